@@ -1,0 +1,41 @@
+/**
+ * A string whose every character is one byte, 0 to 255. Keys and terms take this form inside the store:
+ * `<` then compares them as LevelDB does, and joining or slicing them allocates no buffers.
+ */
+export type ByteString = string;
+
+/** Sorts after every byte, so `prefix + AFTER` is the exclusive end of all that starts with `prefix`. */
+export const AFTER = '\u0100';
+
+const beyondAscii = /[\u0080-\uffff]/;
+
+/** The UTF-8 bytes of well-formed text. */
+export function fromText(text: string): ByteString {
+  return beyondAscii.test(text) ? Buffer.from(text).toString('latin1') : text;
+}
+
+export function toText(bytes: ByteString): string {
+  return beyondAscii.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes;
+}
+
+export function fromBytes(bytes: Uint8Array): ByteString {
+  return asBuffer(bytes).toString('latin1');
+}
+
+export function toBytes(bytes: ByteString): Buffer {
+  return Buffer.from(bytes, 'latin1');
+}
+
+/** A view of the same memory. */
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}
+
+/** A number below 2^14 as two bytes of seven bits, which sort as the numbers do and stay ASCII. */
+export function encodeShort(value: number): ByteString {
+  return String.fromCharCode(value >> 7, value & 0x7f);
+}
+
+export function decodeShort(bytes: ByteString, at: number): number {
+  return (bytes.charCodeAt(at) << 7) | bytes.charCodeAt(at + 1);
+}

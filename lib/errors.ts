@@ -1,0 +1,65 @@
+/** The stable part of an error. Messages may change between releases; codes do not. */
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_INDEX'
+  | 'INVALID_CONTINUATION'
+  | 'LIMIT_EXCEEDED'
+  | 'COVERAGE_INCOMPLETE'
+  | 'QUORUM_UNMET'
+  | 'TIMEOUT'
+  | 'ABORTED'
+  | 'CONFLICT'
+  | 'CONDITION_FAILED'
+  | 'QUOTA_EXCEEDED'
+  | 'ENCODING'
+  | 'LOCKED'
+  | 'CLOSED'
+  | 'CORRUPT'
+  | 'UNSUPPORTED';
+
+/** `'unknown'` means that some replica may have stored the write, so it may yet take effect. */
+export type WriteOutcome = 'not-applied' | 'unknown';
+
+export interface ErrorDetails {
+  readonly cause?: unknown;
+  readonly partitions?: readonly number[];
+  readonly outcome?: WriteOutcome;
+}
+
+/** Every failure that ringdex reports. */
+export class RingdexError extends Error {
+  override readonly name = 'RingdexError';
+  readonly code: ErrorCode;
+  /** The partitions that could not be answered, ascending. */
+  declare partitions?: readonly number[];
+  /** Set on every error from a write. */
+  declare outcome?: WriteOutcome;
+  /** From `putMany`: how many objects were stored. */
+  declare written?: number;
+  /** From `putMany`: the keys whose writes failed. */
+  declare failedKeys?: readonly (string | Uint8Array)[];
+
+  constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    Object.assign(this, details);
+  }
+}
+
+export function invalidArgument(message: string): RingdexError {
+  return new RingdexError('INVALID_ARGUMENT', message);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A short rendering of a caller's value, for a message. */
+export function show(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  if (typeof value === 'function') return 'a function';
+  if (typeof value !== 'object' || value === null) return String(value).slice(0, 60);
+  if (Array.isArray(value)) return 'an array';
+  const kind = (value.constructor as { name?: string } | undefined)?.name;
+  return kind === undefined || kind === 'Object' ? 'an object' : `an instance of ${kind}`;
+}

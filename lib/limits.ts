@@ -1,0 +1,29 @@
+import { RingdexError } from './errors.js';
+
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Input past any of these is refused with `LIMIT_EXCEEDED` before anything is written. */
+export const limits = Object.freeze({
+  keyBytesMax: 64 * KiB,
+  termBytesMax: 8 * KiB,
+  valueBytesMax: 50 * MiB,
+  /** Index entries in one write. */
+  entriesMax: 10_000,
+  /** The terms of one write, with the key counted once for each, because each entry repeats it. */
+  entryBytesMax: 128 * MiB,
+  siblingsMax: 100,
+  /** An object's siblings together, with their meta and terms. */
+  objectBytesMax: 256 * MiB,
+  /** The names and values in `meta`, with the content type. */
+  metaBytesMax: 1 * MiB,
+  /** A bucket, bucket type or index name. */
+  nameBytesMax: 1 * KiB,
+  regexLengthMax: 4 * KiB,
+  nodesMax: 256,
+});
+
+export function checkLimit(name: keyof typeof limits, size: number, subject: string): void {
+  if (size <= limits[name]) return;
+  throw new RingdexError('LIMIT_EXCEEDED', `${subject} is ${size}, over the limit of ${limits[name]} (${name})`);
+}
