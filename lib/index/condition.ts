@@ -1,0 +1,80 @@
+import { AFTER, type ByteString } from '../bytes.js';
+import { invalidArgument, RingdexError } from '../errors.js';
+import { checkLimit } from '../limits.js';
+import { type Field, KEY_FIELD, parseField } from './field.js';
+import { compileRegex } from './regex.js';
+import { type Span, startingWith } from './span.js';
+import { binaryTerm, encodeTerm } from './term.js';
+
+/** The rows of one index that a query wants. */
+export interface Condition {
+  /** The name that the query used, in lower case. It differs from the field's only for `$bucket`. */
+  readonly index: string;
+  readonly field: Field;
+  readonly span: Span;
+  readonly regex: string | undefined;
+}
+
+export const CONDITION_OPTIONS = ['index', 'eq', 'prefix', 'gt', 'gte', 'lt', 'lte', 'termRegex'] as const;
+type Given = Readonly<Partial<Record<(typeof CONDITION_OPTIONS)[number], unknown>>>;
+
+const BOUNDS = ['eq', 'prefix', 'gt', 'gte', 'lt', 'lte'] as const;
+
+export function parseCondition(given: Given): Condition {
+  if (typeof given.index !== 'string') throw invalidArgument('a query needs index, the name of the index to read');
+  const index = given.index.toLowerCase();
+  const field = index === '$key' || index === '$bucket' ? KEY_FIELD : parseField(given.index);
+  const bounds = checkBounds(given);
+  if (index === '$bucket') {
+    // Riak's clients must send some `eq` here, and Riak ignores it.
+    const stray = [...bounds, given.termRegex === undefined ? 'eq' : 'termRegex'].find((name) => name !== 'eq');
+    if (stray) throw invalidArgument(`$bucket lists every key and takes no ${stray}: use $key`);
+    return { index, field, span: startingWith(''), regex: undefined };
+  }
+  return { index, field, span: spanOf(field, given), regex: regexOf(field, given.termRegex) };
+}
+
+function checkBounds(given: Given): string[] {
+  for (const name of BOUNDS) {
+    const required = (name === 'eq' || name === 'prefix') && name in given;
+    if (given[name] === null || (required && given[name] === undefined)) {
+      throw invalidArgument(`${name} is ${String(given[name])}: give it a term, or leave it out to read without it`);
+    }
+  }
+  const bounds = BOUNDS.filter((name) => given[name] !== undefined);
+  const [first, second, third] = bounds;
+  const isRange = first?.[0] === 'g' && second?.[0] === 'l' && third === undefined;
+  if (second !== undefined && !isRange) throw invalidArgument(`${bounds.join(' and ')} cannot be used together`);
+  return bounds;
+}
+
+function spanOf(field: Field, { eq, prefix, gt, gte, lt, lte }: Given): Span {
+  const start = (term: unknown): ByteString =>
+    field === KEY_FIELD ? keyBound(term) : encodeTerm(field.kind, term, field.name);
+  const end = (term: unknown): ByteString => start(term) + (field === KEY_FIELD ? '\0' : '\x01');
+  if (eq !== undefined) return { gte: start(eq), lt: end(eq) };
+  if (prefix !== undefined) {
+    if (field.kind === 'int') throw invalidArgument(`prefix needs a _bin index, and ${field.name} holds integers`);
+    return startingWith(start(prefix));
+  }
+  return {
+    gte: gt !== undefined ? end(gt) : gte !== undefined ? start(gte) : '',
+    lt: lt !== undefined ? start(lt) : lte !== undefined ? end(lte) : AFTER,
+  };
+}
+
+function keyBound(term: unknown): ByteString {
+  const key = binaryTerm(term, KEY_FIELD.name);
+  checkLimit('keyBytesMax', key.length, 'the size of a bound on $key');
+  return `\0${key}`;
+}
+
+function regexOf(field: Field, pattern: unknown): string | undefined {
+  if (pattern === undefined) return undefined;
+  if (typeof pattern !== 'string') throw invalidArgument('termRegex must be a string, such as regex.source');
+  if (field.kind === 'int') {
+    throw new RingdexError('INVALID_ARGUMENT', `termRegex needs a _bin index, and ${field.name} holds integers`);
+  }
+  compileRegex(pattern, 'termRegex');
+  return pattern;
+}

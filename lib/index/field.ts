@@ -1,0 +1,34 @@
+import { type ByteString, fromText } from '../bytes.js';
+import { RingdexError, show } from '../errors.js';
+import { checkLimit } from '../limits.js';
+import type { TermKind } from './term.js';
+
+/** An index name, checked and in lower case. */
+export interface Field {
+  readonly name: string;
+  readonly bytes: ByteString;
+  readonly kind: TermKind;
+}
+
+/** Every live object has one entry in this index, with an empty term. It answers `$key` and `$bucket`. */
+export const KEY_FIELD: Field = { name: '$key', bytes: '$key', kind: 'bin' };
+
+export function parseField(given: unknown): Field {
+  if (typeof given !== 'string' || !given.isWellFormed() || given.includes('\0')) {
+    throw new RingdexError('INVALID_INDEX', `an index name must be well-formed text without NUL, not ${show(given)}`);
+  }
+  const name = given.toLowerCase();
+  const kind = kindOf(name);
+  if (kind === undefined) {
+    throw new RingdexError('INVALID_INDEX', `index ${show(given)} must be a name followed by the suffix _bin or _int`);
+  }
+  const bytes = fromText(name);
+  checkLimit('nameBytesMax', bytes.length, 'the size of an index name');
+  return { name, bytes, kind };
+}
+
+export function kindOf(name: string): TermKind | undefined {
+  if (name.length <= '_bin'.length) return undefined;
+  if (name.endsWith('_bin')) return 'bin';
+  return name.endsWith('_int') ? 'int' : undefined;
+}

@@ -1,0 +1,26 @@
+import { RE2JS } from 're2js';
+import { messageOf, RingdexError, show } from '../errors.js';
+import { checkLimit } from '../limits.js';
+
+export type Matcher = (text: string) => boolean;
+
+// Every chunk of a scan asks for the same pattern again.
+const CACHED_MAX = 32;
+const compiled = new Map<string, Matcher>();
+
+/** An unanchored test in RE2 syntax, which runs in linear time whatever the pattern. */
+export function compileRegex(pattern: string, subject = 'the regex'): Matcher {
+  let matcher = compiled.get(pattern);
+  if (matcher) return matcher;
+  checkLimit('regexLengthMax', pattern.length, `the length of ${subject}`);
+  try {
+    const regex = RE2JS.compile(pattern);
+    matcher = (text): boolean => regex.test(text);
+  } catch (cause) {
+    const message = `${subject} ${show(pattern)} is not valid RE2 syntax: ${messageOf(cause)}`;
+    throw new RingdexError('INVALID_ARGUMENT', message, { cause });
+  }
+  if (compiled.size === CACHED_MAX) compiled.clear();
+  compiled.set(pattern, matcher);
+  return matcher;
+}

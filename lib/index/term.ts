@@ -1,0 +1,82 @@
+import { type ByteString, fromBytes, fromText, toBytes, toText } from '../bytes.js';
+import { RingdexError, show } from '../errors.js';
+import { checkLimit } from '../limits.js';
+
+export type TermKind = 'bin' | 'int';
+export type Term = string | Uint8Array | number | bigint;
+
+/** A term whose bytes sort as the term does. It holds no zero byte, so a zero can end it. */
+export type EncodedTerm = ByteString;
+
+/** `subject` says where the term came from, for errors. */
+export function encodeTerm(kind: TermKind, term: unknown, subject: string): EncodedTerm {
+  if (kind === 'bin') {
+    const bytes = binaryTerm(term, subject);
+    checkLimit('termBytesMax', bytes.length, `the size of a term of ${subject}`);
+    return escapeTerm(bytes);
+  }
+  if (typeof term !== 'bigint' && !Number.isSafeInteger(term)) {
+    const hint = Number.isInteger(term) ? ': beyond 2^53 a number is not exact, so pass a bigint' : '';
+    throw new RingdexError('INVALID_INDEX', `${subject} takes integers, not ${show(term)}${hint}`);
+  }
+  const decimal = String(term);
+  checkLimit('termBytesMax', decimal.length, `the number of digits in a term of ${subject}`);
+  return encodeInteger(decimal);
+}
+
+export function decodeTerm(kind: TermKind, encoded: EncodedTerm, binary: boolean): Term {
+  if (kind === 'int') return decodeInteger(encoded);
+  const bytes = unescapeTerm(encoded);
+  return binary ? toBytes(bytes) : toText(bytes);
+}
+
+/** The bytes of a `_bin` term, before escaping. */
+export function binaryTerm(term: unknown, subject: string): ByteString {
+  if (term instanceof Uint8Array) return fromBytes(term);
+  if (typeof term !== 'string') {
+    throw new RingdexError('INVALID_INDEX', `${subject} takes strings or bytes, not ${show(term)}`);
+  }
+  if (!term.isWellFormed()) {
+    throw new RingdexError('INVALID_INDEX', `${subject} has an ill-formed term, with a lone surrogate: ${show(term)}`);
+  }
+  return fromText(term);
+}
+
+function escapeTerm(bytes: ByteString): EncodedTerm {
+  if (!bytes.includes('\0') && !bytes.includes('\x01')) return bytes;
+  return bytes.replaceAll('\x01', '\x01\x02').replaceAll('\0', '\x01\x01');
+}
+
+export function unescapeTerm(encoded: EncodedTerm): ByteString {
+  if (!encoded.includes('\x01')) return encoded;
+  return encoded.replaceAll('\x01\x01', '\0').replaceAll('\x01\x02', '\x01');
+}
+
+// An integer is a letter that orders it by sign and length, then its digits: 'a7', 'b41'. A negative one takes
+// capitals that run backwards, and nines' complements: -7 is 'Z2'. From 26 digits on, four digits give the length.
+const LENGTH_LONG = 26;
+const LENGTH_DIGITS = 4;
+const BEFORE_SMALL_A = 96;
+const AFTER_CAPITAL_Z = 91;
+
+function encodeInteger(decimal: string): EncodedTerm {
+  const negative = decimal[0] === '-';
+  const digits = negative ? decimal.slice(1) : decimal;
+  const rank = Math.min(digits.length, LENGTH_LONG);
+  const body = rank < LENGTH_LONG ? digits : String(digits.length).padStart(LENGTH_DIGITS, '0') + digits;
+  return negative
+    ? String.fromCharCode(AFTER_CAPITAL_Z - rank) + complement(body)
+    : String.fromCharCode(BEFORE_SMALL_A + rank) + body;
+}
+
+function decodeInteger(encoded: EncodedTerm): number | bigint {
+  const head = encoded[0]!;
+  const digits = encoded.slice(head === 'z' || head === 'A' ? 1 + LENGTH_DIGITS : 1);
+  const decimal = head < 'a' ? `-${complement(digits)}` : digits;
+  const number = Number(decimal);
+  return Number.isSafeInteger(number) ? number : BigInt(decimal);
+}
+
+function complement(digits: string): string {
+  return digits.replace(/\d/g, (digit) => String(9 - Number(digit)));
+}

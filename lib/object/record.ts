@@ -1,0 +1,70 @@
+import type { Entry } from '../index/entries.js';
+import type { ObjectId } from './id.js';
+import { seal, unseal } from './sealed.js';
+
+/** Orders every write of a cluster, across restarts. It comes from a counter, never from a clock. */
+export type Stamp = number;
+
+/** What one write supplies. */
+export interface Content {
+  readonly value: Uint8Array;
+  readonly contentType: string;
+  readonly meta: readonly (readonly [name: string, value: string])[];
+  /** Sorted, each once. */
+  readonly entries: readonly Entry[];
+}
+
+export interface Sibling extends Content {
+  readonly stamp: Stamp;
+  readonly lastModified: number;
+  /** Epoch milliseconds, or 0 for never. */
+  readonly expiresAt: number;
+}
+
+/** One version of an object. Replicas keep the higher stamp and never merge. Without siblings it is a tombstone. */
+export interface StoredObject {
+  readonly stamp: Stamp;
+  readonly generation: number;
+  /** Oldest first. */
+  readonly siblings: readonly Sibling[];
+}
+
+type PackedSibling = [Stamp, number, number, string, Content['meta'], readonly Entry[], Uint8Array];
+type PackedObject = [Stamp, number, PackedSibling[]];
+
+/** The record is sealed under the object's id, so damage to its key shows too. */
+export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: StoredObject): Uint8Array {
+  const packed = siblings.map(
+    (one): PackedSibling => [
+      one.stamp,
+      one.lastModified,
+      one.expiresAt,
+      one.contentType,
+      one.meta,
+      one.entries,
+      one.value,
+    ],
+  );
+  return seal(id, [stamp, generation, packed] satisfies PackedObject);
+}
+
+/** Decodes an intact record. The values share its memory. */
+export function decodeRecord(record: Uint8Array): StoredObject {
+  const [stamp, generation, packed] = unseal(record) as PackedObject;
+  const siblings = packed.map(
+    ([stamp, lastModified, expiresAt, contentType, meta, entries, value]): Sibling => ({
+      stamp,
+      lastModified,
+      expiresAt,
+      contentType,
+      meta,
+      entries,
+      value,
+    }),
+  );
+  return { stamp, generation, siblings };
+}
+
+export function isLive(object: StoredObject | undefined): object is StoredObject {
+  return object !== undefined && object.siblings.length > 0;
+}

@@ -1,0 +1,26 @@
+import { crc32 } from 'node:zlib';
+import { Packr } from 'msgpackr';
+import { asBuffer, type ByteString } from '../bytes.js';
+
+const CHECKSUM_BYTES = 4;
+const packr = new Packr({ useRecords: false });
+
+/** MessagePack after a checksum of `label` and itself. LevelDB does not check what it reads from its tables. */
+export function seal(label: ByteString, data: unknown): Uint8Array {
+  const body = packr.pack(data);
+  const sealed = Buffer.allocUnsafe(CHECKSUM_BYTES + body.length);
+  sealed.writeUInt32BE(crc32(body, crc32(label)));
+  sealed.set(body, CHECKSUM_BYTES);
+  return sealed;
+}
+
+/** Whether these are the bytes that were sealed under this label. */
+export function isIntact(label: ByteString, sealed: Uint8Array): boolean {
+  if (sealed.length <= CHECKSUM_BYTES) return false;
+  return asBuffer(sealed).readUInt32BE(0) === crc32(sealed.subarray(CHECKSUM_BYTES), crc32(label));
+}
+
+/** Decodes intact bytes. Any bytes in the result share their memory. */
+export function unseal(sealed: Uint8Array): unknown {
+  return packr.unpack(sealed.subarray(CHECKSUM_BYTES));
+}
