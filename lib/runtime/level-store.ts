@@ -1,0 +1,84 @@
+import type { ClassicLevel } from 'classic-level';
+import { AFTER, type ByteString } from '../bytes.js';
+import { messageOf } from '../errors.js';
+import type { Span } from '../index/span.js';
+import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
+
+export type Value = string | Uint8Array;
+export type Level = Pick<ClassicLevel<string, Value>, 'getMany' | 'iterator' | 'batch' | 'close'> &
+  Partial<Pick<ClassicLevel<string, Value>, 'approximateSize' | 'compactRange'>>;
+
+/** Hands text and bytes to the backend as they are. Both backends take either. */
+export const asGiven = {
+  name: 'as-given',
+  format: 'utf8',
+  encode: (value: Value): string => value as string,
+  decode: (value: string): Value => value,
+} as const;
+
+/** Keys go in as UTF-8, one character per byte, which keeps their order. */
+export class LevelStore implements Store {
+  readonly #level: Level;
+  readonly #asBytes: { readonly valueEncoding?: 'buffer' };
+
+  /** A backend that keeps values as bytes must be told to return them so. */
+  constructor(level: Level, keepsBytes: boolean) {
+    this.#level = level;
+    this.#asBytes = keepsBytes ? { valueEncoding: 'buffer' } : {};
+  }
+
+  getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
+    return this.#level.getMany<string, Uint8Array>(keys as string[], this.#asBytes).catch(rethrow);
+  }
+
+  readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
+    return this.#read<string>(span, bounds, undefined).catch(rethrow);
+  }
+
+  readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
+    return this.#read<Uint8Array>(span, bounds, this.#asBytes.valueEncoding).catch(rethrow);
+  }
+
+  async #read<Read>({ gte, lt }: Span, bounds: ReadBounds, valueEncoding: 'buffer' | undefined): Promise<Chunk<Read>> {
+    const { countMax, bytesMax, reverse } = bounds;
+    const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: !valueEncoding };
+    const iterator = this.#level.iterator<string, Read>(options);
+    try {
+      const pairs = await iterator.nextv(countMax);
+      // Only an empty read is the end. After a read that reached it, this one costs nothing.
+      if (pairs.length === 0 || (await iterator.nextv(1)).length === 0) return { pairs, more: false };
+      // LevelDB skips an unreadable block and reports it only at the end of the range, so go there.
+      iterator.seek(reverse ? '' : AFTER);
+      await iterator.nextv(1);
+      return { pairs, more: true };
+    } finally {
+      await iterator.close();
+    }
+  }
+
+  write(operations: readonly Operation[], sync: boolean): Promise<void> {
+    const batch = operations.map(({ key, value }) =>
+      value === undefined ? { type: 'del' as const, key } : { type: 'put' as const, key, value },
+    );
+    return this.#level.batch<string, Value>(batch, { sync }).catch(rethrow);
+  }
+
+  async sizeBytes(): Promise<number> {
+    return (await this.#level.approximateSize?.('\0', AFTER).catch(rethrow)) ?? 0;
+  }
+
+  async compact(): Promise<void> {
+    await this.#level.compactRange?.('\0', AFTER).catch(rethrow);
+  }
+
+  close(): Promise<void> {
+    return this.#level.close().catch(rethrow);
+  }
+}
+
+/** Throws abstract-level's error as a `StoreError`. */
+export function rethrow(error: unknown): never {
+  const cause = ((error as Error).cause ?? error) as { code?: string };
+  const kind = cause.code === 'LEVEL_CORRUPTION' ? 'damaged' : cause.code === 'LEVEL_LOCKED' ? 'locked' : 'failed';
+  throw new StoreError(kind, messageOf(cause), cause);
+}

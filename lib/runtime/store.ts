@@ -1,0 +1,46 @@
+import type { ByteString } from '../bytes.js';
+import type { Span } from '../index/span.js';
+
+/** A value is ASCII text or bytes, and is read back the way it was written. No value removes the key. */
+export interface Operation {
+  readonly key: ByteString;
+  readonly value?: string | Uint8Array | undefined;
+}
+
+export interface ReadBounds {
+  readonly countMax: number;
+  /** A read stops at the pair that passes this, so it always makes progress. */
+  readonly bytesMax: number;
+  readonly reverse?: boolean;
+}
+
+export interface Chunk<Value> {
+  readonly pairs: readonly (readonly [key: ByteString, value: Value])[];
+  /** Whether the span may hold more. If so, `pairs` is not empty. */
+  readonly more: boolean;
+}
+
+/** One node's ordered key-value store. Every method throws `StoreError`, and no read holds anything open. */
+export interface Store {
+  getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]>;
+  readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>>;
+  readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>>;
+  /** Atomic, in order. With `sync`, this and all earlier writes survive power loss. Calls must not overlap. */
+  write(operations: readonly Operation[], sync: boolean): Promise<void>;
+  /** Roughly what the store takes on disk. */
+  sizeBytes(): Promise<number>;
+  /** Gives back the space of removed keys. */
+  compact(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** `damaged` data will not read right however often it is tried. A `failed` operation may work later. */
+export class StoreError extends Error {
+  override readonly name = 'StoreError';
+  readonly kind: 'damaged' | 'failed' | 'locked';
+
+  constructor(kind: StoreError['kind'], message: string, cause?: unknown) {
+    super(message, { cause });
+    this.kind = kind;
+  }
+}

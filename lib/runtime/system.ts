@@ -1,0 +1,23 @@
+import { randomInt } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import { uniformInt } from 'pure-rand/distribution/uniformInt';
+import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
+import type { Clock, Random, Timer } from './runtime.js';
+
+export const systemClock: Clock = {
+  now: (): number => Date.now(),
+  elapsed: (): number => performance.now(),
+  after(ms: number, callback: () => void, keepAlive: boolean): Timer {
+    const timeout = setTimeout(callback, Math.ceil(ms));
+    if (!keepAlive) timeout.unref();
+    return { cancel: (): void => clearTimeout(timeout) };
+  },
+  breathe: (): Promise<void> => setImmediate(),
+};
+
+export function seededRandom(seed: number = randomInt(2 ** 32)): Random {
+  const generator = xoroshiro128plus(seed);
+  // Small seeds would otherwise start alike.
+  generator.jump();
+  return { below: (count): number => uniformInt(generator, 0, count - 1) };
+}

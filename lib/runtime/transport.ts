@@ -1,0 +1,49 @@
+import type { NodeName } from '../ring/ring.js';
+
+/** What a message is for. Deletes travel as `put`, and catch-up as `handoff`. */
+export type MessageKind = 'put' | 'get' | 'scan' | 'handoff' | 'repair' | 'ping';
+
+/** The body is plain data, and nobody changes it once it is sent. */
+export interface Message {
+  readonly from: NodeName;
+  readonly to: NodeName;
+  readonly kind: MessageKind;
+  readonly vnodes: readonly number[];
+  readonly body: unknown;
+}
+
+export type Failure =
+  /** One end is not running. */
+  | { readonly ok: false; readonly reason: 'down'; readonly node: NodeName; readonly detail: string }
+  /** No answer in time, an ended epoch, a store that failed, or data that fails its checksum. */
+  | { readonly ok: false; readonly reason: 'silent' | 'stale' | 'failed' | 'damaged'; readonly detail: string };
+
+export type Reply<Body = unknown> = { readonly ok: true; readonly body: Body } | Failure;
+export type Handler = (body: unknown) => Promise<Reply>;
+
+export interface Transport {
+  /** No handler takes the node off the network. */
+  listen(node: NodeName, handler: Handler | undefined): void;
+  /** `onReply` may be called late, twice or never, but not before `send` returns. */
+  send(message: Message, onReply: (reply: Reply) => void): void;
+}
+
+export function down(node: NodeName): Failure {
+  return { ok: false, reason: 'down', node, detail: `${node} is not running` };
+}
+
+/** Delivers at once, within the process. */
+export class LocalTransport implements Transport {
+  readonly #handlers = new Map<NodeName, Handler>();
+
+  listen(node: NodeName, handler: Handler | undefined): void {
+    if (handler) this.#handlers.set(node, handler);
+    else this.#handlers.delete(node);
+  }
+
+  send({ from, to, body }: Message, onReply: (reply: Reply) => void): void {
+    const handler = this.#handlers.get(to);
+    const reply = handler && this.#handlers.has(from) ? handler(body) : Promise.resolve(down(handler ? from : to));
+    void reply.then(onReply);
+  }
+}
