@@ -1,0 +1,17 @@
+import type { BucketId } from '../object/id.js';
+import type { Stamp } from '../object/record.js';
+
+/** Names one write or one pass of a sync. It is open while the control plane is waiting for that work. */
+export type Epoch = number;
+
+/** What a node may ask the control plane, which no fault cuts off. */
+export interface Authority {
+  /** A message whose epoch has ended is late, and must change nothing. */
+  isOpen(epoch: Epoch): boolean;
+  /** Every write below this has reached all of the partition's primaries, and no other copy of it was left. */
+  watermark(bucket: BucketId, partition: number): Stamp;
+  /** Whether the partition is fully replicated for every bucket, so that its log is worth trimming. */
+  isWhole(partition: number): boolean;
+  /** Buckets in one lane are replicated together. */
+  laneOf(bucket: BucketId): number;
+}

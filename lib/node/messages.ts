@@ -1,0 +1,30 @@
+import type { ByteString } from '../bytes.js';
+import type { Span } from '../index/span.js';
+import type { BucketId, ObjectId } from '../object/id.js';
+import type { Stamp } from '../object/record.js';
+import type { Version } from '../vnode/apply.js';
+import type { Folded, FoldStep, Item } from '../vnode/fold.js';
+import type { Slot } from '../vnode/keys.js';
+import type { ScanChunk, ScanPart, ScanSpec } from '../vnode/scan.js';
+import type { Epoch } from './authority.js';
+
+/** Everything a node can be asked, with its answer. Each request is safe to repeat. */
+export interface Protocol {
+  ping: { request: object; reply: undefined };
+  get: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
+  /** Keeps each version that is later than the one held, and says how many were. */
+  put: { request: { epoch: Epoch; vnode: number; versions: readonly Version[]; sync: boolean }; reply: number };
+  scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };
+  buckets: { request: { prefix: ByteString }; reply: BucketId[] };
+  /** Sees every write that the node accepted before this request. */
+  fold: { request: { lane: number; step: FoldStep }; reply: Folded<Item> };
+  /** Removes the next objects that are older than `below`, and returns the ids still unvisited. */
+  clear: { request: { epoch: Epoch; lane: number; step: FoldStep; below: Stamp }; reply: Span | undefined };
+}
+
+export type Op = keyof Protocol;
+export type Request<Name extends Op = Op> = Name extends Op ? { readonly op: Name } & Protocol[Name]['request'] : never;
+export type Answer<Name extends Op> = Protocol[Name]['reply'];
+
+/** Thrown within a node for a message whose epoch has ended. */
+export class StaleEpoch extends Error {}

@@ -1,0 +1,133 @@
+import type { Span } from '../index/span.js';
+import { bucketOf, type ObjectId } from '../object/id.js';
+import type { NodeName } from '../ring/ring.js';
+import { type Store, StoreError } from '../runtime/store.js';
+import { down, type Failure, type Reply } from '../runtime/transport.js';
+import { checked, removeObject } from '../vnode/apply.js';
+import { fold, readSlot } from '../vnode/fold.js';
+import { objectKey } from '../vnode/keys.js';
+import { bucketsIn, scanVnode } from '../vnode/scan.js';
+import type { Authority } from './authority.js';
+import { Housekeeper } from './housekeeper.js';
+import { type Answer, type Op, type Request, StaleEpoch } from './messages.js';
+import { Reader } from './reader.js';
+import type { Volume } from './volume.js';
+import { Writer } from './writer.js';
+
+export interface NodeOptions {
+  readonly name: NodeName;
+  readonly volume: Volume;
+  readonly authority: Authority;
+  readonly sync: boolean;
+  /** Called when the store returns something other than what was written. */
+  readonly onDamage: (detail: string) => void;
+}
+
+/** One running node: it answers messages for all of its vnodes from one store. */
+export class Node {
+  readonly volume: Volume;
+  readonly #options: NodeOptions;
+  readonly #reader: Reader;
+  readonly #writer: Writer;
+  readonly #housekeeper: Housekeeper;
+  #stopped = false;
+
+  constructor(options: NodeOptions) {
+    this.volume = options.volume;
+    this.#options = options;
+    this.#reader = new Reader(options.volume);
+    this.#writer = new Writer(options.volume, options.authority, options.sync);
+    this.#housekeeper = new Housekeeper(options.volume, this.#writer, options.authority);
+  }
+
+  handle(request: Request): Promise<Reply> {
+    return this.#answer(request).then(
+      (body): Reply => ({ ok: true, body }),
+      (error: unknown) => this.#failure(error),
+    );
+  }
+
+  /** Trims the log and reaps tombstones, as far as is safe now. A store that fails is left for the next time. */
+  async tidy(compact: boolean): Promise<void> {
+    await this.#housekeeper.tidy(compact).catch((error: unknown) => this.#failure(error));
+  }
+
+  /** Finishes the queued writes and syncs them. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await this.#writer.idle();
+    try {
+      const { volume } = this;
+      if (volume.syncedBatches < volume.batches) await volume.commit(await volume.forWriting(), [], [], true);
+    } catch (error) {
+      // The next start finds out whether anything was lost.
+      if (!(error instanceof StoreError)) throw error;
+    }
+    await this.kill();
+  }
+
+  /** Closes the store under whatever is using it. */
+  async kill(): Promise<void> {
+    this.#stopped = true;
+    await this.volume.close();
+  }
+
+  #answer(request: Request): Promise<Answer<Op>> {
+    switch (request.op) {
+      case 'ping':
+        return Promise.resolve(undefined);
+      case 'get':
+        return this.#reader
+          .get(objectKey(request.slot, request.id))
+          .then((record) => record && checked(request.id, record));
+      case 'put':
+        return this.#writer.put(request);
+      case 'scan':
+        return this.#read((store) => Promise.all(request.parts.map((part) => scanVnode(store, request.spec, part))));
+      case 'buckets':
+        return this.#read((store) => bucketsIn(store, request.prefix));
+      case 'fold':
+        return this.#fold(request);
+      case 'clear':
+        return this.#clear(request);
+    }
+  }
+
+  async #read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {
+    return read((await this.volume.forReading()).store);
+  }
+
+  async #fold({ lane, step }: Request<'fold'>): Promise<Answer<'fold'>> {
+    if (step.span.gte === '') {
+      // A full fold does not need the log, so it still works on a disk that takes no writes.
+      await (step.since === undefined ? this.#writer.idle() : this.#writer.alone(() => Promise.resolve()));
+    }
+    return this.#read((store) => fold(store, step, (id) => this.#isInLane(id, lane)));
+  }
+
+  #clear({ epoch, lane, step, below }: Request<'clear'>): Promise<Span | undefined> {
+    return this.#writer.alone(async (store, batch) => {
+      if (!this.#options.authority.isOpen(epoch)) throw new StaleEpoch();
+      const { found, rest } = await readSlot(store, step);
+      for (const [id, record] of found) {
+        if (this.#isInLane(id, lane)) removeObject(batch, step.slot, id, record, below);
+      }
+      this.#housekeeper.countRemoved(batch.length);
+      return rest;
+    }, true);
+  }
+
+  #isInLane(id: ObjectId, lane: number): boolean {
+    return this.#options.authority.laneOf(bucketOf(id)) === lane;
+  }
+
+  /** Anything but a store's error or a late message is a bug, and is thrown. */
+  #failure(error: unknown): Failure {
+    const { name, onDamage } = this.#options;
+    if (error instanceof StaleEpoch) return { ok: false, reason: 'stale', detail: `${name} refused a late message` };
+    if (!(error instanceof StoreError)) throw error;
+    if (this.#stopped) return down(name);
+    if (error.kind === 'damaged') onDamage(error.message);
+    return { ok: false, reason: error.kind === 'damaged' ? 'damaged' : 'failed', detail: `${name}: ${error.message}` };
+  }
+}

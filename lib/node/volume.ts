@@ -1,0 +1,93 @@
+import type { NodeName } from '../ring/ring.js';
+import type { Disk } from '../runtime/runtime.js';
+import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import { Journal, type Note } from './journal.js';
+
+export interface Mounted {
+  readonly store: Store;
+  readonly journal: Journal;
+}
+
+/** Which store a node must find, and how far it must have got. */
+export interface StoreIdentity {
+  readonly storeId: string;
+  readonly batches: number;
+}
+
+/** A node's store with its journal. LevelDB refuses all writes after one fails, so then it is opened again. */
+export class Volume {
+  readonly #disk: Disk;
+  readonly #node: NodeName;
+  readonly #storeId: string;
+  #mounted: Mounted | undefined;
+  #mounting: Promise<Mounted> | undefined;
+  #spent = false;
+  #closed = false;
+  /** The batches known to be written, and those of them known to be synced. */
+  batches: number;
+  syncedBatches: number;
+
+  constructor(disk: Disk, node: NodeName, { storeId, batches }: StoreIdentity) {
+    this.#disk = disk;
+    this.#node = node;
+    this.#storeId = storeId;
+    this.batches = batches;
+    this.syncedBatches = batches;
+  }
+
+  async create(): Promise<void> {
+    this.#mounted = { store: await this.#disk.openStore(this.#node, true), journal: new Journal(this.#storeId) };
+    await this.commit(this.#mounted, [], [], true);
+  }
+
+  /** A store that has failed a write still reads right. */
+  forReading(): Mounted | Promise<Mounted> {
+    return this.#mounted ?? this.#mount();
+  }
+
+  forWriting(): Mounted | Promise<Mounted> {
+    return this.#mounted && !this.#spent ? this.#mounted : this.#mount();
+  }
+
+  /** Calls must not overlap. */
+  async commit({ store, journal }: Mounted, batch: Operation[], notes: readonly Note[], sync: boolean): Promise<void> {
+    journal.seal(batch, notes);
+    this.#spent = true;
+    await store.write(batch, sync);
+    this.#spent = false;
+    this.batches = journal.batches;
+    if (sync) this.syncedBatches = journal.batches;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#mounting?.catch(() => {});
+    await this.#unmount();
+  }
+
+  #mount(): Promise<Mounted> {
+    return (this.#mounting ??= this.#reopen().finally(() => {
+      this.#mounting = undefined;
+    }));
+  }
+
+  async #reopen(): Promise<Mounted> {
+    if (this.#closed) throw new StoreError('failed', 'the store is closed');
+    await this.#unmount();
+    const store = await this.#disk.openStore(this.#node, false);
+    try {
+      this.#mounted = { store, journal: await Journal.recover(store, this.#storeId, this.batches) };
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+    this.#spent = false;
+    return this.#mounted;
+  }
+
+  async #unmount(): Promise<void> {
+    const mounted = this.#mounted;
+    this.#mounted = undefined;
+    await mounted?.store.close();
+  }
+}

@@ -1,0 +1,148 @@
+import type { ByteString } from '../bytes.js';
+import { decodeRecord } from '../object/record.js';
+import type { Operation, Store } from '../runtime/store.js';
+import { checked, replaceObject, type Version } from '../vnode/apply.js';
+import { objectKey } from '../vnode/keys.js';
+import type { Authority } from './authority.js';
+import type { Note } from './journal.js';
+import { type Request, StaleEpoch } from './messages.js';
+import type { Volume } from './volume.js';
+
+interface Waiting<Result> {
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+}
+
+interface Put extends Waiting<number> {
+  readonly request: Request<'put'>;
+}
+
+/** Reads the store while nothing else writes to it, and appends to `batch` what it wants written. */
+export type Job<Result> = (store: Store, batch: Operation[]) => Promise<Result>;
+
+/** A group takes no more puts once its records pass this. */
+const GROUP_BYTES_MAX = 4 << 20;
+
+/** The only writer of a node's store. Puts that arrive together share one batch and one fsync. */
+export class Writer {
+  readonly #volume: Volume;
+  readonly #authority: Authority;
+  readonly #sync: boolean;
+  readonly #queue: (Put | (() => Promise<void>))[] = [];
+  #running = false;
+  /** Whether the log may hold records. */
+  hasLog = true;
+
+  constructor(volume: Volume, authority: Authority, sync: boolean) {
+    this.#volume = volume;
+    this.#authority = authority;
+    this.#sync = sync;
+  }
+
+  put(request: Request<'put'>): Promise<number> {
+    return new Promise((resolve, reject) => this.#enqueue({ request, resolve, reject }));
+  }
+
+  /** Runs `job` after all that was queued before it, with the log up to date. */
+  alone<Result>(job: Job<Result>, sync = this.#sync): Promise<Result> {
+    return new Promise((resolve, reject) => this.#enqueue(() => this.#runJob(job, sync).then(resolve, reject)));
+  }
+
+  /** Resolves once all that is queued has been dealt with. */
+  idle(): Promise<void> {
+    return new Promise((resolve) => this.#enqueue(() => Promise.resolve(resolve())));
+  }
+
+  #enqueue(work: Put | (() => Promise<void>)): void {
+    this.#queue.push(work);
+    if (!this.#running) void this.#drain();
+  }
+
+  async #drain(): Promise<void> {
+    this.#running = true;
+    for (let next = this.#queue[0]; next; next = this.#queue[0]) {
+      if (typeof next === 'function') {
+        this.#queue.shift();
+        await next();
+      } else {
+        const group = this.#takeGroup();
+        await this.#commitGroup(group).catch((error: unknown) => {
+          for (const put of group) put.reject(error);
+        });
+      }
+    }
+    this.#running = false;
+  }
+
+  #takeGroup(): Put[] {
+    const group: Put[] = [];
+    let taken = 0;
+    let bytes = 0;
+    for (const work of this.#queue) {
+      if (typeof work === 'function' || bytes > GROUP_BYTES_MAX) break;
+      taken += 1;
+      if (this.#authority.isOpen(work.request.epoch)) group.push(work);
+      else work.reject(new StaleEpoch());
+      for (const version of work.request.versions) bytes += version.record.length;
+    }
+    this.#queue.splice(0, taken);
+    return group;
+  }
+
+  async #commitGroup(group: readonly Put[]): Promise<void> {
+    if (group.length === 0) return;
+    const mounted = await this.#volume.forWriting();
+    const keys = group.flatMap(({ request }) => request.versions.map((version) => keyOf(request.vnode, version)));
+    const { batch, notes, kept } = planGroup(group, keys, await mounted.store.getMany(keys));
+    const sync = group.some(({ request }) => request.sync);
+    if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority)) this.hasLog = true;
+    // A version that is already here may not have been synced yet.
+    const unsynced = sync && this.#volume.syncedBatches < mounted.journal.batches;
+    if (batch.length > 0 || unsynced) await this.#volume.commit(mounted, batch, notes, sync);
+    for (const [at, put] of group.entries()) put.resolve(kept[at]!);
+  }
+
+  async #runJob<Result>(job: Job<Result>, sync: boolean): Promise<Result> {
+    const mounted = await this.#volume.forWriting();
+    if (!mounted.journal.isEmpty) {
+      const spill: Operation[] = [];
+      if (mounted.journal.spill(spill, this.#authority)) this.hasLog = true;
+      await this.#volume.commit(mounted, spill, [], false);
+    }
+    const batch: Operation[] = [];
+    const result = await job(mounted.store, batch);
+    if (batch.length > 0) await this.#volume.commit(mounted, batch, [], sync);
+    return result;
+  }
+}
+
+function keyOf(vnode: number, { partition, id }: Version): ByteString {
+  return objectKey({ vnode, partition }, id);
+}
+
+/** Decides a group's batch, given the records that the store holds under `keys`. The higher stamp wins. */
+function planGroup(
+  group: readonly Put[],
+  keys: readonly ByteString[],
+  records: readonly (Uint8Array | undefined)[],
+): { batch: Operation[]; notes: Note[]; kept: number[] } {
+  const batch: Operation[] = [];
+  const notes: Note[] = [];
+  const written = new Map<ByteString, Uint8Array>();
+  let at = 0;
+  const kept = group.map(({ request: { vnode, versions } }) => {
+    const before = notes.length;
+    for (const version of versions) {
+      const key = keys[at]!;
+      const record = written.get(key) ?? records[at];
+      at += 1;
+      const held = record && decodeRecord(checked(version.id, record));
+      if (held && held.stamp >= version.stamp) continue;
+      replaceObject(batch, vnode, held, version);
+      written.set(key, version.record);
+      notes.push([vnode, version.partition, version.stamp, version.entries.length === 0, version.id]);
+    }
+    return notes.length - before;
+  });
+  return { batch, notes, kept };
+}

@@ -1,0 +1,52 @@
+import type { ObjectId } from '../object/id.js';
+import { decodeRecord, encodeRecord, type Stamp, type StoredObject } from '../object/record.js';
+import { isIntact } from '../object/sealed.js';
+import { type Operation, StoreError } from '../runtime/store.js';
+import { entriesOf, entryKey, type StoredEntry } from './entry.js';
+import { objectKey, type Slot } from './keys.js';
+
+/** One version of an object, encoded once for all of its replicas. */
+export interface Version {
+  readonly id: ObjectId;
+  readonly partition: number;
+  readonly stamp: Stamp;
+  readonly record: Uint8Array;
+  /** Empty only for a tombstone. */
+  readonly entries: readonly StoredEntry[];
+}
+
+export function versionOf(id: ObjectId, partition: number, object: StoredObject, record?: Uint8Array): Version {
+  const entries = entriesOf(id, partition, object);
+  return { id, partition, stamp: object.stamp, record: record ?? encodeRecord(id, object), entries };
+}
+
+export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
+  if (!isIntact(id, record)) throw new StoreError('damaged', 'a record fails its checksum');
+  return record;
+}
+
+/** Appends what replaces `held` by `version` on a vnode: the record, and the entries that differ. */
+export function replaceObject(
+  batch: Operation[],
+  vnode: number,
+  held: StoredObject | undefined,
+  version: Version,
+): void {
+  const { id, partition } = version;
+  batch.push({ key: objectKey({ vnode, partition }, id), value: version.record });
+  const old = held && new Map(entriesOf(id, partition, held).map((entry) => [entryKey(entry, vnode), entry.value]));
+  for (const entry of version.entries) {
+    const key = entryKey(entry, vnode);
+    if (old?.get(key) !== entry.value) batch.push({ key, value: entry.value });
+    old?.delete(key);
+  }
+  for (const key of old?.keys() ?? []) batch.push({ key });
+}
+
+/** Appends what removes every trace of an object from a vnode, if it is older than `below`. */
+export function removeObject(batch: Operation[], slot: Slot, id: ObjectId, record: Uint8Array, below: Stamp): void {
+  const held = decodeRecord(checked(id, record));
+  if (held.stamp >= below) return;
+  batch.push({ key: objectKey(slot, id) });
+  for (const entry of entriesOf(id, slot.partition, held)) batch.push({ key: entryKey(entry, slot.vnode) });
+}

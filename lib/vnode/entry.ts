@@ -1,0 +1,65 @@
+import { crc32 } from 'node:zlib';
+import { type ByteString, decodeShort, encodeShort } from '../bytes.js';
+import { KEY_FIELD } from '../index/field.js';
+import type { Row } from '../index/span.js';
+import { bucketOf, type ObjectId } from '../object/id.js';
+import type { StoredObject } from '../object/record.js';
+import { indexPrefix } from './keys.js';
+
+/** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
+export interface StoredEntry {
+  readonly prefix: ByteString;
+  readonly row: Row;
+  readonly value: string;
+}
+
+export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteString {
+  return prefix + encodeShort(vnode) + row;
+}
+
+const KEY_ENTRY = `${KEY_FIELD.bytes}\0`;
+
+/** The entries that an object must have: the union over its siblings, and one for `$key`. None for a tombstone. */
+export function entriesOf(id: ObjectId, partition: number, object: StoredObject): StoredEntry[] {
+  const expiries = new Map<ByteString, number>();
+  for (const { entries, expiresAt } of object.siblings) {
+    const lasts = expiresAt || Infinity;
+    expiries.set(KEY_ENTRY, Math.max(lasts, expiries.get(KEY_ENTRY) ?? 0));
+    for (const entry of entries) expiries.set(entry, Math.max(lasts, expiries.get(entry) ?? 0));
+  }
+  const bucket = bucketOf(id);
+  const key = id.slice(bucket.length);
+  const stored: StoredEntry[] = [];
+  for (const [entry, lasts] of expiries) {
+    const fieldEnd = entry.indexOf('\0');
+    const row = `${entry.slice(fieldEnd + 1)}\0${key}`;
+    const value = entryValue(row, partition, lasts === Infinity ? 0 : lasts);
+    stored.push({ prefix: indexPrefix(bucket, entry.slice(0, fieldEnd)), row, value });
+  }
+  return stored;
+}
+
+// A value is the partition, 28 bits of checksum as two shorts, then the expiry in decimal if there is one.
+const EXPIRY_AT = 6;
+
+function checksum(row: Row, partition: number, expiresAt: number): number {
+  return crc32(row, (partition + expiresAt) >>> 0) >>> 4;
+}
+
+function entryValue(row: Row, partition: number, expiresAt: number): string {
+  const sum = checksum(row, partition, expiresAt);
+  return encodeShort(partition) + encodeShort(sum >> 14) + encodeShort(sum & 0x3fff) + (expiresAt || '');
+}
+
+export function entryPartition(value: string): number {
+  return decodeShort(value, 0);
+}
+
+export function entryExpiry(value: string): number {
+  return value.length > EXPIRY_AT ? Number(value.slice(EXPIRY_AT)) : 0;
+}
+
+export function isEntryIntact(row: Row, value: string): boolean {
+  const sum = (decodeShort(value, 2) << 14) | decodeShort(value, 4);
+  return sum === checksum(row, entryPartition(value), entryExpiry(value));
+}

@@ -1,0 +1,75 @@
+import { beyond, prefixed, type Span, startingWith } from '../index/span.js';
+import type { ObjectId } from '../object/id.js';
+import type { Stamp } from '../object/record.js';
+import type { Operation, Store } from '../runtime/store.js';
+import { checked } from './apply.js';
+import { LOG, OBJECTS, objectKey, SLOT_PREFIX_BYTES, type Slot, slotPrefix } from './keys.js';
+
+export type Item = readonly [id: ObjectId, record: Uint8Array];
+
+export type Logged = readonly [id: ObjectId, stamp: Stamp, deleted: boolean];
+
+export const EVERY_ID: Span = startingWith('');
+
+/** A step of a walk over one slot, in id order. */
+export interface FoldStep {
+  readonly slot: Slot;
+  readonly span: Span;
+  readonly countMax: number;
+  /** Walk only the objects logged at or after this stamp, rather than all. */
+  readonly since?: Stamp | undefined;
+}
+
+export interface Folded<Found> {
+  readonly found: Found[];
+  /** The ids still unvisited. Undefined at the end. */
+  readonly rest: Span | undefined;
+}
+
+const STEP_BYTES_MAX = 1 << 20;
+/** The log does not know how large its objects are, so they are fetched a few at a time. */
+const FETCH_COUNT = 8;
+
+/** The next records as they are stored, tombstones included, unchecked. */
+export async function readSlot(store: Store, { slot, span, countMax }: FoldStep): Promise<Folded<Item>> {
+  const bounds = { countMax, bytesMax: STEP_BYTES_MAX };
+  const { pairs, more } = await store.readBytes(prefixed(slotPrefix(OBJECTS, slot), span), bounds);
+  const found = pairs.map(([key, record]): Item => [key.slice(SLOT_PREFIX_BYTES), record]);
+  return { found, rest: more ? beyond(span, found.at(-1)![0]) : undefined };
+}
+
+/** The log has one record for each object that some replica may lack, and for each tombstone not yet reaped. */
+export function logRecord(slot: Slot, [id, stamp, deleted]: Logged): Operation {
+  return { key: slotPrefix(LOG, slot) + id, value: String(deleted ? -stamp : stamp) };
+}
+
+export async function readLog(store: Store, step: FoldStep): Promise<Folded<Logged>> {
+  const bounds = { countMax: step.countMax, bytesMax: STEP_BYTES_MAX };
+  const { pairs, more } = await store.readText(prefixed(slotPrefix(LOG, step.slot), step.span), bounds);
+  const found = pairs.map(
+    ([key, value]): Logged => [key.slice(SLOT_PREFIX_BYTES), Math.abs(Number(value)), value[0] === '-'],
+  );
+  return { found, rest: more ? beyond(step.span, found.at(-1)![0]) : undefined };
+}
+
+/** The next `wanted` objects, each in its present version. */
+export async function fold(store: Store, step: FoldStep, wanted: (id: ObjectId) => boolean): Promise<Folded<Item>> {
+  const { slot, since } = step;
+  if (since === undefined) {
+    const { found, rest } = await readSlot(store, step);
+    return { found: found.filter(([id, record]) => wanted(id) && checked(id, record)), rest };
+  }
+  const logged = await readLog(store, step);
+  const ids = logged.found.filter(([id, stamp]) => !(stamp < since) && wanted(id)).map(([id]) => id);
+  const found: Item[] = [];
+  for (let at = 0, bytes = 0; at < ids.length; at += FETCH_COUNT) {
+    if (bytes > STEP_BYTES_MAX) return { found, rest: beyond(step.span, ids[at - 1]!) };
+    const some = ids.slice(at, at + FETCH_COUNT);
+    const records = await store.getMany(some.map((id) => objectKey(slot, id)));
+    for (const [index, record] of records.entries()) {
+      if (record) found.push([some[index]!, checked(some[index]!, record)]);
+      bytes += record?.length ?? 0;
+    }
+  }
+  return { found, rest: logged.rest };
+}

@@ -1,0 +1,49 @@
+// Where a vnode's data sits in its node's store. docs/format.md describes each key.
+import { type ByteString, decodeShort, encodeShort } from '../bytes.js';
+import type { Row } from '../index/span.js';
+import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
+
+export const ENTRIES = 'e';
+export const LOG = 'l';
+export const OBJECTS = 'o';
+
+/** One vnode's copy of one partition. */
+export interface Slot {
+  readonly vnode: number;
+  readonly partition: number;
+}
+
+/** The length of what comes before the object id, in an object's key and in a log record's. */
+export const SLOT_PREFIX_BYTES = 5;
+
+export function slotPrefix(area: typeof OBJECTS | typeof LOG, { vnode, partition }: Slot): ByteString {
+  return area + encodeShort(vnode) + encodeShort(partition);
+}
+
+export function slotOf(key: ByteString): Slot {
+  return { vnode: decodeShort(key, 1), partition: decodeShort(key, 3) };
+}
+
+export function objectKey(slot: Slot, id: ObjectId): ByteString {
+  return slotPrefix(OBJECTS, slot) + id;
+}
+
+/** What all of an index's entries start with. The vnode follows, so a node's share of one index lies together. */
+export function indexPrefix(bucket: BucketId, field: ByteString): ByteString {
+  return `${ENTRIES}${bucket}${field}\0`;
+}
+
+export interface EntryKey {
+  readonly bucket: BucketId;
+  readonly field: ByteString;
+  readonly vnode: number;
+  readonly row: Row;
+}
+
+export function parseEntryKey(key: ByteString): EntryKey {
+  const bucket = bucketOf(key.slice(ENTRIES.length));
+  const fieldAt = ENTRIES.length + bucket.length;
+  const fieldEnd = key.indexOf('\0', fieldAt);
+  const vnode = decodeShort(key, fieldEnd + 1);
+  return { bucket, field: key.slice(fieldAt, fieldEnd), vnode, row: key.slice(fieldEnd + 3) };
+}
