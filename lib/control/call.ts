@@ -1,0 +1,228 @@
+import { RingdexError } from '../errors.js';
+import type { Answer, Op, Request } from '../node/messages.js';
+import type { NodeName, Replica } from '../ring/ring.js';
+import type { MessageKind, Reply } from '../runtime/transport.js';
+import type { Control } from './control.js';
+import type { Cancel } from './network.js';
+import type { Queuer } from './turnstile.js';
+
+export interface CallOptions {
+  readonly via?: NodeName | undefined;
+  readonly timeoutMs?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Whether a replica is worth asking. */
+export type Usable = (replica: Replica) => boolean;
+
+/** A replica that has refused a call this often is not asked again. */
+const REFUSALS_MAX = 2;
+
+/** One client request on its way through the ring: its deadline, its coordinator and what has failed it so far. */
+export class Call implements Queuer {
+  readonly control: Control;
+  readonly timeoutMs: number;
+  /** The node that sends this call's messages. */
+  coordinator: NodeName = '';
+  /** Whether any node has answered. */
+  answered = false;
+  /** Why the latest message failed. */
+  lastFailure: string | undefined;
+  sawDamage = false;
+  readonly #options: CallOptions;
+  #deadline: number;
+  #silences: Map<NodeName, number> | undefined;
+  #refusals: Map<string, number> | undefined;
+  #waits: Set<Cancel> | undefined;
+
+  constructor(control: Control, options: CallOptions) {
+    this.control = control;
+    this.#options = options;
+    this.timeoutMs = options.timeoutMs ?? control.settings.timeoutMs;
+    this.#deadline = this.#now + this.timeoutMs;
+  }
+
+  get #now(): number {
+    return this.control.runtime.clock.elapsed();
+  }
+
+  get leftMs(): number {
+    return this.#deadline - this.#now;
+  }
+
+  /** The time, unless the call has run out of it: what `Turnstile.leave` wants to know. */
+  get progressAt(): number | undefined {
+    const now = this.#now;
+    return now < this.#deadline ? now : undefined;
+  }
+
+  /** Starts the timeout again. */
+  renew(): void {
+    this.#deadline = this.#now + this.timeoutMs;
+    this.answered = false;
+    this.#silences = undefined;
+    this.#refusals = undefined;
+  }
+
+  /** The default timeout is for each step of a long call. One that the caller gave is for all of it. */
+  noteProgress(): void {
+    if (this.#options.timeoutMs === undefined) this.renew();
+  }
+
+  checkAborted(): void {
+    const { signal } = this.#options;
+    if (signal?.aborted) throw new RingdexError('ABORTED', 'the call was aborted', { cause: signal.reason });
+  }
+
+  timeout(what: string, partitions?: readonly number[]): RingdexError {
+    const detail = this.lastFailure ? `: ${this.lastFailure}` : '';
+    return new RingdexError('TIMEOUT', `${what} within ${this.timeoutMs} ms${detail}`, partitions && { partitions });
+  }
+
+  /**
+   * Picks a coordinator from which `plan` succeeds. A `wary` plan avoids every link and replica that has failed
+   * lately. Otherwise all that might still answer is tried again.
+   */
+  route<Plan>(wary: boolean, plan: (usable: Usable) => Plan | undefined): Plan | undefined {
+    const { health } = this.control;
+    const { via } = this.#options;
+    for (const from of via === undefined ? health.coordinators : [via]) {
+      if (!health.isRunning(from)) continue;
+      this.coordinator = from;
+      const found = plan((replica) => this.#isUsable(from, replica, wary));
+      // Without wariness, every coordinator would see the same.
+      if (found !== undefined || !wary) return found;
+    }
+    return;
+  }
+
+  /** Whether a wary plan depends on nothing but the coordinator and the cluster's health. */
+  get isUntroubled(): boolean {
+    return this.#refusals === undefined;
+  }
+
+  /** Why no coordinator can be had, if so. */
+  get noCoordinator(): string | undefined {
+    const { via } = this.#options;
+    if (via !== undefined)
+      return this.control.health.isRunning(via) ? undefined : `the coordinator, ${via}, is stopped`;
+    return this.control.health.coordinators.length === 0 ? 'every node is stopped' : undefined;
+  }
+
+  /** Sends from the coordinator. Each silence of a node doubles the attempts that it gets, up to `leftMs`. */
+  send<Name extends Op>(
+    to: NodeName,
+    kind: MessageKind,
+    vnodes: readonly number[],
+    body: Request<Name> & { op: Name },
+    leftMs: number = this.leftMs,
+  ): Promise<Reply<Answer<Name>>> {
+    const attemptMs = this.timeoutMs / 10;
+    const attempts = (kind === 'put' ? 2 : 1) * 2 ** (this.#silences?.get(to) ?? 0);
+    const patience = { attemptMs, totalMs: Math.min(attempts * attemptMs, leftMs), background: false };
+    return new Promise((resolve) => {
+      const cancel = this.control.network.send(
+        { from: this.coordinator, to, kind, vnodes, body },
+        patience,
+        (reply) => {
+          this.#unwatch(cancel);
+          this.#note(to, vnodes, reply);
+          resolve(reply as Reply<Answer<Name>>);
+        },
+      );
+      this.#watch(cancel);
+    });
+  }
+
+  /** Waits for a shard or a node to change, for at most `ms`. */
+  awaitChange(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        timer.cancel();
+        unsubscribe();
+        this.#unwatch(wake);
+        resolve();
+      };
+      const timer = this.control.runtime.clock.after(ms, wake, true);
+      const unsubscribe = this.control.changes.once(wake);
+      this.#watch(wake);
+    });
+  }
+
+  /** Under the default timeout, time in a line does not count for as long as those ahead get their answers. */
+  queue(join: (admit: (progressAt: number) => boolean) => void): Promise<void> {
+    const { timeoutMs } = this.#options;
+    return new Promise<void>((resolve, reject) => {
+      let waiting = true;
+      const end = (): boolean => {
+        timer?.cancel();
+        this.#unwatch(giveUp);
+        const was = waiting;
+        waiting = false;
+        return was;
+      };
+      const giveUp = (): void => {
+        if (end()) reject(this.timeout('the calls ahead of this one did not finish'));
+      };
+      const timer = timeoutMs === undefined ? undefined : this.control.runtime.clock.after(this.leftMs, giveUp, true);
+      this.#watch(giveUp);
+      join((progressAt) => {
+        if (timeoutMs === undefined) this.#deadline = Math.max(this.#deadline, progressAt + this.timeoutMs);
+        resolve();
+        return end();
+      });
+    }).catch((error: unknown) => {
+      this.checkAborted();
+      throw error;
+    });
+  }
+
+  #isUsable(from: NodeName, { vnode, node }: Replica, wary: boolean): boolean {
+    const { health } = this.control;
+    const refusals = this.#refusals?.get(`${node} ${vnode}`) ?? 0;
+    return wary ? refusals === 0 && health.reaches(from, node) : refusals < REFUSALS_MAX && health.isRunning(node);
+  }
+
+  #note(to: NodeName, vnodes: readonly number[], reply: Reply): void {
+    if (reply.ok) {
+      this.answered = true;
+      return;
+    }
+    this.lastFailure = reply.detail;
+    this.sawDamage ||= reply.reason === 'damaged';
+    if (reply.reason === 'silent') count((this.#silences ??= new Map()), to);
+    else if (reply.reason !== 'down')
+      for (const vnode of vnodes) count((this.#refusals ??= new Map()), `${to} ${vnode}`);
+  }
+
+  #watch(cancel: Cancel): void {
+    const { signal } = this.#options;
+    if (!signal) return;
+    (this.#waits ??= new Set()).add(cancel);
+    if (signal.aborted) queueMicrotask(cancel);
+    else if (this.#waits.size === 1) watchersOf(signal).add(this.#waits);
+  }
+
+  #unwatch(cancel: Cancel): void {
+    if (this.#waits?.delete(cancel) && this.#waits.size === 0) watchersOf(this.#options.signal!).delete(this.#waits);
+  }
+}
+
+function count(counts: Map<string, number>, key: string): void {
+  counts.set(key, (counts.get(key) ?? 0) + 1);
+}
+
+const watchers = new WeakMap<AbortSignal, Set<Set<Cancel>>>();
+
+/** Many calls may share a signal, so it gets one listener for them all. */
+function watchersOf(signal: AbortSignal): Set<Set<Cancel>> {
+  const known = watchers.get(signal);
+  if (known) return known;
+  const calls = new Set<Set<Cancel>>();
+  const abort = (): void => {
+    for (const waits of calls) for (const cancel of waits) cancel();
+  };
+  signal.addEventListener('abort', abort, { once: true });
+  watchers.set(signal, calls);
+  return calls;
+}

@@ -1,0 +1,138 @@
+import type { Authority, Epoch } from '../node/authority.js';
+import type { BucketId } from '../object/id.js';
+import type { Stamp } from '../object/record.js';
+import type { NodeName } from '../ring/ring.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Catalog, DEFAULT_TYPE } from './catalog.js';
+import { Epochs } from './epochs.js';
+import { Events } from './events.js';
+import { Health } from './health.js';
+import { Network } from './network.js';
+import type { Consistency } from './options.js';
+import { Placement } from './placement.js';
+import { DEFAULT_PROPS } from './props.js';
+import { Saver } from './saver.js';
+import type { Shard } from './shard.js';
+import { Signal } from './signal.js';
+import { type ControlState, encodeState, type Member } from './state.js';
+import { KeyLocks, Turnstile } from './turnstile.js';
+
+/** The options that apply to one opening of a cluster. */
+export interface Settings {
+  readonly sync: boolean;
+  readonly memoryBytes: number;
+  readonly timeoutMs: number;
+  readonly consistency: Consistency;
+  readonly transferBatch: number;
+}
+
+/** Each save reserves this many stamps, so that none is used twice whenever the process dies. */
+const STAMPS_RESERVED = 2 ** 30;
+/** More gets and writes than this wait their turn, so that a burst cannot make healthy nodes look silent. */
+const REQUESTS_MAX = 512;
+const SCANS_MAX = 32;
+
+export function initialState(clusterId: string, nodes: readonly NodeName[], owners: readonly NodeName[]): ControlState {
+  return {
+    clusterId,
+    clean: true,
+    stampFloor: 2,
+    ringVersion: 1,
+    owners,
+    members: nodes.map((name) => ({ name, storeId: null, batches: 0, leaving: false })),
+    types: [{ name: DEFAULT_TYPE, props: DEFAULT_PROPS, lane: 1 }],
+    buckets: [],
+    lanes: [{ id: 1, nVal: DEFAULT_PROPS.nVal, shards: [] }],
+  };
+}
+
+/** The control plane: all that the cluster knows about itself. It lives in the process that opened the cluster. */
+export class Control implements Authority {
+  readonly runtime: Runtime;
+  readonly settings: Settings;
+  readonly clusterId: string;
+  readonly members: Map<NodeName, Member>;
+  readonly saver: Saver;
+  readonly epochs: Epochs;
+  readonly placement: Placement;
+  readonly catalog: Catalog;
+  readonly network: Network;
+  readonly health = new Health();
+  readonly events = new Events();
+  readonly locks = new KeyLocks();
+  readonly requests = new Turnstile(REQUESTS_MAX);
+  readonly scans = new Turnstile(SCANS_MAX);
+  /** Notified when a shard or a node's health changes, and when the cluster starts to close. */
+  readonly changes = new Signal();
+  /** Shards that a request is waiting for. They are healed first. */
+  readonly wanted = new Set<Shard>();
+  closing = false;
+  #closed = false;
+  #stampFloor: Stamp = 0;
+
+  constructor(runtime: Runtime, settings: Settings, state: ControlState) {
+    this.runtime = runtime;
+    this.settings = settings;
+    this.clusterId = state.clusterId;
+    this.members = new Map(state.members.map((member) => [member.name, member]));
+    this.saver = new Saver(() => this.#write());
+    this.epochs = new Epochs(state.stampFloor, state.owners.length);
+    this.placement = new Placement(state, this.epochs, this.saver);
+    this.catalog = new Catalog(state, this.placement);
+    this.network = new Network(runtime.transport, runtime.clock, this.health, settings.timeoutMs);
+  }
+
+  shard(bucket: BucketId, partition: number): Shard {
+    return this.catalog.settings(bucket).lane.shards[partition]!;
+  }
+
+  /** Asks for a shard to be healed ahead of the others. */
+  urge(shard: Shard): void {
+    if (this.wanted.has(shard) || shard.isWhole) return;
+    this.wanted.add(shard);
+    this.placement.onChange(shard);
+  }
+
+  /** Whether the control file must be saved before another stamp is stored. */
+  get isShortOfStamps(): boolean {
+    return this.epochs.now + STAMPS_RESERVED / 2 > this.#stampFloor;
+  }
+
+  isOpen(epoch: Epoch): boolean {
+    return this.epochs.isOpen(epoch);
+  }
+
+  watermark(bucket: BucketId, partition: number): Stamp {
+    return this.shard(bucket, partition).watermark;
+  }
+
+  isWhole(partition: number): boolean {
+    return [...this.placement.lanes.values()].every((lane) => lane.shards[partition]!.isWhole);
+  }
+
+  laneOf(bucket: BucketId): number {
+    return this.catalog.settings(bucket).lane.id;
+  }
+
+  /** The last save, once nothing is running. */
+  async saveClosed(): Promise<void> {
+    this.#closed = true;
+    await this.saver.save();
+  }
+
+  async #write(): Promise<void> {
+    const { placement } = this;
+    const state: ControlState = {
+      clusterId: this.clusterId,
+      clean: this.#closed && [...placement.ailing].every((shard) => shard.unsettledAt === 0),
+      stampFloor: this.epochs.now + (this.#closed ? 0 : STAMPS_RESERVED),
+      ringVersion: placement.ringVersion,
+      owners: placement.owners,
+      members: [...this.members.values()],
+      ...this.catalog.snapshot(),
+      lanes: placement.snapshot(),
+    };
+    await this.runtime.disk.writeControl(encodeState(state));
+    this.#stampFloor = state.stampFloor;
+  }
+}

@@ -1,0 +1,46 @@
+import type { NodeName } from '../ring/ring.js';
+
+/** Data on its way to one vnode, counted in objects. */
+export interface Transfer {
+  readonly vnode: number;
+  readonly from: NodeName;
+  readonly to: NodeName;
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface StoreLost {
+  readonly node: NodeName;
+  readonly cause: string;
+  /** The partitions that had acknowledged writes in this store alone. Empty when replicas can rebuild it all. */
+  readonly partitionsLost: readonly number[];
+}
+
+export interface ClusterEvents {
+  /** After each batch of a handoff, rebuild or catch-up. The last has `done` equal to `total`. */
+  transfer: Transfer;
+  /** A node's store was found missing or damaged, and is being rebuilt. */
+  storeLost: StoreLost;
+}
+
+type Listener<Name extends keyof ClusterEvents> = (event: ClusterEvents[Name]) => void;
+
+export class Events {
+  readonly #listeners: { readonly [Name in keyof ClusterEvents]: Set<Listener<Name>> } = {
+    transfer: new Set(),
+    storeLost: new Set(),
+  };
+
+  names(): string[] {
+    return Object.keys(this.#listeners);
+  }
+
+  listeners<Name extends keyof ClusterEvents>(name: Name): Set<Listener<Name>> {
+    return this.#listeners[name];
+  }
+
+  /** Listeners run apart from the caller, so one that throws cannot break the work it is watching. */
+  emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
+    for (const listener of this.listeners(name)) queueMicrotask(() => listener(event));
+  }
+}

@@ -1,0 +1,24 @@
+// Types that users see too. This file imports nothing, so that their compilers need none of ours.
+
+/** `'current'` reads only replicas that have every acknowledged write. `'eventual'` reads any primary, as Riak does. */
+export type Consistency = 'current' | 'eventual';
+
+/** A number of replicas. `'quorum'` is a majority of n_val. */
+export type Quorum = number | 'one' | 'quorum' | 'all';
+
+export interface BucketProps {
+  /** How many replicas each object has. */
+  readonly nVal: number;
+  /** Keep concurrent writes as siblings. Otherwise the later write wins. */
+  readonly allowMult: boolean;
+  /** How many replicas a get reads. One is enough for an exact answer. */
+  readonly r: Quorum;
+  /** How many of those must be primaries. */
+  readonly pr: Quorum;
+  /** How many nodes must store a write. */
+  readonly w: Quorum;
+  /** How many nodes must store a write durably. */
+  readonly dw: Quorum;
+  /** How many nodes must store a write as primaries. */
+  readonly pw: Quorum;
+}

@@ -1,0 +1,182 @@
+import { type NodeName, primariesOf } from '../ring/ring.js';
+import type { Epochs } from './epochs.js';
+import type { Saver } from './saver.js';
+import { type Copy, newCopy, Shard } from './shard.js';
+import type { ControlState, LaneState, ShardState } from './state.js';
+
+/** Buckets that have the same n_val and are replicated together. A change of n_val moves buckets to a new lane. */
+export interface Lane {
+  readonly id: number;
+  readonly nVal: number;
+  /** By partition. */
+  readonly shards: readonly Shard[];
+}
+
+/** Where everything should be, by the ring, and where it is, by the shards. */
+export class Placement {
+  readonly #epochs: Epochs;
+  readonly #saver: Saver;
+  #owners: readonly NodeName[];
+  #ringVersion: number;
+  #lastLane = 0;
+  readonly lanes = new Map<number, Lane>();
+  /** The shards that are not whole. */
+  readonly ailing = new Set<Shard>();
+  /** Goes up whenever a shard changes. */
+  version = 0;
+  /** Called after a shard has changed, or needs attention for another reason. */
+  onChange: (shard: Shard) => void = () => {};
+
+  constructor(state: ControlState, epochs: Epochs, saver: Saver) {
+    this.#epochs = epochs;
+    this.#saver = saver;
+    this.#owners = Object.freeze([...state.owners]);
+    this.#ringVersion = state.ringVersion;
+    for (const { id, nVal, shards } of state.lanes) {
+      const saved = new Map(shards.map((shard) => [shard.partition, shard]));
+      this.#addLane(id, nVal, (partition) => {
+        const shard = saved.has(partition) ? restore(id, saved.get(partition)!) : this.#whole(id, nVal, partition);
+        // After a crash, any write may have reached only some of its replicas.
+        if (!state.clean) shard.unsettledAt = state.stampFloor - 1;
+        return shard;
+      });
+    }
+  }
+
+  get owners(): readonly NodeName[] {
+    return this.#owners;
+  }
+
+  get ringVersion(): number {
+    return this.#ringVersion;
+  }
+
+  get ringSize(): number {
+    return this.#owners.length;
+  }
+
+  *shards(): Generator<Shard> {
+    for (const lane of this.lanes.values()) yield* lane.shards;
+  }
+
+  /** False once the shard's lane has been merged away or emptied. */
+  has(shard: Shard): boolean {
+    return this.lanes.has(shard.lane);
+  }
+
+  /** Call after changing a shard's copies or sets. */
+  changed(shard: Shard): void {
+    shard.revision = this.#saver.touch();
+    this.review(shard);
+  }
+
+  /** Call after changing what a shard keeps only in memory. */
+  review(shard: Shard): void {
+    const lane = this.lanes.get(shard.lane);
+    if (!lane) return;
+    shard.derive(primariesOf(this.#owners, shard.partition, lane.nVal), this.#epochs.take());
+    if (shard.isWhole) this.ailing.delete(shard);
+    else this.ailing.add(shard);
+    this.advance(shard);
+    this.version += 1;
+    this.onChange(shard);
+  }
+
+  advance(shard: Shard): void {
+    if (shard.isWhole) shard.watermark = this.#epochs.oldestWrite(shard.partition);
+  }
+
+  setOwners(owners: readonly NodeName[]): void {
+    this.#owners = Object.freeze([...owners]);
+    this.#ringVersion += 1;
+    for (const shard of this.shards()) this.changed(shard);
+  }
+
+  /** The partitions that would lose acknowledged writes without this node's store. */
+  partitionsOnlyOn(node: NodeName): number[] {
+    const isOnly = (set: readonly Copy[]): boolean => set.length > 0 && set.every((copy) => copy.node === node);
+    return partitionsOf([...this.shards()].filter((shard) => shard.sets.some(isOnly)));
+  }
+
+  /** Takes a node's copies out of every set. Where it is a primary, it starts again with nothing. */
+  loseStore(node: NodeName): void {
+    for (const shard of this.shards()) {
+      const lost = shard.copies.filter((copy) => copy.node === node);
+      for (const copy of lost) shard.forget(copy);
+      if (lost.length > 0) this.changed(shard);
+    }
+  }
+
+  /** A lane for buckets that hold nothing yet. */
+  laneFor(nVal: number): Lane {
+    const id = this.#lastLane + 1;
+    const existing = [...this.lanes.values()].find((lane) => lane.nVal === nVal);
+    return existing ?? this.#addLane(id, nVal, (partition) => this.#whole(id, nVal, partition));
+  }
+
+  /** A lane that starts with the copies of `from`, and heals towards another n_val. */
+  fork(from: Lane, nVal: number): Lane {
+    const id = this.#lastLane + 1;
+    return this.#addLane(id, nVal, (partition) => from.shards[partition]!.fork(id));
+  }
+
+  /** Makes `into` answer for the buckets of another whole lane with the same n_val. */
+  absorb(into: Lane): void {
+    const since = this.#epochs.take();
+    for (const shard of into.shards) {
+      // Answers from before now may be about the other lane's copies, whose history is not kept.
+      for (const copy of shard.copies) copy.since = since;
+      this.changed(shard);
+    }
+  }
+
+  dropLane(lane: Lane): void {
+    this.lanes.delete(lane.id);
+    this.version += 1;
+    for (const shard of lane.shards) {
+      this.ailing.delete(shard);
+      this.onChange(shard);
+    }
+  }
+
+  snapshot(): LaneState[] {
+    const isPlain = ({ copies, primaries, current }: Shard): boolean =>
+      copies.length === primaries.length && current.length === copies.length;
+    return [...this.lanes.values()].map(({ id, nVal, shards }) => ({
+      id,
+      nVal,
+      shards: shards.filter((shard) => !isPlain(shard)).map(describe),
+    }));
+  }
+
+  #whole(lane: number, nVal: number, partition: number): Shard {
+    const copies = primariesOf(this.#owners, partition, nVal).map((primary) => newCopy(primary, true, 0));
+    return new Shard(lane, partition, copies, [[...copies]]);
+  }
+
+  #addLane(id: number, nVal: number, shardOf: (partition: number) => Shard): Lane {
+    const lane = { id, nVal, shards: this.#owners.map((_, partition) => shardOf(partition)) };
+    this.lanes.set(id, lane);
+    this.#lastLane = Math.max(this.#lastLane, id);
+    for (const shard of lane.shards) this.changed(shard);
+    return lane;
+  }
+}
+
+export function partitionsOf(shards: Iterable<Shard>): number[] {
+  return [...new Set(Array.from(shards, (shard) => shard.partition))].sort((a, b) => a - b);
+}
+
+function describe({ partition, copies, sets }: Shard): ShardState {
+  return {
+    partition,
+    copies: copies.map(({ vnode, node, complete }) => [vnode, node, complete]),
+    sets: sets.map((set) => set.map((copy) => copies.indexOf(copy))),
+  };
+}
+
+function restore(lane: number, state: ShardState): Shard {
+  const copies = state.copies.map(([vnode, node, complete]) => newCopy({ vnode, node }, complete, 0));
+  const sets = state.sets.map((set) => set.map((position) => copies[position]!));
+  return new Shard(lane, state.partition, copies, sets);
+}

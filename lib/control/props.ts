@@ -1,0 +1,27 @@
+import { invalidArgument, show } from '../errors.js';
+import type { BucketProps } from './options.js';
+
+export const DEFAULT_PROPS: BucketProps = { nVal: 3, allowMult: false, r: 1, pr: 0, w: 'quorum', dw: 0, pw: 0 };
+export const QUORUM_NAMES = ['r', 'pr', 'w', 'dw', 'pw'] as const;
+
+/** The count that a quorum stands for. Throws unless it is one that `nVal` replicas can meet. */
+export function resolveQuorum(name: (typeof QUORUM_NAMES)[number], quorum: unknown, nVal: number): number {
+  if (quorum === 'quorum') return Math.floor(nVal / 2) + 1;
+  if (quorum === 'one') return 1;
+  if (quorum === 'all') return nVal;
+  const least = name === 'r' || name === 'w' ? 1 : 0;
+  if (typeof quorum !== 'number' || !Number.isInteger(quorum) || quorum < least) {
+    throw invalidArgument(`${name} must be 'one', 'quorum', 'all' or an integer from ${least}, not ${show(quorum)}`);
+  }
+  if (quorum > nVal) throw invalidArgument(`${name} is ${quorum}, above the bucket's nVal of ${nVal}`);
+  return quorum;
+}
+
+export function checkProps(props: BucketProps, ringSize: number): void {
+  const { nVal, allowMult } = props;
+  if (!Number.isInteger(nVal) || nVal < 1 || nVal > ringSize) {
+    throw invalidArgument(`nVal must be an integer from 1 to the ring size, ${ringSize}, not ${show(nVal)}`);
+  }
+  if (typeof allowMult !== 'boolean') throw invalidArgument(`allowMult must be true or false, not ${show(allowMult)}`);
+  for (const name of QUORUM_NAMES) resolveQuorum(name, props[name], nVal);
+}

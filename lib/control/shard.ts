@@ -1,0 +1,138 @@
+import type { Stamp } from '../object/record.js';
+import type { Replica } from '../ring/ring.js';
+
+/** A replica that holds, or may hold, some of a shard. */
+export interface Copy extends Replica {
+  /** It has everything below the shard's watermark, so the log is enough to bring it up to date. */
+  complete: boolean;
+  /** What it answered before this stamp no longer counts: it has been emptied since. */
+  since: Stamp;
+  /** The latest write that was sent to it, and the latest that it did not confirm. */
+  writtenAt: Stamp;
+  missedAt: Stamp;
+  /** It failed to take a write, so writes do not wait for it until a sync has got through. */
+  lagging: boolean;
+}
+
+export function newCopy({ vnode, node }: Replica, complete: boolean, since: Stamp): Copy {
+  return { vnode, node, complete, since, writtenAt: 0, missedAt: 0, lagging: false };
+}
+
+/**
+ * One partition of one lane, and who holds it. It does no I/O.
+ *
+ * The invariant: for each acknowledged write there is a holder set whose every member has that write or a later one.
+ * So a copy in every set is current, and copies that together touch every set hold everything. An empty set stands
+ * for writes that are lost.
+ */
+export class Shard {
+  readonly lane: number;
+  readonly partition: number;
+  copies: Copy[];
+  /** No set contains another. */
+  sets: Copy[][];
+  /** In preference order. Each is among `copies`. */
+  primaries: Copy[] = [];
+  current: Copy[] = [];
+  /** Exactly the primaries hold it, and they hold the same. */
+  isWhole = false;
+  /** The latest failed write, which some copies may have and others not. 0 once they agree again. */
+  unsettledAt: Stamp = 0;
+  /** The last round of syncs after which these copies agreed on every write below a stamp. */
+  agreed: { readonly below: Stamp; readonly among: readonly Copy[] } | undefined;
+  /** Every complete copy has every write below it. It moves only while the shard is whole. */
+  watermark: Stamp = 0;
+  /** The control revision that must be on disk before anything relies on this shard's copies and sets. */
+  revision = 0;
+
+  constructor(lane: number, partition: number, copies: Copy[], sets: Copy[][]) {
+    this.lane = lane;
+    this.partition = partition;
+    this.copies = copies;
+    this.sets = sets;
+  }
+
+  find({ vnode, node }: Replica): Copy | undefined {
+    return this.copies.find((copy) => copy.vnode === vnode && copy.node === node);
+  }
+
+  /** Whether a replica still holds what it held when the next stamp was `at`. */
+  hasKept(replica: Replica, at: Stamp): boolean {
+    return (this.find(replica)?.since ?? Infinity) < at;
+  }
+
+  get isLost(): boolean {
+    return this.sets.some((set) => set.length === 0);
+  }
+
+  /** Whether syncing these copies into one of them would make it current. */
+  canRecoverFrom(isAtHand: (copy: Copy) => boolean): boolean {
+    return this.sets.every((set) => set.some(isAtHand)) && this.copies.some((copy) => copy.complete && isAtHand(copy));
+  }
+
+  /** Lists a replica before anything is sent to it, so that no stray copy can outlive a tombstone. */
+  admit(replica: Replica, since: Stamp): Copy {
+    const known = this.find(replica);
+    if (known) return known;
+    const copy = newCopy(replica, false, since);
+    this.copies.push(copy);
+    return copy;
+  }
+
+  /** Notes who stored an acknowledged write, and returns whether the sets changed. */
+  record(holders: Copy[]): boolean {
+    if (this.sets.some((set) => isSubset(set, holders))) return false;
+    this.sets = [...this.sets.filter((set) => !isSubset(holders, set)), holders];
+    return true;
+  }
+
+  /** Notes that `to` now has all that `from` has. */
+  promote(from: Copy, to: Copy): void {
+    this.#setSets(this.sets.map((set) => (set.includes(from) && !set.includes(to) ? [...set, to] : set)));
+  }
+
+  /** Stops relying on a copy, so that it can be cleared. */
+  retire(copy: Copy, since: Stamp): void {
+    copy.complete = false;
+    copy.since = since;
+    this.#setSets(this.sets.map((set) => set.filter((member) => member !== copy)));
+  }
+
+  /** Drops a copy that holds nothing any more. */
+  forget(copy: Copy): void {
+    this.retire(copy, Infinity);
+    this.copies = this.copies.filter((other) => other !== copy);
+  }
+
+  /** The same knowledge, for buckets that leave this shard's lane. */
+  fork(lane: number): Shard {
+    const twins = new Map(this.copies.map((copy) => [copy, { ...copy }]));
+    const sets = this.sets.map((set) => set.map((copy) => twins.get(copy)!));
+    const shard = new Shard(lane, this.partition, [...twins.values()], sets);
+    shard.unsettledAt = this.unsettledAt;
+    shard.watermark = this.watermark;
+    return shard;
+  }
+
+  /** Works out the derived fields after any change. Primaries that are new get `since`. */
+  derive(primaries: readonly Replica[], since: Stamp): void {
+    this.primaries = primaries.map((primary) => this.admit(primary, since));
+    const { agreed, copies } = this;
+    if (agreed && agreed.below > this.unsettledAt && isSubset(copies, agreed.among)) this.unsettledAt = 0;
+    const ranked = [...this.primaries, ...copies.filter((copy) => !this.primaries.includes(copy))];
+    this.current = ranked.filter((copy) => copy.complete && this.sets.every((set) => set.includes(copy)));
+    this.isWhole =
+      this.unsettledAt === 0 && copies.length === primaries.length && this.current.length === copies.length;
+  }
+
+  #setSets(sets: Copy[][]): void {
+    this.sets = [];
+    // An empty set would swallow the rest, and they still tell which of the survivors has what.
+    for (const set of sets) if (set.length > 0) this.record(set);
+    if (sets.some((set) => set.length === 0)) this.sets.push([]);
+  }
+}
+
+export function isSubset(some: readonly Copy[], all: readonly Copy[]): boolean {
+  return some.every((copy) => all.includes(copy));
+}

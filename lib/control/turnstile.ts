@@ -1,0 +1,62 @@
+/** One who may have to wait in line. */
+export interface Queuer {
+  /** Waits until `join`'s callback is called. That returns false if the wait was given up before. */
+  queue(join: (admit: (progressAt: number) => boolean) => void): Promise<void>;
+}
+
+interface Place {
+  readonly admit: (progressAt: number) => boolean;
+  next?: Place;
+}
+
+/** Lets a fixed number in at a time, in order of arrival. */
+export class Turnstile {
+  #free: number;
+  #first: Place | undefined;
+  #last: Place | undefined;
+  #progressAt = 0;
+
+  constructor(capacity: number) {
+    this.#free = capacity;
+  }
+
+  /** Returns nothing when there is no need to wait. If the promise rejects, the queuer has not entered. */
+  enter(queuer: Queuer): Promise<void> | undefined {
+    if (this.#free > 0) {
+      this.#free -= 1;
+      return;
+    }
+    return queuer.queue((admit) => {
+      const place = { admit };
+      if (this.#first) this.#last!.next = place;
+      else this.#first = place;
+      this.#last = place;
+    });
+  }
+
+  /** `progressAt` is the time, if the one leaving got an answer. Returns whether somebody took its place. */
+  leave(progressAt: number | undefined): boolean {
+    this.#progressAt = progressAt ?? this.#progressAt;
+    for (let place = this.#first; place; place = this.#first) {
+      this.#first = place.next;
+      if (place.admit(this.#progressAt)) return true;
+    }
+    this.#free += 1;
+    return false;
+  }
+}
+
+/** A turnstile of one for each key that is in use. */
+export class KeyLocks {
+  readonly #locks = new Map<string, Turnstile>();
+
+  enter(key: string, queuer: Queuer): Promise<void> | undefined {
+    let lock = this.#locks.get(key);
+    if (!lock) this.#locks.set(key, (lock = new Turnstile(1)));
+    return lock.enter(queuer);
+  }
+
+  leave(key: string, progressAt: number | undefined): void {
+    if (!this.#locks.get(key)!.leave(progressAt)) this.#locks.delete(key);
+  }
+}
