@@ -1,0 +1,138 @@
+import type { Call } from '../control/call.js';
+import type { Copy, Shard } from '../control/shard.js';
+import { RingdexError } from '../errors.js';
+import type { Stamp } from '../object/record.js';
+import type { Replica } from '../ring/ring.js';
+import type { Version } from '../vnode/apply.js';
+import type { Address } from './address.js';
+import { isSame, shortfall, targetsOf, type WriteQuorum } from './quorum.js';
+
+export interface Durability extends WriteQuorum {
+  readonly sync: boolean;
+}
+
+/** Sends one version to its replicas, and tells the control plane who stored it. */
+export class Replication {
+  readonly #call: Call;
+  readonly #address: Address;
+  readonly #durability: Durability;
+  /** Who confirmed, and the next stamp when they were asked. */
+  readonly #confirmed: (readonly [Replica, Stamp])[] = [];
+  readonly #failed: Replica[] = [];
+  /** Whether any replica may have stored it. */
+  sent = false;
+
+  constructor(call: Call, address: Address, durability: Durability) {
+    this.#call = call;
+    this.#address = address;
+    this.#durability = durability;
+  }
+
+  /** Throws if the quorum is known to be out of reach. */
+  checkFeasible(): void {
+    if (!this.#plan(false)) throw this.#unmet();
+  }
+
+  /** Takes a stamp, lets `build` make the version, and resolves once that may be acknowledged. */
+  async run(build: (stamp: Stamp) => Version): Promise<void> {
+    const { epochs, placement, saver } = this.#call.control;
+    if (this.#call.control.isShortOfStamps) await saver.save();
+    const stamp = epochs.openWrite(this.#address.partition);
+    let holders: Copy[] | undefined;
+    try {
+      const version = build(stamp);
+      while (!holders) {
+        await this.#round(version);
+        // From here to the end of the epoch nothing waits, so the holders are recorded as they are.
+        holders = this.#holders();
+        if (shortfall(this.#shard, holders, this.#durability)) holders = undefined;
+      }
+    } finally {
+      if (this.sent) this.#report(stamp, holders);
+      epochs.endWrite(this.#address.partition, stamp);
+    }
+    const shard = this.#shard;
+    placement.advance(shard);
+    if (!saver.isSaved(shard.revision)) await saver.save(shard.revision);
+  }
+
+  /** Looked up each time, because a change of n_val moves the bucket to another lane. */
+  get #shard(): Shard {
+    return this.#call.control.shard(this.#address.bucket, this.#address.partition);
+  }
+
+  #holders(): Copy[] {
+    const shard = this.#shard;
+    return shard.copies.filter((copy) => this.#confirmed.some(([who, at]) => isSame(who, copy) && copy.since < at));
+  }
+
+  #plan(wary: boolean): Replica[] | undefined {
+    const shard = this.#shard;
+    const holders = this.#confirmed.length > 0 ? this.#holders() : [];
+    return this.#call.route(wary, (usable) => {
+      const targets = targetsOf(shard, this.#call.control.placement.owners, usable, wary);
+      if (shortfall(shard, holders.length > 0 ? [...holders, ...targets] : targets, this.#durability)) return undefined;
+      return targets.filter((target) => !holders.some((holder) => isSame(holder, target)));
+    });
+  }
+
+  async #round(version: Version): Promise<void> {
+    const call = this.#call;
+    const { epochs, placement, saver } = call.control;
+    call.checkAborted();
+    const targets = call.leftMs > 0 && (this.#plan(true) ?? this.#plan(false));
+    if (!targets) throw this.#unmet();
+    const shard = this.#shard;
+    const known = shard.copies.length;
+    const copies = targets.map((target) => shard.find(target) ?? shard.admit(target, epochs.take()));
+    for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, version.stamp);
+    if (shard.copies.length > known) placement.changed(shard);
+    const askedAt = epochs.now;
+    if (!saver.isSaved(shard.revision)) await saver.save(shard.revision);
+    this.sent = true;
+    const { sync } = this.#durability;
+    const versions = [version];
+    await Promise.all(
+      copies.map(async (copy) => {
+        const { vnode } = copy;
+        const reply = await call.send(copy.node, 'put', [vnode], {
+          op: 'put',
+          epoch: version.stamp,
+          vnode,
+          versions,
+          sync,
+        });
+        if (reply.ok) this.#confirmed.push([copy, askedAt]);
+        else if (reply.reason !== 'down') this.#failed.push(copy);
+      }),
+    );
+  }
+
+  #report(stamp: Stamp, holders: Copy[] | undefined): void {
+    const { placement } = this.#call.control;
+    const shard = this.#shard;
+    if (!holders) {
+      // A failed write never changes who is current. The copies are made to agree on it later.
+      shard.unsettledAt = Math.max(shard.unsettledAt, stamp);
+      return placement.review(shard);
+    }
+    if (holders.length === shard.copies.length && shard.isWhole) return;
+    for (const copy of shard.copies) {
+      if (holders.includes(copy)) continue;
+      copy.missedAt = Math.max(copy.missedAt, stamp);
+      copy.lagging ||= shard.primaries.includes(copy) && this.#failed.some((other) => isSame(other, copy));
+    }
+    if (shard.record(holders)) placement.changed(shard);
+  }
+
+  #unmet(): RingdexError {
+    const call = this.#call;
+    const { health, placement } = call.control;
+    const shard = this.#shard;
+    if (call.leftMs <= 0 && this.#confirmed.length === 0) return call.timeout('no replica confirmed the write');
+    const running = (): Replica[] => targetsOf(shard, placement.owners, ({ node }) => health.isRunning(node), false);
+    const lack = call.noCoordinator ?? shortfall(shard, this.sent ? this.#holders() : running(), this.#durability);
+    const cause = [lack, call.lastFailure].filter(Boolean).join('; ');
+    return new RingdexError('QUORUM_UNMET', `too few replicas can store the write: ${cause}`);
+  }
+}

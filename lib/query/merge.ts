@@ -1,0 +1,37 @@
+import { AFTER } from '../bytes.js';
+import type { Row, Span } from '../index/span.js';
+
+/** The rows that one replica has sent and the merge has not yet given out. */
+export interface Run {
+  /** In the query's order. */
+  rows: Row[];
+  /** What it has yet to send lies in here. Undefined once it has sent everything. */
+  rest: Span | undefined;
+}
+
+/** Takes, in order, the first `countMax` of the rows that no run can still undercut. */
+export function takeMerged(runs: readonly Run[], reverse: boolean, countMax: number): Row[] {
+  let horizon = reverse ? '' : AFTER;
+  for (const { rest } of runs) {
+    if (rest && reverse && rest.lt > horizon) horizon = rest.lt;
+    if (rest && !reverse && rest.gte < horizon) horizon = rest.gte;
+  }
+  const ready: Row[] = [];
+  for (const { rows } of runs) {
+    for (const row of rows) {
+      if (row < horizon === reverse) break;
+      ready.push(row);
+    }
+  }
+  // The engine's sort finds the runs and merges them, faster than a heap in JavaScript would.
+  ready.sort();
+  if (reverse) ready.reverse();
+  if (ready.length > countMax) ready.length = countMax;
+  const last = ready.at(-1);
+  if (last === undefined) return ready;
+  for (const run of runs) {
+    const kept = run.rows.findIndex((row) => (reverse ? row < last : row > last));
+    run.rows = kept < 0 ? [] : run.rows.slice(kept);
+  }
+  return ready;
+}
