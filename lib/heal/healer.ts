@@ -1,0 +1,152 @@
+import type { Control } from '../control/control.js';
+import type { Shard } from '../control/shard.js';
+import { RingdexError } from '../errors.js';
+import type { NodeName } from '../ring/ring.js';
+import type { Timer } from '../runtime/runtime.js';
+import { Setback } from './errand.js';
+import { nextSurplus, retire } from './retire.js';
+import { planRound, type Round } from './steps.js';
+import { sync } from './sync.js';
+
+/** How many shards heal at once. Those that a request is waiting for get as many places again. */
+const TASKS_MAX = 4;
+const RETRY_DOUBLINGS_MAX = 6;
+
+/** Thrown within a long copy so that the shard's more pressing needs are looked at. */
+class Yield extends Error {}
+
+/** Works in the background until every shard is whole, or as near as the running nodes allow. */
+export class Healer {
+  readonly #control: Control;
+  /** Shards that may need work. */
+  readonly #due = new Set<Shard>();
+  readonly #tasks = new Map<Shard, Promise<void>>();
+  readonly #retries = new Map<Shard, Timer>();
+  readonly #setbacks = new WeakMap<Shard, number>();
+  #isScheduled = false;
+  /** Goes up whenever data has moved. */
+  progress = 0;
+  lastSetback: string | undefined;
+
+  constructor(control: Control) {
+    this.#control = control;
+  }
+
+  /** Whether nothing more can be done until something changes. */
+  get isIdle(): boolean {
+    return this.#due.size + this.#tasks.size + this.#retries.size === 0;
+  }
+
+  /** Looks at a shard soon. One that has had a setback waits out its pause, unless a request wants it. */
+  consider(shard: Shard): void {
+    if (this.#control.wanted.has(shard)) this.#endPause(shard);
+    if (!shard.isWhole && !this.#retries.has(shard)) this.#due.add(shard);
+    this.#schedule();
+  }
+
+  /** Looks at every shard that is not whole, without delay. */
+  considerAll(): void {
+    for (const shard of this.#control.placement.ailing) {
+      this.#endPause(shard);
+      this.#due.add(shard);
+    }
+    this.#schedule();
+  }
+
+  /** Call once the network is closed. */
+  async stop(): Promise<void> {
+    await Promise.all(this.#tasks.values());
+    for (const shard of this.#retries.keys()) this.#endPause(shard);
+  }
+
+  #endPause(shard: Shard): void {
+    this.#retries.get(shard)?.cancel();
+    this.#retries.delete(shard);
+  }
+
+  #schedule(): void {
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    queueMicrotask(() => {
+      this.#isScheduled = false;
+      this.#startTasks();
+      this.#control.changes.notify();
+    });
+  }
+
+  #startTasks(): void {
+    const { wanted, closing } = this.#control;
+    if (closing) return;
+    for (const shard of wanted) {
+      if (!this.#due.has(shard) && !this.#tasks.has(shard)) wanted.delete(shard);
+      else if (this.#tasks.size < 2 * TASKS_MAX) this.#start(shard);
+    }
+    for (const shard of this.#due) {
+      if (this.#tasks.size >= TASKS_MAX) break;
+      this.#start(shard);
+    }
+  }
+
+  #start(shard: Shard): void {
+    if (this.#tasks.has(shard)) return;
+    this.#due.delete(shard);
+    this.#control.wanted.delete(shard);
+    const work = this.#nextWork(shard);
+    if (!work) return;
+    const task = work().then(
+      () => {
+        this.#setbacks.delete(shard);
+        this.#due.add(shard);
+      },
+      (error: unknown) => this.#pause(shard, error),
+    );
+    const end = (): void => {
+      this.#tasks.delete(shard);
+      this.#schedule();
+    };
+    this.#tasks.set(shard, task.finally(end));
+  }
+
+  #nextWork(shard: Shard): (() => Promise<void>) | undefined {
+    const control = this.#control;
+    const { health, placement } = control;
+    if (shard.isWhole || !placement.has(shard)) return;
+    const linked = (one: NodeName, other: NodeName): boolean =>
+      health.reaches(one, other) && health.reaches(other, one) && health.reaches(other, other);
+    const round = planRound(shard, linked);
+    if (round.among || round.steps.length > 0) return () => this.#runRound(shard, round);
+    const surplus = nextSurplus(control, shard);
+    return surplus && ((): Promise<void> => retire(control, shard, surplus));
+  }
+
+  async #runRound(shard: Shard, { steps, among }: Round): Promise<void> {
+    const control = this.#control;
+    const below = await control.epochs.drain(shard.partition);
+    for (const step of steps) {
+      const onBatch = (): void => {
+        this.progress += 1;
+        if (!among && !step.to.complete && control.wanted.has(shard)) throw new Yield();
+      };
+      await sync(control, shard, step, { onBatch });
+    }
+    if (among) shard.agreed = { below, among };
+    control.placement.review(shard);
+  }
+
+  #pause(shard: Shard, error: unknown): void {
+    if (error instanceof Yield) return void this.#due.add(shard);
+    if (!(error instanceof Setback || error instanceof RingdexError)) throw error;
+    this.lastSetback = error.message;
+    const setbacks = this.#setbacks.get(shard) ?? 0;
+    this.#setbacks.set(shard, setbacks + 1);
+    const { network, runtime } = this.#control;
+    const pauseMs = (network.attemptMs / 16) * 2 ** Math.min(setbacks, RETRY_DOUBLINGS_MAX);
+    const retry = (): void => {
+      this.#endPause(shard);
+      this.consider(shard);
+    };
+    this.#due.delete(shard);
+    this.#endPause(shard);
+    this.#retries.set(shard, runtime.clock.after(pauseMs, retry, false));
+  }
+}

@@ -1,0 +1,88 @@
+import { Call, type CallOptions } from '../control/call.js';
+import type { Control } from '../control/control.js';
+import { RingdexError } from '../errors.js';
+import type { Timer } from '../runtime/runtime.js';
+import { Healer } from './healer.js';
+import { awaitHealing } from './settle.js';
+import { Supervisor } from './supervisor.js';
+
+const TICK_MS = 1000;
+
+/** Keeps a cluster going from open to close: its nodes, its healing and its housekeeping. */
+export class Keeper {
+  readonly supervisor: Supervisor;
+  readonly healer: Healer;
+  readonly #control: Control;
+  #tick: Timer | undefined;
+  #chores: Promise<void> = Promise.resolve();
+
+  constructor(control: Control) {
+    this.#control = control;
+    this.supervisor = new Supervisor(control);
+    this.healer = new Healer(control);
+  }
+
+  /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way. */
+  async open(): Promise<void> {
+    const control = this.#control;
+    await this.supervisor.startAll();
+    control.placement.onChange = (shard): void => this.healer.consider(shard);
+    control.health.onChange = (): void => this.healer.considerAll();
+    this.healer.considerAll();
+    const call = new Call(control, {});
+    const isUnsettled = (): boolean => [...control.placement.ailing].some((shard) => shard.unsettledAt > 0);
+    for (let seen = 0; isUnsettled() && !this.healer.isIdle && call.leftMs > 0; seen = this.healer.progress) {
+      await call.awaitChange(call.leftMs);
+      if (this.healer.progress !== seen) call.renew();
+    }
+    this.#scheduleTick();
+  }
+
+  async settle(options: CallOptions): Promise<void> {
+    const call = new Call(this.#control, options);
+    do {
+      await this.supervisor.idle();
+      await awaitHealing(call, this.healer);
+      await this.#doChores(false);
+      // Housekeeping may have come upon a damaged store.
+      await this.supervisor.idle();
+    } while (!this.healer.isIdle);
+  }
+
+  compact(): Promise<void> {
+    return this.#doChores(true);
+  }
+
+  /** Call with `closing` set, once no request is under way. */
+  async close(): Promise<void> {
+    this.#tick?.cancel();
+    this.#control.network.close();
+    await this.healer.stop();
+    await this.supervisor.stopAll();
+    await this.#chores;
+  }
+
+  #scheduleTick(): void {
+    const tick = (): void => {
+      void this.#doChores(false)
+        .catch((error: unknown) => {
+          // The control file could not be written. The next tick tries again.
+          if (!(error instanceof RingdexError)) throw error;
+        })
+        .then(() => this.#scheduleTick());
+    };
+    if (!this.#control.closing) this.#tick = this.#control.runtime.clock.after(TICK_MS, tick, false);
+  }
+
+  #doChores(compact: boolean): Promise<void> {
+    const done = this.#chores.then(async () => {
+      const { catalog, saver, closing } = this.#control;
+      if (closing) return;
+      catalog.mergeLanes();
+      await saver.save(saver.revision);
+      await Promise.all(this.supervisor.nodes.map((node) => node.tidy(compact)));
+    });
+    this.#chores = done.catch(() => {});
+    return done;
+  }
+}

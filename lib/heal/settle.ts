@@ -1,0 +1,55 @@
+import type { Call } from '../control/call.js';
+import type { Control } from '../control/control.js';
+import { partitionsOf } from '../control/placement.js';
+import { listed } from '../control/reach.js';
+import type { Shard } from '../control/shard.js';
+import { RingdexError } from '../errors.js';
+import type { NodeName } from '../ring/ring.js';
+import type { Healer } from './healer.js';
+
+/** Waits until the healer has done all that it can, and throws if that leaves more than stopped nodes to catch up. */
+export async function awaitHealing(call: Call, healer: Healer): Promise<void> {
+  const { control } = call;
+  const { network, placement, health } = control;
+  const progress = (): number => healer.progress + control.saver.revision;
+  network.probeAll();
+  healer.considerAll();
+  for (let seen = progress(); ; ) {
+    await call.awaitChange(Math.min(call.leftMs, network.attemptMs));
+    call.checkAborted();
+    if (control.closing) throw new RingdexError('CLOSED', 'the cluster was closed before it settled');
+    const suspected = new Set(Array.from(health.suspicions(), ({ to }) => to));
+    const isCutOff = (shard: Shard): boolean => shard.copies.some(({ node }) => suspected.has(node));
+    if (healer.isIdle && ![...placement.ailing].some(isCutOff)) break;
+    if (progress() !== seen) call.noteProgress();
+    seen = progress();
+    if (call.leftMs > 0) continue;
+    call.lastFailure =
+      suspected.size > 0 ? `${[...suspected].sort().join(', ')} cannot be reached` : healer.lastSetback;
+    const partitions = partitionsOf(placement.ailing);
+    throw call.timeout(`transfers and catch-up for partitions ${listed(partitions)} did not finish`, partitions);
+  }
+  checkStuck(control);
+}
+
+function checkStuck({ placement, health }: Control): void {
+  const isRunning = ({ node }: { node: NodeName }): boolean => health.isRunning(node);
+  const stuck = [...placement.ailing].filter(
+    (shard) =>
+      shard.isLost ||
+      shard.primaries.some((copy) => !copy.complete || (isRunning(copy) && !shard.current.includes(copy))),
+  );
+  if (stuck.length === 0) return;
+  const lost = stuck.filter((shard) => shard.isLost);
+  const partitions = partitionsOf(lost.length > 0 ? lost : stuck);
+  const stopped = new Set(
+    stuck.flatMap((shard) => shard.copies.filter((copy) => !isRunning(copy)).map(({ node }) => node)),
+  );
+  const cause =
+    lost.length > 0
+      ? 'every store that held some of their writes is lost'
+      : `they are waiting for stopped nodes: ${[...stopped].sort().join(', ')}`;
+  throw new RingdexError('COVERAGE_INCOMPLETE', `partitions ${listed(partitions)} cannot settle: ${cause}`, {
+    partitions,
+  });
+}

@@ -1,0 +1,208 @@
+import type { Control } from '../control/control.js';
+import type { Member } from '../control/state.js';
+import { RingdexError } from '../errors.js';
+import type { Request } from '../node/messages.js';
+import { Node } from '../node/node.js';
+import { Volume } from '../node/volume.js';
+import type { NodeName } from '../ring/ring.js';
+import { type Store, StoreError } from '../runtime/store.js';
+
+/** Starts and stops nodes, and replaces stores that turn out to be lost. Each node's changes happen in turn. */
+export class Supervisor {
+  readonly #control: Control;
+  readonly #nodes = new Map<NodeName, Node>();
+  readonly #turns = new Map<NodeName, Promise<unknown>>();
+  readonly #losses = new Map<NodeName, string>();
+  /** Nodes whose damaged store is kept in use, because some partition has no other copy. */
+  readonly damaged = new Map<NodeName, string>();
+
+  constructor(control: Control) {
+    this.#control = control;
+  }
+
+  get nodes(): Node[] {
+    return [...this.#nodes.values()];
+  }
+
+  /** Nodes whose store was lost and is not yet rebuilt, with the cause. */
+  get rebuilding(): ReadonlyMap<NodeName, string> {
+    const copies = this.#losses.size > 0 ? [...this.#control.placement.ailing].flatMap((shard) => shard.primaries) : [];
+    for (const name of this.#losses.keys()) {
+      if (!copies.some((copy) => copy.node === name && !copy.complete)) this.#losses.delete(name);
+    }
+    return this.#losses;
+  }
+
+  /** Resolves once the changes under way have ended. */
+  async idle(): Promise<void> {
+    await Promise.allSettled(this.#turns.values());
+  }
+
+  /** Starts every node of a cluster that is being opened. If that fails, no store has been touched. */
+  async startAll(): Promise<void> {
+    const members = [...this.#control.members.values()];
+    const settled = await Promise.allSettled(members.map((member) => this.#mount(member)));
+    const found = settled.map((result) => (result.status === 'fulfilled' ? result.value : undefined));
+    const losses = found.filter((outcome) => outcome instanceof StoreError);
+    try {
+      for (const result of settled) if (result.status === 'rejected') throw result.reason;
+      if (losses.length === members.length) {
+        throw new RingdexError('CORRUPT', `no node has a usable store; ${members[0]!.name}: ${losses[0]!.message}`);
+      }
+      await this.#control.saver.save();
+    } catch (error) {
+      await Promise.all(found.filter((outcome) => outcome instanceof Volume).map((volume) => volume.close()));
+      throw error;
+    }
+    // Every loss is known before any store is discarded, so that the last copy of a partition is kept aside.
+    for (const [at, member] of members.entries()) {
+      if (found[at] instanceof StoreError) this.#recordLoss(member, found[at].message);
+    }
+    const launches = members.map((member, at) => this.#inTurn(member.name, () => this.#launch(member, found[at])));
+    await Promise.all(launches);
+    for (const { name } of members) this.#control.health.setRunning(name, true);
+  }
+
+  start(name: NodeName): Promise<void> {
+    return this.#inTurn(name, async () => {
+      const member = this.#control.members.get(name);
+      if (!member || this.#nodes.has(name)) return;
+      const found = await this.#mount(member);
+      if (found instanceof StoreError) this.#recordLoss(member, found.message);
+      await this.#launch(member, found);
+      this.#control.health.setRunning(name, true);
+    });
+  }
+
+  stop(name: NodeName): Promise<void> {
+    return this.#inTurn(name, () => this.#stop(name));
+  }
+
+  async stopAll(): Promise<void> {
+    await this.idle();
+    await Promise.all([...this.#nodes.keys()].map((name) => this.stop(name)));
+  }
+
+  /** Reads a node's store directly, whether or not the node is running. Undefined if there is none to read. */
+  peek<Result>(name: NodeName, read: (store: Store) => Promise<Result>): Promise<Result | undefined> {
+    return this.#inTurn(name, async () => {
+      const running = this.#nodes.get(name)?.volume;
+      if (running) return read((await running.forReading()).store);
+      const store = await this.#control.runtime.disk.openStore(name, false);
+      return read(store).finally(() => store.close());
+    }).catch((error: unknown) => {
+      if (error instanceof StoreError) return undefined;
+      throw error;
+    });
+  }
+
+  #inTurn<Result>(name: NodeName, change: () => Promise<Result>): Promise<Result> {
+    const done = (this.#turns.get(name) ?? Promise.resolve()).then(change);
+    this.#turns.set(
+      name,
+      done.catch(() => {}),
+    );
+    return done;
+  }
+
+  /** The member's store, or why it is lost, or undefined if it has yet to be created. */
+  async #mount({ name, storeId, batches }: Member): Promise<Volume | StoreError | undefined> {
+    if (storeId === null) return;
+    const volume = new Volume(this.#control.runtime.disk, name, { storeId, batches });
+    try {
+      await volume.forWriting();
+      return volume;
+    } catch (error) {
+      if (error instanceof StoreError && error.kind === 'damaged') return error;
+      throw cannotOpen(name, error);
+    }
+  }
+
+  #recordLoss(member: Member, cause: string): void {
+    const { placement, events } = this.#control;
+    const partitionsLost = placement.partitionsOnlyOn(member.name);
+    placement.loseStore(member.name);
+    member.storeId = null;
+    member.batches = 0;
+    this.#losses.set(member.name, cause);
+    this.damaged.delete(member.name);
+    events.emit('storeLost', { node: member.name, cause, partitionsLost });
+  }
+
+  async #launch(member: Member, found: Volume | StoreError | undefined): Promise<void> {
+    const control = this.#control;
+    const { name } = member;
+    const volume = found instanceof Volume ? found : await this.#create(member, found !== undefined);
+    const onDamage = (detail: string): void => this.#onDamage(node, name, detail);
+    const node: Node = new Node({ name, volume, authority: control, sync: control.settings.sync, onDamage });
+    this.#nodes.set(name, node);
+    control.runtime.transport.listen(name, (request) => node.handle(request as Request));
+  }
+
+  async #create(member: Member, replacesLost: boolean): Promise<Volume> {
+    const { clusterId, epochs, placement, runtime, saver } = this.#control;
+    const { name } = member;
+    const serial = epochs.take().toString(36);
+    const storeId = `${clusterId}-${serial}`;
+    const volume = new Volume(runtime.disk, name, { storeId, batches: 0 });
+    try {
+      if (replacesLost) await saver.save();
+      // What is there is deleted only if it is known to be ours, and replicas have all that it held.
+      const isExpendable = replacesLost && ![...placement.ailing].some((shard) => shard.isLost);
+      await runtime.disk.discardStore(name, isExpendable ? undefined : serial);
+      await volume.create();
+      member.storeId = storeId;
+      await saver.save();
+      return volume;
+    } catch (error) {
+      await volume.close();
+      throw cannotOpen(name, error);
+    }
+  }
+
+  async #stop(name: NodeName): Promise<void> {
+    const node = this.#nodes.get(name);
+    if (this.#control.health.isRunning(name)) this.#control.health.setRunning(name, false);
+    if (!node) return;
+    this.#detach(name);
+    await node.stop();
+    this.#noteBatches(name, node);
+  }
+
+  #detach(name: NodeName): void {
+    this.#nodes.delete(name);
+    this.#control.runtime.transport.listen(name, undefined);
+  }
+
+  /** A store that comes back with fewer batches than it was given has lost writes. */
+  #noteBatches(name: NodeName, node: Node): void {
+    const member = this.#control.members.get(name);
+    if (member) member.batches = Math.max(member.batches, node.volume.batches);
+  }
+
+  #onDamage(node: Node, name: NodeName, detail: string): void {
+    const { placement, members, health } = this.#control;
+    const replace = async (): Promise<void> => {
+      const member = members.get(name);
+      if (!member || this.#nodes.get(name) !== node || this.#control.closing) return;
+      // One bad record is no reason to throw away the only copy of all the others.
+      if (placement.partitionsOnlyOn(name).length > 0) return void this.damaged.set(name, detail);
+      this.#detach(name);
+      health.setRunning(name, false);
+      this.#recordLoss(member, detail);
+      await node.kill();
+      await this.#launch(member, new StoreError('damaged', detail));
+      health.setRunning(name, true);
+    };
+    // If no new store can be made, the node stays stopped, and `start` says why.
+    this.#inTurn(name, replace).catch((error: unknown) => {
+      if (!(error instanceof RingdexError)) throw error;
+    });
+  }
+}
+
+function cannotOpen(name: NodeName, cause: unknown): unknown {
+  if (!(cause instanceof StoreError)) return cause;
+  const code = cause.kind === 'locked' ? 'LOCKED' : 'CORRUPT';
+  return new RingdexError(code, `the store of node ${name} cannot be opened: ${cause.message}`, { cause });
+}
