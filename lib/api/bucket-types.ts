@@ -1,0 +1,64 @@
+import type { BucketProps } from '../control/options.js';
+import type {
+  BucketObject,
+  DeleteOptions,
+  GetOptions,
+  Indexes,
+  InspectedCopy,
+  Key,
+  PreflistItem,
+  PutManyItem,
+  PutManyOptions,
+  PutManyResult,
+  PutOptions,
+  PutResult,
+} from './object-types.js';
+import type { Page, Query, Row, StreamQuery, TermOf } from './query-types.js';
+
+export type Encoding = 'json' | 'utf8' | 'buffer';
+
+export interface BucketOptions<Value = unknown> {
+  /** A type made by `createBucketType`. The default is `'default'`. */
+  readonly type?: string | undefined;
+  /** How values become bytes. The default is `'json'`. */
+  readonly encoding?: Encoding | undefined;
+  /** Return keys and `_bin` terms as bytes, rather than as strings. */
+  readonly binary?: boolean | undefined;
+  /** Derives entries on each write through this handle. They are added to those that the write gives. */
+  readonly indexes?: ((value: Value) => Indexes | undefined) | undefined;
+}
+
+/** A handle on one bucket. `Text` is the form in which keys and `_bin` terms come back. */
+export interface Bucket<Value = unknown, Text extends Key = string> {
+  readonly name: string;
+  readonly type: string;
+
+  /** Stores the value and its entries as one unit, in place of the earlier ones. */
+  put(key: Key, value: Value, options?: PutOptions): Promise<PutResult>;
+  /** Undefined if the key is missing. */
+  get(key: Key, options?: GetOptions): Promise<BucketObject<Value, Text> | undefined>;
+  /** Removes the object and its entries. A missing key is no error. */
+  delete(key: Key, options?: DeleteOptions): Promise<void>;
+  /** In the order of `keys`, with undefined for each missing one. */
+  getMany(keys: Iterable<Key>, options?: GetOptions): Promise<(BucketObject<Value, Text> | undefined)[]>;
+  /** Each object is atomic. It stops at the first failure, and the error has `written` and `failedKeys`. */
+  putMany(
+    items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
+    options?: PutManyOptions,
+  ): Promise<PutManyResult>;
+
+  /** One page of rows, or all of them without `limit`. */
+  query<Index extends string>(query: Query<Index>): Promise<Page<Row<TermOf<Index, Text>, Text>>>;
+  /** The same rows in bounded memory. Nothing is read until they are asked for. */
+  stream<Index extends string>(query: StreamQuery<Index>): AsyncGenerator<Row<TermOf<Index, Text>, Text>, void>;
+
+  props(): Promise<BucketProps>;
+  /** Overrides some of the type's props for this bucket. */
+  setProps(props: Partial<BucketProps>): Promise<void>;
+  resetProps(): Promise<void>;
+
+  /** Where a write of this key would go now. */
+  preflist(key: Key): PreflistItem[];
+  /** What each copy holds, on stopped nodes too. It repairs nothing, and reads the vnodes' share of the bucket. */
+  inspect(key: Key): Promise<InspectedCopy<Value, Text>[]>;
+}

@@ -1,0 +1,161 @@
+import { toText } from '../bytes.js';
+import type { BucketProps } from '../control/options.js';
+import { resolveQuorum } from '../control/props.js';
+import type { Address } from '../kv/address.js';
+import { getObject } from '../kv/get.js';
+import type { ReadNeeds } from '../kv/read.js';
+import { withOutcome } from '../kv/write.js';
+import { preferenceList } from '../ring/ring.js';
+import type { Bucket } from './bucket-types.js';
+import { checkIterable, mapBounded, type Started, writeAll } from './bulk.js';
+import { type Checks, callable, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
+import { inspectKey } from './inspect.js';
+import type {
+  BucketObject,
+  DeleteOptions,
+  GetOptions,
+  InspectedCopy,
+  Key,
+  PreflistItem,
+  PutManyItem,
+  PutManyOptions,
+  PutManyResult,
+  PutOptions,
+  PutResult,
+} from './object-types.js';
+import { presentObject, presentWritten } from './present.js';
+import { parseProps } from './props.js';
+import { queryPage, streamRows } from './queries.js';
+import type { Page, Query, Row, StreamQuery, TermOf } from './query-types.js';
+import type { Scope } from './scope.js';
+import {
+  CONDITION_CHECKS,
+  CONTENT_CHECKS,
+  durabilityOf,
+  prepareDelete,
+  preparePut,
+  submit,
+  WRITE_CHECKS,
+} from './writes.js';
+
+const GET_CHECKS: Checks = { r: later, pr: later, consistency, ...REQUEST_CHECKS };
+const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
+const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
+const ITEM_CHECKS: Checks = { key: later, value: later, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
+const PUT_MANY_CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WRITE_CHECKS };
+
+export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text> {
+  readonly name: string;
+  readonly type: string;
+  readonly #scope: Scope;
+
+  constructor(scope: Scope) {
+    this.name = toText(scope.name);
+    this.type = toText(scope.type);
+    this.#scope = scope;
+  }
+
+  put(key: Key, value: Value, options: PutOptions = {}): Promise<PutResult> {
+    const scope = this.#scope;
+    return this.#write(async () => {
+      checkOptions('put', options, PUT_CHECKS);
+      const write = preparePut(scope, key, value, options);
+      return presentWritten(scope, write.address, await submit(scope, write, options));
+    });
+  }
+
+  delete(key: Key, options: DeleteOptions = {}): Promise<void> {
+    return this.#write(async () => {
+      checkOptions('delete', options, DELETE_CHECKS);
+      await submit(this.#scope, prepareDelete(this.#scope, key, options), options);
+    });
+  }
+
+  async putMany(
+    items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
+    options: PutManyOptions = {},
+  ): Promise<PutManyResult> {
+    const scope = this.#scope;
+    await this.#write(() => {
+      checkIterable(items, 'the items of putMany', true);
+      checkOptions('putMany', options, PUT_MANY_CHECKS);
+      durabilityOf(scope, options);
+    });
+    const start = (item: PutManyItem<Value>): Started => {
+      checkOptions('an item of putMany', item, ITEM_CHECKS);
+      const write = preparePut(scope, item.key, item.value, item);
+      return { done: scope.engine.run(() => submit(scope, write, options)), bytes: write.change.content!.value.length };
+    };
+    return writeAll(items, start, options);
+  }
+
+  get(key: Key, options: GetOptions = {}): Promise<BucketObject<Value, Text> | undefined> {
+    return this.#scope.engine.run(() => this.#get(this.#scope.address(key), this.#needs('get', options), options));
+  }
+
+  getMany(keys: Iterable<Key>, options: GetOptions = {}): Promise<(BucketObject<Value, Text> | undefined)[]> {
+    return this.#scope.engine.run(() => {
+      checkIterable(keys, 'the keys of getMany', false);
+      const needs = this.#needs('getMany', options);
+      const addresses = Array.from(keys, (key) => this.#scope.address(key));
+      return mapBounded(addresses, (address) => this.#get(address, needs, options));
+    });
+  }
+
+  query<Index extends string>(query: Query<Index>): Promise<Page<Row<TermOf<Index, Text>, Text>>> {
+    return this.#scope.engine.run(() => queryPage(this.#scope, query as Query)) as Promise<Page<never>>;
+  }
+
+  stream<Index extends string>(query: StreamQuery<Index>): AsyncGenerator<Row<TermOf<Index, Text>, Text>, void> {
+    return streamRows(this.#scope, query as Query) as AsyncGenerator<never, void>;
+  }
+
+  props(): Promise<BucketProps> {
+    return this.#scope.engine.run(() => ({ ...this.#scope.props }));
+  }
+
+  setProps(props: Partial<BucketProps>): Promise<void> {
+    const { engine, bucket } = this.#scope;
+    return engine.record(() => engine.control.catalog.setProps(bucket, parseProps('setProps', props)));
+  }
+
+  resetProps(): Promise<void> {
+    const { engine, bucket } = this.#scope;
+    return engine.record(() => engine.control.catalog.setProps(bucket, undefined));
+  }
+
+  preflist(key: Key): PreflistItem[] {
+    const scope = this.#scope;
+    const { placement, health } = scope.engine.control;
+    const isUp = (node: string): boolean => health.isRunning(node) && !health.isUnreachable(node);
+    return preferenceList(placement.owners, scope.address(key).partition, scope.props.nVal, isUp);
+  }
+
+  inspect(key: Key): Promise<InspectedCopy<Value, Text>[]> {
+    const scope = this.#scope;
+    return scope.engine.run(() => inspectKey(scope, scope.address(key))) as Promise<InspectedCopy<Value, Text>[]>;
+  }
+
+  #write<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    return this.#scope.engine.run(work).catch((error: unknown) => {
+      throw withOutcome(error, false);
+    });
+  }
+
+  #needs(subject: string, options: GetOptions): ReadNeeds {
+    checkOptions(subject, options, GET_CHECKS);
+    const { props, engine } = this.#scope;
+    const { r = props.r, pr = props.pr, consistency: wanted = engine.control.settings.consistency } = options;
+    return {
+      source: wanted === 'current' ? 'current' : 'primary',
+      r: resolveQuorum('r', r, props.nVal),
+      pr: resolveQuorum('pr', pr, props.nVal),
+      reserveMs: 0,
+    };
+  }
+
+  async #get(address: Address, needs: ReadNeeds, options: GetOptions): Promise<BucketObject<Value, Text> | undefined> {
+    const object = await getObject(this.#scope.engine.call(options), address, needs);
+    return object && (presentObject(this.#scope, address, object) as BucketObject<Value, Text>);
+  }
+}

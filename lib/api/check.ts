@@ -1,0 +1,81 @@
+import { type ByteString, fromBytes, fromText } from '../bytes.js';
+import { invalidArgument, show } from '../errors.js';
+import { checkLimit } from '../limits.js';
+
+/** Throws unless a defined value suits the option. */
+export type Check = (value: unknown, name: string) => void;
+export type Checks = Readonly<Record<string, Check>>;
+
+export function must(expected: string, test: (value: unknown) => boolean): Check {
+  return (value, name) => {
+    if (!test(value)) throw invalidArgument(`${name} must be ${expected}, not ${show(value)}`);
+  };
+}
+
+export function integer(least: number, most: number = Number.MAX_SAFE_INTEGER): Check {
+  const expected =
+    most === Number.MAX_SAFE_INTEGER ? `an integer from ${least}` : `an integer from ${least} to ${most}`;
+  return must(expected, (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most);
+}
+
+export function oneOf(...choices: readonly unknown[]): Check {
+  return must(`one of ${choices.map(show).join(', ')}`, (value) => choices.includes(value));
+}
+
+/** For an option that is checked where it is used. */
+export const later: Check = () => {};
+export const boolean = must('true or false', (value) => typeof value === 'boolean');
+export const callable = must('a function', (value) => typeof value === 'function');
+export const text = must('a well-formed string', (value) => typeof value === 'string' && value.isWellFormed());
+export const consistency = oneOf('current', 'eventual');
+/** Timers take no more than 31 bits. */
+export const duration = must(
+  'a positive number of milliseconds, below 2^31',
+  (value) => typeof value === 'number' && value > 0 && value < 2 ** 31,
+);
+
+export const WAIT_CHECKS: Checks = {
+  timeoutMs: duration,
+  signal: must('an AbortSignal', (value) => value instanceof AbortSignal),
+};
+export const REQUEST_CHECKS: Checks = { via: text, ...WAIT_CHECKS };
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** Refuses unknown options, and known ones of the wrong kind. An undefined value counts as left out. */
+export function checkOptions(subject: string, given: unknown, checks: Checks): void {
+  if (!isRecord(given)) throw invalidArgument(`${subject} takes an object of options, not ${show(given)}`);
+  for (const name of Object.keys(given)) {
+    if (!Object.hasOwn(checks, name)) {
+      throw invalidArgument(`${subject} has no option ${show(name)}; it takes ${Object.keys(checks).join(', ')}`);
+    }
+    if (given[name] !== undefined) checks[name]!(given[name], name);
+  }
+}
+
+export function withoutUndefined<Given extends object>(given: Given): Given {
+  return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) as Given;
+}
+
+export function parseKey(key: unknown): ByteString {
+  if (typeof key !== 'string' && !(key instanceof Uint8Array)) {
+    throw invalidArgument(`a key must be a string or bytes, not ${show(key)}`);
+  }
+  if (key.length === 0) throw invalidArgument('a key must not be empty');
+  if (typeof key === 'string' && !key.isWellFormed()) {
+    throw invalidArgument(`the key ${show(key)} is ill-formed: it has a lone surrogate`);
+  }
+  const bytes = typeof key === 'string' ? fromText(key) : fromBytes(key);
+  checkLimit('keyBytesMax', bytes.length, 'the size of the key');
+  return bytes;
+}
+
+export function parseName(name: unknown, subject: string): ByteString {
+  text(name, subject);
+  if (name === '') throw invalidArgument(`${subject} must not be empty`);
+  const bytes = fromText(name as string);
+  checkLimit('nameBytesMax', bytes.length, `the size of ${subject}`);
+  return bytes;
+}

@@ -1,0 +1,97 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { ClusterEvents, Transfer } from '../control/events.js';
+import type { BucketProps, Consistency } from '../control/options.js';
+import type { Bucket, BucketOptions } from './bucket-types.js';
+import type { RequestOptions } from './object-types.js';
+
+/** Used only when the cluster is created. */
+export interface ClusterShape {
+  /** A count, for nodes named n1, n2 and so on, or their names. The default is 5. */
+  readonly nodes?: number | readonly string[] | undefined;
+  /** The number of vnodes: a power of two from 8 to 1024. The default is 64. */
+  readonly ringSize?: number | undefined;
+  /** A node name for each vnode. It implies the other two. */
+  readonly owners?: readonly string[] | undefined;
+}
+
+/** Used on every open. */
+export interface ClusterSettings {
+  /** Sync each write to disk before acknowledging it. The default is true. */
+  readonly sync?: boolean | undefined;
+  /** The budget for caches and write buffers, over all nodes. The default is 128 MiB. */
+  readonly memoryBytes?: number | undefined;
+  /** The default is 5,000. */
+  readonly timeoutMs?: number | undefined;
+  readonly consistency?: Consistency | undefined;
+  /** How many objects one message of a transfer carries. The default is 256. */
+  readonly transferBatch?: number | undefined;
+  /** Fixes the cluster's random choices. */
+  readonly seed?: number | undefined;
+}
+
+export type ClusterOptions = ClusterShape &
+  ClusterSettings &
+  ({ readonly dir: string; readonly memory?: false | undefined } | { readonly memory: true; readonly dir?: undefined });
+
+export interface Ring {
+  readonly size: number;
+  /** Goes up with each change of owners. */
+  readonly version: number;
+  /** `owners[v]` is vnode v's node. */
+  readonly owners: readonly string[];
+}
+
+export type NodeState = 'up' | 'stopped' | 'unreachable' | 'rebuilding' | 'leaving';
+
+export interface ClusterStatus {
+  readonly nodes: { readonly name: string; readonly state: NodeState }[];
+  readonly transfers: Transfer[];
+  /** Primaries that lack acknowledged writes. No read uses them for these partitions. */
+  readonly behind: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
+  readonly warnings: string[];
+}
+
+export type WaitOptions = Pick<RequestOptions, 'timeoutMs' | 'signal'>;
+
+export interface ListBucketsOptions extends RequestOptions {
+  readonly type?: string | undefined;
+}
+
+type Binary = { readonly binary: true };
+type Textual = { readonly binary?: false | undefined };
+
+export interface Cluster extends AsyncDisposable {
+  /** A handle costs nothing, and a bucket needs no creating. */
+  bucket<Value extends string = string>(
+    name: string,
+    options: BucketOptions<Value> & Textual & { encoding: 'utf8' },
+  ): Bucket<Value>;
+  bucket<Value extends Uint8Array = Uint8Array>(
+    name: string,
+    options: BucketOptions<Value> & Textual & { encoding: 'buffer' },
+  ): Bucket<Value>;
+  bucket<Value = unknown>(name: string, options?: BucketOptions<Value> & Textual): Bucket<Value>;
+  bucket<Value = unknown>(name: string, options: BucketOptions<Value> & Binary): Bucket<Value, Uint8Array>;
+  bucket<Value = unknown>(name: string, options?: BucketOptions<Value>): Bucket<Value, string | Uint8Array>;
+  /** The buckets of one type that hold an object. */
+  listBuckets(options?: ListBucketsOptions): Promise<string[]>;
+  /** The same call again does nothing. */
+  createBucketType(name: string, props: Partial<BucketProps> & Pick<BucketProps, 'allowMult'>): Promise<void>;
+  updateBucketType(name: string, props: Partial<BucketProps>): Promise<void>;
+  bucketTypeProps(name: string): Promise<BucketProps>;
+
+  readonly ring: Ring;
+  status(): ClusterStatus;
+  /** Stops a node cleanly. Writes go to fallbacks until it is back. */
+  stop(node: string): Promise<void>;
+  /** Resolves once the node is running. It then catches up in the background. */
+  start(node: string): Promise<void>;
+  /** Resolves once transfers and catch-up are done, but for that of stopped nodes. Rejects, saying why, if they cannot be. */
+  settle(options?: WaitOptions): Promise<void>;
+
+  on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
+  off<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
+
+  /** Lets the gets and writes under way finish, fails open queries with `CLOSED`, and frees the directory. */
+  close(): Promise<void>;
+}

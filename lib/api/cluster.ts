@@ -1,0 +1,119 @@
+import { toText } from '../bytes.js';
+import { DEFAULT_TYPE } from '../control/catalog.js';
+import type { ClusterEvents } from '../control/events.js';
+import type { BucketProps } from '../control/options.js';
+import { invalidArgument } from '../errors.js';
+import { listBuckets } from '../query/buckets.js';
+import { BucketHandle } from './bucket.js';
+import type { Bucket, BucketOptions } from './bucket-types.js';
+import { callable, checkOptions, later, oneOf, parseName, REQUEST_CHECKS, WAIT_CHECKS } from './check.js';
+import type { Cluster, ClusterStatus, ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
+import type { Engine } from './engine.js';
+import type { Key } from './object-types.js';
+import { parseProps } from './props.js';
+import { Scope } from './scope.js';
+import { statusOf } from './status.js';
+
+const TYPE_NAME = 'the bucket type';
+
+export class ClusterHandle implements Cluster {
+  readonly #engine: Engine;
+  #ring: Ring | undefined;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  bucket<Value, Text extends Key>(name: string, options: BucketOptions<Value> = {}): Bucket<Value, Text> {
+    return new BucketHandle(new Scope(this.#engine, name, options as BucketOptions));
+  }
+
+  listBuckets(options: ListBucketsOptions = {}): Promise<string[]> {
+    const engine = this.#engine;
+    return engine.run(async () => {
+      checkOptions('listBuckets', options, { type: later, ...REQUEST_CHECKS });
+      const type = parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME);
+      return (await listBuckets(engine.call(options), engine.planner, type)).map(toText);
+    });
+  }
+
+  createBucketType(name: string, props: Partial<BucketProps>): Promise<void> {
+    return this.#engine.record(() => {
+      const given = parseProps('createBucketType', props ?? {});
+      if (given.allowMult === undefined) {
+        throw invalidArgument(
+          'createBucketType needs allowMult: true keeps concurrent writes as siblings, false the later one',
+        );
+      }
+      this.#engine.control.catalog.createType(parseName(name, TYPE_NAME), given);
+    });
+  }
+
+  updateBucketType(name: string, props: Partial<BucketProps>): Promise<void> {
+    const { catalog } = this.#engine.control;
+    return this.#engine.record(() =>
+      catalog.updateType(parseName(name, TYPE_NAME), parseProps('updateBucketType', props)),
+    );
+  }
+
+  bucketTypeProps(name: string): Promise<BucketProps> {
+    return this.#engine.run(() => ({ ...this.#engine.control.catalog.type(parseName(name, TYPE_NAME)).props }));
+  }
+
+  get ring(): Ring {
+    const { owners, ringVersion } = this.#engine.control.placement;
+    if (this.#ring?.version !== ringVersion)
+      this.#ring = Object.freeze({ size: owners.length, version: ringVersion, owners });
+    return this.#ring;
+  }
+
+  status(): ClusterStatus {
+    return statusOf(this.#engine.control, this.#engine.keeper);
+  }
+
+  stop(node: string): Promise<void> {
+    return this.#engine.run(() => {
+      this.#engine.checkMember(node);
+      return this.#engine.keeper.supervisor.stop(node);
+    });
+  }
+
+  start(node: string): Promise<void> {
+    return this.#engine.run(() => {
+      this.#engine.checkMember(node);
+      return this.#engine.keeper.supervisor.start(node);
+    });
+  }
+
+  settle(options: WaitOptions = {}): Promise<void> {
+    return this.#engine.run(() => {
+      checkOptions('settle', options, WAIT_CHECKS);
+      return this.#engine.keeper.settle(options);
+    });
+  }
+
+  on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this {
+    callable(listener, 'the listener');
+    this.#listeners(event).add(listener);
+    return this;
+  }
+
+  off<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this {
+    this.#listeners(event).delete(listener);
+    return this;
+  }
+
+  close(): Promise<void> {
+    return this.#engine.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #listeners<Name extends keyof ClusterEvents>(event: Name): Set<(event: ClusterEvents[Name]) => void> {
+    const { events } = this.#engine.control;
+    oneOf(...events.names())(event, 'the event');
+    return events.listeners(event);
+  }
+}

@@ -1,0 +1,73 @@
+import { Call, type CallOptions } from '../control/call.js';
+import type { Control } from '../control/control.js';
+import { invalidArgument, RingdexError, show } from '../errors.js';
+import { Keeper } from '../heal/keeper.js';
+import { Planner } from '../query/planner.js';
+
+/** What a cluster's handles share. It knows which calls are under way, so that closing can wait for them. */
+export class Engine {
+  readonly control: Control;
+  readonly keeper: Keeper;
+  readonly planner = new Planner();
+  #calls = 0;
+  #onQuiet: (() => void) | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(control: Control) {
+    this.control = control;
+    this.keeper = new Keeper(control);
+  }
+
+  checkOpen(): void {
+    if (this.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
+  }
+
+  checkMember(node: unknown, subject = 'the call'): void {
+    const { members } = this.control;
+    if (members.has(node as string)) return;
+    throw invalidArgument(
+      `${subject} names an unknown node, ${show(node)}; the nodes are ${[...members.keys()].join(', ')}`,
+    );
+  }
+
+  call(options: CallOptions): Call {
+    if (options.via !== undefined) this.checkMember(options.via, 'via');
+    return new Call(this.control, options);
+  }
+
+  /** Whatever `work` throws becomes a rejection. */
+  async run<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    this.checkOpen();
+    this.#calls += 1;
+    try {
+      return await work();
+    } finally {
+      if (--this.#calls === 0) this.#onQuiet?.();
+    }
+  }
+
+  /** Changes what the control plane knows, and resolves once that is on disk. */
+  record(change: () => void): Promise<void> {
+    return this.run(() => {
+      change();
+      return this.control.saver.save();
+    });
+  }
+
+  close(): Promise<void> {
+    return (this.#closed ??= this.#close());
+  }
+
+  async #close(): Promise<void> {
+    const { control } = this;
+    control.closing = true;
+    control.changes.notify();
+    if (this.#calls > 0) await new Promise<void>((resolve) => (this.#onQuiet = resolve));
+    try {
+      await this.keeper.close();
+      await control.saveClosed();
+    } finally {
+      await control.runtime.disk.close();
+    }
+  }
+}

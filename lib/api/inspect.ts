@@ -1,0 +1,37 @@
+import { decodeEntry } from '../index/entries.js';
+import type { Address } from '../kv/address.js';
+import { decodeRecord } from '../object/record.js';
+import { isIntact } from '../object/sealed.js';
+import { objectKey } from '../vnode/keys.js';
+import { findEntries } from '../vnode/scan.js';
+import type { InspectedCopy, Key } from './object-types.js';
+import { presentSibling } from './present.js';
+import type { Scope } from './scope.js';
+
+/** Reads the stores directly: the primaries, and any other copy that holds something of the key. */
+export async function inspectKey(scope: Scope, address: Address): Promise<InspectedCopy<unknown, Key>[]> {
+  const { control, keeper } = scope.engine;
+  const { bucket, key, id, partition } = address;
+  const { primaries, copies, current } = control.shard(bucket, partition);
+  const inspected: InspectedCopy<unknown, Key>[] = [];
+  for (const copy of new Set([...primaries, ...copies])) {
+    const { vnode, node } = copy;
+    const held = await keeper.supervisor.peek(node, async (store) => ({
+      record: (await store.getMany([objectKey({ vnode, partition }, id)]))[0],
+      entries: await findEntries(store, vnode, bucket, key),
+    }));
+    const { record, entries = [] } = held ?? {};
+    const primary = primaries.includes(copy);
+    if (!primary && !copy.complete && !record && entries.length === 0) continue;
+    const siblings = record && isIntact(id, record) ? decodeRecord(record).siblings : [];
+    inspected.push({
+      vnode,
+      node,
+      primary,
+      current: current.includes(copy),
+      siblings: siblings.map((sibling) => presentSibling(scope, sibling)),
+      entries: entries.map((entry) => decodeEntry(entry, scope.binary)),
+    });
+  }
+  return inspected;
+}

@@ -1,0 +1,50 @@
+import { type ByteString, toBytes, toText } from '../bytes.js';
+import { DEFAULT_TYPE } from '../control/catalog.js';
+import type { BucketProps } from '../control/options.js';
+import type { Address } from '../kv/address.js';
+import { type BucketId, bucketId } from '../object/id.js';
+import { partitionOf } from '../ring/partition.js';
+import type { BucketOptions, Encoding } from './bucket-types.js';
+import { boolean, type Checks, callable, checkOptions, later, oneOf, parseKey, parseName } from './check.js';
+import type { Engine } from './engine.js';
+import type { Key } from './object-types.js';
+
+const CHECKS: Checks = { type: later, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable };
+
+/** What one bucket handle stands for: the bucket, and the forms in which its user gives and gets things. */
+export class Scope {
+  readonly engine: Engine;
+  readonly type: ByteString;
+  readonly name: ByteString;
+  readonly bucket: BucketId;
+  readonly encoding: Encoding;
+  readonly binary: boolean;
+  readonly derive: BucketOptions['indexes'];
+
+  constructor(engine: Engine, name: string, options: BucketOptions) {
+    checkOptions('bucket', options, CHECKS);
+    this.engine = engine;
+    this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
+    this.name = parseName(name, 'the bucket name');
+    this.bucket = bucketId(this.type, this.name);
+    this.encoding = options.encoding ?? 'json';
+    this.binary = options.binary ?? false;
+    this.derive = options.indexes;
+  }
+
+  /** Throws if the bucket's type does not exist. */
+  get props(): BucketProps {
+    return this.engine.control.catalog.settings(this.bucket).props;
+  }
+
+  address(key: unknown): Address {
+    const bytes = parseKey(key);
+    const partition = partitionOf(this.type, this.name, bytes, this.engine.control.placement.ringSize);
+    return { bucket: this.bucket, id: this.bucket + bytes, key: bytes, partition };
+  }
+
+  /** A key or name, as this handle returns them. */
+  present(bytes: ByteString): Key {
+    return this.binary ? toBytes(bytes) : toText(bytes);
+  }
+}

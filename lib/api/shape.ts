@@ -1,0 +1,55 @@
+import { invalidArgument, show } from '../errors.js';
+import { checkLimit } from '../limits.js';
+import { initialOwners } from '../ring/claim.js';
+import type { NodeName } from '../ring/ring.js';
+import { integer, must } from './check.js';
+import type { ClusterShape } from './cluster-types.js';
+
+const NODE_NAME = /^[a-z0-9]([a-z0-9_@.-]{0,62}[a-z0-9_])?$/i;
+/** Names that Windows keeps for devices, and the cluster for its own files. */
+const RESERVED = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)|^ringdex\./i;
+
+const checkRingSize = must('a power of two from 8 to 1024', (size) =>
+  [8, 16, 32, 64, 128, 256, 512, 1024].includes(size as number),
+);
+
+/** A node's name is also its directory's, so it must be safe, and distinct, on any file system. */
+export function checkNodeName(name: unknown, others: Iterable<NodeName>): asserts name is NodeName {
+  if (typeof name !== 'string' || !NODE_NAME.test(name) || RESERVED.test(name)) {
+    const rule = 'up to 64 letters, digits and inner _ @ . - that are safe as a directory name';
+    throw invalidArgument(`a node name must be ${rule}, not ${show(name)}`);
+  }
+  for (const other of others) {
+    if (other.toLowerCase() === name.toLowerCase())
+      throw invalidArgument(`duplicate node name ${name}: the nodes already include ${other}`);
+  }
+}
+
+/** The nodes and owners of a new cluster. */
+export function parseShape(shape: ClusterShape): { nodes: NodeName[]; owners: NodeName[] } {
+  const { owners, ringSize } = shape;
+  if (ringSize !== undefined) checkRingSize(ringSize, 'ringSize');
+  if (owners === undefined) {
+    const nodes = parseNodes(shape.nodes ?? 5);
+    return { nodes, owners: initialOwners(ringSize ?? 64, nodes) };
+  }
+  if (!Array.isArray(owners)) throw invalidArgument(`owners must be an array of node names, not ${show(owners)}`);
+  checkRingSize(owners.length, 'the length of owners');
+  if (ringSize !== undefined && ringSize !== owners.length) {
+    throw invalidArgument(`ringSize is ${ringSize}, but owners names ${owners.length} vnodes`);
+  }
+  const named = parseNodes([...new Set<NodeName>(owners)]);
+  const nodes = shape.nodes === undefined ? named : parseNodes(shape.nodes);
+  const stranger = named.find((name) => !nodes.includes(name));
+  if (stranger) throw invalidArgument(`owners names ${stranger}, which is not among nodes`);
+  return { nodes, owners: [...(owners as NodeName[])] };
+}
+
+function parseNodes(nodes: number | readonly string[]): NodeName[] {
+  const count: unknown = Array.isArray(nodes) ? nodes.length : nodes;
+  integer(1)(count, 'the number of nodes');
+  checkLimit('nodesMax', count as number, 'the number of nodes');
+  if (typeof nodes === 'number') return Array.from({ length: nodes }, (_, at) => `n${at + 1}`);
+  for (const [at, name] of nodes.entries()) checkNodeName(name, nodes.slice(0, at));
+  return [...nodes];
+}

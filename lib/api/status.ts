@@ -1,0 +1,56 @@
+import type { Control } from '../control/control.js';
+import { partitionsOf } from '../control/placement.js';
+import { listed } from '../control/reach.js';
+import type { Keeper } from '../heal/keeper.js';
+import { crowdedPartitions, type NodeName } from '../ring/ring.js';
+import type { ClusterStatus, NodeState } from './cluster-types.js';
+
+export function statusOf(control: Control, keeper: Keeper): ClusterStatus {
+  const behind = behindOf(control);
+  const stateOf = (name: NodeName): NodeState => {
+    if (!control.health.isRunning(name)) return 'stopped';
+    if (control.health.isUnreachable(name)) return 'unreachable';
+    if (control.members.get(name)!.leaving) return 'leaving';
+    return keeper.supervisor.rebuilding.has(name) ? 'rebuilding' : 'up';
+  };
+  const nodes = Array.from(control.members.keys(), (name) => ({ name, state: stateOf(name) }));
+  return { nodes, transfers: [], behind, warnings: warningsOf(control, keeper) };
+}
+
+function behindOf({ placement }: Control): ClusterStatus['behind'] {
+  const byVnode = new Map<number, Set<number>>();
+  for (const shard of placement.ailing) {
+    for (const copy of shard.primaries) {
+      if (!shard.current.includes(copy))
+        byVnode.set(copy.vnode, (byVnode.get(copy.vnode) ?? new Set<number>()).add(shard.partition));
+    }
+  }
+  return Array.from(byVnode, ([vnode, partitions]) => ({
+    vnode,
+    node: placement.owners[vnode]!,
+    partitions: [...partitions].sort((a, b) => a - b),
+  })).sort((a, b) => a.vnode - b.vnode);
+}
+
+function warningsOf(control: Control, { supervisor }: Keeper): string[] {
+  const lost = partitionsOf([...control.placement.ailing].filter((shard) => shard.isLost));
+  return [
+    ...(lost.length > 0 ? [`partitions ${listed(lost)} have lost acknowledged writes, and cannot be read`] : []),
+    ...Array.from(supervisor.rebuilding, ([node, cause]) => `${node} lost its store and is being rebuilt: ${cause}`),
+    ...Array.from(
+      supervisor.damaged,
+      ([node, cause]) => `${node} is damaged, but holds data that no other node has: ${cause}`,
+    ),
+    ...spacingWarnings(control, control.placement.owners),
+  ];
+}
+
+export function spacingWarnings({ placement }: Control, owners: readonly NodeName[]): string[] {
+  const nVals = new Set(Array.from(placement.lanes.values(), (lane) => lane.nVal));
+  return [...nVals].flatMap((nVal) => {
+    const { length } = crowdedPartitions(owners, nVal);
+    return length > 0
+      ? `at nVal ${nVal}, ${length} of ${owners.length} partitions do not have their replicas on distinct nodes`
+      : [];
+  });
+}

@@ -1,0 +1,111 @@
+import { resolveQuorum } from '../control/props.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
+import { checkEntryBytes, parseEntries } from '../index/entries.js';
+import type { Address } from '../kv/address.js';
+import type { Durability } from '../kv/replicate.js';
+import { writeObject } from '../kv/write.js';
+import { checkLimit } from '../limits.js';
+import type { Change } from '../object/change.js';
+import { decodeContext } from '../object/context.js';
+import type { Content, Stamp, StoredObject } from '../object/record.js';
+import { CONTENT_TYPES, encodeValue } from '../object/value.js';
+import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
+import type { Conditions, ContentOptions, WriteOptions } from './object-types.js';
+import type { Scope } from './scope.js';
+
+export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
+export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later };
+export const CONTENT_CHECKS: Checks = { indexes: later, meta: later, contentType: text };
+
+/** A write whose input has been checked and copied. */
+export interface PreparedWrite {
+  readonly address: Address;
+  readonly change: Change;
+}
+
+export function preparePut(
+  scope: Scope,
+  key: unknown,
+  value: unknown,
+  options: ContentOptions & Conditions,
+): PreparedWrite {
+  const address = scope.address(key);
+  const content = contentOf(scope, address, value, options);
+  return {
+    address,
+    change: changeOf(scope, address, options, content, options.indexes === undefined && !scope.derive),
+  };
+}
+
+export function prepareDelete(scope: Scope, key: unknown, options: Conditions): PreparedWrite {
+  const address = scope.address(key);
+  return { address, change: changeOf(scope, address, options, undefined, false) };
+}
+
+export function submit(scope: Scope, { address, change }: PreparedWrite, options: WriteOptions): Promise<StoredObject> {
+  return writeObject(scope.engine.call(options), address, change, durabilityOf(scope, options));
+}
+
+export function durabilityOf(scope: Scope, options: WriteOptions): Durability {
+  const { props } = scope;
+  const { w = props.w, dw = props.dw, pw = props.pw } = options;
+  const durable = resolveQuorum('dw', dw, props.nVal);
+  return {
+    w: Math.max(resolveQuorum('w', w, props.nVal), durable),
+    pw: resolveQuorum('pw', pw, props.nVal),
+    sync: scope.engine.control.settings.sync || durable > 0,
+  };
+}
+
+function changeOf(
+  scope: Scope,
+  { id }: Address,
+  given: Conditions,
+  content: Content | undefined,
+  namesNoIndexes: boolean,
+): Change {
+  const stampOf = (name: 'context' | 'ifUnchanged'): Stamp =>
+    decodeContext(scope.engine.control.clusterId, id, given[name], name);
+  const context = given.context === undefined ? undefined : stampOf('context');
+  // An undefined `ifUnchanged` is refused, because dropping the condition could lose an update.
+  const ifUnchanged = 'ifUnchanged' in given ? stampOf('ifUnchanged') : undefined;
+  const { ifAbsent } = given;
+  if (ifAbsent && ifUnchanged !== undefined) throw invalidArgument('ifAbsent and ifUnchanged cannot both hold');
+  return {
+    content,
+    context,
+    ifAbsent,
+    ifUnchanged,
+    guardsEntries: namesNoIndexes && (context ?? ifUnchanged) !== undefined,
+  };
+}
+
+function contentOf(scope: Scope, address: Address, given: unknown, options: ContentOptions): Content {
+  const value = encodeValue(scope.encoding, given);
+  checkLimit('valueBytesMax', value.length, 'the size of the value');
+  const entries = parseEntries([options.indexes, derive(scope, given)]);
+  checkEntryBytes(entries, address.key);
+  const contentType = options.contentType ?? CONTENT_TYPES[scope.encoding];
+  return { value, entries, contentType, meta: metaOf(options.meta, contentType) };
+}
+
+function derive(scope: Scope, value: unknown): unknown {
+  try {
+    return scope.derive?.(value);
+  } catch (cause) {
+    throw new RingdexError('INVALID_INDEX', `the handle's indexes function threw: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function metaOf(given: unknown = {}, contentType: string): Content['meta'] {
+  if (!isRecord(given)) throw invalidArgument(`meta must be an object of strings, not ${show(given)}`);
+  const pairs = Object.entries(given).filter(([, value]) => value !== undefined) as [string, string][];
+  let bytes = Buffer.byteLength(contentType);
+  for (const [name, value] of pairs) {
+    text(name, 'a name in meta');
+    text(value, `meta ${show(name)}`);
+    bytes += Buffer.byteLength(name) + Buffer.byteLength(value);
+  }
+  checkLimit('metaBytesMax', bytes, 'the size of meta and contentType');
+  return pairs;
+}
