@@ -1,0 +1,51 @@
+import type { Row, Subject } from './subject.js';
+import type { Probe } from './workload.js';
+
+export interface Latency {
+  readonly medianMs: number;
+  readonly p99Ms: number;
+}
+
+export interface Contender {
+  readonly name: string;
+  readonly subject: Subject;
+}
+
+/** Takes samples in the order they were measured, and drops the first eleventh as warm-up. */
+export function summarize(samplesMs: readonly number[]): Latency {
+  const sorted = samplesMs.slice(Math.floor(samplesMs.length / 11)).sort((a, b) => a - b);
+  const quantile = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1] ?? NaN;
+  return { medianMs: quantile(0.5), p99Ms: quantile(0.99) };
+}
+
+/**
+ * Puts each probe to every contender before the next probe, so that noise on the machine hits all
+ * alike, and rotates who goes first. Answers are checked outside the timing.
+ */
+export async function race(
+  contenders: readonly Contender[],
+  probes: readonly Probe[],
+): Promise<(Latency & { readonly name: string })[]> {
+  const lanes = contenders.map((contender) => ({ ...contender, samplesMs: [] as number[] }));
+  for (const [turn, probe] of probes.entries()) {
+    const expected = probe.expected();
+    const first = turn % lanes.length;
+    for (const { name, subject, samplesMs } of [...lanes.slice(first), ...lanes.slice(0, first)]) {
+      const began = performance.now();
+      const rows = await probe.ask(subject);
+      samplesMs.push(performance.now() - began);
+      checkRows(name, rows, expected);
+    }
+  }
+  return lanes.map(({ name, samplesMs }) => ({ name, ...summarize(samplesMs) }));
+}
+
+function checkRows(name: string, rows: readonly Row[], expected: readonly Row[]): void {
+  for (let at = 0; at < Math.max(rows.length, expected.length); at++) {
+    const got = rows[at];
+    const wanted = expected[at];
+    if (got?.term !== wanted?.term || got?.key !== wanted?.key) {
+      throw new Error(`${name} gave ${JSON.stringify(got)} as row ${at}, not ${JSON.stringify(wanted)}`);
+    }
+  }
+}

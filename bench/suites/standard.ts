@@ -1,0 +1,87 @@
+import { join } from 'node:path';
+import { type Contender, race } from '../measure.js';
+import type { SubjectKind } from '../subject.js';
+import { floor } from '../subjects/floor.js';
+import { ringdex } from '../subjects/ringdex.js';
+import type { Settings, Table, TableRow } from '../suite.js';
+import { makeWorkload, type Shape, type Workload } from '../workload.js';
+
+/** Ratios are to the first. */
+const kinds: readonly SubjectKind[] = [floor, ringdex];
+const writers = 64;
+
+interface Loaded extends Contender {
+  readonly putsPerSecond: number;
+}
+
+/** Put throughput with and without fsync, and the latency of four query shapes. */
+export async function standard(settings: Settings): Promise<Table[]> {
+  const workload = makeWorkload(settings.objects, settings.seed);
+  const warmUp = makeWorkload(Math.ceil(settings.objects / 20), settings.seed + 1);
+  await withLoaded(settings, warmUp, false, async () => {});
+
+  const puts: TableRow[] = [];
+  const queries: TableRow[] = [];
+  await withLoaded(settings, workload, false, async (loaded) => {
+    puts.push(...putRows('off', loaded));
+    for (const shape of workload.shapes) queries.push(...(await queryRows(shape, loaded)));
+  });
+  await withLoaded(settings, workload, true, async (loaded) => {
+    puts.push(...putRows('on', loaded));
+    // fsync does not touch reads, so these queries only check what was stored.
+    for (const { probes } of workload.shapes) await race(loaded, probes.slice(0, 20));
+  });
+
+  const objects = `${settings.objects.toLocaleString('en')} objects`;
+  return [
+    { title: `Puts: ${objects}, ${writers} writers`, rows: puts },
+    { title: `Queries: ${objects}`, rows: queries },
+  ];
+}
+
+function withLoaded(
+  settings: Settings,
+  { items }: Workload,
+  sync: boolean,
+  use: (loaded: readonly Loaded[]) => Promise<void>,
+): Promise<void> {
+  return settings.withDirectory(async (dir) => {
+    const opened: Contender[] = [];
+    try {
+      for (const kind of kinds) {
+        const subject = await kind.open({ dir: join(dir, kind.name), sync });
+        opened.push({ name: kind.name, subject });
+      }
+      const loaded: Loaded[] = [];
+      for (const { name, subject } of opened) {
+        const began = performance.now();
+        await subject.load(items, writers);
+        const seconds = (performance.now() - began) / 1000;
+        loaded.push({ name, subject, putsPerSecond: items.length / seconds });
+      }
+      await use(loaded);
+    } finally {
+      await Promise.all(opened.map(({ subject }) => subject.close()));
+    }
+  });
+}
+
+function putRows(fsync: string, loaded: readonly Loaded[]): TableRow[] {
+  return loaded.map(({ name, putsPerSecond }) => ({
+    fsync,
+    subject: name,
+    'puts/s': putsPerSecond,
+    'rate / floor': putsPerSecond / (loaded[0]?.putsPerSecond ?? NaN),
+  }));
+}
+
+async function queryRows(shape: Shape, loaded: readonly Loaded[]): Promise<TableRow[]> {
+  const latencies = await race(loaded, shape.probes);
+  return latencies.map(({ name, medianMs, p99Ms }) => ({
+    query: shape.name,
+    subject: name,
+    'median ms': medianMs,
+    'p99 ms': p99Ms,
+    'median / floor': medianMs / (latencies[0]?.medianMs ?? NaN),
+  }));
+}
