@@ -107,7 +107,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   stream<Index extends string>(query: StreamQuery<Index>): AsyncGenerator<Row<TermOf<Index, Text>, Text>, void> {
-    return streamRows(this.#scope, query as Query) as AsyncGenerator<never, void>;
+    return streamRows(this.#scope, query) as AsyncGenerator<never, void>;
   }
 
   props(): Promise<BucketProps> {

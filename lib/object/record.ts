@@ -52,8 +52,8 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: Stor
 export function decodeRecord(record: Uint8Array): StoredObject {
   const [stamp, generation, packed] = unseal(record) as PackedObject;
   const siblings = packed.map(
-    ([stamp, lastModified, expiresAt, contentType, meta, entries, value]): Sibling => ({
-      stamp,
+    ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value]): Sibling => ({
+      stamp: writtenAt,
       lastModified,
       expiresAt,
       contentType,
