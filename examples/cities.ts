@@ -1,0 +1,67 @@
+// Loads the world's cities into a five-node ring, then queries them while nodes stop and return.
+// Usage: npm start [-- DIRECTORY]
+import { fileURLToPath } from 'node:url';
+import { openCluster, type Query } from 'ringdex';
+import { type City, loadCities } from './load-cities.js';
+
+const dir = process.argv[2] ?? fileURLToPath(new URL('data', import.meta.url));
+const cluster = await openCluster({ dir });
+const cities = cluster.bucket<City>('cities', {
+  indexes: (city) => ({
+    country_bin: city.country,
+    name_bin: city.name,
+    population_int: city.population,
+  }),
+});
+const millionOrMore = { index: 'population_int', gte: 1_000_000 } as const;
+
+try {
+  console.log(`Cities from GeoNames (geonames.org, CC BY 4.0), stored in ${dir}`);
+  await loadCities(cluster, cities);
+  await showQueries('All five nodes are up.');
+
+  await cluster.stop('n2');
+  await cluster.stop('n4');
+  const rewritten = await addOneResidentToBigCities();
+  await showQueries(`Stopped n2 and n4, then gave ${rewritten} big cities one more resident each.`);
+
+  await cluster.start('n2');
+  await cluster.start('n4');
+  await cluster.settle();
+  await showQueries('Started n2 and n4. They have caught up on the writes they missed.');
+} finally {
+  await cluster.close();
+}
+
+/** Moves each city's population entry, but changes none of the counts that the queries show. */
+async function addOneResidentToBigCities(): Promise<number> {
+  const { keys } = await cities.query(millionOrMore);
+  const grown = (await cities.getMany(keys))
+    .filter((city) => city !== undefined)
+    .map(({ key, value }) => ({ key, value: { ...value, population: value.population + 1 } }));
+  return (await cities.putMany(grown)).written;
+}
+
+async function showQueries(heading: string): Promise<void> {
+  console.log(`\n${heading}`);
+  await show('In Norway', { index: 'country_bin', eq: 'NO' });
+  await show('Population 0', { index: 'population_int', eq: 0 });
+  await show('Name starts with São', { index: 'name_bin', prefix: 'São' });
+  await show('A million or more', { ...millionOrMore, reverse: true });
+}
+
+async function show(title: string, query: Query): Promise<void> {
+  const began = performance.now();
+  const { rows, keys, stats } = await cities.query(query);
+  const ms = performance.now() - began;
+
+  const count = `${rows.length.toLocaleString('en').padStart(6)} rows`;
+  const vnodes = `${stats.vnodes.length} of ${cluster.ring.size} vnodes`;
+  const nodes = stats.nodes.toSorted().join(' ');
+  console.log(`  ${title.padEnd(21)}${count} in ${ms.toFixed(1)} ms, from ${vnodes} on ${nodes}`);
+
+  const first = (await cities.getMany(keys.slice(0, 3)))
+    .filter((city) => city !== undefined)
+    .map(({ value }) => `${value.name} (${value.population.toLocaleString('en')})`);
+  console.log(`      ${first.join(', ')}, ...`);
+}
