@@ -39,7 +39,7 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
     ...Array.from(supervisor.rebuilding, ([node, cause]) => `${node} lost its store and is being rebuilt: ${cause}`),
     ...Array.from(
       supervisor.damaged,
-      ([node, cause]) => `${node} is damaged, but holds data that no other node has: ${cause}`,
+      ([node, cause]) => `${node} is damaged, but holds data that no other running node has: ${cause}`,
     ),
     ...spacingWarnings(control, control.placement.owners),
   ];

@@ -2,6 +2,7 @@ import { RingdexError } from '../errors.js';
 import type { Answer, Op, Request } from '../node/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import type { MessageKind, Reply } from '../runtime/transport.js';
+import { abortListeners } from './abort.js';
 import type { Control } from './control.js';
 import type { Cancel } from './network.js';
 import type { Queuer } from './turnstile.js';
@@ -33,7 +34,6 @@ export class Call implements Queuer {
   #deadline: number;
   #silences: Map<NodeName, number> | undefined;
   #refusals: Map<string, number> | undefined;
-  #waits: Set<Cancel> | undefined;
 
   constructor(control: Control, options: CallOptions) {
     this.control = control;
@@ -197,32 +197,16 @@ export class Call implements Queuer {
 
   #watch(cancel: Cancel): void {
     const { signal } = this.#options;
-    if (!signal) return;
-    (this.#waits ??= new Set()).add(cancel);
-    if (signal.aborted) queueMicrotask(cancel);
-    else if (this.#waits.size === 1) watchersOf(signal).add(this.#waits);
+    if (signal?.aborted) queueMicrotask(cancel);
+    else if (signal) abortListeners(signal).add(cancel);
   }
 
   #unwatch(cancel: Cancel): void {
-    if (this.#waits?.delete(cancel) && this.#waits.size === 0) watchersOf(this.#options.signal!).delete(this.#waits);
+    const { signal } = this.#options;
+    if (signal) abortListeners(signal).delete(cancel);
   }
 }
 
 function count(counts: Map<string, number>, key: string): void {
   counts.set(key, (counts.get(key) ?? 0) + 1);
-}
-
-const watchers = new WeakMap<AbortSignal, Set<Set<Cancel>>>();
-
-/** Many calls may share a signal, so it gets one listener for them all. */
-function watchersOf(signal: AbortSignal): Set<Set<Cancel>> {
-  const known = watchers.get(signal);
-  if (known) return known;
-  const calls = new Set<Set<Cancel>>();
-  const abort = (): void => {
-    for (const waits of calls) for (const cancel of waits) cancel();
-  };
-  signal.addEventListener('abort', abort, { once: true });
-  watchers.set(signal, calls);
-  return calls;
 }

@@ -40,6 +40,7 @@ export class Network {
     const sentAt = clock.elapsed();
     const version = this.#health.version;
     let timer: Timer | undefined;
+    let graces = 1;
     const finish = (reply: Reply): void => {
       if (!this.#pending.delete(cancel)) return;
       timer?.cancel();
@@ -58,7 +59,7 @@ export class Network {
     };
     const expire = (ms: number, leftMs: number, lateMs: number): void => {
       // If this process was stalled, so was the node, and its reply may be next in line.
-      if (lateMs > this.attemptMs / 4) return wait(ms, leftMs);
+      if (lateMs > this.attemptMs / 4 && graces-- > 0) return wait(ms, leftMs);
       const isLast = leftMs <= ms;
       if (message.kind !== 'ping' && patience.background) this.#ping(message.from, message.to, 0);
       if (isLast && !patience.background) this.#suspect(message.from, message.to, 0);

@@ -92,9 +92,10 @@ export class Placement {
     for (const shard of this.shards()) this.changed(shard);
   }
 
-  /** The partitions that would lose acknowledged writes without this node's store. */
-  partitionsOnlyOn(node: NodeName): number[] {
-    const isOnly = (set: readonly Copy[]): boolean => set.length > 0 && set.every((copy) => copy.node === node);
+  /** The partitions with acknowledged writes that this node has, and no other that `counts`. */
+  partitionsOnlyOn(node: NodeName, counts: (other: NodeName) => boolean = () => true): number[] {
+    const isOnly = (set: readonly Copy[]): boolean =>
+      set.some((copy) => copy.node === node) && !set.some((copy) => copy.node !== node && counts(copy.node));
     return partitionsOf([...this.shards()].filter((shard) => shard.sets.some(isOnly)));
   }
 
@@ -102,7 +103,7 @@ export class Placement {
   loseStore(node: NodeName): void {
     for (const shard of this.shards()) {
       const lost = shard.copies.filter((copy) => copy.node === node);
-      for (const copy of lost) shard.forget(copy);
+      for (const copy of lost) shard.release(copy, this.#epochs.take());
       if (lost.length > 0) this.changed(shard);
     }
   }
@@ -110,7 +111,10 @@ export class Placement {
   /** A lane for buckets that hold nothing yet. */
   laneFor(nVal: number): Lane {
     const id = this.#lastLane + 1;
-    const existing = [...this.lanes.values()].find((lane) => lane.nVal === nVal);
+    const isSound = (lane: Lane): boolean => lane.nVal === nVal && lane.shards.every((shard) => shard.isWhole);
+    const existing = [...this.lanes.values()].find(isSound);
+    // No write to the new buckets may be acknowledged before the control file knows of them.
+    for (const shard of existing?.shards ?? []) this.changed(shard);
     return existing ?? this.#addLane(id, nVal, (partition) => this.#whole(id, nVal, partition));
   }
 

@@ -23,12 +23,15 @@ export interface Reach<Plan> {
  */
 export async function reach<Plan>(call: Call, how: Reach<Plan>): Promise<Attempt<Plan>> {
   const { control } = call;
+  let hasUrged = false;
   for (;;) {
     call.checkAborted();
     const clear = call.route(true, (usable) => unblocked(how.attempt(usable, true)));
     if (clear) return clear;
     const wary = call.route(true, (usable) => how.attempt(usable, true)) ?? how.attempt(() => false, false);
-    if (how.awaitsRecovery) for (const shard of wary.blocked) control.urge(shard);
+    // Only once, because the healer's answer is itself a change that would wake this loop.
+    if (how.awaitsRecovery && !hasUrged) for (const shard of wary.blocked) control.urge(shard);
+    hasUrged = true;
     const leftMs = call.leftMs - how.reserveMs;
     if (leftMs <= 0) return wary;
     const bold = call.route(false, (usable) => how.attempt(usable, false)) ?? wary;

@@ -1,3 +1,4 @@
+import type { Span } from '../index/span.js';
 import type { Stamp } from '../object/record.js';
 import type { Replica } from '../ring/ring.js';
 
@@ -12,10 +13,12 @@ export interface Copy extends Replica {
   missedAt: Stamp;
   /** It failed to take a write, so writes do not wait for it until a sync has got through. */
   lagging: boolean;
+  /** What an interrupted fold into it has yet to copy. */
+  unfolded: Span | undefined;
 }
 
 export function newCopy({ vnode, node }: Replica, complete: boolean, since: Stamp): Copy {
-  return { vnode, node, complete, since, writtenAt: 0, missedAt: 0, lagging: false };
+  return { vnode, node, complete, since, writtenAt: 0, missedAt: 0, lagging: false, unfolded: undefined };
 }
 
 /**
@@ -29,7 +32,7 @@ export class Shard {
   readonly lane: number;
   readonly partition: number;
   copies: Copy[];
-  /** No set contains another. */
+  /** No set contains another, apart from the empty one. */
   sets: Copy[][];
   /** In preference order. Each is among `copies`. */
   primaries: Copy[] = [];
@@ -81,18 +84,22 @@ export class Shard {
 
   /** Notes who stored an acknowledged write, and returns whether the sets changed. */
   record(holders: Copy[]): boolean {
-    if (this.sets.some((set) => isSubset(set, holders))) return false;
+    if (this.sets.some((set) => set.length > 0 && isSubset(set, holders))) return false;
     this.sets = [...this.sets.filter((set) => !isSubset(holders, set)), holders];
     return true;
   }
 
-  /** Notes that `to` now has all that `from` has. */
-  promote(from: Copy, to: Copy): void {
-    this.#setSets(this.sets.map((set) => (set.includes(from) && !set.includes(to) ? [...set, to] : set)));
+  /** Notes that `to` now has all that `from` has, and returns whether the sets changed. */
+  promote(from: Copy, to: Copy): boolean {
+    const gains = (set: Copy[]): boolean => set.includes(from) && !set.includes(to);
+    if (!this.sets.some(gains)) return false;
+    this.#setSets(this.sets.map((set) => (gains(set) ? [...set, to] : set)));
+    return true;
   }
 
-  /** Stops relying on a copy, so that it can be cleared. */
-  retire(copy: Copy, since: Stamp): void {
+  /** Stops relying on anything that a copy holds. It stays listed, because late writes may still reach it. */
+  release(copy: Copy, since: Stamp): void {
+    copy.unfolded = undefined;
     copy.complete = false;
     copy.since = since;
     this.#setSets(this.sets.map((set) => set.filter((member) => member !== copy)));
@@ -100,7 +107,7 @@ export class Shard {
 
   /** Drops a copy that holds nothing any more. */
   forget(copy: Copy): void {
-    this.retire(copy, Infinity);
+    this.release(copy, Infinity);
     this.copies = this.copies.filter((other) => other !== copy);
   }
 
@@ -127,7 +134,6 @@ export class Shard {
 
   #setSets(sets: Copy[][]): void {
     this.sets = [];
-    // An empty set would swallow the rest, and they still tell which of the survivors has what.
     for (const set of sets) if (set.length > 0) this.record(set);
     if (sets.some((set) => set.length === 0)) this.sets.push([]);
   }

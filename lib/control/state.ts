@@ -13,7 +13,7 @@ export interface Member {
   readonly name: NodeName;
   /** Null until its store has been created, and again once that is lost. */
   storeId: string | null;
-  /** Its store has synced at least this many batches. */
+  /** A store that opens with fewer batches than this has lost writes. */
   batches: number;
   leaving: boolean;
 }

@@ -123,11 +123,11 @@ export class Healer {
     const control = this.#control;
     const below = await control.epochs.drain(shard.partition);
     for (const step of steps) {
-      const onBatch = (): void => {
-        this.progress += 1;
-        if (!among && !step.to.complete && control.wanted.has(shard)) throw new Yield();
-      };
-      await sync(control, shard, step, { onBatch });
+      await sync(control, shard, step, ({ kept, isResumable }) => {
+        // Going over old ground after a setback is no progress.
+        if (kept > 0 || !this.#setbacks.has(shard)) this.progress += 1;
+        if (isResumable && !among && control.wanted.has(shard)) throw new Yield();
+      });
     }
     if (among) shard.agreed = { below, among };
     control.placement.review(shard);

@@ -79,6 +79,7 @@ export class Keeper {
       const { catalog, saver, closing } = this.#control;
       if (closing) return;
       catalog.mergeLanes();
+      this.supervisor.reviewDamaged();
       await saver.save(saver.revision);
       await Promise.all(this.supervisor.nodes.map((node) => node.tidy(compact)));
     });

@@ -4,7 +4,6 @@ import type { Span } from '../index/span.js';
 import { EVERY_ID, type FoldStep } from '../vnode/fold.js';
 import { ask } from './errand.js';
 import { surplusOf } from './steps.js';
-import { forgetFold } from './sync.js';
 
 /** Whether a surplus copy can be cleared now. One on a node that is leaving goes with that node's store. */
 function isClearable({ health, members }: Control, { node }: Copy): boolean {
@@ -32,8 +31,7 @@ export async function retire(control: Control, shard: Shard, copy: Copy): Promis
   const { lane, partition } = shard;
   const below = await epochs.drain(partition);
   if (!surplusOf(shard).includes(copy)) return;
-  shard.retire(copy, epochs.take());
-  forgetFold(copy);
+  shard.release(copy, epochs.take());
   placement.changed(shard);
   await saver.save(shard.revision);
   if (!isClearable(control, copy)) return;

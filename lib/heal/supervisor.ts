@@ -13,7 +13,7 @@ export class Supervisor {
   readonly #nodes = new Map<NodeName, Node>();
   readonly #turns = new Map<NodeName, Promise<unknown>>();
   readonly #losses = new Map<NodeName, string>();
-  /** Nodes whose damaged store is kept in use, because some partition has no other copy. */
+  /** Nodes whose damaged store is kept in use, because some partition has no other copy at hand. */
   readonly damaged = new Map<NodeName, string>();
 
   constructor(control: Control) {
@@ -76,6 +76,14 @@ export class Supervisor {
 
   stop(name: NodeName): Promise<void> {
     return this.#inTurn(name, () => this.#stop(name));
+  }
+
+  /** Replaces the damaged stores that can be spared by now. */
+  reviewDamaged(): void {
+    for (const [name, detail] of this.damaged) {
+      const node = this.#nodes.get(name);
+      if (node) this.#onDamage(node, name, detail);
+    }
   }
 
   async stopAll(): Promise<void> {
@@ -174,10 +182,10 @@ export class Supervisor {
     this.#control.runtime.transport.listen(name, undefined);
   }
 
-  /** A store that comes back with fewer batches than it was given has lost writes. */
   #noteBatches(name: NodeName, node: Node): void {
     const member = this.#control.members.get(name);
     if (member) member.batches = Math.max(member.batches, node.volume.batches);
+    this.#control.saver.touch();
   }
 
   #onDamage(node: Node, name: NodeName, detail: string): void {
@@ -185,8 +193,9 @@ export class Supervisor {
     const replace = async (): Promise<void> => {
       const member = members.get(name);
       if (!member || this.#nodes.get(name) !== node || this.#control.closing) return;
-      // One bad record is no reason to throw away the only copy of all the others.
-      if (placement.partitionsOnlyOn(name).length > 0) return void this.damaged.set(name, detail);
+      // One bad record is no reason to throw away the only copy at hand of all the others.
+      const isAtHand = (other: NodeName): boolean => health.reaches(name, other) && !this.damaged.has(other);
+      if (placement.partitionsOnlyOn(name, isAtHand).length > 0) return void this.damaged.set(name, detail);
       this.#detach(name);
       health.setRunning(name, false);
       this.#recordLoss(member, detail);

@@ -63,9 +63,12 @@ async function readStored(call: Call, address: Address): Promise<StoredObject | 
 
 /** A plain overwrite wants the stored object only for its generation, so it goes on with the best it can get. */
 async function readIfPossible(call: Call, address: Address): Promise<StoredObject | undefined> {
-  for (const source of ['current', 'any'] as const) {
+  for (const [source, reserved] of [
+    ['current', 0.6],
+    ['any', 0.5],
+  ] as const) {
     try {
-      return (await readObject(call, address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs / 2 })).object;
+      return (await readObject(call, address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs * reserved })).object;
     } catch (error) {
       if (!(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
     }

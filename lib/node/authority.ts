@@ -1,7 +1,7 @@
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 
-/** Names one write or one pass of a sync. It is open while the control plane is waiting for that work. */
+/** Names one write or one batch of a sync. It is open while the control plane is waiting for that work. */
 export type Epoch = number;
 
 /** What a node may ask the control plane, which no fault cuts off. */

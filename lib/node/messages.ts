@@ -12,8 +12,14 @@ import type { Epoch } from './authority.js';
 export interface Protocol {
   ping: { request: object; reply: undefined };
   get: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
-  /** Keeps each version that is later than the one held, and says how many were. */
-  put: { request: { epoch: Epoch; vnode: number; versions: readonly Version[]; sync: boolean }; reply: number };
+  /**
+   * Keeps each version that is later than the one held, and says how many were. A sync names its `lane`, and is
+   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version.
+   */
+  put: {
+    request: { epoch: Epoch; vnode: number; versions: readonly Version[]; sync: boolean; lane?: number };
+    reply: number;
+  };
   scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };
   buckets: { request: { prefix: ByteString }; reply: BucketId[] };
   /** Sees every write that the node accepted before this request. */

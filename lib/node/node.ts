@@ -58,7 +58,7 @@ export class Node {
     await this.#writer.idle();
     try {
       const { volume } = this;
-      if (volume.syncedBatches < volume.batches) await volume.commit(await volume.forWriting(), [], [], true);
+      if (!volume.isSynced) await volume.commit(await volume.forWriting(), [], [], true);
     } catch (error) {
       // The next start finds out whether anything was lost.
       if (!(error instanceof StoreError)) throw error;

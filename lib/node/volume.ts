@@ -23,16 +23,16 @@ export class Volume {
   #mounting: Promise<Mounted> | undefined;
   #spent = false;
   #closed = false;
-  /** The batches known to be written, and those of them known to be synced. */
+  /** The last batch that others rely on. Housekeeping after it may be lost without harm. */
   batches: number;
-  syncedBatches: number;
+  /** Whether that batch is known to be on disk. */
+  isSynced = true;
 
   constructor(disk: Disk, node: NodeName, { storeId, batches }: StoreIdentity) {
     this.#disk = disk;
     this.#node = node;
     this.#storeId = storeId;
     this.batches = batches;
-    this.syncedBatches = batches;
   }
 
   async create(): Promise<void> {
@@ -55,8 +55,9 @@ export class Volume {
     this.#spent = true;
     await store.write(batch, sync);
     this.#spent = false;
+    if (!sync && notes.length === 0) return;
     this.batches = journal.batches;
-    if (sync) this.syncedBatches = journal.batches;
+    this.isSynced = sync;
   }
 
   async close(): Promise<void> {
@@ -82,6 +83,8 @@ export class Volume {
       throw error;
     }
     this.#spent = false;
+    // A batch that failed, or was cut short by a crash, may have been found and yet not be on disk.
+    this.isSynced &&= this.#mounted.journal.batches === this.batches;
     return this.#mounted;
   }
 

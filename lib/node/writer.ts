@@ -1,4 +1,5 @@
 import type { ByteString } from '../bytes.js';
+import { bucketOf } from '../object/id.js';
 import { decodeRecord } from '../object/record.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { checked, replaceObject, type Version } from '../vnode/apply.js';
@@ -81,12 +82,18 @@ export class Writer {
     for (const work of this.#queue) {
       if (typeof work === 'function' || bytes > GROUP_BYTES_MAX) break;
       taken += 1;
-      if (this.#authority.isOpen(work.request.epoch)) group.push(work);
+      if (this.#isTimely(work.request)) group.push(work);
       else work.reject(new StaleEpoch());
       for (const version of work.request.versions) bytes += version.record.length;
     }
     this.#queue.splice(0, taken);
     return group;
+  }
+
+  #isTimely({ epoch, lane, versions }: Request<'put'>): boolean {
+    const authority = this.#authority;
+    if (!authority.isOpen(epoch)) return false;
+    return lane === undefined || versions.every(({ id }) => authority.laneOf(bucketOf(id)) === lane);
   }
 
   async #commitGroup(group: readonly Put[]): Promise<void> {
@@ -97,7 +104,7 @@ export class Writer {
     const sync = group.some(({ request }) => request.sync);
     if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority)) this.hasLog = true;
     // A version that is already here may not have been synced yet.
-    const unsynced = sync && this.#volume.syncedBatches < mounted.journal.batches;
+    const unsynced = sync && !this.#volume.isSynced;
     if (batch.length > 0 || unsynced) await this.#volume.commit(mounted, batch, notes, sync);
     for (const [at, put] of group.entries()) put.resolve(kept[at]!);
   }

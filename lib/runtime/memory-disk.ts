@@ -59,6 +59,17 @@ class MemoryStore extends LevelStore {
   }
 
   override readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return shareTheLoop(super.readText(span, bounds));
+    return shareTheLoop(super.readText(span, bounds).then((chunk) => cut(chunk, bounds.bytesMax)));
   }
+
+  override readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
+    return shareTheLoop(super.readBytes(span, bounds).then((chunk) => cut(chunk, bounds.bytesMax)));
+  }
+}
+
+/** memory-level knows no bound on bytes. */
+function cut<Read extends Value>(chunk: Chunk<Read>, bytesMax: number): Chunk<Read> {
+  let bytes = 0;
+  const count = chunk.pairs.findIndex(([key, value]) => (bytes += key.length + value.length) > bytesMax) + 1;
+  return count === 0 || count === chunk.pairs.length ? chunk : { pairs: chunk.pairs.slice(0, count), more: true };
 }
