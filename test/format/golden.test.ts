@@ -1,0 +1,141 @@
+// The bytes of docs/format.md, spelled out. A failure here means that the disk format has changed.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { decodeState, encodeState } from '../../lib/control/state.js';
+import { parseCondition } from '../../lib/index/condition.js';
+import { continuationAfter } from '../../lib/index/continuation.js';
+import { encodeTerm } from '../../lib/index/term.js';
+import { Journal } from '../../lib/node/journal.js';
+import { encodeContext } from '../../lib/object/context.js';
+import { bucketId } from '../../lib/object/id.js';
+import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
+import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
+import { logRecord } from '../../lib/vnode/fold.js';
+import { openOnDisk, tempDir } from '../support/clusters.js';
+import { pairsIn } from './files.js';
+
+const bytes = (text) => Buffer.from(text, 'latin1');
+const u32 = (value) => Buffer.of(value >>> 24, value >>> 16, value >>> 8, value);
+const checksummed = (label, body) => Buffer.concat([u32(crc32(Buffer.concat([Buffer.from(label), body]))), body]);
+const token = (scope, payload) =>
+  Buffer.concat([Buffer.of(1), checksummed('', Buffer.concat([u32(crc32(scope)), bytes(payload)]))]).toString(
+    'base64url',
+  );
+
+function entryValue(row, expiry = 0) {
+  const sum = crc32(row, (300 + expiry) % 2 ** 32);
+  return `\x02\x2c${String.fromCharCode(...[25, 18, 11, 4].map((shift) => (sum >>> shift) & 127))}${expiry || ''}`;
+}
+
+const BUCKET = '\0\x01t\0\x02bk';
+const ID = `${BUCKET}k\xff`;
+const SIBLING = {
+  stamp: 300,
+  lastModified: 2 ** 40,
+  expiresAt: 0,
+  contentType: 'a/b',
+  meta: [['m', 'é']],
+  entries: ['f_bin\0\xfe'],
+  value: Buffer.of(0, 255),
+};
+const OBJECT = { stamp: 300, generation: 2, siblings: [SIBLING] };
+const RECORD = checksummed(
+  ID,
+  bytes(
+    '\x93\xcd\x01\x2c\x02\x91' +
+      '\x97\xcd\x01\x2c\xcb\x42\x70\0\0\0\0\0\0\0\xa3a/b' +
+      '\x91\x92\xa1m\xa2\xc3\xa9\x91\xa8f_bin\0\xc3\xbe\xc4\x02\0\xff',
+  ),
+);
+
+test.each([
+  ['bin', 'é', '\xc3\xa9'],
+  ['bin', Buffer.of(0, 1, 2), '\x01\x01\x01\x02\x02'],
+  ['int', 0, 'a0'],
+  ['int', 41, 'b41'],
+  ['int', -7, 'Z2'],
+  ['int', 10n ** 24n, `y1${'0'.repeat(24)}`],
+  ['int', -(10n ** 24n), `B8${'9'.repeat(24)}`],
+  ['int', 10n ** 25n, `z00261${'0'.repeat(25)}`],
+  ['int', -(10n ** 25n), `A99738${'9'.repeat(25)}`],
+])('the %s term %s', (kind, term, encoded) => {
+  expect(encodeTerm(kind, term, 'f')).toBe(encoded);
+});
+
+test('a bucket id', () => {
+  expect(bucketId('t', 'bk')).toBe(BUCKET);
+  expect(bucketId('t', 'x'.repeat(300))).toBe(`\0\x01t\x02\x2c${'x'.repeat(300)}`);
+});
+
+test('an object and its entries', () => {
+  const batch = [];
+  replaceObject(batch, 301, undefined, versionOf(ID, 300, OBJECT));
+  expect(batch).toEqual([
+    { key: `o\x02\x2d\x02\x2c${ID}`, value: RECORD },
+    { key: `e${BUCKET}$key\0\x02\x2d\0k\xff`, value: entryValue('\0k\xff') },
+    { key: `e${BUCKET}f_bin\0\x02\x2d\xfe\0k\xff`, value: entryValue('\xfe\0k\xff') },
+  ]);
+  expect(decodeRecord(RECORD)).toEqual(OBJECT);
+});
+
+test('an entry that expires', () => {
+  const { entries } = versionOf(ID, 300, { ...OBJECT, siblings: [{ ...SIBLING, expiresAt: 1_700_000_000_000 }] });
+  expect(entries[1].value).toBe(entryValue('\xfe\0k\xff', 1_700_000_000_000));
+});
+
+test('a tombstone', () => {
+  expect(encodeRecord(ID, { stamp: 9, generation: 3, siblings: [] })).toEqual(
+    checksummed(ID, bytes('\x93\x09\x03\x90')),
+  );
+});
+
+test('a batch number and a journal record', () => {
+  const batch = [];
+  new Journal('store', 255).seal(batch, [[5, 4, 9, true, ID]]);
+  const notes = bytes(`\x91\x95\x05\x04\x09\xc3\xaa${BUCKET}k\xc3\xbf`);
+  expect(batch).toEqual([
+    { key: 'b000000000000ff' },
+    { key: 'b00000000000100', value: 'store' },
+    { key: 'j00000000000100', value: checksummed('j00000000000100', notes) },
+  ]);
+});
+
+test('log records', () => {
+  const slot = { vnode: 5, partition: 4 };
+  expect(logRecord(slot, [ID, 300, false])).toEqual({ key: `l\0\x05\0\x04${ID}`, value: '300' });
+  expect(logRecord(slot, [ID, 300, true]).value).toBe('-300');
+});
+
+test('a context and a continuation', () => {
+  expect(encodeContext('c1', ID, OBJECT)).toBe(token(`c1${ID}`, '8c'));
+  const sequence = { bucket: BUCKET, condition: parseCondition({ index: 'n_int', gte: 7 }), reverse: false };
+  const scope = String.raw`["\u0000\u0001t\u0000\u0002bk","n_int","a7","Ā",null,false]`;
+  expect(continuationAfter(sequence, 'b41\0k\xff')).toBe(token(scope, 'b41\0k\xff'));
+});
+
+test('a directory, its control file, and keys as LevelDB gets them', async () => {
+  const dir = tempDir();
+  const cluster = await openOnDisk({ dir, nodes: 1, ringSize: 8 });
+  await cluster.bucket('b').put(Buffer.of(255), 1);
+  await cluster.close();
+  expect(readdirSync(dir).sort()).toEqual(['n1', 'ringdex.control', 'ringdex.lock']);
+
+  const file = readFileSync(join(dir, 'ringdex.control'));
+  const state = decodeState(file);
+  const { storeId, batches } = state.members[0];
+  const body =
+    `{"clusterId":"${state.clusterId}","clean":true,"stampFloor":${state.stampFloor},"ringVersion":1,` +
+    '"owners":["n1","n1","n1","n1","n1","n1","n1","n1"],' +
+    `"members":[{"name":"n1","storeId":"${storeId}","batches":${batches},"leaving":false}],` +
+    '"types":[{"name":"default","props":{"nVal":3,"allowMult":false,"r":1,"pr":0,"w":"quorum","dw":0,"pw":0},"lane":1}],' +
+    '"buckets":[],"lanes":[{"id":1,"nVal":3,"shards":[]}]}\n';
+  expect(file.toString()).toBe(`ringdex 1 ${crc32(body)}\n${body}`);
+  expect(encodeState(state)).toEqual(file);
+
+  const pairs = await pairsIn(join(dir, 'n1'));
+  expect(pairs.filter(([key]) => key[0] === 'b')).toEqual([[`b${batches.toString(16).padStart(14, '0')}`, storeId]]);
+  const ids = pairs.filter(([key]) => key[0] === 'o').map(([key]) => key.slice(5));
+  expect(ids).toEqual([0, 1, 2].map(() => '\0\x07default\0\x01b\xc3\xbf'));
+});
