@@ -9,13 +9,17 @@ export const AFTER = '\u0100';
 
 const beyondAscii = /[\u0080-\uffff]/;
 
+export function isAscii(text: string): boolean {
+  return !beyondAscii.test(text);
+}
+
 /** The UTF-8 bytes of well-formed text. */
 export function fromText(text: string): ByteString {
-  return beyondAscii.test(text) ? Buffer.from(text).toString('latin1') : text;
+  return isAscii(text) ? text : Buffer.from(text).toString('latin1');
 }
 
 export function toText(bytes: ByteString): string {
-  return beyondAscii.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes;
+  return isAscii(bytes) ? bytes : toBytes(bytes).toString();
 }
 
 export function fromBytes(bytes: Uint8Array): ByteString {

@@ -1,16 +1,16 @@
 import type { Span } from '../index/span.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
 import type { NodeName } from '../ring/ring.js';
+import type { Clock } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { down, type Failure, type Reply } from '../runtime/transport.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { fold, readSlot } from '../vnode/fold.js';
-import { objectKey } from '../vnode/keys.js';
+import { objectKey, type Slot } from '../vnode/keys.js';
 import { bucketsIn, scanVnode } from '../vnode/scan.js';
 import type { Authority } from './authority.js';
 import { Housekeeper } from './housekeeper.js';
 import { type Answer, type Op, type Request, StaleEpoch } from './messages.js';
-import { Reader } from './reader.js';
 import type { Volume } from './volume.js';
 import { Writer } from './writer.js';
 
@@ -18,6 +18,7 @@ export interface NodeOptions {
   readonly name: NodeName;
   readonly volume: Volume;
   readonly authority: Authority;
+  readonly clock: Clock;
   readonly sync: boolean;
   /** Called when the store returns something other than what was written. */
   readonly onDamage: (detail: string) => void;
@@ -27,7 +28,6 @@ export interface NodeOptions {
 export class Node {
   readonly volume: Volume;
   readonly #options: NodeOptions;
-  readonly #reader: Reader;
   readonly #writer: Writer;
   readonly #housekeeper: Housekeeper;
   #stopped = false;
@@ -35,8 +35,7 @@ export class Node {
   constructor(options: NodeOptions) {
     this.volume = options.volume;
     this.#options = options;
-    this.#reader = new Reader(options.volume);
-    this.#writer = new Writer(options.volume, options.authority, options.sync);
+    this.#writer = new Writer(options.volume, options.authority, options.clock, options.sync);
     this.#housekeeper = new Housekeeper(options.volume, this.#writer, options.authority);
   }
 
@@ -77,9 +76,7 @@ export class Node {
       case 'ping':
         return Promise.resolve(undefined);
       case 'get':
-        return this.#reader
-          .get(objectKey(request.slot, request.id))
-          .then((record) => record && checked(request.id, record));
+        return this.#peek(request).then((record) => record && checked(request.id, record));
       case 'put':
         return this.#writer.put(request);
       case 'scan':
@@ -91,6 +88,11 @@ export class Node {
       case 'clear':
         return this.#clear(request);
     }
+  }
+
+  async #peek({ slot, id }: { slot: Slot; id: ObjectId }): Promise<Uint8Array | undefined> {
+    const { store } = await this.volume.forReading();
+    return (await store.getMany([objectKey(slot, id)]))[0];
   }
 
   async #read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {

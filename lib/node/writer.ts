@@ -1,6 +1,7 @@
 import type { ByteString } from '../bytes.js';
 import { bucketOf } from '../object/id.js';
 import { decodeRecord } from '../object/record.js';
+import type { Clock } from '../runtime/runtime.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { checked, replaceObject, type Version } from '../vnode/apply.js';
 import { objectKey } from '../vnode/keys.js';
@@ -28,13 +29,15 @@ const GROUP_BYTES_MAX = 4 << 20;
 export class Writer {
   readonly #volume: Volume;
   readonly #authority: Authority;
+  readonly #clock: Clock;
   readonly #sync: boolean;
   readonly #queue: (Put | (() => Promise<void>))[] = [];
   #running = false;
   /** Whether the log may hold records. */
   hasLog = true;
 
-  constructor(volume: Volume, authority: Authority, sync: boolean) {
+  constructor(volume: Volume, authority: Authority, clock: Clock, sync: boolean) {
+    this.#clock = clock;
     this.#volume = volume;
     this.#authority = authority;
     this.#sync = sync;
@@ -66,6 +69,8 @@ export class Writer {
         this.#queue.shift();
         await next();
       } else {
+        // Lets the other writes of this turn of the event loop join the group.
+        await this.#clock.breathe();
         const group = this.#takeGroup();
         await this.#commitGroup(group).catch((error: unknown) => {
           for (const put of group) put.reject(error);

@@ -1,11 +1,12 @@
 import type { ClassicLevel } from 'classic-level';
-import { AFTER, type ByteString } from '../bytes.js';
+import { AFTER, type ByteString, isAscii } from '../bytes.js';
 import { messageOf } from '../errors.js';
 import type { Span } from '../index/span.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
+import { isLoopStarved, systemClock } from './system.js';
 
 export type Value = string | Uint8Array;
-export type Level = Pick<ClassicLevel<string, Value>, 'getMany' | 'iterator' | 'batch' | 'close'> &
+export type Level = Pick<ClassicLevel<string, Value>, 'getSync' | 'getMany' | 'iterator' | 'batch' | 'close'> &
   Partial<Pick<ClassicLevel<string, Value>, 'approximateSize' | 'compactRange'>>;
 
 /** Hands text and bytes to the backend as they are. Both backends take either. */
@@ -15,6 +16,9 @@ export const asGiven = {
   encode: (value: Value): string => value as string,
   decode: (value: string): Value => value,
 } as const;
+
+/** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
+const SYNC_GETS_MAX = 128;
 
 /** Keys go in as UTF-8, one character per byte, which keeps their order. */
 export class LevelStore implements Store {
@@ -27,8 +31,21 @@ export class LevelStore implements Store {
     this.#asBytes = keepsBytes ? { valueEncoding: 'buffer' } : {};
   }
 
-  getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
-    return this.#level.getMany<string, Uint8Array>(keys as string[], this.#asBytes).catch(rethrow);
+  async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
+    try {
+      if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], this.#asBytes);
+      if (isLoopStarved()) await systemClock.breathe();
+      return keys.map((key) => this.#getSync(key));
+    } catch (error) {
+      return rethrow(error);
+    }
+  }
+
+  #getSync(key: ByteString): Uint8Array | undefined {
+    // classic-level can cut a string key short at a multi-byte character.
+    return this.#asBytes.valueEncoding && !isAscii(key)
+      ? this.#level.getSync<Buffer, Uint8Array>(Buffer.from(key), { keyEncoding: 'buffer', ...this.#asBytes })
+      : this.#level.getSync<string, Uint8Array>(key, this.#asBytes);
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
@@ -56,11 +73,17 @@ export class LevelStore implements Store {
     }
   }
 
-  write(operations: readonly Operation[], sync: boolean): Promise<void> {
-    const batch = operations.map(({ key, value }) =>
-      value === undefined ? { type: 'del' as const, key } : { type: 'put' as const, key, value },
-    );
-    return this.#level.batch<string, Value>(batch, { sync }).catch(rethrow);
+  async write(operations: readonly Operation[], sync: boolean): Promise<void> {
+    try {
+      const batch = this.#level.batch();
+      for (const { key, value } of operations) {
+        if (value === undefined) batch.del(key);
+        else batch.put(key, value);
+      }
+      await batch.write({ sync });
+    } catch (error) {
+      rethrow(error);
+    }
   }
 
   async sizeBytes(): Promise<number> {

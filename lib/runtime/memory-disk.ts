@@ -1,11 +1,10 @@
 import { MemoryLevel } from 'memory-level';
-import type { ByteString } from '../bytes.js';
 import type { Span } from '../index/span.js';
 import type { NodeName } from '../ring/ring.js';
 import { asGiven, type Level, LevelStore, type Value } from './level-store.js';
 import type { Disk } from './runtime.js';
 import { type Chunk, type ReadBounds, type Store, StoreError } from './store.js';
-import { systemClock } from './system.js';
+import { isLoopStarved, systemClock } from './system.js';
 
 /** Keeps a cluster in memory. A store outlives its node's stops, as a directory would. */
 export class MemoryDisk implements Disk {
@@ -40,30 +39,15 @@ export class MemoryDisk implements Disk {
   }
 }
 
-const BUSY_MS_MAX = 2;
-let breathedAt = 0;
-
-/** Memory answers without a turn of the event loop, so a caller in a loop would starve timers and healing. */
-async function shareTheLoop<Result>(result: Promise<Result>): Promise<Result> {
-  const settled = await result;
-  if (systemClock.elapsed() - breathedAt > BUSY_MS_MAX) {
-    await systemClock.breathe();
-    breathedAt = systemClock.elapsed();
-  }
-  return settled;
-}
-
 class MemoryStore extends LevelStore {
-  override getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
-    return shareTheLoop(super.getMany(keys));
+  override async readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
+    if (isLoopStarved()) await systemClock.breathe();
+    return cut(await super.readText(span, bounds), bounds.bytesMax);
   }
 
-  override readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return shareTheLoop(super.readText(span, bounds).then((chunk) => cut(chunk, bounds.bytesMax)));
-  }
-
-  override readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return shareTheLoop(super.readBytes(span, bounds).then((chunk) => cut(chunk, bounds.bytesMax)));
+  override async readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
+    if (isLoopStarved()) await systemClock.breathe();
+    return cut(await super.readBytes(span, bounds), bounds.bytesMax);
   }
 }
 

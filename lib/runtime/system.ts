@@ -15,6 +15,17 @@ export const systemClock: Clock = {
   breathe: (): Promise<void> => setImmediate(),
 };
 
+const BUSY_MS_MAX = 4;
+let busySince: number | undefined;
+
+/** Whether the event loop has been kept from turning for long, as it is by a loop over answers that need no I/O. */
+export function isLoopStarved(): boolean {
+  if (busySince !== undefined) return performance.now() - busySince > BUSY_MS_MAX;
+  busySince = performance.now();
+  void setImmediate().then(() => (busySince = undefined));
+  return false;
+}
+
 export function seededRandom(seed: number = randomInt(2 ** 32)): Random {
   const generator = xoroshiro128plus(seed);
   // Small seeds would otherwise start alike.
