@@ -1,3 +1,6 @@
+import { isUtf8 } from 'node:buffer';
+import { RingdexError } from './errors.js';
+
 /**
  * A string whose every character is one byte, 0 to 255. Keys and terms take this form inside the store:
  * `<` then compares them as LevelDB does, and joining or slicing them allocates no buffers.
@@ -20,6 +23,16 @@ export function fromText(text: string): ByteString {
 
 export function toText(bytes: ByteString): string {
   return isAscii(bytes) ? bytes : toBytes(bytes).toString();
+}
+
+/** A key or term as a handle returns it. Text with its bytes replaced would name something else, so that is refused. */
+export function toOutput(bytes: ByteString, binary: boolean): string | Uint8Array {
+  if (binary) return toBytes(bytes);
+  if (isAscii(bytes)) return bytes;
+  const buffer = toBytes(bytes);
+  if (isUtf8(buffer)) return buffer.toString();
+  const start = buffer.toString('hex', 0, 16);
+  throw new RingdexError('ENCODING', `the key or term 0x${start} is not UTF-8: use a bucket handle with binary: true`);
 }
 
 export function fromBytes(bytes: Uint8Array): ByteString {

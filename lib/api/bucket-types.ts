@@ -20,11 +20,15 @@ export type Encoding = 'json' | 'utf8' | 'buffer';
 export interface BucketOptions<Value = unknown> {
   /** A type made by `createBucketType`. The default is `'default'`. */
   readonly type?: string | undefined;
-  /** How values become bytes. The default is `'json'`. */
-  readonly encoding?: Encoding | undefined;
+  /** How values become bytes. The default is `'json'`; `'utf8'` is for strings and `'buffer'` for bytes. */
+  readonly encoding?:
+    | (unknown extends Value
+        ? Encoding
+        : 'json' | (Value extends string ? 'utf8' : Value extends Uint8Array ? 'buffer' : never))
+    | undefined;
   /** Return keys and `_bin` terms as bytes, rather than as strings. */
   readonly binary?: boolean | undefined;
-  /** Derives entries on each write through this handle. They are added to those that the write gives. */
+  /** Derives entries on each write through this handle. The write's own terms count only for indexes that it does not name. */
   readonly indexes?: ((value: Value) => Indexes | undefined) | undefined;
 }
 

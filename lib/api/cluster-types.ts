@@ -59,17 +59,24 @@ export interface ListBucketsOptions extends RequestOptions {
 
 type Binary = { readonly binary: true };
 type Textual = { readonly binary?: false | undefined };
+type Utf8 = { readonly encoding: 'utf8' };
+type Raw = { readonly encoding: 'buffer' };
 
 export interface Cluster extends AsyncDisposable {
   /** A handle costs nothing, and a bucket needs no creating. */
+  bucket<Value extends string = string>(name: string, options: BucketOptions<Value> & Textual & Utf8): Bucket<Value>;
   bucket<Value extends string = string>(
     name: string,
-    options: BucketOptions<Value> & Textual & { encoding: 'utf8' },
+    options: BucketOptions<Value> & Binary & Utf8,
+  ): Bucket<Value, Uint8Array>;
+  bucket<Value extends Uint8Array = Uint8Array>(
+    name: string,
+    options: BucketOptions<Value> & Textual & Raw,
   ): Bucket<Value>;
   bucket<Value extends Uint8Array = Uint8Array>(
     name: string,
-    options: BucketOptions<Value> & Textual & { encoding: 'buffer' },
-  ): Bucket<Value>;
+    options: BucketOptions<Value> & Binary & Raw,
+  ): Bucket<Value, Uint8Array>;
   bucket<Value = unknown>(name: string, options?: BucketOptions<Value> & Textual): Bucket<Value>;
   bucket<Value = unknown>(name: string, options: BucketOptions<Value> & Binary): Bucket<Value, Uint8Array>;
   bucket<Value = unknown>(name: string, options?: BucketOptions<Value>): Bucket<Value, string | Uint8Array>;

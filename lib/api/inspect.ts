@@ -1,8 +1,11 @@
 import { decodeEntry } from '../index/entries.js';
+import { KEY_FIELD } from '../index/field.js';
+import { termOf } from '../index/span.js';
 import type { Address } from '../kv/address.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
-import { objectKey } from '../vnode/keys.js';
+import { isEntryIntact } from '../vnode/entry.js';
+import { objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/scan.js';
 import type { InspectedCopy, Key } from './object-types.js';
 import { presentSibling } from './present.js';
@@ -11,14 +14,14 @@ import type { Scope } from './scope.js';
 /** Reads the stores directly: the primaries, and any other copy that holds something of the key. */
 export async function inspectKey(scope: Scope, address: Address): Promise<InspectedCopy<unknown, Key>[]> {
   const { control, keeper } = scope.engine;
-  const { bucket, key, id, partition } = address;
+  const { bucket, id, partition } = address;
   const { primaries, copies, current } = control.shard(bucket, partition);
   const inspected: InspectedCopy<unknown, Key>[] = [];
   for (const copy of new Set([...primaries, ...copies])) {
     const { vnode, node } = copy;
     const held = await keeper.supervisor.peek(node, async (store) => ({
       record: (await store.getMany([objectKey({ vnode, partition }, id)]))[0],
-      entries: await findEntries(store, vnode, bucket, key),
+      entries: await findEntries(store, vnode, id),
     }));
     const { record, entries = [] } = held ?? {};
     const primary = primaries.includes(copy);
@@ -30,7 +33,11 @@ export async function inspectKey(scope: Scope, address: Address): Promise<Inspec
       primary,
       current: current.includes(copy),
       siblings: siblings.map((sibling) => presentSibling(scope, sibling)),
-      entries: entries.map((entry) => decodeEntry(entry, scope.binary)),
+      entries: entries.flatMap(([key, value]) => {
+        const { field, row } = parseEntryKey(key);
+        const isShown = field !== KEY_FIELD.bytes && isEntryIntact(row, value);
+        return isShown ? [decodeEntry(`${field}\0${termOf(row)}`, scope.binary)] : [];
+      }),
     });
   }
   return inspected;

@@ -1,25 +1,39 @@
+import { type ByteString, toText } from '../bytes.js';
 import { RingdexError, show } from '../errors.js';
 import { decodeEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
-import { encodeContext } from '../object/context.js';
+import { contextOfPut, contextOfRead, encodeContext } from '../object/context.js';
 import type { StoredObject, Sibling as StoredSibling } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
-import type { BucketObject, Key, PutResult, Sibling, StoredIndexes } from './object-types.js';
+import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
 import type { Scope } from './scope.js';
 
+/**
+ * Sets a field to what `make` returns. If that fails, reading the field throws the error instead, so the rest of the
+ * result is still of use. The field is then not enumerable, so that printing or copying the result works.
+ */
+export function setOrFail<Target extends object>(target: Target, name: keyof Target, make: () => unknown): Target {
+  try {
+    target[name] = make() as never;
+    return target;
+  } catch (error) {
+    const get = (): never => {
+      throw error;
+    };
+    return Object.defineProperty(target, name, { get, enumerable: false });
+  }
+}
+
 export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<unknown, Key> {
-  return {
-    value: decodeValue(scope.encoding, sibling.value),
-    indexes: decodeEntries(sibling.entries, scope.binary) as StoredIndexes<Key>,
-    meta: Object.fromEntries(sibling.meta),
-    contentType: sibling.contentType,
-    lastModified: sibling.lastModified,
-  };
+  const { contentType, lastModified } = sibling;
+  const value = decodeValue(scope.encoding, sibling.value);
+  const presented = { value, indexes: {}, meta: Object.fromEntries(sibling.meta), contentType, lastModified };
+  return setOrFail(presented, 'indexes', () => decodeEntries(sibling.entries, scope.binary));
 }
 
 export function presentWritten(scope: Scope, address: Address, object: StoredObject): PutResult {
   return {
-    context: encodeContext(scope.engine.control.clusterId, address.id, object),
+    context: encodeContext(scope.engine.control.clusterId, address.id, contextOfPut(object)),
     generation: object.generation,
     lastModified: object.siblings.at(-1)!.lastModified,
   };
@@ -27,19 +41,16 @@ export function presentWritten(scope: Scope, address: Address, object: StoredObj
 
 export function presentObject(scope: Scope, address: Address, object: StoredObject): BucketObject<unknown, Key> {
   const siblings = object.siblings.map((sibling) => presentSibling(scope, sibling));
-  const key = scope.present(address.key);
-  const presented = { key, ...siblings.at(-1)!, ...presentWritten(scope, address, object), siblings };
-  if (siblings.length === 1) return presented;
+  const context = encodeContext(scope.engine.control.clusterId, address.id, contextOfRead(object));
+  const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };
+  setOrFail(presented, 'key', () => scope.present(address.key));
+  if (siblings.length === 1) return setOrFail(presented, 'indexes', () => siblings[0]!.indexes);
   const entries = [...new Set(object.siblings.flatMap((sibling) => sibling.entries))].sort();
-  presented.indexes = decodeEntries(entries, scope.binary) as StoredIndexes<Key>;
-  return withConflict(presented, key, siblings.length);
+  setOrFail(presented, 'indexes', () => decodeEntries(entries, scope.binary));
+  return setOrFail(presented, 'value', () => conflict(address.key, siblings.length));
 }
 
-/** Makes reading `value` throw. It is not enumerable, so printing or copying the object still works. */
-export function withConflict<Found extends object>(found: Found, key: Key, count: number): Found {
-  const get = (): never => {
-    const advice = 'read siblings, and put the merged value with the context';
-    throw new RingdexError('CONFLICT', `key ${show(String(key))} has ${count} siblings: ${advice}`);
-  };
-  return Object.defineProperty(found, 'value', { get, enumerable: false });
+export function conflict(key: ByteString, siblings: number): never {
+  const advice = 'read siblings, and put the merged value with the context';
+  throw new RingdexError('CONFLICT', `key ${show(toText(key))} has ${siblings} siblings: ${advice}`);
 }

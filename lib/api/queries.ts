@@ -7,6 +7,7 @@ import { decodeTerm } from '../index/term.js';
 import { Scatter } from '../query/scatter.js';
 import { boolean, type Checks, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
 import type { IntTerm, Key } from './object-types.js';
+import { setOrFail } from './present.js';
 import type { Page, Query, QueryStats, Row } from './query-types.js';
 import type { Scope } from './scope.js';
 
@@ -93,8 +94,8 @@ function presenter(scope: Scope, { condition }: Sequence): (row: EncodedRow) => 
   return (row) => {
     const termEnd = row.indexOf('\0');
     const key = scope.present(row.slice(termEnd + 1));
-    if (field !== KEY_FIELD) return { term: decodeTerm(field.kind, row.slice(0, termEnd), scope.binary), key };
-    return { term: index === '$bucket' ? scope.present(scope.name) : key, key };
+    if (field === KEY_FIELD) return { term: index === '$bucket' ? scope.present(scope.name) : key, key };
+    return setOrFail({ term: '', key }, 'term', () => decodeTerm(field.kind, row.slice(0, termEnd), scope.binary));
   };
 }
 

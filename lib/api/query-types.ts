@@ -1,5 +1,5 @@
 import type { Consistency } from '../control/options.js';
-import type { BinTerm, IntTerm, Key, RequestOptions } from './object-types.js';
+import type { BinIndexName, BinTerm, IntIndexName, IntTerm, Key, RequestOptions } from './object-types.js';
 
 /** The terms of an index, as its name tells them. `Text` is the form of its `_bin` terms. */
 export type TermOf<Index extends string, Text = BinTerm> = string extends Index
@@ -8,10 +8,12 @@ export type TermOf<Index extends string, Text = BinTerm> = string extends Index
     ? IntTerm
     : Text;
 
+type IndexName<Index extends string> = string extends Index ? string : BinIndexName | IntIndexName | '$key' | '$bucket';
+
 /** `eq`, or `prefix`, or a range, or with none of them the whole index. */
 export interface Condition<Index extends string = string> {
   /** A name that ends in `_bin` or `_int`. `$key` indexes the keys, and `$bucket` lists them all. */
-  readonly index: Index;
+  readonly index: Index & IndexName<Index>;
   readonly eq?: TermOf<Index>;
   readonly prefix?: Exclude<TermOf<Index>, IntTerm>;
   readonly gt?: TermOf<Index> | undefined;

@@ -1,4 +1,4 @@
-import { type ByteString, toBytes, toText } from '../bytes.js';
+import { type ByteString, toOutput } from '../bytes.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { BucketProps } from '../control/options.js';
 import type { Address } from '../kv/address.js';
@@ -45,6 +45,6 @@ export class Scope {
 
   /** A key or name, as this handle returns them. */
   present(bytes: ByteString): Key {
-    return this.binary ? toBytes(bytes) : toText(bytes);
+    return toOutput(bytes, this.binary);
   }
 }

@@ -6,8 +6,8 @@ import type { Durability } from '../kv/replicate.js';
 import { writeObject } from '../kv/write.js';
 import { checkLimit } from '../limits.js';
 import type { Change } from '../object/change.js';
-import { decodeContext } from '../object/context.js';
-import type { Content, Stamp, StoredObject } from '../object/record.js';
+import { type Context, decodeContext } from '../object/context.js';
+import type { Content, StoredObject } from '../object/record.js';
 import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
 import type { Conditions, ContentOptions, WriteOptions } from './object-types.js';
@@ -64,11 +64,15 @@ function changeOf(
   content: Content | undefined,
   namesNoIndexes: boolean,
 ): Change {
-  const stampOf = (name: 'context' | 'ifUnchanged'): Stamp =>
+  const decode = (name: 'context' | 'ifUnchanged'): Context =>
     decodeContext(scope.engine.control.clusterId, id, given[name], name);
-  const context = given.context === undefined ? undefined : stampOf('context');
-  // An undefined `ifUnchanged` is refused, because dropping the condition could lose an update.
-  const ifUnchanged = 'ifUnchanged' in given ? stampOf('ifUnchanged') : undefined;
+  const context = given.context === undefined ? undefined : decode('context');
+  if ('ifUnchanged' in given && given.ifUnchanged === undefined) {
+    throw invalidArgument(
+      'ifUnchanged is undefined, and dropping it could lose an update: for a missing key use ifAbsent',
+    );
+  }
+  const ifUnchanged = given.ifUnchanged === undefined ? undefined : decode('ifUnchanged');
   const { ifAbsent } = given;
   if (ifAbsent && ifUnchanged !== undefined) throw invalidArgument('ifAbsent and ifUnchanged cannot both hold');
   return {
@@ -83,7 +87,7 @@ function changeOf(
 function contentOf(scope: Scope, address: Address, given: unknown, options: ContentOptions): Content {
   const value = encodeValue(scope.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const entries = parseEntries([options.indexes, derive(scope, given)]);
+  const entries = parseEntries(options.indexes, derive(scope, given));
   checkEntryBytes(entries, address.key);
   const contentType = options.contentType ?? CONTENT_TYPES[scope.encoding];
   return { value, entries, contentType, meta: metaOf(options.meta, contentType) };

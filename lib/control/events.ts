@@ -31,6 +31,16 @@ export class Events {
     storeLost: new Set(),
   };
 
+  /** Losses found while the cluster was opening, when nobody could be listening yet. */
+  #early: StoreLost[] | undefined = [];
+
+  /** Call once the opener has had a chance to listen. */
+  release(): void {
+    const early = this.#early ?? [];
+    this.#early = undefined;
+    for (const loss of early) this.emit('storeLost', loss);
+  }
+
   names(): string[] {
     return Object.keys(this.#listeners);
   }
@@ -41,6 +51,7 @@ export class Events {
 
   /** Listeners run apart from the caller, so one that throws cannot break the work it is watching. */
   emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
+    if (this.#early && name === 'storeLost') return void this.#early.push(event as StoreLost);
     for (const listener of this.listeners(name)) queueMicrotask(() => listener(event));
   }
 }

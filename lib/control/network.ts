@@ -20,6 +20,7 @@ export class Network {
   readonly #transport: Transport;
   readonly #clock: Clock;
   readonly #health: Health;
+  /** Background messages under way. Requests have ended before the network closes. */
   readonly #pending = new Set<Cancel>();
   /** The pings under way and the probes waiting their turn, by link. */
   readonly #pings = new Map<string, Message>();
@@ -41,8 +42,11 @@ export class Network {
     const version = this.#health.version;
     let timer: Timer | undefined;
     let graces = 1;
+    let isFinished = false;
     const finish = (reply: Reply): void => {
-      if (!this.#pending.delete(cancel)) return;
+      if (isFinished) return;
+      isFinished = true;
+      if (patience.background) this.#pending.delete(cancel);
       timer?.cancel();
       done(reply);
     };
@@ -70,7 +74,7 @@ export class Network {
       this.#transport.send(message, onReply);
       wait(Math.min(patience.attemptMs, leftMs), leftMs);
     };
-    this.#pending.add(cancel);
+    if (patience.background) this.#pending.add(cancel);
     if (this.#closed) void Promise.resolve().then(cancel);
     else attempt(patience.totalMs);
     return cancel;

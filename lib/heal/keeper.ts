@@ -36,6 +36,7 @@ export class Keeper {
       if (this.healer.progress !== seen) call.renew();
     }
     this.#scheduleTick();
+    void control.runtime.clock.breathe().then(() => control.events.release());
   }
 
   async settle(options: CallOptions): Promise<void> {

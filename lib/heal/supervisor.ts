@@ -142,7 +142,14 @@ export class Supervisor {
     const { name } = member;
     const volume = found instanceof Volume ? found : await this.#create(member, found !== undefined);
     const onDamage = (detail: string): void => this.#onDamage(node, name, detail);
-    const node: Node = new Node({ name, volume, authority: control, clock: control.runtime.clock, sync: control.settings.sync, onDamage });
+    const node: Node = new Node({
+      name,
+      volume,
+      authority: control,
+      clock: control.runtime.clock,
+      sync: control.settings.sync,
+      onDamage,
+    });
     this.#nodes.set(name, node);
     control.runtime.transport.listen(name, (request) => node.handle(request as Request));
   }

@@ -1,30 +1,36 @@
 import { type ByteString, toText } from '../bytes.js';
 import { RingdexError, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
-import { kindOf, parseField } from './field.js';
+import { type Field, kindOf, parseField } from './field.js';
 import { decodeTerm, encodeTerm, type Term } from './term.js';
 
 /** One of an object's index entries: the field, a zero byte and the encoded term. */
 export type Entry = ByteString;
 
-/** Checks `{ field: term or terms }` maps, and returns their entries together, sorted and each once. */
-export function parseEntries(maps: readonly unknown[]): Entry[] {
+/**
+ * Checks `{ field: term or terms }` maps, and returns their entries, sorted and each once. An index that `derived`
+ * names takes its terms from there alone, so passing back the entries that were read cannot keep a stale one.
+ */
+export function parseEntries(given: unknown, derived?: unknown): Entry[] {
   const entries = new Set<Entry>();
-  for (const map of maps) {
-    if (map === undefined) continue;
-    if (Object.prototype.toString.call(map) !== '[object Object]') {
-      throw new RingdexError('INVALID_INDEX', `indexes must be an object of names and terms, not ${show(map)}`);
-    }
-    for (const [name, terms] of Object.entries(map as object)) {
-      const field = parseField(name);
-      for (const term of Array.isArray(terms) ? terms : [terms]) {
-        if (term === undefined) continue;
-        entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
-        checkLimit('entriesMax', entries.size, 'the number of index entries');
-      }
+  const owned = fieldsOf(derived);
+  const kept = fieldsOf(given).filter(([{ name }]) => !owned.some(([field]) => field.name === name));
+  for (const [field, name, terms] of [...kept, ...owned]) {
+    for (const term of Array.isArray(terms) ? terms : [terms]) {
+      if (term === undefined) continue;
+      entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
+      checkLimit('entriesMax', entries.size, 'the number of index entries');
     }
   }
   return [...entries].sort();
+}
+
+function fieldsOf(map: unknown): [field: Field, name: string, terms: unknown][] {
+  if (map === undefined) return [];
+  if (Object.prototype.toString.call(map) !== '[object Object]') {
+    throw new RingdexError('INVALID_INDEX', `indexes must be an object of names and terms, not ${show(map)}`);
+  }
+  return Object.keys(map as object).map((name) => [parseField(name), name, (map as Record<string, unknown>)[name]]);
 }
 
 export function checkEntryBytes(entries: readonly Entry[], key: ByteString): void {

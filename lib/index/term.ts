@@ -1,4 +1,4 @@
-import { type ByteString, fromBytes, fromText, toBytes, toText } from '../bytes.js';
+import { type ByteString, fromBytes, fromText, toOutput } from '../bytes.js';
 import { RingdexError, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
 
@@ -26,8 +26,7 @@ export function encodeTerm(kind: TermKind, term: unknown, subject: string): Enco
 
 export function decodeTerm(kind: TermKind, encoded: EncodedTerm, binary: boolean): Term {
   if (kind === 'int') return decodeInteger(encoded);
-  const bytes = unescapeTerm(encoded);
-  return binary ? toBytes(bytes) : toText(bytes);
+  return toOutput(unescapeTerm(encoded), binary);
 }
 
 /** The bytes of a `_bin` term, before escaping. */

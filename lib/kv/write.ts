@@ -1,7 +1,7 @@
 import type { Call } from '../control/call.js';
 import { RingdexError } from '../errors.js';
 import { applyChange, type Change, needsStored } from '../object/change.js';
-import type { StoredObject } from '../object/record.js';
+import { isLive, type StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
 import { readObject } from './read.js';
@@ -38,7 +38,9 @@ export function writeObject(
   return withKey(call, address, async () => {
     replication.checkFeasible();
     const { allowMult } = control.catalog.settings(address.bucket).props;
-    const stored = await (needsStored(change, allowMult) ? readStored(call, address) : readIfPossible(call, address));
+    const noteAbsent = replication.watch();
+    const { stored, isExact } = await readStored(call, address, needsStored(change, allowMult));
+    if (isExact && !isLive(stored)) noteAbsent();
     let next!: StoredObject;
     await replication.run((stamp) => {
       next = applyChange(stored, change, { stamp, allowMult, now: control.runtime.clock.now(call.coordinator) });
@@ -57,21 +59,22 @@ export function withOutcome(error: unknown, sent: boolean): unknown {
   return Object.assign(own, error, { outcome: sent ? 'unknown' : 'not-applied' });
 }
 
-async function readStored(call: Call, address: Address): Promise<StoredObject | undefined> {
-  return (await readObject(call, address, { source: 'current', r: 1, pr: 0, reserveMs: 0 })).object;
-}
-
-/** A plain overwrite wants the stored object only for its generation, so it goes on with the best it can get. */
-async function readIfPossible(call: Call, address: Address): Promise<StoredObject | undefined> {
+/** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
+async function readStored(
+  call: Call,
+  address: Address,
+  isNeeded: boolean,
+): Promise<{ stored?: StoredObject; isExact: boolean }> {
   for (const [source, reserved] of [
-    ['current', 0.6],
+    ['current', isNeeded ? 0 : 0.6],
     ['any', 0.5],
   ] as const) {
     try {
-      return (await readObject(call, address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs * reserved })).object;
+      const { object } = await readObject(call, address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs * reserved });
+      return { stored: object, isExact: source === 'current' };
     } catch (error) {
-      if (!(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
+      if (isNeeded || !(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
     }
   }
-  return;
+  return { isExact: false };
 }

@@ -14,10 +14,18 @@ export interface Protocol {
   get: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
   /**
    * Keeps each version that is later than the one held, and says how many were. A sync names its `lane`, and is
-   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version.
+   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version. With
+   * `isNew` it also knows that the replica has no entries for the key, so nothing need be read.
    */
   put: {
-    request: { epoch: Epoch; vnode: number; versions: readonly Version[]; sync: boolean; lane?: number };
+    request: {
+      epoch: Epoch;
+      vnode: number;
+      versions: readonly Version[];
+      sync: boolean;
+      lane?: number;
+      isNew?: boolean;
+    };
     reply: number;
   };
   scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };

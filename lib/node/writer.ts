@@ -1,10 +1,12 @@
 import type { ByteString } from '../bytes.js';
 import { bucketOf } from '../object/id.js';
 import { decodeRecord } from '../object/record.js';
+import { isIntact } from '../object/sealed.js';
 import type { Clock } from '../runtime/runtime.js';
-import type { Operation, Store } from '../runtime/store.js';
-import { checked, replaceObject, type Version } from '../vnode/apply.js';
-import { objectKey } from '../vnode/keys.js';
+import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import { replaceObject, type Version } from '../vnode/apply.js';
+import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
+import { findEntries } from '../vnode/scan.js';
 import type { Authority } from './authority.js';
 import type { Note } from './journal.js';
 import { type Request, StaleEpoch } from './messages.js';
@@ -104,8 +106,19 @@ export class Writer {
   async #commitGroup(group: readonly Put[]): Promise<void> {
     if (group.length === 0) return;
     const mounted = await this.#volume.forWriting();
-    const keys = group.flatMap(({ request }) => request.versions.map((version) => keyOf(request.vnode, version)));
-    const { batch, notes, kept } = planGroup(group, keys, await mounted.store.getMany(keys));
+    const keys: ByteString[] = [];
+    for (const { request } of group) {
+      if (!request.isNew) for (const version of request.versions) keys.push(keyOf(request.vnode, version));
+    }
+    const found = await mounted.store.getMany(keys);
+    const records = new Map(keys.map((key, at) => [key, found[at]]));
+    const batch: Operation[] = [];
+    for (const [key, record] of records) {
+      if (!record || isIntact(key.slice(SLOT_PREFIX_BYTES), record)) continue;
+      await discardDamaged(mounted.store, batch, group, key);
+      records.set(key, undefined);
+    }
+    const { notes, kept } = planGroup(batch, group, records);
     const sync = group.some(({ request }) => request.sync);
     if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority)) this.hasLog = true;
     // A version that is already here may not have been synced yet.
@@ -132,29 +145,34 @@ function keyOf(vnode: number, { partition, id }: Version): ByteString {
   return objectKey({ vnode, partition }, id);
 }
 
-/** Decides a group's batch, given the records that the store holds under `keys`. The higher stamp wins. */
+/** A damaged record cannot say which entries are its own, so they are searched for. A sync may not replace one. */
+async function discardDamaged(store: Store, batch: Operation[], group: readonly Put[], key: ByteString): Promise<void> {
+  const isSynced = ({ request: { lane, vnode, versions } }: Put): boolean =>
+    lane !== undefined && versions.some((version) => keyOf(vnode, version) === key);
+  if (group.some(isSynced)) throw new StoreError('damaged', 'a record fails its checksum');
+  for (const [entry] of await findEntries(store, slotOf(key).vnode, key.slice(SLOT_PREFIX_BYTES)))
+    batch.push({ key: entry });
+}
+
+/** Appends a group's changes to `batch`, given the records that the store holds. The higher stamp wins. */
 function planGroup(
+  batch: Operation[],
   group: readonly Put[],
-  keys: readonly ByteString[],
-  records: readonly (Uint8Array | undefined)[],
-): { batch: Operation[]; notes: Note[]; kept: number[] } {
-  const batch: Operation[] = [];
+  records: Map<ByteString, Uint8Array | undefined>,
+): { notes: Note[]; kept: number[] } {
   const notes: Note[] = [];
-  const written = new Map<ByteString, Uint8Array>();
-  let at = 0;
   const kept = group.map(({ request: { vnode, versions } }) => {
     const before = notes.length;
     for (const version of versions) {
-      const key = keys[at]!;
-      const record = written.get(key) ?? records[at];
-      at += 1;
-      const held = record && decodeRecord(checked(version.id, record));
+      const key = records.size > 0 ? keyOf(vnode, version) : '';
+      const record = records.get(key);
+      const held = record && decodeRecord(record);
       if (held && held.stamp >= version.stamp) continue;
       replaceObject(batch, vnode, held, version);
-      written.set(key, version.record);
+      if (records.size > 0) records.set(key, version.record);
       notes.push([vnode, version.partition, version.stamp, version.entries.length === 0, version.id]);
     }
     return notes.length - before;
   });
-  return { batch, notes, kept };
+  return { notes, kept };
 }

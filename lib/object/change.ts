@@ -1,15 +1,15 @@
 import { RingdexError } from '../errors.js';
 import { checkLimit } from '../limits.js';
-import { seenStamp } from './context.js';
+import { type Context, contextOfRead, knows } from './context.js';
 import { type Content, isLive, type Sibling, type Stamp, type StoredObject } from './record.js';
 
 /** A put, or without `content` a delete. */
 export interface Change {
   readonly content?: Content | undefined;
-  /** The siblings up to this stamp are replaced. */
-  readonly context?: Stamp | undefined;
+  /** The siblings that it knows are replaced. */
+  readonly context?: Context | undefined;
   readonly ifAbsent?: boolean | undefined;
-  readonly ifUnchanged?: Stamp | undefined;
+  readonly ifUnchanged?: Context | undefined;
   /** The caller read the object and named no indexes, so it may not know that it would erase some. */
   readonly guardsEntries?: boolean | undefined;
 }
@@ -44,7 +44,7 @@ export function applyChange(stored: StoredObject | undefined, change: Change, oc
 
 function checkConditions(live: StoredObject | undefined, change: Change): void {
   if (change.ifAbsent && live) throw new RingdexError('CONDITION_FAILED', 'ifAbsent failed: the key exists');
-  if (change.ifUnchanged !== undefined && (!live || seenStamp(live) !== change.ifUnchanged)) {
+  if (change.ifUnchanged !== undefined && (!live || contextOfRead(live).written !== change.ifUnchanged.written)) {
     const what = live ? 'has changed since it was read' : 'no longer exists';
     throw new RingdexError('CONDITION_FAILED', `ifUnchanged failed: the object ${what}`);
   }
@@ -59,8 +59,9 @@ function checkConditions(live: StoredObject | undefined, change: Change): void {
 
 /** A put replaces the siblings that its writer saw. So does a delete, but one without a context removes them all. */
 function survivors(live: StoredObject, change: Change): Sibling[] {
-  const seen = change.ifUnchanged ?? change.context ?? (change.content ? 0 : Infinity);
-  return live.siblings.filter((sibling) => sibling.stamp > seen);
+  const context = change.ifUnchanged ?? change.context;
+  if (!context) return change.content ? [...live.siblings] : [];
+  return live.siblings.filter((sibling) => !knows(context, sibling.stamp));
 }
 
 function sizeOf(siblings: readonly Sibling[]): number {

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { ClassicLevel } from 'classic-level';
 import { invalidArgument, messageOf, RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
-import { asGiven, LevelStore, rethrow, type Value } from './level-store.js';
+import { asGiven, type Level, LevelStore, rethrow, type Value } from './level-store.js';
 import type { Disk } from './runtime.js';
 import { type Store, StoreError } from './store.js';
+import { TableSums } from './table-sums.js';
 
 const CONTROL = 'ringdex.control';
 const CONTROL_NEXT = 'ringdex.control.next';
@@ -101,12 +102,13 @@ class Directory implements Disk {
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
     const path = join(this.#path, node);
-    if (!create) await expectStore(path);
+    const sums = new TableSums(path);
+    if (!create) await expectStore(path, sums);
     const bytes = this.#storeBytes();
     const level = new ClassicLevel<string, Value>(path, {
       // Otherwise a store that has lost its CURRENT file opens empty, and its tables are deleted.
       createIfMissing: create,
-      valueEncoding: asGiven,
+      valueEncoding: asGiven('buffer'),
       cacheSize: Math.floor(bytes / 2),
       // LevelDB holds up to two write buffers.
       writeBufferSize: Math.floor(bytes / 4),
@@ -118,7 +120,7 @@ class Directory implements Disk {
         // CURRENT names a manifest that is gone.
         throw error.message.includes('No such file') ? new StoreError('damaged', error.message, error.cause) : error;
       });
-    return new LevelStore(level, true);
+    return new SummedStore(level, sums);
   }
 
   async discardStore(node: NodeName, keepAs?: string): Promise<void> {
@@ -137,16 +139,33 @@ class Directory implements Disk {
   }
 }
 
-async function expectStore(path: string): Promise<void> {
-  const names = await readdir(path).catch((cause: NodeJS.ErrnoException): string[] => {
-    if (cause.code === 'ENOENT' || cause.code === 'ENOTDIR') return [];
-    throw new StoreError('failed', cause.message, cause);
-  });
-  if (names.includes('CURRENT')) return;
-  throw new StoreError(
-    'damaged',
-    names.length === 0 ? 'its directory is missing or empty' : 'its CURRENT file is missing',
-  );
+class SummedStore extends LevelStore {
+  readonly #sums: TableSums;
+
+  constructor(level: Level, sums: TableSums) {
+    super(level, true);
+    this.#sums = sums;
+  }
+
+  override async close(): Promise<void> {
+    await super.close();
+    // On a full or vanished disk the store is closed all the same, and next opens unchecked.
+    await this.#sums.save().catch(() => {});
+  }
+}
+
+async function expectStore(path: string, sums: TableSums): Promise<void> {
+  try {
+    const names = await readdir(path);
+    if (names.length === 0) throw new StoreError('damaged', 'its directory is empty');
+    if (!names.includes('CURRENT')) throw new StoreError('damaged', 'its CURRENT file is missing');
+    await sums.check();
+  } catch (cause) {
+    if (cause instanceof StoreError) throw cause;
+    const { code, message } = cause as NodeJS.ErrnoException;
+    if (code === 'ENOENT' || code === 'ENOTDIR') throw new StoreError('damaged', 'its directory is missing');
+    throw new StoreError('failed', message, cause);
+  }
 }
 
 async function syncFile(path: string, bytes?: Uint8Array): Promise<void> {

@@ -9,13 +9,17 @@ export type Value = string | Uint8Array;
 export type Level = Pick<ClassicLevel<string, Value>, 'getSync' | 'getMany' | 'iterator' | 'batch' | 'close'> &
   Partial<Pick<ClassicLevel<string, Value>, 'approximateSize' | 'compactRange'>>;
 
-/** Hands text and bytes to the backend as they are. Both backends take either. */
-export const asGiven = {
-  name: 'as-given',
-  format: 'utf8',
-  encode: (value: Value): string => value as string,
-  decode: (value: string): Value => value,
-} as const;
+/** Hands text and bytes to the backend as they are. Both backends take either. `format` is how they come back. */
+export function asGiven<Format extends 'buffer' | 'utf8'>(format: Format): AsGiven<Format> {
+  return { name: 'as-given', format, encode: (value) => value as never, decode: (value) => value };
+}
+
+interface AsGiven<Format> {
+  readonly name: string;
+  readonly format: Format;
+  readonly encode: (value: Value) => never;
+  readonly decode: (value: Value) => Value;
+}
 
 /** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
 const SYNC_GETS_MAX = 128;
@@ -23,17 +27,17 @@ const SYNC_GETS_MAX = 128;
 /** Keys go in as UTF-8, one character per byte, which keeps their order. */
 export class LevelStore implements Store {
   readonly #level: Level;
-  readonly #asBytes: { readonly valueEncoding?: 'buffer' };
+  readonly #keepsBytes: boolean;
 
-  /** A backend that keeps values as bytes must be told to return them so. */
+  /** A backend that keeps bytes must be told when to return text. Any other returns what it was given. */
   constructor(level: Level, keepsBytes: boolean) {
     this.#level = level;
-    this.#asBytes = keepsBytes ? { valueEncoding: 'buffer' } : {};
+    this.#keepsBytes = keepsBytes;
   }
 
   async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
     try {
-      if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], this.#asBytes);
+      if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], {});
       if (isLoopStarved()) await systemClock.breathe();
       return keys.map((key) => this.#getSync(key));
     } catch (error) {
@@ -43,22 +47,23 @@ export class LevelStore implements Store {
 
   #getSync(key: ByteString): Uint8Array | undefined {
     // classic-level can cut a string key short at a multi-byte character.
-    return this.#asBytes.valueEncoding && !isAscii(key)
-      ? this.#level.getSync<Buffer, Uint8Array>(Buffer.from(key), { keyEncoding: 'buffer', ...this.#asBytes })
-      : this.#level.getSync<string, Uint8Array>(key, this.#asBytes);
+    return this.#keepsBytes && !isAscii(key)
+      ? this.#level.getSync<Buffer, Uint8Array>(Buffer.from(key), { keyEncoding: 'buffer' })
+      : (this.#level.getSync(key) as Uint8Array | undefined);
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return this.#read<string>(span, bounds, undefined).catch(rethrow);
+    return this.#read<string>(span, bounds, true).catch(rethrow);
   }
 
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return this.#read<Uint8Array>(span, bounds, this.#asBytes.valueEncoding).catch(rethrow);
+    return this.#read<Uint8Array>(span, bounds, false).catch(rethrow);
   }
 
-  async #read<Read>({ gte, lt }: Span, bounds: ReadBounds, valueEncoding: 'buffer' | undefined): Promise<Chunk<Read>> {
+  async #read<Read>({ gte, lt }: Span, bounds: ReadBounds, asText: boolean): Promise<Chunk<Read>> {
     const { countMax, bytesMax, reverse } = bounds;
-    const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: !valueEncoding };
+    const valueEncoding = asText && this.#keepsBytes ? 'utf8' : undefined;
+    const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: asText };
     const iterator = this.#level.iterator<string, Read>(options);
     try {
       const pairs = await iterator.nextv(countMax);

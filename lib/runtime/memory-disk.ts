@@ -21,7 +21,7 @@ export class MemoryDisk implements Disk {
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
-    if (create) this.#levels.set(node, new MemoryLevel({ storeEncoding: 'utf8', valueEncoding: asGiven }));
+    if (create) this.#levels.set(node, new MemoryLevel({ storeEncoding: 'utf8', valueEncoding: asGiven('utf8') }));
     const level = this.#levels.get(node);
     if (!level) throw new StoreError('damaged', 'the store is missing');
     await level.open();

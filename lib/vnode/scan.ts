@@ -1,10 +1,9 @@
 import { AFTER, type ByteString, encodeShort, toText } from '../bytes.js';
-import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
 import { compileRegex } from '../index/regex.js';
 import { beyond, keyOf, prefixed, type Row, type Span, startingWith, termOf } from '../index/span.js';
 import { unescapeTerm } from '../index/term.js';
-import { type BucketId, bucketOf } from '../object/id.js';
+import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { entryPartition, isEntryIntact } from './entry.js';
 import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
@@ -81,18 +80,21 @@ export async function bucketsIn(store: Store, prefix: ByteString): Promise<Bucke
   return buckets;
 }
 
-/** The entries that a vnode's indexes really hold for a key, orphans too. It reads the vnode's share of the bucket. */
-export async function findEntries(store: Store, vnode: number, bucket: BucketId, key: ByteString): Promise<Entry[]> {
-  const entries: Entry[] = [];
+/** The entries that a vnode really holds for an object, orphans too. It reads the vnode's share of the bucket. */
+export async function findEntries(
+  store: Store,
+  vnode: number,
+  id: ObjectId,
+): Promise<(readonly [ByteString, string])[]> {
+  const bucket = bucketOf(id);
+  const key = id.slice(bucket.length);
+  const entries: (readonly [ByteString, string])[] = [];
   const cut = (found: ByteString): ByteString => indexPrefix(bucket, parseEntryKey(found).field);
   for await (const index of prefixesIn(store, startingWith(ENTRIES + bucket), cut)) {
-    const { field } = parseEntryKey(index);
-    if (field === KEY_FIELD.bytes) continue;
     const prefix = index + encodeShort(vnode);
     for (let span: Span | undefined = startingWith(prefix); span; ) {
       const { pairs, more } = await store.readText(span, { countMax: 4096, bytesMax: 1 << 20 });
-      const rows = pairs.map(([found]) => found.slice(prefix.length));
-      for (const row of rows) if (keyOf(row) === key) entries.push(`${field}\0${termOf(row)}`);
+      entries.push(...pairs.filter(([found]) => keyOf(found.slice(prefix.length)) === key));
       span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
     }
   }

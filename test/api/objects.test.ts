@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { openCluster } from 'ringdex';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { backends, openInMemory } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { sampleObjects } from '../support/model.js';
@@ -310,4 +311,40 @@ describe('getMany and putMany', () => {
     expect(keys).not.toContain('k30');
     expect(closed).toBe(true);
   });
+});
+
+test("a put's context does not cover the siblings that its writer never saw", async () => {
+  const cluster = await openCluster({ memory: true });
+  onTestFinished(() => cluster.close());
+  await cluster.createBucketType('many', { allowMult: true });
+  const bucket = cluster.bucket('b', { type: 'many' });
+  await bucket.put('k', 'theirs');
+  const { context } = await bucket.put('k', 'mine');
+  await bucket.put('k', 'mine again', { context });
+  expect((await bucket.get('k')).siblings.map(({ value }) => value)).toEqual(['theirs', 'mine again']);
+});
+
+test('passing back the entries that were read keeps no stale derived term', async () => {
+  const cluster = await openCluster({ memory: true });
+  onTestFinished(() => cluster.close());
+  const bucket = cluster.bucket('b', { indexes: ({ age }) => ({ age_int: age }) });
+  await bucket.put('k', { age: 1 }, { indexes: { tag_bin: 'x' } });
+  const { indexes, context } = await bucket.get('k');
+  await bucket.put('k', { age: 50 }, { indexes, ifUnchanged: context });
+  expect((await bucket.get('k')).indexes).toEqual({ age_int: [50], tag_bin: ['x'] });
+});
+
+test('a text handle never returns a key or term with its bytes replaced', async () => {
+  const cluster = await openCluster({ memory: true });
+  onTestFinished(() => cluster.close());
+  const bucket = cluster.bucket('b');
+  await bucket.put('k', 1, { indexes: { t_bin: Uint8Array.of(255) } });
+  const { keys, rows } = await bucket.query({ index: 't_bin' });
+  expect(keys).toEqual(['k']);
+  expect(() => rows[0].term).toThrow(/binary: true/);
+  const object = await bucket.get('k');
+  expect(object.value).toBe(1);
+  expect(() => object.indexes).toThrow(/binary: true/);
+  await bucket.put(Uint8Array.of(255), 2);
+  await failure(bucket.query({ index: '$key' }), 'ENCODING', /binary: true/);
 });

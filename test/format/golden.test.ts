@@ -109,7 +109,8 @@ test('log records', () => {
 });
 
 test('a context and a continuation', () => {
-  expect(encodeContext('c1', ID, OBJECT)).toBe(token(`c1${ID}`, '8c'));
+  expect(encodeContext('c1', ID, { readUpTo: 300, written: 300 })).toBe(token(`c1${ID}`, '8c'));
+  expect(encodeContext('c1', ID, { readUpTo: 0, written: 300 })).toBe(token(`c1${ID}`, '-8c'));
   const sequence = { bucket: BUCKET, condition: parseCondition({ index: 'n_int', gte: 7 }), reverse: false };
   const scope = String.raw`["\u0000\u0001t\u0000\u0002bk","n_int","a7","Ā",null,false]`;
   expect(continuationAfter(sequence, 'b41\0k\xff')).toBe(token(scope, 'b41\0k\xff'));

@@ -3,16 +3,18 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RingdexError } from 'ringdex';
 import { describe, expect, test } from 'vitest';
+import { TableSums } from '../../lib/runtime/table-sums.js';
 import { pairsIn, withLevel } from '../format/files.js';
 import { openOnDisk } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { expectExact, FOUR_NODES, fileIn, itemsOf, ONE_NODE, rowsOf, written } from './scene.js';
 
 /** Moves n1's data into one uncompressed table, and lets `damage` change its bytes. Returns the pairs it had. */
-async function damageTable(dir, damage) {
+async function damageTable(dir, damage, { summed = false } = {}) {
   const store = join(dir, 'n1');
   const before = await pairsIn(store);
   await withLevel(store, () => {}, { compression: false });
+  if (summed) await new TableSums(store).save();
   const path = fileIn(store, '.ldb');
   const table = readFileSync(path);
   damage(table);
@@ -50,11 +52,6 @@ async function expectExactOrCorrupt(answer, expected) {
 const FLIPS = [
   ['a value', ['value-00']],
   ['the row of an entry', ['\0key-00']],
-  ['the index name in the key of an entry', ['\x01btag']],
-  [
-    'the key of an object',
-    [0, 1, 2, 3, 4, 5, 6, 7].map((partition) => `${String.fromCharCode(partition)}\0\x07default\0\x01bkey`),
-  ],
 ];
 
 describe.each(FLIPS)('a flipped bit in %s', (_name, texts) => {
@@ -83,6 +80,48 @@ describe.each(FLIPS)('a flipped bit in %s', (_name, texts) => {
         value,
       );
   });
+});
+
+const MOVING_FLIPS = [
+  ['the index name in the key of an entry', ['\x01btag']],
+  [
+    'the key of an object',
+    [0, 1, 2, 3, 4, 5, 6, 7].map((partition) => `${String.fromCharCode(partition)}\0\x07default\0\x01bkey`),
+  ],
+];
+
+// These hide a record from its own checksum, so only the table's can show them.
+describe.each(MOVING_FLIPS)('a flipped bit in %s', (_name, texts) => {
+  const items = itemsOf(60);
+
+  async function damaged(shape) {
+    const dir = await written(items, shape);
+    await damageTable(dir, (table) => texts.forEach((text) => flip(text)(table)), { summed: true });
+    return dir;
+  }
+
+  test('changes no answer while there are replicas', async () => {
+    await expectExact(await openOnDisk({ dir: await damaged(FOUR_NODES) }), items);
+  });
+
+  test('keeps the only store shut', async () => {
+    await failure(openOnDisk({ dir: await damaged(ONE_NODE) }), 'CORRUPT', /does not match its checksum/);
+  });
+});
+
+test('a table that the cluster itself wrote and closed is checked at the next open', async () => {
+  const items = itemsOf(60);
+  const dir = await written(items, FOUR_NODES);
+  // Opening turns the log into a table.
+  await (await openOnDisk({ dir })).close();
+  const path = fileIn(join(dir, 'n1'), '.ldb');
+  const table = readFileSync(path);
+  table[100] ^= 1;
+  writeFileSync(path, table);
+  const cluster = await openOnDisk({ dir });
+  const lost = await new Promise((resolve) => cluster.on('storeLost', resolve));
+  expect(lost).toMatchObject({ node: 'n1', partitionsLost: [] });
+  await expectExact(cluster, items);
 });
 
 describe('an unreadable block under a limited scan', () => {
