@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { ClusterEvents, Transfer } from '../control/events.js';
+import type { ClusterEvents, RepairResult, Transfer } from '../control/events.js';
 import type { BucketProps, Consistency } from '../control/options.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
 import type { RequestOptions } from './object-types.js';
@@ -25,6 +25,8 @@ export interface ClusterSettings {
   readonly consistency?: Consistency | undefined;
   /** How many objects one message of a transfer carries. The default is 256. */
   readonly transferBatch?: number | undefined;
+  /** Run `repair()` slowly in the background, over and over. The default is true. */
+  readonly antiEntropy?: boolean | undefined;
   /** Fixes the cluster's random choices. */
   readonly seed?: number | undefined;
 }
@@ -33,22 +35,46 @@ export type ClusterOptions = ClusterShape &
   ClusterSettings &
   ({ readonly dir: string; readonly memory?: false | undefined } | { readonly memory: true; readonly dir?: undefined });
 
+/** It prints as a table. */
 export interface Ring {
   readonly size: number;
   /** Goes up with each change of owners. */
   readonly version: number;
   /** `owners[v]` is vnode v's node. */
   readonly owners: readonly string[];
+  toString(): string;
 }
 
 export type NodeState = 'up' | 'stopped' | 'unreachable' | 'rebuilding' | 'leaving';
 
+/** It prints as tables. */
 export interface ClusterStatus {
   readonly nodes: { readonly name: string; readonly state: NodeState }[];
   readonly transfers: Transfer[];
   /** Primaries that lack acknowledged writes. No read uses them for these partitions. */
   readonly behind: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
   readonly warnings: string[];
+  toString(): string;
+}
+
+export interface ChangeOptions {
+  /** Return the moves and warnings, and change nothing. */
+  readonly dryRun?: boolean | undefined;
+}
+
+export interface RemoveOptions extends ChangeOptions {
+  /** Go on even if acknowledged writes are lost, and make the partitions that have lost some readable again. */
+  readonly acceptLoss?: boolean | undefined;
+}
+
+export interface RingChange {
+  readonly moves: { readonly vnode: number; readonly from: string; readonly to: string }[];
+  readonly warnings: string[];
+}
+
+export interface RingRemoval extends RingChange {
+  /** Empty unless `acceptLoss` was needed. */
+  readonly partitionsLost: number[];
 }
 
 export type WaitOptions = Pick<RequestOptions, 'timeoutMs' | 'signal'>;
@@ -93,8 +119,20 @@ export interface Cluster extends AsyncDisposable {
   stop(node: string): Promise<void>;
   /** Resolves once the node is running. It then catches up in the background. */
   start(node: string): Promise<void>;
+  /** Adds a node. Like the other membership calls, it resolves once the change is recorded; data then moves in the background. */
+  join(node: string, options?: ChangeOptions): Promise<RingChange>;
+  /** Hands a node's vnodes to the others, and then drops it and its store. */
+  leave(node: string, options?: ChangeOptions): Promise<RingChange>;
+  /** Hands a node's vnodes to a new node, and then drops it and its store. */
+  replace(old: string, node: string, options?: ChangeOptions): Promise<RingChange>;
+  /** Drops a dead node at once. Its vnodes are rebuilt from replicas. */
+  remove(node: string, options?: RemoveOptions): Promise<RingRemoval>;
   /** Resolves once transfers and catch-up are done, but for that of stopped nodes. Rejects, saying why, if they cannot be. */
   settle(options?: WaitOptions): Promise<void>;
+  /** Compares the running replicas, checks entries against objects both ways, and mends what differs. */
+  repair(options?: WaitOptions): Promise<RepairResult>;
+  /** Reaps what can be reaped, and gives the space back now rather than in time. */
+  compact(): Promise<void>;
 
   on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
   off<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;

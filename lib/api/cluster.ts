@@ -1,27 +1,41 @@
 import { toText } from '../bytes.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
-import type { ClusterEvents } from '../control/events.js';
+import type { ClusterEvents, RepairResult } from '../control/events.js';
 import type { BucketProps } from '../control/options.js';
 import { invalidArgument } from '../errors.js';
 import { listBuckets } from '../query/buckets.js';
 import { BucketHandle } from './bucket.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
 import { callable, checkOptions, later, oneOf, parseName, REQUEST_CHECKS, WAIT_CHECKS } from './check.js';
-import type { Cluster, ClusterStatus, ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
+import type {
+  ChangeOptions,
+  Cluster,
+  ClusterStatus,
+  ListBucketsOptions,
+  RemoveOptions,
+  Ring,
+  RingChange,
+  RingRemoval,
+  WaitOptions,
+} from './cluster-types.js';
 import type { Engine } from './engine.js';
 import type { Key } from './object-types.js';
 import { parseProps } from './props.js';
+import { RingControl } from './ring-control.js';
 import { Scope } from './scope.js';
 import { statusOf } from './status.js';
+import { printable, renderRing } from './tables.js';
 
 const TYPE_NAME = 'the bucket type';
 
 export class ClusterHandle implements Cluster {
   readonly #engine: Engine;
+  readonly #ringControl: RingControl;
   #ring: Ring | undefined;
 
   constructor(engine: Engine) {
     this.#engine = engine;
+    this.#ringControl = new RingControl(engine);
   }
 
   bucket<Value, Text extends Key>(name: string, options: BucketOptions<Value> = {}): Bucket<Value, Text> {
@@ -63,7 +77,7 @@ export class ClusterHandle implements Cluster {
   get ring(): Ring {
     const { owners, ringVersion } = this.#engine.control.placement;
     if (this.#ring?.version !== ringVersion)
-      this.#ring = Object.freeze({ size: owners.length, version: ringVersion, owners });
+      this.#ring = Object.freeze(printable({ size: owners.length, version: ringVersion, owners }, renderRing));
     return this.#ring;
   }
 
@@ -72,24 +86,52 @@ export class ClusterHandle implements Cluster {
   }
 
   stop(node: string): Promise<void> {
-    return this.#engine.run(() => {
-      this.#engine.checkMember(node);
+    return this.#ringControl.inTurn(() => {
+      this.#engine.checkMember(node, 'stop');
       return this.#engine.keeper.supervisor.stop(node);
     });
   }
 
   start(node: string): Promise<void> {
-    return this.#engine.run(() => {
-      this.#engine.checkMember(node);
+    return this.#ringControl.inTurn(() => {
+      this.#engine.checkMember(node, 'start');
       return this.#engine.keeper.supervisor.start(node);
     });
   }
 
+  join(node: string, options: ChangeOptions = {}): Promise<RingChange> {
+    return this.#ringControl.join(node, options);
+  }
+
+  leave(node: string, options: ChangeOptions = {}): Promise<RingChange> {
+    return this.#ringControl.leave(node, options);
+  }
+
+  replace(old: string, node: string, options: ChangeOptions = {}): Promise<RingChange> {
+    return this.#ringControl.replace(old, node, options);
+  }
+
+  remove(node: string, options: RemoveOptions = {}): Promise<RingRemoval> {
+    return this.#ringControl.remove(node, options);
+  }
+
   settle(options: WaitOptions = {}): Promise<void> {
-    return this.#engine.run(() => {
+    return this.#engine.run(async () => {
       checkOptions('settle', options, WAIT_CHECKS);
-      return this.#engine.keeper.settle(options);
+      await this.#ringControl.idle();
+      await this.#engine.keeper.settle(options);
     });
+  }
+
+  repair(options: WaitOptions = {}): Promise<RepairResult> {
+    return this.#engine.run(() => {
+      checkOptions('repair', options, WAIT_CHECKS);
+      return this.#engine.keeper.repair(options);
+    });
+  }
+
+  compact(): Promise<void> {
+    return this.#engine.run(() => this.#engine.keeper.compact());
   }
 
   on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this {

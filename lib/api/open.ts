@@ -27,6 +27,7 @@ const CHECKS: Checks = {
   timeoutMs: duration,
   consistency,
   transferBatch: integer(1, 65_536),
+  antiEntropy: boolean,
   seed: integer(0, 2 ** 32 - 1),
 };
 
@@ -62,6 +63,7 @@ function settingsOf(options: ClusterSettings): Settings {
     timeoutMs: options.timeoutMs ?? 5000,
     consistency: options.consistency ?? 'current',
     transferBatch: options.transferBatch ?? 256,
+    antiEntropy: options.antiEntropy ?? true,
   };
 }
 

@@ -4,6 +4,7 @@ import { listed } from '../control/reach.js';
 import type { Keeper } from '../heal/keeper.js';
 import { crowdedPartitions, type NodeName } from '../ring/ring.js';
 import type { ClusterStatus, NodeState } from './cluster-types.js';
+import { printable, renderStatus } from './tables.js';
 
 export function statusOf(control: Control, keeper: Keeper): ClusterStatus {
   const behind = behindOf(control);
@@ -14,7 +15,8 @@ export function statusOf(control: Control, keeper: Keeper): ClusterStatus {
     return keeper.supervisor.rebuilding.has(name) ? 'rebuilding' : 'up';
   };
   const nodes = Array.from(control.members.keys(), (name) => ({ name, state: stateOf(name) }));
-  return { nodes, transfers: [], behind, warnings: warningsOf(control, keeper) };
+  const transfers = keeper.healer.transfers.list();
+  return printable({ nodes, transfers, behind, warnings: warningsOf(control, keeper) }, renderStatus);
 }
 
 function behindOf({ placement }: Control): ClusterStatus['behind'] {
@@ -35,7 +37,9 @@ function behindOf({ placement }: Control): ClusterStatus['behind'] {
 function warningsOf(control: Control, { supervisor }: Keeper): string[] {
   const lost = partitionsOf([...control.placement.ailing].filter((shard) => shard.isLost));
   return [
-    ...(lost.length > 0 ? [`partitions ${listed(lost)} have lost acknowledged writes, and cannot be read`] : []),
+    ...(lost.length > 0
+      ? [`partitions ${listed(lost)} have lost acknowledged writes, and cannot be read until a remove with acceptLoss`]
+      : []),
     ...Array.from(supervisor.rebuilding, ([node, cause]) => `${node} lost its store and is being rebuilt: ${cause}`),
     ...Array.from(
       supervisor.damaged,

@@ -11,6 +11,8 @@ export interface CallOptions {
   readonly via?: NodeName | undefined;
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** Nobody depends on the outcome, so its messages are background work. */
+  readonly isOptional?: boolean;
 }
 
 /** Whether a replica is worth asking. */
@@ -119,7 +121,11 @@ export class Call implements Queuer {
   ): Promise<Reply<Answer<Name>>> {
     const attemptMs = this.timeoutMs / 10;
     const attempts = (kind === 'put' ? 2 : 1) * 2 ** (this.#silences?.get(to) ?? 0);
-    const patience = { attemptMs, totalMs: Math.min(attempts * attemptMs, leftMs), background: false };
+    const patience = {
+      attemptMs,
+      totalMs: Math.min(attempts * attemptMs, leftMs),
+      background: this.#options.isOptional ?? false,
+    };
     return new Promise((resolve) => {
       const cancel = this.control.network.send(
         { from: this.coordinator, to, kind, vnodes, body },
@@ -146,6 +152,26 @@ export class Call implements Queuer {
       const timer = this.control.runtime.clock.after(ms, wake, true);
       const unsubscribe = this.control.changes.once(wake);
       this.#watch(wake);
+    });
+  }
+
+  /** Waits for work that has timeouts of its own, unless the caller gave a bound or aborts. */
+  race<Result>(work: Promise<Result>, what: string): Promise<Result> {
+    let end: () => void;
+    return new Promise<Result>((resolve, reject) => {
+      const giveUp = (): void => reject(this.timeout(what));
+      const ms = this.#options.timeoutMs === undefined ? 2 ** 31 - 1 : this.leftMs;
+      // The timer also keeps the process alive, which background work does not.
+      const timer = this.control.runtime.clock.after(ms, giveUp, true);
+      this.#watch(giveUp);
+      void work.then(resolve, reject);
+      end = (): void => {
+        timer.cancel();
+        this.#unwatch(giveUp);
+      };
+    }).finally(() => {
+      end();
+      this.checkAborted();
     });
   }
 

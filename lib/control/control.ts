@@ -24,6 +24,7 @@ export interface Settings {
   readonly timeoutMs: number;
   readonly consistency: Consistency;
   readonly transferBatch: number;
+  readonly antiEntropy: boolean;
 }
 
 /** Each save reserves this many stamps, so that none is used twice whenever the process dies. */

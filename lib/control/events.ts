@@ -16,11 +16,19 @@ export interface StoreLost {
   readonly partitionsLost: readonly number[];
 }
 
+/** Counted in copies: an object that was stale on two replicas counts twice. */
+export interface RepairResult {
+  readonly objectsRepaired: number;
+  readonly entriesRepaired: number;
+}
+
 export interface ClusterEvents {
   /** After each batch of a handoff, rebuild or catch-up. The last has `done` equal to `total`. */
   transfer: Transfer;
   /** A node's store was found missing or damaged, and is being rebuilt. */
   storeLost: StoreLost;
+  /** Anti-entropy has mended something, in `repair()` or in the background. */
+  repair: RepairResult;
 }
 
 type Listener<Name extends keyof ClusterEvents> = (event: ClusterEvents[Name]) => void;
@@ -29,6 +37,7 @@ export class Events {
   readonly #listeners: { readonly [Name in keyof ClusterEvents]: Set<Listener<Name>> } = {
     transfer: new Set(),
     storeLost: new Set(),
+    repair: new Set(),
   };
 
   /** Losses found while the cluster was opening, when nobody could be listening yet. */

@@ -108,6 +108,22 @@ export class Placement {
     }
   }
 
+  /** Forgets a node that owns no vnode. */
+  dropNode(node: NodeName): void {
+    for (const shard of this.ailing) {
+      const gone = shard.copies.filter((copy) => copy.node === node);
+      for (const copy of gone) shard.forget(copy);
+      if (gone.length > 0) this.changed(shard);
+    }
+  }
+
+  acceptLosses(): void {
+    for (const shard of [...this.ailing].filter(({ isLost }) => isLost)) {
+      shard.acceptLoss(this.#epochs.take());
+      this.changed(shard);
+    }
+  }
+
   /** A lane for buckets that hold nothing yet. */
   laneFor(nVal: number): Lane {
     const id = this.#lastLane + 1;

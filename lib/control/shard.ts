@@ -111,6 +111,17 @@ export class Shard {
     this.copies = this.copies.filter((other) => other !== copy);
   }
 
+  /** Gives up the lost writes. What the survivors hold between them becomes the truth. */
+  acceptLoss(at: Stamp): void {
+    if (!this.copies.some((copy) => copy.complete)) {
+      this.primaries[0]!.complete = true;
+      this.watermark = 0;
+    }
+    const survivors = this.copies.filter((copy) => copy.complete).map((copy) => [copy]);
+    this.#setSets([...this.sets.filter((set) => set.length > 0), ...survivors]);
+    this.unsettledAt = at;
+  }
+
   /** The same knowledge, for buckets that leave this shard's lane. */
   fork(lane: number): Shard {
     const twins = new Map(this.copies.map((copy) => [copy, { ...copy }]));

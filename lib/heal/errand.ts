@@ -1,6 +1,6 @@
 import type { Control } from '../control/control.js';
 import type { Answer, Op, Request } from '../node/messages.js';
-import type { NodeName, Replica } from '../ring/ring.js';
+import type { NodeName } from '../ring/ring.js';
 import type { MessageKind, Reply } from '../runtime/transport.js';
 
 /** Healing met a fault, or was overtaken by a change. It is tried again. */
@@ -12,13 +12,13 @@ const ATTEMPTS = 10;
 export async function ask<Name extends Op>(
   control: Control,
   from: NodeName,
-  to: Replica,
+  to: { readonly node: NodeName; readonly vnode?: number },
   kind: MessageKind,
   body: Request<Name> & { op: Name },
 ): Promise<Answer<Name>> {
   const { network, health } = control;
   const { attemptMs } = network;
-  const message = { from, to: to.node, kind, vnodes: [to.vnode], body };
+  const message = { from, to: to.node, kind, vnodes: to.vnode === undefined ? [] : [to.vnode], body };
   const reply = await new Promise<Reply>((resolve) => {
     const watch = (): void => {
       if (health.reaches(from, to.node)) unsubscribe = control.changes.once(watch);

@@ -7,6 +7,7 @@ import { Setback } from './errand.js';
 import { nextSurplus, retire } from './retire.js';
 import { planRound, type Round } from './steps.js';
 import { sync } from './sync.js';
+import { Transfers } from './transfers.js';
 
 /** How many shards heal at once. Those that a request is waiting for get as many places again. */
 const TASKS_MAX = 4;
@@ -17,6 +18,7 @@ class Yield extends Error {}
 
 /** Works in the background until every shard is whole, or as near as the running nodes allow. */
 export class Healer {
+  readonly transfers: Transfers;
   readonly #control: Control;
   /** Shards that may need work. */
   readonly #due = new Set<Shard>();
@@ -30,6 +32,7 @@ export class Healer {
 
   constructor(control: Control) {
     this.#control = control;
+    this.transfers = new Transfers(control);
   }
 
   /** Whether nothing more can be done until something changes. */
@@ -123,11 +126,14 @@ export class Healer {
     const control = this.#control;
     const below = await control.epochs.drain(shard.partition);
     for (const step of steps) {
-      await sync(control, shard, step, ({ kept, isResumable }) => {
+      const report = await this.transfers.begin(shard, step);
+      await sync(control, shard, step, ({ sent, kept, isResumable }) => {
+        report(sent);
         // Going over old ground after a setback is no progress.
         if (kept > 0 || !this.#setbacks.has(shard)) this.progress += 1;
         if (isResumable && !among && control.wanted.has(shard)) throw new Yield();
       });
+      report(Infinity);
     }
     if (among) shard.agreed = { below, among };
     control.placement.review(shard);

@@ -1,8 +1,11 @@
 import { Call, type CallOptions } from '../control/call.js';
 import type { Control } from '../control/control.js';
+import type { RepairResult } from '../control/events.js';
 import { RingdexError } from '../errors.js';
 import type { Timer } from '../runtime/runtime.js';
+import { repairAll, SlowRepair } from './anti-entropy.js';
 import { Healer } from './healer.js';
+import { dismissLeavers } from './membership.js';
 import { awaitHealing } from './settle.js';
 import { Supervisor } from './supervisor.js';
 
@@ -13,6 +16,7 @@ export class Keeper {
   readonly supervisor: Supervisor;
   readonly healer: Healer;
   readonly #control: Control;
+  readonly #slowRepair: SlowRepair;
   #tick: Timer | undefined;
   #chores: Promise<void> = Promise.resolve();
 
@@ -20,6 +24,7 @@ export class Keeper {
     this.#control = control;
     this.supervisor = new Supervisor(control);
     this.healer = new Healer(control);
+    this.#slowRepair = new SlowRepair(control);
   }
 
   /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way. */
@@ -50,6 +55,12 @@ export class Keeper {
     } while (!this.healer.isIdle);
   }
 
+  async repair(options: CallOptions): Promise<RepairResult> {
+    const result = await repairAll(new Call(this.#control, options));
+    for (const node of this.#control.health.coordinators) this.supervisor.damaged.delete(node);
+    return result;
+  }
+
   compact(): Promise<void> {
     return this.#doChores(true);
   }
@@ -59,12 +70,14 @@ export class Keeper {
     this.#tick?.cancel();
     this.#control.network.close();
     await this.healer.stop();
+    await this.#slowRepair.idle();
     await this.supervisor.stopAll();
     await this.#chores;
   }
 
   #scheduleTick(): void {
     const tick = (): void => {
+      if (this.#control.settings.antiEntropy) this.#slowRepair.tick();
       void this.#doChores(false)
         .catch((error: unknown) => {
           // The control file could not be written. The next tick tries again.
@@ -79,6 +92,7 @@ export class Keeper {
     const done = this.#chores.then(async () => {
       const { catalog, saver, closing } = this.#control;
       if (closing) return;
+      await dismissLeavers(this.#control, this.supervisor);
       catalog.mergeLanes();
       this.supervisor.reviewDamaged();
       await saver.save(saver.revision);

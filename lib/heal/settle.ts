@@ -6,6 +6,7 @@ import type { Shard } from '../control/shard.js';
 import { RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Healer } from './healer.js';
+import { isRetired } from './retire.js';
 
 /** Waits until the healer has done all that it can, and throws if that leaves more than stopped nodes to catch up. */
 export async function awaitHealing(call: Call, healer: Healer): Promise<void> {
@@ -32,11 +33,12 @@ export async function awaitHealing(call: Call, healer: Healer): Promise<void> {
   checkStuck(control);
 }
 
-function checkStuck({ placement, health }: Control): void {
+function checkStuck({ placement, health, members }: Control): void {
   const isRunning = ({ node }: { node: NodeName }): boolean => health.isRunning(node);
   const stuck = [...placement.ailing].filter(
     (shard) =>
       shard.isLost ||
+      shard.copies.some((copy) => members.get(copy.node)?.leaving && !isRetired(shard, copy)) ||
       shard.primaries.some((copy) => !copy.complete || (isRunning(copy) && !shard.current.includes(copy))),
   );
   if (stuck.length === 0) return;

@@ -86,6 +86,31 @@ export class Supervisor {
     }
   }
 
+  /** Drops a member and its store for good, if `decide` says so. Nothing changes between the decision and the drop. */
+  expel(name: NodeName, decide: () => { readonly keepStore: boolean } | undefined): Promise<void> {
+    const { epochs, health, members, placement, runtime, saver } = this.#control;
+    return this.#inTurn(name, async () => {
+      const decision = decide();
+      if (!decision) return;
+      const node = this.#nodes.get(name);
+      this.#detach(name);
+      health.setRunning(name, false);
+      placement.dropNode(name);
+      members.delete(name);
+      this.damaged.delete(name);
+      await node?.kill();
+      await saver.save();
+      // No write that was meant for this node may reach another of the same name.
+      await Promise.all(placement.owners.map((_, partition) => epochs.drain(partition)));
+      await runtime.disk
+        .discardStore(name, decision.keepStore ? epochs.take().toString(36) : undefined)
+        .catch((error: unknown) => {
+          // The node is out either way. If the name joins again, what is left is set aside.
+          if (!(error instanceof StoreError)) throw error;
+        });
+    });
+  }
+
   async stopAll(): Promise<void> {
     await this.idle();
     await Promise.all([...this.#nodes.keys()].map((name) => this.stop(name)));

@@ -1,17 +1,27 @@
-import type { Call } from '../control/call.js';
+import { Call } from '../control/call.js';
+import { RingdexError } from '../errors.js';
 import { isLive, type StoredObject } from '../object/record.js';
 import type { Address } from './address.js';
+import { mendObject } from './mend.js';
 import { type ReadNeeds, readObject } from './read.js';
 
+/** Reads an object, and repairs any stale copy that it meets on the way. */
 export async function getObject(call: Call, address: Address, needs: ReadNeeds): Promise<StoredObject | undefined> {
   const { requests } = call.control;
   call.checkAborted();
   const entering = requests.enter(call);
   if (entering) await entering;
-  try {
-    const { object } = await readObject(call, address, needs);
-    return isLive(object) ? object : undefined;
-  } finally {
-    requests.leave(call.progressAt);
-  }
+  const { object, differs } = await readObject(call, address, needs).finally(() => requests.leave(call.progressAt));
+  if (differs && call.leftMs > 0) await repairBriefly(call, address);
+  return isLive(object) ? object : undefined;
+}
+
+/** The get has its answer, so a repair that fails or drags on is left to anti-entropy. */
+async function repairBriefly(call: Call, address: Address): Promise<void> {
+  const timeoutMs = Math.min(call.leftMs, call.timeoutMs / 5);
+  await mendObject(new Call(call.control, { timeoutMs, via: call.coordinator, isOptional: true }), address).catch(
+    (error: unknown) => {
+      if (!(error instanceof RingdexError)) throw error;
+    },
+  );
 }

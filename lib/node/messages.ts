@@ -3,6 +3,8 @@ import type { Span } from '../index/span.js';
 import type { BucketId, ObjectId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { Version } from '../vnode/apply.js';
+import type { Audited } from '../vnode/audit.js';
+import type { Digest } from '../vnode/digest.js';
 import type { Folded, FoldStep, Item } from '../vnode/fold.js';
 import type { Slot } from '../vnode/keys.js';
 import type { ScanChunk, ScanPart, ScanSpec } from '../vnode/scan.js';
@@ -12,6 +14,8 @@ import type { Epoch } from './authority.js';
 export interface Protocol {
   ping: { request: object; reply: undefined };
   get: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
+  /** The record as it is stored, even if that is damaged. */
+  peek: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
   /**
    * Keeps each version that is later than the one held, and says how many were. A sync names its `lane`, and is
    * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version. With
@@ -32,6 +36,9 @@ export interface Protocol {
   buckets: { request: { prefix: ByteString }; reply: BucketId[] };
   /** Sees every write that the node accepted before this request. */
   fold: { request: { lane: number; step: FoldStep }; reply: Folded<Item> };
+  count: { request: { lane: number; step: FoldStep }; reply: { count: number; rest: Span | undefined } };
+  digest: { request: { lane: number; step: FoldStep; list: boolean }; reply: Digest };
+  audit: { request: { span: Span; ringSize: number }; reply: Audited };
   /** Removes the next objects that are older than `below`, and returns the ids still unvisited. */
   clear: { request: { epoch: Epoch; lane: number; step: FoldStep; below: Stamp }; reply: Span | undefined };
 }

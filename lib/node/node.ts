@@ -5,7 +5,9 @@ import type { Clock } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { down, type Failure, type Reply } from '../runtime/transport.js';
 import { checked, removeObject } from '../vnode/apply.js';
-import { fold, readSlot } from '../vnode/fold.js';
+import { audit } from '../vnode/audit.js';
+import { digest } from '../vnode/digest.js';
+import { countFold, type FoldStep, fold, readSlot } from '../vnode/fold.js';
 import { objectKey, type Slot } from '../vnode/keys.js';
 import { bucketsIn, scanVnode } from '../vnode/scan.js';
 import type { Authority } from './authority.js';
@@ -77,6 +79,8 @@ export class Node {
         return Promise.resolve(undefined);
       case 'get':
         return this.#peek(request).then((record) => record && checked(request.id, record));
+      case 'peek':
+        return this.#peek(request);
       case 'put':
         return this.#writer.put(request);
       case 'scan':
@@ -84,7 +88,13 @@ export class Node {
       case 'buckets':
         return this.#read((store) => bucketsIn(store, request.prefix));
       case 'fold':
-        return this.#fold(request);
+        return this.#readCaughtUp(request.step, (store) => fold(store, request.step, this.#inLane(request.lane)));
+      case 'count':
+        return this.#readCaughtUp(request.step, (store) => countFold(store, request.step, this.#inLane(request.lane)));
+      case 'digest':
+        return this.#read((store) => digest(store, request.step, this.#inLane(request.lane), request.list));
+      case 'audit':
+        return this.#writer.alone((store, batch) => audit(store, batch, request.span, request.ringSize));
       case 'clear':
         return this.#clear(request);
     }
@@ -99,12 +109,13 @@ export class Node {
     return read((await this.volume.forReading()).store);
   }
 
-  async #fold({ lane, step }: Request<'fold'>): Promise<Answer<'fold'>> {
+  /** Before a walk's first step, lets the queued writes finish. */
+  async #readCaughtUp<Result>(step: FoldStep, read: (store: Store) => Promise<Result>): Promise<Result> {
     if (step.span.gte === '') {
       // A full fold does not need the log, so it still works on a disk that takes no writes.
       await (step.since === undefined ? this.#writer.idle() : this.#writer.alone(() => Promise.resolve()));
     }
-    return this.#read((store) => fold(store, step, (id) => this.#isInLane(id, lane)));
+    return this.#read(read);
   }
 
   #clear({ epoch, lane, step, below }: Request<'clear'>): Promise<Span | undefined> {
@@ -112,15 +123,15 @@ export class Node {
       if (!this.#options.authority.isOpen(epoch)) throw new StaleEpoch();
       const { found, rest } = await readSlot(store, step);
       for (const [id, record] of found) {
-        if (this.#isInLane(id, lane)) removeObject(batch, step.slot, id, record, below);
+        if (checked(id, record) && this.#inLane(lane)(id)) removeObject(batch, step.slot, id, record, below);
       }
       this.#housekeeper.countRemoved(batch.length);
       return rest;
     }, true);
   }
 
-  #isInLane(id: ObjectId, lane: number): boolean {
-    return this.#options.authority.laneOf(bucketOf(id)) === lane;
+  #inLane(lane: number): (id: ObjectId) => boolean {
+    return (id) => this.#options.authority.laneOf(bucketOf(id)) === lane;
   }
 
   /** Anything but a store's error or a late message is a bug, and is thrown. */

@@ -28,7 +28,7 @@ export interface Folded<Found> {
 
 const STEP_BYTES_MAX = 1 << 20;
 /** The log does not know how large its objects are, so they are fetched a few at a time. */
-const FETCH_COUNT = 8;
+export const FETCH_COUNT = 8;
 
 /** The next records as they are stored, tombstones included, unchecked. */
 export async function readSlot(store: Store, { slot, span, countMax }: FoldStep): Promise<Folded<Item>> {
@@ -57,10 +57,10 @@ export async function fold(store: Store, step: FoldStep, wanted: (id: ObjectId) 
   const { slot, since } = step;
   if (since === undefined) {
     const { found, rest } = await readSlot(store, step);
-    return { found: found.filter(([id, record]) => wanted(id) && checked(id, record)), rest };
+    return { found: found.filter(([id, record]) => checked(id, record) && wanted(id)), rest };
   }
-  const logged = await readLog(store, step);
-  const ids = logged.found.filter(([id, stamp]) => !(stamp < since) && wanted(id)).map(([id]) => id);
+  const logged = await readChanged(store, step, since);
+  const ids = logged.found.map(([id]) => id).filter(wanted);
   const found: Item[] = [];
   for (let at = 0, bytes = 0; at < ids.length; at += FETCH_COUNT) {
     if (bytes > STEP_BYTES_MAX) return { found, rest: beyond(step.span, ids[at - 1]!) };
@@ -72,4 +72,21 @@ export async function fold(store: Store, step: FoldStep, wanted: (id: ObjectId) 
     }
   }
   return { found, rest: logged.rest };
+}
+
+/** How many objects the same step of a fold would find. */
+export async function countFold(
+  store: Store,
+  step: FoldStep,
+  wanted: (id: ObjectId) => boolean,
+): Promise<{ count: number; rest: Span | undefined }> {
+  const { found, rest } =
+    step.since === undefined ? await readSlot(store, step) : await readChanged(store, step, step.since);
+  return { count: found.filter(([id]) => wanted(id)).length, rest };
+}
+
+async function readChanged(store: Store, step: FoldStep, since: Stamp): Promise<Folded<Logged>> {
+  const { found, rest } = await readLog(store, step);
+  // A damaged stamp is NaN, which is kept.
+  return { found: found.filter(([, stamp]) => !(stamp < since)), rest };
 }

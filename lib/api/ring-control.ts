@@ -1,0 +1,108 @@
+import { invalidArgument } from '../errors.js';
+import { applyPlan, checkRemoval, planJoin, planLeave, planReplace, type RingPlan } from '../heal/membership.js';
+import type { NodeName } from '../ring/ring.js';
+import { boolean, checkOptions } from './check.js';
+import type { ChangeOptions, RemoveOptions, RingChange, RingRemoval } from './cluster-types.js';
+import type { Engine } from './engine.js';
+import { checkNodeName } from './shape.js';
+import { spacingWarnings } from './status.js';
+
+/** The membership calls. They take effect in the order in which they were made, awaited or not. */
+export class RingControl {
+  readonly #engine: Engine;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  join(node: NodeName, options: ChangeOptions): Promise<RingChange> {
+    return this.#change('join', options, () => {
+      this.#checkNewcomer(node);
+      return planJoin(this.#engine.control, node);
+    });
+  }
+
+  leave(node: NodeName, options: ChangeOptions): Promise<RingChange> {
+    return this.#change('leave', options, () => {
+      this.#checkStaying(node, 'leave');
+      return planLeave(this.#engine.control, node);
+    });
+  }
+
+  replace(old: NodeName, node: NodeName, options: ChangeOptions): Promise<RingChange> {
+    return this.#change('replace', options, () => {
+      this.#checkStaying(old, 'replace');
+      this.#checkNewcomer(node);
+      return planReplace(this.#engine.control, old, node);
+    });
+  }
+
+  remove(node: NodeName, options: RemoveOptions): Promise<RingRemoval> {
+    const { control, keeper } = this.#engine;
+    return this.inTurn(async () => {
+      checkOptions('remove', options, { dryRun: boolean, acceptLoss: boolean });
+      this.#engine.checkMember(node, 'remove');
+      let removal!: RingRemoval;
+      await keeper.supervisor.expel(node, () => {
+        const plan = planLeave(control, node);
+        const partitionsLost = checkRemoval(control, node, options.acceptLoss ?? false);
+        removal = { ...this.#describe(plan), partitionsLost };
+        if (options.dryRun) return undefined;
+        control.placement.setOwners(plan.owners);
+        control.placement.loseStore(node);
+        if (options.acceptLoss) control.placement.acceptLosses();
+        return { keepStore: partitionsLost.length > 0 };
+      });
+      return removal;
+    });
+  }
+
+  /** Runs `work` after the membership calls made so far. */
+  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#engine.run(() => {
+      const done = this.#last.then(work);
+      this.#last = done.catch(() => {});
+      return done;
+    });
+  }
+
+  /** Resolves once the calls made so far have ended. */
+  async idle(): Promise<void> {
+    await this.#last;
+  }
+
+  #change(subject: string, options: ChangeOptions, makePlan: () => RingPlan): Promise<RingChange> {
+    const { control, keeper } = this.#engine;
+    return this.inTurn(async () => {
+      checkOptions(subject, options, { dryRun: boolean });
+      const plan = makePlan();
+      const change = this.#describe(plan);
+      if (!options.dryRun) await applyPlan(control, keeper.supervisor, plan);
+      return change;
+    });
+  }
+
+  #describe({ owners, joins }: RingPlan): RingChange {
+    const { control } = this.#engine;
+    const moves = control.placement.owners.flatMap((from, vnode) =>
+      from === owners[vnode] ? [] : [{ vnode, from, to: owners[vnode]! }],
+    );
+    const stopped = new Set(moves.map(({ to }) => to).filter((to) => to !== joins && !control.health.isRunning(to)));
+    const waits = Array.from(stopped, (node) => `${node} is stopped, so the moves to it wait until it starts`);
+    return { moves, warnings: [...spacingWarnings(control, owners), ...waits] };
+  }
+
+  #checkNewcomer(node: NodeName): void {
+    const members = [...this.#engine.control.members.values()];
+    checkNodeName(
+      node,
+      members.filter(({ name, leaving }) => !(leaving && name === node)).map(({ name }) => name),
+    );
+  }
+
+  #checkStaying(node: NodeName, subject: string): void {
+    this.#engine.checkMember(node, subject);
+    if (this.#engine.control.members.get(node)!.leaving) throw invalidArgument(`${node} is already leaving`);
+  }
+}

@@ -1,0 +1,132 @@
+import type { Control } from '../control/control.js';
+import type { Transfer } from '../control/events.js';
+import type { Copy, Shard } from '../control/shard.js';
+import type { Span } from '../index/span.js';
+import type { NodeName, Replica } from '../ring/ring.js';
+import { EVERY_ID, type FoldStep } from '../vnode/fold.js';
+import { ask } from './errand.js';
+import type { Step } from './steps.js';
+
+/** One shard's share of a transfer. The total is counted once, so that progress never goes backwards. */
+interface Part {
+  done: number;
+  total: number;
+}
+
+interface Tracked {
+  readonly from: NodeName;
+  readonly to: Replica;
+  readonly parts: Map<Shard, Part>;
+  counting: Promise<void> | undefined;
+  lastDone: number | undefined;
+}
+
+const COUNT_STEP = 16_384;
+
+function keyOf({ vnode, node }: Replica): string {
+  return `${vnode} ${node}`;
+}
+
+function isBehind(shard: Shard, replica: Replica): boolean {
+  const copy = shard.find(replica);
+  return copy !== undefined && shard.primaries.includes(copy) && !shard.current.includes(copy);
+}
+
+/** Reports healing, which works by partition, as transfers to whole vnodes. */
+export class Transfers {
+  readonly #control: Control;
+  readonly #tracked = new Map<string, Tracked>();
+
+  constructor(control: Control) {
+    this.#control = control;
+  }
+
+  /** Those under way, and the handoffs and rebuilds that wait their turn. A total is 0 until it has been counted. */
+  list(): Transfer[] {
+    this.#prune();
+    const transfers = new Map(Array.from(this.#tracked, ([key, tracked]) => [key, describe(tracked)]));
+    for (const shard of this.#control.placement.ailing) {
+      for (const to of shard.primaries) {
+        const from = sourceFor(shard, to);
+        if (to.complete || !from || transfers.has(keyOf(to))) continue;
+        transfers.set(keyOf(to), { vnode: to.vnode, from: from.node, to: to.node, done: 0, total: 0 });
+      }
+    }
+    return [...transfers.values()].sort((a, b) => a.vnode - b.vnode);
+  }
+
+  /** Call before a sync. Returns what to tell of its progress: a number of objects, or Infinity at its end. */
+  async begin(shard: Shard, { from, to }: Step): Promise<(count: number) => void> {
+    if (!isBehind(shard, to) || !from.complete) return () => {};
+    this.#prune();
+    const key = keyOf(to);
+    const tracked = this.#tracked.get(key) ?? {
+      from: from.node,
+      to,
+      parts: new Map(),
+      counting: undefined,
+      lastDone: undefined,
+    };
+    this.#tracked.set(key, tracked);
+    while (!tracked.parts.has(shard)) {
+      await (tracked.counting ??= this.#count(tracked, shard, from).finally(() => {
+        tracked.counting = undefined;
+      }));
+    }
+    const part: Part = tracked.parts.get(shard);
+    const isMove = !to.complete;
+    return (count) => {
+      part.done = Math.min(part.total, part.done + count);
+      const event = describe(tracked);
+      // A vnode that moves is announced even if it is empty.
+      const isNews =
+        event.done !== (tracked.lastDone ?? 0) || (isMove && event.total === 0 && tracked.lastDone === undefined);
+      if (!isNews) return;
+      tracked.lastDone = event.done;
+      this.#control.events.emit('transfer', event);
+    };
+  }
+
+  /** Counts what the vnode lacks of `first`, and of its other shards whose source is at hand. */
+  async #count({ to, parts }: Tracked, first: Shard, firstSource: Copy): Promise<void> {
+    const control = this.#control;
+    const shards = [...control.placement.ailing].filter((shard) => !parts.has(shard) && isBehind(shard, to));
+    const counts = [...new Set([first, ...shards])].map(async (shard): Promise<[Shard, Part][]> => {
+      const from = shard === first ? firstSource : sourceFor(shard, to, (node) => control.health.reaches(node, node));
+      if (!from) return [];
+      const since = shard.find(to)?.complete ? shard.watermark : undefined;
+      let total = 0;
+      for (let span: Span | undefined = EVERY_ID; span; ) {
+        const step: FoldStep = {
+          slot: { vnode: from.vnode, partition: shard.partition },
+          span,
+          countMax: COUNT_STEP,
+          since,
+        };
+        const counted = await ask(control, from.node, from, 'handoff', { op: 'count', lane: shard.lane, step });
+        total += counted.count;
+        span = counted.rest;
+      }
+      return [[shard, { done: 0, total }]];
+    });
+    for (const [shard, part] of (await Promise.all(counts)).flat()) parts.set(shard, part);
+  }
+
+  #prune(): void {
+    const { ailing } = this.#control.placement;
+    for (const [key, { to, parts }] of this.#tracked) {
+      const shards = parts.size > 0 ? parts.keys() : ailing;
+      if (![...shards].some((shard) => ailing.has(shard) && isBehind(shard, to))) this.#tracked.delete(key);
+    }
+  }
+}
+
+function sourceFor(shard: Shard, to: Replica, isFit: (node: NodeName) => boolean = () => true): Copy | undefined {
+  const sources = shard.current.filter(({ node }) => isFit(node));
+  return sources.find(({ vnode }) => vnode === to.vnode) ?? sources[0];
+}
+
+function describe({ from, to, parts }: Tracked): Transfer {
+  const sum = (name: keyof Part): number => [...parts.values()].reduce((total, part) => total + part[name], 0);
+  return { vnode: to.vnode, from, to: to.node, done: sum('done'), total: sum('total') };
+}

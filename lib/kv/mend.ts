@@ -1,0 +1,59 @@
+import type { Call } from '../control/call.js';
+import { decodeRecord, isLive } from '../object/record.js';
+import { isIntact } from '../object/sealed.js';
+import { versionOf } from '../vnode/apply.js';
+import type { Address } from './address.js';
+import { withKey } from './write.js';
+
+export interface Mended {
+  /** How many copies were rewritten. */
+  readonly copies: number;
+  /** Whether some copy is damaged, and no current one can replace it. */
+  readonly isBeyondRepair: boolean;
+}
+
+/**
+ * Gives every reachable copy of one object the latest version among them. It holds the key's lock and an epoch, as a
+ * write does, so it can neither undo a delete nor leave anything on a copy that has been cleared.
+ */
+export function mendObject(call: Call, address: Address): Promise<Mended> {
+  const { control } = call;
+  const { bucket, id, partition } = address;
+  return withKey(call, address, async () => {
+    const epoch = control.epochs.openWrite(partition);
+    try {
+      const { copies, primaries, current } = control.shard(bucket, partition);
+      const asked = call.route(true, (usable) =>
+        copies.filter((copy) => (copy.complete || primaries.includes(copy)) && usable(copy)),
+      );
+      const reads = (asked ?? []).map(async (copy) => {
+        const { vnode, node } = copy;
+        copy.writtenAt = Math.max(copy.writtenAt, epoch);
+        const reply = await call.send(node, 'repair', [vnode], { op: 'peek', slot: { vnode, partition }, id });
+        if (!reply.ok) return [];
+        const isDamaged = reply.body !== undefined && !isIntact(id, reply.body);
+        const object = reply.body && !isDamaged ? decodeRecord(reply.body) : undefined;
+        return [{ copy, isDamaged, object, stamp: object?.stamp ?? 0 }];
+      });
+      const held = (await Promise.all(reads)).flat();
+      const latest = held.toSorted((a, b) => b.stamp - a.stamp)[0]?.object;
+      // A damaged record may be later than any other, unless a current copy vouches for those.
+      const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && current.includes(copy));
+      const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
+      const wanted = latest ?? { stamp: epoch, generation: 0, siblings: [] };
+      const stale = held.filter(({ isDamaged, object, stamp }) =>
+        isDamaged ? isVouched : stamp < wanted.stamp && (isLive(object) || isLive(latest)),
+      );
+      const versions = [versionOf(id, partition, wanted)];
+      const writes = stale.map(({ copy: { vnode, node } }) =>
+        call.send(node, 'repair', [vnode], { op: 'put', epoch, vnode, versions, sync: true }),
+      );
+      return {
+        copies: (await Promise.all(writes)).filter((reply) => reply.ok && reply.body > 0).length,
+        isBeyondRepair,
+      };
+    } finally {
+      control.epochs.endWrite(partition, epoch);
+    }
+  });
+}

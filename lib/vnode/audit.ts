@@ -1,0 +1,79 @@
+// Checks a store's entries against its objects, both ways. Nothing else may write to the store meanwhile.
+import type { ByteString } from '../bytes.js';
+import { beyond, keyOf, type Span, startingWith } from '../index/span.js';
+import { splitBucketId } from '../object/id.js';
+import { decodeRecord } from '../object/record.js';
+import { isIntact } from '../object/sealed.js';
+import { partitionOf } from '../ring/partition.js';
+import type { Operation, Store } from '../runtime/store.js';
+import { entriesOf, entryKey } from './entry.js';
+import { FETCH_COUNT } from './fold.js';
+import { ENTRIES, OBJECTS, objectKey, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
+
+/** Entries go first, so that one whose value is damaged is found, and counted, once. */
+export const AUDITED_SPANS: readonly Span[] = [startingWith(ENTRIES), startingWith(OBJECTS)];
+
+export interface Audited {
+  readonly count: number;
+  readonly repaired: number;
+  readonly rest: Span | undefined;
+}
+
+const BOUNDS = { countMax: 256, bytesMax: 1 << 20 };
+
+/** Audits the next keys of one of `AUDITED_SPANS`, and appends the corrections to `batch`. */
+export async function audit(store: Store, batch: Operation[], span: Span, ringSize: number): Promise<Audited> {
+  const before = batch.length;
+  const { pairs, more } = span.gte.startsWith(ENTRIES)
+    ? await removeOrphans(store, batch, span, ringSize)
+    : await restoreEntries(store, batch, span);
+  return {
+    count: pairs.length,
+    repaired: batch.length - before,
+    rest: more ? beyond(span, pairs.at(-1)![0]) : undefined,
+  };
+}
+
+/** What the record under `key` calls for. Undefined if it cannot be read. */
+function expectedEntries(key: ByteString, record: Uint8Array | undefined): Map<ByteString, string> | undefined {
+  if (!record) return new Map();
+  const id = key.slice(SLOT_PREFIX_BYTES);
+  if (!isIntact(id, record)) return;
+  const { vnode, partition } = slotOf(key);
+  return new Map(entriesOf(id, partition, decodeRecord(record)).map((entry) => [entryKey(entry, vnode), entry.value]));
+}
+
+async function restoreEntries(store: Store, batch: Operation[], span: Span): ReturnType<Store['readBytes']> {
+  const chunk = await store.readBytes(span, BOUNDS);
+  const expected = chunk.pairs.flatMap(([key, record]) => [...(expectedEntries(key, record) ?? [])]);
+  const found = await store.getMany(expected.map(([key]) => key));
+  for (const [at, [key, value]] of expected.entries()) if (found[at] === undefined) batch.push({ key, value });
+  return chunk;
+}
+
+async function removeOrphans(
+  store: Store,
+  batch: Operation[],
+  span: Span,
+  ringSize: number,
+): ReturnType<Store['readText']> {
+  const chunk = await store.readText(span, BOUNDS);
+  const byObject = new Map<ByteString, (readonly [ByteString, string])[]>();
+  for (const pair of chunk.pairs) {
+    const { bucket, vnode, row } = parseEntryKey(pair[0]);
+    const { type, name } = splitBucketId(bucket);
+    const key = objectKey({ vnode, partition: partitionOf(type, name, keyOf(row), ringSize) }, bucket + keyOf(row));
+    if (!byObject.get(key)?.push(pair)) byObject.set(key, [pair]);
+  }
+  for (const keys = [...byObject.keys()]; keys.length > 0; ) {
+    const some = keys.splice(0, FETCH_COUNT);
+    for (const [at, record] of (await store.getMany(some)).entries()) {
+      const expected = expectedEntries(some[at]!, record);
+      if (!expected) continue;
+      for (const [key, value] of byObject.get(some[at]!)!) {
+        if (expected.get(key) !== value) batch.push({ key, value: expected.get(key) });
+      }
+    }
+  }
+  return chunk;
+}
