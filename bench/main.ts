@@ -4,11 +4,14 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { describeMachine, toMarkdown } from './report.js';
 import type { Suite, Table } from './suite.js';
+import { disk } from './suites/disk.js';
+import { open } from './suites/open.js';
 import { plan } from './suites/plan.js';
+import { ring } from './suites/ring.js';
 import { standard } from './suites/standard.js';
 import { stream } from './suites/stream.js';
 
-const suites: Readonly<Record<string, Suite>> = { standard, plan, stream };
+const suites: Readonly<Record<string, Suite>> = { standard, plan, stream, ring, disk, open };
 const usage = `Usage: npm run bench -- [SUITE]... [--objects N] [--seed N] [--json]
 Suites: ${Object.keys(suites).join(', ')}. With none named, all of them run.`;
 

@@ -13,9 +13,19 @@ export interface Contender {
 
 /** Takes samples in the order they were measured, and drops the first eleventh as warm-up. */
 export function summarize(samplesMs: readonly number[]): Latency {
-  const sorted = samplesMs.slice(Math.floor(samplesMs.length / 11)).sort((a, b) => a - b);
+  return latencyOf(samplesMs.slice(Math.floor(samplesMs.length / 11)));
+}
+
+export function latencyOf(samplesMs: readonly number[]): Latency {
+  const sorted = samplesMs.toSorted((a, b) => a - b);
   const quantile = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1] ?? NaN;
   return { medianMs: quantile(0.5), p99Ms: quantile(0.99) };
+}
+
+export async function timeMs(work: () => Promise<unknown>): Promise<number> {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
 }
 
 /**
@@ -40,7 +50,7 @@ export async function race(
   return lanes.map(({ name, samplesMs }) => ({ name, ...summarize(samplesMs) }));
 }
 
-function checkRows(name: string, rows: readonly Row[], expected: readonly Row[]): void {
+export function checkRows(name: string, rows: readonly Row[], expected: readonly Row[]): void {
   for (let at = 0; at < Math.max(rows.length, expected.length); at++) {
     const got = rows[at];
     const wanted = expected[at];

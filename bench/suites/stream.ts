@@ -1,10 +1,9 @@
-import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import { openCluster } from 'ringdex';
+import { runChild } from '../child.js';
 import type { Settings, Table } from '../suite.js';
 import type { Peak } from './stream-reader.js';
 
+const reader = new URL('stream-reader.ts', import.meta.url);
 const rowsPerObject = 100;
 const bytesPerMegabyte = 1e6;
 
@@ -15,7 +14,7 @@ export function stream(settings: Settings): Promise<Table[]> {
     await load(dir, objects);
     const counts = [objects, objects * rowsPerObject];
     const peaks: Peak[] = [];
-    for (const count of counts) peaks.push(await readInChild(dir, objects, count));
+    for (const count of counts) peaks.push(await runChild<Peak>(reader, dir, objects, count));
 
     const total = (peak?: Peak): number => (peak ? peak.heapBytes + peak.bufferBytes : NaN);
     const rows = peaks.map((peak) => ({
@@ -44,17 +43,4 @@ async function load(dir: string, objects: number): Promise<void> {
   } finally {
     await cluster.close();
   }
-}
-
-async function readInChild(dir: string, objects: number, rows: number): Promise<Peak> {
-  const reader = fileURLToPath(new URL('stream-reader.ts', import.meta.url));
-  const { stdout } = await promisify(execFile)(process.execPath, [
-    ...process.execArgv,
-    '--expose-gc',
-    reader,
-    dir,
-    String(objects),
-    String(rows),
-  ]);
-  return JSON.parse(stdout) as Peak;
 }
