@@ -2,6 +2,7 @@
 import type { ClusterEvents, RepairResult, Transfer } from '../control/events.js';
 import type { BucketProps, Consistency } from '../control/options.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
+import type { Faults } from './fault-types.js';
 import type { RequestOptions } from './object-types.js';
 
 /** Used only when the cluster is created. */
@@ -134,9 +135,11 @@ export interface Cluster extends AsyncDisposable {
   /** Reaps what can be reaped, and gives the space back now rather than in time. */
   compact(): Promise<void>;
 
+  readonly faults: Faults;
+
   on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
   off<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
 
-  /** Lets the gets and writes under way finish, fails open queries with `CLOSED`, and frees the directory. */
+  /** Heals every fault, lets the gets and writes under way finish, fails open queries with `CLOSED`, and frees the directory. */
   close(): Promise<void>;
 }

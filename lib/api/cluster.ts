@@ -19,6 +19,8 @@ import type {
   WaitOptions,
 } from './cluster-types.js';
 import type { Engine } from './engine.js';
+import type { Faults } from './fault-types.js';
+import { FaultsHandle } from './faults.js';
 import type { Key } from './object-types.js';
 import { parseProps } from './props.js';
 import { RingControl } from './ring-control.js';
@@ -29,11 +31,13 @@ import { printable, renderRing } from './tables.js';
 const TYPE_NAME = 'the bucket type';
 
 export class ClusterHandle implements Cluster {
+  readonly faults: Faults;
   readonly #engine: Engine;
   readonly #ringControl: RingControl;
   #ring: Ring | undefined;
 
   constructor(engine: Engine) {
+    this.faults = new FaultsHandle(engine);
     this.#engine = engine;
     this.#ringControl = new RingControl(engine);
   }
@@ -86,14 +90,14 @@ export class ClusterHandle implements Cluster {
   }
 
   stop(node: string): Promise<void> {
-    return this.#ringControl.inTurn(() => {
+    return this.#engine.inTurn(() => {
       this.#engine.checkMember(node, 'stop');
       return this.#engine.keeper.supervisor.stop(node);
     });
   }
 
   start(node: string): Promise<void> {
-    return this.#ringControl.inTurn(() => {
+    return this.#engine.inTurn(() => {
       this.#engine.checkMember(node, 'start');
       return this.#engine.keeper.supervisor.start(node);
     });
@@ -118,7 +122,7 @@ export class ClusterHandle implements Cluster {
   settle(options: WaitOptions = {}): Promise<void> {
     return this.#engine.run(async () => {
       checkOptions('settle', options, WAIT_CHECKS);
-      await this.#ringControl.idle();
+      await this.#engine.inTurn(() => Promise.resolve());
       await this.#engine.keeper.settle(options);
     });
   }

@@ -1,19 +1,23 @@
 import { Call, type CallOptions } from '../control/call.js';
 import type { Control } from '../control/control.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
+import type { Injector } from '../faults/injector.js';
 import { Keeper } from '../heal/keeper.js';
 import { Planner } from '../query/planner.js';
 
 /** What a cluster's handles share. It knows which calls are under way, so that closing can wait for them. */
 export class Engine {
   readonly control: Control;
+  readonly injector: Injector;
   readonly keeper: Keeper;
   readonly planner = new Planner();
   #calls = 0;
+  #lastTurn: Promise<unknown> = Promise.resolve();
   #onQuiet: (() => void) | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(control: Control) {
+  constructor(control: Control, injector: Injector) {
+    this.injector = injector;
     this.control = control;
     this.keeper = new Keeper(control);
   }
@@ -46,6 +50,15 @@ export class Engine {
     }
   }
 
+  /** Changes to nodes take effect in the order in which they were asked for, awaited or not. */
+  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.run(() => {
+      const done = this.#lastTurn.then(work);
+      this.#lastTurn = done.catch(() => {});
+      return done;
+    });
+  }
+
   /** Changes what the control plane knows, and resolves once that is on disk. */
   record(change: () => void): Promise<void> {
     return this.run(() => {
@@ -62,6 +75,7 @@ export class Engine {
     const { control } = this;
     control.closing = true;
     control.changes.notify();
+    this.injector.healAll();
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#onQuiet = resolve));
     try {
       await this.keeper.close();

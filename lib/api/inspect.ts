@@ -1,3 +1,4 @@
+import { unfaulted } from '../faults/disk.js';
 import { decodeEntry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
 import { termOf } from '../index/span.js';
@@ -20,8 +21,8 @@ export async function inspectKey(scope: Scope, address: Address): Promise<Inspec
   for (const copy of new Set([...primaries, ...copies])) {
     const { vnode, node } = copy;
     const held = await keeper.supervisor.peek(node, async (store) => ({
-      record: (await store.getMany([objectKey({ vnode, partition }, id)]))[0],
-      entries: await findEntries(store, vnode, id),
+      record: (await unfaulted(store).getMany([objectKey({ vnode, partition }, id)]))[0],
+      entries: await findEntries(unfaulted(store), vnode, id),
     }));
     const { record, entries = [] } = held ?? {};
     const primary = primaries.includes(copy);

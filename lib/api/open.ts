@@ -1,6 +1,7 @@
 import { Control, initialState, type Settings } from '../control/control.js';
 import { type ControlState, decodeState } from '../control/state.js';
 import { invalidArgument } from '../errors.js';
+import { Injector } from '../faults/injector.js';
 import { openDirectory } from '../runtime/directory.js';
 import { MemoryDisk } from '../runtime/memory-disk.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -16,9 +17,12 @@ const MiB = 1024 * 1024;
 /** The part of the memory budget that goes to the stores' caches and write buffers. */
 const STORES_SHARE = 0.75;
 
-const CHECKS: Checks = {
+const PLACE_CHECKS: Checks = {
   dir: must('a path', (value) => typeof value === 'string' && value !== ''),
   memory: boolean,
+};
+
+export const CLUSTER_CHECKS: Checks = {
   nodes: later,
   ringSize: later,
   owners: later,
@@ -33,27 +37,34 @@ const CHECKS: Checks = {
 
 /** Opens the cluster in a directory, creating it if there is none, or a new one in memory. All its nodes start. */
 export async function openCluster(options: ClusterOptions): Promise<Cluster> {
-  checkOptions('openCluster', options, CHECKS);
+  checkOptions('openCluster', options, { ...PLACE_CHECKS, ...CLUSTER_CHECKS });
   const { dir } = options;
   if ((dir === undefined) === !options.memory) throw invalidArgument('openCluster needs either dir or memory: true');
-  let stores = (): number => 1;
-  const shape = parseShape(options);
-  const settings = settingsOf(options);
+  // Nothing is created for options that would be refused.
+  parseShape(options);
+  let control: Control;
   const vet = (bytes: Uint8Array): void => checkSameRing(decodeState(bytes), options);
-  const storeBytes = (): number => Math.min((settings.memoryBytes * STORES_SHARE) / stores(), 2048 * MiB);
+  const storeBytes = (): number =>
+    Math.min((control.settings.memoryBytes * STORES_SHARE) / control.members.size, 2048 * MiB);
   const disk = dir === undefined ? new MemoryDisk() : await openDirectory(dir, { vet, storeBytes });
   const runtime = { clock: systemClock, random: seededRandom(options.seed), transport: new LocalTransport(), disk };
   try {
-    const saved = await disk.readControl();
-    const state = saved ? decodeState(saved) : initialState(newClusterId(runtime), shape.nodes, shape.owners);
-    const engine = new Engine(new Control(runtime, settings, state));
-    stores = (): number => engine.control.members.size;
+    const engine = await assemble(runtime, options);
+    control = engine.control;
     await engine.keeper.open();
     return new ClusterHandle(engine);
   } catch (error) {
     await disk.close();
     throw error;
   }
+}
+
+/** Puts a cluster together on any runtime, from its control file if it has one. No node is started. */
+export async function assemble(runtime: Runtime, options: ClusterShape & ClusterSettings): Promise<Engine> {
+  const saved = await runtime.disk.readControl();
+  const state = saved ? decodeState(saved) : initialState(newClusterId(runtime), parseShape(options));
+  const injector = new Injector(runtime);
+  return new Engine(new Control(injector.runtime, settingsOf(options), state), injector);
 }
 
 function settingsOf(options: ClusterSettings): Settings {

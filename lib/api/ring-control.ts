@@ -7,10 +7,9 @@ import type { Engine } from './engine.js';
 import { checkNodeName } from './shape.js';
 import { spacingWarnings } from './status.js';
 
-/** The membership calls. They take effect in the order in which they were made, awaited or not. */
+/** The membership calls. */
 export class RingControl {
   readonly #engine: Engine;
-  #last: Promise<unknown> = Promise.resolve();
 
   constructor(engine: Engine) {
     this.#engine = engine;
@@ -40,7 +39,7 @@ export class RingControl {
 
   remove(node: NodeName, options: RemoveOptions): Promise<RingRemoval> {
     const { control, keeper } = this.#engine;
-    return this.inTurn(async () => {
+    return this.#engine.inTurn(async () => {
       checkOptions('remove', options, { dryRun: boolean, acceptLoss: boolean });
       this.#engine.checkMember(node, 'remove');
       let removal!: RingRemoval;
@@ -58,23 +57,9 @@ export class RingControl {
     });
   }
 
-  /** Runs `work` after the membership calls made so far. */
-  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#engine.run(() => {
-      const done = this.#last.then(work);
-      this.#last = done.catch(() => {});
-      return done;
-    });
-  }
-
-  /** Resolves once the calls made so far have ended. */
-  async idle(): Promise<void> {
-    await this.#last;
-  }
-
   #change(subject: string, options: ChangeOptions, makePlan: () => RingPlan): Promise<RingChange> {
     const { control, keeper } = this.#engine;
-    return this.inTurn(async () => {
+    return this.#engine.inTurn(async () => {
       checkOptions(subject, options, { dryRun: boolean });
       const plan = makePlan();
       const change = this.#describe(plan);

@@ -33,7 +33,10 @@ const STAMPS_RESERVED = 2 ** 30;
 const REQUESTS_MAX = 512;
 const SCANS_MAX = 32;
 
-export function initialState(clusterId: string, nodes: readonly NodeName[], owners: readonly NodeName[]): ControlState {
+export function initialState(
+  clusterId: string,
+  { nodes, owners }: { nodes: readonly NodeName[]; owners: readonly NodeName[] },
+): ControlState {
   return {
     clusterId,
     clean: true,

@@ -78,6 +78,17 @@ export class Supervisor {
     return this.#inTurn(name, () => this.#stop(name));
   }
 
+  /** Kills a node, and leaves the control plane to find out. `aftermath` has its closed store to itself. */
+  crash(name: NodeName, aftermath: (hasUnsynced: boolean) => Promise<void>): Promise<void> {
+    return this.#inTurn(name, async () => {
+      const node = this.#nodes.get(name);
+      this.#detach(name);
+      await node?.kill();
+      if (node) this.#noteBatches(name, node);
+      await aftermath(node !== undefined && !node.volume.isSynced);
+    });
+  }
+
   /** Replaces the damaged stores that can be spared by now. */
   reviewDamaged(): void {
     for (const [name, detail] of this.damaged) {

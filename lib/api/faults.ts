@@ -1,0 +1,144 @@
+import { invalidArgument, show } from '../errors.js';
+import { corruptCopy } from '../faults/corrupt.js';
+import { unfaulted } from '../faults/disk.js';
+import type { Injector } from '../faults/injector.js';
+import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
+import { boolean, type Check, type Checks, checkOptions, integer, must, oneOf } from './check.js';
+import type { Engine } from './engine.js';
+import type { Faults } from './fault-types.js';
+import type { Key } from './object-types.js';
+import { Scope } from './scope.js';
+
+const BOUND_CHECKS: Checks = {
+  probability: must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
+  after: integer(0),
+  times: integer(0),
+};
+const checkDelay = must(
+  'a number of milliseconds, from 0 to 2^31',
+  (ms) => typeof ms === 'number' && ms >= 0 && ms < 2 ** 31,
+);
+const checkDiskError = oneOf('ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EIO');
+const checkPart = oneOf('object', 'entries');
+
+export class FaultsHandle implements Faults {
+  readonly #engine: Engine;
+  readonly #injector: Injector;
+  readonly #checkNode: Check = (node, name) => {
+    this.#engine.checkOpen();
+    this.#engine.checkMember(node, name);
+  };
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+    this.#injector = engine.injector;
+  }
+
+  drop(rule: MessageRule = {}): Fault {
+    this.#checkRule('drop', rule);
+    return this.#injector.drop(rule);
+  }
+
+  delay(rule: MessageRule & { readonly ms: number }): Fault {
+    this.#checkRule('delay', rule, { ms: checkDelay });
+    checkDelay(rule.ms, 'ms');
+    return this.#injector.delay(rule, rule.ms);
+  }
+
+  duplicate(rule: MessageRule & { readonly ms?: number | undefined } = {}): Fault {
+    this.#checkRule('duplicate', rule, { ms: checkDelay });
+    return this.#injector.duplicate(rule, rule.ms);
+  }
+
+  hold(rule: MessageRule = {}): HoldFault {
+    this.#checkRule('hold', rule);
+    return this.#injector.hold(rule);
+  }
+
+  partition(groups: readonly (readonly string[])[], options: { readonly oneWay?: boolean | undefined } = {}): Fault {
+    checkOptions('partition', options, { oneWay: boolean });
+    if (
+      !Array.isArray(groups) ||
+      groups.length < 2 ||
+      !groups.every((group) => Array.isArray(group) && group.length > 0)
+    ) {
+      throw invalidArgument(
+        `partition takes two or more groups of nodes, such as [['n1'], ['n2', 'n3']], not ${show(groups)}`,
+      );
+    }
+    const nodes: string[] = groups.flat();
+    for (const [at, node] of nodes.entries()) {
+      this.#checkNode(node, 'partition');
+      if (nodes.indexOf(node) < at) throw invalidArgument(`partition names ${node} twice`);
+    }
+    return this.#injector.partition(groups, options.oneWay ?? false);
+  }
+
+  pause(node: string): Fault {
+    this.#checkNode(node, 'pause');
+    return this.#injector.pause(node);
+  }
+
+  skew(node: string, ms: number): Fault {
+    this.#checkNode(node, 'skew');
+    must('a whole number of milliseconds', Number.isSafeInteger)(ms, 'the skew');
+    return this.#injector.skew(node, ms);
+  }
+
+  disk(node: string, rule: DiskRule): Fault {
+    this.#checkNode(node, 'disk');
+    checkOptions('disk', rule, { error: checkDiskError, ...BOUND_CHECKS });
+    checkDiskError(rule.error, 'error');
+    return this.#injector.failDisk(node, rule);
+  }
+
+  crash(node: string, options: CrashOptions = {}): Promise<Fault> {
+    const { disk } = this.#injector;
+    return this.#engine.inTurn(async () => {
+      this.#engine.checkMember(node, 'crash');
+      checkOptions('crash', options, { lose: oneOf('nothing', 'unsynced', 'disk') });
+      await this.#engine.keeper.supervisor.crash(node, async (hasUnsynced) => {
+        if (options.lose === 'disk') await disk.discardStore(node);
+        if (options.lose === 'unsynced') await disk.loseUnsynced(node, hasUnsynced);
+      });
+      return this.#injector.spent(1);
+    });
+  }
+
+  corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault> {
+    const { control, keeper } = this.#engine;
+    return this.#engine.run(async () => {
+      checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: boolean });
+      this.#checkNode(options.node, 'node');
+      checkPart(options.part, 'part');
+      const address = new Scope(this.#engine, bucket?.name, { type: bucket?.type }).address(key);
+      const { id, partition } = address;
+      let hits = 0;
+      for (const { vnode, node } of control.shard(address.bucket, partition).copies) {
+        if (node !== options.node) continue;
+        hits +=
+          (await keeper.supervisor.peek(node, (store) =>
+            corruptCopy(unfaulted(store), { vnode, partition }, id, options),
+          )) ?? 0;
+      }
+      return this.#injector.spent(hits);
+    });
+  }
+
+  healAll(): void {
+    this.#injector.healAll();
+  }
+
+  #checkRule(subject: string, rule: MessageRule, more: Checks = {}): void {
+    this.#engine.checkOpen();
+    checkOptions(subject, rule, {
+      from: this.#checkNode,
+      to: this.#checkNode,
+      vnode: integer(0, this.#engine.control.placement.ringSize - 1),
+      kind: oneOf('put', 'get', 'scan', 'handoff', 'repair', 'ping'),
+      phase: oneOf('request', 'reply'),
+      ...BOUND_CHECKS,
+      ...more,
+    });
+  }
+}

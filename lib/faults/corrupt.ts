@@ -1,0 +1,27 @@
+import { KEY_FIELD } from '../index/field.js';
+import type { ObjectId } from '../object/id.js';
+import type { Operation, Store } from '../runtime/store.js';
+import { objectKey, parseEntryKey, type Slot } from '../vnode/keys.js';
+import { findEntries } from '../vnode/scan.js';
+import type { CorruptOptions } from './types.js';
+
+/** Damages an object, or its entries, behind its node's back. Returns how many records that changed. */
+export async function corruptCopy(
+  store: Store,
+  slot: Slot,
+  id: ObjectId,
+  { part, silent }: CorruptOptions,
+): Promise<number> {
+  const batch: Operation[] = [];
+  if (part === 'object') {
+    const key = objectKey(slot, id);
+    const [record] = await store.getMany([key]);
+    if (record) batch.push({ key, value: silent ? undefined : Buffer.concat([record, Uint8Array.of(0)]) });
+  } else {
+    for (const [key, value] of await findEntries(store, slot.vnode, id)) {
+      if (parseEntryKey(key).field !== KEY_FIELD.bytes) batch.push({ key, value: silent ? undefined : `${value}1` });
+    }
+  }
+  if (batch.length > 0) await store.write(batch, true);
+  return batch.length;
+}

@@ -1,0 +1,102 @@
+import type { ByteString } from '../bytes.js';
+import type { Span } from '../index/span.js';
+import type { NodeName } from '../ring/ring.js';
+import type { Disk } from '../runtime/runtime.js';
+import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
+import { InForce, type Rule } from './rule.js';
+import type { DiskRule } from './types.js';
+
+export interface DiskFault {
+  readonly rule: Rule;
+  readonly node: NodeName;
+  readonly error: DiskRule['error'];
+}
+
+/** Fails the operations of nodes' stores. The control file is beyond its reach. */
+export class FaultyDisk implements Disk {
+  readonly faults = new InForce<DiskFault>();
+  readonly #inner: Disk;
+
+  constructor(inner: Disk) {
+    this.#inner = inner;
+  }
+
+  readControl(): Promise<Uint8Array | undefined> {
+    return this.#inner.readControl();
+  }
+
+  writeControl(bytes: Uint8Array): Promise<void> {
+    return this.#inner.writeControl(bytes);
+  }
+
+  async openStore(node: NodeName, create: boolean): Promise<Store> {
+    const strike = (isWrite: boolean): Promise<never> | undefined => {
+      if (this.faults.items.length === 0) return;
+      const fault = this.faults.items.find(
+        (one) => one.node === node && (isWrite || one.error === 'EIO') && one.rule.fires(),
+      );
+      return fault && Promise.reject(new StoreError('failed', `${fault.error} on ${isWrite ? 'write' : 'read'}`));
+    };
+    return new FaultyStore(await this.#inner.openStore(node, create), strike);
+  }
+
+  discardStore(node: NodeName, keepAs?: string): Promise<void> {
+    return this.#inner.discardStore(node, keepAs);
+  }
+
+  /**
+   * A real store cannot be rolled back, so one that lacks writes which others rely on is removed. The cluster treats
+   * both alike: as a lost store.
+   */
+  async loseUnsynced(node: NodeName, hasUnsynced: boolean): Promise<void> {
+    if (this.#inner.forgetUnsynced) this.#inner.forgetUnsynced(node);
+    else if (hasUnsynced) await this.#inner.discardStore(node);
+  }
+
+  close(): Promise<void> {
+    return this.#inner.close();
+  }
+}
+
+/** The store itself, for looking at it and for damaging it. */
+export function unfaulted(store: Store): Store {
+  return store instanceof FaultyStore ? store.inner : store;
+}
+
+class FaultyStore implements Store {
+  readonly inner: Store;
+  readonly #strike: (isWrite: boolean) => Promise<never> | undefined;
+
+  constructor(inner: Store, strike: (isWrite: boolean) => Promise<never> | undefined) {
+    this.inner = inner;
+    this.#strike = strike;
+  }
+
+  getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
+    return this.#strike(false) ?? this.inner.getMany(keys);
+  }
+
+  readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
+    return this.#strike(false) ?? this.inner.readText(span, bounds);
+  }
+
+  readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
+    return this.#strike(false) ?? this.inner.readBytes(span, bounds);
+  }
+
+  write(operations: readonly Operation[], sync: boolean): Promise<void> {
+    return this.#strike(true) ?? this.inner.write(operations, sync);
+  }
+
+  sizeBytes(): Promise<number> {
+    return this.inner.sizeBytes();
+  }
+
+  compact(): Promise<void> {
+    return this.#strike(true) ?? this.inner.compact();
+  }
+
+  close(): Promise<void> {
+    return this.inner.close();
+  }
+}

@@ -1,0 +1,111 @@
+import type { NodeName } from '../ring/ring.js';
+import type { Clock, Runtime } from '../runtime/runtime.js';
+import { FaultyDisk } from './disk.js';
+import { Hold } from './hold.js';
+import { InForce, Rule } from './rule.js';
+import { crossing, FaultyTransport, type Forward, type Leg, matcherOf } from './transport.js';
+import type { DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
+
+interface Skew {
+  readonly rule: Rule;
+  readonly node: NodeName;
+  readonly ms: number;
+}
+
+/** Wraps a runtime so that rules can make it misbehave. The cluster above sees only what a real fault would show it. */
+export class Injector {
+  readonly runtime: Runtime;
+  readonly disk: FaultyDisk;
+  readonly #transport: FaultyTransport;
+  readonly #skews = new InForce<Skew>();
+  readonly #rules = new InForce<Rule>();
+
+  constructor(inner: Runtime) {
+    this.disk = new FaultyDisk(inner.disk);
+    this.#transport = new FaultyTransport(inner.transport);
+    const clock: Clock = {
+      now: (node) => inner.clock.now(node) + this.#skewOf(node),
+      elapsed: () => inner.clock.elapsed(),
+      after: (ms, callback, keepAlive) => inner.clock.after(ms, callback, keepAlive),
+      breathe: () => inner.clock.breathe(),
+    };
+    this.runtime = { clock, random: inner.random, transport: this.#transport, disk: this.disk };
+  }
+
+  drop(rule: MessageRule): Fault {
+    return this.#intercept(this.#rule(rule), matcherOf(rule), () => {});
+  }
+
+  delay(rule: MessageRule, ms: number): Fault {
+    return this.#intercept(this.#rule(rule), matcherOf(rule), (forward) => this.#later(ms, forward));
+  }
+
+  duplicate(rule: MessageRule, ms: number | undefined): Fault {
+    return this.#intercept(this.#rule(rule), matcherOf(rule), (forward) => {
+      forward();
+      if (ms === undefined) forward();
+      else this.#later(ms, forward);
+    });
+  }
+
+  hold(rule: MessageRule): HoldFault {
+    return this.#hold(rule, matcherOf(rule));
+  }
+
+  /** A paused node's messages wait, both ways, as they would in its sockets. */
+  pause(node: NodeName): Fault {
+    return this.#hold({}, ({ message }) => message.from === node || message.to === node);
+  }
+
+  partition(groups: readonly (readonly NodeName[])[], oneWay: boolean): Fault {
+    return this.#intercept(this.#rule({}), crossing(groups, oneWay), () => {});
+  }
+
+  skew(node: NodeName, ms: number): Fault {
+    const rule = this.#rule({});
+    this.#skews.add(rule, { rule, node, ms });
+    return rule;
+  }
+
+  failDisk(node: NodeName, given: DiskRule): Fault {
+    const rule = this.#rule(given);
+    this.disk.faults.add(rule, { rule, node, error: given.error });
+    return rule;
+  }
+
+  /** A fault that has done all that it will. */
+  spent(hits: number): Fault {
+    return Object.assign(new Rule({}, this.runtime.random), { hits });
+  }
+
+  healAll(): void {
+    for (const rule of this.#rules.items) rule.heal();
+  }
+
+  #rule(bounds: FaultBounds): Rule {
+    const rule = new Rule(bounds, this.runtime.random);
+    this.#rules.add(rule, rule);
+    return rule;
+  }
+
+  #hold(bounds: FaultBounds, matches: (leg: Leg) => boolean): Hold {
+    const hold = new Hold(bounds, this.runtime.random, this.runtime.clock);
+    this.#rules.add(hold, hold);
+    return this.#intercept(hold, matches, (forward) => hold.keep(forward));
+  }
+
+  #intercept<Made extends Rule>(rule: Made, matches: (leg: Leg) => boolean, act: (forward: Forward) => void): Made {
+    this.#transport.interceptors.add(rule, { rule, matches, act });
+    return rule;
+  }
+
+  #later(ms: number, forward: Forward): void {
+    this.runtime.clock.after(ms, () => forward(), false);
+  }
+
+  #skewOf(node: NodeName | undefined): number {
+    let ms = 0;
+    for (const skew of this.#skews.items) if (skew.node === node && skew.rule.fires()) ms += skew.ms;
+    return ms;
+  }
+}

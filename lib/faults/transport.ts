@@ -1,0 +1,75 @@
+import type { NodeName } from '../ring/ring.js';
+import type { Handler, Message, Reply, Transport } from '../runtime/transport.js';
+import { InForce, type Rule } from './rule.js';
+import type { MessageRule } from './types.js';
+
+/** A request on its way out, or its reply on the way back. */
+export interface Leg {
+  readonly message: Message;
+  readonly phase: 'request' | 'reply';
+}
+
+/** Sends a leg on. `onDealtWith` is called once it has been answered, delivered or caught by another fault. */
+export type Forward = (onDealtWith?: () => void) => void;
+
+export interface Interceptor {
+  readonly rule: Rule;
+  matches(leg: Leg): boolean;
+  /** Forwards the leg any number of times, now or later. */
+  act(forward: Forward): void;
+}
+
+export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageRule): (leg: Leg) => boolean {
+  return ({ message, phase: actual }) =>
+    actual === phase &&
+    (from === undefined || from === message.from) &&
+    (to === undefined || to === message.to) &&
+    (kind === undefined || kind === message.kind) &&
+    (vnode === undefined || message.vnodes.includes(vnode));
+}
+
+/** Matches what travels between groups; with `oneWay`, only from an earlier group to a later one. */
+export function crossing(groups: readonly (readonly NodeName[])[], oneWay: boolean): (leg: Leg) => boolean {
+  const sides = new Map(groups.flatMap((group, side) => group.map((node) => [node, side] as const)));
+  return ({ message: { from, to }, phase }) => {
+    const step = ((sides.get(to) ?? Number.NaN) - (sides.get(from) ?? Number.NaN)) * (phase === 'request' ? 1 : -1);
+    return step > 0 || (step < 0 && !oneWay);
+  };
+}
+
+/** Passes each leg through the rules, in the order in which they were made. */
+export class FaultyTransport implements Transport {
+  readonly interceptors = new InForce<Interceptor>();
+  readonly #inner: Transport;
+
+  constructor(inner: Transport) {
+    this.#inner = inner;
+  }
+
+  listen(node: NodeName, handler: Handler | undefined): void {
+    this.#inner.listen(node, handler);
+  }
+
+  send(message: Message, onReply: (reply: Reply) => void): void {
+    if (this.interceptors.items.length === 0) return this.#deliver(message, onReply);
+    pass(this.interceptors.items, { message, phase: 'request' }, (done) => this.#deliver(message, onReply, done));
+  }
+
+  #deliver(message: Message, onReply: (reply: Reply) => void, onAnswered?: () => void): void {
+    this.#inner.send(message, (reply) => {
+      onAnswered?.();
+      if (this.interceptors.items.length === 0) return onReply(reply);
+      pass(this.interceptors.items, { message, phase: 'reply' }, (done) => {
+        onReply(reply);
+        done?.();
+      });
+    });
+  }
+}
+
+function pass(interceptors: readonly Interceptor[], leg: Leg, deliver: Forward, onDealtWith?: () => void): void {
+  const at = interceptors.findIndex((interceptor) => interceptor.matches(leg) && interceptor.rule.fires());
+  if (at < 0) return deliver(onDealtWith);
+  onDealtWith?.();
+  interceptors[at]!.act((done) => pass(interceptors.slice(at + 1), leg, deliver, done));
+}

@@ -1,0 +1,55 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+/** A fault that is in force until it is healed or disposed of. */
+export interface Fault extends Disposable {
+  /** How many messages, operations or records it has affected. 0 means that it has tested nothing. */
+  readonly hits: number;
+  heal(): void;
+}
+
+export interface HoldFault extends Fault {
+  /** Resolves once a message is being held, or the fault is healed. */
+  reached(): Promise<void>;
+  /** Waits for a message, delivers it, and resolves once it has been dealt with. After healing it does nothing. */
+  step(): Promise<void>;
+}
+
+/** Which of the things that a rule matches it acts on. */
+export interface FaultBounds {
+  /** From 0 to 1. The default is 1. */
+  readonly probability?: number | undefined;
+  /** Let this many pass first. Retries count. */
+  readonly after?: number | undefined;
+  /** Stop after this many hits. */
+  readonly times?: number | undefined;
+}
+
+/** `'put'` includes deletes, and `'handoff'` catch-up. A `'ping'` checks a link on which a message went unanswered. */
+export type FaultKind = 'put' | 'get' | 'scan' | 'handoff' | 'repair' | 'ping';
+
+/** What is left out matches everything. `from` and `to` are the request's, in either phase. */
+export interface MessageRule extends FaultBounds {
+  readonly from?: string | undefined;
+  readonly to?: string | undefined;
+  readonly vnode?: number | undefined;
+  readonly kind?: FaultKind | undefined;
+  /** The default is `'request'`. */
+  readonly phase?: 'request' | 'reply' | undefined;
+}
+
+export interface DiskRule extends FaultBounds {
+  /** `'EIO'` fails reads and writes. The others fail writes. */
+  readonly error: 'ENOSPC' | 'EDQUOT' | 'EROFS' | 'EACCES' | 'EIO';
+}
+
+export interface CrashOptions {
+  /** The default is `'nothing'`. */
+  readonly lose?: 'nothing' | 'unsynced' | 'disk' | undefined;
+}
+
+export interface CorruptOptions {
+  readonly node: string;
+  readonly part: 'object' | 'entries';
+  /** Remove the part, which no checksum can show, rather than garble it. Only anti-entropy finds that. */
+  readonly silent?: boolean | undefined;
+}
