@@ -36,6 +36,7 @@ export class Engine {
 
   call(options: CallOptions): Call {
     if (options.via !== undefined) this.checkMember(options.via, 'via');
+    this.control.lastRequestAt = this.control.runtime.clock.elapsed();
     return new Call(this.control, options);
   }
 

@@ -71,6 +71,8 @@ export class Control implements Authority {
   /** Shards that a request is waiting for. They are healed first. */
   readonly wanted = new Set<Shard>();
   closing = false;
+  /** When a client's request last began. */
+  lastRequestAt = -Infinity;
   #closed = false;
   #stampFloor: Stamp = 0;
 

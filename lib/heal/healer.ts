@@ -4,6 +4,7 @@ import { RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Timer } from '../runtime/runtime.js';
 import { Setback } from './errand.js';
+import { Pacer } from './pacer.js';
 import { nextSurplus, retire } from './retire.js';
 import { planRound, type Round } from './steps.js';
 import { sync } from './sync.js';
@@ -20,6 +21,7 @@ class Yield extends Error {}
 export class Healer {
   readonly transfers: Transfers;
   readonly #control: Control;
+  readonly #pacer: Pacer;
   /** Shards that may need work. */
   readonly #due = new Set<Shard>();
   readonly #tasks = new Map<Shard, Promise<void>>();
@@ -32,7 +34,8 @@ export class Healer {
 
   constructor(control: Control) {
     this.#control = control;
-    this.transfers = new Transfers(control);
+    this.#pacer = new Pacer(control);
+    this.transfers = new Transfers(control, this.#pacer);
   }
 
   /** Whether nothing more can be done until something changes. */
@@ -119,7 +122,7 @@ export class Healer {
     const round = planRound(shard, linked);
     if (round.among || round.steps.length > 0) return () => this.#runRound(shard, round);
     const surplus = nextSurplus(control, shard);
-    return surplus && ((): Promise<void> => retire(control, shard, surplus));
+    return surplus && ((): Promise<void> => retire(control, shard, surplus, this.#pacer));
   }
 
   async #runRound(shard: Shard, { steps, among }: Round): Promise<void> {
@@ -132,6 +135,7 @@ export class Healer {
         // Going over old ground after a setback is no progress.
         if (kept > 0 || !this.#setbacks.has(shard)) this.progress += 1;
         if (isResumable && !among && control.wanted.has(shard)) throw new Yield();
+        return this.#pacer.rest(Math.max(sent, kept));
       });
       report(Infinity);
     }

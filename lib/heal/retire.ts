@@ -3,6 +3,7 @@ import type { Copy, Shard } from '../control/shard.js';
 import type { Span } from '../index/span.js';
 import { EVERY_ID, type FoldStep } from '../vnode/fold.js';
 import { ask } from './errand.js';
+import type { Pacer } from './pacer.js';
 import { surplusOf } from './steps.js';
 
 /** Whether a surplus copy can be cleared now. One on a node that is leaving goes with that node's store. */
@@ -26,7 +27,7 @@ export function nextSurplus(control: Control, shard: Shard): Copy | undefined {
 }
 
 /** Takes a surplus copy out of the holder sets, and only once that is on disk deletes what it holds. */
-export async function retire(control: Control, shard: Shard, copy: Copy): Promise<void> {
+export async function retire(control: Control, shard: Shard, copy: Copy, pacer: Pacer): Promise<void> {
   const { epochs, placement, saver } = control;
   const { lane, partition } = shard;
   const below = await epochs.drain(partition);
@@ -39,6 +40,7 @@ export async function retire(control: Control, shard: Shard, copy: Copy): Promis
     for (let span: Span | undefined = EVERY_ID; span; ) {
       const step: FoldStep = { slot: { vnode: copy.vnode, partition }, span, countMax: control.settings.transferBatch };
       span = await ask(control, copy.node, copy, 'handoff', { op: 'clear', epoch, lane, step, below });
+      if (span) await pacer.rest(step.countMax / 2);
     }
   });
   // A write that has used it as a fallback meanwhile is still there.

@@ -25,7 +25,12 @@ export interface Batch {
  * Writes go on meanwhile, to both. A pass covers the writes that ended before it began, so the receiver is promoted
  * after a pass during which it missed none.
  */
-export async function sync(control: Control, shard: Shard, step: Step, onBatch: (batch: Batch) => void): Promise<void> {
+export async function sync(
+  control: Control,
+  shard: Shard,
+  step: Step,
+  onBatch: (batch: Batch) => Promise<void>,
+): Promise<void> {
   const { epochs, placement } = control;
   const { from, to } = step;
   const startedAt = epochs.now;
@@ -40,7 +45,7 @@ export async function sync(control: Control, shard: Shard, step: Step, onBatch: 
       if (!to.complete) to.unfolded = rest;
       to.lagging = false;
       const sent = wasPartial && to.complete ? 0 : copied.sent;
-      onBatch({ sent, kept: copied.kept, isResumable: to.unfolded !== undefined });
+      await onBatch({ sent, kept: copied.kept, isResumable: to.unfolded !== undefined });
     }
   };
 

@@ -5,6 +5,7 @@ import type { Span } from '../index/span.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import { EVERY_ID, type FoldStep } from '../vnode/fold.js';
 import { ask } from './errand.js';
+import type { Pacer } from './pacer.js';
 import type { Step } from './steps.js';
 
 /** One shard's share of a transfer. The total is counted once, so that progress never goes backwards. */
@@ -21,7 +22,7 @@ interface Tracked {
   lastDone: number | undefined;
 }
 
-const COUNT_STEP = 16_384;
+const COUNT_STEP = 1024;
 
 function keyOf({ vnode, node }: Replica): string {
   return `${vnode} ${node}`;
@@ -35,9 +36,11 @@ function isBehind(shard: Shard, replica: Replica): boolean {
 /** Reports healing, which works by partition, as transfers to whole vnodes. */
 export class Transfers {
   readonly #control: Control;
+  readonly #pacer: Pacer;
   readonly #tracked = new Map<string, Tracked>();
 
-  constructor(control: Control) {
+  constructor(control: Control, pacer: Pacer) {
+    this.#pacer = pacer;
     this.#control = control;
   }
 
@@ -106,6 +109,7 @@ export class Transfers {
         const counted = await ask(control, from.node, from, 'handoff', { op: 'count', lane: shard.lane, step });
         total += counted.count;
         span = counted.rest;
+        await this.#pacer.rest(counted.count / 16);
       }
       return [[shard, { done: 0, total }]];
     });
