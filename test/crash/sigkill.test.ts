@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import { isDeepStrictEqual } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { openOnDisk, tempDir } from '../support/clusters.js';
+import { nothingRepaired } from '../support/healing.js';
 import { BucketModel } from '../support/model.js';
 import { repoRoot, scriptArgs } from '../support/processes.js';
 import { rowsUnderEveryPlan } from '../support/queries.js';
@@ -11,9 +12,15 @@ import { keys, objectAt } from './workload.js';
 
 const ringSize = 16;
 
-/** Kills a writer once it has acknowledged `writes` writes, and returns the last version acknowledged for each key. */
-async function writeAndKill(dir, versions, { writes, sync, stopped = [], flapping = [] }) {
-  const plan = JSON.stringify({ options: { dir, ringSize, sync }, versions, stopped, flapping });
+/** Kills a writer after `writes` writes or `transfers` batches, and returns each key's last acknowledged version. */
+async function writeAndKill(dir, versions, { writes, transfers, sync, stopped = [], flapping = [] }) {
+  const plan = JSON.stringify({
+    options: { dir, ringSize, sync, transferBatch: transfers && 1 },
+    versions,
+    stopped,
+    flapping,
+    transfers,
+  });
   const child = spawn(process.execPath, scriptArgs(new URL('writer.ts', import.meta.url), plan), {
     cwd: repoRoot,
     stdio: ['ignore', 'pipe', 'inherit'],
@@ -55,6 +62,8 @@ async function expectRecovered(dir, acknowledged) {
   await expectEntriesMatchObjects();
   await cluster.settle();
   await expectEntriesMatchObjects();
+  expect(await cluster.repair()).toEqual(nothingRepaired);
+  for (const key of model.objects.keys()) expect(await bucket.inspect(key), key).toHaveLength(3);
   await cluster.close();
   return versions;
 }
@@ -78,4 +87,12 @@ test('a second SIGKILL, before the node that was down has caught up, loses nothi
   const first = await writeAndKill(dir, none, { writes: 200, sync: false, stopped: ['n2'] });
   // The writer repeats the write that was in flight, so each key still holds one of two versions.
   await expectRecovered(dir, await writeAndKill(dir, first, { writes: 10, sync: false, stopped: ['n3'] }));
+});
+
+test('SIGKILL at many points of a join or a leave, under writes, loses and doubles nothing', async () => {
+  const dir = tempDir();
+  let versions = Object.fromEntries(keys.map((key) => [key, 0]));
+  for (const [round, transfers] of [20, 1, 3, 7, 12, 16].entries()) {
+    versions = await expectRecovered(dir, await writeAndKill(dir, versions, { transfers, sync: round % 3 === 2 }));
+  }
 });

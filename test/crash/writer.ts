@@ -3,7 +3,7 @@ import { writeSync } from 'node:fs';
 import { openCluster } from 'ringdex';
 import { keys, objectAt } from './workload.js';
 
-const { options, versions, stopped, flapping } = JSON.parse(process.argv[2]);
+const { options, versions, stopped, flapping, transfers } = JSON.parse(process.argv[2]);
 const cluster = await openCluster(options);
 const bucket = cluster.bucket('things');
 
@@ -26,5 +26,15 @@ async function flapForEver(node) {
   }
 }
 
+/** Joins and leaves, and dies in the middle, at the given count of transfer events. */
+async function reshapeForEver() {
+  let count = 0;
+  cluster.on('transfer', () => ++count === transfers && process.kill(process.pid, 'SIGKILL'));
+  for (;;) {
+    await (cluster.ring.owners.includes('n6') ? cluster.leave('n6') : cluster.join('n6'));
+    await cluster.settle();
+  }
+}
+
 for (const node of stopped) await cluster.stop(node);
-await Promise.all([...keys.map(writeForEver), ...flapping.map(flapForEver)]);
+await Promise.all([...keys.map(writeForEver), ...flapping.map(flapForEver), transfers && reshapeForEver()]);

@@ -1,6 +1,7 @@
 // The steps of a random history. Each is a fast-check command over a naive model and a real cluster.
 import fc from 'fast-check';
 import { expect } from 'vitest';
+import { nothingRepaired, statesOf } from '../support/healing.js';
 import { BucketModel } from '../support/model.js';
 import { allPages, collect, rowsUnderEveryPlan } from '../support/queries.js';
 
@@ -11,18 +12,23 @@ const nodes = ['n1', 'n2', 'n3', 'n4', 'n5'];
  * `outages` holds every node stopped since the cluster last settled with all of them up. While it has at most two,
  * each partition has a replica that missed nothing, so no call may fail.
  */
-export const newModel = () => ({ bucket: new BucketModel(), stopped: new Set(), outages: new Set() });
+export const newModel = () => ({
+  bucket: new BucketModel(),
+  stopped: new Set(),
+  outages: new Set(),
+  mayRefuse: ({ outages, stopped }) => outages.size > 2 && stopped.size > 0,
+});
 
-const command = (name, input, run, check = (_model) => true) => ({
+export const command = (name, input, run, check = (_model) => true) => ({
   check,
   run,
   toString: () => `${name}(${input === undefined ? '' : fc.stringify(input)})`,
 });
 
-const bucketOf = (real) => real.cluster.bucket('things');
+export const bucketOf = (real) => real.cluster.bucket('things', { type: 'kind' });
 
-/** Whether the call went through. It may be refused only in a deep outage, and then only without effect. */
-async function attempt(model, real, call) {
+/** Whether the call went through. It may be refused only where the model allows it, and then only without effect. */
+export async function attempt(model, real, call) {
   try {
     await call();
     real.counts.answered++;
@@ -30,8 +36,7 @@ async function attempt(model, real, call) {
     return true;
   } catch (error) {
     const unavailable = error.code === 'COVERAGE_INCOMPLETE' || error.code === 'QUORUM_UNMET';
-    const excused = model.outages.size > 2 && model.stopped.size > 0;
-    if (!unavailable || !excused || error.outcome === 'unknown') throw error;
+    if (!unavailable || !model.mayRefuse(model) || error.outcome === 'unknown') throw error;
     real.counts.refused++;
     return false;
   }
@@ -90,6 +95,18 @@ const remove = keys.map((key) =>
   }),
 );
 
+/** Overlapping writes and deletes of one key, which take effect in the order of the calls. */
+const hotKey = fc
+  .tuple(keys, fc.array(fc.option(writes, { freq: 3 }), { minLength: 2, maxLength: 6 }))
+  .map(([key, burst]) =>
+    command('hotKey', [key, burst], async (model, real) => {
+      const apply = (bucket, write) =>
+        write ? bucket.put(key, write.value, { indexes: write.indexes }) : bucket.delete(key);
+      const stored = await Promise.all(burst.map((write) => attempt(model, real, () => apply(bucketOf(real), write))));
+      for (const [at, write] of burst.entries()) if (stored[at]) apply(model.bucket, write);
+    }),
+  );
+
 async function expectObject(model, real, key) {
   const object = await bucketOf(real).get(key);
   expect(object && { key: object.key, value: object.value, indexes: object.indexes }).toEqual(model.bucket.get(key));
@@ -126,16 +143,18 @@ const stop = fc.constantFrom(...nodes).map((node) =>
   }),
 );
 
+/** A node that was leaving may have been dropped while it was stopped. */
+export async function startNode(model, real, node) {
+  if (node in statesOf(real.cluster)) await real.cluster.start(node);
+  model.stopped.delete(node);
+}
+
 /** Picks among the stopped nodes, so that few starts are wasted on nodes that are up. */
-const start = fc.nat(nodes.length - 1).map((choice) =>
+export const start = fc.nat(nodes.length - 1).map((choice) =>
   command(
     'start',
     choice,
-    async (model, real) => {
-      const node = [...model.stopped][choice % model.stopped.size];
-      await real.cluster.start(node);
-      model.stopped.delete(node);
-    },
+    (model, real) => startNode(model, real, [...model.stopped][choice % model.stopped.size]),
     (model) => model.stopped.size > 0,
   ),
 );
@@ -155,14 +174,18 @@ export const reopen = fc.constant(
   }),
 );
 
-/** The commands that any backend can run. Listing one twice doubles its share. */
-export const commands = [put, put, put, remove, get, pages, stream, stop, start, start, settle];
+/** Listing a command twice doubles its share. */
+export const dataCommands = [put, put, put, hotKey, remove, get, pages, stream];
+
+/** The commands that any backend can run on a fixed ring. */
+export const commands = [...dataCommands, stop, start, start, settle];
 
 /** Ends a history: with every node back, the cluster must settle, and every plan must give the model's answer. */
 export async function expectRecovery(model, real) {
-  for (const node of model.stopped) await real.cluster.start(node);
+  for (const node of model.stopped) await startNode(model, real, node);
   await real.cluster.settle();
   expect(real.cluster.status().behind).toEqual([]);
+  expect(await real.cluster.repair()).toEqual(nothingRepaired);
   for (const index of ['t_bin', 'n_int', '$key']) {
     expect(await rowsUnderEveryPlan(bucketOf(real), { index }, ringSize)).toEqual(model.bucket.rows({ index }));
   }
