@@ -114,9 +114,9 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     return this.#scope.engine.run(() => ({ ...this.#scope.props }));
   }
 
-  setProps(props: Partial<BucketProps>): Promise<void> {
+  setProps(props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
     const { engine, bucket } = this.#scope;
-    return engine.record(() => engine.control.catalog.setProps(bucket, parseProps('setProps', props)));
+    return engine.record(() => engine.control.catalog.setProps(bucket, parseProps('setProps', props, extra)));
   }
 
   resetProps(): Promise<void> {

@@ -55,6 +55,12 @@ export function checkOptions(subject: string, given: unknown, checks: Checks): v
   }
 }
 
+/** For calls that look as if they might take `dryRun`. What `Array.map` passes starts with a number. */
+export function refuseExtra(subject: string, [extra]: readonly unknown[]): void {
+  if (extra !== undefined && typeof extra !== 'number')
+    throw invalidArgument(`${subject} takes no further argument, and was given ${show(extra)}`);
+}
+
 export function withoutUndefined<Given extends object>(given: Given): Given {
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)) as Given;
 }

@@ -1,4 +1,5 @@
 import { toText } from '../bytes.js';
+import { Call } from '../control/call.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { ClusterEvents, RepairResult } from '../control/events.js';
 import type { BucketProps } from '../control/options.js';
@@ -6,7 +7,7 @@ import { invalidArgument } from '../errors.js';
 import { listBuckets } from '../query/buckets.js';
 import { BucketHandle } from './bucket.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
-import { callable, checkOptions, later, oneOf, parseName, REQUEST_CHECKS, WAIT_CHECKS } from './check.js';
+import { callable, checkOptions, later, oneOf, parseName, REQUEST_CHECKS, refuseExtra, WAIT_CHECKS } from './check.js';
 import type {
   ChangeOptions,
   Cluster,
@@ -67,10 +68,10 @@ export class ClusterHandle implements Cluster {
     });
   }
 
-  updateBucketType(name: string, props: Partial<BucketProps>): Promise<void> {
+  updateBucketType(name: string, props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
     const { catalog } = this.#engine.control;
     return this.#engine.record(() =>
-      catalog.updateType(parseName(name, TYPE_NAME), parseProps('updateBucketType', props)),
+      catalog.updateType(parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)),
     );
   }
 
@@ -89,15 +90,17 @@ export class ClusterHandle implements Cluster {
     return statusOf(this.#engine.control, this.#engine.keeper);
   }
 
-  stop(node: string): Promise<void> {
+  stop(node: string, ...extra: unknown[]): Promise<void> {
     return this.#engine.inTurn(() => {
+      refuseExtra('stop', extra);
       this.#engine.checkMember(node, 'stop');
       return this.#engine.keeper.supervisor.stop(node);
     });
   }
 
-  start(node: string): Promise<void> {
+  start(node: string, ...extra: unknown[]): Promise<void> {
     return this.#engine.inTurn(() => {
+      refuseExtra('start', extra);
       this.#engine.checkMember(node, 'start');
       return this.#engine.keeper.supervisor.start(node);
     });
@@ -122,15 +125,19 @@ export class ClusterHandle implements Cluster {
   settle(options: WaitOptions = {}): Promise<void> {
     return this.#engine.run(async () => {
       checkOptions('settle', options, WAIT_CHECKS);
-      await this.#engine.inTurn(() => Promise.resolve());
-      await this.#engine.keeper.settle(options);
+      const call = new Call(this.#engine.control, options);
+      await call.race(
+        this.#engine.inTurn(() => Promise.resolve()),
+        'an earlier change did not finish',
+      );
+      await this.#engine.keeper.settle(call);
     });
   }
 
   repair(options: WaitOptions = {}): Promise<RepairResult> {
     return this.#engine.run(() => {
       checkOptions('repair', options, WAIT_CHECKS);
-      return this.#engine.keeper.repair(options);
+      return this.#engine.keeper.repair(new Call(this.#engine.control, options));
     });
   }
 

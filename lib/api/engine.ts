@@ -60,6 +60,11 @@ export class Engine {
     });
   }
 
+  /** A control file that cannot be written must refuse a change before it is made. */
+  checkWritable(): Promise<void> {
+    return this.control.saver.save();
+  }
+
   /** Changes what the control plane knows, and resolves once that is on disk. */
   record(change: () => void): Promise<void> {
     return this.run(() => {

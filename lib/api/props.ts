@@ -1,11 +1,16 @@
 import type { BucketProps } from '../control/options.js';
 import { DEFAULT_PROPS } from '../control/props.js';
-import { type Checks, checkOptions, later, withoutUndefined } from './check.js';
+import { type Checks, checkOptions, later, refuseExtra, withoutUndefined } from './check.js';
 
 const CHECKS: Checks = Object.fromEntries(Object.keys(DEFAULT_PROPS).map((name) => [name, later]));
 
 /** The catalog checks the values, since they must suit one another. */
-export function parseProps(subject: string, given: Partial<BucketProps>): Partial<BucketProps> {
+export function parseProps(
+  subject: string,
+  given: Partial<BucketProps>,
+  extra: readonly unknown[] = [],
+): Partial<BucketProps> {
+  refuseExtra(subject, extra);
   checkOptions(subject, given, CHECKS);
   return withoutUndefined(given);
 }

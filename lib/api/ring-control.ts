@@ -1,5 +1,13 @@
 import { invalidArgument } from '../errors.js';
-import { applyPlan, checkRemoval, planJoin, planLeave, planReplace, type RingPlan } from '../heal/membership.js';
+import {
+  applyPlan,
+  applyRemoval,
+  checkRemoval,
+  planJoin,
+  planLeave,
+  planReplace,
+  type RingPlan,
+} from '../heal/membership.js';
 import type { NodeName } from '../ring/ring.js';
 import { boolean, checkOptions } from './check.js';
 import type { ChangeOptions, RemoveOptions, RingChange, RingRemoval } from './cluster-types.js';
@@ -42,17 +50,22 @@ export class RingControl {
     return this.#engine.inTurn(async () => {
       checkOptions('remove', options, { dryRun: boolean, acceptLoss: boolean });
       this.#engine.checkMember(node, 'remove');
+      const { supervisor } = keeper;
+      const { dryRun, acceptLoss = false } = options;
+      const withheld = acceptLoss && !dryRun ? [...supervisor.casualties.withheld.keys()] : [];
+      if (!dryRun) await this.#engine.checkWritable();
       let removal!: RingRemoval;
-      await keeper.supervisor.expel(node, () => {
+      await supervisor.expel(node, () => {
         const plan = planLeave(control, node);
-        const partitionsLost = checkRemoval(control, node, options.acceptLoss ?? false);
-        removal = { ...this.#describe(plan), partitionsLost };
-        if (options.dryRun) return undefined;
-        control.placement.setOwners(plan.owners);
-        control.placement.loseStore(node);
-        if (options.acceptLoss) control.placement.acceptLosses();
-        return { keepStore: partitionsLost.length > 0 };
+        removal = {
+          ...this.#describe(plan),
+          partitionsLost: checkRemoval(control, supervisor.casualties, node, acceptLoss),
+        };
+        if (dryRun) return undefined;
+        applyRemoval(control, supervisor.casualties, plan, acceptLoss);
+        return { keepStore: removal.partitionsLost.length > 0 };
       });
+      for (const name of withheld) await supervisor.start(name);
       return removal;
     });
   }
@@ -61,6 +74,10 @@ export class RingControl {
     const { control, keeper } = this.#engine;
     return this.#engine.inTurn(async () => {
       checkOptions(subject, options, { dryRun: boolean });
+      const { joins } = makePlan();
+      if (joins !== undefined && !control.members.has(joins)) await control.runtime.disk.checkVacant?.(joins);
+      if (!options.dryRun) await this.#engine.checkWritable();
+      // A node that was leaving may have gone meanwhile.
       const plan = makePlan();
       const change = this.#describe(plan);
       if (!options.dryRun) await applyPlan(control, keeper.supervisor, plan);

@@ -12,7 +12,7 @@ export function statusOf(control: Control, keeper: Keeper): ClusterStatus {
     if (!control.health.isRunning(name)) return 'stopped';
     if (control.health.isUnreachable(name)) return 'unreachable';
     if (control.members.get(name)!.leaving) return 'leaving';
-    return keeper.supervisor.rebuilding.has(name) ? 'rebuilding' : 'up';
+    return keeper.supervisor.casualties.rebuilding.has(name) ? 'rebuilding' : 'up';
   };
   const nodes = Array.from(control.members.keys(), (name) => ({ name, state: stateOf(name) }));
   const transfers = keeper.healer.transfers.list();
@@ -38,12 +38,22 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
   const lost = partitionsOf([...control.placement.ailing].filter((shard) => shard.isLost));
   return [
     ...(lost.length > 0
-      ? [`partitions ${listed(lost)} have lost acknowledged writes, and cannot be read until a remove with acceptLoss`]
+      ? [
+          `partitions ${listed(lost)} have lost acknowledged writes, and cannot be read until some node is removed with acceptLoss`,
+        ]
       : []),
-    ...Array.from(supervisor.rebuilding, ([node, cause]) => `${node} lost its store and is being rebuilt: ${cause}`),
     ...Array.from(
-      supervisor.damaged,
+      supervisor.casualties.rebuilding,
+      ([node, cause]) => `${node} lost its store and is being rebuilt: ${cause}`,
+    ),
+    ...Array.from(
+      supervisor.casualties.damaged,
       ([node, cause]) => `${node} is damaged, but holds data that no other running node has: ${cause}`,
+    ),
+    ...Array.from(
+      supervisor.casualties.withheld,
+      ([node, cause]) =>
+        `${node} stays stopped, because its store is unusable (${cause}) and replicas cannot rebuild all of it: put the store back and start it, or remove it with acceptLoss`,
     ),
     ...spacingWarnings(control, control.placement.owners),
   ];

@@ -110,7 +110,7 @@ export class Catalog {
       for (const user of [...this.#types.values(), ...this.#buckets.values()]) {
         if (user.lane === lane.id) user.lane = into.id;
       }
-      this.#placement.absorb(into);
+      this.#placement.voidAnswers(into);
       merged = true;
     }
     if (merged) this.#tidy();

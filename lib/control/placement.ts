@@ -140,8 +140,8 @@ export class Placement {
     return this.#addLane(id, nVal, (partition) => from.shards[partition]!.fork(id));
   }
 
-  /** Makes `into` answer for the buckets of another whole lane with the same n_val. */
-  absorb(into: Lane): void {
+  /** Voids the answers under way, for a lane that takes in the buckets of another. */
+  voidAnswers(into: Lane): void {
     const since = this.#epochs.take();
     for (const shard of into.shards) {
       // Answers from before now may be about the other lane's copies, whose history is not kept.

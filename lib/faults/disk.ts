@@ -40,6 +40,10 @@ export class FaultyDisk implements Disk {
     return new FaultyStore(await this.#inner.openStore(node, create), strike);
   }
 
+  async checkVacant(node: NodeName): Promise<void> {
+    await this.#inner.checkVacant?.(node);
+  }
+
   discardStore(node: NodeName, keepAs?: string): Promise<void> {
     return this.#inner.discardStore(node, keepAs);
   }
@@ -86,6 +90,10 @@ class FaultyStore implements Store {
 
   write(operations: readonly Operation[], sync: boolean): Promise<void> {
     return this.#strike(true) ?? this.inner.write(operations, sync);
+  }
+
+  async checkPresent(): Promise<void> {
+    await this.inner.checkPresent?.();
   }
 
   sizeBytes(): Promise<number> {

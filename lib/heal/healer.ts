@@ -129,18 +129,19 @@ export class Healer {
     const control = this.#control;
     const below = await control.epochs.drain(shard.partition);
     for (const step of steps) {
-      const report = await this.transfers.begin(shard, step);
-      await sync(control, shard, step, ({ sent, kept, isResumable }) => {
-        report(sent);
+      const progress = await this.transfers.begin(shard, step);
+      await sync(control, shard, step, below, ({ sent, kept, isResumable }) => {
+        progress.advance(sent);
         // Going over old ground after a setback is no progress.
         if (kept > 0 || !this.#setbacks.has(shard)) this.progress += 1;
         if (isResumable && !among && control.wanted.has(shard)) throw new Yield();
         return this.#pacer.rest(Math.max(sent, kept));
       });
-      report(Infinity);
+      progress.finish();
     }
     if (among) shard.agreed = { below, among };
     control.placement.review(shard);
+    this.transfers.prune();
   }
 
   #pause(shard: Shard, error: unknown): void {

@@ -1,4 +1,4 @@
-import { Call, type CallOptions } from '../control/call.js';
+import { Call } from '../control/call.js';
 import type { Control } from '../control/control.js';
 import type { RepairResult } from '../control/events.js';
 import { RingdexError } from '../errors.js';
@@ -6,7 +6,7 @@ import type { Timer } from '../runtime/runtime.js';
 import { repairAll, SlowRepair } from './anti-entropy.js';
 import { Healer } from './healer.js';
 import { dismissLeavers } from './membership.js';
-import { awaitHealing } from './settle.js';
+import { awaitHealing, checkNothingLost, checkStuck } from './settle.js';
 import { Supervisor } from './supervisor.js';
 
 const TICK_MS = 1000;
@@ -44,20 +44,28 @@ export class Keeper {
     void control.runtime.clock.breathe().then(() => control.events.release());
   }
 
-  async settle(options: CallOptions): Promise<void> {
-    const call = new Call(this.#control, options);
+  async settle(call: Call): Promise<void> {
+    const wait = (work: Promise<void>): Promise<void> => call.race(work, 'the cluster did not settle');
     do {
-      await this.supervisor.idle();
+      await wait(this.supervisor.idle());
       await awaitHealing(call, this.healer);
-      await this.#doChores(false);
+      checkStuck(this.#control, this.supervisor.casualties);
+      this.supervisor.reviewDamaged();
+      await wait(this.#doChores(false));
       // Housekeeping may have come upon a damaged store.
-      await this.supervisor.idle();
+      await wait(this.supervisor.idle());
     } while (!this.healer.isIdle);
   }
 
-  async repair(options: CallOptions): Promise<RepairResult> {
-    const result = await repairAll(new Call(this.#control, options));
-    for (const node of this.#control.health.coordinators) this.supervisor.damaged.delete(node);
+  async repair(call: Call): Promise<RepairResult> {
+    const { casualties } = this.supervisor;
+    await call.race(
+      this.#doChores(false).then(() => this.supervisor.idle()),
+      'the repair did not begin',
+    );
+    const result = await repairAll(call);
+    for (const node of this.#control.health.coordinators) casualties.damaged.delete(node);
+    checkNothingLost(this.#control, casualties);
     return result;
   }
 
@@ -78,6 +86,7 @@ export class Keeper {
   #scheduleTick(): void {
     const tick = (): void => {
       if (this.#control.settings.antiEntropy) this.#slowRepair.tick();
+      this.supervisor.reviewDamaged();
       void this.#doChores(false)
         .catch((error: unknown) => {
           // The control file could not be written. The next tick tries again.
@@ -90,11 +99,12 @@ export class Keeper {
 
   #doChores(compact: boolean): Promise<void> {
     const done = this.#chores.then(async () => {
-      const { catalog, saver, closing } = this.#control;
+      const { catalog, placement, saver, closing } = this.#control;
       if (closing) return;
       await dismissLeavers(this.#control, this.supervisor);
       catalog.mergeLanes();
-      this.supervisor.reviewDamaged();
+      // A write that ended before an older one did not move its shard's watermark past itself.
+      for (const shard of placement.shards()) placement.advance(shard);
       await saver.save(saver.revision);
       await Promise.all(this.supervisor.nodes.map((node) => node.tidy(compact)));
     });

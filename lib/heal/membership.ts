@@ -5,6 +5,7 @@ import { invalidArgument, RingdexError } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { claim } from '../ring/claim.js';
 import type { NodeName } from '../ring/ring.js';
+import type { Casualties } from './casualties.js';
 import { isRetired } from './retire.js';
 import type { Supervisor } from './supervisor.js';
 
@@ -37,11 +38,17 @@ export function planReplace(control: Control, old: NodeName, name: NodeName): Ri
 }
 
 /** The partitions that would be short of acknowledged writes after a removal. Throws if that loses any, unaccepted. */
-export function checkRemoval({ placement }: Control, name: NodeName, acceptLoss: boolean): number[] {
-  const partitions = placement.partitionsOnlyOn(name);
+export function checkRemoval(
+  { placement }: Control,
+  casualties: Casualties,
+  name: NodeName,
+  acceptLoss: boolean,
+): number[] {
+  const partitions = casualties.lastHeldBy(name);
   if (acceptLoss) {
     const lost = partitionsOf([...placement.ailing].filter((shard) => shard.isLost));
-    return [...new Set([...lost, ...partitions])].sort((a, b) => a - b);
+    const withheld = [...casualties.withheld.keys()].flatMap((other) => casualties.lastHeldBy(other));
+    return [...new Set([...lost, ...withheld, ...partitions])].sort((a, b) => a - b);
   }
   if (partitions.length === 0) return [];
   const cause = `${name} holds the last current copy of partitions ${listed(partitions)}`;
@@ -63,6 +70,21 @@ export async function applyPlan(
   if (leaves !== undefined) members.get(leaves)!.leaving = true;
   placement.setOwners(owners);
   await Promise.all([saver.save(), joins !== undefined && supervisor.start(joins)]);
+}
+
+/** The part of a removal that comes just before the node is expelled. */
+export function applyRemoval(
+  control: Control,
+  casualties: Casualties,
+  { owners, leaves }: RingPlan,
+  acceptLoss: boolean,
+): void {
+  const { members, placement } = control;
+  placement.setOwners(owners);
+  placement.loseStore(leaves!);
+  if (!acceptLoss) return;
+  for (const [name, cause] of casualties.withheld) if (name !== leaves) casualties.giveUp(members.get(name)!, cause);
+  placement.acceptLosses();
 }
 
 /** Drops the nodes that are leaving and that nothing relies on any more. */

@@ -101,6 +101,7 @@ async function mendAll(control: Control, partition: number, ids: readonly Object
     const bucket = bucketOf(id);
     const address = { bucket, key: id.slice(bucket.length), id, partition };
     const mended = await mendObject(new Call(control, { isOptional: true }), address);
+    if (mended.failure) throw new Setback(mended.failure);
     objectsRepaired += mended.copies;
     if (mended.isBeyondRepair) beyondRepair.push(partition);
   }

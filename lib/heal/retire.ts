@@ -17,7 +17,7 @@ export function isRetired(shard: Shard, copy: Copy): boolean {
 
 /** The next surplus copy that there is something to do about. */
 export function nextSurplus(control: Control, shard: Shard): Copy | undefined {
-  return surplusOf(shard).find((copy) => {
+  return surplusOf(shard, (node) => control.health.isRunning(node)).find((copy) => {
     // A fallback whose primary is still out is about to be written to again.
     const isStandingIn = shard.primaries.some(
       (primary) => primary.vnode === copy.vnode && !shard.current.includes(primary),
@@ -31,7 +31,7 @@ export async function retire(control: Control, shard: Shard, copy: Copy, pacer: 
   const { epochs, placement, saver } = control;
   const { lane, partition } = shard;
   const below = await epochs.drain(partition);
-  if (!surplusOf(shard).includes(copy)) return;
+  if (!surplusOf(shard, (node) => control.health.isRunning(node)).includes(copy)) return;
   shard.release(copy, epochs.take());
   placement.changed(shard);
   await saver.save(shard.revision);

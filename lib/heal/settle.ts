@@ -2,13 +2,13 @@ import type { Call } from '../control/call.js';
 import type { Control } from '../control/control.js';
 import { partitionsOf } from '../control/placement.js';
 import { listed } from '../control/reach.js';
-import type { Shard } from '../control/shard.js';
+import type { Copy, Shard } from '../control/shard.js';
 import { RingdexError } from '../errors.js';
-import type { NodeName } from '../ring/ring.js';
+import type { Casualties } from './casualties.js';
 import type { Healer } from './healer.js';
 import { isRetired } from './retire.js';
 
-/** Waits until the healer has done all that it can, and throws if that leaves more than stopped nodes to catch up. */
+/** Waits until the healer has done all that it can. */
 export async function awaitHealing(call: Call, healer: Healer): Promise<void> {
   const { control } = call;
   const { network, placement, health } = control;
@@ -30,27 +30,32 @@ export async function awaitHealing(call: Call, healer: Healer): Promise<void> {
     const partitions = partitionsOf(placement.ailing);
     throw call.timeout(`transfers and catch-up for partitions ${listed(partitions)} did not finish`, partitions);
   }
-  checkStuck(control);
 }
 
-function checkStuck({ placement, health, members }: Control): void {
-  const isRunning = ({ node }: { node: NodeName }): boolean => health.isRunning(node);
-  const stuck = [...placement.ailing].filter(
-    (shard) =>
-      shard.isLost ||
-      shard.copies.some((copy) => members.get(copy.node)?.leaving && !isRetired(shard, copy)) ||
-      shard.primaries.some((copy) => !copy.complete || (isRunning(copy) && !shard.current.includes(copy))),
-  );
+export function checkNothingLost({ placement }: Control, casualties: Casualties): void {
+  const lost = partitionsOf([...placement.ailing].filter((shard) => shard.isLost));
+  const withheld = [...casualties.withheld.keys()].flatMap((node) => casualties.lastHeldBy(node));
+  const partitions = [...new Set([...lost, ...withheld])].sort((a, b) => a - b);
+  if (partitions.length === 0) return;
+  const message = `partitions ${listed(partitions)} cannot be made whole: every store that held some of their writes is lost`;
+  throw new RingdexError('COVERAGE_INCOMPLETE', message, { partitions });
+}
+
+/** Throws if an idle healer has left more undone than the catching up of stopped nodes. */
+export function checkStuck(control: Control, casualties: Casualties): void {
+  checkNothingLost(control, casualties);
+  const { placement, health, members } = control;
+  const isRunning = ({ node }: Copy): boolean => health.isRunning(node);
+  const isStuck = (shard: Shard): boolean =>
+    shard.primaries.some((copy) => !copy.complete || (isRunning(copy) && !shard.current.includes(copy))) ||
+    shard.copies.some((copy) => members.get(copy.node)?.leaving && !isRetired(shard, copy));
+  const stuck = [...placement.ailing].filter(isStuck);
   if (stuck.length === 0) return;
-  const lost = stuck.filter((shard) => shard.isLost);
-  const partitions = partitionsOf(lost.length > 0 ? lost : stuck);
+  const partitions = partitionsOf(stuck);
   const stopped = new Set(
     stuck.flatMap((shard) => shard.copies.filter((copy) => !isRunning(copy)).map(({ node }) => node)),
   );
-  const cause =
-    lost.length > 0
-      ? 'every store that held some of their writes is lost'
-      : `they are waiting for stopped nodes: ${[...stopped].sort().join(', ')}`;
+  const cause = `they are waiting for stopped nodes: ${[...stopped].sort().join(', ')}`;
   throw new RingdexError('COVERAGE_INCOMPLETE', `partitions ${listed(partitions)} cannot settle: ${cause}`, {
     partitions,
   });

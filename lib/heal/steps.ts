@@ -47,8 +47,10 @@ function pickHub(shard: Shard, linked: Linked): Copy | undefined {
 }
 
 /** The copies that are not primaries, and whose going would leave the shard no worse off. */
-export function surplusOf(shard: Shard): Copy[] {
-  const { primaries, current } = shard;
+export function surplusOf(shard: Shard, isRunning: (node: NodeName) => boolean): Copy[] {
+  const { primaries } = shard;
+  // A stopped node may be dead.
+  const current = shard.current.filter(({ node }) => isRunning(node));
   const nodesWanted = Math.min(2, new Set(primaries.map(({ node }) => node)).size);
   return shard.copies.filter((copy) => {
     if (primaries.includes(copy) || shard.isLost) return false;

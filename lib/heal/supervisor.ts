@@ -6,31 +6,22 @@ import { Node } from '../node/node.js';
 import { Volume } from '../node/volume.js';
 import type { NodeName } from '../ring/ring.js';
 import { type Store, StoreError } from '../runtime/store.js';
+import { Casualties } from './casualties.js';
 
 /** Starts and stops nodes, and replaces stores that turn out to be lost. Each node's changes happen in turn. */
 export class Supervisor {
   readonly #control: Control;
   readonly #nodes = new Map<NodeName, Node>();
   readonly #turns = new Map<NodeName, Promise<unknown>>();
-  readonly #losses = new Map<NodeName, string>();
-  /** Nodes whose damaged store is kept in use, because some partition has no other copy at hand. */
-  readonly damaged = new Map<NodeName, string>();
+  readonly casualties: Casualties;
 
   constructor(control: Control) {
     this.#control = control;
+    this.casualties = new Casualties(control);
   }
 
   get nodes(): Node[] {
     return [...this.#nodes.values()];
-  }
-
-  /** Nodes whose store was lost and is not yet rebuilt, with the cause. */
-  get rebuilding(): ReadonlyMap<NodeName, string> {
-    const copies = this.#losses.size > 0 ? [...this.#control.placement.ailing].flatMap((shard) => shard.primaries) : [];
-    for (const name of this.#losses.keys()) {
-      if (!copies.some((copy) => copy.node === name && !copy.complete)) this.#losses.delete(name);
-    }
-    return this.#losses;
   }
 
   /** Resolves once the changes under way have ended. */
@@ -54,13 +45,13 @@ export class Supervisor {
       await Promise.all(found.filter((outcome) => outcome instanceof Volume).map((volume) => volume.close()));
       throw error;
     }
-    // Every loss is known before any store is discarded, so that the last copy of a partition is kept aside.
-    for (const [at, member] of members.entries()) {
-      if (found[at] instanceof StoreError) this.#recordLoss(member, found[at].message);
-    }
-    const launches = members.map((member, at) => this.#inTurn(member.name, () => this.#launch(member, found[at])));
-    await Promise.all(launches);
-    for (const { name } of members) this.#control.health.setRunning(name, true);
+    const causes = members.flatMap((member, at) =>
+      found[at] instanceof StoreError ? [[member, found[at].message] as const] : [],
+    );
+    this.casualties.triage(new Map(causes));
+    const starting = [...members.entries()].filter(([, { name }]) => !this.casualties.withheld.has(name));
+    await Promise.all(starting.map(([at, member]) => this.#inTurn(member.name, () => this.#launch(member, found[at]))));
+    for (const [, { name }] of starting) this.#control.health.setRunning(name, true);
   }
 
   start(name: NodeName): Promise<void> {
@@ -68,7 +59,8 @@ export class Supervisor {
       const member = this.#control.members.get(name);
       if (!member || this.#nodes.has(name)) return;
       const found = await this.#mount(member);
-      if (found instanceof StoreError) this.#recordLoss(member, found.message);
+      if (found instanceof StoreError) this.casualties.giveUp(member, found.message);
+      this.casualties.withheld.delete(name);
       await this.#launch(member, found);
       this.#control.health.setRunning(name, true);
     });
@@ -91,7 +83,7 @@ export class Supervisor {
 
   /** Replaces the damaged stores that can be spared by now. */
   reviewDamaged(): void {
-    for (const [name, detail] of this.damaged) {
+    for (const [name, detail] of this.casualties.damaged) {
       const node = this.#nodes.get(name);
       if (node) this.#onDamage(node, name, detail);
     }
@@ -108,7 +100,7 @@ export class Supervisor {
       health.setRunning(name, false);
       placement.dropNode(name);
       members.delete(name);
-      this.damaged.delete(name);
+      this.casualties.forget(name);
       await node?.kill();
       await saver.save();
       // No write that was meant for this node may reach another of the same name.
@@ -162,17 +154,6 @@ export class Supervisor {
     }
   }
 
-  #recordLoss(member: Member, cause: string): void {
-    const { placement, events } = this.#control;
-    const partitionsLost = placement.partitionsOnlyOn(member.name);
-    placement.loseStore(member.name);
-    member.storeId = null;
-    member.batches = 0;
-    this.#losses.set(member.name, cause);
-    this.damaged.delete(member.name);
-    events.emit('storeLost', { node: member.name, cause, partitionsLost });
-  }
-
   async #launch(member: Member, found: Volume | StoreError | undefined): Promise<void> {
     const control = this.#control;
     const { name } = member;
@@ -199,7 +180,8 @@ export class Supervisor {
     try {
       if (replacesLost) await saver.save();
       // What is there is deleted only if it is known to be ours, and replicas have all that it held.
-      const isExpendable = replacesLost && ![...placement.ailing].some((shard) => shard.isLost);
+      const isExpendable =
+        replacesLost && this.casualties.withheld.size === 0 && ![...placement.ailing].some((shard) => shard.isLost);
       await runtime.disk.discardStore(name, isExpendable ? undefined : serial);
       await volume.create();
       member.storeId = storeId;
@@ -232,16 +214,14 @@ export class Supervisor {
   }
 
   #onDamage(node: Node, name: NodeName, detail: string): void {
-    const { placement, members, health } = this.#control;
+    const { members, health } = this.#control;
     const replace = async (): Promise<void> => {
       const member = members.get(name);
       if (!member || this.#nodes.get(name) !== node || this.#control.closing) return;
-      // One bad record is no reason to throw away the only copy at hand of all the others.
-      const isAtHand = (other: NodeName): boolean => health.reaches(name, other) && !this.damaged.has(other);
-      if (placement.partitionsOnlyOn(name, isAtHand).length > 0) return void this.damaged.set(name, detail);
+      if (!this.casualties.canSpare(name)) return void this.casualties.damaged.set(name, detail);
       this.#detach(name);
       health.setRunning(name, false);
-      this.#recordLoss(member, detail);
+      this.casualties.giveUp(member, detail);
       await node.kill();
       await this.#launch(member, new StoreError('damaged', detail));
       health.setRunning(name, true);

@@ -22,6 +22,8 @@ export interface Batch {
  * The one copier, for catch-up, hints, crash recovery, handoff, rebuilds and changes of n_val. When it returns, `to`
  * has durably all that `from` has, and the holder sets say so.
  *
+ * The step is void if either copy has been emptied since `plannedAt`.
+ *
  * Writes go on meanwhile, to both. A pass covers the writes that ended before it began, so the receiver is promoted
  * after a pass during which it missed none.
  */
@@ -29,16 +31,16 @@ export async function sync(
   control: Control,
   shard: Shard,
   step: Step,
+  plannedAt: Stamp,
   onBatch: (batch: Batch) => Promise<void>,
 ): Promise<void> {
   const { epochs, placement } = control;
   const { from, to } = step;
-  const startedAt = epochs.now;
   const wasPartial = !to.complete;
   const pass = async (span: Span, since: Stamp | undefined): Promise<void> => {
     for (let rest: Span | undefined = span; rest; ) {
       const copied = await copyBatch(control, shard, step, rest, since);
-      if (!placement.has(shard) || !shard.hasKept(from, startedAt) || !shard.hasKept(to, startedAt)) {
+      if (!placement.has(shard) || !shard.hasKept(from, plannedAt) || !shard.hasKept(to, plannedAt)) {
         throw new Setback(`a store was lost while partition ${shard.partition} was being copied`);
       }
       rest = copied.rest;

@@ -22,6 +22,11 @@ interface Tracked {
   lastDone: number | undefined;
 }
 
+export interface Progress {
+  advance(objects: number): void;
+  finish(): void;
+}
+
 const COUNT_STEP = 1024;
 
 function keyOf({ vnode, node }: Replica): string {
@@ -46,7 +51,7 @@ export class Transfers {
 
   /** Those under way, and the handoffs and rebuilds that wait their turn. A total is 0 until it has been counted. */
   list(): Transfer[] {
-    this.#prune();
+    this.prune();
     const transfers = new Map(Array.from(this.#tracked, ([key, tracked]) => [key, describe(tracked)]));
     for (const shard of this.#control.placement.ailing) {
       for (const to of shard.primaries) {
@@ -58,10 +63,11 @@ export class Transfers {
     return [...transfers.values()].sort((a, b) => a.vnode - b.vnode);
   }
 
-  /** Call before a sync. Returns what to tell of its progress: a number of objects, or Infinity at its end. */
-  async begin(shard: Shard, { from, to }: Step): Promise<(count: number) => void> {
-    if (!isBehind(shard, to) || !from.complete) return () => {};
-    this.#prune();
+  /** Call before a sync. */
+  async begin(shard: Shard, { from, to }: Step): Promise<Progress> {
+    // A copy that is gathering from fallbacks may have a read waiting for it, so nothing is counted first.
+    if (!isBehind(shard, to) || !shard.current.includes(from)) return { advance: () => {}, finish: () => {} };
+    this.prune();
     const key = keyOf(to);
     const tracked = this.#tracked.get(key) ?? {
       from: from.node,
@@ -78,7 +84,7 @@ export class Transfers {
     }
     const part: Part = tracked.parts.get(shard);
     const isMove = !to.complete;
-    return (count) => {
+    const advance = (count: number): void => {
       part.done = Math.min(part.total, part.done + count);
       const event = describe(tracked);
       // A vnode that moves is announced even if it is empty.
@@ -88,6 +94,7 @@ export class Transfers {
       tracked.lastDone = event.done;
       this.#control.events.emit('transfer', event);
     };
+    return { advance, finish: () => advance(part.total) };
   }
 
   /** Counts what the vnode lacks of `first`, and of its other shards whose source is at hand. */
@@ -113,10 +120,16 @@ export class Transfers {
       }
       return [[shard, { done: 0, total }]];
     });
-    for (const [shard, part] of (await Promise.all(counts)).flat()) parts.set(shard, part);
+    const [own, ...others] = await Promise.allSettled(counts);
+    // Another shard's trouble is no reason to hold this one up. It is counted when its turn comes.
+    if (own!.status === 'rejected') throw own!.reason;
+    for (const result of [own!, ...others]) {
+      if (result.status === 'fulfilled') for (const [shard, part] of result.value) parts.set(shard, part);
+    }
   }
 
-  #prune(): void {
+  /** Forgets the transfers that have ended. */
+  prune(): void {
     const { ailing } = this.#control.placement;
     for (const [key, { to, parts }] of this.#tracked) {
       const shards = parts.size > 0 ? parts.keys() : ailing;

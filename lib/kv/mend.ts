@@ -1,4 +1,5 @@
 import type { Call } from '../control/call.js';
+import type { Copy } from '../control/shard.js';
 import { decodeRecord, isLive } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import { versionOf } from '../vnode/apply.js';
@@ -10,6 +11,8 @@ export interface Mended {
   readonly copies: number;
   /** Whether some copy is damaged, and no current one can replace it. */
   readonly isBeyondRepair: boolean;
+  /** Why some copy could not be read or written, if one could not. */
+  readonly failure: string | undefined;
 }
 
 /**
@@ -23,6 +26,8 @@ export function mendObject(call: Call, address: Address): Promise<Mended> {
     const epoch = control.epochs.openWrite(partition);
     try {
       const { copies, primaries, current } = control.shard(bucket, partition);
+      const isTrusted = (copy: Copy): boolean =>
+        current.includes(copy) && control.shard(bucket, partition).hasKept(copy, epoch);
       const asked = call.route(true, (usable) =>
         copies.filter((copy) => (copy.complete || primaries.includes(copy)) && usable(copy)),
       );
@@ -38,7 +43,7 @@ export function mendObject(call: Call, address: Address): Promise<Mended> {
       const held = (await Promise.all(reads)).flat();
       const latest = held.toSorted((a, b) => b.stamp - a.stamp)[0]?.object;
       // A damaged record may be later than any other, unless a current copy vouches for those.
-      const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && current.includes(copy));
+      const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && isTrusted(copy));
       const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
       const wanted = latest ?? { stamp: epoch, generation: 0, siblings: [] };
       const stale = held.filter(({ isDamaged, object, stamp }) =>
@@ -48,10 +53,8 @@ export function mendObject(call: Call, address: Address): Promise<Mended> {
       const writes = stale.map(({ copy: { vnode, node } }) =>
         call.send(node, 'repair', [vnode], { op: 'put', epoch, vnode, versions, sync: true }),
       );
-      return {
-        copies: (await Promise.all(writes)).filter((reply) => reply.ok && reply.body > 0).length,
-        isBeyondRepair,
-      };
+      const mended = (await Promise.all(writes)).filter((reply) => reply.ok && reply.body > 0);
+      return { copies: mended.length, isBeyondRepair, failure: call.lastFailure };
     } finally {
       control.epochs.endWrite(partition, epoch);
     }

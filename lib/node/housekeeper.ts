@@ -40,6 +40,7 @@ export class Housekeeper {
   }
 
   async #trimLog(): Promise<void> {
+    await (await this.#volume.forReading()).store.checkPresent?.();
     const store = await this.#writer.alone((open) => Promise.resolve(open));
     if (!this.#writer.hasLog) return;
     this.#writer.hasLog = false;

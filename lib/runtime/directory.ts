@@ -120,7 +120,17 @@ class Directory implements Disk {
         // CURRENT names a manifest that is gone.
         throw error.message.includes('No such file') ? new StoreError('damaged', error.message, error.cause) : error;
       });
-    return new SummedStore(level, sums);
+    return new DirectoryStore(level, path, sums);
+  }
+
+  async checkVacant(node: NodeName): Promise<void> {
+    const names = await readdir(join(this.#path, node)).catch(({ code }: NodeJS.ErrnoException) =>
+      code === 'ENOENT' ? [] : [node],
+    );
+    if (names.length === 0 || names.includes('CURRENT')) return;
+    throw invalidArgument(
+      `the cluster's directory already holds something named ${node}, where that node's store would go`,
+    );
   }
 
   async discardStore(node: NodeName, keepAs?: string): Promise<void> {
@@ -139,12 +149,18 @@ class Directory implements Disk {
   }
 }
 
-class SummedStore extends LevelStore {
+class DirectoryStore extends LevelStore {
+  readonly #path: string;
   readonly #sums: TableSums;
 
-  constructor(level: Level, sums: TableSums) {
+  constructor(level: Level, path: string, sums: TableSums) {
     super(level, true);
+    this.#path = path;
     this.#sums = sums;
+  }
+
+  checkPresent(): Promise<void> {
+    return expectStore(this.#path);
   }
 
   override async close(): Promise<void> {
@@ -154,12 +170,12 @@ class SummedStore extends LevelStore {
   }
 }
 
-async function expectStore(path: string, sums: TableSums): Promise<void> {
+async function expectStore(path: string, sums?: TableSums): Promise<void> {
   try {
     const names = await readdir(path);
     if (names.length === 0) throw new StoreError('damaged', 'its directory is empty');
     if (!names.includes('CURRENT')) throw new StoreError('damaged', 'its CURRENT file is missing');
-    await sums.check();
+    await sums?.check();
   } catch (cause) {
     if (cause instanceof StoreError) throw cause;
     const { code, message } = cause as NodeJS.ErrnoException;

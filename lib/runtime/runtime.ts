@@ -40,6 +40,8 @@ export interface Disk {
   openStore(node: NodeName, create: boolean): Promise<Store>;
   /** Removes a closed store, if there is one. With `keepAs` it is set aside under that label instead. */
   discardStore(node: NodeName, keepAs?: string): Promise<void>;
+  /** Throws if something that is not a store stands where a new node's would go. */
+  checkVacant?(node: NodeName): Promise<void>;
   /** Rolls a closed store back to its last synced write. Only a simulated disk can. */
   forgetUnsynced?(node: NodeName): void;
   close(): Promise<void>;

@@ -27,6 +27,8 @@ export interface Store {
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>>;
   /** Atomic, in order. With `sync`, this and all earlier writes survive power loss. Calls must not overlap. */
   write(operations: readonly Operation[], sync: boolean): Promise<void>;
+  /** Throws if the store's files have been taken away under it, which writes to open files would not show. */
+  checkPresent?(): Promise<void>;
   /** Roughly what the store takes on disk. */
   sizeBytes(): Promise<number>;
   /** Gives back the space of removed keys. */

@@ -1,3 +1,4 @@
+import { show } from '../errors.js';
 import type { ObjectId } from '../object/id.js';
 import { decodeRecord, encodeRecord, type Stamp, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
@@ -21,7 +22,8 @@ export function versionOf(id: ObjectId, partition: number, object: StoredObject,
 }
 
 export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
-  if (!isIntact(id, record)) throw new StoreError('damaged', 'a record fails its checksum');
+  if (!isIntact(id, record))
+    throw new StoreError('damaged', `the record of ${show(id.replaceAll(/[^ -~]+/g, ' ').trim())} fails its checksum`);
   return record;
 }
 

@@ -95,10 +95,39 @@ test('the only store keeps its tables if CURRENT is missing', async () => {
   expect(contentsOf(join(dir, 'n1'))).toEqual(before);
 });
 
-test('when every replica of a partition is lost, queries name it and the stores are kept aside', async () => {
+async function withThreeMissing() {
   const dir = await written(items, FOUR_NODES);
-  for (const node of ['n1', 'n2', 'n3']) await loseCurrent(join(dir, node));
-  const bucket = (await openOnDisk({ dir })).bucket('b');
-  expect((await failure(bucket.query({ index: 'tag_bin' }), 'COVERAGE_INCOMPLETE')).partitions).toEqual([0, 4]);
-  expect(readdirSync(dir).filter((name) => name.startsWith('ringdex.kept-'))).toHaveLength(3);
+  const nodes = ['n1', 'n2', 'n3'];
+  for (const node of nodes) renameSync(join(dir, node), join(dir, `away-${node}`));
+  const cluster = await openOnDisk({ dir });
+  const error = await failure(cluster.bucket('b').query({ index: 'tag_bin' }), 'COVERAGE_INCOMPLETE');
+  expect(error.partitions).toEqual([0, 4]);
+  return { dir, nodes, cluster };
+}
+
+test('stores that were only away when the cluster opened can be put back', async () => {
+  const { dir, nodes, cluster } = await withThreeMissing();
+  await failure(cluster.settle(), 'COVERAGE_INCOMPLETE');
+  await cluster.close();
+  for (const node of nodes) renameSync(join(dir, `away-${node}`), join(dir, node));
+  await expectExact(await openOnDisk({ dir }), items);
+  expect(readdirSync(dir).filter((name) => name.startsWith('ringdex.kept-'))).toEqual([]);
+});
+
+test('accepting the loss of one such store gives up the others, and the rest of the data reads again', async () => {
+  const { cluster } = await withThreeMissing();
+  await failure(cluster.remove('n1'), 'COVERAGE_INCOMPLETE');
+  expect((await cluster.remove('n1', { acceptLoss: true })).partitionsLost).toEqual([0, 4]);
+  await cluster.settle();
+  const bucket = cluster.bucket('b');
+  const kept = items.filter(({ key }) => bucket.preflist(key)[0].vnode % 4 !== 0);
+  expect((await bucket.query({ index: '$key' })).keys).toEqual(kept.map(({ key }) => key));
+});
+
+test('a directory that is deleted under a running node is noticed and rebuilt', async () => {
+  const dir = await written(items, FOUR_NODES);
+  const cluster = await openOnDisk({ dir });
+  rmSync(join(dir, 'n2'), { recursive: true });
+  await cluster.settle();
+  expect(await objectsIn(copyOf(join(dir, 'n2')))).not.toHaveLength(0);
 });

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { systemClock } from '../../lib/runtime/system.js';
-import { primariesOf, startAll, stopAll } from '../support/clusters.js';
+import { openInMemory, primariesOf, startAll, stopAll } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { loaded, record } from '../support/healing.js';
 import { keysUnderEveryPlan } from '../support/queries.js';
@@ -136,3 +136,28 @@ test('a call times out even if every timer fires late, as on a busy event loop',
   await failure(bucket.get('k', { timeoutMs: 200 }), 'TIMEOUT');
   expect(lateMs).toBeLessThan(5000);
 }, 10_000);
+
+test('a source that loses its disk before a handoff begins is not copied as if it were whole', async () => {
+  const cluster = await openInMemory({ ringSize: 8 });
+  const bucket = cluster.bucket('b');
+  await bucket.putMany(Array.from({ length: 400 }, (_, n) => ({ key: `k${n}`, value: n })));
+  const held = cluster.faults.hold({ kind: 'handoff' });
+  await cluster.replace('n1', 'n6');
+  await held.reached();
+  await cluster.faults.crash('n1', { lose: 'disk' });
+  await cluster.start('n1');
+  held.heal();
+  await cluster.settle();
+  expect(await keysUnderEveryPlan(bucket, { index: '$key' }, 8)).toHaveLength(400);
+  expect(await cluster.repair()).toEqual({ objectsRepaired: 0, entriesRepaired: 0 });
+});
+
+test('lowering nVal keeps the spare copies while the remaining primary is stopped', async () => {
+  const cluster = await openInMemory({ ringSize: 8 });
+  const bucket = cluster.bucket('b');
+  await bucket.putMany(Array.from({ length: 50 }, (_, n) => ({ key: `k${n}`, value: n })));
+  await cluster.stop('n3');
+  await bucket.setProps({ nVal: 1 });
+  await cluster.settle();
+  expect((await bucket.query({ index: '$key' })).keys).toHaveLength(50);
+});

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
-import { assemble } from '../../lib/api/open.js';
+import { assemble } from '../../lib/api/assemble.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
