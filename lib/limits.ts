@@ -21,6 +21,9 @@ export const limits = Object.freeze({
   nameBytesMax: 1 * KiB,
   regexLengthMax: 4 * KiB,
   nodesMax: 256,
+  /** The calls in one seeded run, and the virtual time of any run: two days. */
+  simulatedOperationsMax: 100_000,
+  simulatedMsMax: 172_800_000,
 });
 
 export function checkLimit(name: keyof typeof limits, size: number, subject: string): void {

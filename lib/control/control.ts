@@ -4,6 +4,7 @@ import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Catalog, DEFAULT_TYPE } from './catalog.js';
+import { newCounters } from './counters.js';
 import { Epochs } from './epochs.js';
 import { Events } from './events.js';
 import { Health } from './health.js';
@@ -63,6 +64,7 @@ export class Control implements Authority {
   readonly network: Network;
   readonly health = new Health();
   readonly events = new Events();
+  readonly counters = newCounters();
   readonly locks = new KeyLocks();
   readonly requests = new Turnstile(REQUESTS_MAX);
   readonly scans = new Turnstile(SCANS_MAX);

@@ -56,6 +56,7 @@ export class Casualties {
     member.batches = 0;
     this.forget(member.name);
     this.#lost.set(member.name, cause);
+    this.#control.counters.storesLost += 1;
     events.emit('storeLost', { node: member.name, cause, partitionsLost });
   }
 

@@ -163,6 +163,7 @@ export class Supervisor {
       name,
       volume,
       authority: control,
+      onRefusal: () => void (control.counters.refusedEpochs += 1),
       clock: control.runtime.clock,
       sync: control.settings.sync,
       onDamage,

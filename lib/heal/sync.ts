@@ -53,6 +53,7 @@ export async function sync(
 
   await control.saver.save(shard.revision);
   if (wasPartial) {
+    if (to.unfolded) control.counters.resumedHandoffs += 1;
     await pass(to.unfolded ?? EVERY_ID, undefined);
     to.complete = true;
     placement.changed(shard);
@@ -62,8 +63,9 @@ export async function sync(
     const below = await epochs.drain(shard.partition);
     await pass(EVERY_ID, from.complete ? since : undefined);
     if (to.missedAt < below) {
-      if (shard.promote(from, to)) placement.changed(shard);
-      return;
+      if (!shard.promote(from, to)) return;
+      control.counters.promotions += 1;
+      return placement.changed(shard);
     }
     since = below;
   }

@@ -18,6 +18,7 @@ export async function getObject(call: Call, address: Address, needs: ReadNeeds):
 
 /** The get has its answer, so a repair that fails or drags on is left to anti-entropy. */
 async function repairBriefly(call: Call, address: Address): Promise<void> {
+  call.control.counters.readRepairs += 1;
   const timeoutMs = Math.min(call.leftMs, call.timeoutMs / 5);
   await mendObject(new Call(call.control, { timeoutMs, via: call.coordinator, isOptional: true }), address).catch(
     (error: unknown) => {

@@ -135,6 +135,8 @@ export class Replication {
       copy.missedAt = Math.max(copy.missedAt, stamp);
       copy.lagging ||= shard.primaries.includes(copy) && this.#failed.some((other) => isSame(other, copy));
     }
+    if (holders.some((copy) => !copy.complete && !shard.primaries.includes(copy)))
+      this.#call.control.counters.fallbackWrites += 1;
     if (shard.record(holders)) placement.changed(shard);
   }
 

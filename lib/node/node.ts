@@ -24,6 +24,8 @@ export interface NodeOptions {
   readonly sync: boolean;
   /** Called when the store returns something other than what was written. */
   readonly onDamage: (detail: string) => void;
+  /** Called when a late message is refused. */
+  readonly onRefusal: () => void;
 }
 
 /** One running node: it answers messages for all of its vnodes from one store. */
@@ -137,7 +139,10 @@ export class Node {
   /** Anything but a store's error or a late message is a bug, and is thrown. */
   #failure(error: unknown): Failure {
     const { name, onDamage } = this.#options;
-    if (error instanceof StaleEpoch) return { ok: false, reason: 'stale', detail: `${name} refused a late message` };
+    if (error instanceof StaleEpoch) {
+      this.#options.onRefusal();
+      return { ok: false, reason: 'stale', detail: `${name} refused a late message` };
+    }
     if (!(error instanceof StoreError)) throw error;
     if (this.#stopped) return down(name);
     if (error.kind === 'damaged') onDamage(error.message);

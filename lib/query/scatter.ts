@@ -159,6 +159,7 @@ export class Scatter {
   #abandon(failed: readonly Source[]): void {
     if (failed.length === 0) return;
     this.replans += 1;
+    this.#call.control.counters.replans += 1;
     const bySpan = new Map<Span, number[]>();
     for (const source of failed) {
       bySpan.set(source.rest!, [...(bySpan.get(source.rest!) ?? []), ...source.assignment.partitions]);

@@ -1,0 +1,66 @@
+import TinyQueue from 'tinyqueue';
+import type { Clock, Timer } from './runtime.js';
+
+interface Due {
+  readonly atMs: number;
+  readonly serial: number;
+  callback: (() => void) | undefined;
+}
+
+/** Virtual time starts at 2030-01-01. */
+const EPOCH_MS = 1_893_456_000_000;
+/** The real event loop gets a turn after this many timers, for progress bars and test runners. */
+const TIMERS_PER_TURN = 4096;
+
+/** Time that passes only when nothing else can happen. Timers due together fire in the order they were set. */
+export class VirtualClock implements Clock {
+  readonly #due = new TinyQueue<Due>([], (a, b) => a.atMs - b.atMs || a.serial - b.serial);
+  #nowMs = 0;
+  #serial = 0;
+
+  now(): number {
+    return EPOCH_MS + Math.floor(this.#nowMs);
+  }
+
+  elapsed(): number {
+    return this.#nowMs;
+  }
+
+  after(ms: number, callback: () => void): Timer {
+    const due: Due = { atMs: this.#nowMs + Math.max(0, ms), serial: this.#serial++, callback };
+    this.#due.push(due);
+    return { cancel: (): void => void (due.callback = undefined) };
+  }
+
+  breathe(): Promise<void> {
+    return this.sleep(0);
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.after(ms, resolve));
+  }
+
+  /** Fires timers, each once every promise that can settle has, until `work` settles. Undefined if it never will by `untilMs`. */
+  drive<Result>(work: Promise<Result>, untilMs: number): Promise<{ result: Result } | undefined> {
+    return new Promise((resolve, reject) => {
+      let isSettled = false;
+      let fired = 0;
+      void work.then((result) => resolve({ result }), reject).then(() => (isSettled = true));
+      // A tick that is asked for within a microtask runs only after all the other microtasks.
+      const whenQuiet = (): void => process.nextTick(step);
+      const step = (): void => {
+        if (isSettled) return;
+        let due = this.#due.pop();
+        while (due && !due.callback) due = this.#due.pop();
+        if (!due || due.atMs > untilMs) return resolve(undefined);
+        this.#nowMs = due.atMs;
+        due.callback!();
+        if (++fired % TIMERS_PER_TURN === 0) setImmediate(step);
+        else void QUIET.then(whenQuiet);
+      };
+      void QUIET.then(whenQuiet);
+    });
+  }
+}
+
+const QUIET = Promise.resolve();

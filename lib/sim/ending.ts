@@ -1,0 +1,60 @@
+import { messageOf } from '../errors.js';
+import type { Anomaly, RecordedInspection, RecordedKey } from './history.js';
+import type { Lab } from './lab.js';
+import { tolerate } from './play.js';
+import { contentOf } from './recorded-bucket.js';
+
+/** Errors that are answers, not failures. */
+export const VERDICTS: ReadonlySet<string | undefined> = new Set([
+  undefined,
+  'CONDITION_FAILED',
+  'CONFLICT',
+  'LIMIT_EXCEEDED',
+]);
+
+export function unavailable(message: string, calls: readonly number[] = []): Anomaly {
+  return { kind: 'unavailable', message, calls, vnodes: [] };
+}
+
+/** Heals every fault and starts every node. Returns what is wrong if the cluster then does not settle. */
+export async function heal(lab: Lab): Promise<Anomaly[]> {
+  if (lab.engine.control.closing) await lab.restart('close');
+  const { cluster, sightings } = lab;
+  cluster.faults.healAll();
+  try {
+    // A node that was leaving may be gone by the time that its turn comes.
+    for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
+    await cluster.settle();
+    // Any other repair would hide replicas that had failed to converge.
+    if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
+      await cluster.repair();
+      await cluster.settle();
+    }
+    return [];
+  } catch (error) {
+    tolerate(error);
+    return [unavailable(`the cluster did not settle after healing: ${messageOf(error)}`)];
+  }
+}
+
+/** Reads every key that was written and every index that was used, and records what each copy holds. */
+export async function readEverything(lab: Lab): Promise<void> {
+  const { chronicle } = lab;
+  const buckets = new Map<string, { keys: Map<string, RecordedKey>; indexes: Set<string> }>();
+  for (const entry of chronicle.entries) {
+    if ((entry.kind !== 'put' && entry.kind !== 'delete') || entry.outcome === 'not-applied') continue;
+    if (!buckets.has(entry.bucket)) buckets.set(entry.bucket, { keys: new Map(), indexes: new Set(['$key']) });
+    const { keys, indexes } = buckets.get(entry.bucket)!;
+    keys.set(Buffer.from(entry.key).toString('latin1'), entry.key);
+    if (entry.kind === 'put') for (const index of Object.keys(entry.indexes)) indexes.add(index);
+  }
+  for (const [name, { keys, indexes }] of buckets) {
+    const bucket = lab.bucket(name);
+    await bucket.getMany(keys.values()).catch(tolerate);
+    for (const index of indexes) await bucket.query({ index }).catch(tolerate);
+    for (const key of keys.values()) {
+      const copies = (await bucket.inspect(key)).map((copy) => ({ ...copy, siblings: copy.siblings.map(contentOf) }));
+      chronicle.end(chronicle.begin<RecordedInspection>({ kind: 'inspect', bucket: name, key, copies }), {});
+    }
+  }
+}

@@ -1,0 +1,139 @@
+// What a run leaves behind, and all that the checker knows. This file imports nothing from the store.
+
+/** A string stands for its UTF-8 bytes. */
+export type RecordedKey = string | Uint8Array;
+export type RecordedTerm = string | Uint8Array | number | bigint;
+/** Index names in lower case, each with all of its terms. */
+export type RecordedIndexes = Readonly<Record<string, readonly RecordedTerm[]>>;
+
+export interface RecordedCall {
+  /** Unique within the history. */
+  readonly id: number;
+  /** Any name that tells one bucket from another. */
+  readonly bucket: string;
+  /** Any numbers that order the calls: one that ended before another began has `end` below the other's `start`. */
+  readonly start: number;
+  readonly end: number;
+  /** For reports only. */
+  readonly startMs?: number;
+  readonly endMs?: number;
+  /** The error's code, if the call failed. */
+  readonly error?: string;
+}
+
+export interface RecordedContent {
+  readonly value: unknown;
+  readonly indexes: RecordedIndexes;
+}
+
+interface RecordedWrite extends RecordedCall {
+  readonly key: RecordedKey;
+  readonly outcome: 'acknowledged' | 'not-applied' | 'unknown';
+  /** Whether the bucket kept siblings. */
+  readonly allowMult?: boolean;
+  /** The id of the get or put whose context it carried, as `context` or as `ifUnchanged`. */
+  readonly contextFrom?: number;
+  readonly condition?: 'ifAbsent' | 'ifUnchanged';
+}
+
+export interface RecordedPut extends RecordedWrite, RecordedContent {
+  readonly kind: 'put';
+}
+
+export interface RecordedDelete extends RecordedWrite {
+  readonly kind: 'delete';
+}
+
+export interface RecordedGet extends RecordedCall {
+  readonly kind: 'get';
+  readonly key: RecordedKey;
+  /** Empty for a missing key. Absent if the call failed. */
+  readonly siblings?: readonly RecordedContent[];
+  /** The key's primaries at the time. */
+  readonly vnodes?: readonly number[];
+}
+
+export interface RecordedCondition {
+  readonly index: string;
+  readonly eq?: RecordedTerm;
+  readonly prefix?: RecordedTerm;
+  readonly gt?: RecordedTerm;
+  readonly gte?: RecordedTerm;
+  readonly lt?: RecordedTerm;
+  readonly lte?: RecordedTerm;
+  readonly termRegex?: string;
+}
+
+export interface RecordedRow {
+  readonly term: RecordedTerm;
+  readonly key: RecordedKey;
+}
+
+/** A page, or what a stream gave before it ended. */
+export interface RecordedQuery extends RecordedCall {
+  readonly kind: 'query';
+  readonly query: RecordedCondition & { readonly reverse?: boolean; readonly limit?: number };
+  /** The id of the page whose continuation it carried. */
+  readonly continues?: number;
+  /** Absent if the call failed before any row. */
+  readonly rows?: readonly RecordedRow[];
+  /** False if it claims to have reached the end. If true, it vouches only for the rows up to its last. */
+  readonly hasMore?: boolean;
+  /** It was allowed to leave rows out, and said that it might have. */
+  readonly isPartial?: boolean;
+  readonly vnodes?: readonly number[];
+}
+
+/** What each copy of a key held once the cluster had healed and all calls had ended. */
+export interface RecordedInspection extends RecordedCall {
+  readonly kind: 'inspect';
+  readonly key: RecordedKey;
+  readonly copies: readonly {
+    readonly vnode: number;
+    readonly node: string;
+    readonly primary: boolean;
+    readonly siblings: readonly RecordedContent[];
+    readonly entries: readonly { readonly index: string; readonly term: RecordedTerm }[];
+  }[];
+}
+
+/** Something that happened to the cluster. The checker ignores these. */
+export interface RecordedEvent {
+  readonly kind: 'event';
+  /** `fault`: one in force. `down`: a node stopped or crashed. `ring`: the owners, at first and after each change. */
+  readonly topic: 'fault' | 'down' | 'ring' | 'transfer' | 'cluster' | 'phase';
+  readonly label: string;
+  readonly nodes: readonly string[];
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly owners?: readonly string[];
+  readonly hits?: number;
+}
+
+export type HistoryEntry =
+  RecordedPut | RecordedDelete | RecordedGet | RecordedQuery | RecordedInspection | RecordedEvent;
+export type History = readonly HistoryEntry[];
+
+export type AnomalyKind =
+  | 'missing-row'
+  | 'ghost-row'
+  | 'duplicate-row'
+  | 'misordered-row'
+  | 'stale-get'
+  | 'lost-write'
+  | 'resurrected-key'
+  | 'broken-condition'
+  | 'entry-mismatch'
+  | 'diverged-replicas'
+  /** Only from the simulator: a call failed, or the cluster did not settle, although every fault was healed. */
+  | 'unavailable';
+
+export interface Anomaly {
+  readonly kind: AnomalyKind;
+  readonly message: string;
+  readonly bucket?: string;
+  readonly key?: RecordedKey;
+  /** The ids of the calls involved, with the one that showed it first. */
+  readonly calls: readonly number[];
+  readonly vnodes: readonly number[];
+}

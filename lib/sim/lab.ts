@@ -1,0 +1,93 @@
+import type { Bucket } from '../api/bucket-types.js';
+import { ClusterHandle } from '../api/cluster.js';
+import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
+import type { Engine } from '../api/engine.js';
+import { Chronicle } from './chronicle.js';
+import type { Dice } from './dice.js';
+import { recordCluster, type Sightings } from './recorded-cluster.js';
+import { World } from './world.js';
+
+/** One process's life. */
+interface Opening {
+  readonly engine: Engine;
+  readonly cluster: Cluster;
+  readonly handles: Map<string, Bucket>;
+  /** Called if the process is killed. */
+  readonly onKill: Set<() => void>;
+}
+
+/** A recorded cluster in a simulated world, through any number of restarts. */
+export class Lab {
+  readonly world: World;
+  readonly chronicle: Chronicle;
+  readonly sightings: Sightings = { faults: [], buckets: new Map() };
+  readonly #options: ClusterShape & ClusterSettings;
+  readonly #openings: Opening[] = [];
+  #restarting: Promise<void> | undefined;
+
+  constructor(dice: Dice, options: ClusterShape & ClusterSettings) {
+    this.world = new World(dice);
+    this.chronicle = new Chronicle(() => this.world.clock.elapsed());
+    this.#options = options;
+  }
+
+  get cluster(): Cluster {
+    return this.#openings.at(-1)!.cluster;
+  }
+
+  get engine(): Engine {
+    return this.#openings.at(-1)!.engine;
+  }
+
+  /** The store's counters, summed over the processes. */
+  get paths(): Record<string, number> {
+    const paths: Record<string, number> = {};
+    for (const { engine } of this.#openings) {
+      for (const [name, count] of Object.entries(engine.control.counters)) paths[name] = (paths[name] ?? 0) + count;
+    }
+    return paths;
+  }
+
+  /** A handle, in this process, on a bucket that has been opened before. */
+  bucket(recordedName: string): Bucket {
+    const { cluster, handles } = this.#openings.at(-1)!;
+    if (!handles.has(recordedName))
+      handles.set(recordedName, cluster.bucket(...this.sightings.buckets.get(recordedName)!) as Bucket);
+    return handles.get(recordedName)!;
+  }
+
+  async open(): Promise<void> {
+    const engine = await this.world.open(this.#options);
+    const cluster = recordCluster(new ClusterHandle(engine), this.chronicle, this.sightings);
+    this.#openings.push({ engine, cluster, handles: new Map(), onKill: new Set() });
+  }
+
+  /** Runs `work` once there is a process, and waits for it for as long as that lives. */
+  async inProcess(work: () => Promise<unknown>): Promise<void> {
+    while (this.#restarting) await this.#restarting;
+    const { onKill } = this.#openings.at(-1)!;
+    await new Promise<void>((resolve, reject) => {
+      onKill.add(resolve);
+      void work()
+        .then(() => resolve(), reject)
+        .finally(() => onKill.delete(resolve));
+    });
+  }
+
+  restart(how: 'close' | 'kill' | 'power cut'): Promise<void> {
+    return (this.#restarting ??= this.#restart(how).finally(() => {
+      this.#restarting = undefined;
+    }));
+  }
+
+  async #restart(how: 'close' | 'kill' | 'power cut'): Promise<void> {
+    const { cluster, onKill } = this.#openings.at(-1)!;
+    this.chronicle.event({ topic: 'cluster', label: `${how} and reopen`, nodes: [] });
+    // On a timer of its own, a kill comes between the process's steps and not within one.
+    await (how === 'close' ? cluster.close() : this.world.clock.sleep(0));
+    this.world.kill(how === 'power cut');
+    this.chronicle.cutOff();
+    for (const release of onKill) release();
+    await this.open();
+  }
+}

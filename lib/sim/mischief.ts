@@ -1,0 +1,92 @@
+import type { FaultKind } from '../faults/types.js';
+import type { Dice } from './dice.js';
+
+/** A message rule whose nodes are picked among those that there are by then. */
+export interface DrawnRule {
+  readonly from?: number;
+  readonly to?: number;
+  readonly kind?: FaultKind;
+  readonly phase?: 'reply';
+  readonly probability?: number;
+}
+
+/** One thing that goes wrong, or changes, for a while. */
+export type Mischief = { readonly node: number; readonly forMs: number } & (
+  | { readonly op: 'drop' | 'hold'; readonly rule: DrawnRule }
+  | { readonly op: 'delay' | 'duplicate'; readonly rule: DrawnRule; readonly ms: number }
+  | { readonly op: 'partition'; readonly size: number; readonly oneWay: boolean }
+  | { readonly op: 'skew'; readonly ms: number }
+  | { readonly op: 'disk'; readonly error: 'ENOSPC' | 'EIO'; readonly probability: number }
+  | { readonly op: 'crash'; readonly lose: 'nothing' | 'unsynced' | 'disk' }
+  | { readonly op: 'corrupt'; readonly key: string; readonly part: 'object' | 'entries' }
+  | { readonly op: 'restart'; readonly how: 'close' | 'kill' | 'power cut' }
+  | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean }
+  | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' }
+);
+
+const WEIGHTS: Readonly<Record<Mischief['op'], number>> = {
+  drop: 4,
+  delay: 3,
+  duplicate: 2,
+  hold: 2,
+  partition: 2,
+  pause: 2,
+  skew: 1,
+  disk: 2,
+  crash: 4,
+  corrupt: 1,
+  stop: 4,
+  restart: 1,
+  join: 1,
+  leave: 1,
+  replace: 0.5,
+  remove: 0.5,
+  nVal: 1,
+  repair: 0.5,
+};
+
+/** Each seed leaves out some kinds and leans on the rest, which finds more than an even mix would. */
+export function drawMix(dice: Dice): Record<Mischief['op'], number> {
+  const mix = { ...WEIGHTS };
+  for (const op of Object.keys(mix) as Mischief['op'][]) mix[op] *= op === 'stop' ? 1 : dice.pick([0, 1, 1, 3]);
+  return mix;
+}
+
+export function drawMischief(dice: Dice, mix: Record<Mischief['op'], number>, key: string): Mischief {
+  const op = dice.weighted(mix);
+  const common = { node: dice.below(64), forMs: dice.pick([30, 200, 700, 1500, 3000]) };
+  switch (op) {
+    case 'drop':
+    case 'hold':
+      return { op, ...common, rule: drawRule(dice) };
+    case 'delay':
+    case 'duplicate':
+      return { op, ...common, rule: drawRule(dice), ms: dice.pick([2, 40, 600, 2500]) };
+    case 'partition':
+      return { op, ...common, size: dice.between(1, 2), oneWay: dice.chance(0.4) };
+    case 'skew':
+      return { op, ...common, ms: dice.pick([-3_600_000, -60_000, 60_000]) };
+    case 'disk':
+      return { op, ...common, error: dice.pick(['ENOSPC', 'EIO'] as const), probability: dice.pick([0.2, 1]) };
+    case 'crash':
+      return { op, ...common, lose: dice.pick(['nothing', 'unsynced', 'unsynced', 'disk'] as const) };
+    case 'corrupt':
+      return { op, ...common, key, part: dice.pick(['object', 'entries'] as const) };
+    case 'restart':
+      return { op, ...common, how: dice.pick(['close', 'kill', 'power cut'] as const) };
+    case 'nVal':
+      return { op, ...common, nVal: dice.between(2, 4), ofType: dice.chance(0.3) };
+    default:
+      return { op, ...common };
+  }
+}
+
+function drawRule(dice: Dice): DrawnRule {
+  const end = dice.weighted({ to: 4, from: 1, any: 3 });
+  return {
+    ...(end !== 'any' && { [end]: dice.below(64) }),
+    ...(dice.chance(0.7) && { kind: dice.pick(['put', 'put', 'get', 'scan', 'handoff', 'handoff'] as const) }),
+    ...(dice.chance(0.35) && { phase: 'reply' }),
+    probability: dice.pick(end === 'any' ? [0.05, 0.2, 0.5] : [0.3, 1, 1]),
+  };
+}

@@ -1,0 +1,212 @@
+import type { Bucket, BucketOptions } from '../api/bucket-types.js';
+import { writeAll } from '../api/bulk.js';
+import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
+import type { Page, Query, Row } from '../api/query-types.js';
+import { RingdexError } from '../errors.js';
+import type { Chronicle } from './chronicle.js';
+import type {
+  RecordedContent,
+  RecordedDelete,
+  RecordedGet,
+  RecordedIndexes,
+  RecordedPut,
+  RecordedQuery,
+  RecordedTerm,
+} from './history.js';
+
+/** The same object, with some of its methods replaced. */
+export function overriding<Target extends object>(target: Target, overrides: object): Target {
+  return new Proxy(target, {
+    get(_, name): unknown {
+      const found: unknown = Reflect.get(Object.hasOwn(overrides, name) ? overrides : target, name);
+      return typeof found === 'function' ? found.bind(target) : found;
+    },
+  });
+}
+
+export function nameOf(bucket: Pick<Bucket, 'name' | 'type'>): string {
+  return bucket.type === 'default' ? bucket.name : `${bucket.type}/${bucket.name}`;
+}
+
+function codeOf(error: unknown): string {
+  return error instanceof RingdexError ? error.code : 'ERROR';
+}
+
+/** Puts a bucket's gets, writes and queries into the history. */
+export function recordBucket(bucket: Bucket, options: BucketOptions, chronicle: Chronicle): Bucket {
+  const recorder = new Recorder(bucket, options, chronicle);
+  const overrides: Partial<Record<keyof Bucket, unknown>> &
+    Pick<Bucket, 'put' | 'delete' | 'get' | 'getMany' | 'putMany'> = {
+    put: (key, value, given) => recorder.put(key, value, given),
+    delete: (key, given) => recorder.delete(key, given),
+    get: async (key, given) => (await recorder.get([key], async () => [await bucket.get(key, given)]))[0],
+    getMany: (keys, given) => {
+      const listed = Array.from(keys);
+      return recorder.get(listed, () => bucket.getMany(listed, given));
+    },
+    putMany: (items, { onProgress, concurrency, ...shared } = {}) =>
+      writeAll(
+        items,
+        ({ key, value, ...own }) => ({ done: recorder.put(key, value, { ...shared, ...own }), bytes: 0 }),
+        {
+          onProgress,
+          concurrency,
+        },
+      ),
+    query: (query: Query) => recorder.query(query),
+    stream: (query: Query) => recorder.stream(query),
+  };
+  return overriding(bucket, overrides);
+}
+
+class Recorder {
+  readonly #bucket: Bucket;
+  readonly #derive: BucketOptions['indexes'];
+  readonly #chronicle: Chronicle;
+  readonly #name: string;
+
+  constructor(bucket: Bucket, options: BucketOptions, chronicle: Chronicle) {
+    this.#bucket = bucket;
+    this.#derive = options.indexes;
+    this.#chronicle = chronicle;
+    this.#name = nameOf(bucket);
+  }
+
+  put(key: Key, value: unknown, options: PutOptions = {}): Promise<PutResult> {
+    const describe = (): RecordedContent => ({
+      value: value instanceof Uint8Array ? Buffer.from(value) : JSON.parse(JSON.stringify(value)),
+      indexes: { ...indexesOf(options.indexes), ...indexesOf(this.#derive?.(value)) },
+    });
+    return this.#write('put', key, options, describe, () => this.#bucket.put(key, value, options));
+  }
+
+  delete(key: Key, options: DeleteOptions = {}): Promise<void> {
+    return this.#write(
+      'delete',
+      key,
+      options,
+      () => ({}),
+      () => this.#bucket.delete(key, options),
+    );
+  }
+
+  async get(keys: readonly Key[], read: () => Promise<(BucketObject<unknown> | undefined)[]>): ReturnType<typeof read> {
+    const chronicle = this.#chronicle;
+    const calls = keys.map((key) => chronicle.begin<RecordedGet>({ kind: 'get', bucket: this.#name, key }));
+    try {
+      const objects = await read();
+      for (const [at, call] of calls.entries()) {
+        const object = objects[at];
+        if (object) chronicle.tokens.set(object.context, call.id);
+        const vnodes = this.#bucket.preflist(call.key).map(({ vnode }) => vnode);
+        chronicle.end<RecordedGet>(call, { siblings: object?.siblings.map(contentOf) ?? [], vnodes });
+      }
+      return objects;
+    } catch (error) {
+      for (const call of calls) chronicle.end<RecordedGet>(call, { error: codeOf(error) });
+      throw error;
+    }
+  }
+
+  async query(query: Query): Promise<Page> {
+    const call = this.#beginQuery(query);
+    try {
+      const page = await this.#bucket.query(query);
+      if (page.continuation) this.#chronicle.tokens.set(page.continuation, call.id);
+      const isPartial = Boolean(page.missingPartitions?.length);
+      const rows = page.rows.map((row) => ({ ...row }));
+      this.#chronicle.end<RecordedQuery>(call, {
+        rows,
+        hasMore: Boolean(page.continuation),
+        isPartial,
+        vnodes: [...page.stats.vnodes],
+      });
+      return page;
+    } catch (error) {
+      this.#chronicle.end<RecordedQuery>(call, { error: codeOf(error) });
+      throw error;
+    }
+  }
+
+  async *stream(query: Query): AsyncGenerator<Row, void> {
+    const call = this.#beginQuery(query);
+    const rows: Row[] = [];
+    let ending: Partial<RecordedQuery> = { hasMore: true };
+    try {
+      for await (const row of this.#bucket.stream(query)) {
+        rows.push({ ...row });
+        yield row;
+      }
+      ending = { hasMore: rows.length === query.limit };
+    } catch (error) {
+      ending = { hasMore: true, error: codeOf(error) };
+      throw error;
+    } finally {
+      this.#chronicle.end<RecordedQuery>(call, { rows, ...ending });
+    }
+  }
+
+  #beginQuery(given: Query): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {
+    const { continuation, signal: _, ...query } = given ?? {};
+    const continues = this.#chronicle.tokens.get(continuation ?? '');
+    return this.#chronicle.begin<RecordedQuery>({ kind: 'query', bucket: this.#name, query, continues });
+  }
+
+  async #write<Result extends PutResult | void>(
+    kind: 'put' | 'delete',
+    key: Key,
+    options: DeleteOptions,
+    describe: () => object,
+    write: () => Promise<Result>,
+  ): Promise<Result> {
+    const chronicle = this.#chronicle;
+    let described: object;
+    try {
+      described = describe();
+    } catch {
+      // The store refuses it too, and says why.
+      return write();
+    }
+    const call = chronicle.begin<RecordedDelete>({
+      kind: kind as 'delete',
+      bucket: this.#name,
+      key,
+      outcome: 'unknown',
+      contextFrom: chronicle.tokens.get(options.ifUnchanged ?? options.context ?? ''),
+      condition: options.ifAbsent ? 'ifAbsent' : options.ifUnchanged ? 'ifUnchanged' : undefined,
+      ...described,
+    });
+    void this.#bucket.props().then(
+      ({ allowMult }) => (call.allowMult = allowMult),
+      () => {},
+    );
+    try {
+      const result = await write();
+      // A get that returned the same context knew at least as much.
+      if (result && !chronicle.tokens.has(result.context)) chronicle.tokens.set(result.context, call.id);
+      chronicle.end<RecordedDelete>(call, { outcome: 'acknowledged' });
+      return result;
+    } catch (error) {
+      const outcome = error instanceof RingdexError ? (error.outcome ?? 'unknown') : 'unknown';
+      chronicle.end<RecordedDelete>(call, { outcome, error: codeOf(error) });
+      throw error;
+    }
+  }
+}
+
+export function contentOf({ value, indexes }: Pick<RecordedPut, 'value'> & { indexes: object }): RecordedContent {
+  return {
+    value: value instanceof Uint8Array ? Buffer.from(value) : structuredClone(value),
+    indexes: indexesOf(indexes),
+  };
+}
+
+function indexesOf(given: object | undefined): RecordedIndexes {
+  const indexes: Record<string, RecordedTerm[]> = {};
+  for (const [name, terms] of Object.entries(given ?? {})) {
+    (indexes[name.toLowerCase()] ??= []).push(
+      ...([terms].flat().filter((term) => term !== undefined) as RecordedTerm[]),
+    );
+  }
+  return indexes;
+}

@@ -1,0 +1,119 @@
+import type { Bucket, BucketOptions } from '../api/bucket-types.js';
+import type { Cluster } from '../api/cluster-types.js';
+import type { Faults } from '../api/fault-types.js';
+import type { Transfer } from '../control/events.js';
+import type { Fault } from '../faults/types.js';
+import type { Chronicle, Writable } from './chronicle.js';
+import type { RecordedEvent } from './history.js';
+import { nameOf, overriding, recordBucket } from './recorded-bucket.js';
+
+const FAULTS = ['drop', 'delay', 'duplicate', 'hold', 'partition', 'pause', 'skew', 'disk'] as const;
+const CHANGES = ['join', 'leave', 'replace', 'remove'] as const;
+
+export interface Injected {
+  readonly name: string;
+  readonly fault: Fault;
+  readonly event: Writable<RecordedEvent>;
+}
+
+/** What recording gathers besides the history, over all the processes of a run. */
+export interface Sightings {
+  readonly faults: Injected[];
+  /** How each bucket was last opened, by its name in the history. */
+  readonly buckets: Map<string, readonly [name: string, options: BucketOptions]>;
+}
+
+export function describeCall(name: string, given: readonly unknown[]): string {
+  return [
+    name,
+    ...given.filter((one) => one !== undefined).map((one) => (typeof one === 'string' ? one : JSON.stringify(one))),
+  ].join(' ');
+}
+
+/** The same cluster, with all that is done to it going into the history. */
+export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings: Sightings): Cluster {
+  const noteRing = (label: string, nodes: string[]): unknown =>
+    chronicle.event({ topic: 'ring', label, nodes, owners: cluster.ring.owners });
+  const noteUp = (node: string): void =>
+    chronicle.endEvents(({ topic, nodes }) => topic === 'down' && nodes[0] === node);
+  noteRing('open', []);
+  recordTransfers(cluster, chronicle);
+  cluster.on('storeLost', ({ node, cause }) =>
+    chronicle.event({ topic: 'cluster', label: `store lost: ${cause}`, nodes: [node] }),
+  );
+  const changes = CHANGES.map((name) => [
+    name,
+    async (...given: unknown[]): Promise<unknown> => {
+      const { version } = cluster.ring;
+      const change: unknown = await Reflect.apply(Reflect.get(cluster, name), cluster, given);
+      if (cluster.ring.version !== version)
+        noteRing(
+          describeCall(name, given),
+          given.filter((one) => typeof one === 'string'),
+        );
+      if (name === 'remove' || name === 'join') noteUp(given[0] as string);
+      return change;
+    },
+  ]);
+  return overriding(cluster, {
+    ...Object.fromEntries(changes),
+    faults: recordFaults(cluster, chronicle, sightings.faults),
+    bucket(name: string, options: BucketOptions = {}): Bucket {
+      const bucket = cluster.bucket(name, options) as Bucket;
+      sightings.buckets.set(nameOf(bucket), [name, options]);
+      return recordBucket(bucket, options, chronicle);
+    },
+    async stop(node: string): Promise<void> {
+      await cluster.stop(node);
+      chronicle.event({ topic: 'down', label: 'stop', nodes: [node] }, true);
+    },
+    start: (node: string): Promise<void> => cluster.start(node).then(() => noteUp(node)),
+  });
+}
+
+function recordTransfers(cluster: Cluster, chronicle: Chronicle): void {
+  const events = new Map<string, RecordedEvent>();
+  cluster.on('transfer', ({ vnode, from, to, done, total }: Transfer) => {
+    const key = `${vnode} ${to}`;
+    const event =
+      events.get(key) ??
+      chronicle.event({ topic: 'transfer', label: `vnode ${vnode} from ${from}`, nodes: [to] }, true);
+    events.set(key, event);
+    if (done === total && events.delete(key)) chronicle.endEvents((other) => other === event);
+  });
+}
+
+function recordFaults(cluster: Cluster, chronicle: Chronicle, injected: Injected[]): Faults {
+  const { faults } = cluster;
+  const note = (name: string, given: unknown[], fault: Fault, topic: RecordedEvent['topic'], lasts: boolean): Fault => {
+    const words = new Set(
+      given.flat(2).flatMap((one) => (typeof one === 'object' && one ? Object.values(one) : [one])),
+    );
+    const nodes = cluster
+      .status()
+      .nodes.map((node) => node.name)
+      .filter((node) => words.has(node));
+    const event = chronicle.event({ topic, label: describeCall(name, given), nodes }, lasts);
+    injected.push({ name, fault, event });
+    const heal = (): void => {
+      fault.heal();
+      if (topic === 'fault') chronicle.endEvents((other) => other === event);
+    };
+    return overriding(fault, { heal, [Symbol.dispose]: heal });
+  };
+  const rules = FAULTS.map((name) => [
+    name,
+    (...given: unknown[]): Fault =>
+      note(name, given, Reflect.apply(Reflect.get(faults, name), faults, given) as Fault, 'fault', true),
+  ]);
+  const others: Pick<Faults, 'crash' | 'corrupt' | 'healAll'> = {
+    crash: async (...given) => note('crash', given, await faults.crash(...given), 'down', true),
+    corrupt: async (...given) =>
+      note('corrupt', [nameOf(given[0]), ...given.slice(1)], await faults.corrupt(...given), 'fault', false),
+    healAll: () => {
+      faults.healAll();
+      chronicle.endEvents(({ topic }) => topic === 'fault');
+    },
+  };
+  return overriding(faults, { ...Object.fromEntries(rules), ...others });
+}

@@ -1,0 +1,55 @@
+import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
+import type { Dice } from './dice.js';
+import { drawMischief, drawMix, type Mischief } from './mischief.js';
+import { type Operation, Workload } from './workload.js';
+
+/** Steps have fixed times, so leaving some out does not move the rest. */
+export type Step = { readonly number: number; readonly atMs: number } & (
+  | { readonly by: 'nemesis'; readonly action: Mischief }
+  /** A call `afterHealing` must succeed. */
+  | { readonly by: number; readonly action: Operation; readonly afterHealing: boolean }
+);
+
+/** All that a seed does, as data. */
+export interface Script {
+  readonly cluster: ClusterShape & ClusterSettings;
+  readonly steps: readonly Step[];
+}
+
+const HEALED_SHARE = 0.1;
+
+export function drawScript(dice: Dice, operations: number): Script {
+  const cluster = {
+    nodes: dice.pick([1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 6, 7]),
+    ringSize: dice.pick([8, 8, 8, 8, 16, 16, 16, 32]),
+    sync: dice.chance(0.85),
+    transferBatch: dice.pick([1, 2, 5, 256]),
+  };
+  const workload = new Workload(dice);
+  const clients = dice.between(2, 6);
+  const gapMs = dice.pick([4, 15, 40]);
+  const mix = drawMix(dice);
+  const mischiefChance = dice.pick([0.015, 0.03, 0.05]);
+  const steps: Step[] = [];
+  for (let made = 0, atMs = 0; made < operations; made++) {
+    const afterHealing = made >= operations * (1 - HEALED_SHARE);
+    atMs += dice.below(2 * gapMs);
+    if (!afterHealing && dice.chance(mischiefChance)) {
+      steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawMischief(dice, mix, workload.key()) });
+    }
+    steps.push({
+      number: steps.length,
+      atMs,
+      by: dice.below(clients),
+      action: workload.draw(steps.length),
+      afterHealing,
+    });
+  }
+  return { cluster, steps };
+}
+
+export function describeStep(step: Step): string {
+  const { op, ...details } = step.action;
+  const when = step.by !== 'nemesis' && step.afterHealing ? 'after healing' : `at ${step.atMs} ms`;
+  return `${when}, ${step.by === 'nemesis' ? 'fault' : `client ${step.by}`}: ${op} ${JSON.stringify(details)}`;
+}

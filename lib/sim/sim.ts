@@ -1,0 +1,5 @@
+export { checkHistory } from './checker/check.js';
+export type * from './history.js';
+export { shrink } from './shrink.js';
+export { simulate } from './simulate.js';
+export type * from './types.js';

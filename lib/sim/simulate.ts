@@ -1,0 +1,136 @@
+import { createHash } from 'node:crypto';
+import { type Checks, callable, checkOptions, consistency, integer, must, withoutUndefined } from '../api/check.js';
+import { CLUSTER_CHECKS } from '../api/assemble.js';
+import { parseShape } from '../api/shape.js';
+import { invalidArgument, RingdexError } from '../errors.js';
+import { limits } from '../limits.js';
+import { checkHistory } from './checker/check.js';
+import { Dice } from './dice.js';
+import { heal, readEverything, unavailable, VERDICTS } from './ending.js';
+import type { Anomaly, History } from './history.js';
+import { Lab } from './lab.js';
+import { Player } from './play.js';
+import { drawScript, type Script, type Step } from './script.js';
+import type { Run, RunCounts, SimulateOptions } from './types.js';
+
+export const OPERATIONS_DEFAULT = 500;
+const { seed: checkSeed, consistency: _, ...SHAPE_CHECKS } = CLUSTER_CHECKS;
+
+const CHECKS: Checks = {
+  seed: checkSeed!,
+  operations: integer(0, limits.simulatedOperationsMax),
+  consistency,
+  cluster: (given) => checkOptions('cluster', given, SHAPE_CHECKS),
+  scenario: callable,
+  keep: must('an array of step numbers', (given) => Array.isArray(given) && given.every(Number.isInteger)),
+};
+
+export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOptions): Script {
+  return drawScript(new Dice(seed).split(), operations);
+}
+
+/** Runs the real cluster on virtual time under a seed's workload and faults, or a scenario, and checks every answer. */
+export async function simulate(options: SimulateOptions): Promise<Run> {
+  checkOptions('simulate', options, CHECKS);
+  checkSeed!(options.seed, 'seed');
+  const { seed, scenario } = options;
+  if (scenario && (options.keep || options.operations !== undefined))
+    throw invalidArgument('a scenario takes neither operations nor keep');
+  const script = scenario ? { cluster: {}, steps: [] } : scriptOf(options);
+  const given = withoutUndefined(options.cluster ?? {});
+  const drawn = given.owners ? { ...script.cluster, nodes: undefined, ringSize: undefined } : script.cluster;
+  const settings = { ...drawn, ...given, consistency: options.consistency ?? 'current' };
+  parseShape(settings);
+  const dice = new Dice(seed ^ 0x5bd1e995);
+  const lab = new Lab(dice.split(), settings);
+  const kept = options.keep && new Set(options.keep);
+  const steps = script.steps.filter(({ number }) => kept?.has(number) ?? true);
+  const ended = await lab.world.clock.drive(conduct(lab, steps, scenario, dice), limits.simulatedMsMax);
+  lab.world.kill(false);
+  lab.chronicle.cutOff();
+  lab.chronicle.endEvents(() => true);
+  if (!ended && scenario) {
+    const hint = 'it may wait only for the cluster and for sleep, not for real timers or I/O';
+    throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms: ${hint}`);
+  }
+  return runOf(lab, seed, settings.consistency, ended?.result ?? [unavailable('some call never ended')]);
+}
+
+/** A phase under faults, in which calls may fail, and one after healing, in which none may. */
+async function conduct(
+  lab: Lab,
+  steps: readonly Step[],
+  scenario: SimulateOptions['scenario'],
+  dice: Dice,
+): Promise<Anomaly[]> {
+  const { chronicle, world } = lab;
+  const enter = (label: string): void => {
+    chronicle.endEvents(({ topic }) => topic === 'phase');
+    chronicle.event({ topic: 'phase', label, nodes: [] }, true);
+  };
+  const isLate = (step: Step): boolean => step.by !== 'nemesis' && step.afterHealing;
+  const player = new Player(lab);
+  await lab.open();
+  enter('faults');
+  if (scenario) {
+    const { clock } = world;
+    await scenario({
+      cluster: lab.cluster,
+      sleep: (ms) => clock.sleep(ms),
+      random: () => dice.fraction(),
+      now: () => clock.elapsed(),
+    });
+  } else {
+    await player.setUp();
+    await player.play(steps.filter((step) => !isLate(step)));
+  }
+  enter('healing');
+  const unsettled = await heal(lab);
+  enter('healed');
+  const healedFrom = chronicle.entries.length;
+  await player.play(steps.filter(isLate));
+  if (unsettled.length === 0) unsettled.push(...(await heal(lab)));
+  await readEverything(lab);
+  const failures = chronicle.entries
+    .slice(healedFrom)
+    .flatMap((entry) =>
+      entry.kind === 'event' || VERDICTS.has(entry.error)
+        ? []
+        : [unavailable(`a ${entry.kind} failed with ${entry.error} after healing`, [entry.id])],
+    );
+  return [...unsettled, ...failures];
+}
+
+function runOf(lab: Lab, seed: number, mode: Run['consistency'], failures: readonly Anomaly[]): Run {
+  const history = lab.chronicle.entries;
+  const faults: Record<string, number> = {};
+  for (const { name, fault, event } of lab.sightings.faults) {
+    event.hits = fault.hits;
+    faults[name] = (faults[name] ?? 0) + fault.hits;
+  }
+  const text = JSON.stringify(history, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
+  return {
+    seed,
+    consistency: mode,
+    anomalies: [...checkHistory(history), ...failures],
+    digest: createHash('sha256').update(text).digest('hex').slice(0, 32),
+    history,
+    counts: { ...countCalls(history), faultHits: Object.values(faults).reduce((sum, hits) => sum + hits, 0) },
+    faults,
+    paths: lab.paths,
+  };
+}
+
+function countCalls(history: History): Omit<RunCounts, 'faultHits'> {
+  const counts = { acknowledged: 0, failed: 0, queriesAnswered: 0, queriesFailed: 0, rowsReturned: 0 };
+  for (const entry of history) {
+    if (entry.kind === 'query') {
+      counts[entry.error ? 'queriesFailed' : 'queriesAnswered'] += 1;
+      counts.rowsReturned += entry.rows?.length ?? 0;
+    } else if ('outcome' in entry) {
+      if (entry.outcome === 'acknowledged') counts.acknowledged += 1;
+      else if (!VERDICTS.has(entry.error)) counts.failed += 1;
+    }
+  }
+  return counts;
+}

@@ -1,0 +1,151 @@
+import type { Bucket } from '../api/bucket-types.js';
+import type { DeleteOptions, Indexes } from '../api/object-types.js';
+import type { Query } from '../api/query-types.js';
+import type { Dice } from './dice.js';
+
+export const BUCKETS = ['plain', 'siblings/carts'] as const;
+export type BucketName = (typeof BUCKETS)[number];
+
+export interface Item {
+  /** Unique to the write, so that a read shows which one it saw. */
+  readonly id: number;
+  readonly colour: string;
+  readonly size: number;
+}
+
+/** Where a write's context comes from: the client's last get or put of the key. */
+type Guard = 'none' | 'context' | 'ifUnchanged' | 'ifAbsent';
+
+/** One call by a client. `via` picks among the nodes that there are by then. */
+export type Operation = { readonly bucket: BucketName; readonly via?: number } & (
+  | { readonly op: 'put'; readonly key: string; readonly value: Item; readonly indexes: Indexes; readonly guard: Guard }
+  | { readonly op: 'delete'; readonly key: string; readonly guard: Guard }
+  | { readonly op: 'get'; readonly key: string; readonly r?: number }
+  | { readonly op: 'query' | 'stream'; readonly query: Query }
+  | { readonly op: 'nextPage' }
+);
+
+const COLOURS = ['amber', 'aqua', 'blue', 'red', 'rosé'];
+const SIZES = 12;
+
+/** What a seed's clients are like. */
+export class Workload {
+  readonly #dice: Dice;
+  readonly #keys: number;
+  readonly #weights: Record<Operation['op'], number>;
+
+  constructor(dice: Dice) {
+    this.#dice = dice;
+    this.#keys = dice.pick([6, 20, 40, 60]);
+    const [put, query] = [dice.between(20, 50), dice.between(10, 30)];
+    this.#weights = { put, delete: dice.between(2, 15), get: dice.between(5, 20), query, stream: 3, nextPage: 6 };
+  }
+
+  key(): string {
+    // A quarter of the calls go to two hot keys.
+    return `k${this.#dice.below(this.#dice.chance(0.25) ? 2 : this.#keys)}`;
+  }
+
+  draw(id: number): Operation {
+    const dice = this.#dice;
+    const bucket = dice.chance(0.8) ? BUCKETS[0] : BUCKETS[1];
+    const common = { bucket, ...(dice.chance(0.15) && { via: dice.below(64) }) };
+    const guard = (): Guard =>
+      dice.weighted({ none: bucket === 'plain' ? 8 : 2, context: 3, ifUnchanged: 1, ifAbsent: 0.5 });
+    const op = dice.weighted(this.#weights);
+    switch (op) {
+      case 'put': {
+        const value = { id, colour: dice.pick(COLOURS), size: this.#size() };
+        const tags = COLOURS.filter(() => dice.chance(0.25));
+        return {
+          op,
+          ...common,
+          key: this.key(),
+          value,
+          indexes: { colour_bin: value.colour, size_int: value.size, tag_bin: tags },
+          guard: guard(),
+        };
+      }
+      case 'delete':
+        return { op, ...common, key: this.key(), guard: dice.chance(0.7) ? 'none' : 'context' };
+      case 'get':
+        return { op, ...common, key: this.key(), ...(dice.chance(0.15) && { r: 2 }) };
+      case 'query':
+      case 'stream':
+        return { op, ...common, query: this.#query() };
+      case 'nextPage':
+        return { op, ...common };
+    }
+  }
+
+  #size(): number {
+    return this.#dice.below(SIZES) - 3;
+  }
+
+  #query(): Query {
+    const dice = this.#dice;
+    const paging = {
+      ...(dice.chance(0.4) && { limit: dice.between(1, 8) }),
+      ...(dice.chance(0.25) && { reverse: true }),
+    };
+    return { ...this.#condition(), ...paging };
+  }
+
+  #condition(): Query {
+    const dice = this.#dice;
+    const size = this.#size();
+    return dice.pick<Query>([
+      { index: 'colour_bin', eq: dice.pick(COLOURS) },
+      { index: 'tag_bin', prefix: dice.pick(['a', 'r', '']) },
+      { index: 'tag_bin', termRegex: 'e[dr]' },
+      { index: 'size_int', gte: size, lt: size + dice.below(SIZES) },
+      { index: 'size_int', gt: size },
+      { index: '$key', lte: this.key() },
+      { index: '$bucket' },
+    ]);
+  }
+}
+
+async function drain(rows: AsyncIterator<unknown>): Promise<void> {
+  while (!(await rows.next()).done);
+}
+
+/** Makes one call at a time, and remembers the contexts and the continuation that it was given. */
+export class Client {
+  readonly #contexts = new Map<string, string | undefined>();
+  #next: { readonly bucket: BucketName; readonly query: Query } | undefined;
+
+  async perform(operation: Operation, open: (name: BucketName) => Bucket, via: string | undefined): Promise<void> {
+    const bucket = open(operation.bucket);
+    switch (operation.op) {
+      case 'put': {
+        const options = { ...this.#guard(operation), indexes: operation.indexes, via };
+        return this.#remember(operation, await bucket.put(operation.key, operation.value, options));
+      }
+      case 'delete':
+        return bucket.delete(operation.key, { ...this.#guard(operation), via });
+      case 'get':
+        return this.#remember(operation, await bucket.get(operation.key, { r: operation.r, via }));
+      case 'stream':
+        return drain(bucket.stream({ ...operation.query, via }));
+      case 'query':
+      case 'nextPage': {
+        const { bucket: name, query } =
+          operation.op === 'query' ? operation : (this.#next ?? { ...operation, query: { index: '$key', limit: 3 } });
+        const { continuation } = await open(name).query({ ...query, via });
+        if (continuation || operation.op === 'nextPage')
+          this.#next = continuation ? { bucket: name, query: { ...query, continuation } } : undefined;
+      }
+    }
+  }
+
+  #remember({ bucket, key }: { bucket: string; key: string }, result: { context: string } | undefined): void {
+    this.#contexts.set(`${bucket} ${key}`, result?.context);
+  }
+
+  #guard({ bucket, key, guard }: { bucket: string; key: string; guard: Guard }): DeleteOptions {
+    if (guard === 'ifAbsent') return { ifAbsent: true };
+    const context = this.#contexts.get(`${bucket} ${key}`);
+    return guard === 'none' || context === undefined ? {} : { [guard]: context };
+  }
+}
