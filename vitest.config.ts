@@ -1,14 +1,20 @@
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { defaultExclude, defineConfig } from 'vitest/config';
 
 const source = (path: string): string => fileURLToPath(new URL(`lib/${path}`, import.meta.url));
 
-export default defineConfig({
+// The browser tests need Chromium, so they run only with `--mode browser`.
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^ringdex$/, replacement: source('ringdex.ts') },
       { find: /^ringdex\/(\w+)$/, replacement: source('$1/$1.ts') },
     ],
   },
-  test: { include: ['test/**/*.test.ts', 'examples/**/*.test.ts'], testTimeout: 60_000, hookTimeout: 120_000 },
-});
+  test: {
+    include: mode === 'browser' ? ['test/browser/*.test.ts'] : ['test/**/*.test.ts', 'examples/**/*.test.ts'],
+    exclude: mode === 'browser' ? defaultExclude : [...defaultExclude, 'test/browser/**'],
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+  },
+}));

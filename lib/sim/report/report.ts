@@ -1,0 +1,115 @@
+import { createHash } from 'node:crypto';
+import { invalidArgument, show } from '../../errors.js';
+import type { Anomaly } from '../history.js';
+import type { Run } from '../types.js';
+import { renderCharts } from './charts.js';
+import { pageData } from './data.js';
+import { type Content, embedJson, Markup, markup } from './markup.js';
+import { renderRing } from './ring.js';
+import { SCRIPT } from './script.js';
+import { STYLE } from './style.js';
+import { type Survey, survey } from './survey.js';
+import { renderTimeline } from './timeline.js';
+import { clip, count, describe, duration, visible } from './words.js';
+
+const ANOMALIES_MAX = 500;
+const LINKS_MAX = 30;
+
+const TIMELINE_LEGEND = {
+  fault: 'fault',
+  down: 'node down',
+  transfer: 'transfer',
+  ring: 'ring or store event',
+  answered: 'answered',
+  failed: 'failed',
+  anomalous: 'anomaly',
+};
+const CHARTS_LEGEND = { answered: 'answered', failed: 'failed', median: 'median latency', slowest: 'slowest call' };
+
+/** One HTML page that shows a run. It loads nothing, and runs no script but its own. */
+export function renderReport(run: Run): string {
+  if (!Array.isArray(run?.history) || !Array.isArray(run.anomalies))
+    throw invalidArgument(`renderReport takes a run, as simulate resolves to, not ${show(run)}`);
+  const surveyed = survey(run);
+  const sources = `style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}`;
+  return markup`<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; ${sources}; base-uri 'none'; form-action 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>ringdex: seed ${run.seed}</title><style>${new Markup(STYLE)}</style></head>
+<body>${renderHeader(run, surveyed)}
+<main><div>
+  ${renderAnomalies(run.anomalies, surveyed)}
+  ${section('Timeline', legend(TIMELINE_LEGEND), renderTimeline(surveyed))}
+  ${section('Availability and latency', legend(CHARTS_LEGEND), renderCharts(surveyed))}
+  ${renderCallList()}
+</div><aside>${renderChosenCall(surveyed)}</aside></main>
+<script type="application/json" id="data">${embedJson(pageData(surveyed))}</script>
+<script>${new Markup(SCRIPT)}</script></body></html>
+`.text;
+}
+
+function hashOf(source: string): string {
+  return `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
+}
+
+function section(title: string, beside: Content, body: Content): Markup {
+  return markup`<section><div class="title"><h2>${title}</h2>${beside}</div>${body}</section>`;
+}
+
+function legend(names: Record<string, string>): Markup {
+  const items = Object.entries(names).map(
+    ([style, name]) =>
+      markup`<li><svg viewBox="0 0 1 1"><rect class="${style}" width="1" height="1"/></svg>${name}</li>`,
+  );
+  return markup`<ul class="legend">${items}</ul>`;
+}
+
+function renderHeader({ seed, consistency, digest, anomalies, counts }: Run, { calls, endMs }: Survey): Markup {
+  const found = anomalies.length;
+  const verdict = found === 1 ? '1 anomaly' : `${found ? count(found) : 'no'} anomalies`;
+  const share = (good: number, bad: number): string => `${count(good)} / ${count(good + bad)}`;
+  const totals = Object.entries({
+    calls: count(calls.length),
+    'writes acknowledged': share(counts.acknowledged, counts.failed),
+    'queries answered': share(counts.queriesAnswered, counts.queriesFailed),
+    'rows returned': count(counts.rowsReturned),
+    'fault hits': count(counts.faultHits),
+  });
+  return markup`<header><div>
+    <h1>ringdex seed ${seed}: <span class="${found ? 'bad' : 'good'}">${verdict}</span></h1>
+    <p>${consistency} consistency · ${duration(endMs)} of virtual time · digest ${digest}</p></div>
+    <ul class="totals">${totals.map(([name, figure]) => markup`<li><b>${figure}</b>${name}</li>`)}</ul></header>`;
+}
+
+function renderAnomalies(anomalies: readonly Anomaly[], { calls }: Survey): Content {
+  if (anomalies.length === 0) return false;
+  const kinds = new Map(calls.map(({ id, kind }) => [id, kind]));
+  const tally = new Map<string, number>();
+  for (const { kind } of anomalies) tally.set(kind, (tally.get(kind) ?? 0) + 1);
+  const notes = [...tally].map(([kind, times]) => `${count(times)} ${kind}`);
+  if (anomalies.length > ANOMALIES_MAX) notes.push(`the first ${ANOMALIES_MAX} are listed`);
+  const items = anomalies.slice(0, ANOMALIES_MAX).map(({ kind, message, key, calls: ids, vnodes }) => {
+    const links = ids.slice(0, LINKS_MAX).map((id) => markup`<a href="#call-${id}">${kinds.get(id)} #${id}</a>`);
+    const facts = [
+      ids.length > LINKS_MAX && `and ${count(ids.length - LINKS_MAX)} more calls`,
+      key !== undefined && `key ${clip(describe(key), 300)}`,
+      vnodes.length > 0 && `vnodes ${clip(vnodes.join(', '), 120)}`,
+    ].filter((fact) => fact && !message.includes(fact));
+    return markup`<li><b class="bad">${kind}</b><div><p>${clip(visible(message), 2000)}</p>
+      ${links} <small>${facts.join(' · ')}</small></div></li>`;
+  });
+  return section('Anomalies', markup`<small>${notes.join(' · ')}</small>`, markup`<ol id="anomalies">${items}</ol>`);
+}
+
+function renderCallList(): Markup {
+  const search = markup`<small id="found"></small>
+    <input id="search" type="search" aria-label="Filter the calls" placeholder="Filter: a key, query, failed, #12…">`;
+  return section('Calls', search, markup`<div id="calls"></div>`);
+}
+
+function renderChosenCall(run: Survey): Content {
+  const buttons = markup`<button id="earlier">Previous query</button><button id="later">Next query</button>`;
+  const call = markup`<div aria-live="polite"><p id="heading">None</p><p id="result"></p></div><dl id="fields"></dl>`;
+  return [section('Ring and cover', buttons, renderRing(run)), section('Chosen call', false, call)];
+}
