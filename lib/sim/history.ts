@@ -29,8 +29,8 @@ export interface RecordedContent {
 interface RecordedWrite extends RecordedCall {
   readonly key: RecordedKey;
   readonly outcome: 'acknowledged' | 'not-applied' | 'unknown';
-  /** Whether the bucket kept siblings. */
-  readonly allowMult?: boolean;
+  /** Whether the bucket kept siblings: `'unknown'` if that was changed during the call. The default is false. */
+  readonly allowMult?: boolean | 'unknown';
   /** The id of the get or put whose context it carried, as `context` or as `ifUnchanged`. */
   readonly contextFrom?: number;
   readonly condition?: 'ifAbsent' | 'ifUnchanged';

@@ -172,14 +172,13 @@ class Recorder {
       bucket: this.#name,
       key,
       outcome: 'unknown',
+      allowMult: 'unknown',
       contextFrom: chronicle.tokens.get(options.ifUnchanged ?? options.context ?? ''),
       condition: options.ifAbsent ? 'ifAbsent' : options.ifUnchanged ? 'ifUnchanged' : undefined,
       ...described,
     });
-    void this.#bucket.props().then(
-      ({ allowMult }) => (call.allowMult = allowMult),
-      () => {},
-    );
+    const before = this.#allowsMult();
+    void before.then((allowMult) => (call.allowMult = allowMult ?? 'unknown'));
     try {
       const result = await write();
       // A get that returned the same context knew at least as much.
@@ -190,7 +189,19 @@ class Recorder {
       const outcome = error instanceof RingdexError ? (error.outcome ?? 'unknown') : 'unknown';
       chronicle.end<RecordedDelete>(call, { outcome, error: codeOf(error) });
       throw error;
+    } finally {
+      void Promise.all([before, this.#allowsMult()]).then(([first, last = first]) => {
+        if (first !== last) call.allowMult = 'unknown';
+      });
     }
+  }
+
+  /** Undefined once the cluster is closing. */
+  #allowsMult(): Promise<boolean | undefined> {
+    return this.#bucket.props().then(
+      ({ allowMult }) => allowMult,
+      () => undefined,
+    );
   }
 }
 

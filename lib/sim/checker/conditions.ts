@@ -1,0 +1,79 @@
+import type { Anomaly } from '../history.js';
+import { anomalyOf, nameOf } from './report.js';
+import { rank } from './search.js';
+import { contentOf } from './terms.js';
+import { isAcknowledged, type Sibling, type Source, type Timeline, type Write } from './timeline.js';
+
+interface Breach {
+  readonly reason: string;
+  readonly others: readonly (Write | Source)[];
+}
+
+/** Finds the acknowledged writes to one key whose condition cannot have held. */
+export function checkConditions(timeline: Timeline, sourceOf: (write: Write) => Source | undefined): Anomaly[] {
+  const anomalies: Anomaly[] = [];
+  const lastDeleteEnd = deleteEnds(timeline);
+  const winners = new Map<string, Write>();
+  let creator: Write | undefined;
+  for (const { write } of timeline.versions.filter(isAcknowledged)) {
+    const source = sourceOf(write);
+    let breach: Breach | undefined;
+    if (write.condition === 'ifAbsent') {
+      breach = keyExisted(timeline, write) ?? createdTwice(creator, write, lastDeleteEnd);
+      if (write.kind === 'put') creator = write;
+    } else if (write.condition === 'ifUnchanged' && source) {
+      breach = keyChanged(timeline, write, source) ?? wonTwice(timeline, write, source, winners);
+    }
+    if (!breach) continue;
+    const text = `was acknowledged with ${write.condition}, but ${breach.reason}`;
+    anomalies.push(anomalyOf(write, write.key, { kind: 'broken-condition', text, others: breach.others }));
+  }
+  return anomalies;
+}
+
+function keyExisted(timeline: Timeline, write: Write): Breach | undefined {
+  const { mayBeAbsent, possible } = timeline.during(write, write);
+  const put = possible.findLast((sibling) => isAcknowledged(sibling) && sibling.write.end < write.start)?.write;
+  return mayBeAbsent || !put ? undefined : { reason: `${nameOf(put)} had stored the key`, others: [put] };
+}
+
+/** Two puts cannot both find the key absent, even at the same time, unless a delete comes between them. */
+function createdTwice(
+  first: Write | undefined,
+  second: Write,
+  lastDeleteEnd: (begunBy: number) => number,
+): Breach | undefined {
+  if (!first || second.kind !== 'put' || lastDeleteEnd(Math.max(first.end, second.end)) >= first.start)
+    return undefined;
+  return { reason: `so was ${nameOf(first)}, with no delete between them`, others: [first] };
+}
+
+/** Gives the latest end among the deletes that had begun by a time. */
+function deleteEnds({ versions }: Timeline): (begunBy: number) => number {
+  let latest = -Infinity;
+  const ends = versions.map(({ write }) => (latest = write.kind === 'delete' ? Math.max(latest, write.end) : latest));
+  return (begunBy) => ends[rank(versions, ({ write }) => write.start <= begunBy) - 1] ?? -Infinity;
+}
+
+function keyChanged(timeline: Timeline, write: Write, source: Source): Breach | undefined {
+  const read = source.kind === 'get' ? source.siblings?.map((shown) => contentOf(shown).signature) : undefined;
+  if (source.kind === 'get' && !read?.length) return undefined;
+  const wasSeen = (sibling: Sibling): boolean =>
+    read ? sibling.write.start <= source.end && read.includes(sibling.content.signature) : sibling.write === source;
+  const { possible, certain } = timeline.during(write, write);
+  const added = certain.find((sibling) => sibling.write.start > source.end);
+  if (possible.some(wasSeen) && !added) return undefined;
+  const changer = added?.write ?? timeline.knownTo(source).find(({ replacedBy }) => replacedBy)?.replacedBy;
+  const reason = `${changer ? nameOf(changer) : 'another write'} had changed the key since ${nameOf(source)}`;
+  return { reason, others: changer ? [changer, source] : [source] };
+}
+
+/** Of the writes that depend on one version, only one can find it unchanged. */
+function wonTwice(timeline: Timeline, write: Write, source: Source, winners: Map<string, Write>): Breach | undefined {
+  const known = timeline.knownTo(source).map((sibling) => sibling.write.id);
+  if (known.length === 0 || (source.kind === 'get' && known.length !== source.siblings?.length)) return undefined;
+  const version = known.sort((one, other) => one - other).join();
+  const winner = winners.get(version);
+  winners.set(version, write);
+  return winner && { reason: `so was ${nameOf(winner)}, for the same version`, others: [winner, source] };
+}

@@ -1,0 +1,49 @@
+import type { Anomaly, AnomalyKind, RecordedCall, RecordedKey } from '../history.js';
+import { bytesOf, showTerm } from './terms.js';
+import type { Interval, Sibling, Timeline, Write } from './timeline.js';
+
+type Call = RecordedCall & { readonly kind: string; readonly vnodes?: readonly number[] };
+
+export interface Finding {
+  readonly kind: AnomalyKind;
+  /** Completes a sentence that begins with the call's name. */
+  readonly text: string;
+  readonly others?: readonly RecordedCall[];
+  readonly vnodes?: readonly number[];
+}
+
+export function anomalyOf(call: Call, key: RecordedKey, finding: Finding): Anomaly {
+  const { kind, text, others = [], vnodes = call.vnodes ?? [] } = finding;
+  const where = vnodes.length === 0 ? '' : ` (${vnodes.length === 1 ? 'vnode' : 'vnodes'} ${vnodes.join(', ')})`;
+  return {
+    kind,
+    message: `key ${showTerm(bytesOf(key))} in ${call.bucket}: ${nameOf(call)} ${text}${where}`,
+    bucket: call.bucket,
+    key,
+    calls: [...new Set([call, ...others].map(({ id }) => id))],
+    vnodes,
+  };
+}
+
+export function nameOf({ kind, id }: Call): string {
+  return `${kind} #${id}`;
+}
+
+/** Why a read should not have shown what only `writers`, or a refused write that `matches`, could have stored. */
+export function whyImpossible(
+  timeline: Timeline,
+  read: Interval,
+  writers: readonly Sibling[],
+  matches: (write: Write) => boolean,
+): { text: string; others: Write[] } {
+  const old = writers.findLast(({ write }) => write.start <= read.end);
+  if (old?.replacedBy) {
+    const text = `${nameOf(old.replacedBy)}, acknowledged earlier, had replaced ${nameOf(old.write)}`;
+    return { text, others: [old.replacedBy, old.write] };
+  }
+  const refused = timeline.refused.find(matches);
+  if (refused) return { text: `${nameOf(refused)}, which carried it, was reported as not applied`, others: [refused] };
+  const early = writers[0]?.write;
+  if (early) return { text: `${nameOf(early)}, which carried it, had not yet begun`, others: [early] };
+  return { text: 'no put carried it', others: [] };
+}
