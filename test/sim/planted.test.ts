@@ -1,0 +1,149 @@
+import { type AnomalyKind, type SimulateOptions, simulate } from 'ringdex/sim';
+import { afterEach, expect, test, vi } from 'vitest';
+import { Shard } from '../../lib/control/shard.js';
+import * as sync from '../../lib/heal/sync.js';
+import * as continuation from '../../lib/index/continuation.js';
+import { Writer } from '../../lib/node/writer.js';
+import * as change from '../../lib/object/change.js';
+import * as merge from '../../lib/query/merge.js';
+import * as apply from '../../lib/vnode/apply.js';
+import * as fold from '../../lib/vnode/fold.js';
+import * as scan from '../../lib/vnode/scan.js';
+
+const SEEDS_MAX = 100;
+const STALE: AnomalyKind[] = ['missing-row', 'ghost-row', 'stale-get', 'lost-write', 'resurrected-key'];
+
+interface Bug {
+  readonly name: string;
+  /** One of these must be found. */
+  readonly kinds: readonly AnomalyKind[];
+  readonly plant: () => unknown;
+  readonly options?: Omit<SimulateOptions, 'seed'>;
+}
+
+/** Replaces a function or a method by one that is also given the real one. */
+function wrap<Name extends string, Args extends unknown[], Result>(
+  owner: Record<Name, (...args: Args) => Result>,
+  name: Name,
+  bug: (real: (...args: Args) => Result, ...args: NoInfer<Args>) => NoInfer<Result>,
+) {
+  const real = owner[name];
+  vi.spyOn(owner as Record<string, (...args: Args) => Result>, name as string).mockImplementation(function (
+    this: unknown,
+    ...args
+  ) {
+    return bug(real.bind(this), ...args);
+  });
+}
+
+const BUGS: Bug[] = [
+  {
+    name: 'old entries kept on rewrite',
+    kinds: ['entry-mismatch'],
+    plant: () =>
+      wrap(apply, 'replaceObject', (real, batch, vnode, _held, version) => real(batch, vnode, undefined, version)),
+  },
+  {
+    name: 'a replica promoted before its sync ends',
+    kinds: STALE,
+    plant: () =>
+      wrap(sync, 'sync', (real, control, shard, step, ...rest) => {
+        step.to.complete = true;
+        if (shard.promote(step.from, step.to)) control.placement.changed(shard);
+        return real(control, shard, step, ...rest);
+      }),
+  },
+  {
+    name: 'an acknowledgement before fsync',
+    kinds: ['lost-write'],
+    options: { cluster: { nodes: 1, ringSize: 8, sync: true } },
+    plant: () => wrap(Writer.prototype, 'put', (real, request) => real({ ...request, sync: false })),
+  },
+  {
+    name: 'a tombstone reaped before every replica has it',
+    kinds: ['resurrected-key'],
+    plant: () =>
+      wrap(apply, 'replaceObject', (real, batch, vnode, held, version) => {
+        const recordAt = batch.length;
+        real(batch, vnode, held, version);
+        if (version.entries.length === 0) batch[recordAt] = { key: batch[recordAt].key };
+      }),
+  },
+  {
+    name: 'the partition filter skipped',
+    kinds: ['duplicate-row'],
+    options: { cluster: { ringSize: 8 } },
+    plant: () =>
+      wrap(scan, 'scanVnode', (real, store, spec, part) =>
+        real(store, spec, { ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }),
+      ),
+  },
+  {
+    name: 'a replica that missed a write still counted as current',
+    kinds: STALE,
+    plant: () =>
+      vi.spyOn(Shard.prototype, 'record').mockImplementation(function (this: Shard, holders) {
+        // Only rebuilding the sets from empty goes through; a write's holders are ignored.
+        return this.sets.length === 0 && this.sets.push(holders) > 0;
+      }),
+  },
+  {
+    name: 'a sync that stops after its first batch',
+    kinds: ['diverged-replicas'],
+    options: { cluster: { transferBatch: 1 } },
+    plant: () => wrap(fold, 'fold', async (real, ...args) => ({ ...(await real(...args)), rest: undefined })),
+  },
+  {
+    name: 'a continuation ignored',
+    kinds: ['duplicate-row', 'misordered-row'],
+    plant: () => wrap(continuation, 'resume', (real, sequence) => real(sequence, undefined)),
+  },
+  {
+    name: 'a merge that gives its rows backwards',
+    kinds: ['misordered-row'],
+    plant: () => wrap(merge, 'takeMerged', (real, ...args) => real(...args).reverse()),
+  },
+  {
+    name: 'ifUnchanged taken for a plain context',
+    kinds: ['broken-condition'],
+    plant: () =>
+      wrap(change, 'applyChange', (real, stored, { ifUnchanged, ...rest }, occasion) =>
+        real(stored, { ...rest, context: ifUnchanged ?? rest.context }, occasion),
+      ),
+  },
+  {
+    name: 'siblings dropped',
+    kinds: ['lost-write'],
+    plant: () =>
+      wrap(change, 'applyChange', (real, stored, given, occasion) =>
+        real(stored, given, { ...occasion, allowMult: false }),
+      ),
+  },
+];
+
+/** Searches the seeds in turn, since any change to the workload moves what each one does. */
+async function firstCatch(kinds: readonly AnomalyKind[], options: Bug['options']) {
+  for (let seed = 0; seed < SEEDS_MAX; seed++) {
+    const { anomalies } = await simulate({ seed, operations: 200, ...options });
+    vi.clearAllMocks();
+    if (anomalies.some(({ kind }) => kinds.includes(kind))) return { seed, operations: 200, ...options };
+  }
+  return expect.unreachable(`no ${kinds.join(' or ')} in ${SEEDS_MAX} seeds`);
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+test("consistency: 'eventual' misses writes where 'current' does not", async () => {
+  const caught = await firstCatch(['missing-row'], { consistency: 'eventual' });
+  expect((await simulate({ ...caught, consistency: 'current' })).anomalies).toEqual([]);
+});
+
+test.each(BUGS.map((bug) => [bug.name, bug] as const))(
+  '%s is caught, and the run is clean without it',
+  async (_, { kinds, plant, options }) => {
+    plant();
+    const caught = await firstCatch(kinds, options);
+    vi.restoreAllMocks();
+    expect((await simulate(caught)).anomalies).toEqual([]);
+  },
+);
