@@ -1,0 +1,31 @@
+import { shrink, simulate } from 'ringdex/sim';
+import { expect, test } from 'vitest';
+import { failure } from '../support/errors.js';
+
+const options = { operations: 100, consistency: 'eventual', cluster: { nodes: 5, ringSize: 8 } };
+
+async function firstFailingRun() {
+  for (let seed = 1; seed <= 50; seed++) {
+    const run = await simulate({ ...options, seed });
+    if (run.anomalies.length > 0) return run;
+  }
+  return expect.unreachable('eventual consistency gave no anomaly');
+}
+
+test('a failing seed is cut to a few steps, which replay the same kind of anomaly', async () => {
+  const { seed, anomalies } = await firstFailingRun();
+  const { keep, steps, run, command } = await shrink({ ...options, seed });
+  expect(keep.length).toBeLessThan(options.operations / 5);
+  expect(steps).toHaveLength(keep.length);
+  expect(run.anomalies.map(({ kind }) => kind)).toContain(anomalies[0].kind);
+  expect((await simulate({ ...options, seed, keep })).digest).toBe(run.digest);
+  expect(command).toBe(
+    `npx ringdex sim --seed ${seed} --operations 100 --consistency eventual --cluster '{"nodes":5,"ringSize":8}' --keep ${keep.join()}`,
+  );
+});
+
+test('a seed that passes has nothing to shrink', async () => {
+  expect(await shrink({ seed: 1, operations: 20 })).toBeUndefined();
+});
+
+test('a scenario cannot be shrunk', () => failure(shrink({ seed: 1, scenario() {} }), 'INVALID_ARGUMENT', /scenario/));
