@@ -1,0 +1,13 @@
+import { compare } from './compare.js';
+import { Witness } from './witness.js';
+
+await compare('A wiped node', async (tools) => {
+  const { cluster } = tools;
+  const witness = new Witness(tools);
+  await witness.write(400);
+  await cluster.faults.crash('n2', { lose: 'disk' });
+  cluster.faults.hold({ kind: 'handoff' });
+  await cluster.start('n2');
+  for (let round = 0; round < 100; round++) await witness.query();
+  return witness.figures;
+});
