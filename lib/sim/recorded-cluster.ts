@@ -51,6 +51,7 @@ export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings:
           describeCall(name, given),
           given.filter((one) => typeof one === 'string'),
         );
+      endTransfers(cluster, chronicle);
       if (name === 'remove' || name === 'join') noteUp(given[0] as string);
       return change;
     },
@@ -69,6 +70,14 @@ export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings:
     },
     start: (node: string): Promise<void> => cluster.start(node).then(() => noteUp(node)),
   });
+}
+
+/** A transfer that a later change has overtaken gets no last event. */
+export function endTransfers(cluster: Cluster, chronicle: Chronicle): void {
+  const { transfers } = cluster.status();
+  const goesOn = ({ label, nodes }: RecordedEvent): boolean =>
+    transfers.some(({ vnode, to }) => to === nodes[0] && label.startsWith(`vnode ${vnode} `));
+  chronicle.endEvents((event) => event.topic === 'transfer' && !goesOn(event));
 }
 
 function recordTransfers(cluster: Cluster, chronicle: Chronicle): void {

@@ -51,5 +51,10 @@ export function drawScript(dice: Dice, operations: number): Script {
 export function describeStep(step: Step): string {
   const { op, ...details } = step.action;
   const when = step.by !== 'nemesis' && step.afterHealing ? 'after healing' : `at ${step.atMs} ms`;
-  return `${when}, ${step.by === 'nemesis' ? 'fault' : `client ${step.by}`}: ${op} ${JSON.stringify(details)}`;
+  return `${when}, ${step.by === 'nemesis' ? 'fault' : `client ${step.by}`}: ${op} ${JSON.stringify(details, asChoice)}`;
+}
+
+/** A step picks its nodes among those that there are when it runs. The history has their names. */
+function asChoice(name: string, value: unknown): unknown {
+  return ['node', 'via', 'from', 'to'].includes(name) ? `pick ${String(value)}` : value;
 }

@@ -10,6 +10,7 @@ import { heal, readEverything, unavailable, VERDICTS } from './ending.js';
 import type { Anomaly, History } from './history.js';
 import { Lab } from './lab.js';
 import { Player } from './play.js';
+import { endTransfers } from './recorded-cluster.js';
 import { drawScript, type Script, type Step } from './script.js';
 import type { Run, RunCounts, SimulateOptions } from './types.js';
 
@@ -86,6 +87,7 @@ async function conduct(
   }
   enter('healing');
   const unsettled = await heal(lab);
+  endTransfers(lab.cluster, chronicle);
   enter('healed');
   const healedFrom = chronicle.entries.length;
   await player.play(steps.filter(isLate));
