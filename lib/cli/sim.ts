@@ -8,7 +8,7 @@ Exit status: 0 if all was well, 1 on an anomaly, 2 on bad usage, 3 on any other 
 
 Examples:
   ringdex sim --runs 100
-  ringdex sim --seed 7 --consistency eventual --report run.html`;
+  ringdex sim --seed 9 --consistency eventual --report run.html`;
 
 function stepNumbers(text: string): number[] {
   if (text === 'none') return [];

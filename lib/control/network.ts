@@ -118,6 +118,11 @@ export class Network {
       this.#clock.after(this.attemptMs * 2 ** Math.min(failures, PROBE_DOUBLINGS_MAX), probe, false),
     );
     if (!this.#health.setReachable(from, to, false)) return;
+    // A node that reaches nobody is cut off, so the others need not each wait to learn that.
+    const others = this.#health.coordinators.filter((node) => node !== from);
+    if (others.length > 2 && others.every((node) => !this.#health.reaches(from, node))) {
+      for (const node of others) if (this.#health.reaches(node, from)) this.#suspect(node, from, 0);
+    }
     // Find out which end is at fault, so that no other request has to wait to learn it.
     for (const node of this.#health.coordinators) {
       if (this.#health.reaches(from, node)) this.#ping(from, node, 0);
