@@ -22,6 +22,10 @@ export class Engine {
     this.keeper = new Keeper(control);
   }
 
+  get isBusy(): boolean {
+    return this.#calls > 0;
+  }
+
   checkOpen(): void {
     if (this.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
   }

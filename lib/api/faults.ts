@@ -1,4 +1,4 @@
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument } from '../errors.js';
 import { corruptCopy } from '../faults/corrupt.js';
 import { unfaulted } from '../faults/disk.js';
 import type { Injector } from '../faults/injector.js';
@@ -62,9 +62,7 @@ export class FaultsHandle implements Faults {
       groups.length < 2 ||
       !groups.every((group) => Array.isArray(group) && group.length > 0)
     ) {
-      throw invalidArgument(
-        `partition takes two or more groups of nodes, such as [['n1'], ['n2', 'n3']], not ${show(groups)}`,
-      );
+      throw invalidArgument(`partition takes two or more groups of nodes, such as [['n1'], ['n2', 'n3']]`);
     }
     const nodes: string[] = groups.flat();
     for (const [at, node] of nodes.entries()) {

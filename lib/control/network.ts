@@ -146,5 +146,9 @@ export class Network {
 }
 
 function silence({ from, to }: Message): Failure {
-  return { ok: false, reason: 'silent', detail: `${to} did not answer ${from}` };
+  return {
+    ok: false,
+    reason: 'silent',
+    detail: from === to ? `a message within ${to} went unanswered` : `${to} did not answer ${from}`,
+  };
 }

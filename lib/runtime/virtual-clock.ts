@@ -9,8 +9,7 @@ interface Due {
 
 /** Virtual time starts at 2030-01-01. */
 const EPOCH_MS = 1_893_456_000_000;
-/** The real event loop gets a turn after this many timers, for progress bars and test runners. */
-const TIMERS_PER_TURN = 4096;
+const QUIET = Promise.resolve();
 
 /** Time that passes only when nothing else can happen. Timers due together fire in the order they were set. */
 export class VirtualClock implements Clock {
@@ -44,8 +43,8 @@ export class VirtualClock implements Clock {
   drive<Result>(work: Promise<Result>, untilMs: number): Promise<{ result: Result } | undefined> {
     return new Promise((resolve, reject) => {
       let isSettled = false;
-      let fired = 0;
       void work.then((result) => resolve({ result }), reject).then(() => (isSettled = true));
+      // The real event loop gets no turn, so nothing outside can come between the timers.
       // A tick that is asked for within a microtask runs only after all the other microtasks.
       const whenQuiet = (): void => process.nextTick(step);
       const step = (): void => {
@@ -55,12 +54,9 @@ export class VirtualClock implements Clock {
         if (!due || due.atMs > untilMs) return resolve(undefined);
         this.#nowMs = due.atMs;
         due.callback!();
-        if (++fired % TIMERS_PER_TURN === 0) setImmediate(step);
-        else void QUIET.then(whenQuiet);
+        void QUIET.then(whenQuiet);
       };
       void QUIET.then(whenQuiet);
     });
   }
 }
-
-const QUIET = Promise.resolve();

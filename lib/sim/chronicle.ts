@@ -11,6 +11,8 @@ export class Chronicle {
   readonly entries: HistoryEntry[] = [];
   /** Which call returned each context and continuation. */
   readonly tokens = new Map<string, number>();
+  /** Handles from an earlier era make no more calls. */
+  era = 0;
   readonly #now: () => number;
   readonly #open = new Set<Writable<RecordedCall>>();
   readonly #openEvents = new Set<Writable<RecordedEvent>>();

@@ -1,16 +1,11 @@
 import { messageOf } from '../errors.js';
+import { canonicalContent, canonicalFields } from './canonical.js';
 import type { Anomaly, RecordedInspection, RecordedKey } from './history.js';
 import type { Lab } from './lab.js';
 import { tolerate } from './play.js';
-import { contentOf } from './recorded-bucket.js';
 
-/** Errors that are answers, not failures. */
-export const VERDICTS: ReadonlySet<string | undefined> = new Set([
-  undefined,
-  'CONDITION_FAILED',
-  'CONFLICT',
-  'LIMIT_EXCEEDED',
-]);
+/** Healing has its own time, however short the cluster's timeout is. */
+const HEALING_MS = 120_000;
 
 export function unavailable(message: string, calls: readonly number[] = []): Anomaly {
   return { kind: 'unavailable', message, calls, vnodes: [] };
@@ -24,11 +19,12 @@ export async function heal(lab: Lab): Promise<Anomaly[]> {
   try {
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
-    await cluster.settle();
+    while (lab.engine.isBusy) await lab.world.clock.sleep(10);
+    await cluster.settle({ timeoutMs: HEALING_MS });
     // Any other repair would hide replicas that had failed to converge.
     if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
       await cluster.repair();
-      await cluster.settle();
+      await cluster.settle({ timeoutMs: HEALING_MS });
     }
     return [];
   } catch (error) {
@@ -49,11 +45,15 @@ export async function readEverything(lab: Lab): Promise<void> {
     if (entry.kind === 'put') for (const index of Object.keys(entry.indexes)) indexes.add(index);
   }
   for (const [name, { keys, indexes }] of buckets) {
-    const bucket = lab.bucket(name);
+    const bucket = lab.bucket(name, { binary: true, encoding: 'buffer' });
     await bucket.getMany(keys.values()).catch(tolerate);
     for (const index of indexes) await bucket.query({ index }).catch(tolerate);
     for (const key of keys.values()) {
-      const copies = (await bucket.inspect(key)).map((copy) => ({ ...copy, siblings: copy.siblings.map(contentOf) }));
+      const copies = (await bucket.inspect(key)).map((copy) => ({
+        ...copy,
+        siblings: copy.siblings.map((sibling) => canonicalContent(sibling, 'buffer')),
+        entries: copy.entries.map(canonicalFields),
+      }));
       chronicle.end(chronicle.begin<RecordedInspection>({ kind: 'inspect', bucket: name, key, copies }), {});
     }
   }

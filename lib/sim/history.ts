@@ -47,6 +47,8 @@ export interface RecordedDelete extends RecordedWrite {
 export interface RecordedGet extends RecordedCall {
   readonly kind: 'get';
   readonly key: RecordedKey;
+  /** For reports only: every read is judged as if it had asked for `'current'`. */
+  readonly consistency?: string;
   /** Empty for a missing key. Absent if the call failed. */
   readonly siblings?: readonly RecordedContent[];
   /** The key's primaries at the time. */

@@ -1,4 +1,4 @@
-import type { Bucket } from '../api/bucket-types.js';
+import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { ClusterHandle } from '../api/cluster.js';
 import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
 import type { Engine } from '../api/engine.js';
@@ -49,10 +49,11 @@ export class Lab {
   }
 
   /** A handle, in this process, on a bucket that has been opened before. */
-  bucket(recordedName: string): Bucket {
+  bucket(recordedName: string, options?: BucketOptions): Bucket {
     const { cluster, handles } = this.#openings.at(-1)!;
-    if (!handles.has(recordedName))
-      handles.set(recordedName, cluster.bucket(...this.sightings.buckets.get(recordedName)!) as Bucket);
+    const [name, type] = this.sightings.buckets.get(recordedName)!;
+    if (options) return cluster.bucket(name, { type, ...options }) as Bucket;
+    if (!handles.has(recordedName)) handles.set(recordedName, cluster.bucket(name, { type }));
     return handles.get(recordedName)!;
   }
 

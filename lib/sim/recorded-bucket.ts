@@ -3,16 +3,9 @@ import { writeAll } from '../api/bulk.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
 import type { Page, Query, Row } from '../api/query-types.js';
 import { RingdexError } from '../errors.js';
+import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
 import type { Chronicle } from './chronicle.js';
-import type {
-  RecordedContent,
-  RecordedDelete,
-  RecordedGet,
-  RecordedIndexes,
-  RecordedPut,
-  RecordedQuery,
-  RecordedTerm,
-} from './history.js';
+import type { RecordedContent, RecordedDelete, RecordedGet, RecordedQuery } from './history.js';
 
 /** The same object, with some of its methods replaced. */
 export function overriding<Target extends object>(target: Target, overrides: object): Target {
@@ -25,7 +18,9 @@ export function overriding<Target extends object>(target: Target, overrides: obj
 }
 
 export function nameOf(bucket: Pick<Bucket, 'name' | 'type'>): string {
-  return bucket.type === 'default' ? bucket.name : `${bucket.type}/${bucket.name}`;
+  return (bucket.type === 'default' ? [bucket.name] : [bucket.type, bucket.name])
+    .map((part) => part.replaceAll(/[\\/]/g, '\\$&'))
+    .join('/');
 }
 
 function codeOf(error: unknown): string {
@@ -33,16 +28,24 @@ function codeOf(error: unknown): string {
 }
 
 /** Puts a bucket's gets, writes and queries into the history. */
-export function recordBucket(bucket: Bucket, options: BucketOptions, chronicle: Chronicle): Bucket {
-  const recorder = new Recorder(bucket, options, chronicle);
+export function recordBucket(
+  open: (options: BucketOptions) => Bucket,
+  options: BucketOptions,
+  chronicle: Chronicle,
+): Bucket {
+  const { era } = chronicle;
+  const [forHistory, forStore] = typeof options?.indexes === 'function' ? sharingOneCall(options.indexes) : [];
+  const bucket = open(forStore ? { ...options, indexes: forStore } : options);
+  const recorder = new Recorder(bucket, { ...options, indexes: forHistory }, chronicle);
   const overrides: Partial<Record<keyof Bucket, unknown>> &
     Pick<Bucket, 'put' | 'delete' | 'get' | 'getMany' | 'putMany'> = {
     put: (key, value, given) => recorder.put(key, value, given),
     delete: (key, given) => recorder.delete(key, given),
-    get: async (key, given) => (await recorder.get([key], async () => [await bucket.get(key, given)]))[0],
+    get: async (key, given) =>
+      (await recorder.get([key], given?.consistency, async () => [await bucket.get(key, given)]))[0],
     getMany: (keys, given) => {
       const listed = Array.from(keys);
-      return recorder.get(listed, () => bucket.getMany(listed, given));
+      return recorder.get(listed, given?.consistency, () => bucket.getMany(listed, given));
     },
     putMany: (items, { onProgress, concurrency, ...shared } = {}) =>
       writeAll(
@@ -56,26 +59,47 @@ export function recordBucket(bucket: Bucket, options: BucketOptions, chronicle: 
     query: (query: Query) => recorder.query(query),
     stream: (query: Query) => recorder.stream(query),
   };
-  return overriding(bucket, overrides);
+  const live = overriding(bucket, overrides);
+  const parked = (): Promise<never> => new Promise(() => {});
+  return new Proxy(live, {
+    get: (_, name): unknown => (chronicle.era > era && PARKED.has(name) ? parked : Reflect.get(live, name)),
+  });
+}
+
+const PARKED = new Set<string | symbol>(['put', 'delete', 'putMany', 'get', 'getMany', 'query']);
+
+type Derive = NonNullable<BucketOptions['indexes']>;
+
+/** Two functions that share one call, since a user's own need not give the same answer twice. */
+function sharingOneCall(derive: Derive): [first: Derive, second: Derive] {
+  let last: { value: unknown; indexes: ReturnType<Derive> } | undefined;
+  const second: Derive = (value) => {
+    const known = last;
+    last = undefined;
+    return known && known.value === value ? known.indexes : derive(value);
+  };
+  return [(value) => (last = { value, indexes: derive(value) }).indexes, second];
 }
 
 class Recorder {
   readonly #bucket: Bucket;
   readonly #derive: BucketOptions['indexes'];
+  readonly #encoding: BucketOptions['encoding'];
   readonly #chronicle: Chronicle;
   readonly #name: string;
 
   constructor(bucket: Bucket, options: BucketOptions, chronicle: Chronicle) {
     this.#bucket = bucket;
     this.#derive = options.indexes;
+    this.#encoding = options.encoding;
     this.#chronicle = chronicle;
     this.#name = nameOf(bucket);
   }
 
   put(key: Key, value: unknown, options: PutOptions = {}): Promise<PutResult> {
     const describe = (): RecordedContent => ({
-      value: value instanceof Uint8Array ? Buffer.from(value) : JSON.parse(JSON.stringify(value)),
-      indexes: { ...indexesOf(options.indexes), ...indexesOf(this.#derive?.(value)) },
+      value: canonicalValue(value, this.#encoding),
+      indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value)) },
     });
     return this.#write('put', key, options, describe, () => this.#bucket.put(key, value, options));
   }
@@ -90,16 +114,25 @@ class Recorder {
     );
   }
 
-  async get(keys: readonly Key[], read: () => Promise<(BucketObject<unknown> | undefined)[]>): ReturnType<typeof read> {
+  async get(
+    keys: readonly Key[],
+    consistency: string | undefined,
+    read: () => Promise<(BucketObject<unknown> | undefined)[]>,
+  ): ReturnType<typeof read> {
     const chronicle = this.#chronicle;
-    const calls = keys.map((key) => chronicle.begin<RecordedGet>({ kind: 'get', bucket: this.#name, key }));
+    const calls = keys.map((key) =>
+      chronicle.begin<RecordedGet>({ kind: 'get', bucket: this.#name, key: canonical(key), consistency }),
+    );
     try {
       const objects = await read();
       for (const [at, call] of calls.entries()) {
         const object = objects[at];
         if (object) chronicle.tokens.set(object.context, call.id);
         const vnodes = this.#bucket.preflist(call.key).map(({ vnode }) => vnode);
-        chronicle.end<RecordedGet>(call, { siblings: object?.siblings.map(contentOf) ?? [], vnodes });
+        chronicle.end<RecordedGet>(call, {
+          siblings: object?.siblings.map((sibling) => canonicalContent(sibling, this.#encoding)) ?? [],
+          vnodes,
+        });
       }
       return objects;
     } catch (error) {
@@ -114,7 +147,7 @@ class Recorder {
       const page = await this.#bucket.query(query);
       if (page.continuation) this.#chronicle.tokens.set(page.continuation, call.id);
       const isPartial = Boolean(page.missingPartitions?.length);
-      const rows = page.rows.map((row) => ({ ...row }));
+      const rows = page.rows.map(recordedRow);
       this.#chronicle.end<RecordedQuery>(call, {
         rows,
         hasMore: Boolean(page.continuation),
@@ -134,7 +167,7 @@ class Recorder {
     let ending: Partial<RecordedQuery> = { hasMore: true };
     try {
       for await (const row of this.#bucket.stream(query)) {
-        rows.push({ ...row });
+        rows.push(recordedRow(row));
         yield row;
       }
       ending = { hasMore: rows.length === query.limit };
@@ -149,7 +182,12 @@ class Recorder {
   #beginQuery(given: Query): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {
     const { continuation, signal: _, ...query } = given ?? {};
     const continues = this.#chronicle.tokens.get(continuation ?? '');
-    return this.#chronicle.begin<RecordedQuery>({ kind: 'query', bucket: this.#name, query, continues });
+    return this.#chronicle.begin<RecordedQuery>({
+      kind: 'query',
+      bucket: this.#name,
+      query: canonicalFields(query),
+      continues,
+    });
   }
 
   async #write<Result extends PutResult | void>(
@@ -170,7 +208,7 @@ class Recorder {
     const call = chronicle.begin<RecordedDelete>({
       kind: kind as 'delete',
       bucket: this.#name,
-      key,
+      key: canonical(key),
       outcome: 'unknown',
       allowMult: 'unknown',
       contextFrom: chronicle.tokens.get(options.ifUnchanged ?? options.context ?? ''),
@@ -205,19 +243,6 @@ class Recorder {
   }
 }
 
-export function contentOf({ value, indexes }: Pick<RecordedPut, 'value'> & { indexes: object }): RecordedContent {
-  return {
-    value: value instanceof Uint8Array ? Buffer.from(value) : structuredClone(value),
-    indexes: indexesOf(indexes),
-  };
-}
-
-function indexesOf(given: object | undefined): RecordedIndexes {
-  const indexes: Record<string, RecordedTerm[]> = {};
-  for (const [name, terms] of Object.entries(given ?? {})) {
-    (indexes[name.toLowerCase()] ??= []).push(
-      ...([terms].flat().filter((term) => term !== undefined) as RecordedTerm[]),
-    );
-  }
-  return indexes;
+function recordedRow({ term, key }: Row): Row {
+  return { term: canonical(term), key: canonical(key) };
 }

@@ -19,8 +19,8 @@ export interface Injected {
 /** What recording gathers besides the history, over all the processes of a run. */
 export interface Sightings {
   readonly faults: Injected[];
-  /** How each bucket was last opened, by its name in the history. */
-  readonly buckets: Map<string, readonly [name: string, options: BucketOptions]>;
+  /** The buckets that were opened, by their names in the history. */
+  readonly buckets: Map<string, readonly [name: string, type: string]>;
 }
 
 export function describeCall(name: string, given: readonly unknown[]): string {
@@ -60,9 +60,9 @@ export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings:
     ...Object.fromEntries(changes),
     faults: recordFaults(cluster, chronicle, sightings.faults),
     bucket(name: string, options: BucketOptions = {}): Bucket {
-      const bucket = cluster.bucket(name, options) as Bucket;
-      sightings.buckets.set(nameOf(bucket), [name, options]);
-      return recordBucket(bucket, options, chronicle);
+      const bucket = recordBucket((given) => cluster.bucket(name, given) as Bucket, options, chronicle);
+      sightings.buckets.set(nameOf(bucket), [name, bucket.type]);
+      return bucket;
     },
     async stop(node: string): Promise<void> {
       await cluster.stop(node);

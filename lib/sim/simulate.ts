@@ -4,15 +4,18 @@ import { CLUSTER_CHECKS } from '../api/assemble.js';
 import { parseShape } from '../api/shape.js';
 import { invalidArgument, RingdexError } from '../errors.js';
 import { limits } from '../limits.js';
+import { systemClock } from '../runtime/system.js';
 import { checkHistory } from './checker/check.js';
 import { Dice } from './dice.js';
-import { heal, readEverything, unavailable, VERDICTS } from './ending.js';
+import { heal, readEverything, unavailable } from './ending.js';
 import type { Anomaly, History } from './history.js';
 import { Lab } from './lab.js';
 import { Player } from './play.js';
 import { endTransfers } from './recorded-cluster.js';
+import { playScenario } from './scenario.js';
 import { drawScript, type Script, type Step } from './script.js';
 import type { Run, RunCounts, SimulateOptions } from './types.js';
+import { VERDICTS } from './verdicts.js';
 
 export const OPERATIONS_DEFAULT = 500;
 const { seed: checkSeed, consistency: _, ...SHAPE_CHECKS } = CLUSTER_CHECKS;
@@ -44,16 +47,20 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
   parseShape(settings);
   const dice = new Dice(seed ^ 0x5bd1e995);
   const lab = new Lab(dice.split(), settings);
+  const stray = options.keep?.find((number) => !script.steps[number]);
+  if (stray !== undefined)
+    throw invalidArgument(`keep names step ${stray}, and this seed's steps are 0 to ${script.steps.length - 1}`);
   const kept = options.keep && new Set(options.keep);
   const steps = script.steps.filter(({ number }) => kept?.has(number) ?? true);
-  const ended = await lab.world.clock.drive(conduct(lab, steps, scenario, dice), limits.simulatedMsMax);
-  lab.world.kill(false);
+  const ended = await lab.world.clock
+    .drive(conduct(lab, steps, scenario, dice), limits.simulatedMsMax)
+    .finally(() => lab.world.kill(false));
   lab.chronicle.cutOff();
   lab.chronicle.endEvents(() => true);
   if (!ended && scenario) {
-    const hint = 'it may wait only for the cluster and for sleep, not for real timers or I/O';
-    throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms: ${hint}`);
+    throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
   }
+  await systemClock.breathe();
   return runOf(lab, seed, settings.consistency, ended?.result ?? [unavailable('some call never ended')]);
 }
 
@@ -64,7 +71,7 @@ async function conduct(
   scenario: SimulateOptions['scenario'],
   dice: Dice,
 ): Promise<Anomaly[]> {
-  const { chronicle, world } = lab;
+  const { chronicle } = lab;
   const enter = (label: string): void => {
     chronicle.endEvents(({ topic }) => topic === 'phase');
     chronicle.event({ topic: 'phase', label, nodes: [] }, true);
@@ -74,13 +81,7 @@ async function conduct(
   await lab.open();
   enter('faults');
   if (scenario) {
-    const { clock } = world;
-    await scenario({
-      cluster: lab.cluster,
-      sleep: (ms) => clock.sleep(ms),
-      random: () => dice.fraction(),
-      now: () => clock.elapsed(),
-    });
+    await playScenario(lab, scenario, dice);
   } else {
     await player.setUp();
     await player.play(steps.filter((step) => !isLate(step)));
@@ -92,6 +93,7 @@ async function conduct(
   const healedFrom = chronicle.entries.length;
   await player.play(steps.filter(isLate));
   if (unsettled.length === 0) unsettled.push(...(await heal(lab)));
+  enter('final reads');
   await readEverything(lab);
   const failures = chronicle.entries
     .slice(healedFrom)
@@ -126,6 +128,7 @@ function runOf(lab: Lab, seed: number, mode: Run['consistency'], failures: reado
 function countCalls(history: History): Omit<RunCounts, 'faultHits'> {
   const counts = { acknowledged: 0, failed: 0, queriesAnswered: 0, queriesFailed: 0, rowsReturned: 0 };
   for (const entry of history) {
+    if (entry.kind === 'event' && entry.label === 'final reads') break;
     if (entry.kind === 'query') {
       counts[entry.error ? 'queriesFailed' : 'queriesAnswered'] += 1;
       counts.rowsReturned += entry.rows?.length ?? 0;

@@ -20,11 +20,12 @@ export interface SimulateOptions {
   readonly consistency?: Consistency | undefined;
   readonly cluster?: (ClusterShape & Omit<ClusterSettings, 'seed' | 'consistency'>) | undefined;
   /** Runs instead of the seeded workload and faults. It must wait for nothing but the cluster and `sleep`. */
-  readonly scenario?: ((tools: ScenarioTools) => Promise<void> | void) | undefined;
+  readonly scenario?: ((tools: ScenarioTools) => unknown) | undefined;
   /** Run only these steps of the seed's script, as `shrink` gives them. */
   readonly keep?: readonly number[] | undefined;
 }
 
+/** The simulator's own final reads are not counted. */
 export interface RunCounts {
   /** Writes. One whose condition did not hold is in neither count. */
   readonly acknowledged: number;

@@ -1,4 +1,4 @@
-import { VERDICTS } from '../ending.js';
+import { VERDICTS } from '../verdicts.js';
 import type { HistoryEntry, RecordedEvent } from '../history.js';
 
 export type Call = Exclude<HistoryEntry, RecordedEvent>;

@@ -1,0 +1,40 @@
+// One form for what different handles give and take, which shares no memory with the caller.
+import { isUtf8 } from 'node:buffer';
+import type { Encoding } from '../api/bucket-types.js';
+import type { RecordedContent, RecordedIndexes, RecordedTerm } from './history.js';
+
+/** Bytes become text where they are UTF-8. */
+export function canonical<Given>(given: Given): Given {
+  if (!(given instanceof Uint8Array)) return given;
+  return (isUtf8(given) ? Buffer.from(given).toString() : Buffer.from(given)) as Given;
+}
+
+/** A value is recorded as JSON where its bytes are JSON, whatever the handle's encoding. */
+export function canonicalValue(value: unknown, encoding: Encoding = 'json'): unknown {
+  const stored = encoding === 'json' ? JSON.stringify(value) : canonical(value);
+  try {
+    return typeof stored === 'string' ? JSON.parse(stored) : stored;
+  } catch {
+    return stored;
+  }
+}
+
+export function canonicalIndexes(given: object | undefined): RecordedIndexes {
+  const indexes: Record<string, RecordedTerm[]> = {};
+  for (const [name, terms] of Object.entries(given ?? {})) {
+    const listed = (Array.isArray(terms) ? terms : [terms]).filter((term) => term !== undefined) as RecordedTerm[];
+    (indexes[name.toLowerCase()] ??= []).push(...listed.map(canonical));
+  }
+  return indexes;
+}
+
+export function canonicalContent(
+  { value, indexes }: { value: unknown; indexes: object },
+  encoding?: Encoding,
+): RecordedContent {
+  return { value: canonicalValue(value, encoding), indexes: canonicalIndexes(indexes) };
+}
+
+export function canonicalFields<Fields extends object>(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, canonical(value)])) as Fields;
+}

@@ -1,0 +1,7 @@
+/** Errors that are answers, not failures. */
+export const VERDICTS: ReadonlySet<string | undefined> = new Set([
+  undefined,
+  'CONDITION_FAILED',
+  'CONFLICT',
+  'LIMIT_EXCEEDED',
+]);
