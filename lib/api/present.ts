@@ -7,6 +7,7 @@ import type { StoredObject, Sibling as StoredSibling } from '../object/record.js
 import { decodeValue } from '../object/value.js';
 import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
 import type { Scope } from './scope.js';
+import { WIRE } from './wire.js';
 
 /**
  * Sets a field to what `make` returns. If that fails, reading the field throws the error instead, so the rest of the
@@ -28,6 +29,8 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
   const { contentType, lastModified } = sibling;
   const value = decodeValue(scope.encoding, sibling.value);
   const presented = { value, indexes: {}, meta: Object.fromEntries(sibling.meta), contentType, lastModified };
+  if (scope.isWire)
+    Object.assign(presented, { [WIRE]: { stamp: sibling.stamp, attributes: sibling.attributes ?? [] } });
   return setOrFail(presented, 'indexes', () => decodeEntries(sibling.entries, scope.binary));
 }
 

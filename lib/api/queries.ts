@@ -10,6 +10,8 @@ import type { IntTerm, Key } from './object-types.js';
 import { setOrFail } from './present.js';
 import type { Page, Query, QueryStats, Row } from './query-types.js';
 import type { Scope } from './scope.js';
+import { startingAfter } from './wire-cursor.js';
+import type { WireQueryOptions } from './wire.js';
 
 export type AnyRow = Row<Key | IntTerm, Key>;
 
@@ -32,7 +34,7 @@ interface Started {
 
 function start(scope: Scope, query: Query): Started {
   const { engine, bucket } = scope;
-  const condition = parseCondition(query);
+  const condition = startingAfter(parseCondition(query), query as WireQueryOptions);
   const sequence = { bucket, condition, reverse: query.reverse ?? false };
   const call = engine.call(query);
   const scatter = new Scatter(call, engine.planner, {

@@ -1,13 +1,15 @@
-import { type ByteString, toOutput } from '../bytes.js';
+import { type ByteString, fromBytes, toOutput } from '../bytes.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { BucketProps } from '../control/options.js';
 import type { Address } from '../kv/address.js';
+import { checkLimit } from '../limits.js';
 import { type BucketId, bucketId } from '../object/id.js';
 import { partitionOf } from '../ring/partition.js';
 import type { BucketOptions, Encoding } from './bucket-types.js';
 import { boolean, type Checks, callable, checkOptions, later, oneOf, parseKey, parseName } from './check.js';
 import type { Engine } from './engine.js';
 import type { Key } from './object-types.js';
+import { WIRE, type WireBucketOptions } from './wire.js';
 
 const CHECKS: Checks = { type: later, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable };
 
@@ -19,13 +21,17 @@ export class Scope {
   readonly bucket: BucketId;
   readonly encoding: Encoding;
   readonly binary: boolean;
+  readonly isWire: boolean;
   readonly derive: BucketOptions['indexes'];
 
   constructor(engine: Engine, name: string, options: BucketOptions) {
     checkOptions('bucket', options, CHECKS);
     this.engine = engine;
     this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
-    this.name = parseName(name, 'the bucket name');
+    const wire = (options as Partial<WireBucketOptions>)[WIRE];
+    this.isWire = wire !== undefined;
+    this.name = wire ? fromBytes(wire.name) : parseName(name, 'the bucket name');
+    if (wire) checkLimit('nameBytesMax', this.name.length, 'the size of the bucket name');
     this.bucket = bucketId(this.type, this.name);
     this.encoding = options.encoding ?? 'json';
     this.binary = options.binary ?? false;

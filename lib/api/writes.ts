@@ -12,6 +12,7 @@ import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
 import type { Conditions, ContentOptions, WriteOptions } from './object-types.js';
 import type { Scope } from './scope.js';
+import { WIRE, type WirePutOptions } from './wire.js';
 
 export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
 export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later };
@@ -90,7 +91,8 @@ function contentOf(scope: Scope, address: Address, given: unknown, options: Cont
   const entries = parseEntries(options.indexes, derive(scope, given));
   checkEntryBytes(entries, address.key);
   const contentType = options.contentType ?? CONTENT_TYPES[scope.encoding];
-  return { value, entries, contentType, meta: metaOf(options.meta, contentType) };
+  const attributes = (options as WirePutOptions)[WIRE]?.attributes;
+  return { value, entries, contentType, meta: metaOf(options.meta, contentType), attributes };
 }
 
 function derive(scope: Scope, value: unknown): unknown {

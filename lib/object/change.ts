@@ -32,8 +32,8 @@ export function applyChange(stored: StoredObject | undefined, change: Change, oc
   const { stamp, now } = occasion;
   const siblings = occasion.allowMult && live ? survivors(live, change) : [];
   if (change.content) {
-    const { value, contentType, meta, entries } = change.content;
-    siblings.push({ stamp, lastModified: now, expiresAt: 0, contentType, meta, entries, value });
+    const { value, contentType, meta, entries, attributes } = change.content;
+    siblings.push({ stamp, lastModified: now, expiresAt: 0, contentType, meta, entries, value, attributes });
   }
   if (change.content && siblings.length > 1) {
     checkLimit('siblingsMax', siblings.length, 'the number of siblings');

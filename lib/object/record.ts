@@ -12,6 +12,8 @@ export interface Content {
   readonly meta: readonly (readonly [name: string, value: string])[];
   /** Sorted, each once. */
   readonly entries: readonly Entry[];
+  /** What a protocol keeps with the value, such as Riak's charset and links. */
+  readonly attributes?: Content['meta'] | undefined;
 }
 
 export interface Sibling extends Content {
@@ -29,13 +31,13 @@ export interface StoredObject {
   readonly siblings: readonly Sibling[];
 }
 
-type PackedSibling = [Stamp, number, number, string, Content['meta'], readonly Entry[], Uint8Array];
+type PackedSibling = [Stamp, number, number, string, Content['meta'], readonly Entry[], Uint8Array, Content['meta']?];
 type PackedObject = [Stamp, number, PackedSibling[]];
 
 /** The record is sealed under the object's id, so damage to its key shows too. */
 export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: StoredObject): Uint8Array {
-  const packed = siblings.map(
-    (one): PackedSibling => [
+  const packed = siblings.map((one) => {
+    const fields: PackedSibling = [
       one.stamp,
       one.lastModified,
       one.expiresAt,
@@ -43,8 +45,10 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: Stor
       one.meta,
       one.entries,
       one.value,
-    ],
-  );
+    ];
+    if (one.attributes?.length) fields[7] = one.attributes;
+    return fields;
+  });
   return seal(id, [stamp, generation, packed] satisfies PackedObject);
 }
 
@@ -52,7 +56,7 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: Stor
 export function decodeRecord(record: Uint8Array): StoredObject {
   const [stamp, generation, packed] = unseal(record) as PackedObject;
   const siblings = packed.map(
-    ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value]): Sibling => ({
+    ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes]): Sibling => ({
       stamp: writtenAt,
       lastModified,
       expiresAt,
@@ -60,6 +64,7 @@ export function decodeRecord(record: Uint8Array): StoredObject {
       meta,
       entries,
       value,
+      attributes,
     }),
   );
   return { stamp, generation, siblings };

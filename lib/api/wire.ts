@@ -1,0 +1,29 @@
+// What Riak's protocols need of a bucket beyond the public API. The package does not export it.
+import type { BucketOptions } from './bucket-types.js';
+import type { Key } from './object-types.js';
+
+/** The key of the fields below, which users' options and results never have. */
+export const WIRE = Symbol('wire');
+
+/** What a protocol stores with a value and the library has no name for, such as a charset or links. */
+export type Attributes = readonly (readonly [name: string, value: string])[];
+
+/** For `cluster.bucket`. The bytes replace the name, since Riak's bucket names need not be text. */
+export interface WireBucketOptions extends BucketOptions {
+  readonly [WIRE]: { readonly name: Uint8Array };
+}
+
+/** For `put`. */
+export interface WirePutOptions {
+  readonly [WIRE]?: { readonly attributes: Attributes };
+}
+
+/** For `query` and `stream` on one index: start just after this row, as Riak's continuations do. */
+export interface WireQueryOptions {
+  readonly [WIRE]?: { readonly after: { readonly term: Key | number | bigint; readonly key: Key } };
+}
+
+/** On each sibling that such a handle returns. The stamp is unique to the write. */
+export interface WireSibling {
+  readonly [WIRE]: { readonly stamp: number; readonly attributes: Attributes };
+}
