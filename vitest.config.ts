@@ -8,6 +8,7 @@ export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^ringdex$/, replacement: source('ringdex.ts') },
+      { find: /^ringdex\/(server|client)$/, replacement: source('riak/$1.ts') },
       { find: /^ringdex\/(\w+)$/, replacement: source('$1/$1.ts') },
     ],
   },

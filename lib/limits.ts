@@ -20,6 +20,12 @@ export const limits = Object.freeze({
   /** A bucket, bucket type or index name. */
   nameBytesMax: 1 * KiB,
   regexLengthMax: 4 * KiB,
+  /** A Protocol Buffers frame: the largest value, and room for what goes with it. */
+  frameBytesMax: 64 * MiB,
+  /** The request line and headers of one HTTP request. */
+  headerBytesMax: 512 * KiB,
+  /** Open connections on each of a server's ports. */
+  connectionsMax: 1024,
   nodesMax: 256,
   /** The calls in one seeded run, and the virtual time of any run: two days. */
   simulatedOperationsMax: 100_000,
