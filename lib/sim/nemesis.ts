@@ -120,7 +120,8 @@ export class Nemesis {
     };
   }
 
+  /** On the process's own timers, so that healing a fault cannot wake a process that has been killed. */
   #sleep({ forMs }: Mischief): Promise<void> {
-    return this.#lab.world.clock.sleep(forMs);
+    return new Promise((resolve) => this.#lab.engine.control.runtime.clock.after(forMs, resolve, true));
   }
 }
