@@ -1,0 +1,84 @@
+// Between Riak's contents and the library's siblings. What the library has no field for travels as attributes.
+import { isUtf8 } from 'node:buffer';
+import type { ContentOptions, Sibling } from '../../api/object-types.js';
+import { WIRE, type WirePutOptions, type WireSibling } from '../../api/wire.js';
+import { asBuffer, type ByteString, fromBytes, toBytes } from '../../bytes.js';
+import { checkLimit } from '../../limits.js';
+import { parseIndexes, type Term, termBytes } from './fields.js';
+import { invalid } from './refusal.js';
+import type { Content, Link, Pair, StoredContent } from './types.js';
+
+/** `untyped` marks a value that came with no content type, and `meta` is a pair that a record of text cannot hold. */
+type AttributeName = 'untyped' | 'charset' | 'encoding' | 'link' | 'meta';
+
+export const UNTYPED = 'application/octet-stream';
+
+/** The library sees the charset as HTTP does, at the end of the content type. */
+export function toPutOptions(content: Content): ContentOptions & WirePutOptions {
+  checkLimit('metaBytesMax', sizeBesideValue(content), 'the size of meta, links and the content type');
+  const { contentType, charset, contentEncoding } = content;
+  const attributes: [AttributeName, string][] = [];
+  const keep = (name: AttributeName, ...parts: Uint8Array[]): void => {
+    attributes.push([name, JSON.stringify(parts.map(fromBytes))]);
+  };
+  if (!contentType) keep('untyped');
+  if (charset) keep('charset', charset);
+  if (contentEncoding) keep('encoding', contentEncoding);
+  for (const { bucket, key, tag } of content.links) keep('link', bucket, key, tag);
+  const meta = new Map<string, string>();
+  for (const { key, value } of content.meta) {
+    const name = asBuffer(key).toString();
+    if (isUtf8(key) && isUtf8(value) && !meta.has(name)) meta.set(name, asBuffer(value).toString());
+    else keep('meta', key, value);
+  }
+  return {
+    indexes: parseIndexes(content.indexes) as ContentOptions['indexes'],
+    meta: Object.fromEntries(meta),
+    contentType: (contentType ? textOf(contentType, 'a content type') : UNTYPED) + charsetSuffix(charset),
+    ...(attributes.length > 0 && { [WIRE]: { attributes } }),
+  };
+}
+
+export function toContent(sibling: Sibling<Uint8Array, Uint8Array>): StoredContent {
+  const { stamp, attributes } = (sibling as typeof sibling & WireSibling)[WIRE];
+  const kept = (wanted: AttributeName): Uint8Array[][] =>
+    attributes.filter(([name]) => name === wanted).map(([, parts]) => (JSON.parse(parts) as ByteString[]).map(toBytes));
+  const { value, contentType, lastModified } = sibling;
+  const charset = kept('charset')[0]?.[0];
+  const mediaType = contentType.slice(0, contentType.length - charsetSuffix(charset).length);
+  const indexes = Object.entries(sibling.indexes) as [string, Term[]][];
+  return {
+    value,
+    contentType: kept('untyped').length > 0 ? undefined : Buffer.from(mediaType),
+    charset,
+    contentEncoding: kept('encoding')[0]?.[0],
+    links: kept('link').map(([bucket, key, tag]): Link => ({ bucket: bucket!, key: key!, tag: tag! })),
+    meta: [
+      ...Object.entries(sibling.meta).map(([name, text]) => ({ key: Buffer.from(name), value: Buffer.from(text) })),
+      ...kept('meta').map(([key, bytes]): Pair => ({ key: key!, value: bytes! })),
+    ],
+    indexes: indexes.flatMap(([name, terms]) => {
+      const key = Buffer.from(name);
+      return terms.map((term) => ({ key, value: termBytes(term) }));
+    }),
+    vtag: stamp.toString(36) + Math.trunc(lastModified).toString(36),
+    lastModified,
+  };
+}
+
+export function textOf(bytes: Uint8Array, subject: string): string {
+  if (!isUtf8(bytes)) throw invalid(`${subject} must be UTF-8 text`);
+  return asBuffer(bytes).toString();
+}
+
+function charsetSuffix(charset: Uint8Array | undefined): string {
+  return charset?.length ? `; charset=${textOf(charset, 'a charset')}` : '';
+}
+
+/** Each link and pair counts for a little more than its bytes, so that empty ones are bounded too. */
+function sizeBesideValue({ contentType, charset, contentEncoding, links, meta }: Content): number {
+  let bytes = (contentType?.length ?? 0) + (charset?.length ?? 0) + (contentEncoding?.length ?? 0);
+  for (const { bucket, key, tag } of links) bytes += 8 + bucket.length + key.length + tag.length;
+  for (const { key, value } of meta) bytes += 8 + key.length + value.length;
+  return bytes;
+}

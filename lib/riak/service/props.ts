@@ -1,0 +1,109 @@
+// Bucket props by Riak's names. The store keeps those that it acts on; the rest are notes, which only read back.
+import { isDeepStrictEqual } from 'node:util';
+import { show } from '../../errors.js';
+import type { BucketProps } from '../../ringdex.js';
+import { invalid, unsupported } from './refusal.js';
+import type { RiakProps } from './types.js';
+
+export interface PropsChange {
+  readonly stored: Partial<BucketProps>;
+  readonly notes: RiakProps;
+}
+
+const NOTE_DEFAULTS: RiakProps = {
+  basic_quorum: false,
+  big_vclock: 50,
+  last_write_wins: false,
+  node_confirms: 0,
+  notfound_ok: true,
+  old_vclock: 86_400,
+  rw: 'quorum',
+  small_vclock: 50,
+  young_vclock: 20,
+};
+
+const FIXED: RiakProps = {
+  chash_keyfun: { mod: 'riak_core_util', fun: 'chash_std_keyfun' },
+  linkfun: { mod: 'riak_kv_wm_link_walker', fun: 'mapreduce_linkfun' },
+  postcommit: [],
+  precommit: [],
+};
+
+/** Props that turn on what is left out. They may be set only to the value that leaves it off. */
+const LEFT_OUT = new Map<string, readonly [feature: string, off?: unknown]>([
+  ['precommit', ['commit hooks', []]],
+  ['postcommit', ['commit hooks', []]],
+  ['chash_keyfun', ['another hash function', FIXED.chash_keyfun]],
+  ['linkfun', ['link walking', FIXED.linkfun]],
+  ['search', ['search', false]],
+  ['search_index', ['search', '_dont_index_']],
+  ['datatype', ['data types']],
+  ['hll_precision', ['data types']],
+  ['backend', ['a choice of backend']],
+  ['consistent', ["Riak's strongly consistent buckets", false]],
+  ['write_once', ['write-once buckets', false]],
+]);
+
+const BOOLEANS = new Set(['allow_mult', 'basic_quorum', 'dvv_enabled', 'last_write_wins', 'notfound_ok']);
+const COUNTS = new Set(['n_val', 'big_vclock', 'old_vclock', 'small_vclock', 'young_vclock']);
+const STORED_QUORUMS = new Set(['r', 'pr', 'w', 'dw', 'pw']);
+const QUORUMS = new Set([...STORED_QUORUMS, 'rw', 'node_confirms']);
+/** Clients send back what they read, and these only describe. */
+const DESCRIPTIVE = new Set(['name', 'active', 'claimant']);
+
+/** The store's defaults of `r` 1 and `dw` 0 promise what Riak's `quorum` does, and show as that unless they were set. */
+export function presentProps(props: BucketProps, notes: RiakProps, isDefaultType: boolean): RiakProps {
+  const { nVal, allowMult, r, pr, w, dw, pw } = props;
+  return {
+    ...NOTE_DEFAULTS,
+    ...FIXED,
+    dvv_enabled: !isDefaultType,
+    ...notes,
+    n_val: nVal,
+    allow_mult: allowMult,
+    r: r === 1 && notes.r !== 1 ? 'quorum' : r,
+    pr,
+    w,
+    dw: dw === 0 && notes.dw !== 0 ? 'quorum' : dw,
+    pw,
+  };
+}
+
+/** Checks each of `given`, and what they make together with the `current` props. An undefined one is left out. */
+export function parseProps(given: RiakProps, current: RiakProps): PropsChange {
+  const stored: Record<string, unknown> = {};
+  const notes = new Map<string, unknown>();
+  for (const [name, raw] of Object.entries(given)) {
+    if (raw === undefined || DESCRIPTIVE.has(name)) continue;
+    const leftOut = LEFT_OUT.get(name);
+    if (leftOut && !isDeepStrictEqual(raw, leftOut[1])) throw unsupported(`${leftOut[0]} (the ${name} property)`);
+    if (leftOut) continue;
+    const value = parseValue(name, raw);
+    if (name === 'n_val') stored.nVal = value;
+    else if (name === 'allow_mult') stored.allowMult = value;
+    else if (STORED_QUORUMS.has(name)) stored[name] = value;
+    else notes.set(name, value);
+    if ((name === 'r' && value === 1) || (name === 'dw' && value === 0)) notes.set(name, value);
+  }
+  const next = { ...current, ...Object.fromEntries(notes) };
+  if (next.last_write_wins === true && next.dvv_enabled === true) {
+    throw invalid('last_write_wins cannot be true while dvv_enabled is');
+  }
+  return { stored, notes: Object.fromEntries(notes) };
+}
+
+function parseValue(name: string, value: unknown): unknown {
+  const isCount = Number.isInteger(value) && (value as number) >= 0 && (value as number) < 2 ** 31;
+  const refuse = (expected: string): never => {
+    throw invalid(`${name} must be ${expected}, not ${show(value)}`);
+  };
+  if (BOOLEANS.has(name)) {
+    if (value === true || value === 'true') return true;
+    return value === false || value === 'false' ? false : refuse('true or false');
+  }
+  if (COUNTS.has(name) && !isCount) refuse('a non-negative integer');
+  if (QUORUMS.has(name) && !isCount && value !== 'one' && value !== 'quorum' && value !== 'all') {
+    refuse('an integer, "one", "quorum" or "all"');
+  }
+  return value;
+}

@@ -1,0 +1,116 @@
+// A Riak index query, as a stream from the library.
+import { WIRE, type WireQueryOptions } from '../../api/wire.js';
+import { messageOf } from '../../errors.js';
+import { compileRegex } from '../../index/regex.js';
+import type { Bucket, StreamQuery } from '../../ringdex.js';
+import { textOf } from './content.js';
+import { badContinuation, decodeContinuation, encodeContinuation } from './continuation.js';
+import { type Field, parseField, parseTerm, type Term } from './fields.js';
+import { Refusal, refusalOf } from './refusal.js';
+import type { IndexAnswer, IndexQuery, IndexRow, Patience } from './types.js';
+
+export type WireBucket = Bucket<Uint8Array, Uint8Array>;
+
+type Bounds = { readonly eq?: Term; readonly gte?: Term; readonly lte?: Term } & WireQueryOptions;
+
+const BATCH_ROWS_MAX = 1000;
+const BATCH_BYTES_MAX = 64 << 10;
+
+/** Throws at once if the query is malformed. `onRows` hears the size of each batch. */
+export function answerQuery(bucket: WireBucket, query: IndexQuery, onRows: (count: number) => void): IndexAnswer {
+  const field = parseField(query.index);
+  if (!field) throw new Refusal({ kind: 'bad_query', fault: { kind: 'unknown_field_type', field: query.index } });
+  const bounds = resumed(field, boundsOf(field, query.match), query.continuation);
+  const termRegex = regexOf(field, query.termRegex);
+  const limit = query.maxResults || undefined;
+  const rowsHaveTerms = 'min' in query.match && (field.kind === 'bin' || field.kind === 'int');
+  let continuation: string | undefined;
+
+  async function* batches(): AsyncGenerator<IndexRow[], void> {
+    let count = 0;
+    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, termRegex, limit }, query)) {
+      count += batch.length;
+      onRows(batch.length);
+      const { term, key } = batch.at(-1)!;
+      if (count === limit) continuation = encodeContinuation(rowsHaveTerms ? { term, key } : { key });
+      yield batch;
+    }
+  }
+  return {
+    withTerms: rowsHaveTerms && query.returnTerms === true,
+    batches: batches(),
+    continuation: () => continuation,
+  };
+}
+
+/** The library's timers take no more than 31 bits. */
+export function timeoutOf({ timeoutMs }: Patience): number | undefined {
+  return timeoutMs ? Math.min(timeoutMs, 2 ** 31 - 1) : undefined;
+}
+
+function boundsOf(field: Field, match: IndexQuery['match']): Bounds {
+  if (field.kind === '$bucket') return {};
+  const parse = (value: Uint8Array): Term => {
+    const term = parseTerm(field, value);
+    if (term !== undefined) return term;
+    const fault = { kind: 'field_parsing_failed', field: Buffer.from(field.name), value } as const;
+    throw new Refusal({ kind: 'bad_query', fault });
+  };
+  return 'eq' in match ? { eq: parse(match.eq) } : { gte: parse(match.min), lte: parse(match.max) };
+}
+
+/** As in Riak, a continuation is not tied to its query, and takes the place of the lower bound. */
+function resumed(field: Field, bounds: Bounds, continuation: string | undefined): Bounds {
+  if (!continuation) return bounds;
+  const position = decodeContinuation(continuation);
+  const { gte, ...rest } = bounds;
+  const isVirtual = field.kind === '$key' || field.kind === '$bucket';
+  const term = isVirtual ? position.key : (position.term ?? bounds.eq ?? gte!);
+  if (term instanceof Uint8Array === (field.kind === 'int')) throw badContinuation();
+  return { ...rest, [WIRE]: { after: { term, key: position.key } } };
+}
+
+function regexOf(field: Field, bytes: Uint8Array | undefined): string | undefined {
+  if (bytes === undefined || field.kind === '$bucket') return undefined;
+  if (field.kind === 'int') throw new Refusal({ kind: 'regex_on_integer' });
+  const regex = textOf(bytes, 'term_regex');
+  try {
+    compileRegex(regex);
+    return regex;
+  } catch (error) {
+    throw new Refusal({ kind: 'bad_regex', regex: regex.slice(0, 256) }, messageOf(error));
+  }
+}
+
+/** Riak's timeout is for the whole query, and a stream's is for each step, so the deadline is kept here. */
+async function* readBatches(
+  bucket: WireBucket,
+  query: StreamQuery,
+  patience: Patience,
+): AsyncGenerator<IndexRow[], void> {
+  const timeoutMs = timeoutOf(patience);
+  const stop = new AbortController();
+  const leave = (): void => stop.abort(new Refusal({ kind: 'unavailable' }, 'the client has left'));
+  const expire = (): void => stop.abort(new Refusal({ kind: 'timeout' }, `no answer within ${timeoutMs} ms`));
+  const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs).unref();
+  if (patience.signal?.aborted) leave();
+  patience.signal?.addEventListener('abort', leave);
+  try {
+    let batch: IndexRow[] = [];
+    let bytes = 0;
+    for await (const row of bucket.stream({ ...query, timeoutMs, signal: stop.signal })) {
+      batch.push(row);
+      bytes += row.key.length + (row.term instanceof Uint8Array ? row.term.length : String(row.term).length);
+      if (batch.length < BATCH_ROWS_MAX && bytes < BATCH_BYTES_MAX) continue;
+      yield batch;
+      batch = [];
+      bytes = 0;
+    }
+    if (batch.length > 0) yield batch;
+  } catch (error) {
+    throw refusalOf(stop.signal.aborted ? stop.signal.reason : error);
+  } finally {
+    clearTimeout(timer);
+    patience.signal?.removeEventListener('abort', leave);
+  }
+}

@@ -1,0 +1,97 @@
+import { fromBytes } from '../../bytes.js';
+import { messageOf, RingdexError } from '../../errors.js';
+
+export type IndexFault =
+  | { readonly kind: 'unknown_field_type'; readonly field: Uint8Array }
+  | { readonly kind: 'field_parsing_failed'; readonly field: Uint8Array; readonly value: Uint8Array };
+
+/** Why a request was refused. Where Riak has a word for it, that is the kind. */
+export type Reason =
+  | { readonly kind: 'no_type'; readonly type: string }
+  | { readonly kind: 'zero_length'; readonly part: 'Type' | 'Bucket' | 'Key' }
+  | { readonly kind: 'precommit_fail'; readonly faults: readonly IndexFault[] }
+  | { readonly kind: 'bad_query'; readonly fault: IndexFault }
+  | { readonly kind: 'bad_regex'; readonly regex: string }
+  | { readonly kind: 'n_val_violation'; readonly nVal: number }
+  | {
+      readonly kind: 'unsatisfied';
+      readonly quorum: 'r' | 'pr' | 'w' | 'pw' | 'dw';
+      readonly wanted: number;
+      readonly got: number;
+    }
+  | {
+      readonly kind:
+        | 'match_found'
+        | 'modified'
+        | 'notfound'
+        | 'regex_on_integer'
+        | 'timeout'
+        | 'insufficient_vnodes_available'
+        | 'too_large'
+        | 'invalid'
+        | 'unsupported'
+        | 'unavailable'
+        | 'failed';
+    };
+
+/** All that the service throws. The message gives the cause in plain words; each protocol adds Riak's own. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+  readonly reason: Reason;
+
+  constructor(reason: Reason, message: string = reason.kind) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+export function invalid(message: string): Refusal {
+  return new Refusal({ kind: 'invalid' }, message);
+}
+
+export function unsupported(feature: string): Refusal {
+  return new Refusal({ kind: 'unsupported' }, `ringdex does not support ${feature}`);
+}
+
+export function refusalOf(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  const message = messageOf(error);
+  switch (error instanceof RingdexError ? error.code : undefined) {
+    case 'INVALID_ARGUMENT':
+    case 'INVALID_INDEX':
+    case 'INVALID_CONTINUATION':
+    case 'ENCODING':
+    case 'CONFLICT':
+      return invalid(message);
+    case 'LIMIT_EXCEEDED':
+    case 'QUOTA_EXCEEDED':
+      return new Refusal({ kind: 'too_large' }, message);
+    case 'COVERAGE_INCOMPLETE':
+      return new Refusal({ kind: 'insufficient_vnodes_available' }, message);
+    case 'TIMEOUT':
+      return new Refusal({ kind: 'timeout' }, message);
+    case 'UNSUPPORTED':
+      return new Refusal({ kind: 'unsupported' }, message);
+    case 'QUORUM_UNMET':
+    case 'ABORTED':
+    case 'CLOSED':
+      return new Refusal({ kind: 'unavailable' }, message);
+    default:
+      return new Refusal({ kind: 'failed' }, message);
+  }
+}
+
+/** As Erlang prints it, such as `{unknown_field_type,<<"f">>}`. */
+export function printFault(fault: IndexFault): string {
+  const field = printBinary(fault.field);
+  return `{${fault.kind},${fault.kind === 'unknown_field_type' ? field : `{${field},${printBinary(fault.value)}}`}}`;
+}
+
+const PRINTED_BYTES_MAX = 256;
+
+function printBinary(whole: Uint8Array): string {
+  const bytes = whole.subarray(0, PRINTED_BYTES_MAX);
+  const text = fromBytes(bytes);
+  const inner = /^[ -~]+$/.test(text) ? JSON.stringify(text) : bytes.join(',');
+  return `<<${inner}${bytes.length < whole.length ? '...' : ''}>>`;
+}

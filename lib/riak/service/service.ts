@@ -1,0 +1,192 @@
+import { WIRE, type WireBucketOptions } from '../../api/wire.js';
+import { asBuffer, fromBytes } from '../../bytes.js';
+import type { Cluster } from '../../ringdex.js';
+import { textOf } from './content.js';
+import { Notes } from './notes.js';
+import { deleteObject, fetchObject, randomKey, storeObject } from './objects.js';
+import { parseProps, presentProps } from './props.js';
+import { answerQuery, timeoutOf, type WireBucket } from './query.js';
+import { Refusal, refusalOf } from './refusal.js';
+import { Counters, ringStats } from './stats.js';
+import type {
+  BucketPlace,
+  Content,
+  DeleteOptions,
+  FetchOptions,
+  IndexAnswer,
+  IndexQuery,
+  Patience,
+  Place,
+  PreflistEntry,
+  RiakObject,
+  RiakProps,
+  RiakQuorum,
+  Stored,
+  StoreOptions,
+} from './types.js';
+
+const DEFAULT_TYPE = 'default';
+const EVERY_KEY = { index: Buffer.from('$bucket'), match: { eq: Buffer.alloc(0) } };
+
+type TypeName = Uint8Array | undefined;
+
+/** Riak's operations on a cluster, for both of its protocols. Every failure is a `Refusal`. */
+export class Service {
+  /** Clients choose features by the version, so it is that of the Riak whose forms these are. */
+  readonly info = { node: 'ringdex@127.0.0.1', version: '3.2.0' } as const;
+  readonly counters = new Counters();
+  readonly #cluster: Cluster;
+  readonly #notes = new Notes();
+  /** A type is never dropped, so one look is enough. */
+  readonly #knownTypes = new Set([DEFAULT_TYPE]);
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** Undefined if the key is missing or deleted. */
+  fetch(place: Place, options: FetchOptions = {}): Promise<RiakObject | undefined> {
+    this.counters.add('node_gets');
+    return this.#inBucket(place, (bucket) => fetchObject(bucket, filled(place.key, 'Key'), options));
+  }
+
+  /** Without a key, it makes one. */
+  store(
+    place: BucketPlace & { readonly key?: Uint8Array | undefined },
+    content: Content,
+    options: StoreOptions = {},
+  ): Promise<Stored> {
+    this.counters.add('node_puts');
+    return this.#inBucket(place, async (bucket) => {
+      const key = filled(place.key ?? randomKey(), 'Key');
+      await storeObject(bucket, key, content, options);
+      const { returnBody, timeoutMs, signal } = options;
+      return { key, object: returnBody ? await fetchObject(bucket, key, { timeoutMs, signal }) : undefined };
+    });
+  }
+
+  /** A missing key is no error. */
+  delete(place: Place, options: DeleteOptions = {}): Promise<void> {
+    this.counters.add('node_puts');
+    return this.#inBucket(place, (bucket) => {
+      const given = options.rw === 'default' ? undefined : options.rw;
+      const rw = given ?? (this.#notesOf(bucket.type, place).rw as RiakQuorum | undefined);
+      return deleteObject(bucket, filled(place.key, 'Key'), { ...options, rw });
+    });
+  }
+
+  /** Rejects if the query is malformed. What goes wrong later is thrown by the batches. */
+  query(place: BucketPlace, query: IndexQuery): Promise<IndexAnswer> {
+    return this.#inBucket(place, (bucket) => {
+      const answer = answerQuery(bucket, query, (count) => {
+        this.counters.add('vnode_index_reads');
+        this.counters.add('index_rows', count);
+      });
+      this.counters.add('index_fsm_create');
+      return answer;
+    });
+  }
+
+  /** The rows' keys are the bucket's, ascending. */
+  listKeys(place: BucketPlace, { timeoutMs, signal }: Patience = {}): Promise<IndexAnswer> {
+    return this.query(place, { ...EVERY_KEY, timeoutMs, signal });
+  }
+
+  listBuckets(typeName: TypeName, patience: Patience = {}): Promise<Uint8Array[]> {
+    return this.#inType(typeName, async (type) => {
+      const names = await this.#cluster.listBuckets({ type, timeoutMs: timeoutOf(patience), signal: patience.signal });
+      return names.map((name) => Buffer.from(name));
+    });
+  }
+
+  preflist(place: Place): Promise<PreflistEntry[]> {
+    return this.#inBucket(place, (bucket) =>
+      bucket
+        .preflist(filled(place.key, 'Key'))
+        .map(({ vnode, node, primary }) => ({ partition: vnode, node, primary })),
+    );
+  }
+
+  props(place: BucketPlace): Promise<RiakProps> {
+    return this.#inBucket(place, async (bucket) => ({
+      name: asBuffer(place.bucket).toString(),
+      ...presentProps(await bucket.props(), this.#notesOf(bucket.type, place), bucket.type === DEFAULT_TYPE),
+    }));
+  }
+
+  /** Merges `given` into the bucket's own props. */
+  setProps(place: BucketPlace, given: RiakProps): Promise<void> {
+    return this.#inBucket(place, async (bucket) => {
+      const { stored, notes } = parseProps(given, await this.props(place));
+      await this.#notes.add(ownerOf(bucket.type, place), notes, () => bucket.setProps(stored));
+    });
+  }
+
+  resetProps(place: BucketPlace): Promise<void> {
+    return this.#inBucket(place, async (bucket) => {
+      await bucket.resetProps();
+      this.#notes.drop(ownerOf(bucket.type, place));
+    });
+  }
+
+  typeProps(typeName: TypeName): Promise<RiakProps> {
+    return this.#inType(typeName, async (type) => ({
+      ...presentProps(await this.#cluster.bucketTypeProps(type), this.#notes.get(ownerOf(type)), type === DEFAULT_TYPE),
+      active: true,
+      claimant: this.info.node,
+    }));
+  }
+
+  setTypeProps(typeName: TypeName, given: RiakProps): Promise<void> {
+    return this.#inType(typeName, async (type) => {
+      const { stored, notes } = parseProps(given, await this.typeProps(typeName));
+      await this.#notes.add(ownerOf(type), notes, () => this.#cluster.updateBucketType(type, stored));
+    });
+  }
+
+  /** One flat object, under Riak's names. */
+  stats(): Record<string, unknown> {
+    return { nodename: this.info.node, ...ringStats(this.#cluster), ...this.counters.snapshot() };
+  }
+
+  #notesOf(type: string, place: BucketPlace): RiakProps {
+    return { ...this.#notes.get(ownerOf(type)), ...this.#notes.get(ownerOf(type, place)) };
+  }
+
+  #inBucket<Result>(place: BucketPlace, work: (bucket: WireBucket) => Result | Promise<Result>): Promise<Result> {
+    return this.#inType(place.type, (type) => {
+      const name = filled(place.bucket, 'Bucket');
+      const options: WireBucketOptions = { type, encoding: 'buffer', binary: true, [WIRE]: { name } };
+      return work(this.#cluster.bucket('', options) as WireBucket);
+    });
+  }
+
+  async #inType<Result>(name: TypeName, work: (type: string) => Result | Promise<Result>): Promise<Result> {
+    try {
+      const type = name === undefined ? DEFAULT_TYPE : textOf(filled(name, 'Type'), 'a bucket type');
+      if (!this.#knownTypes.has(type)) await this.#findType(type);
+      return await work(type);
+    } catch (error) {
+      throw refusalOf(error);
+    }
+  }
+
+  async #findType(type: string): Promise<void> {
+    try {
+      await this.#cluster.bucketTypeProps(type);
+      this.#knownTypes.add(type);
+    } catch (error) {
+      const { reason, message } = refusalOf(error);
+      throw reason.kind === 'invalid' ? new Refusal({ kind: 'no_type', type }, message) : error;
+    }
+  }
+}
+
+function filled(name: Uint8Array, part: 'Type' | 'Bucket' | 'Key'): Uint8Array {
+  if (name.length === 0) throw new Refusal({ kind: 'zero_length', part }, `${part} cannot be zero-length`);
+  return name;
+}
+
+function ownerOf(type: string, place?: BucketPlace): string {
+  return `${type.length} ${type}${place ? fromBytes(place.bucket) : ''}`;
+}

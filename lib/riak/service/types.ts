@@ -1,0 +1,113 @@
+// Requests and answers in Riak's terms, common to both of its protocols. Names, keys and terms are bytes.
+
+export interface BucketPlace {
+  /** Left out, it is `default`. */
+  readonly type?: Uint8Array | undefined;
+  readonly bucket: Uint8Array;
+}
+
+export interface Place extends BucketPlace {
+  readonly key: Uint8Array;
+}
+
+export interface Pair {
+  readonly key: Uint8Array;
+  readonly value: Uint8Array;
+}
+
+export interface Link {
+  readonly bucket: Uint8Array;
+  readonly key: Uint8Array;
+  readonly tag: Uint8Array;
+}
+
+export interface Content {
+  readonly value: Uint8Array;
+  readonly contentType?: Uint8Array | undefined;
+  readonly charset?: Uint8Array | undefined;
+  readonly contentEncoding?: Uint8Array | undefined;
+  readonly links: readonly Link[];
+  readonly meta: readonly Pair[];
+  /** A field and one term each. Integers are decimal text. */
+  readonly indexes: readonly Pair[];
+}
+
+export interface StoredContent extends Content {
+  /** Letters and digits, unique to the write. */
+  readonly vtag: string;
+  /** Epoch milliseconds. */
+  readonly lastModified: number;
+}
+
+export interface RiakObject {
+  readonly vclock: Uint8Array;
+  /** Oldest first, and never empty. */
+  readonly siblings: readonly StoredContent[];
+}
+
+export type RiakQuorum = number | 'one' | 'quorum' | 'all' | 'default';
+export type QuorumName = 'r' | 'pr' | 'w' | 'dw' | 'pw' | 'rw' | 'nodeConfirms';
+export type Quorums = { readonly [Name in QuorumName]?: RiakQuorum | undefined };
+
+export interface Patience {
+  /** 0 is the same as none: the cluster's own timeout then bounds each step. */
+  readonly timeoutMs?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export type FetchOptions = Quorums & Patience;
+
+export interface DeleteOptions extends Quorums, Patience {
+  readonly vclock?: Uint8Array | undefined;
+  /** Atomic. Refused as `modified` or `notfound` unless `vclock` is the object's. */
+  readonly ifNotModified?: boolean | undefined;
+}
+
+export interface StoreOptions extends DeleteOptions {
+  /** Atomic. Refused as `match_found` if the key exists. */
+  readonly ifNoneMatch?: boolean | undefined;
+  readonly returnBody?: boolean | undefined;
+}
+
+export interface Stored {
+  /** The one that was given, or else a random one. */
+  readonly key: Uint8Array;
+  /** With `returnBody`, the object as it is just after the write, unless it has been deleted since. */
+  readonly object: RiakObject | undefined;
+}
+
+export interface IndexQuery extends Patience {
+  readonly index: Uint8Array;
+  /** One term, or both ends of a closed range. */
+  readonly match: { readonly eq: Uint8Array } | { readonly min: Uint8Array; readonly max: Uint8Array };
+  readonly returnTerms?: boolean | undefined;
+  /** 0 is the same as none. */
+  readonly maxResults?: number | undefined;
+  /** Base64 text. */
+  readonly continuation?: string | undefined;
+  readonly termRegex?: Uint8Array | undefined;
+}
+
+export interface IndexRow {
+  /** An integer prints as the decimal text that Riak sends. */
+  readonly term: Uint8Array | number | bigint;
+  readonly key: Uint8Array;
+}
+
+export interface IndexAnswer {
+  /** Whether the reply is to hold terms: Riak honours `returnTerms` only for a range on a user's field. */
+  readonly withTerms: boolean;
+  /** Small, never empty, in (term, key) order, and read only as they are asked for. */
+  readonly batches: AsyncGenerator<IndexRow[], void>;
+  /** Once the batches have ended: present exactly when they held `maxResults` rows. */
+  continuation(): string | undefined;
+}
+
+/** By Riak's names, in the forms of its JSON: a quorum is a number or a word. */
+export type RiakProps = Readonly<Record<string, unknown>>;
+
+export interface PreflistEntry {
+  readonly partition: number;
+  readonly node: string;
+  readonly primary: boolean;
+}
