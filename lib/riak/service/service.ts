@@ -146,7 +146,12 @@ export class Service {
 
   /** One flat object, under Riak's names. */
   stats(): Record<string, unknown> {
-    return { nodename: this.info.node, ...ringStats(this.#cluster), ...this.counters.snapshot() };
+    return {
+      nodename: this.info.node,
+      riak_kv_version: this.info.version,
+      ...ringStats(this.#cluster),
+      ...this.counters.snapshot(),
+    };
   }
 
   #notesOf(type: string, place: BucketPlace): RiakProps {

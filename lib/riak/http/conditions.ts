@@ -1,0 +1,80 @@
+// HTTP's conditional requests. Riak reads and then writes; here the write fails if the object has changed in between.
+import { createHash } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
+import { asBuffer } from '../../bytes.js';
+import { Refusal } from '../service/refusal.js';
+import type { FetchOptions, Place, RiakObject, StoreOptions } from '../service/types.js';
+import { HttpError, type Request } from './exchange.js';
+import { vclockOf } from './headers.js';
+
+const WRITE_CONDITIONS = ['if-match', 'if-none-match', 'if-unmodified-since', 'x-riak-if-not-modified'];
+const RACES = new Set(['match_found', 'modified', 'notfound']);
+/** Each lost race is another writer's success, so only a very hot key gets this far. */
+const ATTEMPTS_MAX = 64;
+
+export function etagOf({ siblings }: RiakObject): string {
+  if (siblings.length === 1) return siblings[0]!.vtag;
+  const vtags = siblings.map(({ vtag }) => vtag).join();
+  return createHash('sha256').update(vtags).digest('hex').slice(0, 22);
+}
+
+/** Throws 412 if the request must not go on. Otherwise says whether the client's copy is the object as it stands. */
+export function isCached(headers: IncomingHttpHeaders, object: RiakObject | undefined): boolean {
+  const { 'if-match': match, 'if-none-match': noneMatch } = headers;
+  if (match !== undefined && !(object && lists(match, etagOf(object)))) throw preconditionFailed();
+  if (!object) return false;
+  const modified = Math.floor(object.siblings.at(-1)!.lastModified / 1000) * 1000;
+  if (match === undefined && modified > Date.parse(headers['if-unmodified-since'] ?? '')) throw preconditionFailed();
+  if (noneMatch !== undefined) return lists(noneMatch.replaceAll('W/"', '"'), etagOf(object));
+  return modified <= Date.parse(headers['if-modified-since'] ?? '');
+}
+
+function lists(header: string, etag: string): boolean {
+  return header === '*' || header.split(',').some((item) => [etag, `"${etag}"`].includes(item.trim()));
+}
+
+/** Calls `write` with options that make it fail unless the request's conditions still hold, and tries again if it does. */
+export async function writeIf<Result>(
+  request: Request,
+  place: Place,
+  reading: FetchOptions,
+  write: (conditions: StoreOptions) => Promise<Result>,
+): Promise<Result> {
+  const { headers, service } = request;
+  const vclock = vclockOf(headers['x-riak-vclock']);
+  if (WRITE_CONDITIONS.every((name) => headers[name] === undefined)) return write({ vclock });
+  for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+    const object = await service.fetch(place, reading);
+    checkWrite(headers, object);
+    try {
+      if (!object) return await write({ vclock, ifNoneMatch: true });
+      // A write that is pinned to a version replaces all its siblings, which a client that has not seen them must not do.
+      const mayPin = hasSeen(headers, object) || (await service.props(place)).allow_mult === false;
+      return await write(mayPin ? { vclock: object.vclock, ifNotModified: true } : { vclock });
+    } catch (error) {
+      if (!(error instanceof Refusal && RACES.has(error.reason.kind))) throw error;
+    }
+  }
+  throw new HttpError(503, 'The object keeps changing: try again\n');
+}
+
+function checkWrite(headers: IncomingHttpHeaders, object: RiakObject | undefined): void {
+  if (isCached({ ...headers, 'if-modified-since': undefined }, object)) throw preconditionFailed();
+  const expected = headers['x-riak-if-not-modified'];
+  if (expected !== undefined && !(object && isVclockOf(object, expected))) {
+    throw new HttpError(409, 'The object has been modified\n');
+  }
+}
+
+function hasSeen(headers: IncomingHttpHeaders, object: RiakObject): boolean {
+  const namesVersion = (headers['if-match'] ?? '*') !== '*' || headers['x-riak-if-not-modified'] !== undefined;
+  return namesVersion || isVclockOf(object, headers['x-riak-vclock']);
+}
+
+function isVclockOf(object: RiakObject, header: string | string[] | undefined): boolean {
+  return asBuffer(object.vclock).equals(vclockOf(header) ?? Buffer.alloc(0));
+}
+
+function preconditionFailed(): HttpError {
+  return new HttpError(412, 'Precondition Failed\n');
+}

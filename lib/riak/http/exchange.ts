@@ -1,0 +1,63 @@
+// What a route is given and what it gives back. Routes never touch the socket.
+import type { IncomingHttpHeaders } from 'node:http';
+import type { ByteString } from '../../bytes.js';
+import type { Service } from '../service/service.js';
+
+export type Header = readonly [name: string, value: ByteString];
+
+export interface Request {
+  readonly service: Service;
+  readonly method: string;
+  /** From a leading `/types/T`. */
+  readonly type: Uint8Array | undefined;
+  /** The decoded segments that the route's `:name`s and final `*` stand for, in order. */
+  readonly names: readonly Uint8Array[];
+  /** Whether the path is of the old form, under `/riak`. */
+  readonly isOldForm: boolean;
+  readonly parameters: ReadonlyMap<string, ByteString>;
+  readonly headers: IncomingHttpHeaders;
+  /** Names and values in turn, as they were sent. */
+  readonly rawHeaders: readonly string[];
+  /** Aborts when the client leaves. */
+  readonly signal: AbortSignal;
+  body(bytesMax: number): Promise<Buffer>;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly headers: readonly Header[];
+  /** A generator is read only as fast as the client reads. */
+  readonly body?: readonly Uint8Array[] | AsyncGenerator<string, void>;
+  /** Send the status before the body is known. Otherwise an early failure of the generator still gets its own. */
+  readonly isStream?: boolean;
+}
+
+export type Handler = (request: Request) => Reply | Promise<Reply>;
+
+/** A refusal that only HTTP has. The message is the whole body. */
+export class HttpError extends Error {
+  override readonly name = 'HttpError';
+  readonly status: number;
+  readonly headers: readonly Header[];
+
+  constructor(status: number, message: string, headers: readonly Header[] = []) {
+    super(message);
+    this.status = status;
+    this.headers = headers;
+  }
+}
+
+export const JSON_TYPE: Header = ['Content-Type', 'application/json'];
+export const NO_CONTENT: Reply = { status: 204, headers: [] };
+
+export function textReply(status: number, text: string, headers: readonly Header[] = []): Reply {
+  return { status, headers: [['Content-Type', 'text/plain'], ...headers], body: [Buffer.from(text)] };
+}
+
+export function jsonReply(value: unknown, status = 200): Reply {
+  return { status, headers: [JSON_TYPE], body: [Buffer.from(JSON.stringify(value ?? null))] };
+}
+
+export function notFound(): HttpError {
+  return new HttpError(404, 'not found\n');
+}

@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto';
+import { asBuffer, toBytes } from '../../bytes.js';
+import { limits } from '../../limits.js';
+import type { Place, RiakObject, Stored, StoreOptions } from '../service/types.js';
+import { etagOf, isCached, writeIf } from './conditions.js';
+import {
+  type Header,
+  HttpError,
+  jsonReply,
+  NO_CONTENT,
+  notFound,
+  type Reply,
+  type Request,
+  textReply,
+} from './exchange.js';
+import { contentTypeOf, describe, type Home, parseDescription, pathOf } from './headers.js';
+import { mediaTypeOf, negotiate } from './media.js';
+import { patienceOf, quorumsOf } from './parameters.js';
+import { encode } from './target.js';
+
+const SIBLING_FORMS = ['text/plain', 'multipart/mixed'];
+
+export async function getObject(request: Request): Promise<Reply> {
+  const { service, headers, parameters } = request;
+  const whole = await service.fetch(placeOf(request), { ...quorumsOf(request), ...patienceOf(request) });
+  const object = whole && withVtag(whole, parameters.get('vtag'));
+  if (!object) throw notFound();
+  const offers = object.siblings.length > 1 ? SIBLING_FORMS : [mediaTypeOf(contentTypeOf(object.siblings[0]!))];
+  if (negotiate(headers.accept, offers) === undefined) {
+    throw new HttpError(406, `Not Acceptable: this object can be sent as ${offers.join(' or ')}\n`);
+  }
+  if (!isCached(headers, object)) return present(request, object);
+  return { status: 304, headers: [vclockHeader(object), ['ETag', `"${etagOf(object)}"`]] };
+}
+
+/** Without a key in the path, the server makes one. */
+export async function putObject(request: Request): Promise<Reply> {
+  const { service, type, names, isOldForm } = request;
+  const [bucket, key] = names as [Uint8Array, Uint8Array?];
+  const description = parseDescription(request.rawHeaders);
+  const { timeoutMs } = patienceOf(request);
+  const options = { ...quorumsOf(request), timeoutMs, returnBody: request.parameters.get('returnbody') === 'true' };
+  const content = { ...description, value: await request.body(limits.valueBytesMax) };
+  const store = (conditions: StoreOptions): Promise<Stored> =>
+    service.store({ type, bucket, key }, content, { ...options, ...conditions });
+  if (key !== undefined) {
+    const { object } = await writeIf(request, placeOf(request), { timeoutMs }, store);
+    return object ? present(request, object) : NO_CONTENT;
+  }
+  isCached(request.headers, undefined);
+  const stored = await store({});
+  const prefix = type === undefined || encode(type) === 'default' ? '' : `/types/${encode(type)}`;
+  const { headers, body } = stored.object ? present(request, stored.object) : NO_CONTENT;
+  return { status: 201, headers: [...headers, ['Location', prefix + pathOf(bucket, stored.key, isOldForm)]], body };
+}
+
+export async function deleteObject(request: Request): Promise<Reply> {
+  const { service } = request;
+  const place = placeOf(request);
+  const options = { ...quorumsOf(request), timeoutMs: patienceOf(request).timeoutMs };
+  await writeIf(request, place, options, async (conditions) => {
+    const isBlind = conditions.vclock === undefined;
+    if (isBlind && (conditions.ifNoneMatch || !(await service.fetch(place, options)))) throw notFound();
+    await service.delete(place, { ...options, ...conditions });
+  });
+  return NO_CONTENT;
+}
+
+export async function getPreflist(request: Request): Promise<Reply> {
+  return jsonReply({ preflist: await request.service.preflist(placeOf(request)) });
+}
+
+/** It is drawn after the values were stored, so none of them can hold it. */
+export function newBoundary(): string {
+  return randomBytes(16).toString('hex');
+}
+
+function placeOf({ type, names }: Request): Place {
+  return { type, bucket: names[0]!, key: names[1]! };
+}
+
+function withVtag(object: RiakObject, wanted: string | undefined): RiakObject | undefined {
+  if (wanted === undefined || object.siblings.length === 1) return object;
+  const sibling = object.siblings.find(({ vtag }) => vtag === wanted);
+  return sibling && { vclock: object.vclock, siblings: [sibling] };
+}
+
+function vclockHeader({ vclock }: RiakObject): Header {
+  return ['X-Riak-Vclock', asBuffer(vclock).toString('base64')];
+}
+
+function present(request: Request, object: RiakObject): Reply {
+  const home: Home = { bucket: request.names[0]!, isOldForm: request.isOldForm };
+  const { siblings } = object;
+  const latest = siblings.at(-1)!;
+  if (siblings.length === 1) {
+    return { status: 200, headers: [vclockHeader(object), ...describe(latest, home, 'reply')], body: [latest.value] };
+  }
+  const headers: Header[] = [
+    vclockHeader(object),
+    ['ETag', `"${etagOf(object)}"`],
+    ['Last-Modified', new Date(latest.lastModified).toUTCString()],
+    ['Vary', 'Accept'],
+  ];
+  if (negotiate(request.headers.accept, SIBLING_FORMS) !== 'multipart/mixed') {
+    return textReply(300, `Siblings:\n${siblings.map(({ vtag }) => `${vtag}\n`).join('')}`, headers);
+  }
+  const boundary = newBoundary();
+  const parts = siblings.flatMap((sibling) => {
+    const lines = describe(sibling, home, 'part').map(([name, value]) => `${name}: ${value}\r\n`);
+    return [toBytes(`\r\n--${boundary}\r\n${lines.join('')}\r\n`), sibling.value];
+  });
+  return {
+    status: 300,
+    headers: [...headers, ['Content-Type', `multipart/mixed; boundary=${boundary}`]],
+    body: [...parts, toBytes(`\r\n--${boundary}--\r\n`)],
+  };
+}

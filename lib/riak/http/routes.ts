@@ -1,0 +1,103 @@
+import { type ByteString, toBytes } from '../../bytes.js';
+import { unsupported } from '../service/refusal.js';
+import { answerControl, type ControlRoutes } from './control.js';
+import { type Handler, HttpError, jsonReply, notFound, type Reply, type Request, textReply } from './exchange.js';
+import { negotiate } from './media.js';
+import { deleteObject, getObject, getPreflist, putObject } from './objects.js';
+import { deleteProps, getProps, getTypeProps, putProps, putTypeProps } from './props.js';
+import { getBuckets, getIndex, getKeys } from './queries.js';
+
+/** By method, or one handler for all. GET answers HEAD too. */
+type Handlers = Readonly<Partial<Record<'GET' | 'PUT' | 'POST' | 'DELETE', Handler>>> | Handler;
+
+export interface Route {
+  /** `:name` is any one segment, and a final `*` all that are left. A path under `buckets` may follow `/types/T`. */
+  readonly pattern: readonly string[];
+  readonly handlers: Handlers;
+}
+
+export type Match = Pick<Request, 'type' | 'names' | 'isOldForm'> & { readonly handler: Handler };
+
+const OBJECT: Handlers = { GET: getObject, PUT: putObject, POST: putObject, DELETE: deleteObject };
+
+/** Some clients ask for this first, to learn which forms of path the server has. */
+const RESOURCES = {
+  riak_kv_wm_bucket_type: '/types',
+  riak_kv_wm_buckets: '/buckets',
+  riak_kv_wm_index: '/buckets',
+  riak_kv_wm_keylist: '/buckets',
+  riak_kv_wm_object: '/buckets',
+  riak_kv_wm_ping: '/ping',
+  riak_kv_wm_preflist: '/types',
+  riak_kv_wm_props: '/buckets',
+  riak_kv_wm_stats: '/stats',
+};
+
+/** The first that matches is taken. */
+export function routesWith(control: ControlRoutes | undefined): Route[] {
+  const table: Record<string, Handlers> = {
+    'buckets/:bucket/keys/:key': OBJECT,
+    'buckets/:bucket/index/:index/*': { GET: getIndex },
+    'buckets/:bucket/keys': { GET: getKeys, POST: putObject },
+    'buckets/:bucket/keys/:key/preflist': { GET: getPreflist },
+    'buckets/:bucket/props': { GET: getProps, PUT: putProps, DELETE: deleteProps },
+    buckets: { GET: getBuckets },
+    'types/:type/props': { GET: getTypeProps, PUT: putTypeProps },
+    'riak/:bucket/:key': OBJECT,
+    'riak/:bucket': { GET: getKeys, PUT: putProps, POST: putObject },
+    riak: { GET: getBuckets },
+    ping: { GET: () => ({ status: 200, headers: [['Content-Type', 'text/html']], body: [Buffer.from('OK')] }) },
+    stats: { GET: getStats },
+    '': { GET: () => jsonReply(RESOURCES) },
+    'ringdex/control/*': (request) => answerControl(request, control),
+    'mapred/*': leftOut('MapReduce'),
+    'search/*': leftOut('search'),
+    'solr/*': leftOut('search'),
+    'buckets/:bucket/datatypes/*': leftOut('data types'),
+    'buckets/:bucket/counters/*': leftOut('data types'),
+    'buckets/:bucket/keys/:key/:step/*': leftOut('link walking'),
+    'riak/:bucket/:key/:step/*': leftOut('link walking'),
+  };
+  return Object.entries(table).map(([path, handlers]) => ({ pattern: path === '' ? [] : path.split('/'), handlers }));
+}
+
+export function findRoute(routes: readonly Route[], method: string, segments: readonly ByteString[]): Match {
+  const isTyped = segments[0] === 'types' && segments[2] === 'buckets';
+  const path = isTyped ? segments.slice(2) : segments;
+  const route = routes.find(({ pattern }) => matches(pattern, path));
+  if (!route) throw notFound();
+  const { pattern, handlers } = route;
+  return {
+    handler: typeof handlers === 'function' ? handlers : handlerFor(method, new Map(Object.entries(handlers))),
+    type: isTyped ? toBytes(segments[1]!) : undefined,
+    names: path.filter((_, at) => isWild(pattern[at] ?? '*')).map(toBytes),
+    isOldForm: path[0] === 'riak',
+  };
+}
+
+function matches(pattern: readonly string[], path: readonly ByteString[]): boolean {
+  const fits = pattern.at(-1) === '*' ? path.length >= pattern.length - 1 : path.length === pattern.length;
+  return fits && pattern.every((part, at) => isWild(part) || part === path[at]);
+}
+
+function isWild(part: string): boolean {
+  return part === '*' || part.startsWith(':');
+}
+
+function handlerFor(method: string, handlers: ReadonlyMap<string, Handler>): Handler {
+  const handler = handlers.get(method === 'HEAD' ? 'GET' : method);
+  if (handler) return handler;
+  const allowed = [...handlers.keys()].join(', ').replace('GET', 'GET, HEAD');
+  throw new HttpError(405, `Method Not Allowed: use ${allowed}\n`, [['Allow', allowed]]);
+}
+
+function leftOut(feature: string): Handler {
+  return () => {
+    throw unsupported(feature);
+  };
+}
+
+function getStats({ service, headers }: Request): Reply {
+  const isForPeople = negotiate(headers.accept, ['application/json', 'text/plain']) === 'text/plain';
+  return isForPeople ? textReply(200, JSON.stringify(service.stats(), undefined, 4)) : jsonReply(service.stats());
+}
