@@ -2,7 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { RingdexError } from '../errors.js';
+import { registerCopy } from './copy.js';
 import { EXIT } from './exit.js';
+import { registerServe } from './serve.js';
 import { registerSim } from './sim.js';
 
 function complain(message: string): void {
@@ -40,6 +42,8 @@ const program = new Command('ringdex')
   .configureOutput({ outputError: complain });
 
 // Each subcommand imports what it needs only when it runs, so that none slows another's start.
+registerServe(program);
+registerCopy(program);
 registerSim(program);
 
 try {
