@@ -1,0 +1,91 @@
+import { readdir } from 'node:fs/promises';
+import { SingleBar } from 'cli-progress';
+import type { Cluster } from '../api/cluster-types.js';
+import { parseName } from '../api/check.js';
+import { openCluster } from '../api/open.js';
+import { WIRE } from '../api/wire.js';
+import { toBytes } from '../bytes.js';
+import { invalidArgument, RingdexError, show } from '../errors.js';
+import { connect } from '../riak/client/connect.js';
+import type { PortableBucket } from '../riak/client/types.js';
+import { type CopyResult, copyBucket, keepsSiblings } from '../riak/copy.js';
+
+export interface CopyFlags {
+  readonly bucket: readonly string[];
+  readonly type: string;
+  readonly toType?: string;
+  readonly concurrency: number;
+  readonly timeoutMs: number;
+}
+
+type RawBucket = PortableBucket<Uint8Array, Uint8Array>;
+
+interface Store {
+  readonly cluster?: Cluster;
+  bucket(name: string, type: string): RawBucket;
+  close(): Promise<void>;
+}
+
+const RAW = { encoding: 'buffer', binary: true } as const;
+
+const isAddress = (place: string): boolean => place.includes('://');
+
+export async function runCopy(from: string, to: string, flags: CopyFlags): Promise<void> {
+  const { type, toType = type, concurrency, timeoutMs } = flags;
+  // Opening a mistyped directory would create an empty cluster, and copying that would look like success.
+  if (!isAddress(from) && (await readdir(from).catch(() => [])).length === 0) {
+    throw invalidArgument(`there is no cluster in ${show(from)}`);
+  }
+  const source = await openStore(from, timeoutMs);
+  let target: Store | undefined;
+  try {
+    target = to === from ? source : await openStore(to, timeoutMs);
+    for (const name of flags.bucket) {
+      const bucket = source.bucket(name, type);
+      if (target.cluster) await ensureType(target.cluster, toType, bucket);
+      const { copied, unchanged } = await copyWithProgress(bucket, target.bucket(name, toType), concurrency);
+      process.stdout.write(`${name}: ${copied} copied, ${unchanged} unchanged\n`);
+    }
+  } finally {
+    await Promise.all([source.close(), target?.close()]);
+  }
+}
+
+async function openStore(place: string, timeoutMs: number): Promise<Store> {
+  if (isAddress(place)) {
+    const riak = await connect(place, { consistency: 'eventual', timeoutMs });
+    return { bucket: (name, type) => riak.bucket(name, { type, ...RAW }), close: () => riak.close() };
+  }
+  const cluster = await openCluster({ dir: place, timeoutMs });
+  const bucket = (name: string, type: string): RawBucket => {
+    // A protocol's handle also shows links and content encodings, so that they are copied too.
+    const options = { type, ...RAW, [WIRE]: { name: toBytes(parseName(name, 'the bucket name')) } };
+    return cluster.bucket(name, options);
+  };
+  return { cluster, bucket, close: () => cluster.close() };
+}
+
+/** A missing type is made to keep siblings if the source does. */
+async function ensureType(cluster: Cluster, type: string, source: RawBucket): Promise<void> {
+  try {
+    await cluster.bucketTypeProps(type);
+  } catch (error) {
+    if (!(error instanceof RingdexError) || error.code !== 'INVALID_ARGUMENT') throw error;
+    await cluster.createBucketType(type, { allowMult: await keepsSiblings(source) });
+  }
+}
+
+async function copyWithProgress(from: RawBucket, to: RawBucket, concurrency: number): Promise<CopyResult> {
+  // The bar draws only on a terminal. There is no total, since counting would mean listing the bucket twice.
+  const bar = new SingleBar({
+    format: '{copied} copied, {unchanged} unchanged',
+    clearOnComplete: true,
+    linewrap: true,
+  });
+  bar.start(Infinity, 0, { copied: 0, unchanged: 0 });
+  try {
+    return await copyBucket(from, to, { concurrency, onProgress: (progress) => bar.update(progress) });
+  } finally {
+    bar.stop();
+  }
+}

@@ -1,0 +1,71 @@
+import { connect, type Socket } from 'node:net';
+import { type Frame, FrameReader } from '../pb/frames.js';
+import { CODES, type Decoded, decodeBody, type MessageName } from '../pb/schema.js';
+import type { Address } from './address.js';
+
+/** The frames of a reply, or the text of the error frame that ended it. */
+export type Answer<Name extends MessageName> = { readonly messages: Decoded<Name>[] } | { readonly refusal: string };
+
+/** One socket, which carries one request at a time. Anything out of turn closes it, since replies carry no ids. */
+export class Connection {
+  /** Rejects if the host cannot be reached. */
+  readonly opened: Promise<void>;
+  readonly #socket: Socket;
+  readonly #reader = new FrameReader();
+  #receive: ((frame: Frame) => void) | undefined;
+  #fail: ((error: unknown) => void) | undefined;
+
+  constructor({ host, port }: Address) {
+    // A call's timer keeps the process alive, so that an idle connection need not.
+    const socket = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 }).unref();
+    this.#socket = socket;
+    this.opened = new Promise((resolve, reject) => {
+      this.#fail = reject;
+      socket.once('connect', resolve);
+    });
+    socket.on('data', (chunk) => this.#read(chunk));
+    socket.on('error', (error) => this.close(error));
+    socket.on('end', () => this.close(new Error('the host closed the connection')));
+  }
+
+  get isOpen(): boolean {
+    return !this.#socket.destroyed;
+  }
+
+  /** A streamed reply ends with the frame that says `done`. Rejects only if the connection is lost. */
+  exchange<Name extends MessageName>(request: Buffer, reply: Name, isStreamed: boolean): Promise<Answer<Name>> {
+    return new Promise((resolve, reject) => {
+      if (!this.isOpen) throw new Error('the host closed the connection');
+      const messages: Decoded<Name>[] = [];
+      const finish = (answer: Answer<Name>): void => {
+        this.#receive = this.#fail = undefined;
+        resolve(answer);
+      };
+      this.#fail = reject;
+      this.#receive = ({ code, body }): void => {
+        if (code === CODES.Error) return finish({ refusal: decodeBody('Error', body).errmsg.toString() });
+        if (code !== CODES[reply]) throw new Error(`the reply has message code ${code}, not ${CODES[reply]}`);
+        const message = decodeBody(reply, body);
+        messages.push(message);
+        if (!isStreamed || (message as { done?: boolean }).done) finish({ messages });
+      };
+      this.#socket.write(request);
+    });
+  }
+
+  close(reason: unknown = new Error('the connection was closed')): void {
+    this.#socket.destroy();
+    this.#fail?.(reason);
+    this.#receive = this.#fail = undefined;
+  }
+
+  #read(chunk: Buffer): void {
+    try {
+      this.#reader.push(chunk);
+      for (let frame; this.#receive && (frame = this.#reader.next()); ) this.#receive(frame);
+      if (!this.#receive && this.#reader.buffered > 0) throw new Error('the host sent what nobody asked for');
+    } catch (error) {
+      this.close(error);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { abortListeners } from '../../control/abort.js';
+import { RingdexError } from '../../errors.js';
+import type { PortableRequestOptions } from './types.js';
+
+/** The time and the signal of one call. A caller's own timeout bounds the whole call; the default one, each request. */
+export class Deadline {
+  readonly #signal: AbortSignal | undefined;
+  readonly #timeoutMs: number;
+  readonly #isDefault: boolean;
+  #startedAt = performance.now();
+
+  constructor({ timeoutMs, signal }: PortableRequestOptions, defaultMs: number) {
+    this.#signal = signal;
+    this.#timeoutMs = timeoutMs ?? defaultMs;
+    this.#isDefault = timeoutMs === undefined;
+  }
+
+  get remainingMs(): number {
+    return this.#startedAt + this.#timeoutMs - performance.now();
+  }
+
+  renew(): void {
+    this.#startedAt = performance.now();
+  }
+
+  /** Starts the default timeout again from that moment. */
+  noteProgress(at = performance.now()): void {
+    if (this.#isDefault) this.#startedAt = Math.max(this.#startedAt, at);
+  }
+
+  checkAborted(): void {
+    if (this.#signal?.aborted) throw this.#aborted();
+  }
+
+  timeout(what: string): RingdexError {
+    return new RingdexError('TIMEOUT', `timed out waiting for ${what}, within a timeout of ${this.#timeoutMs} ms`);
+  }
+
+  /** Settles as `work` does, unless the signal aborts or this `share` of the remaining time passes first. */
+  race<Result>(work: Promise<Result>, what: string, share = 1): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const listeners = this.#signal && abortListeners(this.#signal);
+      const ending =
+        <Outcome>(settle: (outcome: Outcome) => void) =>
+        (outcome: Outcome): void => {
+          clearTimeout(timer);
+          listeners?.delete(abort);
+          settle(outcome);
+        };
+      const fail = ending(reject);
+      const abort = (): void => fail(this.#aborted());
+      const timer = setTimeout(() => fail(this.timeout(what)), Math.max(1, Math.ceil(this.remainingMs * share)));
+      work.then(ending(resolve), fail);
+      listeners?.add(abort);
+      if (this.#signal?.aborted) abort();
+    });
+  }
+
+  #aborted(): RingdexError {
+    return new RingdexError('ABORTED', 'the call was aborted', { cause: this.#signal?.reason });
+  }
+}

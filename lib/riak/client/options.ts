@@ -1,0 +1,109 @@
+// Which options a portable bucket takes, and the refusal of those that only the embedded store has.
+import {
+  boolean,
+  type Checks,
+  callable,
+  checkOptions,
+  consistency,
+  integer,
+  isRecord,
+  later,
+  oneOf,
+  text,
+  WAIT_CHECKS,
+} from '../../api/check.js';
+import type { Quorum } from '../../control/options.js';
+import { type QUORUM_NAMES, resolveQuorum } from '../../control/props.js';
+import { RingdexError } from '../../errors.js';
+import { QUORUM_CODES } from '../pb/schema.js';
+
+const EMBEDDED_OPTIONS = new Set([
+  'via',
+  'quota',
+  'ifAbsent',
+  'ifUnchanged',
+  'if',
+  'ttlMs',
+  'reverse',
+  'allowPartial',
+  'planOffset',
+  'and',
+  'or',
+  'not',
+  'distinct',
+  'filter',
+  'values',
+  'metadata',
+  'partitions',
+  'keys',
+  'order',
+  'recordsPerSecond',
+  'within',
+  'near',
+  'meters',
+  'contains',
+]);
+/** Set to false, these ask for nothing. */
+const SWITCHES = new Set(['ifAbsent', 'reverse', 'allowPartial', 'distinct', 'values', 'metadata']);
+/** Even when undefined these are not left out, since the caller meant the write to be conditional. */
+const CONDITIONS = new Set(['ifUnchanged', 'if']);
+
+export function unsupported(what: string, why = 'it needs the embedded store'): RingdexError {
+  return new RingdexError('UNSUPPORTED', `${what} is not supported on Riak: ${why}`);
+}
+
+export function eventual(value: unknown, name: string): void {
+  consistency(value, name);
+  if (value === 'current') throw unsupported("consistency 'current'", 'its reads can miss acknowledged writes');
+}
+
+function quorum(value: unknown, name: string): void {
+  resolveQuorum(name as (typeof QUORUM_NAMES)[number], value, Infinity);
+}
+
+/** A count is capped below the codes that stand for names, and Riak then refuses it as above n_val. */
+export function encodeQuorum(given: Quorum | undefined): number | undefined {
+  return typeof given === 'string' ? QUORUM_CODES[given] : given && Math.min(given, 2 ** 31);
+}
+
+const WRITE: Checks = { w: quorum, dw: quorum, pw: quorum, ...WAIT_CHECKS };
+const CONTENT: Checks = { indexes: later, meta: later, contentType: text, context: later };
+const GET: Checks = { r: quorum, pr: quorum, consistency: eventual, ...WAIT_CHECKS };
+const BOUNDS: Checks = { eq: later, prefix: later, gt: later, gte: later, lt: later, lte: later };
+const PAGING: Checks = { limit: integer(1), continuation: later };
+const QUERY: Checks = { index: later, ...BOUNDS, termRegex: later, ...PAGING, consistency: eventual, ...WAIT_CHECKS };
+
+const CHECKS = {
+  bucket: { type: later, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable },
+  get: GET,
+  getMany: GET,
+  put: { ...CONTENT, ...WRITE },
+  delete: { context: later, ...WRITE },
+  putMany: { onProgress: callable, concurrency: integer(1), ...WRITE },
+  'an item of putMany': { key: later, value: later, ...CONTENT },
+  query: QUERY,
+  'a streamed query': QUERY,
+} satisfies Record<string, Checks>;
+
+/** An option of the embedded store is `UNSUPPORTED`; one that neither store has is `INVALID_ARGUMENT`. */
+export function checkPortable(subject: keyof typeof CHECKS, given: unknown): void {
+  if (!isRecord(given)) return checkOptions(subject, given, CHECKS[subject]);
+  const portable = Object.entries(given).filter(([name, value]) => {
+    if (!EMBEDDED_OPTIONS.has(name)) return true;
+    if (value === undefined ? !CONDITIONS.has(name) : value === false && SWITCHES.has(name)) return false;
+    const isCondition = name.startsWith('if');
+    throw unsupported(`the option ${name} of ${subject}`, isCondition ? 'it has no atomic conditions' : undefined);
+  });
+  checkOptions(subject, Object.fromEntries(portable), CHECKS[subject]);
+}
+
+/** Gives a class the embedded store's other methods as refusals. Those that return promises there reject here. */
+export function refuseMethods(prototype: object, rejecting: readonly string[], throwing: readonly string[]): void {
+  for (const name of [...rejecting, ...throwing]) {
+    const value = (): Promise<never> => {
+      if (throwing.includes(name)) throw unsupported(`${name}()`);
+      return Promise.reject(unsupported(`${name}()`));
+    };
+    Object.defineProperty(prototype, name, { value, configurable: true, writable: true });
+  }
+}

@@ -1,0 +1,105 @@
+// Riak's replies, in the forms that the embedded store returns.
+import type { IntTerm, Key } from '../../api/object-types.js';
+import { WIRE } from '../../api/wire.js';
+import { type ByteString, fromBytes, toOutput, toText } from '../../bytes.js';
+import { messageOf, RingdexError, show } from '../../errors.js';
+import type { Condition } from '../../index/condition.js';
+import { decodeEntries, type Entry } from '../../index/entries.js';
+import { KEY_FIELD, kindOf } from '../../index/field.js';
+import { keyOf, type Row, termOf } from '../../index/span.js';
+import { decodeTerm } from '../../index/term.js';
+import { decodeValue } from '../../object/value.js';
+import type { Decoded } from '../pb/schema.js';
+import { toPutOptions } from '../service/content.js';
+import type { Remote } from './remote.js';
+import { termFromWire } from './terms.js';
+import type { PortableObject, PortableRow, PortableSibling } from './types.js';
+
+type Content = Decoded<'Content'>;
+
+const NOTHING = new Uint8Array();
+
+/** If `make` fails, reading the field throws instead, so that the rest of the result is still of use. */
+function setOrFail<Target extends object>(target: Target, name: keyof Target, make: () => unknown): Target {
+  try {
+    return Object.assign(target, { [name]: make() });
+  } catch (error) {
+    const get = (): never => {
+      throw error;
+    };
+    return Object.defineProperty(target, name, { get, enumerable: false });
+  }
+}
+
+function microsecondsOf({ lastMod = 0, lastModUsecs = 0 }: Content): number {
+  return lastMod * 1e6 + lastModUsecs;
+}
+
+export function lastModifiedOf(contents: readonly Content[]): number {
+  return Math.floor(Math.max(...contents.map(microsecondsOf)) / 1000);
+}
+
+/** Riak stores entries named `$key` and `$bucket` if it is sent them, and never reads them. */
+function indexesOf(contents: readonly Content[], binary: boolean): unknown {
+  const entries = new Set<Entry>();
+  for (const { key, value = NOTHING } of contents.flatMap(({ indexes }) => indexes)) {
+    const field = fromBytes(key);
+    const kind = kindOf(field);
+    if (kind) entries.add(`${field}\0${termFromWire(kind, value, toOutput(field, false) as string)}`);
+  }
+  return decodeEntries([...entries].sort(), binary);
+}
+
+/** Meta and the content type, named as they would be had the same put come to a ringdex server. */
+function describe(content: Content): ReturnType<typeof toPutOptions> {
+  const { value, contentType, charset, contentEncoding } = content;
+  const links = content.links.map(({ bucket = NOTHING, key = NOTHING, tag = NOTHING }) => ({ bucket, key, tag }));
+  const meta = content.usermeta.map((pair) => ({ key: pair.key, value: pair.value ?? NOTHING }));
+  try {
+    return toPutOptions({ value, contentType, charset, contentEncoding, links, meta, indexes: [] });
+  } catch (cause) {
+    throw new RingdexError('ENCODING', `the stored object cannot be read: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function presentSibling({ encoding, binary }: Remote, content: Content): PortableSibling<unknown, Key> {
+  const described = describe(content);
+  const sibling = {
+    value: decodeValue(encoding, content.value),
+    indexes: {},
+    meta: described.meta as Record<string, string>,
+    contentType: described.contentType!,
+    lastModified: lastModifiedOf([content]),
+  };
+  // Only a copy reads these: links, a content encoding and whatever else the library has no field for.
+  if (described[WIRE]) Object.defineProperty(sibling, WIRE, { value: described[WIRE] });
+  return setOrFail(sibling, 'indexes', () => indexesOf([content], binary));
+}
+
+export function presentObject(
+  remote: Remote,
+  key: ByteString,
+  contents: readonly Content[],
+  vclock: Uint8Array | undefined,
+): PortableObject<unknown, Key> {
+  const oldestFirst = contents.toSorted((one, other) => microsecondsOf(one) - microsecondsOf(other));
+  const siblings = oldestFirst.map((content) => presentSibling(remote, content));
+  const object = { key: '', ...siblings.at(-1)!, context: remote.contextOf(key, vclock), siblings };
+  setOrFail(object, 'key', () => toOutput(key, remote.binary));
+  if (siblings.length === 1) return setOrFail(object, 'indexes', () => siblings[0]!.indexes);
+  setOrFail(object, 'indexes', () => indexesOf(contents, remote.binary));
+  return setOrFail(object, 'value', () => {
+    const advice = 'read siblings, and put the merged value with the context';
+    throw new RingdexError('CONFLICT', `key ${show(toText(key))} has ${siblings.length} siblings: ${advice}`);
+  });
+}
+
+export function presentRow(
+  { name, binary }: Remote,
+  { field, index }: Condition,
+  row: Row,
+): PortableRow<Key | IntTerm, Key> {
+  const key = toOutput(keyOf(row), binary);
+  if (field === KEY_FIELD) return { term: index === '$bucket' ? toOutput(name, binary) : key, key };
+  return setOrFail({ term: '', key }, 'term', () => decodeTerm(field.kind, termOf(row), binary));
+}

@@ -1,0 +1,83 @@
+import { parseName } from '../../api/check.js';
+import type { Encoding } from '../../api/bucket-types.js';
+import { type ByteString, fromBytes, toBytes, toText } from '../../bytes.js';
+import { invalidArgument, show } from '../../errors.js';
+import { openToken, sealToken } from '../../index/token.js';
+import { type BucketId, bucketId } from '../../object/id.js';
+import { type Decoded, encodeFrame } from '../pb/schema.js';
+import type { Deadline } from './deadline.js';
+import { checkPortable, encodeQuorum, unsupported } from './options.js';
+import type { Pool } from './pool.js';
+import type { PortableBucketOptions, PortableGetOptions } from './types.js';
+
+const DEFAULT_TYPE = 'default';
+
+/** What one handle stands for: a bucket on Riak, and the forms in which its user gives and gets things. */
+export class Remote {
+  readonly pool: Pool;
+  readonly type: ByteString;
+  readonly name: ByteString;
+  readonly id: BucketId;
+  /** The fields that name the bucket in a request. */
+  readonly where: { readonly bucket: Uint8Array; readonly type: Uint8Array | undefined };
+  readonly encoding: Encoding;
+  readonly binary: boolean;
+  readonly derive: PortableBucketOptions['indexes'];
+  /** The bucket types that are known to index their objects, shared by a client's handles. */
+  readonly #indexedTypes: Set<ByteString>;
+
+  constructor(pool: Pool, indexedTypes: Set<ByteString>, name: string, options: PortableBucketOptions) {
+    checkPortable('bucket', options);
+    this.pool = pool;
+    this.#indexedTypes = indexedTypes;
+    this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
+    this.name = parseName(name, 'the bucket name');
+    this.id = bucketId(this.type, this.name);
+    this.where = { bucket: toBytes(this.name), type: this.type === DEFAULT_TYPE ? undefined : toBytes(this.type) };
+    this.encoding = options.encoding ?? 'json';
+    this.binary = options.binary ?? false;
+    this.derive = options.indexes;
+  }
+
+  /** The live siblings, which leaves out the tombstones that Riak keeps among them. */
+  async fetch(
+    key: ByteString,
+    deadline: Deadline,
+    { r, pr, head }: Pick<PortableGetOptions, 'r' | 'pr'> & { readonly head?: true },
+  ): Promise<{ contents: Decoded<'Content'>[]; vclock: Uint8Array | undefined }> {
+    const message = { ...this.where, key: toBytes(key), r: encodeQuorum(r), pr: encodeQuorum(pr), head };
+    const frame = (timeout: number): Buffer => encodeFrame('Get', { ...message, timeout });
+    const [reply] = await this.pool.send({ frame, reply: 'GetReply' }, deadline);
+    return { contents: reply!.content.filter(({ deleted }) => !deleted), vclock: reply!.vclock };
+  }
+
+  async props(deadline: Deadline): Promise<Decoded<'Props'>> {
+    const frame = (): Buffer => encodeFrame('GetProps', this.where);
+    const [reply] = await this.pool.send({ frame, reply: 'GetPropsReply' }, deadline);
+    return reply!.props;
+  }
+
+  /** Some types take entries and never index them. That is fixed when a type is made, so it is asked only once. */
+  async checkIndexed(deadline: Deadline): Promise<void> {
+    if (this.type === DEFAULT_TYPE || this.#indexedTypes.has(this.type)) return;
+    const { consistent, writeOnce } = await this.props(deadline);
+    if (consistent || writeOnce) {
+      const why = `it does not index a ${consistent ? 'strongly consistent' : 'write_once'} bucket`;
+      throw unsupported(`an index in the bucket type ${show(toText(this.type))}`, why);
+    }
+    this.#indexedTypes.add(this.type);
+  }
+
+  /** A context is tied to its key, because another's vector clock would discard siblings that nobody has read. */
+  contextOf(key: ByteString, vclock: Uint8Array | undefined): string {
+    return sealToken(`riak${this.id}${key}`, vclock ? fromBytes(vclock) : '');
+  }
+
+  /** Undefined for a context that knows no sibling. */
+  vclockOf(key: ByteString, context: unknown): Uint8Array | undefined {
+    const opened = openToken(`riak${this.id}${key}`, context);
+    if (opened === 'damaged') throw invalidArgument('context must be a context exactly as a get or put returned it');
+    if (opened === 'foreign') throw invalidArgument('context was read from another key, bucket or cluster');
+    return opened.payload === '' ? undefined : toBytes(opened.payload);
+  }
+}

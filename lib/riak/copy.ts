@@ -1,0 +1,154 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Bucket } from '../api/bucket-types.js';
+import { type Started, writeAll } from '../api/bulk.js';
+import { type Checks, callable, checkOptions, integer, WAIT_CHECKS } from '../api/check.js';
+import type { Key } from '../api/object-types.js';
+import { WIRE, type WirePutOptions } from '../api/wire.js';
+import { toOutput } from '../bytes.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
+import { keyOf } from '../index/span.js';
+import { RemoteBucket } from './client/bucket.js';
+import { checkPortable } from './client/options.js';
+import { Scan } from './client/scan.js';
+import type { PortableBucket, PortablePutOptions, PortableRequestOptions, PortableSibling } from './client/types.js';
+import { preparePut } from './client/writes.js';
+
+export interface CopyResult {
+  /** Objects that were written to the target. */
+  readonly copied: number;
+  /** Objects that the target already held just so. */
+  readonly unchanged: number;
+}
+
+/** `timeoutMs` is for each read and write. */
+export interface CopyOptions extends PortableRequestOptions {
+  /** Called after each object. */
+  readonly onProgress?: ((progress: CopyResult) => void) | undefined;
+  /** How many objects may be under way at once. The default is 32. */
+  readonly concurrency?: number | undefined;
+}
+
+type AnyBucket = PortableBucket<unknown, Key>;
+type AnySibling = PortableSibling<unknown, Key> & WirePutOptions & { readonly expiresAt?: number | undefined };
+
+const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WAIT_CHECKS };
+
+/**
+ * Makes each of the source's objects the same in the target: its siblings, with their values, entries, meta and
+ * content types. Other keys of the target stay. It stops at the first failure, and running it again writes only
+ * what differs. Values pass through both handles' encodings, so `'buffer'` on both keeps their bytes.
+ */
+export async function copyBucket<Value>(
+  from: PortableBucket<Value, Key>,
+  to: PortableBucket<Value, Key>,
+  options: CopyOptions = {},
+): Promise<CopyResult> {
+  checkBucket(from, 'the source');
+  checkBucket(to, 'the target');
+  checkOptions('copyBucket', options, CHECKS);
+  const { onProgress, concurrency = 32, timeoutMs, signal } = options;
+  const request = { timeoutMs, signal };
+  const totals = { copied: 0, unchanged: 0 };
+  const copy = async (key: Key): Promise<void> => {
+    const outcome = await copyObject(from, to, key, request);
+    if (outcome === undefined) return;
+    totals[outcome] += 1;
+    onProgress?.({ ...totals });
+  };
+  try {
+    await writeAll(keysOf(from, request), ({ key }): Started => ({ done: copy(key), bytes: 0 }), { concurrency });
+  } catch (error) {
+    throw stopped(error as RingdexError, totals);
+  }
+  return totals;
+}
+
+function checkBucket(given: unknown, subject: string): void {
+  if (typeof (given as Partial<AnyBucket> | undefined)?.putMany === 'function') return;
+  throw invalidArgument(`${subject} of copyBucket must be a bucket, not ${show(given)}`);
+}
+
+/** Riak's deleted keys may stay in, since each key is about to be read. */
+async function* keysOf(bucket: AnyBucket, request: PortableRequestOptions): AsyncGenerator<{ key: Key }> {
+  const query = { index: '$bucket', ...request };
+  const remote = RemoteBucket.remoteOf(bucket);
+  if (!remote) return yield* bucket.stream(query);
+  for (const scan = new Scan(remote, query); !scan.isDone; scan.deadline.renew()) {
+    const rows = await remote.pool.run(() => scan.nextWithDeleted(Infinity));
+    for (const row of rows) yield { key: toOutput(keyOf(row), remote.binary) };
+  }
+}
+
+/** Undefined if the object has gone since it was listed. Whatever is refused is refused before any write. */
+async function copyObject(
+  from: AnyBucket,
+  to: AnyBucket,
+  key: Key,
+  request: PortableRequestOptions,
+): Promise<keyof CopyResult | undefined> {
+  const [source, target] = await Promise.all([from.get(key, request), to.get(key, request)]);
+  const now = Date.now();
+  const siblings = ((source?.siblings ?? []) as AnySibling[]).filter(({ expiresAt }) => !expiresAt || expiresAt > now);
+  if (siblings.length === 0) return undefined;
+  if (target && areSame(siblings, target.siblings)) return 'unchanged';
+  const puts = siblings.map((sibling) => ({ value: sibling.value, options: optionsOf(sibling, now) }));
+  const remote = RemoteBucket.remoteOf(to);
+  for (const { value, options } of remote ? puts : []) {
+    checkPortable('put', options);
+    preparePut(remote!, key, value, options);
+  }
+  if (puts.length > 1 && !(await keepsSiblings(to, request))) {
+    throw new RingdexError('UNSUPPORTED', `it has ${puts.length} siblings, and the target's allowMult is false`);
+  }
+  // The first replaces all that the target held, and the others, with no context, stand beside it.
+  for (const [at, { value, options }] of puts.entries()) {
+    await to.put(key, value, { ...options, ...request, context: at === 0 ? target?.context : undefined });
+  }
+  return 'copied';
+}
+
+function optionsOf(sibling: AnySibling, now: number): PortablePutOptions {
+  const { indexes, meta, contentType, expiresAt, [WIRE]: wire } = sibling;
+  return {
+    indexes,
+    meta,
+    contentType,
+    ...(expiresAt && { ttlMs: Math.ceil(expiresAt - now) }),
+    ...(wire?.attributes.length && { [WIRE]: { attributes: wire.attributes } }),
+  };
+}
+
+/** Order is left out, since siblings written within one tick of Riak's clocks have none. */
+function areSame(wanted: readonly AnySibling[], held: readonly AnySibling[]): boolean {
+  const unmatched = held.map(essenceOf);
+  for (const essence of wanted.map(essenceOf)) {
+    const at = unmatched.findIndex((other) => isDeepStrictEqual(essence, other));
+    if (at < 0) return false;
+    unmatched.splice(at, 1);
+  }
+  return unmatched.length === 0;
+}
+
+/** Terms are compared as bytes, since only one of the handles may be binary. */
+function essenceOf(sibling: AnySibling): unknown {
+  const { value, meta, contentType, expiresAt } = sibling;
+  const indexes = Object.entries(sibling.indexes as Record<string, unknown>).map(([name, terms]) => [
+    name,
+    [terms].flat().map((term) => (typeof term === 'string' ? Buffer.from(term) : term)),
+  ]);
+  return [value, meta, contentType, expiresAt || 0, indexes, sibling[WIRE]?.attributes ?? []];
+}
+
+/** Whether a bucket of either kind has `allowMult`. */
+export async function keepsSiblings(bucket: AnyBucket, request: PortableRequestOptions = {}): Promise<boolean> {
+  const remote = RemoteBucket.remoteOf(bucket);
+  if (!remote) return (await (bucket as Bucket<unknown, Key>).props()).allowMult;
+  const { allowMult, lastWriteWins } = await remote.pool.run(() => remote.props(remote.pool.deadline(request)));
+  return allowMult === true && !lastWriteWins;
+}
+
+function stopped({ code, cause, outcome, failedKeys = [] }: RingdexError, { copied }: CopyResult): RingdexError {
+  const where = failedKeys.length === 0 ? '' : ` at key ${show(String(failedKeys[0]))}`;
+  const message = `the copy stopped${where}, with ${copied} copied: ${messageOf(cause)}`;
+  return Object.assign(new RingdexError(code, message, { cause, outcome }), { written: copied, failedKeys });
+}
