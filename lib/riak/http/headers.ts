@@ -27,7 +27,7 @@ export function parseDescription(rawHeaders: readonly string[]): Omit<Content, '
     // Not `\s`, which would take the byte A0 of a UTF-8 character for a blank.
     for (const term of value.split(/,[ \t]/)) indexes.push({ key, value: toBytes(term) });
   }
-  const charset = /; charset=([\w.:+-]+)$/.exec(type) ?? /;[ \t]?charset=([\w.:+-]+)$/i.exec(type);
+  const charset = /;[ \t]?charset=([\w.:+-]+)$/i.exec(type);
   const encoding = joined.get('content-encoding')?.[1];
   return {
     contentType: toBytes(type.slice(0, charset?.index)),

@@ -12,8 +12,9 @@ export async function send(response: ServerResponse, reply: Reply, signal: Abort
   const { status, headers, body = [], isStream } = reply;
   if (!(Symbol.asyncIterator in body)) return sendWhole(response, reply, body, signal);
   try {
+    const heldLengthMax = isStream ? 0 : HELD_LENGTH_MAX;
     let held = '';
-    while (!isStream && held.length < HELD_LENGTH_MAX) {
+    while (held.length < heldLengthMax) {
       const next = await body.next();
       if (next.done) return await sendWhole(response, reply, [Buffer.from(held)], signal);
       held += next.value;
