@@ -47,8 +47,11 @@ export class Keeper {
   async settle(call: Call): Promise<void> {
     const wait = (work: Promise<void>): Promise<void> => call.race(work, 'the cluster did not settle');
     do {
-      await wait(this.supervisor.idle());
-      await awaitHealing(call, this.healer);
+      // A node whose store is being replaced only looks stopped.
+      do {
+        await wait(this.supervisor.idle());
+        await awaitHealing(call, this.healer);
+      } while (!this.supervisor.isIdle);
       checkStuck(this.#control, this.supervisor.casualties);
       this.supervisor.reviewDamaged();
       await wait(this.#doChores(false));

@@ -13,6 +13,7 @@ export class Supervisor {
   readonly #control: Control;
   readonly #nodes = new Map<NodeName, Node>();
   readonly #turns = new Map<NodeName, Promise<unknown>>();
+  #changing = 0;
   readonly casualties: Casualties;
 
   constructor(control: Control) {
@@ -22,6 +23,10 @@ export class Supervisor {
 
   get nodes(): Node[] {
     return [...this.#nodes.values()];
+  }
+
+  get isIdle(): boolean {
+    return this.#changing === 0;
   }
 
   /** Resolves once the changes under way have ended. */
@@ -133,7 +138,8 @@ export class Supervisor {
   }
 
   #inTurn<Result>(name: NodeName, change: () => Promise<Result>): Promise<Result> {
-    const done = (this.#turns.get(name) ?? Promise.resolve()).then(change);
+    this.#changing += 1;
+    const done = (this.#turns.get(name) ?? Promise.resolve()).then(change).finally(() => (this.#changing -= 1));
     this.#turns.set(
       name,
       done.catch(() => {}),

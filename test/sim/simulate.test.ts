@@ -132,3 +132,7 @@ describe('a scenario', () => {
     );
   });
 });
+
+test.each([2485, 5074])('seed %i, which once failed, is clean', async (seed) => {
+  expect((await simulate({ seed })).anomalies).toEqual([]);
+});
