@@ -1,8 +1,11 @@
 // The package as a user gets it: built and packed from a copy of the sources, then unpacked outside the checkout.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { send } from './riak/serve-support.js';
 import { repoRoot, run } from './support/processes.js';
 
 const manifest = JSON.parse(readFileSync(join(repoRoot, 'package.json'), 'utf8'));
@@ -92,10 +95,48 @@ test('ringdex/coverage loads no native code, where opening a directory does', as
   expect(await runInConsumer('coverage.js', program)).toBe('22 false\ntrue');
 });
 
+test('importing it loads no protocol code, where ringdex/server does', async () => {
+  const hooks = `
+    export async function resolve(specifier, context, next) {
+      const resolved = await next(specifier, context);
+      if (/dist.riak|protobufjs|^node:(http|net)$/.test(resolved.url)) throw new Error('protocol code');
+      return resolved;
+    }`;
+  writeFileSync(join(consumer, 'hooks.js'), hooks);
+  const program = `
+    (await import('node:module')).register('./hooks.js', import.meta.url);
+    const { openCluster } = await import('ringdex');
+    await (await openCluster({ memory: true })).close();
+    await import('ringdex/server').catch((error) => console.log(error.message));`;
+  expect(await runInConsumer('light.js', program)).toBe('protocol code');
+});
+
+async function msUntilPing() {
+  const command = join(consumer, 'node_modules', 'ringdex', manifest.bin.ringdex);
+  const began = performance.now();
+  const child = spawn(process.execPath, [command, 'serve', '--memory', '--http-port', '0', '--pb-port', '0']);
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const exited = once(child, 'exit');
+  const [printed] = await Promise.race([once(child.stdout, 'data'), once(child.stderr, 'data')]);
+  expect(String(printed)).toMatch(/^HTTP/);
+  expect((await send(/:(\d+)/.exec(printed)[1], 'GET', '/ping')).text).toBe('OK');
+  const elapsed = performance.now() - began;
+  child.kill('SIGTERM');
+  expect(await exited).toEqual([0, null]);
+  return elapsed;
+}
+
+// Other tests share the cores, and can only make a start slower, so one start in time is proof.
+test('ringdex serve --memory answers a ping within a second', { retry: 9 }, async () => {
+  expect(await msUntilPing()).toBeLessThan(1000);
+});
+
 test('a strict consumer compiles without @types/node, and wrong calls do not', async () => {
   const program = `
     import { type Bucket, type Cluster, openCluster, RingdexError } from 'ringdex';
+    import { connect, type PortableBucket } from 'ringdex/client';
     import { planCoverage } from 'ringdex/coverage';
+    import { type Server, serve } from 'ringdex/server';
 
     interface User { name: string }
     const cluster: Cluster = await openCluster({ memory: true });
@@ -106,6 +147,9 @@ test('a strict consumer compiles without @types/node, and wrong calls do not', a
     for await (const row of users.stream({ index: 'tag_bin', prefix: 'a' })) row.key.toUpperCase();
     export const isLocked = (error: unknown): boolean => error instanceof RingdexError && error.code === 'LOCKED';
     export const vnode: number | undefined = planCoverage({ ringSize: 64, nVal: 3 }).scans[0]?.vnode;
+    const server: Server = await serve(cluster, { httpPort: 0, pbPort: 0 });
+    const riak = await connect('riak://127.0.0.1:' + server.pbPort, { consistency: 'eventual' });
+    export const portable: PortableBucket<User>[] = [users, riak.bucket<User>('users')];
 
     // @ts-expect-error
     await users.put('ann', { name: 'Ann' }, { indexes: { age_int: 'x' } });
