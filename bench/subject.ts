@@ -30,7 +30,7 @@ export interface Subject {
 export interface SubjectKind {
   readonly name: string;
   /** `dir` does not exist yet. With `sync`, a put is acknowledged only after an fsync. */
-  open(options: { readonly dir: string; readonly sync: boolean }): Promise<Subject>;
+  open(options: { readonly dir: string; readonly sync: boolean; readonly writers: number }): Promise<Subject>;
 }
 
 /** Puts every item once, with `writers` puts in flight. */

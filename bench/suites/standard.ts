@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import { type Contender, race } from '../measure.js';
 import type { SubjectKind } from '../subject.js';
 import { floor } from '../subjects/floor.js';
+import { overPb } from '../subjects/over-pb.js';
 import { ringdex } from '../subjects/ringdex.js';
 import type { Settings, Table, TableRow } from '../suite.js';
 import { makeWorkload, type Shape, type Workload } from '../workload.js';
 
 /** Ratios are to the first. */
-const kinds: readonly SubjectKind[] = [floor, ringdex];
+const kinds: readonly SubjectKind[] = [floor, ringdex, overPb];
 const writers = 64;
 
 interface Loaded extends Contender {
@@ -49,7 +50,7 @@ function withLoaded(
     const opened: Contender[] = [];
     try {
       for (const kind of kinds) {
-        const subject = await kind.open({ dir: join(dir, kind.name), sync });
+        const subject = await kind.open({ dir: join(dir, kind.name), sync, writers });
         opened.push({ name: kind.name, subject });
       }
       const loaded: Loaded[] = [];
@@ -67,11 +68,13 @@ function withLoaded(
 }
 
 function putRows(fsync: string, loaded: readonly Loaded[]): TableRow[] {
+  const inProcess = loaded.find(({ name }) => name === ringdex.name);
   return loaded.map(({ name, putsPerSecond }) => ({
     fsync,
     subject: name,
     'puts/s': putsPerSecond,
     'rate / floor': putsPerSecond / (loaded[0]?.putsPerSecond ?? NaN),
+    'rate / ringdex': putsPerSecond / (inProcess?.putsPerSecond ?? NaN),
   }));
 }
 
