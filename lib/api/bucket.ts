@@ -28,6 +28,7 @@ import { parseProps } from './props.js';
 import { queryPage, streamRows } from './queries.js';
 import type { Page, Query, Row, StreamQuery, TermOf } from './query-types.js';
 import type { Scope } from './scope.js';
+import { WIRE } from './wire.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
@@ -134,6 +135,10 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   inspect(key: Key): Promise<InspectedCopy<Value, Text>[]> {
     const scope = this.#scope;
     return scope.engine.run(() => inspectKey(scope, scope.address(key))) as Promise<InspectedCopy<Value, Text>[]>;
+  }
+
+  [WIRE](): Bucket<Uint8Array, Uint8Array> {
+    return new BucketHandle(this.#scope.raw());
   }
 
   #write<Result>(work: () => Promise<Result> | Result): Promise<Result> {

@@ -1,9 +1,10 @@
-import { type ByteString, fromBytes, toOutput } from '../bytes.js';
+import { type ByteString, fromBytes, toBytes, toOutput, toText } from '../bytes.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { BucketProps } from '../control/options.js';
 import type { Address } from '../kv/address.js';
 import { checkLimit } from '../limits.js';
 import { type BucketId, bucketId } from '../object/id.js';
+import { decodeValue } from '../object/value.js';
 import { partitionOf } from '../ring/partition.js';
 import type { BucketOptions, Encoding } from './bucket-types.js';
 import { boolean, type Checks, callable, checkOptions, later, oneOf, parseKey, parseName } from './check.js';
@@ -23,10 +24,12 @@ export class Scope {
   readonly binary: boolean;
   readonly isWire: boolean;
   readonly derive: BucketOptions['indexes'];
+  readonly #options: BucketOptions;
 
   constructor(engine: Engine, name: string, options: BucketOptions) {
     checkOptions('bucket', options, CHECKS);
     this.engine = engine;
+    this.#options = { ...options };
     this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
     const wire = (options as Partial<WireBucketOptions>)[WIRE];
     this.isWire = wire !== undefined;
@@ -41,6 +44,21 @@ export class Scope {
   /** Throws if the bucket's type does not exist. */
   get props(): BucketProps {
     return this.engine.control.catalog.settings(this.bucket).props;
+  }
+
+  /** The same bucket with nothing decoded. Derived indexes still see the values as this handle would. */
+  raw(): Scope {
+    const { derive, encoding } = this;
+    const indexes =
+      derive && ((bytes: unknown): ReturnType<typeof derive> => derive(decodeValue(encoding, bytes as Uint8Array)));
+    const options: WireBucketOptions = {
+      ...this.#options,
+      encoding: 'buffer',
+      binary: true,
+      indexes,
+      [WIRE]: { name: toBytes(this.name) },
+    };
+    return new Scope(this.engine, toText(this.name), options);
   }
 
   address(key: unknown): Address {

@@ -1,5 +1,5 @@
 // What Riak's protocols need of a bucket beyond the public API. The package does not export it.
-import type { BucketOptions } from './bucket-types.js';
+import type { Bucket, BucketOptions } from './bucket-types.js';
 import type { Key } from './object-types.js';
 
 /** The key of the fields below, which users' options and results never have. */
@@ -26,4 +26,9 @@ export interface WireQueryOptions {
 /** On each sibling that such a handle returns. The stamp is unique to the write. */
 export interface WireSibling {
   readonly [WIRE]: { readonly stamp: number; readonly attributes: Attributes };
+}
+
+/** On every embedded bucket: the same bucket with raw values, byte keys and the fields above. */
+export interface WireBucket {
+  [WIRE](): Bucket<Uint8Array, Uint8Array>;
 }
