@@ -1,10 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { SingleBar } from 'cli-progress';
 import type { Cluster } from '../api/cluster-types.js';
-import { parseName } from '../api/check.js';
 import { openCluster } from '../api/open.js';
-import { WIRE } from '../api/wire.js';
-import { toBytes } from '../bytes.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import { connect } from '../riak/client/connect.js';
 import type { PortableBucket } from '../riak/client/types.js';
@@ -18,15 +15,11 @@ export interface CopyFlags {
   readonly timeoutMs: number;
 }
 
-type RawBucket = PortableBucket<Uint8Array, Uint8Array>;
-
 interface Store {
   readonly cluster?: Cluster;
-  bucket(name: string, type: string): RawBucket;
+  bucket(name: string, type: string): PortableBucket<unknown>;
   close(): Promise<void>;
 }
-
-const RAW = { encoding: 'buffer', binary: true } as const;
 
 const isAddress = (place: string): boolean => place.includes('://');
 
@@ -54,19 +47,14 @@ export async function runCopy(from: string, to: string, flags: CopyFlags): Promi
 async function openStore(place: string, timeoutMs: number): Promise<Store> {
   if (isAddress(place)) {
     const riak = await connect(place, { consistency: 'eventual', timeoutMs });
-    return { bucket: (name, type) => riak.bucket(name, { type, ...RAW }), close: () => riak.close() };
+    return { bucket: (name, type) => riak.bucket(name, { type }), close: () => riak.close() };
   }
   const cluster = await openCluster({ dir: place, timeoutMs });
-  const bucket = (name: string, type: string): RawBucket => {
-    // A protocol's handle also shows links and content encodings, so that they are copied too.
-    const options = { type, ...RAW, [WIRE]: { name: toBytes(parseName(name, 'the bucket name')) } };
-    return cluster.bucket(name, options);
-  };
-  return { cluster, bucket, close: () => cluster.close() };
+  return { cluster, bucket: (name, type) => cluster.bucket(name, { type }), close: () => cluster.close() };
 }
 
 /** A missing type is made to keep siblings if the source does. */
-async function ensureType(cluster: Cluster, type: string, source: RawBucket): Promise<void> {
+async function ensureType(cluster: Cluster, type: string, source: PortableBucket<unknown>): Promise<void> {
   try {
     await cluster.bucketTypeProps(type);
   } catch (error) {
@@ -75,7 +63,11 @@ async function ensureType(cluster: Cluster, type: string, source: RawBucket): Pr
   }
 }
 
-async function copyWithProgress(from: RawBucket, to: RawBucket, concurrency: number): Promise<CopyResult> {
+async function copyWithProgress(
+  from: PortableBucket<unknown>,
+  to: PortableBucket<unknown>,
+  concurrency: number,
+): Promise<CopyResult> {
   // The bar draws only on a terminal. There is no total, since counting would mean listing the bucket twice.
   const bar = new SingleBar({
     format: '{copied} copied, {unchanged} unchanged',

@@ -1,10 +1,11 @@
+import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
 import { type Started, writeAll } from '../api/bulk.js';
 import { type Checks, callable, checkOptions, integer, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
-import { WIRE, type WirePutOptions } from '../api/wire.js';
-import { toOutput } from '../bytes.js';
+import { WIRE, type WireBucket, type WirePutOptions } from '../api/wire.js';
+import { asBuffer, toOutput } from '../bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
 import { keyOf } from '../index/span.js';
 import { RemoteBucket } from './client/bucket.js';
@@ -36,7 +37,7 @@ const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WAIT_
 /**
  * Makes each of the source's objects the same in the target: its siblings, with their values, entries, meta and
  * content types. Other keys of the target stay. It stops at the first failure, and running it again writes only
- * what differs. Values pass through both handles' encodings, so `'buffer'` on both keeps their bytes.
+ * what differs. Bytes are copied as they are stored, whatever the handles' encodings.
  */
 export async function copyBucket<Value>(
   from: PortableBucket<Value, Key>,
@@ -48,15 +49,16 @@ export async function copyBucket<Value>(
   checkOptions('copyBucket', options, CHECKS);
   const { onProgress, concurrency = 32, timeoutMs, signal } = options;
   const request = { timeoutMs, signal };
+  const [source, target] = rawPair(from, to);
   const totals = { copied: 0, unchanged: 0 };
   const copy = async (key: Key): Promise<void> => {
-    const outcome = await copyObject(from, to, key, request);
+    const outcome = await copyObject(source, target, key, request);
     if (outcome === undefined) return;
     totals[outcome] += 1;
     onProgress?.({ ...totals });
   };
   try {
-    await writeAll(keysOf(from, request), ({ key }): Started => ({ done: copy(key), bytes: 0 }), { concurrency });
+    await writeAll(keysOf(source, request), ({ key }): Started => ({ done: copy(key), bytes: 0 }), { concurrency });
   } catch (error) {
     throw stopped(error as RingdexError, totals);
   }
@@ -66,6 +68,15 @@ export async function copyBucket<Value>(
 function checkBucket(given: unknown, subject: string): void {
   if (typeof (given as Partial<AnyBucket> | undefined)?.putMany === 'function') return;
   throw invalidArgument(`${subject} of copyBucket must be a bucket, not ${show(given)}`);
+}
+
+/** A user's wrapper around a bucket has no raw twin, and the other side must then decode values as it does. */
+function rawPair(from: AnyBucket, to: AnyBucket): [AnyBucket, AnyBucket] {
+  const [source, target] = [from, to].map((bucket): AnyBucket | undefined => {
+    const remote = RemoteBucket.remoteOf(bucket);
+    return remote ? new RemoteBucket(remote.raw()) : (bucket as Partial<WireBucket>)[WIRE]?.();
+  });
+  return source && target ? [source, target] : [from, to];
 }
 
 /** Riak's deleted keys may stay in, since each key is about to be read. */
@@ -104,7 +115,13 @@ async function copyObject(
   for (const [at, { value, options }] of puts.entries()) {
     await to.put(key, value, { ...options, ...request, context: at === 0 ? target?.context : undefined });
   }
-  return 'copied';
+  if (!target || !areSame(siblings.map(withoutIndexes), target.siblings.map(withoutIndexes))) return 'copied';
+  // Only a write tells whether the entries that differed are those that the target derives for itself.
+  return areSame(target.siblings, (await to.get(key, request))?.siblings ?? []) ? 'unchanged' : 'copied';
+}
+
+function withoutIndexes(sibling: AnySibling): AnySibling {
+  return { ...sibling, indexes: {}, [WIRE]: sibling[WIRE] } as AnySibling;
 }
 
 function optionsOf(sibling: AnySibling, now: number): PortablePutOptions {
@@ -147,7 +164,13 @@ export async function keepsSiblings(bucket: AnyBucket, request: PortableRequestO
   return allowMult === true && !lastWriteWins;
 }
 
-function stopped({ code, cause, outcome, failedKeys = [] }: RingdexError, { copied }: CopyResult): RingdexError {
+function readable(key: Key): Key {
+  return typeof key !== 'string' && isUtf8(key) ? asBuffer(key).toString() : key;
+}
+
+function stopped(error: RingdexError, { copied }: CopyResult): RingdexError {
+  const { code, cause, outcome } = error;
+  const failedKeys = (error.failedKeys ?? []).map(readable);
   const where = failedKeys.length === 0 ? '' : ` at key ${show(String(failedKeys[0]))}`;
   const message = `the copy stopped${where}, with ${copied} copied: ${messageOf(cause)}`;
   return Object.assign(new RingdexError(code, message, { cause, outcome }), { written: copied, failedKeys });

@@ -70,6 +70,54 @@ test.each([
   expect(await contents(to)).toEqual(await contents(from));
 });
 
+test('ordinary handles copy bytes, links and content encodings, out to Riak and back', async () => {
+  const cluster = await embedded();
+  const server = await serve(cluster, { httpPort: 0, pbPort: 0 });
+  onTestFinished(() => server.close());
+  const url = (bucket) => `http://127.0.0.1:${server.httpPort}/types/plain/buckets/${bucket}/keys/linked`;
+  const link = '</buckets/x/keys/y>; riaktag="next"';
+  const body = '{ "id": 12345678901234567890, "price": 1.0 }';
+  const sent = { 'content-type': 'application/json', 'content-encoding': 'x-test', link };
+  await fetch(url('a'), { method: 'PUT', headers: sent, body });
+  await filled(cluster.bucket('a', RAW));
+  const [from, between, to] = [
+    cluster.bucket('a', { type: 'plain' }),
+    (await served()).bucket('b', { type: 'plain', encoding: 'utf8' }),
+    cluster.bucket('c', { type: 'plain' }),
+  ];
+  expect(await copyBucket(from, between)).toEqual({ copied: 43, unchanged: 0 });
+  expect(await copyBucket(between, to)).toEqual({ copied: 43, unchanged: 0 });
+  expect(await contents(cluster.bucket('c', RAW))).toEqual(await contents(cluster.bucket('a', RAW)));
+  const reply = await fetch(url('c'));
+  expect(await reply.text()).toBe(body);
+  expect(reply.headers.get('content-encoding')).toBe('x-test');
+  expect(reply.headers.get('link')).toContain(link);
+  expect(await copyBucket(from, to)).toEqual({ copied: 0, unchanged: 43 });
+});
+
+test.each([
+  ['embedded', embedded],
+  ['Riak', served],
+])('%s: a target derives its entries from decoded values, and repeated runs come to rest', async (_, open) => {
+  const from = (await embedded()).bucket('a');
+  const to = (await open()).bucket('b', { type: 'plain', indexes: ({ age }) => ({ age_int: age }) });
+  await from.put('ann', { age: 41 }, { indexes: { tag_bin: 'a' } });
+  expect(await copyBucket(from, to)).toEqual({ copied: 1, unchanged: 0 });
+  expect(await copyBucket(from, to)).toEqual({ copied: 0, unchanged: 1 });
+  expect((await to.get('ann')).indexes).toEqual({ age_int: [41], tag_bin: ['a'] });
+  await from.put('ann', { age: 41 }, { indexes: {} });
+  expect(await copyBucket(from, to)).toEqual({ copied: 1, unchanged: 0 });
+  expect((await to.get('ann')).indexes).toEqual({ age_int: [41] });
+});
+
+test('a failed key is named as text', async () => {
+  const cluster = await embedded();
+  const from = cluster.bucket('a', { type: 'plain' });
+  for (const value of [1, 2]) await from.put('twin', value);
+  const error = await failure(copyBucket(from, cluster.bucket('b')), 'UNSUPPORTED', /twin/);
+  expect(error.failedKeys).toEqual(['twin']);
+});
+
 test('an aborted copy says how far it got, and the next run finishes it', async () => {
   const cluster = await embedded();
   const [from, to] = [await filled(cluster.bucket('a', RAW)), cluster.bucket('b', RAW)];

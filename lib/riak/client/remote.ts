@@ -4,6 +4,7 @@ import { type ByteString, fromBytes, toBytes, toText } from '../../bytes.js';
 import { invalidArgument, show } from '../../errors.js';
 import { openToken, sealToken } from '../../index/token.js';
 import { type BucketId, bucketId } from '../../object/id.js';
+import { decodeValue } from '../../object/value.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Deadline } from './deadline.js';
 import { checkPortable, encodeQuorum, unsupported } from './options.js';
@@ -37,6 +38,15 @@ export class Remote {
     this.encoding = options.encoding ?? 'json';
     this.binary = options.binary ?? false;
     this.derive = options.indexes;
+  }
+
+  /** The same bucket with nothing decoded. Derived indexes still see the values as this handle would. */
+  raw(): Remote {
+    const { derive, encoding } = this;
+    const indexes =
+      derive && ((bytes: unknown): ReturnType<typeof derive> => derive(decodeValue(encoding, bytes as Uint8Array)));
+    const options = { type: toText(this.type), encoding: 'buffer', binary: true, indexes } as const;
+    return new Remote(this.pool, this.#indexedTypes, toText(this.name), options);
   }
 
   /** The live siblings, which leaves out the tombstones that Riak keeps among them. */
