@@ -1,8 +1,9 @@
 // Riak's replies, in the forms that the embedded store returns.
 import type { IntTerm, Key } from '../../api/object-types.js';
+import { conflict, setOrFail } from '../../api/present.js';
 import { WIRE } from '../../api/wire.js';
-import { type ByteString, fromBytes, toOutput, toText } from '../../bytes.js';
-import { messageOf, RingdexError, show } from '../../errors.js';
+import { type ByteString, fromBytes, toOutput } from '../../bytes.js';
+import { messageOf, RingdexError } from '../../errors.js';
 import type { Condition } from '../../index/condition.js';
 import { decodeEntries, type Entry } from '../../index/entries.js';
 import { KEY_FIELD, kindOf } from '../../index/field.js';
@@ -18,18 +19,6 @@ import type { PortableObject, PortableRow, PortableSibling } from './types.js';
 type Content = Decoded<'Content'>;
 
 const NOTHING = new Uint8Array();
-
-/** If `make` fails, reading the field throws instead, so that the rest of the result is still of use. */
-function setOrFail<Target extends object>(target: Target, name: keyof Target, make: () => unknown): Target {
-  try {
-    return Object.assign(target, { [name]: make() });
-  } catch (error) {
-    const get = (): never => {
-      throw error;
-    };
-    return Object.defineProperty(target, name, { get, enumerable: false });
-  }
-}
 
 function microsecondsOf({ lastMod = 0, lastModUsecs = 0 }: Content): number {
   return lastMod * 1e6 + lastModUsecs;
@@ -88,10 +77,7 @@ export function presentObject(
   setOrFail(object, 'key', () => toOutput(key, remote.binary));
   if (siblings.length === 1) return setOrFail(object, 'indexes', () => siblings[0]!.indexes);
   setOrFail(object, 'indexes', () => indexesOf(contents, remote.binary));
-  return setOrFail(object, 'value', () => {
-    const advice = 'read siblings, and put the merged value with the context';
-    throw new RingdexError('CONFLICT', `key ${show(toText(key))} has ${siblings.length} siblings: ${advice}`);
-  });
+  return setOrFail(object, 'value', () => conflict(key, siblings.length));
 }
 
 export function presentRow(
