@@ -27,8 +27,11 @@ export async function putObject(request: Decoded<'Put'>, { service }: Session): 
   }
   const stored = await service.store(request, fromPbContent(content), options);
   if (key !== undefined && !returnBody) return STORED;
+  const headOnly = returnHead && !request.returnBody;
   return encodeFrame('PutReply', {
-    ...toPbObject(stored.object, returnHead && !request.returnBody),
+    ...toPbObject(stored.object, headOnly),
+    // A head shows no value, so a vclock that covered a later write would let the next put discard it unread.
+    ...(headOnly && stored.overtakenVclock && { vclock: stored.overtakenVclock }),
     key: key === undefined ? stored.key : undefined,
   });
 }

@@ -3,12 +3,12 @@ import { randomInt } from 'node:crypto';
 import { asBuffer } from '../../bytes.js';
 import { RingdexError } from '../../errors.js';
 import { openToken } from '../../index/token.js';
-import type { Conditions, WriteOptions } from '../../ringdex.js';
+import type { Conditions, PutResult, WriteOptions } from '../../ringdex.js';
 import { toContent, toPutOptions } from './content.js';
 import { timeoutOf, type WireBucket } from './query.js';
 import { namesQuorums, type ReadQuorums, resolveQuorums, unsatisfied, type WriteQuorums } from './quorums.js';
 import { invalid, Refusal } from './refusal.js';
-import type { Content, DeleteOptions, FetchOptions, Quorums, RiakObject, StoreOptions } from './types.js';
+import type { Content, DeleteOptions, FetchOptions, Quorums, RiakObject, Stored, StoreOptions } from './types.js';
 
 const BASE_62 = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 
@@ -16,15 +16,21 @@ export function randomKey(): Uint8Array {
   return Buffer.from(Array.from({ length: 27 }, () => BASE_62.charCodeAt(randomInt(BASE_62.length))));
 }
 
+function vclockOf({ context }: PutResult): Uint8Array {
+  return Buffer.from(context, 'base64url');
+}
+
 export async function fetchObject(
   bucket: WireBucket,
   key: Uint8Array,
   options: FetchOptions,
-): Promise<RiakObject | undefined> {
+): Promise<(RiakObject & { readonly generation: number }) | undefined> {
   const { read } = await quorumsOf(bucket, options);
   try {
     const object = await bucket.get(key, { ...read, timeoutMs: timeoutOf(options), signal: options.signal });
-    return object && { vclock: Buffer.from(object.context, 'base64url'), siblings: object.siblings.map(toContent) };
+    return (
+      object && { vclock: vclockOf(object), generation: object.generation, siblings: object.siblings.map(toContent) }
+    );
   } catch (error) {
     if (!hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) throw error;
     throw unsatisfied('read', read, await bucket.props(), bucket.preflist(key), error.message);
@@ -36,33 +42,36 @@ export async function storeObject(
   key: Uint8Array,
   content: Content,
   options: StoreOptions,
-): Promise<void> {
+): Promise<Stored> {
   const described = toPutOptions(content);
-  await write(bucket, key, options, async (given) => {
+  const written = await write(bucket, key, options, async (given) => {
     try {
-      await bucket.put(key, content.value, { ...described, ...given });
+      return await bucket.put(key, content.value, { ...described, ...given });
     } catch (error) {
       // A client that saves a fetched object under a new key sends the old key's vclock, which has seen nothing here.
       if (given.context === undefined || !hasCode(error, 'INVALID_ARGUMENT')) throw error;
-      await bucket.put(key, content.value, { ...described, ...given, context: undefined });
+      return bucket.put(key, content.value, { ...described, ...given, context: undefined });
     }
   });
+  if (!options.returnBody) return { key, object: undefined };
+  const object = await fetchObject(bucket, key, { timeoutMs: options.timeoutMs, signal: options.signal });
+  return { key, object, ...(object?.generation !== written.generation && { overtakenVclock: vclockOf(written) }) };
 }
 
 export function deleteObject(bucket: WireBucket, key: Uint8Array, options: DeleteOptions): Promise<void> {
   return write(bucket, key, options, (given) => bucket.delete(key, given));
 }
 
-async function write(
+async function write<Result>(
   bucket: WireBucket,
   key: Uint8Array,
   options: StoreOptions,
-  submit: (given: WriteOptions & Conditions) => Promise<void>,
-): Promise<void> {
+  submit: (given: WriteOptions & Conditions) => Promise<Result>,
+): Promise<Result> {
   const quorums = (await quorumsOf(bucket, options)).write;
   const patience = { timeoutMs: timeoutOf(options), signal: options.signal };
   try {
-    await submit({ ...quorums, ...patience, ...conditionsOf(options) });
+    return await submit({ ...quorums, ...patience, ...conditionsOf(options) });
   } catch (error) {
     if (hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) {
       throw unsatisfied('write', quorums, await bucket.props(), bucket.preflist(key), error.message);

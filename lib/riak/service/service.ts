@@ -57,12 +57,9 @@ export class Service {
     options: StoreOptions = {},
   ): Promise<Stored> {
     this.counters.add('node_puts');
-    return this.#inBucket(place, async (bucket) => {
-      const key = filled(place.key ?? randomKey(), 'Key');
-      await storeObject(bucket, key, content, options);
-      const { returnBody, timeoutMs, signal } = options;
-      return { key, object: returnBody ? await fetchObject(bucket, key, { timeoutMs, signal }) : undefined };
-    });
+    return this.#inBucket(place, (bucket) =>
+      storeObject(bucket, filled(place.key ?? randomKey(), 'Key'), content, options),
+    );
   }
 
   /** A missing key is no error. */

@@ -70,6 +70,8 @@ export interface StoreOptions extends DeleteOptions {
 }
 
 export interface Stored {
+  /** Covers this write alone. Set if `object` shows that another write came after it. */
+  readonly overtakenVclock?: Uint8Array;
   /** The one that was given, or else a random one. */
   readonly key: Uint8Array;
   /** With `returnBody`, the object as it is just after the write, unless it has been deleted since. */
