@@ -17,7 +17,7 @@ export interface CopyFlags {
 
 interface Store {
   readonly cluster?: Cluster;
-  bucket(name: string, type: string): PortableBucket<unknown>;
+  bucket(name: string, type: string): PortableBucket;
   close(): Promise<void>;
 }
 
@@ -54,7 +54,7 @@ async function openStore(place: string, timeoutMs: number): Promise<Store> {
 }
 
 /** A missing type is made to keep siblings if the source does. */
-async function ensureType(cluster: Cluster, type: string, source: PortableBucket<unknown>): Promise<void> {
+async function ensureType(cluster: Cluster, type: string, source: PortableBucket): Promise<void> {
   try {
     await cluster.bucketTypeProps(type);
   } catch (error) {
@@ -63,11 +63,7 @@ async function ensureType(cluster: Cluster, type: string, source: PortableBucket
   }
 }
 
-async function copyWithProgress(
-  from: PortableBucket<unknown>,
-  to: PortableBucket<unknown>,
-  concurrency: number,
-): Promise<CopyResult> {
+async function copyWithProgress(from: PortableBucket, to: PortableBucket, concurrency: number): Promise<CopyResult> {
   // The bar draws only on a terminal. There is no total, since counting would mean listing the bucket twice.
   const bar = new SingleBar({
     format: '{copied} copied, {unchanged} unchanged',
