@@ -121,7 +121,7 @@ async function copyObject(
 }
 
 function withoutIndexes(sibling: AnySibling): AnySibling {
-  return { ...sibling, indexes: {}, [WIRE]: sibling[WIRE] } as AnySibling;
+  return { ...sibling, indexes: {}, [WIRE]: sibling[WIRE] };
 }
 
 function optionsOf(sibling: AnySibling, now: number): PortablePutOptions {
