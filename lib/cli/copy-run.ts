@@ -25,6 +25,10 @@ const isAddress = (place: string): boolean => place.includes('://');
 
 export async function runCopy(from: string, to: string, flags: CopyFlags): Promise<void> {
   const { type, toType = type, concurrency, timeoutMs } = flags;
+  // Taken as a directory, it would receive the copy and look like success.
+  const mistyped = [from, to].find((place) => !isAddress(place) && /^riak:|^[^/\\]+:\d+$/.test(place));
+  if (mistyped)
+    throw invalidArgument(`${show(mistyped)} looks like an address: write riak://HOST:PORT, or ./ before a directory`);
   // Opening a mistyped directory would create an empty cluster, and copying that would look like success.
   if (!isAddress(from) && (await readdir(from).catch(() => [])).length === 0) {
     throw invalidArgument(`there is no cluster in ${show(from)}`);
@@ -35,7 +39,7 @@ export async function runCopy(from: string, to: string, flags: CopyFlags): Promi
     target = to === from ? source : await openStore(to, timeoutMs);
     for (const name of flags.bucket) {
       const bucket = source.bucket(name, type);
-      if (target.cluster) await ensureType(target.cluster, toType, bucket);
+      if (target.cluster) await prepareTarget(target.cluster, toType, name, bucket);
       const { copied, unchanged } = await copyWithProgress(bucket, target.bucket(name, toType), concurrency);
       process.stdout.write(`${name}: ${copied} copied, ${unchanged} unchanged\n`);
     }
@@ -53,14 +57,23 @@ async function openStore(place: string, timeoutMs: number): Promise<Store> {
   return { cluster, bucket: (name, type) => cluster.bucket(name, { type }), close: () => cluster.close() };
 }
 
-/** A missing type is made to keep siblings if the source does. */
-async function ensureType(cluster: Cluster, type: string, source: PortableBucket): Promise<void> {
+/** A missing type is made, and a bucket that holds nothing yet keeps siblings if its source does. */
+async function prepareTarget(
+  cluster: Cluster,
+  type: string,
+  name: string,
+  source: Parameters<typeof keepsSiblings>[0],
+): Promise<void> {
+  const allowMult = await keepsSiblings(source);
   try {
     await cluster.bucketTypeProps(type);
   } catch (error) {
     if (!(error instanceof RingdexError) || error.code !== 'INVALID_ARGUMENT') throw error;
-    await cluster.createBucketType(type, { allowMult: await keepsSiblings(source) });
+    await cluster.createBucketType(type, { allowMult });
   }
+  const bucket = cluster.bucket(name, { type, binary: true });
+  if ((await bucket.props()).allowMult === allowMult) return;
+  if ((await bucket.query({ index: '$bucket', limit: 1 })).rows.length === 0) await bucket.setProps({ allowMult });
 }
 
 async function copyWithProgress(from: PortableBucket, to: PortableBucket, concurrency: number): Promise<CopyResult> {

@@ -183,7 +183,10 @@ export class Pool {
     host.failedAt = performance.now();
     dropIdle(host);
     if (cause instanceof RingdexError && cause.code === 'TIMEOUT') return cause;
-    const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+    const detail = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+    const reason = detail.includes(HTTP_AS_LENGTH)
+      ? 'that port speaks HTTP, and a riak:// address needs the Protocol Buffers port'
+      : detail;
     return new RingdexError('QUORUM_UNMET', `no answer from Riak at ${host.address.label}: ${reason}`, { cause });
   }
 }
@@ -197,3 +200,6 @@ function together(failures: readonly RingdexError[]): RingdexError {
   const { code, cause } = failures.at(-1)!;
   return new RingdexError(code, [...new Set(failures.map(({ message }) => message))].join('; '), { cause });
 }
+
+/** What the start of an HTTP reply reads as, taken for a frame's length. */
+const HTTP_AS_LENGTH = String(Buffer.from('HTTP').readUInt32BE());
