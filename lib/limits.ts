@@ -26,6 +26,13 @@ export const limits = Object.freeze({
   headerBytesMax: 512 * KiB,
   /** Open connections on each of a server's ports. */
   connectionsMax: 1024,
+  /** How deep a query's conditions, a filter or a path may nest. */
+  queryDepthMax: 32,
+  /** The conditions in one query, and the paths in its `values`. */
+  conditionsMax: 1024,
+  /** The tests and values in one filter. */
+  filterSizeMax: 100_000,
+  queryKeysMax: 100_000,
   nodesMax: 256,
   /** The calls in one seeded run, and the virtual time of any run: two days. */
   simulatedOperationsMax: 100_000,

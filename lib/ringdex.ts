@@ -1,11 +1,14 @@
 export type * from './api/bucket-types.js';
 export type * from './api/cluster-types.js';
 export type * from './api/fault-types.js';
+export type * from './api/metric-types.js';
 export type * from './api/object-types.js';
 export { openCluster } from './api/open.js';
 export type * from './api/query-types.js';
+export type { Counters } from './control/counters.js';
 export type { ClusterEvents, RepairResult, StoreLost, Transfer } from './control/events.js';
 export type * from './control/options.js';
+export { splitPartitions } from './coverage/split.js';
 export { type ErrorCode, type ErrorDetails, RingdexError, type WriteOutcome } from './errors.js';
 export type * from './faults/types.js';
 export { limits } from './limits.js';

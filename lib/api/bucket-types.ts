@@ -13,11 +13,37 @@ import type {
   PutOptions,
   PutResult,
 } from './object-types.js';
-import type { Page, Query, Row, StreamQuery, TermOf } from './query-types.js';
+import type {
+  Condition,
+  Explanation,
+  IndexStats,
+  Page,
+  QueryOptions,
+  RowOf,
+  Selector,
+  StatsOptions,
+  StreamOptions,
+  TermOf,
+  ValuesOption,
+} from './query-types.js';
 
 export type Encoding = 'json' | 'utf8' | 'buffer';
 
+export interface QuotaOptions {
+  /** A get is one read, and a query one for each row. */
+  readonly readsPerSecond?: number | undefined;
+  readonly writesPerSecond?: number | undefined;
+  /** A call that would wait longer than this to begin fails with `QUOTA_EXCEEDED`. The default is 60,000. */
+  readonly maxWaitMs?: number | undefined;
+}
+
+/** A limit on speed, shared by every handle that carries it. */
+export interface Quota extends QuotaOptions {
+  readonly maxWaitMs: number;
+}
+
 export interface BucketOptions<Value = unknown> {
+  readonly quota?: Quota | undefined;
   /** A type made by `createBucketType`. The default is `'default'`. */
   readonly type?: string | undefined;
   /** How values become bytes. The default is `'json'`; `'utf8'` is for strings and `'buffer'` for bytes. */
@@ -52,9 +78,32 @@ export interface Bucket<Value = unknown, Text extends Key = string> {
   ): Promise<PutManyResult>;
 
   /** One page of rows, or all of them without `limit`. */
-  query<Index extends string>(query: Query<Index>): Promise<Page<Row<TermOf<Index, Text>, Text>>>;
+  query<
+    Index extends string = never,
+    const Values extends ValuesOption = undefined,
+    Metadata extends boolean | undefined = undefined,
+  >(
+    query: Selector<Index> & QueryOptions<Values, Metadata>,
+  ): Promise<Page<RowOf<Value, Text, Index, Values, Metadata>>>;
   /** The same rows in bounded memory. Nothing is read until they are asked for. */
-  stream<Index extends string>(query: StreamQuery<Index>): AsyncGenerator<Row<TermOf<Index, Text>, Text>, void>;
+  stream<
+    Index extends string = never,
+    const Values extends ValuesOption = undefined,
+    Metadata extends boolean | undefined = undefined,
+  >(
+    query: Selector<Index> & StreamOptions<Values, Metadata>,
+  ): AsyncGenerator<RowOf<Value, Text, Index, Values, Metadata>, void>;
+  /** How many rows the query has, counted on the vnodes. */
+  count<Index extends string>(query: Selector<Index> & StreamOptions): Promise<number>;
+  /** The same for each term, in the terms' order. */
+  countByTerm<Index extends string>(
+    query: Condition<Index> & Omit<StreamOptions, 'limit'>,
+  ): Promise<{ term: TermOf<Index, Text>; count: number }[]>;
+  /** Exact figures, from a read of the whole index. */
+  indexStats(index: string, options?: StatsOptions): Promise<IndexStats>;
+  /** How the query would run. It samples the indexes, and reads no object. */
+  explain<Index extends string>(query: Selector<Index> & QueryOptions): Promise<Explanation>;
+  partitionOf(key: Key): number;
 
   props(): Promise<BucketProps>;
   /** Overrides some of the type's props for this bucket. */

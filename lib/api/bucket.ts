@@ -1,4 +1,3 @@
-import { toText } from '../bytes.js';
 import type { BucketProps } from '../control/options.js';
 import { resolveQuorum } from '../control/props.js';
 import type { Address } from '../kv/address.js';
@@ -9,6 +8,7 @@ import { preferenceList } from '../ring/ring.js';
 import type { Bucket } from './bucket-types.js';
 import { checkIterable, mapBounded, type Started, writeAll } from './bulk.js';
 import { type Checks, callable, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
+import { explainQuery } from './explain.js';
 import { inspectKey } from './inspect.js';
 import type {
   BucketObject,
@@ -26,9 +26,10 @@ import type {
 import { presentObject, presentWritten } from './present.js';
 import { parseProps } from './props.js';
 import { queryPage, streamRows } from './queries.js';
-import type { Page, Query, Row, StreamQuery, TermOf } from './query-types.js';
+import type { AnyQuery, Explanation, IndexStats, Page, StatsOptions } from './query-types.js';
 import type { Scope } from './scope.js';
 import { WIRE } from './wire.js';
+import { countRows, countTerms, indexStats } from './tallies.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
@@ -51,8 +52,8 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   readonly #scope: Scope;
 
   constructor(scope: Scope) {
-    this.name = toText(scope.name);
-    this.type = toText(scope.type);
+    this.name = scope.names.bucket;
+    this.type = scope.names.type;
     this.#scope = scope;
   }
 
@@ -103,12 +104,32 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     });
   }
 
-  query<Index extends string>(query: Query<Index>): Promise<Page<Row<TermOf<Index, Text>, Text>>> {
-    return this.#scope.engine.run(() => queryPage(this.#scope, query as Query)) as Promise<Page<never>>;
+  query(query: AnyQuery): Promise<Page<never>> {
+    return this.#scope.engine.run(() => queryPage(this.#scope, query)) as Promise<Page<never>>;
   }
 
-  stream<Index extends string>(query: StreamQuery<Index>): AsyncGenerator<Row<TermOf<Index, Text>, Text>, void> {
+  stream(query: AnyQuery): AsyncGenerator<never, void> {
     return streamRows(this.#scope, query) as AsyncGenerator<never, void>;
+  }
+
+  count(query: AnyQuery): Promise<number> {
+    return this.#scope.engine.run(() => countRows(this.#scope, query));
+  }
+
+  countByTerm(query: AnyQuery): Promise<never[]> {
+    return this.#scope.engine.run(() => countTerms(this.#scope, query)) as Promise<never[]>;
+  }
+
+  indexStats(index: string, options: StatsOptions = {}): Promise<IndexStats> {
+    return this.#scope.engine.run(() => indexStats(this.#scope, index, options));
+  }
+
+  explain(query: AnyQuery): Promise<Explanation> {
+    return this.#scope.engine.run(() => explainQuery(this.#scope, query));
+  }
+
+  partitionOf(key: Key): number {
+    return this.#scope.address(key).partition;
   }
 
   props(): Promise<BucketProps> {
@@ -142,13 +163,18 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   #write<Result>(work: () => Promise<Result> | Result): Promise<Result> {
-    return this.#scope.engine.run(work).catch((error: unknown) => {
+    const admitted = (): Promise<Result> | Result => {
+      this.#scope.quota?.admit('writes');
+      return work();
+    };
+    return this.#scope.engine.run(admitted).catch((error: unknown) => {
       throw withOutcome(error, false);
     });
   }
 
   #needs(subject: string, options: GetOptions): ReadNeeds {
     checkOptions(subject, options, GET_CHECKS);
+    this.#scope.quota?.admit('reads');
     const { props, engine } = this.#scope;
     const { r = props.r, pr = props.pr, consistency: wanted = engine.control.settings.consistency } = options;
     return {
@@ -160,7 +186,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   async #get(address: Address, needs: ReadNeeds, options: GetOptions): Promise<BucketObject<Value, Text> | undefined> {
-    const object = await getObject(this.#scope.engine.call(options), address, needs);
+    const object = await this.#scope.request('get', options, (call) => getObject(call, address, needs));
     return object && (presentObject(this.#scope, address, object) as BucketObject<Value, Text>);
   }
 }

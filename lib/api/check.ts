@@ -34,6 +34,8 @@ export const duration = must(
   (value) => typeof value === 'number' && value > 0 && value < 2 ** 31,
 );
 
+export const rate = must('a positive number', (value) => Number.isFinite(value) && (value as number) > 0);
+
 export const WAIT_CHECKS: Checks = {
   timeoutMs: duration,
   signal: must('an AbortSignal', (value) => value instanceof AbortSignal),

@@ -1,9 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { ClusterEvents, RepairResult, Transfer } from '../control/events.js';
 import type { BucketProps, Consistency } from '../control/options.js';
-import type { Bucket, BucketOptions } from './bucket-types.js';
+import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
 import type { Faults } from './fault-types.js';
+import type { Metrics } from './metric-types.js';
 import type { RequestOptions } from './object-types.js';
+import type { ActiveQuery } from './query-types.js';
 
 /** Used only when the cluster is created. */
 export interface ClusterShape {
@@ -113,6 +115,12 @@ export interface Cluster extends AsyncDisposable {
   createBucketType(name: string, props: Partial<BucketProps> & Pick<BucketProps, 'allowMult'>): Promise<void>;
   updateBucketType(name: string, props: Partial<BucketProps>): Promise<void>;
   bucketTypeProps(name: string): Promise<BucketProps>;
+
+  /** Makes a limit on speed, to pass to `bucket`. */
+  quota(options: QuotaOptions): Quota;
+  /** The queries, streams and counts that have begun and not ended. */
+  activeQueries(): ActiveQuery[];
+  metrics(): Metrics;
 
   readonly ring: Ring;
   status(): ClusterStatus;

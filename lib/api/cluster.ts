@@ -6,7 +6,7 @@ import type { BucketProps } from '../control/options.js';
 import { invalidArgument } from '../errors.js';
 import { listBuckets } from '../query/buckets.js';
 import { BucketHandle } from './bucket.js';
-import type { Bucket, BucketOptions } from './bucket-types.js';
+import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
 import { callable, checkOptions, later, oneOf, parseName, REQUEST_CHECKS, refuseExtra, WAIT_CHECKS } from './check.js';
 import type {
   ChangeOptions,
@@ -22,8 +22,11 @@ import type {
 import type { Engine } from './engine.js';
 import type { Faults } from './fault-types.js';
 import { FaultsHandle } from './faults.js';
+import type { Metrics } from './metric-types.js';
 import type { Key } from './object-types.js';
 import { parseProps } from './props.js';
+import type { ActiveQuery } from './query-types.js';
+import { SharedQuota } from './quota.js';
 import { RingControl } from './ring-control.js';
 import { Scope } from './scope.js';
 import { statusOf } from './status.js';
@@ -77,6 +80,18 @@ export class ClusterHandle implements Cluster {
 
   bucketTypeProps(name: string): Promise<BucketProps> {
     return this.#engine.run(() => ({ ...this.#engine.control.catalog.type(parseName(name, TYPE_NAME)).props }));
+  }
+
+  quota(options: QuotaOptions): Quota {
+    return new SharedQuota(this.#engine.control.runtime.clock, options);
+  }
+
+  activeQueries(): ActiveQuery[] {
+    return Array.from(this.#engine.queries, (query) => ({ ...query }));
+  }
+
+  metrics(): Metrics {
+    return this.#engine.meter.snapshot();
   }
 
   get ring(): Ring {

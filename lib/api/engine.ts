@@ -4,6 +4,8 @@ import { invalidArgument, RingdexError, show } from '../errors.js';
 import type { Injector } from '../faults/injector.js';
 import { Keeper } from '../heal/keeper.js';
 import { Planner } from '../query/planner.js';
+import { Meter } from './metrics.js';
+import type { ActiveQuery } from './query-types.js';
 
 /** What a cluster's handles share. It knows which calls are under way, so that closing can wait for them. */
 export class Engine {
@@ -11,6 +13,9 @@ export class Engine {
   readonly injector: Injector;
   readonly keeper: Keeper;
   readonly planner = new Planner();
+  readonly meter: Meter;
+  readonly queries = new Set<ActiveQuery>();
+  lastQueryId = 0;
   #calls = 0;
   #lastTurn: Promise<unknown> = Promise.resolve();
   #onQuiet: (() => void) | undefined;
@@ -19,6 +24,7 @@ export class Engine {
   constructor(control: Control, injector: Injector) {
     this.injector = injector;
     this.control = control;
+    this.meter = new Meter(control);
     this.keeper = new Keeper(control);
   }
 
@@ -85,6 +91,8 @@ export class Engine {
     const { control } = this;
     control.closing = true;
     control.changes.notify();
+    control.closure.notify();
+    this.queries.clear();
     this.injector.healAll();
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#onQuiet = resolve));
     try {

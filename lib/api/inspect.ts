@@ -7,7 +7,7 @@ import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import { isEntryIntact } from '../vnode/entry.js';
 import { objectKey, parseEntryKey } from '../vnode/keys.js';
-import { findEntries } from '../vnode/scan.js';
+import { findEntries } from '../vnode/survey.js';
 import type { InspectedCopy, Key } from './object-types.js';
 import { presentSibling } from './present.js';
 import type { Scope } from './scope.js';

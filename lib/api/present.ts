@@ -3,7 +3,7 @@ import { RingdexError, show } from '../errors.js';
 import { decodeEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
 import { contextOfPut, contextOfRead, encodeContext } from '../object/context.js';
-import type { StoredObject, Sibling as StoredSibling } from '../object/record.js';
+import { entriesIn, type StoredObject, type Sibling as StoredSibling } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
 import type { Scope } from './scope.js';
@@ -48,8 +48,7 @@ export function presentObject(scope: Scope, address: Address, object: StoredObje
   const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };
   setOrFail(presented, 'key', () => scope.present(address.key));
   if (siblings.length === 1) return setOrFail(presented, 'indexes', () => siblings[0]!.indexes);
-  const entries = [...new Set(object.siblings.flatMap((sibling) => sibling.entries))].sort();
-  setOrFail(presented, 'indexes', () => decodeEntries(entries, scope.binary));
+  setOrFail(presented, 'indexes', () => decodeEntries(entriesIn(object), scope.binary));
   return setOrFail(presented, 'value', () => conflict(address.key, siblings.length));
 }
 

@@ -1,5 +1,14 @@
 import type { Consistency } from '../control/options.js';
-import type { BinIndexName, BinTerm, IntIndexName, IntTerm, Key, RequestOptions } from './object-types.js';
+import type {
+  BinIndexName,
+  BinTerm,
+  IntIndexName,
+  IntTerm,
+  Key,
+  RequestOptions,
+  Sibling,
+  StoredIndexes,
+} from './object-types.js';
 
 /** The terms of an index, as its name tells them. `Text` is the form of its `_bin` terms. */
 export type TermOf<Index extends string, Text = BinTerm> = string extends Index
@@ -24,41 +33,137 @@ export interface Condition<Index extends string = string> {
   readonly termRegex?: string | undefined;
 }
 
-export interface StreamOptions extends RequestOptions {
+/** Conditions joined. It finds each key once, in key order. */
+export type Compound =
+  { readonly and: readonly Expression[] } | { readonly or: readonly Expression[] } | { readonly not: Expression };
+export type Expression = Condition | Compound;
+
+/** MongoDB's query syntax, over what `get` returns: `{ 'value.plan': 'pro', generation: { $gt: 1 } }`. */
+export type Filter = Readonly<Record<string, unknown>>;
+
+/** Narrows any query. Without a condition, it scans the bucket. */
+export interface Restrictions {
+  readonly filter?: Filter | undefined;
+  readonly partitions?: readonly number[] | undefined;
+  readonly keys?: readonly Key[] | undefined;
+}
+
+/** Whole values, or the parts that dotted paths name. */
+export type ValuesOption = boolean | readonly string[] | undefined;
+
+export interface StreamOptions<
+  Values extends ValuesOption = ValuesOption,
+  Metadata extends boolean | undefined = boolean | undefined,
+> extends Restrictions,
+    RequestOptions {
   readonly limit?: number | undefined;
   /** From the previous page of the same query. Null or undefined starts at the beginning. */
   readonly continuation?: string | null | undefined;
   readonly reverse?: boolean | undefined;
+  /** `'any'` gives up the order, so that a small `limit` asks only a few vnodes. */
+  readonly order?: 'sorted' | 'any' | undefined;
+  /** Each key once, across pages too: at its first matching term. */
+  readonly distinct?: boolean | undefined;
+  readonly values?: Values;
+  readonly metadata?: Metadata;
+  readonly recordsPerSecond?: number | undefined;
   readonly consistency?: Consistency | undefined;
   /** Picks among equally small plans, for tests. */
   readonly planOffset?: number | undefined;
 }
 
-export interface QueryOptions extends StreamOptions {
+export interface QueryOptions<
+  Values extends ValuesOption = ValuesOption,
+  Metadata extends boolean | undefined = boolean | undefined,
+> extends StreamOptions<Values, Metadata> {
   /** Return what can be reached, and list the rest in `missingPartitions`. */
   readonly allowPartial?: boolean | undefined;
 }
 
+/** What a query matches: a condition, several joined, or restrictions alone. */
+export type Selector<Index extends string = string> =
+  | Condition<Index>
+  | Compound
+  | ({ readonly index?: never } & (
+      | { readonly filter: Filter }
+      | { readonly keys: readonly Key[] }
+      | { readonly partitions: readonly number[] }
+    ));
+
+/** A query on one index. */
 export type Query<Index extends string = string> = Condition<Index> & QueryOptions;
 export type StreamQuery<Index extends string = string> = Condition<Index> & StreamOptions;
+/** A query of any shape. */
+export type AnyQuery = Selector & QueryOptions;
 
 export interface Row<Term = string | IntTerm, Text extends Key = string> {
   readonly term: Term;
   readonly key: Text;
 }
 
+/** With several siblings, `indexes` is their union, and the rest is the latest one's. */
+export interface RowMetadata<Text extends Key = string> {
+  readonly generation: number;
+  readonly lastModified: number;
+  readonly expiresAt: number | undefined;
+  readonly contentType: string;
+  readonly meta: Record<string, string>;
+  readonly indexes: StoredIndexes<Text>;
+}
+
+type Head<Path> = Path extends `${infer Name}.${string}` ? Name : Path;
+type Tails<Path, Name> = Path extends `${Name & string}.${infer Tail}` ? Tail : never;
+
+/** The parts of `Value` that the dotted paths name. */
+export type Projected<Value, Path extends string> = unknown extends Value
+  ? unknown
+  : Value extends readonly (infer Item)[]
+    ? Projected<Item, Path>[]
+    : Value extends object
+      ? string extends Path
+        ? { [Name in keyof Value]?: unknown }
+        : {
+            [Name in keyof Value as Name & Head<Path>]: Name extends Path
+              ? Value[Name]
+              : Projected<Value[Name], Tails<Path, Name>>;
+          }
+      : undefined;
+
+/** Where there are several siblings, reading `value` throws `CONFLICT`. */
+export interface RowValue<Value, Text extends Key = string> {
+  readonly value: Value;
+  /** Present only where there are several. */
+  readonly siblings?: Sibling<Value, Text>[];
+}
+
+/** A row has what its query asked for. `Index` is `never` for a query with no single condition, whose rows have no term. */
+export type RowOf<
+  Value,
+  Text extends Key,
+  Index extends string,
+  Values extends ValuesOption,
+  Metadata extends boolean | undefined,
+> = ([Index] extends [never] ? { readonly key: Text } : Row<TermOf<Index, Text>, Text>) &
+  ([Values] extends [true]
+    ? RowValue<Value, Text>
+    : [Values] extends [readonly (infer Path extends string)[]]
+      ? RowValue<Projected<Value, Path>, Text>
+      : unknown) &
+  ([Metadata] extends [true] ? { readonly metadata: RowMetadata<Text> } : unknown);
+
 export interface QueryStats {
   /** The vnodes that were asked, ascending, and their nodes. */
   readonly vnodes: number[];
   readonly nodes: string[];
-  /** Index entries that the vnodes read, matching or not. */
+  /** Index entries and objects that the vnodes read, matching or not. */
   readonly entriesRead: number;
+  readonly objectsRead: number;
   /** How many times part of the plan failed and was made again. */
   readonly replans: number;
 }
 
-export interface Page<Found extends Row<unknown, Key> = Row> {
-  /** In (term, key) order. A key appears once for each of its matching terms. */
+export interface Page<Found extends { readonly key: Key } = Row> {
+  /** For one condition they are in (term, key) order, and a key appears once for each of its matching terms. */
   readonly rows: Found[];
   readonly keys: Found['key'][];
   /** Present only when more rows exist. */
@@ -66,4 +171,43 @@ export interface Page<Found extends Row<unknown, Key> = Row> {
   readonly stats: QueryStats;
   /** Present with `allowPartial`: the partitions whose rows may be missing. */
   readonly missingPartitions?: number[];
+}
+
+export interface StatsOptions extends RequestOptions {
+  readonly consistency?: Consistency | undefined;
+}
+
+export interface IndexStats {
+  readonly entries: number;
+  readonly distinctTerms: number;
+  /** The mean, or 0 for an empty index. */
+  readonly entriesPerTerm: number;
+}
+
+export interface Explanation {
+  readonly route: 'index' | 'keys' | 'bucket scan';
+  /** The index whose entries should pick the objects to test; several, under `or`. Each vnode decides by its own data. */
+  readonly drivingIndex: string | undefined;
+  readonly order: 'term, key' | 'key' | 'any';
+  readonly plan: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
+  /** The rows that each condition has alone in the whole bucket, in the order written. */
+  readonly estimates: {
+    readonly index: string;
+    readonly rows: number;
+    readonly basis: 'exact' | 'sampled' | 'at least';
+  }[];
+  readonly advice: string[];
+}
+
+export interface ActiveQuery {
+  readonly id: number;
+  readonly type: string;
+  readonly bucket: string;
+  readonly query: AnyQuery;
+  /** Epoch milliseconds. */
+  readonly startedAt: number;
+  /** Rows found so far. */
+  readonly rows: number;
+  /** Makes the query fail with `ABORTED`. */
+  abort(): void;
 }

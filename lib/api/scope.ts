@@ -1,4 +1,5 @@
 import { type ByteString, fromBytes, toBytes, toOutput, toText } from '../bytes.js';
+import type { Call, CallOptions } from '../control/call.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { BucketProps } from '../control/options.js';
 import type { Address } from '../kv/address.js';
@@ -7,12 +8,19 @@ import { type BucketId, bucketId } from '../object/id.js';
 import { decodeValue } from '../object/value.js';
 import { partitionOf } from '../ring/partition.js';
 import type { BucketOptions, Encoding } from './bucket-types.js';
-import { boolean, type Checks, callable, checkOptions, later, oneOf, parseKey, parseName } from './check.js';
+import { boolean, type Checks, callable, checkOptions, later, must, oneOf, parseKey, parseName } from './check.js';
 import type { Engine } from './engine.js';
 import type { Key } from './object-types.js';
 import { WIRE, type WireBucketOptions } from './wire.js';
+import { SharedQuota } from './quota.js';
 
-const CHECKS: Checks = { type: later, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable };
+const CHECKS: Checks = {
+  type: later,
+  encoding: oneOf('json', 'utf8', 'buffer'),
+  binary: boolean,
+  indexes: callable,
+  quota: must('made by cluster.quota()', (quota) => quota instanceof SharedQuota),
+};
 
 /** What one bucket handle stands for: the bucket, and the forms in which its user gives and gets things. */
 export class Scope {
@@ -20,9 +28,12 @@ export class Scope {
   readonly type: ByteString;
   readonly name: ByteString;
   readonly bucket: BucketId;
+  /** As the caller gave them. */
+  readonly names: { readonly type: string; readonly bucket: string };
   readonly encoding: Encoding;
   readonly binary: boolean;
   readonly isWire: boolean;
+  readonly quota: SharedQuota | undefined;
   readonly derive: BucketOptions['indexes'];
   readonly #options: BucketOptions;
 
@@ -36,8 +47,10 @@ export class Scope {
     this.name = wire ? fromBytes(wire.name) : parseName(name, 'the bucket name');
     if (wire) checkLimit('nameBytesMax', this.name.length, 'the size of the bucket name');
     this.bucket = bucketId(this.type, this.name);
+    this.names = { type: options.type ?? DEFAULT_TYPE, bucket: name };
     this.encoding = options.encoding ?? 'json';
     this.binary = options.binary ?? false;
+    this.quota = options.quota as SharedQuota | undefined;
     this.derive = options.indexes;
   }
 
@@ -65,6 +78,26 @@ export class Scope {
     const bytes = parseKey(key);
     const partition = partitionOf(this.type, this.name, bytes, this.engine.control.placement.ringSize);
     return { bucket: this.bucket, id: this.bucket + bytes, key: bytes, partition };
+  }
+
+  /** Runs a get or a write once the quota allows, and times it. */
+  async request<Result>(
+    operation: 'get' | 'put' | 'delete',
+    options: CallOptions,
+    work: (call: Call) => Promise<Result>,
+  ): Promise<Result> {
+    const { engine, quota } = this;
+    const call = engine.call(options);
+    const startedAt = engine.control.lastRequestAt;
+    try {
+      if (quota) await quota.spend(operation === 'get' ? 'reads' : 'writes', 1, call);
+      const result = await work(call);
+      engine.meter.record(operation, this.names, startedAt);
+      return result;
+    } catch (error) {
+      engine.meter.record(operation, this.names, startedAt, error);
+      throw error;
+    }
   }
 
   /** A key or name, as this handle returns them. */

@@ -44,7 +44,10 @@ export function prepareDelete(scope: Scope, key: unknown, options: Conditions): 
 }
 
 export function submit(scope: Scope, { address, change }: PreparedWrite, options: WriteOptions): Promise<StoredObject> {
-  return writeObject(scope.engine.call(options), address, change, durabilityOf(scope, options));
+  const durability = durabilityOf(scope, options);
+  return scope.request(change.content ? 'put' : 'delete', options, (call) =>
+    writeObject(call, address, change, durability),
+  );
 }
 
 export function durabilityOf(scope: Scope, options: WriteOptions): Durability {

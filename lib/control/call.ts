@@ -5,6 +5,7 @@ import type { MessageKind, Reply } from '../runtime/transport.js';
 import { abortListeners } from './abort.js';
 import type { Control } from './control.js';
 import type { Cancel } from './network.js';
+import type { Signal } from './signal.js';
 import type { Queuer } from './turnstile.js';
 
 export interface CallOptions {
@@ -13,6 +14,8 @@ export interface CallOptions {
   readonly signal?: AbortSignal | undefined;
   /** Nobody depends on the outcome, so its messages are background work. */
   readonly isOptional?: boolean;
+  /** It may be ended by `abort`, as well as by a signal. */
+  readonly isAbortable?: boolean;
 }
 
 /** Whether a replica is worth asking. */
@@ -34,12 +37,16 @@ export class Call implements Queuer {
   sawDamage = false;
   readonly #options: CallOptions;
   #deadline: number;
+  #isAborted = false;
+  /** What `abort` must wake. */
+  readonly #waits: Cancel[] | undefined;
   #silences: Map<NodeName, number> | undefined;
   #refusals: Map<string, number> | undefined;
 
   constructor(control: Control, options: CallOptions) {
     this.control = control;
     this.#options = options;
+    this.#waits = options.isAbortable ? [] : undefined;
     this.timeoutMs = options.timeoutMs ?? control.settings.timeoutMs;
     this.#deadline = this.#now + this.timeoutMs;
   }
@@ -71,9 +78,15 @@ export class Call implements Queuer {
     if (this.#options.timeoutMs === undefined) this.renew();
   }
 
+  abort(): void {
+    this.#isAborted = true;
+    for (const cancel of this.#waits!.splice(0)) cancel();
+  }
+
   checkAborted(): void {
     const { signal } = this.#options;
-    if (signal?.aborted) throw new RingdexError('ABORTED', 'the call was aborted', { cause: signal.reason });
+    if (this.#isAborted || signal?.aborted)
+      throw new RingdexError('ABORTED', 'the call was aborted', { cause: signal?.reason });
   }
 
   timeout(what: string, partitions?: readonly number[]): RingdexError {
@@ -142,6 +155,10 @@ export class Call implements Queuer {
 
   /** Waits for a shard or a node to change, for at most `ms`. */
   awaitChange(ms: number): Promise<void> {
+    return this.#await(this.control.changes, ms);
+  }
+
+  #await(signal: Signal, ms: number): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         timer.cancel();
@@ -150,9 +167,20 @@ export class Call implements Queuer {
         resolve();
       };
       const timer = this.control.runtime.clock.after(ms, wake, true);
-      const unsubscribe = this.control.changes.once(wake);
+      const unsubscribe = signal.once(wake);
       this.#watch(wake);
     });
+  }
+
+  /** Waits under a limit on speed. That time does not count towards the timeout. */
+  async pause(ms: number): Promise<void> {
+    const start = this.#now;
+    for (let leftMs = ms; leftMs >= 1; leftMs = start + ms - this.#now) {
+      if (this.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
+      await this.#await(this.control.closure, Math.min(leftMs, 2 ** 31 - 1));
+      this.checkAborted();
+    }
+    this.#deadline += this.#now - start;
   }
 
   /** Waits for work that has timeouts of its own, unless the caller gave a bound or aborts. */
@@ -223,12 +251,15 @@ export class Call implements Queuer {
 
   #watch(cancel: Cancel): void {
     const { signal } = this.#options;
-    if (signal?.aborted) queueMicrotask(cancel);
-    else if (signal) abortListeners(signal).add(cancel);
+    if (this.#isAborted || signal?.aborted) return queueMicrotask(cancel);
+    this.#waits?.push(cancel);
+    if (signal) abortListeners(signal).add(cancel);
   }
 
   #unwatch(cancel: Cancel): void {
     const { signal } = this.#options;
+    const at = this.#waits?.indexOf(cancel) ?? -1;
+    if (at >= 0) this.#waits!.splice(at, 1);
     if (signal) abortListeners(signal).delete(cancel);
   }
 }

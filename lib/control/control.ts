@@ -70,6 +70,8 @@ export class Control implements Authority {
   readonly scans = new Turnstile(SCANS_MAX);
   /** Notified when a shard or a node's health changes, and when the cluster starts to close. */
   readonly changes = new Signal();
+  /** Notified only for the last of those. */
+  readonly closure = new Signal();
   /** Shards that a request is waiting for. They are healed first. */
   readonly wanted = new Set<Shard>();
   closing = false;

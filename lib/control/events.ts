@@ -1,3 +1,4 @@
+import { channel } from 'node:diagnostics_channel';
 import type { NodeName } from '../ring/ring.js';
 
 /** Data on its way to one vnode, counted in objects. */
@@ -61,6 +62,7 @@ export class Events {
   /** Listeners run apart from the caller, so one that throws cannot break the work it is watching. */
   emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
     if (this.#early && name === 'storeLost') return void this.#early.push(event as StoreLost);
+    channel(`ringdex:${name}`).publish(event);
     for (const listener of this.listeners(name)) queueMicrotask(() => listener(event));
   }
 }

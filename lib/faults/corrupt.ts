@@ -2,7 +2,7 @@ import { KEY_FIELD } from '../index/field.js';
 import type { ObjectId } from '../object/id.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { objectKey, parseEntryKey, type Slot } from '../vnode/keys.js';
-import { findEntries } from '../vnode/scan.js';
+import { findEntries } from '../vnode/survey.js';
 import type { CorruptOptions } from './types.js';
 
 /** Damages an object, or its entries, behind its node's back. Returns how many records that changed. */

@@ -13,7 +13,17 @@ export interface Condition {
   readonly field: Field;
   readonly span: Span;
   readonly regex: string | undefined;
+  /** The encoded term that all of its rows have, if they do. Those rows are then in key order. */
+  readonly onlyTerm: ByteString | undefined;
 }
+
+export const EVERY_KEY: Condition = {
+  index: '$key',
+  field: KEY_FIELD,
+  span: startingWith(''),
+  regex: undefined,
+  onlyTerm: '',
+};
 
 export const CONDITION_OPTIONS = ['index', 'eq', 'prefix', 'gt', 'gte', 'lt', 'lte', 'termRegex'] as const;
 type Given = Readonly<Partial<Record<(typeof CONDITION_OPTIONS)[number], unknown>>>;
@@ -21,7 +31,8 @@ type Given = Readonly<Partial<Record<(typeof CONDITION_OPTIONS)[number], unknown
 const BOUNDS = ['eq', 'prefix', 'gt', 'gte', 'lt', 'lte'] as const;
 
 export function parseCondition(given: Given): Condition {
-  if (typeof given.index !== 'string') throw invalidArgument('a query needs index, the name of the index to read');
+  if (typeof given.index !== 'string')
+    throw invalidArgument('a query needs index, the name of the index to read, or else and, or, not or filter');
   const index = given.index.toLowerCase();
   const field = index === '$key' || index === '$bucket' ? KEY_FIELD : parseField(given.index);
   const bounds = checkBounds(given);
@@ -29,9 +40,11 @@ export function parseCondition(given: Given): Condition {
     // Riak's clients must send some `eq` here, and Riak ignores it.
     const stray = [...bounds, given.termRegex === undefined ? 'eq' : 'termRegex'].find((name) => name !== 'eq');
     if (stray) throw invalidArgument(`$bucket lists every key and takes no ${stray}: use $key`);
-    return { index, field, span: startingWith(''), regex: undefined };
+    return { ...EVERY_KEY, index };
   }
-  return { index, field, span: spanOf(field, given), regex: regexOf(field, given.termRegex) };
+  const span = spanOf(field, given);
+  const onlyTerm = field === KEY_FIELD ? '' : given.eq === undefined ? undefined : span.gte;
+  return { index, field, span, regex: regexOf(field, given.termRegex), onlyTerm };
 }
 
 function checkBounds(given: Given): string[] {

@@ -32,3 +32,7 @@ export function kindOf(name: string): TermKind | undefined {
   if (name.endsWith('_bin')) return 'bin';
   return name.endsWith('_int') ? 'int' : undefined;
 }
+
+export function isKeyField(field: Field): boolean {
+  return field.name === KEY_FIELD.name;
+}

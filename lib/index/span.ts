@@ -22,6 +22,10 @@ export function beyond(span: Span, last: ByteString, reverse = false): Span {
   return reverse ? { gte: span.gte, lt: last } : { gte: `${last}\0`, lt: span.lt };
 }
 
+export function overlap(one: Span, other: Span): Span {
+  return { gte: one.gte > other.gte ? one.gte : other.gte, lt: one.lt < other.lt ? one.lt : other.lt };
+}
+
 export function contains(span: Span, bytes: ByteString): boolean {
   return span.gte <= bytes && bytes < span.lt;
 }

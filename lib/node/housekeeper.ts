@@ -5,7 +5,7 @@ import type { Operation, Store } from '../runtime/store.js';
 import { checked } from '../vnode/apply.js';
 import { EVERY_ID, readLog } from '../vnode/fold.js';
 import { LOG, objectKey, SLOT_PREFIX_BYTES, type Slot, slotOf, slotPrefix } from '../vnode/keys.js';
-import { prefixesIn } from '../vnode/scan.js';
+import { prefixesIn } from '../vnode/survey.js';
 import type { Authority } from './authority.js';
 import type { Volume } from './volume.js';
 import type { Writer } from './writer.js';

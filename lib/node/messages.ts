@@ -7,7 +7,7 @@ import type { Audited } from '../vnode/audit.js';
 import type { Digest } from '../vnode/digest.js';
 import type { Folded, FoldStep, Item } from '../vnode/fold.js';
 import type { Slot } from '../vnode/keys.js';
-import type { ScanChunk, ScanPart, ScanSpec } from '../vnode/scan.js';
+import type { ScanChunk, ScanPart, ScanSpec } from '../vnode/spec.js';
 import type { Epoch } from './authority.js';
 
 /** Everything a node can be asked, with its answer. Each request is safe to repeat. */

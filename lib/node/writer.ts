@@ -6,7 +6,7 @@ import type { Clock } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { replaceObject, type Version } from '../vnode/apply.js';
 import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
-import { findEntries } from '../vnode/scan.js';
+import { findEntries } from '../vnode/survey.js';
 import type { Authority } from './authority.js';
 import type { Note } from './journal.js';
 import { type Request, StaleEpoch } from './messages.js';

@@ -73,3 +73,8 @@ export function decodeRecord(record: Uint8Array): StoredObject {
 export function isLive(object: StoredObject | undefined): object is StoredObject {
   return object !== undefined && object.siblings.length > 0;
 }
+
+/** The entries of all siblings, sorted and each once. */
+export function entriesIn({ siblings }: StoredObject): readonly Entry[] {
+  return siblings.length === 1 ? siblings[0]!.entries : [...new Set(siblings.flatMap(({ entries }) => entries))].sort();
+}

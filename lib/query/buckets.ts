@@ -2,33 +2,23 @@ import type { ByteString } from '../bytes.js';
 import type { Call, Usable } from '../control/call.js';
 import type { Lane } from '../control/placement.js';
 import { type Attempt, reach, unanswerable } from '../control/reach.js';
-import { KEY_FIELD } from '../index/field.js';
-import { startingWith } from '../index/span.js';
+import { EVERY_KEY } from '../index/condition.js';
 import { type BucketId, splitBucketId, typePrefix } from '../object/id.js';
 import type { NodeName } from '../ring/ring.js';
+import { plainSelection } from '../vnode/spec.js';
+import { Harvest } from './harvest.js';
 import { type Assignment, hasKept, type Planner } from './planner.js';
-import { Scatter } from './scatter.js';
+import { firstRows, openSource } from './source.js';
 
 /** The names of a type's buckets that hold an object, in byte order. */
 export async function listBuckets(call: Call, planner: Planner, type: ByteString): Promise<ByteString[]> {
   const names: ByteString[] = [];
   const { consistency } = call.control.settings;
+  const inquiry = { call, planner, harvest: new Harvest(), consistency, offset: 0, allowPartial: false };
   // A node also reports the buckets of its stale copies, so each is checked with a query.
   for (const bucket of await candidates(call, planner, type)) {
-    const spec = { bucket, field: KEY_FIELD.bytes, regex: undefined, reverse: false };
-    const scatter = new Scatter(call, planner, {
-      spec,
-      span: startingWith(''),
-      consistency,
-      offset: 0,
-      allowPartial: false,
-    });
-    let found = false;
-    while (!found && !scatter.isDone) {
-      found = (await scatter.next(1)).length > 0;
-      call.noteProgress();
-    }
-    if (found) names.push(splitBucketId(bucket).name);
+    const source = openSource(inquiry, { selection: plainSelection(bucket, EVERY_KEY), isUnordered: true }, 'rows');
+    if ((await firstRows(inquiry, source, 1)).length > 0) names.push(splitBucketId(bucket).name);
   }
   return names.sort();
 }

@@ -1,3 +1,5 @@
+import type { Expression } from '../index/expression.js';
+
 /** What one round of a query may hold, over all of its vnodes. */
 const ROUND_COUNT_MAX = 16_384;
 const ROUND_BYTES_MAX = 4 << 20;
@@ -22,4 +24,16 @@ export function largestChunk(vnodes: number): ChunkSize {
 export function firstCount(wanted: number, share: number): number {
   const mean = wanted * Math.min(1, share);
   return Math.ceil(mean + 3 * Math.sqrt(mean) + 1);
+}
+
+const PROBE_MAX = 4096;
+
+/** The parts of an `and` race on a small budget that grows, so the large ones cost little more than the smallest. */
+export function firstProbe(where: Expression): number {
+  return 'and' in where ? 16 : 256;
+}
+
+/** Ranges that are too large for the largest budget are not tried again. */
+export function nextProbe(probeMax: number, hasProbed: boolean): number {
+  return probeMax === PROBE_MAX && !hasProbed ? 0 : Math.min(PROBE_MAX, probeMax * 4);
 }

@@ -1,102 +1,95 @@
-import { AFTER, type ByteString, encodeShort, toText } from '../bytes.js';
-import { KEY_FIELD } from '../index/field.js';
-import { compileRegex } from '../index/regex.js';
-import { beyond, keyOf, prefixed, type Row, type Span, startingWith, termOf } from '../index/span.js';
-import { unescapeTerm } from '../index/term.js';
-import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
-import { type Store, StoreError } from '../runtime/store.js';
-import { entryPartition, isEntryIntact } from './entry.js';
-import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
+import type { ByteString } from '../bytes.js';
+import { compileFilter } from '../filter/match.js';
+import type { Condition } from '../index/condition.js';
+import { matches, rowsOf } from '../index/expression.js';
+import { beyond, contains, keyOf, type Row, termOf } from '../index/span.js';
+import { entriesIn, type StoredObject } from '../object/record.js';
+import type { Store } from '../runtime/store.js';
+import { narrow } from './narrow.js';
+import { ordered, Reading } from './reading.js';
+import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec, type Selection } from './spec.js';
 
-/** What a query asks of every vnode. */
-export interface ScanSpec {
-  readonly bucket: BucketId;
-  readonly field: ByteString;
-  readonly regex: string | undefined;
-  readonly reverse: boolean;
-}
+type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects'>;
 
-/** One vnode's next share of it. */
-export interface ScanPart {
-  readonly vnode: number;
-  readonly partitions: readonly number[];
-  readonly span: Span;
-  /** Bounds on the entries read, matching or not. */
-  readonly countMax: number;
-  readonly bytesMax: number;
-}
-
-export interface ScanChunk {
-  readonly rows: Row[];
-  readonly entriesRead: number;
-  /** The part of the span still unread. Undefined at its end. */
-  readonly rest: Span | undefined;
-}
-
+/** One vnode's next chunk of a query. An object's entries are all here, so the whole query is worked out here. */
 export async function scanVnode(store: Store, spec: ScanSpec, part: ScanPart): Promise<ScanChunk> {
-  const { reverse } = spec;
-  const { span, countMax, bytesMax, partitions } = part;
-  const prefix = indexPrefix(spec.bucket, spec.field) + encodeShort(part.vnode);
-  const { pairs, more } = await store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse });
-  const matches = spec.regex === undefined ? undefined : rowMatcher(spec.field, spec.regex);
-  const rows: Row[] = [];
-  let row = '';
-  for (const [key, value] of pairs) {
-    row = key.slice(prefix.length);
-    if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
-    if (partitions.includes(entryPartition(value)) && (!matches || matches(row))) rows.push(row);
-  }
-  return { rows, entriesRead: pairs.length, rest: more ? beyond(span, row, reverse) : undefined };
+  const { selection, output } = spec;
+  const { where, byKey, keys, filter, distinct } = selection;
+  const reading = new Reading(store, spec, part);
+  const candidates = await (keys
+    ? amongKeys(reading)
+    : byKey
+      ? narrow(reading)
+      : reading.entries(where as Condition, part.span, part.countMax));
+  const needsObjects = Boolean(byKey || keys || filter || distinct) || output === 'objects';
+  const { rows, rest, objects }: Found = needsObjects ? await testObjects(reading, candidates) : candidates;
+  const { entriesRead, objectsRead, hasProbed } = reading;
+  const terms = output === 'terms' ? tally(rows) : undefined;
+  const sent = isTally(spec) ? [] : rows;
+  return { rows: sent, rest, count: rows.length, objects, terms, entriesRead, objectsRead, hasProbed };
 }
 
-function rowMatcher(field: ByteString, regex: string): (row: Row) => boolean {
-  const test = compileRegex(regex);
-  if (field === KEY_FIELD.bytes) return (row) => test(toText(keyOf(row)));
-  return (row) => test(toText(unescapeTerm(termOf(row))));
-}
-
-/** The distinct prefixes in a span, as `prefixOf` cuts them from keys, at the cost of one seek each. */
-export async function* prefixesIn(
-  store: Store,
-  span: Span,
-  prefixOf: (key: ByteString) => ByteString,
-): AsyncGenerator<ByteString> {
-  for (let { gte } = span; ; ) {
-    const [first] = (await store.readText({ gte, lt: span.lt }, { countMax: 1, bytesMax: 1 })).pairs;
-    if (!first) return;
-    const prefix = prefixOf(first[0]);
-    yield prefix;
-    gte = prefix + AFTER;
-  }
-}
-
-/** The buckets that have an entry on any vnode of this store, among those whose id starts with `prefix`. */
-export async function bucketsIn(store: Store, prefix: ByteString): Promise<BucketId[]> {
-  const buckets: BucketId[] = [];
-  const cut = (key: ByteString): ByteString => ENTRIES + bucketOf(key.slice(ENTRIES.length));
-  for await (const found of prefixesIn(store, startingWith(ENTRIES + prefix), cut)) {
-    buckets.push(found.slice(ENTRIES.length));
-  }
-  return buckets;
-}
-
-/** The entries that a vnode really holds for an object, orphans too. It reads the vnode's share of the bucket. */
-export async function findEntries(
-  store: Store,
-  vnode: number,
-  id: ObjectId,
-): Promise<(readonly [ByteString, string])[]> {
-  const bucket = bucketOf(id);
-  const key = id.slice(bucket.length);
-  const entries: (readonly [ByteString, string])[] = [];
-  const cut = (found: ByteString): ByteString => indexPrefix(bucket, parseEntryKey(found).field);
-  for await (const index of prefixesIn(store, startingWith(ENTRIES + bucket), cut)) {
-    const prefix = index + encodeShort(vnode);
-    for (let span: Span | undefined = startingWith(prefix); span; ) {
-      const { pairs, more } = await store.readText(span, { countMax: 4096, bytesMax: 1 << 20 });
-      entries.push(...pairs.filter(([found]) => keyOf(found.slice(prefix.length)) === key));
-      span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
+/** The rows that the named keys would have. No index is read. */
+async function amongKeys(reading: Reading): Promise<Candidates> {
+  const { where, byKey, keys, reverse } = reading.spec.selection;
+  const { span, countMax } = reading.part;
+  const own = keys!.filter(([, partition]) => reading.part.partitions.includes(partition));
+  const [names, partitions] = [own.map(([key]) => key), own.map(([, partition]) => partition)];
+  const term = byKey ? '' : (where as Condition).onlyTerm;
+  const found = new Map<Row, number>();
+  for (let at = 0; at < own.length; ) {
+    const rowsByKey =
+      term === undefined
+        ? (await reading.objects(names, partitions, at)).map(
+            (object, index) => object && rowsOf(where as Condition, entriesIn(object), names[at + index]!),
+          )
+        : [[`${term}\0${names[at]}`]];
+    for (const rows of rowsByKey) {
+      for (const row of rows ?? []) if (contains(span, row)) found.set(row, partitions[at]!);
+      at += 1;
     }
   }
-  return entries;
+  reading.objectBytes = 0;
+  return ordered(found, span, undefined, reverse, Math.max(countMax, own.length));
+}
+
+/** Keeps the rows that their objects bear out. So a value that is returned has the term that found it. */
+async function testObjects(reading: Reading, candidates: Candidates): Promise<Found> {
+  const { selection, output } = reading.spec;
+  const keys = candidates.rows.map(keyOf);
+  const judge = judgeOf(selection);
+  const rows: Row[] = [];
+  const objects: StoredObject[] | undefined = output === 'objects' ? [] : undefined;
+  for (let at = 0; at < keys.length; ) {
+    if (reading.objectBytes > reading.part.bytesMax) {
+      return { rows, objects, rest: beyond(reading.part.span, candidates.rows[at - 1]!, selection.reverse) };
+    }
+    for (const object of await reading.objects(keys, candidates.partitions, at)) {
+      const row = candidates.rows[at]!;
+      if (object && judge(row, keys[at]!, object)) {
+        rows.push(row);
+        objects?.push(object);
+      }
+      at += 1;
+    }
+  }
+  return { rows, objects, rest: candidates.rest };
+}
+
+function judgeOf(selection: Selection): (row: Row, key: ByteString, object: StoredObject) => boolean {
+  const { where, byKey, distinct, reverse, filter, encoding } = selection;
+  const passes = filter && compileFilter(filter);
+  const hasRow = (row: Row, key: ByteString, object: StoredObject): boolean => {
+    if (byKey) return matches(where, entriesIn(object), key);
+    const rows = rowsOf(where as Condition, entriesIn(object), key);
+    // A key's first row in the whole query stands for it, so no page need remember the keys of earlier ones.
+    return distinct ? rows.at(reverse ? -1 : 0) === row : rows.includes(row);
+  };
+  return (row, key, object) => hasRow(row, key, object) && (!passes || passes(key, object, encoding));
+}
+
+function tally(rows: readonly Row[]): Map<ByteString, number> {
+  const counts = new Map<ByteString, number>();
+  for (const term of rows.map(termOf)) counts.set(term, (counts.get(term) ?? 0) + 1);
+  return counts;
 }

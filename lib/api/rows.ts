@@ -1,0 +1,73 @@
+import { project } from '../filter/path.js';
+import { isCondition } from '../index/expression.js';
+import { isKeyField } from '../index/field.js';
+import { decodeEntries } from '../index/entries.js';
+import { keyOf, type Row } from '../index/span.js';
+import { decodeTerm } from '../index/term.js';
+import { entriesIn, type StoredObject } from '../object/record.js';
+import { decodeValue } from '../object/value.js';
+import type { Harvest } from '../query/harvest.js';
+import type { Selection } from '../vnode/spec.js';
+import type { Key } from './object-types.js';
+import { conflict, presentSibling, setOrFail } from './present.js';
+import type { AnyQuery, RowMetadata } from './query-types.js';
+import type { Scope } from './scope.js';
+
+export interface AnyRow {
+  key: Key;
+  term?: unknown;
+  value?: unknown;
+  siblings?: unknown;
+  metadata?: RowMetadata<Key>;
+}
+
+/** Turns encoded rows into what the caller asked for. */
+export function rowPresenter(
+  scope: Scope,
+  query: AnyQuery,
+  paths: string[][] | undefined,
+  selection: Selection,
+  harvest: Harvest,
+): (row: Row) => AnyRow {
+  const bare = barePresenter(scope, selection);
+  if (!query.values && !query.metadata) return bare;
+  const narrowed = (value: unknown): unknown => (paths ? project(value, paths) : value);
+  return (row) => {
+    const presented = bare(row);
+    const object = harvest.takeObject(row)!;
+    const { siblings } = object;
+    if (query.metadata) presented.metadata = metadataOf(scope, object);
+    if (!query.values) return presented;
+    if (siblings.length === 1)
+      return setOrFail(presented, 'value', () => narrowed(decodeValue(scope.encoding, siblings[0]!.value)));
+    presented.siblings = siblings.map((sibling) => {
+      const whole = presentSibling(scope, sibling);
+      return Object.assign(whole, { value: narrowed(whole.value) });
+    });
+    return setOrFail(presented, 'value', () => conflict(keyOf(row), siblings.length));
+  };
+}
+
+function barePresenter(scope: Scope, { where, byKey }: Selection): (row: Row) => AnyRow {
+  if (byKey || !isCondition(where)) return (row) => ({ key: scope.present(row.slice(1)) });
+  const { field, index } = where;
+  return (row) => {
+    const termEnd = row.indexOf('\0');
+    const key = scope.present(row.slice(termEnd + 1));
+    if (isKeyField(field)) return { term: index === '$bucket' ? scope.present(scope.name) : key, key };
+    return setOrFail({ term: '', key }, 'term', () => decodeTerm(field.kind, row.slice(0, termEnd), scope.binary));
+  };
+}
+
+function metadataOf(scope: Scope, object: StoredObject): RowMetadata<Key> {
+  const { lastModified, expiresAt, contentType, meta } = object.siblings.at(-1)!;
+  const metadata = {
+    generation: object.generation,
+    lastModified,
+    expiresAt: expiresAt || undefined,
+    contentType,
+    meta: Object.fromEntries(meta),
+    indexes: {},
+  };
+  return setOrFail(metadata, 'indexes', () => decodeEntries(entriesIn(object), scope.binary));
+}

@@ -1,0 +1,85 @@
+import { invalidArgument } from '../errors.js';
+import { parseFilter } from '../filter/parse.js';
+import { checkPath } from '../filter/path.js';
+import { CONDITION_OPTIONS, EVERY_KEY } from '../index/condition.js';
+import { isCondition, OPERATORS, parseExpression } from '../index/expression.js';
+import { checkLimit } from '../limits.js';
+import type { Selection } from '../vnode/spec.js';
+import { boolean, type Checks, consistency, integer, later, must, oneOf, REQUEST_CHECKS, rate } from './check.js';
+import type { AnyQuery } from './query-types.js';
+import type { Scope } from './scope.js';
+import { startingAfter } from './wire-cursor.js';
+import type { WireQueryOptions } from './wire.js';
+
+const list = must('an array', Array.isArray);
+
+/** The options that say which objects match. */
+export const SELECTION_CHECKS: Checks = {
+  ...Object.fromEntries([...CONDITION_OPTIONS, ...OPERATORS].map((name) => [name, later])),
+  filter: later,
+  partitions: list,
+  keys: list,
+};
+
+export const STREAM_CHECKS: Checks = {
+  ...SELECTION_CHECKS,
+  distinct: boolean,
+  values: must('true or an array of paths', (value) => typeof value === 'boolean' || Array.isArray(value)),
+  metadata: boolean,
+  order: oneOf('sorted', 'any'),
+  limit: integer(1),
+  continuation: later,
+  reverse: boolean,
+  recordsPerSecond: rate,
+  consistency,
+  planOffset: integer(0),
+  ...REQUEST_CHECKS,
+};
+
+export const QUERY_CHECKS: Checks = { ...STREAM_CHECKS, allowPartial: boolean };
+
+export function parseSelection(scope: Scope, query: AnyQuery): Selection {
+  const namesIndexes = [...CONDITION_OPTIONS, ...OPERATORS].some((name) => name in query);
+  const isScan = !namesIndexes && (query.filter ?? query.keys ?? query.partitions) !== undefined;
+  const where = isScan ? EVERY_KEY : startingAfter(parseExpression({ ...query }), query as WireQueryOptions);
+  const byKey = !isCondition(where);
+  return {
+    bucket: scope.bucket,
+    where,
+    byKey,
+    // With one term, a key has one row anyway.
+    distinct: Boolean(query.distinct) && isCondition(where) && where.onlyTerm === undefined,
+    reverse: query.reverse ?? false,
+    filter: query.filter === undefined ? undefined : parseFilter(query.filter, 'filter'),
+    encoding: scope.encoding,
+    ...parseRestriction(scope, query),
+  };
+}
+
+function parseRestriction(scope: Scope, query: AnyQuery): Pick<Selection, 'partitions' | 'keys'> {
+  const checkPartition = integer(0, scope.engine.control.placement.ringSize - 1);
+  for (const partition of query.partitions ?? []) checkPartition(partition, 'each of partitions');
+  const allowed = query.partitions && new Set(query.partitions);
+  if (!query.keys) return { partitions: allowed && ascending(allowed) };
+  checkLimit('queryKeysMax', query.keys.length, 'the number of keys');
+  const addresses = Array.from(query.keys, (key) => scope.address(key)).filter(
+    ({ partition }) => allowed?.has(partition) ?? true,
+  );
+  const keys = [...new Map(addresses.map(({ key, partition }) => [key, partition]))].sort(([a], [b]) =>
+    a < b ? -1 : 1,
+  );
+  return { keys, partitions: ascending(new Set(keys.map(([, partition]) => partition))) };
+}
+
+function ascending(partitions: ReadonlySet<number>): number[] {
+  return [...partitions].sort((a, b) => a - b);
+}
+
+/** The paths that `values` picks, if it picks any. */
+export function parseProjection(scope: Scope, { values }: AnyQuery): string[][] | undefined {
+  if (values === undefined || typeof values === 'boolean') return;
+  if (scope.encoding !== 'json')
+    throw invalidArgument(`values takes paths only with encoding 'json', not '${scope.encoding}'`);
+  checkLimit('conditionsMax', values.length, 'the number of paths in values');
+  return Array.from(values, (path) => checkPath(path, 'values'));
+}

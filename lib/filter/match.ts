@@ -1,0 +1,69 @@
+import { Context } from 'mingo/core';
+import * as operators from 'mingo/operators/query';
+import { Query } from 'mingo/query';
+import { resolve } from 'mingo/util';
+import { type ByteString, toText } from '../bytes.js';
+import { RingdexError } from '../errors.js';
+import { decodeEntries } from '../index/entries.js';
+import { compileRegex } from '../index/regex.js';
+import type { Sibling, StoredObject } from '../object/record.js';
+import { decodeValue, type Encoding } from '../object/value.js';
+import type { Filter } from './parse.js';
+
+type Document = Record<string, unknown>;
+export type ObjectTest = (key: ByteString, object: StoredObject | undefined, encoding: Encoding) => boolean;
+
+function $matches(path: string, pattern: unknown): (document: Document) => boolean {
+  const test = compileRegex(pattern as string);
+  return (document) =>
+    [resolve(document, path)].flat(Infinity).some((found) => typeof found === 'string' && test(found));
+}
+
+const compiled = new WeakMap<Filter, ObjectTest>();
+
+/** An object passes if one of its siblings does. One that is missing has no fields. */
+export function compileFilter(filter: Filter): ObjectTest {
+  let test = compiled.get(filter);
+  if (test) return test;
+  // `parseFilter` lets through none of the operators that run code.
+  const context = Context.init({ query: { ...operators, $matches } as never });
+  const query = new Query(filter, { context, scriptEnabled: false });
+  const roots = rootsOf(filter);
+  test = (key, object, encoding): boolean => {
+    if (!object) return query.test({});
+    const documents = object.siblings.map((sibling) => documentOf(sibling, roots, encoding));
+    const shared = { key: toText(key), generation: object.generation, siblings: documents };
+    return documents.some((document) => query.test({ ...document, ...shared }));
+  };
+  compiled.set(filter, test);
+  return test;
+}
+
+function rootsOf(filter: Filter): Set<string> {
+  const roots = Object.entries(filter).flatMap(([path, parts]) =>
+    path.startsWith('$') ? (parts as Filter[]).flatMap((part) => [...rootsOf(part)]) : path.split('.', 1),
+  );
+  return new Set(roots.includes('siblings') ? ['value', 'indexes', 'meta'] : roots);
+}
+
+/** Only what the filter looks at is decoded. */
+function documentOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Encoding): Document {
+  const { contentType, lastModified, expiresAt } = sibling;
+  const document: Document = { contentType, lastModified };
+  if (expiresAt > 0) document.expiresAt = expiresAt;
+  if (roots.has('meta')) document.meta = Object.fromEntries(sibling.meta);
+  if (roots.has('indexes')) document.indexes = ifReadable(() => decodeEntries(sibling.entries, false));
+  if (roots.has('value') && encoding !== 'buffer')
+    document.value = ifReadable(() => decodeValue(encoding, sibling.value));
+  return document;
+}
+
+/** Bytes that are not text, or not JSON, have no fields to test. */
+function ifReadable(decode: () => unknown): unknown {
+  try {
+    return decode();
+  } catch (error) {
+    if (error instanceof RingdexError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,46 @@
+import { RingdexError } from '../errors.js';
+import type { Condition } from '../index/condition.js';
+import { beyond, contains, type Row, type Span, startingWith } from '../index/span.js';
+import { openToken, sealToken } from '../index/token.js';
+import type { Selection } from '../vnode/spec.js';
+
+/** All that decides which rows a query returns and in what order. A continuation is tied to it. */
+export interface Sequence {
+  readonly selection: Selection;
+  readonly isUnordered: boolean;
+}
+
+export interface Resumption {
+  /** What is left to read. */
+  readonly span: Span;
+  /** The row source's own note of where it was. Undefined at the beginning. */
+  readonly mark: string | undefined;
+}
+
+function scopeOf({ selection, isUnordered }: Sequence): string {
+  const { bucket, where, distinct, reverse, filter, partitions, keys } = selection;
+  return JSON.stringify([bucket, where, distinct, reverse, filter, partitions, keys, isUnordered]);
+}
+
+export function wholeSpan({ byKey, where }: Selection): Span {
+  return byKey ? startingWith('\0') : (where as Condition).span;
+}
+
+export function continuationAfter(sequence: Sequence, mark: string, last: Row): string {
+  return sealToken(scopeOf(sequence), `${mark};${last}`);
+}
+
+export function resume(sequence: Sequence, continuation: unknown): Resumption {
+  const span = wholeSpan(sequence.selection);
+  if (continuation === undefined || continuation === null) return { span, mark: undefined };
+  const opened = openToken(scopeOf(sequence), continuation);
+  if (opened === 'damaged') {
+    throw new RingdexError('INVALID_CONTINUATION', 'the continuation is damaged: pass it exactly as a page gave it');
+  }
+  const [, mark, last] = (opened !== 'foreign' && /^(\d+,[1-9]\d*,\d+)?;(.*)$/s.exec(opened.payload)) || [];
+  if (last === undefined || !contains(span, last)) {
+    const message = 'the continuation belongs to another query: its bucket, conditions or order differ';
+    throw new RingdexError('INVALID_CONTINUATION', message);
+  }
+  return { span: beyond(span, last, sequence.selection.reverse), mark };
+}

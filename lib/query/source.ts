@@ -1,0 +1,32 @@
+import type { ScanSpec } from '../vnode/spec.js';
+import { resume, type Sequence, wholeSpan } from './continuation.js';
+import type { Inquiry, RowSource } from './harvest.js';
+import { Scatter } from './scatter.js';
+import { Sweep } from './sweep.js';
+
+/** Picks how a query's rows are to be read. Nothing is sent until they are asked for. */
+export function openSource(
+  inquiry: Inquiry,
+  sequence: Sequence,
+  output: ScanSpec['output'],
+  continuation?: unknown,
+): RowSource {
+  const { selection } = sequence;
+  const spec = { selection, output };
+  const { span, mark } = resume(sequence, continuation);
+  if (!sequence.isUnordered) return new Scatter(inquiry, spec, { partitions: selection.partitions, span });
+  const { nVal, shards } = inquiry.call.control.catalog.settings(selection.bucket).lane;
+  const [origin = (inquiry.offset * nVal) % shards.length, width = nVal, group = 0] =
+    mark?.split(',').map(Number) ?? [];
+  return new Sweep(inquiry, spec, { origin, width, group }, { first: span, others: wholeSpan(selection) });
+}
+
+/** Reads until there are `count` rows, or no more. */
+export async function firstRows(inquiry: Inquiry, source: RowSource, count: number): Promise<string[]> {
+  let rows: string[] = [];
+  while (rows.length < count && !source.isDone) {
+    rows = rows.concat(await source.next(count - rows.length));
+    inquiry.call.noteProgress();
+  }
+  return rows;
+}

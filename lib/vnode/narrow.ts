@@ -1,0 +1,94 @@
+// Finds the keys worth testing against an expression, in key order, by whichever conditions prove cheapest here.
+// The order never depends on that choice, so each vnode, and each page, may choose afresh.
+import { type Condition, EVERY_KEY } from '../index/condition.js';
+import { type Expression, isCondition } from '../index/expression.js';
+import { beyond, contains, keyOf, overlap, prefixed, type Row, type Span } from '../index/span.js';
+import { ordered, type Reading } from './reading.js';
+import type { Candidates } from './spec.js';
+
+/** Every key before `rest` that an expression holds for is in `found`, with its partition. */
+interface Window {
+  readonly found: ReadonlyMap<Row, number>;
+  readonly rest: Span | undefined;
+}
+
+/** Testing this many objects costs less than reading another index. */
+const FEW = 8;
+
+export async function narrow(reading: Reading): Promise<Candidates> {
+  const { where, reverse } = reading.spec.selection;
+  const { found, rest } = (await windowOf(reading, where)) ?? (await windowOf(reading, EVERY_KEY))!;
+  return ordered(found, reading.part.span, rest, reverse, reading.part.countMax);
+}
+
+/** Undefined where the indexes cannot bound the expression, or not within the budget. */
+function windowOf(reading: Reading, expression: Expression): Promise<Window | undefined> {
+  if ('and' in expression) return narrowest(reading, expression.and);
+  if ('or' in expression) return united(reading, expression.or);
+  if ('not' in expression) return Promise.resolve(undefined);
+  return expression.onlyTerm === undefined
+    ? wholeRange(reading, expression)
+    : oneTerm(reading, expression, expression.onlyTerm);
+}
+
+/** One term's entries are in key order already, so any number of them make a window. */
+async function oneTerm(reading: Reading, condition: Condition, term: string): Promise<Window> {
+  const { span, countMax, probeMax } = reading.part;
+  const read = await reading.entries(
+    condition,
+    overlap(prefixed(term, span), condition.span),
+    Math.min(countMax, probeMax || countMax),
+  );
+  const found = new Map(read.rows.map((row, at) => [row.slice(term.length), read.partitions[at]!]));
+  if (!read.rest) return { found, rest: undefined };
+  const { reverse } = reading.spec.selection;
+  const last = reverse ? read.rest.lt : read.rest.gte.slice(0, -1);
+  return { found, rest: beyond(span, last.slice(term.length), reverse) };
+}
+
+/** A range's entries are in term order, so they help only if all of them can be read. */
+async function wholeRange(reading: Reading, condition: Condition): Promise<Window | undefined> {
+  const { span, probeMax } = reading.part;
+  if (probeMax === 0) return;
+  const { rows, partitions, rest } = await reading.entries(condition, condition.span, probeMax);
+  if (rest) return;
+  reading.hasProbed = true;
+  const pairs = rows.map((row, at) => [`\0${keyOf(row)}`, partitions[at]!] as const);
+  return { found: new Map(pairs.filter(([row]) => contains(span, row))), rest: undefined };
+}
+
+/** The window that reaches furthest on the same budget belongs to the most selective part. The others prune it. */
+async function narrowest(reading: Reading, parts: readonly Expression[]): Promise<Window | undefined> {
+  const isCheap = (part: Expression): number => Number(isCondition(part) && part.onlyTerm !== undefined);
+  const windows: Window[] = [];
+  for (const part of parts.toSorted((a, b) => isCheap(b) - isCheap(a))) {
+    const window = await windowOf(reading, part);
+    if (window) windows.push(window);
+    if (window && !window.rest && window.found.size <= FEW) break;
+  }
+  const [best, ...others] = windows.sort(byReach);
+  if (!best) return;
+  const isRuledOut = (row: Row): boolean =>
+    others.some(({ found, rest }) => !found.has(row) && !(rest && contains(rest, row)));
+  return { found: new Map([...best.found].filter(([row]) => !isRuledOut(row))), rest: best.rest };
+}
+
+async function united(reading: Reading, parts: readonly Expression[]): Promise<Window | undefined> {
+  const windows: Window[] = [];
+  for (const part of parts) {
+    const window = await windowOf(reading, part);
+    if (!window) return;
+    windows.push(window);
+  }
+  const { rest } = windows.sort(byReach).at(-1)!;
+  return {
+    found: new Map(windows.flatMap(({ found }) => [...found].filter(([row]) => !(rest && contains(rest, row))))),
+    rest,
+  };
+}
+
+/** Furthest first. All rests share their far end, so the one that lies within the other has got further. */
+function byReach({ rest: one }: Window, { rest: other }: Window): number {
+  if (!one || !other) return Number(Boolean(one)) - Number(Boolean(other));
+  return Number(one.gte < other.gte || one.lt > other.lt) - Number(one.gte > other.gte || one.lt < other.lt);
+}
