@@ -17,9 +17,11 @@ import type {
   Condition,
   Explanation,
   IndexStats,
+  KeyRow,
   Page,
   QueryOptions,
-  RowOf,
+  Row,
+  RowExtras,
   Selector,
   StatsOptions,
   StreamOptions,
@@ -79,20 +81,35 @@ export interface Bucket<Value = unknown, Text extends Key = string> {
 
   /** One page of rows, or all of them without `limit`. */
   query<
-    Index extends string = never,
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends boolean | undefined = undefined,
+  >(
+    query: Condition<Index> & QueryOptions<Values, Metadata>,
+  ): Promise<Page<Row<TermOf<Index, Text>, Text> & RowExtras<Value, Text, Values, Metadata>>>;
+  /** Without a single condition on terms, a row has no term. */
+  query<
+    Index extends string,
     const Values extends ValuesOption = undefined,
     Metadata extends boolean | undefined = undefined,
   >(
     query: Selector<Index> & QueryOptions<Values, Metadata>,
-  ): Promise<Page<RowOf<Value, Text, Index, Values, Metadata>>>;
+  ): Promise<Page<KeyRow<Text> & RowExtras<Value, Text, Values, Metadata>>>;
   /** The same rows in bounded memory. Nothing is read until they are asked for. */
   stream<
-    Index extends string = never,
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends boolean | undefined = undefined,
+  >(
+    query: Condition<Index> & StreamOptions<Values, Metadata>,
+  ): AsyncGenerator<Row<TermOf<Index, Text>, Text> & RowExtras<Value, Text, Values, Metadata>, void>;
+  stream<
+    Index extends string,
     const Values extends ValuesOption = undefined,
     Metadata extends boolean | undefined = undefined,
   >(
     query: Selector<Index> & StreamOptions<Values, Metadata>,
-  ): AsyncGenerator<RowOf<Value, Text, Index, Values, Metadata>, void>;
+  ): AsyncGenerator<KeyRow<Text> & RowExtras<Value, Text, Values, Metadata>, void>;
   /** How many rows the query has, counted on the vnodes. */
   count<Index extends string>(query: Selector<Index> & StreamOptions): Promise<number>;
   /** The same for each term, in the terms' order. */

@@ -96,9 +96,12 @@ export type StreamQuery<Index extends string = string> = Condition<Index> & Stre
 /** A query of any shape. */
 export type AnyQuery = Selector & QueryOptions;
 
-export interface Row<Term = string | IntTerm, Text extends Key = string> {
-  readonly term: Term;
+export interface KeyRow<Text extends Key = string> {
   readonly key: Text;
+}
+
+export interface Row<Term = string | IntTerm, Text extends Key = string> extends KeyRow<Text> {
+  readonly term: Term;
 }
 
 /** With several siblings, `indexes` is their union, and the rest is the latest one's. */
@@ -136,19 +139,14 @@ export interface RowValue<Value, Text extends Key = string> {
   readonly siblings?: Sibling<Value, Text>[];
 }
 
-/** A row has what its query asked for. `Index` is `never` for a query with no single condition, whose rows have no term. */
-export type RowOf<
-  Value,
-  Text extends Key,
-  Index extends string,
-  Values extends ValuesOption,
-  Metadata extends boolean | undefined,
-> = ([Index] extends [never] ? { readonly key: Text } : Row<TermOf<Index, Text>, Text>) &
-  ([Values] extends [true]
-    ? RowValue<Value, Text>
-    : [Values] extends [readonly (infer Path extends string)[]]
-      ? RowValue<Projected<Value, Path>, Text>
-      : unknown) &
+/** What a row gains from `values` and `metadata`. */
+export type RowExtras<Value, Text extends Key, Values extends ValuesOption, Metadata extends boolean | undefined> = ([
+  Values,
+] extends [true]
+  ? RowValue<Value, Text>
+  : [Values] extends [readonly (infer Path extends string)[]]
+    ? RowValue<Projected<Value, Path>, Text>
+    : unknown) &
   ([Metadata] extends [true] ? { readonly metadata: RowMetadata<Text> } : unknown);
 
 export interface QueryStats {

@@ -1,18 +1,17 @@
 import type { ByteString } from '../bytes.js';
 import { beyond, type Span, startingWith } from '../index/span.js';
-import { bucketOf, type ObjectId } from '../object/id.js';
-import type { Stamp } from '../object/record.js';
+import { bucketOf } from '../object/id.js';
 import { seal, unseal } from '../object/sealed.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { checked } from '../vnode/apply.js';
+import type { Changed } from '../vnode/changes.js';
 import { logRecord } from '../vnode/fold.js';
 import type { Authority } from './authority.js';
 
 const BATCH = 'b';
 const JOURNAL = 'j';
 
-/** That a vnode stored a version. */
-export type Note = readonly [vnode: number, partition: number, stamp: Stamp, deleted: boolean, id: ObjectId];
+export type Note = Changed;
 
 /** Past this much, in rough bytes, the journal is due to be emptied into the log. */
 const PENDING_BYTES_MAX = 256 * 1024;

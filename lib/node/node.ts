@@ -87,7 +87,9 @@ export class Node {
       case 'put':
         return this.#writer.put(request);
       case 'scan':
-        return this.#read((store) => Promise.all(request.parts.map((part) => scanVnode(store, request.spec, part))));
+        return this.#read((store) =>
+          Promise.all(request.parts.map((part) => scanVnode(store, this.volume.changes, request.spec, part))),
+        );
       case 'buckets':
         return this.#read((store) => bucketsIn(store, request.prefix));
       case 'fold':

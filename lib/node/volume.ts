@@ -1,6 +1,7 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Disk } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import { ChangeFeed } from '../vnode/changes.js';
 import { Journal, type Note } from './journal.js';
 
 export interface Mounted {
@@ -16,6 +17,7 @@ export interface StoreIdentity {
 
 /** A node's store with its journal. LevelDB refuses all writes after one fails, so then it is opened again. */
 export class Volume {
+  readonly changes = new ChangeFeed();
   readonly #disk: Disk;
   readonly #node: NodeName;
   readonly #storeId: string;
@@ -52,6 +54,7 @@ export class Volume {
   /** Calls must not overlap. */
   async commit({ store, journal }: Mounted, batch: Operation[], notes: readonly Note[], sync: boolean): Promise<void> {
     journal.seal(batch, notes);
+    this.changes.announce(notes);
     this.#spent = true;
     await store.write(batch, sync);
     this.#spent = false;

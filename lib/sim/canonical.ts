@@ -35,6 +35,11 @@ export function canonicalContent(
   return { value: canonicalValue(value, encoding), indexes: canonicalIndexes(indexes) };
 }
 
-export function canonicalFields<Fields extends object>(fields: Fields): Fields {
-  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, canonical(value)])) as Fields;
+/** A copy of plain data, with its bytes made canonical. */
+export function canonicalFields<Data>(data: Data): Data {
+  if (Array.isArray(data)) return data.map(canonicalFields) as Data;
+  if (Object.prototype.toString.call(data) !== '[object Object]') return canonical(data);
+  return Object.fromEntries(
+    Object.entries(data as object).map(([name, value]) => [name, canonicalFields(value)]),
+  ) as Data;
 }

@@ -33,6 +33,8 @@ interface RecordedWrite extends RecordedCall {
   readonly allowMult?: boolean | 'unknown';
   /** The id of the get or put whose context it carried, as `context` or as `ifUnchanged`. */
   readonly contextFrom?: number;
+  /** The key's partition, for judging queries that name some. */
+  readonly partition?: number;
   readonly condition?: 'ifAbsent' | 'ifUnchanged';
 }
 
@@ -66,15 +68,35 @@ export interface RecordedCondition {
   readonly termRegex?: string;
 }
 
-export interface RecordedRow {
-  readonly term: RecordedTerm;
-  readonly key: RecordedKey;
+/** A query as it was given. */
+export interface RecordedQueryShape extends Partial<RecordedCondition> {
+  readonly and?: readonly RecordedQueryShape[];
+  readonly or?: readonly RecordedQueryShape[];
+  readonly not?: RecordedQueryShape;
+  readonly filter?: Readonly<Record<string, unknown>>;
+  readonly keys?: readonly RecordedKey[];
+  readonly partitions?: readonly number[];
+  readonly distinct?: boolean;
+  readonly values?: boolean | readonly string[];
+  readonly order?: 'sorted' | 'any';
+  readonly reverse?: boolean;
+  readonly limit?: number;
 }
 
-/** A page, or what a stream gave before it ended. */
+export interface RecordedRow {
+  /** Absent where the query joins conditions. */
+  readonly term?: RecordedTerm;
+  readonly key: RecordedKey;
+  /** With `values: true`, those of its siblings. */
+  readonly values?: readonly unknown[];
+}
+
+/** A page, a count, or what a stream gave before it ended. */
 export interface RecordedQuery extends RecordedCall {
   readonly kind: 'query';
-  readonly query: RecordedCondition & { readonly reverse?: boolean; readonly limit?: number };
+  readonly query: RecordedQueryShape;
+  /** For a count, in place of `rows`. */
+  readonly count?: number;
   /** The id of the page whose continuation it carried. */
   readonly continues?: number;
   /** Absent if the call failed before any row. */
@@ -121,6 +143,7 @@ export type AnomalyKind =
   | 'ghost-row'
   | 'duplicate-row'
   | 'misordered-row'
+  | 'wrong-count'
   | 'stale-get'
   | 'lost-write'
   | 'resurrected-key'

@@ -1,11 +1,18 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { writeAll } from '../api/bulk.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
-import type { Page, Query, Row } from '../api/query-types.js';
+import type { AnyQuery, Page, Row, RowValue } from '../api/query-types.js';
 import { RingdexError } from '../errors.js';
 import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
 import type { Chronicle } from './chronicle.js';
-import type { RecordedContent, RecordedDelete, RecordedGet, RecordedQuery } from './history.js';
+import type {
+  RecordedContent,
+  RecordedDelete,
+  RecordedGet,
+  RecordedQuery,
+  RecordedQueryShape,
+  RecordedRow,
+} from './history.js';
 
 /** The same object, with some of its methods replaced. */
 export function overriding<Target extends object>(target: Target, overrides: object): Target {
@@ -56,8 +63,9 @@ export function recordBucket(
           concurrency,
         },
       ),
-    query: (query: Query) => recorder.query(query),
-    stream: (query: Query) => recorder.stream(query),
+    query: (query: AnyQuery) => recorder.query(query),
+    count: (query: AnyQuery) => recorder.count(query),
+    stream: (query: AnyQuery) => recorder.stream(query),
   };
   const live = overriding(bucket, overrides);
   const parked = (): Promise<never> => new Promise(() => {});
@@ -141,13 +149,13 @@ class Recorder {
     }
   }
 
-  async query(query: Query): Promise<Page> {
+  async query(query: AnyQuery): Promise<Page> {
     const call = this.#beginQuery(query);
     try {
-      const page = await this.#bucket.query(query);
+      const page = (await this.#bucket.query(query)) as Page;
       if (page.continuation) this.#chronicle.tokens.set(page.continuation, call.id);
       const isPartial = Boolean(page.missingPartitions?.length);
-      const rows = page.rows.map(recordedRow);
+      const rows = page.rows.map((row) => this.#recordedRow(row, query));
       this.#chronicle.end<RecordedQuery>(call, {
         rows,
         hasMore: Boolean(page.continuation),
@@ -161,13 +169,13 @@ class Recorder {
     }
   }
 
-  async *stream(query: Query): AsyncGenerator<Row, void> {
+  async *stream(query: AnyQuery): AsyncGenerator<Row, void> {
     const call = this.#beginQuery(query);
-    const rows: Row[] = [];
+    const rows: RecordedRow[] = [];
     let ending: Partial<RecordedQuery> = { hasMore: true };
     try {
-      for await (const row of this.#bucket.stream(query)) {
-        rows.push(recordedRow(row));
+      for await (const row of this.#bucket.stream(query) as AsyncGenerator<Row>) {
+        rows.push(this.#recordedRow(row, query));
         yield row;
       }
       ending = { hasMore: rows.length === query.limit };
@@ -179,13 +187,34 @@ class Recorder {
     }
   }
 
-  #beginQuery(given: Query): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {
+  async count(query: AnyQuery): Promise<number> {
+    const call = this.#beginQuery(query);
+    try {
+      const count = await this.#bucket.count(query);
+      this.#chronicle.end<RecordedQuery>(call, { count });
+      return count;
+    } catch (error) {
+      this.#chronicle.end<RecordedQuery>(call, { error: codeOf(error) });
+      throw error;
+    }
+  }
+
+  #recordedRow(row: Row & Partial<RowValue<unknown>>, { values }: AnyQuery): RecordedRow {
+    // A value that cannot be decoded is not enumerable.
+    const shown = row.siblings?.map(({ value }) => value) ?? (Object.keys(row).includes('value') ? [row.value] : []);
+    const recorded = { term: canonical(row.term), key: canonical(row.key) };
+    return values === true
+      ? { ...recorded, values: shown.map((value) => canonicalValue(value, this.#encoding)) }
+      : recorded;
+  }
+
+  #beginQuery(given: AnyQuery): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {
     const { continuation, signal: _, ...query } = given ?? {};
     const continues = this.#chronicle.tokens.get(continuation ?? '');
     return this.#chronicle.begin<RecordedQuery>({
       kind: 'query',
       bucket: this.#name,
-      query: canonicalFields(query),
+      query: canonicalFields(query) as RecordedQueryShape,
       continues,
     });
   }
@@ -200,7 +229,7 @@ class Recorder {
     const chronicle = this.#chronicle;
     let described: object;
     try {
-      described = describe();
+      described = { ...describe(), partition: this.#bucket.partitionOf(key) };
     } catch {
       // The store refuses it too, and says why.
       return write();
@@ -241,8 +270,4 @@ class Recorder {
       () => undefined,
     );
   }
-}
-
-function recordedRow({ term, key }: Row): Row {
-  return { term: canonical(term), key: canonical(key) };
 }

@@ -1,7 +1,8 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { DeleteOptions, Indexes } from '../api/object-types.js';
-import type { Query } from '../api/query-types.js';
+import type { AnyQuery } from '../api/query-types.js';
 import type { Dice } from './dice.js';
+import { COLOURS, drawQuery, drawSize } from './queries.js';
 
 export const BUCKETS = ['plain', 'siblings/carts'] as const;
 export type BucketName = (typeof BUCKETS)[number];
@@ -21,12 +22,9 @@ export type Operation = { readonly bucket: BucketName; readonly via?: number } &
   | { readonly op: 'put'; readonly key: string; readonly value: Item; readonly indexes: Indexes; readonly guard: Guard }
   | { readonly op: 'delete'; readonly key: string; readonly guard: Guard }
   | { readonly op: 'get'; readonly key: string; readonly r?: number }
-  | { readonly op: 'query' | 'stream'; readonly query: Query }
+  | { readonly op: 'query' | 'stream' | 'count'; readonly query: AnyQuery }
   | { readonly op: 'nextPage' }
 );
-
-const COLOURS = ['amber', 'aqua', 'blue', 'red', 'rosé'];
-const SIZES = 12;
 
 /** What a seed's clients are like. */
 export class Workload {
@@ -38,7 +36,15 @@ export class Workload {
     this.#dice = dice;
     this.#keys = dice.pick([6, 20, 40, 60]);
     const [put, query] = [dice.between(20, 50), dice.between(10, 30)];
-    this.#weights = { put, delete: dice.between(2, 15), get: dice.between(5, 20), query, stream: 3, nextPage: 6 };
+    this.#weights = {
+      put,
+      delete: dice.between(2, 15),
+      get: dice.between(5, 20),
+      query,
+      stream: 3,
+      count: 3,
+      nextPage: 6,
+    };
   }
 
   key(): string {
@@ -55,7 +61,7 @@ export class Workload {
     const op = dice.weighted(this.#weights);
     switch (op) {
       case 'put': {
-        const value = { id, colour: dice.pick(COLOURS), size: this.#size() };
+        const value = { id, colour: dice.pick(COLOURS), size: drawSize(dice) };
         const tags = COLOURS.filter(() => dice.chance(0.25));
         return {
           op,
@@ -72,37 +78,11 @@ export class Workload {
         return { op, ...common, key: this.key(), ...(dice.chance(0.15) && { r: 2 }) };
       case 'query':
       case 'stream':
-        return { op, ...common, query: this.#query() };
+      case 'count':
+        return { op, ...common, query: drawQuery(dice, () => this.key()) };
       case 'nextPage':
         return { op, ...common };
     }
-  }
-
-  #size(): number {
-    return this.#dice.below(SIZES) - 3;
-  }
-
-  #query(): Query {
-    const dice = this.#dice;
-    const paging = {
-      ...(dice.chance(0.4) && { limit: dice.between(1, 8) }),
-      ...(dice.chance(0.25) && { reverse: true }),
-    };
-    return { ...this.#condition(), ...paging };
-  }
-
-  #condition(): Query {
-    const dice = this.#dice;
-    const size = this.#size();
-    return dice.pick<Query>([
-      { index: 'colour_bin', eq: dice.pick(COLOURS) },
-      { index: 'tag_bin', prefix: dice.pick(['a', 'r', '']) },
-      { index: 'tag_bin', termRegex: 'e[dr]' },
-      { index: 'size_int', gte: size, lt: size + dice.below(SIZES) },
-      { index: 'size_int', gt: size },
-      { index: '$key', lte: this.key() },
-      { index: '$bucket' },
-    ]);
   }
 }
 
@@ -113,7 +93,7 @@ async function drain(rows: AsyncIterator<unknown>): Promise<void> {
 /** Makes one call at a time, and remembers the contexts and the continuation that it was given. */
 export class Client {
   readonly #contexts = new Map<string, string | undefined>();
-  #next: { readonly bucket: BucketName; readonly query: Query } | undefined;
+  #next: { readonly bucket: BucketName; readonly query: AnyQuery } | undefined;
 
   async perform(operation: Operation, open: (name: BucketName) => Bucket, via: string | undefined): Promise<void> {
     const bucket = open(operation.bucket);
@@ -126,6 +106,8 @@ export class Client {
         return bucket.delete(operation.key, { ...this.#guard(operation), via });
       case 'get':
         return this.#remember(operation, await bucket.get(operation.key, { r: operation.r, via }));
+      case 'count':
+        return bucket.count({ ...operation.query, via }).then(() => {});
       case 'stream':
         return drain(bucket.stream({ ...operation.query, via }));
       case 'query':

@@ -3,6 +3,7 @@
 import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { type Expression, isCondition } from '../index/expression.js';
 import { beyond, contains, keyOf, overlap, prefixed, type Row, type Span } from '../index/span.js';
+import type { ChangeFeed } from './changes.js';
 import { ordered, type Reading } from './reading.js';
 import type { Candidates } from './spec.js';
 
@@ -15,10 +16,21 @@ interface Window {
 /** Testing this many objects costs less than reading another index. */
 const FEW = 8;
 
-export async function narrow(reading: Reading): Promise<Candidates> {
-  const { where, reverse } = reading.spec.selection;
-  const { found, rest } = (await windowOf(reading, where)) ?? (await windowOf(reading, EVERY_KEY))!;
-  return ordered(found, reading.part.span, rest, reverse, reading.part.countMax);
+export async function narrow(reading: Reading, changes: ChangeFeed): Promise<Candidates> {
+  const { bucket, where, reverse } = reading.spec.selection;
+  const { vnode, partitions, span, countMax } = reading.part;
+  const [window, changed] = await changes.during(
+    async () => (await windowOf(reading, where)) ?? (await windowOf(reading, EVERY_KEY))!,
+  );
+  const { rest } = window;
+  const found = new Map(window.found);
+  // An object that moved from one condition to another between two reads would be in neither.
+  for (const [on, partition, , , id] of changed) {
+    if (on !== vnode || !partitions.includes(partition) || !id.startsWith(bucket)) continue;
+    const row = `\0${id.slice(bucket.length)}`;
+    if (contains(span, row) && !(rest && contains(rest, row))) found.set(row, partition);
+  }
+  return ordered(found, span, rest, reverse, countMax);
 }
 
 /** Undefined where the indexes cannot bound the expression, or not within the budget. */

@@ -5,6 +5,7 @@ import { matches, rowsOf } from '../index/expression.js';
 import { beyond, contains, keyOf, type Row, termOf } from '../index/span.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Store } from '../runtime/store.js';
+import type { ChangeFeed } from './changes.js';
 import { narrow } from './narrow.js';
 import { ordered, Reading } from './reading.js';
 import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec, type Selection } from './spec.js';
@@ -12,14 +13,14 @@ import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec,
 type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects'>;
 
 /** One vnode's next chunk of a query. An object's entries are all here, so the whole query is worked out here. */
-export async function scanVnode(store: Store, spec: ScanSpec, part: ScanPart): Promise<ScanChunk> {
+export async function scanVnode(store: Store, changes: ChangeFeed, spec: ScanSpec, part: ScanPart): Promise<ScanChunk> {
   const { selection, output } = spec;
   const { where, byKey, keys, filter, distinct } = selection;
   const reading = new Reading(store, spec, part);
   const candidates = await (keys
     ? amongKeys(reading)
     : byKey
-      ? narrow(reading)
+      ? narrow(reading, changes)
       : reading.entries(where as Condition, part.span, part.countMax));
   const needsObjects = Boolean(byKey || keys || filter || distinct) || output === 'objects';
   const { rows, rest, objects }: Found = needsObjects ? await testObjects(reading, candidates) : candidates;

@@ -2,11 +2,12 @@ import { mapBounded } from '../../api/bulk.js';
 import { fromBytes, toText } from '../../bytes.js';
 import { RingdexError } from '../../errors.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
-import { continuationAfter, resume, type Sequence } from '../../index/continuation.js';
 import { KEY_FIELD } from '../../index/field.js';
 import { compileRegex } from '../../index/regex.js';
 import { keyOf, type Row, type Span, termOf } from '../../index/span.js';
 import { unescapeTerm } from '../../index/term.js';
+import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
+import { plainSelection } from '../../vnode/spec.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Deadline } from './deadline.js';
 import { type Range, rangeOf, riakContinuation } from './range.js';
@@ -38,8 +39,8 @@ export class Scan {
     this.condition = parseCondition(query);
     this.deadline = remote.pool.deadline(query);
     this.#remote = remote;
-    this.#sequence = { bucket: remote.id, condition: this.condition, reverse: false };
-    this.#span = resume(this.#sequence, query.continuation);
+    this.#sequence = { selection: plainSelection(remote.id, this.condition), isUnordered: false };
+    this.#span = resume(this.#sequence, query.continuation).span;
     this.#range = rangeOf(remote.name, this.condition, query);
     // A resumed span starts at the last row and one more byte.
     if (typeof query.continuation === 'string') this.#after = this.#span.gte.slice(0, -1);
@@ -47,7 +48,7 @@ export class Scan {
   }
 
   continuationAfter(row: Row): string {
-    return continuationAfter(this.#sequence, row);
+    return continuationAfter(this.#sequence, '', row);
   }
 
   /** The next rows in order: perhaps none, and perhaps more than are wanted. */

@@ -4,6 +4,7 @@ import { agreedSighting, checkCopies } from './copies.js';
 import { checkSightings, type Sighting } from './gets.js';
 import { checkQueries } from './queries.js';
 import { getOrAdd } from './search.js';
+import { checkShaped, isPlain } from './shapes.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
 import { type Call, callsOf } from './validate.js';
@@ -31,7 +32,7 @@ function checkBucket(own: readonly Call[], calls: ReadonlyMap<number | undefined
   const keys = new Map<Bytes, { writes: Write[]; sightings: Sighting[] }>();
   for (const call of own) {
     if (call.kind === 'query') {
-      if (call.rows) queries.push(call);
+      if (call.rows || call.count !== undefined) queries.push(call);
       continue;
     }
     const { writes, sightings } = getOrAdd(keys, bytesOf(call.key), () => ({ writes: [], sightings: [] }));
@@ -49,6 +50,12 @@ function checkBucket(own: readonly Call[], calls: ReadonlyMap<number | undefined
     timelines.set(key, timeline);
     found.push(checkSightings(timeline, sightings), checkConditions(timeline, sourceOf));
   }
-  found.push(checkQueries(queries, timelines, ({ continues }) => calls.get(continues) as RecordedQuery | undefined));
+  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined => calls.get(continues) as RecordedQuery | undefined;
+  found.push(checkQueries(queries.filter(isPlain), timelines, previousOf));
+  for (const query of queries.filter((one) => !isPlain(one))) {
+    const earlier: RecordedQuery[] = [];
+    for (let page = previousOf(query); page; page = previousOf(page)) earlier.unshift(page);
+    found.push(checkShaped(query, timelines, earlier));
+  }
   return found.flat();
 }

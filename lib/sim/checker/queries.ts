@@ -1,9 +1,9 @@
-import type { Anomaly, RecordedKey, RecordedQuery } from '../history.js';
-import { anomalyOf, type Finding, nameOf, whyImpossible } from './report.js';
+import type { Anomaly, RecordedCondition, RecordedQuery } from '../history.js';
+import { anomalyOf, type Finding, keyOf, nameOf, whyImpossible } from './report.js';
 import { getOrAdd } from './search.js';
 import { gives, type Selection, selectionOf } from './selection.js';
 import { StandingRows } from './standing.js';
-import { type Bytes, bytesOf, compareRows, contentOf, type Row, rowId, showTerm, termOf, textOf } from './terms.js';
+import { type Bytes, bytesOf, compareRows, contentOf, type Row, rowId, showTerm, termOf } from './terms.js';
 import { always, isAcknowledged, type Sibling, sometimes, Timeline } from './timeline.js';
 
 interface Page {
@@ -20,7 +20,7 @@ type RowFinding = Finding & { readonly row: Row };
 
 const NEVER_WRITTEN = new Timeline([], () => undefined);
 
-/** Checks the answered queries of one bucket. */
+/** Checks the answered one-condition queries of one bucket. */
 export function checkQueries(
   queries: readonly RecordedQuery[],
   timelines: ReadonlyMap<Bytes, Timeline>,
@@ -34,7 +34,7 @@ export function checkQueries(
       const { index } = page.selection;
       const standing = getOrAdd(indexes, index, () => new StandingRows(index, timelines));
       const findings = [...disorder(page), ...ghosts(page, timelines), ...omissions(page, timelines, standing)];
-      return findings.map((finding) => anomalyOf(call, keyOf(finding.row), finding));
+      return findings.map((finding) => anomalyOf(call, keyOf(finding.row.key), finding));
     });
 }
 
@@ -43,7 +43,7 @@ function pageOf(call: RecordedQuery, previousOf: (query: RecordedQuery) => Recor
   while (previous && !previous.rows?.length) previous = previousOf(previous);
   return {
     call,
-    selection: selectionOf(call.query),
+    selection: selectionOf(call.query as RecordedCondition),
     rows: rowsOf(call),
     cursor: previous && { row: rowsOf(previous).at(-1)!, page: previous },
     compare: call.query.reverse ? (one, other): number => compareRows(other, one) : compareRows,
@@ -51,12 +51,8 @@ function pageOf(call: RecordedQuery, previousOf: (query: RecordedQuery) => Recor
 }
 
 function rowsOf({ query, rows = [] }: RecordedQuery): Row[] {
-  const listsKeys = query.index.toLowerCase() === '$bucket';
-  return rows.map(({ term, key }) => ({ term: termOf(listsKeys ? key : term), key: bytesOf(key) }));
-}
-
-function keyOf({ key }: Row): RecordedKey {
-  return bytesOf(textOf(key)) === key ? textOf(key) : Buffer.from(key, 'latin1');
+  const listsKeys = query.index!.toLowerCase() === '$bucket';
+  return rows.map(({ term, key }) => ({ term: termOf(listsKeys ? key : term!), key: bytesOf(key) }));
 }
 
 function showRow({ call, selection }: Page, { term }: Row): string {

@@ -1,5 +1,5 @@
 import type { Anomaly, AnomalyKind, RecordedCall, RecordedKey } from '../history.js';
-import { bytesOf, showTerm } from './terms.js';
+import { type Bytes, bytesOf, showTerm, textOf } from './terms.js';
 import type { Interval, Sibling, Timeline, Write } from './timeline.js';
 
 type Call = RecordedCall & { readonly kind: string; readonly vnodes?: readonly number[] };
@@ -23,6 +23,10 @@ export function anomalyOf(call: Call, key: RecordedKey, finding: Finding): Anoma
     calls: [...new Set([call, ...others].map(({ id }) => id))],
     vnodes,
   };
+}
+
+export function keyOf(key: Bytes): RecordedKey {
+  return bytesOf(textOf(key)) === key ? textOf(key) : Buffer.from(key, 'latin1');
 }
 
 export function nameOf({ kind, id }: Call): string {

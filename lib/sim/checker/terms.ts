@@ -14,6 +14,7 @@ export interface Row {
 export interface Content {
   /** The same for the same value and entries. */
   readonly signature: string;
+  readonly value: unknown;
   readonly terms: ReadonlyMap<string, ReadonlySet<Term>>;
 }
 
@@ -55,7 +56,7 @@ export function contentOf({ value, indexes }: RecordedContent): Content {
     signature += `\n${index.toLowerCase()}`;
     for (const term of sorted) signature += ` ${String(term).length}:${term}`;
   }
-  return { signature, terms };
+  return { signature, value, terms };
 }
 
 /** Like JSON, but the order of properties does not count, and a string equals its bytes. */

@@ -5,7 +5,7 @@ import { type Content, contentOf } from './terms.js';
 export type Write = RecordedPut | RecordedDelete;
 /** A call that returned a context. */
 export type Source = RecordedGet | RecordedPut;
-export type Interval = Pick<RecordedCall, 'start' | 'end'>;
+export type Interval = Pick<RecordedCall, 'start' | 'end' | 'startMs' | 'endMs'>;
 
 /** What one write may have left: a sibling, or without `content` the key's absence. */
 export interface Version {

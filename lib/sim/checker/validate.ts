@@ -1,5 +1,6 @@
 import { invalidArgument, show } from '../../errors.js';
 import type { HistoryEntry, RecordedEvent } from '../history.js';
+import { isByKey, isFields } from './meaning.js';
 import { bytesOf } from './terms.js';
 
 export type Call = Exclude<HistoryEntry, RecordedEvent>;
@@ -94,17 +95,36 @@ function writeRules({ key, outcome, allowMult, condition }: Fields): Rule[] {
   ];
 }
 
-function queryRules({ query, rows, error }: Fields): Rule[] {
+function queryRules({ query, rows, count, error }: Fields): Rule[] {
+  if (!isFields(query)) return [[false, 'query must be an object with an index']];
+  const { index = '$key', limit, filter, keys, partitions } = query;
+  const isScan = (filter ?? keys ?? partitions) !== undefined;
+  const hasTerms = typeof index === 'string' && !isByKey(query) && index.toLowerCase() !== '$bucket';
+  const isRow = (row: unknown): boolean => isFields(row) && isKey(row.key) && (!hasTerms || isTerm(index, row.term));
+  return [
+    ...conditionRules(isScan ? { index: '$key', ...query } : query),
+    [limit === undefined || (Number.isInteger(limit) && Number(limit) > 0), 'limit must be a positive integer'],
+    [
+      (filter === undefined || isFields(filter)) && (keys === undefined || every(keys, isKey)),
+      'filter must be an object, and keys an array of keys',
+    ],
+    [partitions === undefined || every(partitions, Number.isInteger), 'partitions must be an array of integers'],
+    [
+      rows === undefined ? error !== undefined || Number.isInteger(count) : every(rows, isRow),
+      `rows must be an array of { term, key }; ${TERMS}`,
+    ],
+  ];
+}
+
+function conditionRules(query: unknown): Rule[] {
+  const parts = isFields(query) && (query.and ?? query.or ?? (query.not && [query.not]));
+  if (Array.isArray(parts)) return parts.flatMap(conditionRules);
   if (!isFields(query) || typeof query.index !== 'string') return [[false, 'query must be an object with an index']];
-  const { index, limit, termRegex } = query;
-  const listsKeys = index.toLowerCase() === '$bucket';
-  const isRow = (row: unknown): boolean => isFields(row) && isKey(row.key) && (listsKeys || isTerm(index, row.term));
+  const { index, termRegex } = query;
   const isBound = (name: string): boolean => query[name] === undefined || isTerm(index, query[name]);
   return [
-    [listsKeys || BOUNDS.every(isBound), `the query's bounds must be terms; ${TERMS}`],
-    [limit === undefined || (Number.isInteger(limit) && Number(limit) > 0), 'limit must be a positive integer'],
+    [index.toLowerCase() === '$bucket' || BOUNDS.every(isBound), `the query's bounds must be terms; ${TERMS}`],
     [termRegex === undefined || typeof termRegex === 'string', 'termRegex must be a string'],
-    [rows === undefined ? error !== undefined : every(rows, isRow), `rows must be an array of { term, key }; ${TERMS}`],
   ];
 }
 
@@ -122,10 +142,6 @@ function brokenLink(call: Call, calls: ReadonlyMap<number, Call>): string | unde
     source.bucket === call.bucket &&
     bytesOf(source.key) === bytesOf(call.key);
   return isSound ? undefined : 'contextFrom must be the id of another get or put of the same key';
-}
-
-function isFields(given: unknown): given is Fields {
-  return typeof given === 'object' && given !== null && !Array.isArray(given);
 }
 
 function isAmong(given: unknown, ...allowed: unknown[]): boolean {

@@ -1,0 +1,90 @@
+// What a query of any shape means, worked out the slow way on one state of one key. Undefined is "cannot tell".
+import type { RecordedQueryShape } from '../history.js';
+import { selectionOf, termsIn } from './selection.js';
+import { type Bytes, bytesOf, compareTerms, type Term, textOf } from './terms.js';
+import type { Sibling } from './timeline.js';
+
+type Verdict = boolean | undefined;
+type Fields = Readonly<Record<string, unknown>>;
+
+function all(verdicts: readonly Verdict[]): Verdict {
+  return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
+}
+
+function not(verdict: Verdict): Verdict {
+  return verdict === undefined ? undefined : !verdict;
+}
+
+function any(verdicts: readonly Verdict[]): Verdict {
+  return not(all(verdicts.map(not)));
+}
+
+/** Whether its rows are keys alone. They are given the empty term here. */
+export function isByKey({ and, or, not: negated, index }: RecordedQueryShape): boolean {
+  return Boolean(and ?? or ?? negated) || /_geo$/i.test(String(index));
+}
+
+/** The terms under which a key with these siblings has a row, in the query's order. */
+export function termsOfRows(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Term[] | undefined {
+  if (siblings.length === 0 || query.keys?.every((one) => bytesOf(one) !== key)) return [];
+  const { partition } = siblings[0]!.write;
+  const isAsked = !query.partitions || (partition === undefined ? undefined : query.partitions.includes(partition));
+  const passes = !query.filter || any(siblings.map((sibling) => passesFilter(query.filter!, key, sibling)));
+  const matched = isByKey(query) ? holds(query, key, siblings) : true;
+  const verdict = all([isAsked, passes, matched]);
+  if (!verdict) return verdict === false ? [] : undefined;
+  if (isByKey(query)) return [''];
+  const terms = matchingTerms({ ...query, index: query.index ?? '$key' }, key, siblings);
+  if (query.reverse) terms?.reverse();
+  return query.distinct ? terms?.slice(0, 1) : terms;
+}
+
+function holds(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Verdict {
+  if (query.and) return all(query.and.map((part) => holds(part, key, siblings)));
+  if (query.or) return any(query.or.map((part) => holds(part, key, siblings)));
+  if (query.not) return not(holds(query.not, key, siblings));
+  const terms = matchingTerms(query, key, siblings);
+  return terms && terms.length > 0;
+}
+
+function matchingTerms(condition: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Term[] | undefined {
+  if (/_geo$/i.test(condition.index!)) return;
+  const { index, isBelow, isAbove, matches } = selectionOf({ ...condition, index: condition.index! });
+  const terms = [...new Set(siblings.flatMap(({ content }) => [...termsIn(index, key, content)]))];
+  const within = terms.filter((term) => !isBelow(term) && !isAbove(term));
+  return within.some((term) => matches(term) === undefined) ? undefined : within.filter(matches).sort(compareTerms);
+}
+
+/** It knows comparisons of the key, and of a value's plain fields, with scalars. */
+function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verdict {
+  const verdicts = Object.entries(filter).map(([path, test]): Verdict => {
+    if (path.startsWith('$')) {
+      const parts = (test as Fields[]).map((part) => passesFilter(part, key, sibling));
+      return path === '$and' ? all(parts) : path === '$or' ? any(parts) : not(any(parts));
+    }
+    const [root, ...steps] = path.split('.');
+    let found: unknown = root === 'key' ? textOf(key) : sibling.content.value;
+    if (root !== 'key' && (root !== 'value' || !isFields(found))) return undefined;
+    for (const step of steps) found = isFields(found) ? found[step] : Array.isArray(found) ? found : undefined;
+    const tests = isFields(test) && Object.keys(test)[0]?.startsWith('$') ? test : { $eq: test };
+    return all(Object.entries(tests).map(([operator, operand]) => compare(found, operator, operand)));
+  });
+  return all(verdicts);
+}
+
+function compare(found: unknown, operator: string, operand: unknown): Verdict {
+  if (operator === '$in') return any((operand as unknown[]).map((one) => compare(found, '$eq', one)));
+  if (operator === '$ne' || operator === '$nin')
+    return not(compare(found, operator === '$ne' ? '$eq' : '$in', operand));
+  if (typeof found === 'object' || typeof operand === 'object') return undefined;
+  if (operator === '$exists') return (found !== undefined) === operand;
+  const [one, other] = [found, operand] as [number, number];
+  const order = { $eq: one === other, $gt: one > other, $gte: one >= other, $lt: one < other, $lte: one <= other }[
+    operator
+  ];
+  return order === undefined ? undefined : order && typeof found === typeof operand;
+}
+
+export function isFields(given: unknown): given is Fields {
+  return Object.prototype.toString.call(given) === '[object Object]';
+}
