@@ -1,7 +1,7 @@
 // Loads the world's cities into a five-node ring, then queries them while nodes stop and return.
 // Usage: npm start [-- DIRECTORY]
 import { fileURLToPath } from 'node:url';
-import { openCluster, type Query } from 'ringdex';
+import { type AnyQuery, type Condition, openCluster, type Query } from 'ringdex';
 import { type City, loadCities } from './load-cities.js';
 
 const dir = process.argv[2] ?? fileURLToPath(new URL('data', import.meta.url));
@@ -19,6 +19,7 @@ try {
   console.log(`Cities from GeoNames (geonames.org, CC BY 4.0), stored in ${dir}`);
   await loadCities(cluster, cities);
   await showQueries('All five nodes are up.');
+  await showRicherQueries();
 
   await cluster.stop('n2');
   await cluster.stop('n4');
@@ -35,10 +36,8 @@ try {
 
 /** Moves each city's population entry, but changes none of the counts that the queries show. */
 async function addOneResidentToBigCities(): Promise<number> {
-  const { keys } = await cities.query(millionOrMore);
-  const grown = (await cities.getMany(keys))
-    .filter((city) => city !== undefined)
-    .map(({ key, value }) => ({ key, value: { ...value, population: value.population + 1 } }));
+  const { rows } = await cities.query({ ...millionOrMore, values: true });
+  const grown = rows.map(({ key, value }) => ({ key, value: { ...value, population: value.population + 1 } }));
   return (await cities.putMany(grown)).written;
 }
 
@@ -48,6 +47,30 @@ async function showQueries(heading: string): Promise<void> {
   await show('Population 0', { index: 'population_int', eq: 0 });
   await show('Name starts with São', { index: 'name_bin', prefix: 'São' });
   await show('A million or more', { ...millionOrMore, reverse: true });
+}
+
+async function showRicherQueries(): Promise<void> {
+  console.log('\nThe vnodes can also join conditions, filter and count.');
+  const inCountry = (eq: string): Condition => ({ index: 'country_bin', eq });
+  await showNames('Nordic, a million or more', {
+    and: [millionOrMore, { or: ['DK', 'FI', 'IS', 'NO', 'SE'].map(inCountry) }],
+  });
+  await showNames('São, but not in Brazil', { and: [{ index: 'name_bin', prefix: 'São' }, { not: inCountry('BR') }] });
+  await showNames('In Norway, ends in "sund"', { ...inCountry('NO'), filter: { 'value.name': /sund$/ } });
+  await showNames('Any three in France', { ...inCountry('FR'), order: 'any', limit: 3 });
+
+  const countries = await cities.countByTerm({ index: 'country_bin' });
+  const most = countries.toSorted((a, b) => b.count - a.count).slice(0, 3);
+  console.log(`  Most cities, of ${countries.length} countries`);
+  console.log(`      ${most.map(({ term, count }) => `${term} (${count.toLocaleString('en')})`).join(', ')}`);
+}
+
+async function showNames(title: string, query: AnyQuery): Promise<void> {
+  const { rows, stats } = await cities.query({ ...query, values: ['name'] });
+  const cost = `${stats.entriesRead.toLocaleString('en')} entries read on ${stats.vnodes.length} of ${cluster.ring.size} vnodes`;
+  console.log(`  ${title.padEnd(27)}${String(rows.length).padStart(4)} rows, ${cost}`);
+  const names = rows.slice(0, 3).map(({ value }) => value.name);
+  console.log(`      ${names.join(', ')}${rows.length > names.length ? ', ...' : ''}`);
 }
 
 async function show(title: string, query: Query): Promise<void> {
