@@ -114,7 +114,7 @@ export interface Bucket<Value = unknown, Text extends Key = string> {
   count<Index extends string>(query: Selector<Index> & StreamOptions): Promise<number>;
   /** The same for each term, in the terms' order. */
   countByTerm<Index extends string>(
-    query: Condition<Index> & Omit<StreamOptions, 'limit'>,
+    query: Condition<Index> & Omit<StreamOptions, 'limit' | 'distinct'>,
   ): Promise<{ term: TermOf<Index, Text>; count: number }[]>;
   /** Exact figures, from a read of the whole index. */
   indexStats(index: string, options?: StatsOptions): Promise<IndexStats>;

@@ -23,7 +23,7 @@ export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> 
     let hasMore = false;
     while (!hasMore && !run.source.isDone) {
       // One row past the limit tells whether there is another page.
-      const found = await run.next(limit + 1 - rows.length);
+      const found = await run.next(limit + 1 - rows.length, limit - rows.length);
       hasMore = rows.length + found.length > limit;
       if (hasMore) found.pop();
       for (const row of found) rows.push(present(row));

@@ -145,7 +145,12 @@ export type RowExtras<Value, Text extends Key, Values extends ValuesOption, Meta
 ] extends [true]
   ? RowValue<Value, Text>
   : [Values] extends [readonly (infer Path extends string)[]]
-    ? RowValue<Projected<Value, Path>, Text>
+    ? RowValue<
+        number extends (Values & readonly string[])['length']
+          ? Partial<Projected<Value, Path>>
+          : Projected<Value, Path>,
+        Text
+      >
     : unknown) &
   ([Metadata] extends [true] ? { readonly metadata: RowMetadata<Text> } : unknown);
 

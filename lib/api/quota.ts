@@ -36,6 +36,10 @@ export class SharedQuota implements Quota {
   }
 
   async spend(kind: 'reads' | 'writes', count: number, call: Call): Promise<void> {
-    await call.pause(this.#throttles[kind]?.book(count) ?? 0);
+    const throttle = this.#throttles[kind];
+    await call.pause(throttle?.book(count) ?? 0).catch((error: unknown) => {
+      throttle?.refund(count);
+      throw error;
+    });
   }
 }

@@ -71,13 +71,17 @@ export class RunningQuery {
     return { vnodes, nodes: [...new Set(asked.map(({ node }) => node))].sort(), entriesRead, objectsRead, replans };
   }
 
-  /** The next rows. For a tally there are none, and the harvest grows instead. */
-  async next(wanted: number): Promise<Row[]> {
-    const counted = this.harvest.count;
+  /** The next rows. For a tally there are none, and the harvest grows instead. Only `paidMax` of them are to be used. */
+  async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
+    const { count: counted, objectsRead } = this.harvest;
     const rows = await this.source.next(Math.min(wanted, this.#batchMax));
     const count = this.#isTally ? this.harvest.count - counted : rows.length;
     this.#listing.rows += count;
-    if (this.#batchMax < Infinity) await this.#pace(count);
+    // What a filter turns down was read all the same.
+    const refused = this.sequence.selection.filter
+      ? this.harvest.objectsRead - objectsRead - (this.harvest.count - counted)
+      : 0;
+    if (this.#batchMax < Infinity) await this.#pace(Math.min(count, paidMax) + Math.max(0, refused));
     this.call.noteProgress();
     return rows;
   }

@@ -21,7 +21,7 @@ export function countRows(scope: Scope, query: AnyQuery): Promise<number> {
 }
 
 export function countTerms(scope: Scope, query: AnyQuery): Promise<{ term: Term; count: number }[]> {
-  const { limit: _, ...checks } = STREAM_CHECKS;
+  const { limit: _, distinct: __, ...checks } = STREAM_CHECKS;
   checkOptions('countByTerm', query, checks);
   const run = new RunningQuery(scope, query, 'terms');
   return run.complete(async () => {

@@ -19,6 +19,11 @@ export class Throttle {
     return Math.max(0, this.#freeAt - this.#clock.elapsed());
   }
 
+  /** Gives back units that were booked and will not be used. */
+  refund(count: number): void {
+    this.#freeAt -= (count * 1000) / this.perSecond;
+  }
+
   /** Books `count` units, and returns how long to wait before using the last of them. */
   book(count: number): number {
     const now = this.#clock.elapsed();

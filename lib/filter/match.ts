@@ -1,23 +1,16 @@
 import { Context } from 'mingo/core';
-import * as operators from 'mingo/operators/query';
+import { $and, $nor, $not, $or } from 'mingo/operators/query';
 import { Query } from 'mingo/query';
-import { resolve } from 'mingo/util';
 import { type ByteString, toText } from '../bytes.js';
 import { RingdexError } from '../errors.js';
 import { decodeEntries } from '../index/entries.js';
-import { compileRegex } from '../index/regex.js';
 import type { Sibling, StoredObject } from '../object/record.js';
 import { decodeValue, type Encoding } from '../object/value.js';
 import type { Filter } from './parse.js';
+import { FIELD_TESTS } from './tests.js';
 
 type Document = Record<string, unknown>;
 export type ObjectTest = (key: ByteString, object: StoredObject | undefined, encoding: Encoding) => boolean;
-
-function $matches(path: string, pattern: unknown): (document: Document) => boolean {
-  const test = compileRegex(pattern as string);
-  return (document) =>
-    [resolve(document, path)].flat(Infinity).some((found) => typeof found === 'string' && test(found));
-}
 
 const compiled = new WeakMap<Filter, ObjectTest>();
 
@@ -25,18 +18,27 @@ const compiled = new WeakMap<Filter, ObjectTest>();
 export function compileFilter(filter: Filter): ObjectTest {
   let test = compiled.get(filter);
   if (test) return test;
-  // `parseFilter` lets through none of the operators that run code.
-  const context = Context.init({ query: { ...operators, $matches } as never });
+  // No operator that runs code is among these.
+  const context = Context.init({ query: { $and, $or, $nor, $not, ...FIELD_TESTS } });
   const query = new Query(filter, { context, scriptEnabled: false });
   const roots = rootsOf(filter);
   test = (key, object, encoding): boolean => {
     if (!object) return query.test({});
     const documents = object.siblings.map((sibling) => documentOf(sibling, roots, encoding));
     const shared = { key: toText(key), generation: object.generation, siblings: documents };
-    return documents.some((document) => query.test({ ...document, ...shared }));
+    return documents.some((document) => passes(query, { ...document, ...shared }));
   };
   compiled.set(filter, test);
   return test;
+}
+
+/** A value that mingo cannot compare, such as one nested too deeply for the stack, must not bring the node down. */
+function passes(query: Query, document: Document): boolean {
+  try {
+    return query.test(document);
+  } catch {
+    return false;
+  }
 }
 
 function rootsOf(filter: Filter): Set<string> {
@@ -52,10 +54,18 @@ function documentOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Enco
   const document: Document = { contentType, lastModified };
   if (expiresAt > 0) document.expiresAt = expiresAt;
   if (roots.has('meta')) document.meta = Object.fromEntries(sibling.meta);
-  if (roots.has('indexes')) document.indexes = ifReadable(() => decodeEntries(sibling.entries, false));
+  if (roots.has('indexes')) document.indexes = ifReadable(() => indexesOf(sibling));
   if (roots.has('value') && encoding !== 'buffer')
     document.value = ifReadable(() => decodeValue(encoding, sibling.value));
   return document;
+}
+
+/** A filter's numbers are doubles, so larger terms are compared as those. */
+function indexesOf({ entries }: Sibling): Document {
+  const indexes = Object.entries(decodeEntries(entries, false));
+  return Object.fromEntries(
+    indexes.map(([name, terms]) => [name, terms.map((term) => (typeof term === 'bigint' ? Number(term) : term))]),
+  );
 }
 
 /** Bytes that are not text, or not JSON, have no fields to test. */

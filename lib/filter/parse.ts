@@ -8,6 +8,7 @@ import { checkPath } from './path.js';
 export type Filter = Readonly<Record<string, unknown>>;
 
 const ROOTS = ['key', 'value', 'indexes', 'meta', 'contentType', 'generation', 'lastModified', 'expiresAt', 'siblings'];
+const NUMERIC_ROOTS = ['generation', 'lastModified', 'expiresAt'];
 const LOGICAL = ['$and', '$or', '$nor'];
 const TYPES = ['string', 'number', 'bool', 'boolean', 'array', 'object', 'null'];
 const OPERATORS = '$eq $ne $gt $gte $lt $lte $in $nin $all $exists $type $size $mod $regex $options $elemMatch $not';
@@ -48,13 +49,17 @@ class Parser {
           `has the unknown root ${show(root)}, perhaps for ${show(`value.${path}`)}; the roots are ${ROOTS.join(', ')}`,
         );
       }
-      parsed[path] = this.#test(path, test, depth + 1);
+      parsed[isRooted && root === 'indexes' ? path.toLowerCase() : path] = this.#test(path, test, depth + 1);
     }
     return parsed;
   }
 
   #test(path: string, given: unknown, depth: number): Filter {
     this.#visit(depth);
+    const names = isPlain(given) ? Object.keys(given) : [];
+    if (names.length > 0 && names.every((name) => /^(eq|ne|gte?|lte?|n?in)$/.test(name))) {
+      throw this.#refusal(`has ${names[0]} on ${path}: write $${names[0]}, or put the whole object under $eq`);
+    }
     if (types.isRegExp(given)) return { $matches: this.#pattern(given, undefined) };
     if (!isPlain(given) || !Object.keys(given).some((name) => name.startsWith('$')))
       return { $eq: this.#literal(path, given, depth) };
@@ -109,6 +114,9 @@ class Parser {
   /** A copy, so that the caller may change its own. */
   #literal(path: string, given: unknown, depth: number): unknown {
     this.#visit(depth);
+    if (typeof given === 'string' && NUMERIC_ROOTS.includes(path) && !TYPES.includes(given)) {
+      throw this.#refusal(`compares ${path}, a number, with the string ${show(given)}`);
+    }
     if (given === null || typeof given === 'string' || typeof given === 'boolean' || Number.isFinite(given))
       return given;
     if (types.isDate(given) && /(^|\.)(lastModified|expiresAt)$/.test(path) && !path.startsWith('value')) {

@@ -32,7 +32,9 @@ const BOUNDS = ['eq', 'prefix', 'gt', 'gte', 'lt', 'lte'] as const;
 
 export function parseCondition(given: Given): Condition {
   if (typeof given.index !== 'string')
-    throw invalidArgument('a query needs index, the name of the index to read, or else and, or, not or filter');
+    throw invalidArgument(
+      "a query needs index, the name of the index to read, or else and, or, not or filter; '$key' is the whole bucket",
+    );
   const index = given.index.toLowerCase();
   const field = index === '$key' || index === '$bucket' ? KEY_FIELD : parseField(given.index);
   const bounds = checkBounds(given);

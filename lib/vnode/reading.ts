@@ -6,7 +6,6 @@ import { decodeRecord, isLive, type StoredObject } from '../object/record.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { checked } from './apply.js';
 import { entryPartition, isEntryIntact } from './entry.js';
-import { FETCH_COUNT } from './fold.js';
 import { indexPrefix, objectKey } from './keys.js';
 import type { Candidates, ScanPart, ScanSpec } from './spec.js';
 
@@ -48,16 +47,14 @@ export class Reading {
     return { rows, partitions, rest: more ? beyond(span, row, reverse) : undefined };
   }
 
-  /** The live objects for a few keys, starting at `at`. They are few because their sizes are not known. */
+  /** The live objects for some keys. Ask for only a few at once, because their sizes are not known. */
   async objects(
-    keys: readonly ByteString[],
-    partitions: readonly number[],
-    at: number,
+    keys: readonly (readonly [key: ByteString, partition: number])[],
   ): Promise<(StoredObject | undefined)[]> {
     const { vnode } = this.part;
-    const ids = keys.slice(at, at + FETCH_COUNT).map((key) => this.spec.selection.bucket + key);
+    const ids = keys.map(([key]) => this.spec.selection.bucket + key);
     const records = await this.#store.getMany(
-      ids.map((id, index) => objectKey({ vnode, partition: partitions[at + index]! }, id)),
+      keys.map(([, partition], at) => objectKey({ vnode, partition }, ids[at]!)),
     );
     this.objectsRead += records.length;
     return records.map((record, index) => {

@@ -2,10 +2,11 @@ import type { ByteString } from '../bytes.js';
 import { compileFilter } from '../filter/match.js';
 import type { Condition } from '../index/condition.js';
 import { matches, rowsOf } from '../index/expression.js';
-import { beyond, contains, keyOf, type Row, termOf } from '../index/span.js';
+import { beyond, contains, keyOf, type Row, type Span, termOf } from '../index/span.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Store } from '../runtime/store.js';
 import type { ChangeFeed } from './changes.js';
+import { FETCH_COUNT } from './fold.js';
 import { narrow } from './narrow.js';
 import { ordered, Reading } from './reading.js';
 import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec, type Selection } from './spec.js';
@@ -30,63 +31,75 @@ export async function scanVnode(store: Store, changes: ChangeFeed, spec: ScanSpe
   return { rows: sent, rest, count: rows.length, objects, terms, entriesRead, objectsRead, hasProbed };
 }
 
-/** The rows that the named keys would have. No index is read. */
+/** The rows that the named keys would have. No index is read, unless that spares reading many large objects twice. */
 async function amongKeys(reading: Reading): Promise<Candidates> {
-  const { where, byKey, keys, reverse } = reading.spec.selection;
+  const { selection, output } = reading.spec;
+  const { where, byKey, keys, reverse } = selection;
   const { span, countMax } = reading.part;
-  const own = keys!.filter(([, partition]) => reading.part.partitions.includes(partition));
-  const [names, partitions] = [own.map(([key]) => key), own.map(([, partition]) => partition)];
+  const own = new Map(keys!.filter(([, partition]) => reading.part.partitions.includes(partition)));
   const term = byKey ? '' : (where as Condition).onlyTerm;
   const found = new Map<Row, number>();
-  for (let at = 0; at < own.length; ) {
-    const rowsByKey =
-      term === undefined
-        ? (await reading.objects(names, partitions, at)).map(
-            (object, index) => object && rowsOf(where as Condition, entriesIn(object), names[at + index]!),
-          )
-        : [[`${term}\0${names[at]}`]];
-    for (const rows of rowsByKey) {
-      for (const row of rows ?? []) if (contains(span, row)) found.set(row, partitions[at]!);
-      at += 1;
+  let rest: Span | undefined;
+  if (term !== undefined) {
+    for (const [key, partition] of own) found.set(`${term}\0${key}`, partition);
+  } else if (own.size > FETCH_COUNT * (output === 'objects' ? 1 : 16)) {
+    const read = await reading.entries(where as Condition, span, countMax);
+    for (const row of read.rows) if (own.has(keyOf(row))) found.set(row, own.get(keyOf(row))!);
+    rest = read.rest;
+  } else {
+    for (const waiting = [...own]; waiting.length > 0; ) {
+      const some = waiting.splice(0, FETCH_COUNT);
+      for (const [at, object] of (await reading.objects(some)).entries()) {
+        const [key, partition] = some[at]!;
+        for (const row of object ? rowsOf(where as Condition, entriesIn(object), key) : []) found.set(row, partition);
+      }
     }
+    reading.objectBytes = 0;
   }
-  reading.objectBytes = 0;
-  return ordered(found, span, undefined, reverse, Math.max(countMax, own.length));
+  return ordered(new Map([...found].filter(([row]) => contains(span, row))), span, rest, reverse, countMax);
 }
 
-/** Keeps the rows that their objects bear out. So a value that is returned has the term that found it. */
+/** An object, and the rows that it bears out. */
+interface Judged {
+  readonly object: StoredObject | undefined;
+  readonly rows: ReadonlySet<Row>;
+}
+
+/** Keeps the rows that their objects bear out, reading each object once. So a value that is returned has its row's term. */
 async function testObjects(reading: Reading, candidates: Candidates): Promise<Found> {
   const { selection, output } = reading.spec;
   const keys = candidates.rows.map(keyOf);
-  const judge = judgeOf(selection);
+  const unread = [...new Map(keys.map((key, at) => [key, candidates.partitions[at]!]))].reverse();
+  const judged = new Map<ByteString, Judged>();
   const rows: Row[] = [];
   const objects: StoredObject[] | undefined = output === 'objects' ? [] : undefined;
-  for (let at = 0; at < keys.length; ) {
-    if (reading.objectBytes > reading.part.bytesMax) {
-      return { rows, objects, rest: beyond(reading.part.span, candidates.rows[at - 1]!, selection.reverse) };
-    }
-    for (const object of await reading.objects(keys, candidates.partitions, at)) {
-      const row = candidates.rows[at]!;
-      if (object && judge(row, keys[at]!, object)) {
-        rows.push(row);
-        objects?.push(object);
+  for (const [at, row] of candidates.rows.entries()) {
+    if (!judged.has(keys[at]!)) {
+      // Another chunk would have to read all the named objects again.
+      if ((objects || !selection.keys) && reading.objectBytes > reading.part.bytesMax) {
+        return { rows, objects, rest: beyond(reading.part.span, candidates.rows[at - 1]!, selection.reverse) };
       }
-      at += 1;
+      const some = unread.splice(-FETCH_COUNT);
+      for (const [index, object] of (await reading.objects(some)).entries()) {
+        const [key] = some[index]!;
+        judged.set(key, { object: objects && object, rows: new Set(object && rowsBorneOut(selection, key, object)) });
+      }
     }
+    const verdict = judged.get(keys[at]!)!;
+    if (!verdict.rows.has(row)) continue;
+    rows.push(row);
+    objects?.push(verdict.object!);
   }
   return { rows, objects, rest: candidates.rest };
 }
 
-function judgeOf(selection: Selection): (row: Row, key: ByteString, object: StoredObject) => boolean {
+function rowsBorneOut(selection: Selection, key: ByteString, object: StoredObject): Row[] {
   const { where, byKey, distinct, reverse, filter, encoding } = selection;
-  const passes = filter && compileFilter(filter);
-  const hasRow = (row: Row, key: ByteString, object: StoredObject): boolean => {
-    if (byKey) return matches(where, entriesIn(object), key);
-    const rows = rowsOf(where as Condition, entriesIn(object), key);
-    // A key's first row in the whole query stands for it, so no page need remember the keys of earlier ones.
-    return distinct ? rows.at(reverse ? -1 : 0) === row : rows.includes(row);
-  };
-  return (row, key, object) => hasRow(row, key, object) && (!passes || passes(key, object, encoding));
+  const entries = entriesIn(object);
+  const rows = byKey ? (matches(where, entries, key) ? [`\0${key}`] : []) : rowsOf(where as Condition, entries, key);
+  if (rows.length === 0 || (filter && !compileFilter(filter)(key, object, encoding))) return [];
+  // A key's first row in the whole query stands for it, so no page need remember the keys of earlier ones.
+  return distinct ? [rows.at(reverse ? -1 : 0)!] : rows;
 }
 
 function tally(rows: readonly Row[]): Map<ByteString, number> {
