@@ -56,6 +56,42 @@ describe('framing', () => {
   });
 });
 
+describe('frames that have arrived in part', () => {
+  const bytesFree = 2 << 20;
+  const large = put(Buffer.alloc(1 << 20));
+
+  test.each(['finishes', 'leaves'])('share a budget, which a client gives back when it %s', async (ending) => {
+    const budget = { bytesFree };
+    const { client, accepted, port } = await servedOverPb({}, budget);
+    client.socket.write(large.subarray(0, -1));
+    await vi.waitUntil(() => accepted[0]?.bytesRead === large.length - 1, { timeout: 30_000, interval: 5 });
+
+    const refused = await dial(port);
+    refused.socket.write(Buffer.concat([frameOf('Ping'), large]));
+    expect((await refused.next()).name).toBe('PingReply');
+    expect((await refused.next()).errmsg).toBe('Too many large requests at once');
+    expect(await refused.next()).toBeUndefined();
+
+    if (ending === 'finishes') {
+      client.socket.write(large.subarray(-1));
+      expect((await client.next()).name).toBe('PutReply');
+    } else {
+      client.socket.destroy();
+      await once(accepted[0], 'close');
+    }
+    expect(budget).toEqual({ bytesFree });
+  });
+
+  test('need none of it if they are small', async () => {
+    const { client, accepted } = await servedOverPb({}, { bytesFree: 0 });
+    const small = put('x'.repeat(5000));
+    client.socket.write(small.subarray(0, 100));
+    await vi.waitUntil(() => accepted[0]?.bytesRead === 100, { timeout: 30_000, interval: 5 });
+    client.socket.write(small.subarray(100));
+    expect((await client.next()).name).toBe('PutReply');
+  });
+});
+
 describe('a client that leaves', () => {
   test.each([true, false])('cancels its query, with stream %s', async (stream) => {
     const { client, cluster, service } = await servedOverPb({ timeoutMs: 600_000 });

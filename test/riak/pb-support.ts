@@ -9,12 +9,12 @@ import { Service } from '../../lib/riak/service/service.js';
 import { openInMemory } from '../support/clusters.js';
 
 /** A cluster behind a free port, with a type `plain` that keeps siblings. `accepted` has the server's sockets. */
-export async function servedOverPb(options = {}) {
+export async function servedOverPb(options = {}, budget?) {
   const cluster = await openInMemory({ ringSize: 8, ...options });
   await cluster.createBucketType('plain', { allowMult: true });
   const service = new Service(cluster);
   const accepted = [];
-  const server = createPbServer(service).on('connection', (socket) => accepted.push(socket));
+  const server = createPbServer(service, budget).on('connection', (socket) => accepted.push(socket));
   const listener = await listen(server, 'Protocol Buffers', '127.0.0.1', 0);
   onTestFinished(() => listener.close());
   return { cluster, service, accepted, port: listener.port, client: await dial(listener.port) };

@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../../errors.js';
 import type { Service } from '../service/service.js';
 import { errorFrame, refusalFrame } from './errors.js';
-import { type Frame, FrameReader } from './frames.js';
+import { type Frame, type FrameBudget, FrameReader } from './frames.js';
 import { answer } from './requests.js';
 import { nameOfCode } from './schema.js';
 import type { FrameStream, Session } from './session.js';
@@ -19,12 +19,13 @@ export class Connection {
   readonly #socket: Socket;
   readonly #session: Session;
   readonly #left = new AbortController();
-  readonly #reader = new FrameReader();
+  readonly #reader: FrameReader;
   #state: 'idle' | 'answering' | 'streaming' = 'idle';
   #isClosing = false;
   #wakeWriter: (() => void) | undefined;
 
-  constructor(socket: Socket, service: Service) {
+  constructor(socket: Socket, service: Service, budget: FrameBudget) {
+    this.#reader = new FrameReader(budget);
     this.#socket = socket;
     this.#session = { service, signal: this.#left.signal, clientId: new Uint8Array(4) };
   }
@@ -118,6 +119,7 @@ export class Connection {
 
   #stop(): void {
     this.#isClosing = true;
+    this.#reader.clear();
     this.#left.abort();
     this.#wakeWriter?.();
   }
