@@ -47,6 +47,21 @@ export class HttpError extends Error {
   }
 }
 
+/** A refusal from a route that is ringdex's own, whose body is `{"error":{...}}`. */
+export class JsonError extends Error {
+  override readonly name = 'JsonError';
+  readonly reply: Reply;
+
+  constructor(
+    status: number,
+    error: { code: string; message: string; partitions?: readonly number[] | undefined },
+    headers: readonly Header[] = [],
+  ) {
+    super(error.message);
+    this.reply = { ...jsonReply({ error }, status), headers: [JSON_TYPE, ...headers] };
+  }
+}
+
 export const JSON_TYPE: Header = ['Content-Type', 'application/json'];
 export const NO_CONTENT: Reply = { status: 204, headers: [] };
 

@@ -1,11 +1,12 @@
 // Riak's status and words for each refusal.
 import { asBuffer } from '../../bytes.js';
 import { type IndexFault, printFault, refusalOf } from '../service/refusal.js';
-import { HttpError, type Reply, textReply } from './exchange.js';
+import { HttpError, JsonError, type Reply, textReply } from './exchange.js';
 
 const QUOTED_BYTES_MAX = 1024;
 
 export function replyToError(error: unknown): Reply {
+  if (error instanceof JsonError) return error.reply;
   if (error instanceof HttpError) return textReply(error.status, error.message, error.headers);
   const { reason, message } = refusalOf(error);
   switch (reason.kind) {

@@ -6,6 +6,7 @@ import { negotiate } from './media.js';
 import { deleteObject, getObject, getPreflist, putObject } from './objects.js';
 import { deleteProps, getProps, getTypeProps, putProps, putTypeProps } from './props.js';
 import { getBuckets, getIndex, getKeys } from './queries.js';
+import { postQuery } from './query-route.js';
 
 /** By method, or one handler for all. GET answers HEAD too. */
 type Handlers = Readonly<Partial<Record<'GET' | 'PUT' | 'POST' | 'DELETE', Handler>>> | Handler;
@@ -38,6 +39,7 @@ export function routesWith(control: ControlRoutes | undefined): Route[] {
   const table: Record<string, Handlers> = {
     'buckets/:bucket/keys/:key': OBJECT,
     'buckets/:bucket/index/:index/*': { GET: getIndex },
+    'buckets/:bucket/query': { POST: postQuery },
     'buckets/:bucket/keys': { GET: getKeys, POST: putObject },
     'buckets/:bucket/keys/:key/preflist': { GET: getPreflist },
     'buckets/:bucket/props': { GET: getProps, PUT: putProps, DELETE: deleteProps },

@@ -1,6 +1,7 @@
 import { WIRE, type WireBucketOptions } from '../../api/wire.js';
 import { asBuffer, fromBytes } from '../../bytes.js';
-import type { Cluster } from '../../ringdex.js';
+import type { Encoding } from '../../object/value.js';
+import type { Bucket, Cluster } from '../../ringdex.js';
 import { textOf } from './content.js';
 import { Notes } from './notes.js';
 import { deleteObject, fetchObject, randomKey, storeObject } from './objects.js';
@@ -81,6 +82,15 @@ export class Service {
       });
       this.counters.add('index_fsm_create');
       return answer;
+    });
+  }
+
+  /** The library's own handle, for what Riak has no form for. Its calls fail with `RingdexError`s. */
+  handle(place: BucketPlace, encoding: Encoding): Promise<Bucket<unknown, Uint8Array>> {
+    return this.#inType(place.type, (type) => {
+      const name = filled(place.bucket, 'Bucket');
+      const options: WireBucketOptions = { type, encoding, binary: true, [WIRE]: { name } };
+      return this.#cluster.bucket(asBuffer(name).toString(), options) as Bucket<unknown, Uint8Array>;
     });
   }
 

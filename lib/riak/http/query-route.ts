@@ -1,0 +1,137 @@
+// The library's query object, over HTTP. The answer is read a page at a time, as the client takes it.
+import { oneOf } from '../../api/check.js';
+import type { AnyRow } from '../../api/rows.js';
+import { toText } from '../../bytes.js';
+import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../errors.js';
+import type { Encoding } from '../../object/value.js';
+import type { AnyQuery, Bucket, Page, QueryStats } from '../../ringdex.js';
+import { Refusal } from '../service/refusal.js';
+import { HttpError, JSON_TYPE, JsonError, jsonReply, type Reply, type Request } from './exchange.js';
+import { mediaTypeOf } from './media.js';
+import { parseQuery, rowText } from './query-json.js';
+
+const QUERY_BYTES_MAX = 8 << 20;
+/** Each page is sized by the rows of the last, to come to about this much text. */
+const PAGE_LENGTH = 4 << 20;
+const PAGE_ROWS = { bare: { first: 1000, most: 8000 }, withObjects: { first: 16, most: 1000 } };
+const PAGE_GROWTH_MAX = 4;
+
+/** Any other code means that the cluster could not answer now, which is 503. */
+const STATUSES: Partial<Record<ErrorCode, number>> = {
+  INVALID_ARGUMENT: 400,
+  INVALID_INDEX: 400,
+  INVALID_CONTINUATION: 400,
+  LIMIT_EXCEEDED: 400,
+  ENCODING: 400,
+  CORRUPT: 500,
+};
+
+export async function postQuery(request: Request): Promise<Reply> {
+  const { service, type, names, headers, signal } = request;
+  // A page can post a form to any address without asking first, but not JSON.
+  if (mediaTypeOf(headers['content-type']) !== 'application/json') {
+    throw new JsonError(415, { code: 'INVALID_ARGUMENT', message: 'a query needs Content-Type: application/json' });
+  }
+  try {
+    const { isCount, encoding } = optionsOf(request);
+    const query = { ...parseQuery(await request.body(QUERY_BYTES_MAX)), signal };
+    const bucket = await service.handle({ type, bucket: names[0]! }, encoding);
+    if (isCount) return jsonReply({ count: await bucket.count(query) });
+    return { status: 200, headers: [JSON_TYPE], body: answerText(bucket, query) };
+  } catch (error) {
+    throw typed(error);
+  }
+}
+
+function optionsOf({ parameters }: Request): { isCount: boolean; encoding: Encoding } {
+  const stray = [...parameters.keys()].find((name) => name !== 'count' && name !== 'encoding');
+  if (stray !== undefined) {
+    throw invalidArgument(`the URL takes count and encoding, not ${show(toText(stray))}: options go in the body`);
+  }
+  const count = parameters.get('count') ?? 'false';
+  const encoding = parameters.get('encoding') ?? 'json';
+  oneOf('true', 'false')(count, 'count');
+  oneOf('json', 'utf8', 'buffer')(encoding, 'encoding');
+  return { isCount: count === 'true', encoding: encoding as Encoding };
+}
+
+async function* answerText(bucket: Bucket<unknown, Uint8Array>, query: AnyQuery): AsyncGenerator<string, void> {
+  const { first, most } = query.values || query.metadata ? PAGE_ROWS.withObjects : PAGE_ROWS.bare;
+  let { continuation, limit: left = Infinity } = query;
+  let stats: QueryStats = { vnodes: [], nodes: [], entriesRead: 0, objectsRead: 0, replans: 0 };
+  let missing: number[] = [];
+  let size = first;
+  let separator = '';
+  yield '{"rows":[';
+  try {
+    do {
+      // A bad limit goes on as it is, for the library to refuse.
+      const limit = query.limit === undefined || Number.isSafeInteger(left) ? Math.min(left, size) : left;
+      const page: Page<AnyRow> = await bucket.query({ ...query, continuation, limit });
+      let length = 0;
+      for (const text of chunksOf(page.rows)) {
+        length += text.length;
+        yield separator + text;
+        separator = ',';
+      }
+      size = Math.min(most, size * PAGE_GROWTH_MAX, Math.ceil((size * PAGE_LENGTH) / length));
+      left -= page.rows.length;
+      continuation = page.continuation;
+      stats = sumOf(stats, page.stats);
+      missing = unionOf(missing, page.missingPartitions ?? []);
+    } while (continuation !== undefined && left > 0);
+  } catch (error) {
+    throw typed(error);
+  }
+  const rest = { continuation, stats, missingPartitions: query.allowPartial ? missing : undefined };
+  yield `],${JSON.stringify(rest).slice(1)}`;
+}
+
+/** A page of large values could be longer than a string may be. */
+function* chunksOf(rows: readonly AnyRow[]): Generator<string, void> {
+  let chunk = '';
+  for (const row of rows) {
+    chunk += (chunk === '' ? '' : ',') + rowText(row);
+    if (chunk.length < 64 << 10) continue;
+    yield chunk;
+    chunk = '';
+  }
+  if (chunk !== '') yield chunk;
+}
+
+function sumOf(one: QueryStats, other: QueryStats): QueryStats {
+  return {
+    vnodes: unionOf(one.vnodes, other.vnodes),
+    nodes: [...new Set([...one.nodes, ...other.nodes])].sort(),
+    entriesRead: one.entriesRead + other.entriesRead,
+    objectsRead: one.objectsRead + other.objectsRead,
+    replans: one.replans + other.replans,
+  };
+}
+
+function unionOf(one: readonly number[], other: readonly number[]): number[] {
+  return [...new Set([...one, ...other])].sort((a, b) => a - b);
+}
+
+function typed(error: unknown): JsonError {
+  const message = messageOf(error).trimEnd();
+  if (error instanceof RingdexError) {
+    const { code, partitions } = error;
+    return new JsonError(STATUSES[code] ?? 503, { code, message, partitions });
+  }
+  if (error instanceof HttpError)
+    return new JsonError(error.status, { code: 'LIMIT_EXCEEDED', message }, error.headers);
+  switch (error instanceof Refusal ? error.reason.kind : undefined) {
+    case 'no_type':
+      return new JsonError(404, { code: 'NOT_FOUND', message });
+    case 'zero_length':
+    case 'invalid':
+      return new JsonError(400, { code: 'INVALID_ARGUMENT', message });
+    case 'too_large':
+      return new JsonError(400, { code: 'LIMIT_EXCEEDED', message });
+    case 'unavailable':
+      return new JsonError(503, { code: 'CLOSED', message });
+    default:
+      return new JsonError(500, { code: 'INTERNAL', message });
+  }
+}
