@@ -170,5 +170,5 @@ refuseMethods(
     'updateWhere',
     'deleteWhere',
   ],
-  ['preflist'],
+  ['preflist', 'partitionOf'],
 );

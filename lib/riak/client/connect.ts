@@ -53,7 +53,7 @@ refuseMethods(
     'repair',
     'compact',
   ],
-  ['status', 'on', 'off', 'quota', 'activeQueries'],
+  ['status', 'on', 'off', 'quota', 'activeQueries', 'metrics'],
 );
 
 /**
