@@ -151,6 +151,24 @@ test('a strict consumer compiles without @types/node, and wrong calls do not', a
     const riak = await connect('riak://127.0.0.1:' + server.pbPort, { consistency: 'eventual' });
     export const portable: PortableBucket<User>[] = [users, riak.bucket<User>('users')];
 
+    interface Boat { name: string; tons: number; port: { city: string; berth: number } }
+    const boats = cluster.bucket<Boat>('boats');
+    export const whole: Boat = (await boats.query({ index: 'tons_int', values: true })).rows[0]!.value;
+    const { value: part } = (await boats.query({ index: 'tons_int', values: ['name', 'port.city'] })).rows[0]!;
+    export const picked: { name: string; port: { city: string } } = part;
+
+    // @ts-expect-error
+    export const mistaken: Boat = part;
+    // @ts-expect-error
+    part.tons;
+    // @ts-expect-error
+    part.port.berth;
+    // @ts-expect-error
+    for await (const row of boats.stream({ index: 'tons_int', values: ['name'] })) row.value.tons;
+    // @ts-expect-error
+    (await boats.query({ index: 'tons_int' })).rows[0]!.value;
+    // @ts-expect-error
+    (await boats.query({ not: { index: 'tons_int' } })).rows[0]!.term;
     // @ts-expect-error
     await users.put('ann', { name: 'Ann' }, { indexes: { age_int: 'x' } });
     // @ts-expect-error

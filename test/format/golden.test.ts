@@ -5,12 +5,12 @@ import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { decodeState, encodeState } from '../../lib/control/state.js';
 import { parseCondition } from '../../lib/index/condition.js';
-import { continuationAfter } from '../../lib/index/continuation.js';
 import { encodeTerm } from '../../lib/index/term.js';
 import { Journal } from '../../lib/node/journal.js';
 import { encodeContext } from '../../lib/object/context.js';
 import { bucketId } from '../../lib/object/id.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
+import { continuationAfter } from '../../lib/query/continuation.js';
 import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
 import { logRecord } from '../../lib/vnode/fold.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
@@ -111,9 +111,16 @@ test('log records', () => {
 test('a context and a continuation', () => {
   expect(encodeContext('c1', ID, { readUpTo: 300, written: 300 })).toBe(token(`c1${ID}`, '8c'));
   expect(encodeContext('c1', ID, { readUpTo: 0, written: 300 })).toBe(token(`c1${ID}`, '-8c'));
-  const sequence = { bucket: BUCKET, condition: parseCondition({ index: 'n_int', gte: 7 }), reverse: false };
-  const scope = String.raw`["\u0000\u0001t\u0000\u0002bk","n_int","a7","Ā",null,false]`;
-  expect(continuationAfter(sequence, 'b41\0k\xff')).toBe(token(scope, 'b41\0k\xff'));
+  const where = parseCondition({ index: 'n_int', gte: 7 });
+  const sequence = { selection: { bucket: BUCKET, where, distinct: false, reverse: false }, isUnordered: false };
+  const field = '{"name":"n_int","bytes":"n_int","kind":"int"}';
+  const expression = `{"index":"n_int","field":${field},"span":{"gte":"a7","lt":"Ā"}}`;
+  const start = String.raw`["\u0000\u0001t\u0000\u0002bk",${expression},false,false,null,null,null`;
+  const row = 'b41\0k\xff';
+  expect(continuationAfter(sequence, '', row)).toBe(token(`${start},false]`, `;${row}`));
+  expect(continuationAfter({ ...sequence, isUnordered: true }, '6,3,1', row)).toBe(
+    token(`${start},true]`, `6,3,1;${row}`),
+  );
 });
 
 test('a directory, its control file, and keys as LevelDB gets them', async () => {

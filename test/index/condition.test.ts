@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseCondition } from '../../lib/index/condition.js';
-import { continuationAfter, resume } from '../../lib/index/continuation.js';
 import { contains } from '../../lib/index/span.js';
 import { encodeTerm } from '../../lib/index/term.js';
+import { continuationAfter, resume } from '../../lib/query/continuation.js';
 import { bytes, check, compare, integers } from './terms.js';
 
 const HOLDS = {
@@ -47,9 +47,9 @@ test('a continuation leaves exactly the rows after its own', () => {
   const row = rowOf('bin');
   check(
     fc.property(fc.array(fc.tuple(bytes, bytes), { minLength: 1 }), fc.boolean(), (all, reverse) => {
-      const sequence = { bucket: 'b', condition: parseCondition({ index: 'f_bin' }), reverse };
+      const sequence = { selection: { bucket: 'b', where: parseCondition({ index: 'f_bin' }), reverse } };
       const [last] = all;
-      const span = resume(sequence, continuationAfter(sequence, row(...last)));
+      const { span } = resume(sequence, continuationAfter(sequence, '', row(...last)));
       const isAfter = ([term, key]) => (compare(term, last[0]) || compare(key, last[1])) === (reverse ? -1 : 1);
       expect(all.filter((pair) => contains(span, row(...pair)))).toEqual(all.filter(isAfter));
     }),

@@ -165,6 +165,44 @@ describe('an anomaly is found, with its calls', () => {
   });
 });
 
+describe('compound and unordered queries, and counts', () => {
+  const is = (eq: string) => ({ index: 'tag_bin', eq });
+  const BOTH = { and: [is('a'), is('b')] };
+  const ONLY_A = { and: [is('a'), { not: is('b') }] };
+  const EITHER = { or: [is('a'), is('b')] };
+  const joined = (shape: object, ...keys: string[]) =>
+    query(3, 4, [], {}, { query: shape, rows: keys.map((key) => ({ key })) });
+  const ANY = { order: 'any' };
+  const ANY_FIRST = query(3, 4, ['c'], { ...ANY, limit: 1 }, { hasMore: true });
+  const anyRest = (...terms: string[]) => query(5, 6, terms, ANY, { continues: 3 });
+  const counted = (shape: object, count: number) => entry({ kind: 'query', ...call(3, 4), query: shape, count });
+
+  test.each<[string, History]>([
+    ['a key that meets both parts', [ABC, joined(BOTH, 'k')]],
+    ['no row for a key that not excludes', [ABC, joined(ONLY_A)]],
+    ['unordered pages', [ABC, ANY_FIRST, anyRest('b', 'a')]],
+    ['a count of rows', [ABC, counted({ index: 'tag_bin' }, 3)]],
+    ['a count at its limit', [ABC, counted({ index: 'tag_bin', limit: 2 }, 2)]],
+    ['a count beside a delete', [ABC, remove(2, 9), counted(EITHER, 0)]],
+  ])('passes %s', (_, history) => {
+    expect(checkHistory(history)).toEqual([]);
+  });
+
+  test.each<[string, string, number[], History]>([
+    ['missing-row', 'under and', [3, 1], [ABC, joined(BOTH)]],
+    ['missing-row', 'from unordered pages', [5, 1], [ABC, ANY_FIRST, anyRest('a')]],
+    ['ghost-row', 'that meets one part of and', [3, 1], [A, joined(BOTH, 'k')]],
+    ['ghost-row', 'that not excludes', [3, 1], [ABC, joined(ONLY_A, 'k')]],
+    ['ghost-row', 'of a replaced put, unordered', [5, 3], [A, B, query(5, 6, ['b', 'a'], ANY)]],
+    ['duplicate-row', 'for each part of or', [3], [ABC, joined(EITHER, 'k', 'k')]],
+    ['duplicate-row', 'across unordered pages', [5], [ABC, ANY_FIRST, anyRest('a', 'c', 'b')]],
+    ['wrong-count', 'that is too low', [3], [ABC, counted({ index: 'tag_bin' }, 2)]],
+    ['wrong-count', 'that has a key twice', [3], [ABC, counted(EITHER, 2)]],
+  ])('finds a %s %s', (kind, _, calls, history) => {
+    expect(checkHistory(history)).toMatchObject([{ kind, calls, bucket: 'b' }]);
+  });
+});
+
 test.each<[unknown, string]>([
   [{}, 'a history must be an array'],
   [[A, null], 'history[1]: an entry must be an object'],

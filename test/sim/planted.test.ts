@@ -2,9 +2,9 @@ import { type AnomalyKind, type SimulateOptions, simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Shard } from '../../lib/control/shard.js';
 import * as sync from '../../lib/heal/sync.js';
-import * as continuation from '../../lib/index/continuation.js';
 import { Writer } from '../../lib/node/writer.js';
 import * as change from '../../lib/object/change.js';
+import * as continuation from '../../lib/query/continuation.js';
 import * as merge from '../../lib/query/merge.js';
 import * as apply from '../../lib/vnode/apply.js';
 import * as fold from '../../lib/vnode/fold.js';
@@ -74,8 +74,8 @@ const BUGS: Bug[] = [
     kinds: ['duplicate-row'],
     options: { cluster: { ringSize: 8 } },
     plant: () =>
-      wrap(scan, 'scanVnode', (real, store, spec, part) =>
-        real(store, spec, { ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }),
+      wrap(scan, 'scanVnode', (real, store, changes, spec, part) =>
+        real(store, changes, spec, { ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }),
       ),
   },
   {
