@@ -88,6 +88,7 @@ test('a continuation serves only the query that gave it', async () => {
 
 test('countByTerm, projections and quotas refuse what they cannot use', async () => {
   const { cluster, bucket } = await loaded({ count: 0 });
+  await failure(bucket.countByTerm({ ...one, distinct: true }), 'INVALID_ARGUMENT', /distinct/);
   await failure(bucket.countByTerm({ and: [one] }), 'INVALID_ARGUMENT', /one condition/);
   await failure(bucket.countByTerm({ index: '$key' }), 'INVALID_ARGUMENT', /one condition/);
   await failure(cluster.bucket('b', { encoding: 'utf8' }).query({ ...one, values: ['a'] }), 'INVALID_ARGUMENT', /json/);

@@ -65,8 +65,9 @@ async function expectAgreement({ bucket, naive }, { query, passes, pageCount }) 
   if (pageCount === 3) expect(await bucket.count({ ...query, limit })).toBe(Math.min(limit, rows.length));
   if (!query.index || query.index === '$key') return rows.length;
   const counts = new Map();
-  for (const { term } of rows) counts.set(term, (counts.get(term) ?? 0) + 1);
-  expect(await bucket.countByTerm(query)).toEqual(Array.from(counts, ([term, count]) => ({ term, count })));
+  const { distinct: _, ...everyTerm } = query;
+  for (const { term } of naive.rows(everyTerm, passes)) counts.set(term, (counts.get(term) ?? 0) + 1);
+  expect(await bucket.countByTerm(everyTerm)).toEqual(Array.from(counts, ([term, count]) => ({ term, count })));
   return rows.length;
 }
 
