@@ -28,7 +28,7 @@ export async function explainQuery(scope: Scope, query: AnyQuery): Promise<Expla
   return {
     route,
     drivingIndex: drivers.length > 0 ? [...new Set(drivers.map(({ index }) => index))].join(', ') : undefined,
-    order: query.order === 'any' ? 'any' : byKey ? 'key' : 'term, key',
+    order: query.order === 'any' ? 'any' : byKey || !('index' in query) ? 'key' : 'term, key',
     plan,
     estimates: Array.from(estimates, ([{ index }, estimate]) => ({ index, ...estimate })),
     advice: [...advice, ...(await adviceOn(inquiry, selection))],

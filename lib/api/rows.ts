@@ -29,7 +29,7 @@ export function rowPresenter(
   selection: Selection,
   harvest: Harvest,
 ): (row: Row) => AnyRow {
-  const bare = barePresenter(scope, selection);
+  const bare = barePresenter(scope, selection, 'index' in query);
   if (!query.values && !query.metadata) return bare;
   const narrowed = (value: unknown): unknown => (paths ? project(value, paths) : value);
   return (row) => {
@@ -48,8 +48,8 @@ export function rowPresenter(
   };
 }
 
-function barePresenter(scope: Scope, { where, byKey }: Selection): (row: Row) => AnyRow {
-  if (byKey || !isCondition(where)) return (row) => ({ key: scope.present(row.slice(1)) });
+function barePresenter(scope: Scope, { where, byKey }: Selection, hasTerms: boolean): (row: Row) => AnyRow {
+  if (byKey || !hasTerms || !isCondition(where)) return (row) => ({ key: scope.present(row.slice(1)) });
   const { field, index } = where;
   return (row) => {
     const termEnd = row.indexOf('\0');

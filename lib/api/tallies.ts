@@ -7,11 +7,12 @@ import { checkOptions, consistency, REQUEST_CHECKS } from './check.js';
 import type { AnyQuery, IndexStats, StatsOptions } from './query-types.js';
 import { RunningQuery } from './running.js';
 import type { Scope } from './scope.js';
-import { STREAM_CHECKS } from './selection.js';
+import { parseProjection, STREAM_CHECKS } from './selection.js';
 
 /** How many rows the query would return, so `limit` caps it. */
 export function countRows(scope: Scope, query: AnyQuery): Promise<number> {
   checkOptions('count', query, STREAM_CHECKS);
+  parseProjection(scope, query);
   const { limit = Infinity } = query;
   const run = new RunningQuery(scope, query, 'count');
   return run.complete(async () => {
@@ -23,6 +24,7 @@ export function countRows(scope: Scope, query: AnyQuery): Promise<number> {
 export function countTerms(scope: Scope, query: AnyQuery): Promise<{ term: Term; count: number }[]> {
   const { limit: _, distinct: __, ...checks } = STREAM_CHECKS;
   checkOptions('countByTerm', query, checks);
+  parseProjection(scope, query);
   const run = new RunningQuery(scope, query, 'terms');
   return run.complete(async () => {
     const { where, byKey, reverse } = run.sequence.selection;

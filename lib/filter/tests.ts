@@ -1,5 +1,6 @@
 // The tests on a field. mingo compares the values; where a path crosses arrays it differs from MongoDB, so the path is
 // followed here and each value at its end is put to mingo alone.
+import { isDeepStrictEqual } from 'node:util';
 import * as mingo from 'mingo/operators/query';
 import { compileRegex } from '../index/regex.js';
 import { isContainer } from './path.js';
@@ -44,12 +45,17 @@ function negated(operator: Operator): Operator {
   };
 }
 
-const $eq = onSomeLeaf(byMingo(mingo.$eq));
+/** mingo would take a field named `constructor` for a class. */
+function equalTo(operand: unknown): LeafTest {
+  return orItem((leaf) => (isContainer(operand) ? isDeepStrictEqual(leaf, operand) : (leaf ?? null) === operand));
+}
+
+const $eq = onSomeLeaf(equalTo);
 
 /** A long list costs each object one look. */
-const $in = onSomeLeaf((listed: unknown[], options) => {
+const $in = onSomeLeaf((listed: unknown[]) => {
   const scalars = new Set(listed.filter((one) => !isContainer(one)));
-  const others = listed.filter(isContainer).map((one) => byMingo(mingo.$eq)(one as never, options));
+  const others = listed.filter(isContainer).map(equalTo);
   const isListed = orItem((leaf) => scalars.has(leaf ?? null));
   return (leaf) => isListed(leaf) || others.some((test) => test(leaf));
 });

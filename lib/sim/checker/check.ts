@@ -50,7 +50,8 @@ function checkBucket(own: readonly Call[], calls: ReadonlyMap<number | undefined
     timelines.set(key, timeline);
     found.push(checkSightings(timeline, sightings), checkConditions(timeline, sourceOf));
   }
-  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined => calls.get(continues) as RecordedQuery | undefined;
+  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined =>
+    calls.get(continues) as RecordedQuery | undefined;
   found.push(checkQueries(queries.filter(isPlain), timelines, previousOf));
   for (const query of queries.filter((one) => !isPlain(one))) {
     const earlier: RecordedQuery[] = [];

@@ -99,7 +99,8 @@ function queryRules({ query, rows, count, error }: Fields): Rule[] {
   if (!isFields(query)) return [[false, 'query must be an object with an index']];
   const { index = '$key', limit, filter, keys, partitions } = query;
   const isScan = (filter ?? keys ?? partitions) !== undefined;
-  const hasTerms = typeof index === 'string' && !isByKey(query) && index.toLowerCase() !== '$bucket';
+  const hasTerms =
+    'index' in query && typeof index === 'string' && !isByKey(query) && index.toLowerCase() !== '$bucket';
   const isRow = (row: unknown): boolean => isFields(row) && isKey(row.key) && (!hasTerms || isTerm(index, row.term));
   return [
     ...conditionRules(isScan ? { index: '$key', ...query } : query),
