@@ -36,7 +36,9 @@ export class RingdexError extends Error {
   declare outcome?: WriteOutcome;
   /** From `putMany`: how many objects were stored. */
   declare written?: number;
-  /** From `putMany`: the keys whose writes failed. */
+  /** From a unique index: the key that holds the term. */
+  declare holder?: string | Uint8Array;
+  /** From `putMany` and jobs: the keys whose writes failed. A job lists up to 1,000. */
   declare failedKeys?: readonly (string | Uint8Array)[];
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {

@@ -33,6 +33,10 @@ export const limits = Object.freeze({
   /** The tests and values in one filter. */
   filterSizeMax: 100_000,
   queryKeysMax: 100_000,
+  /** Declared indexes in one bucket. */
+  indexesMax: 1024,
+  /** The positions in one polygon or multipolygon. */
+  positionsMax: 250_000,
   nodesMax: 256,
   /** The calls in one seeded run, and the virtual time of any run: two days. */
   simulatedOperationsMax: 100_000,

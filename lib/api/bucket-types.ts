@@ -1,4 +1,5 @@
 import type { BucketProps } from '../control/options.js';
+import type { Job } from '../jobs/types.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -20,6 +21,7 @@ import type {
   KeyRow,
   Page,
   QueryOptions,
+  Restrictions,
   Row,
   RowExtras,
   Selector,
@@ -28,6 +30,14 @@ import type {
   TermOf,
   ValuesOption,
 } from './query-types.js';
+import type {
+  IndexDefinition,
+  IndexOptions,
+  JobOptions,
+  Update,
+  UpdateOptions,
+  UpdateWhereOptions,
+} from './update-types.js';
 
 export type Encoding = 'json' | 'utf8' | 'buffer';
 
@@ -78,6 +88,22 @@ export interface Bucket<Value = unknown, Text extends Key = string> {
     items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
     options?: PutManyOptions,
   ): Promise<PutManyResult>;
+
+  /** Changes an object atomically, and resolves to the result. It keeps meta, expiry and hand-written entries. */
+  update(key: Key, update: Update<Value>, options?: UpdateOptions<Value>): Promise<BucketObject<Value, Text>>;
+  /** Changes, in the background and exactly once, each object that matches throughout. */
+  updateWhere<Index extends string>(
+    query: Selector<Index> & Restrictions,
+    update: Update<Value>,
+    options?: UpdateWhereOptions,
+  ): Promise<Job>;
+  deleteWhere<Index extends string>(query: Selector<Index> & Restrictions, options?: JobOptions): Promise<Job>;
+
+  /** Declares an index for every later write, and backfills the rest as a job. The same call again changes nothing. */
+  createIndex(name: string, options?: IndexOptions): Promise<Job>;
+  listIndexes(): Promise<IndexDefinition[]>;
+  /** Resolves once what the declaration added is gone. */
+  dropIndex(name: string): Promise<void>;
 
   /** One page of rows, or all of them without `limit`. */
   query<

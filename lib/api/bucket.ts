@@ -1,5 +1,6 @@
 import type { BucketProps } from '../control/options.js';
 import { resolveQuorum } from '../control/props.js';
+import type { Job } from '../jobs/types.js';
 import type { Address } from '../kv/address.js';
 import { getObject } from '../kv/get.js';
 import type { ReadNeeds } from '../kv/read.js';
@@ -9,6 +10,7 @@ import type { Bucket } from './bucket-types.js';
 import { checkIterable, mapBounded, type Started, writeAll } from './bulk.js';
 import { type Checks, callable, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
 import { explainQuery } from './explain.js';
+import { createIndex, dropIndex, listIndexes } from './indexes.js';
 import { inspectKey } from './inspect.js';
 import type {
   BucketObject,
@@ -30,6 +32,15 @@ import type { AnyQuery, Explanation, IndexStats, Page, StatsOptions } from './qu
 import type { Scope } from './scope.js';
 import { WIRE } from './wire.js';
 import { countRows, countTerms, indexStats } from './tallies.js';
+import type {
+  IndexDefinition,
+  IndexOptions,
+  JobOptions,
+  Update,
+  UpdateOptions,
+  UpdateWhereOptions,
+} from './update-types.js';
+import { startWhere, updateKey } from './updates.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
@@ -89,6 +100,30 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
       return { done: scope.engine.run(() => submit(scope, write, options)), bytes: write.change.content!.value.length };
     };
     return writeAll(items, start, options);
+  }
+
+  update(key: Key, update: Update<Value>, options: UpdateOptions<Value> = {}): Promise<BucketObject<Value, Text>> {
+    return this.#write(() => updateKey(this.#scope, key, update, options)) as Promise<BucketObject<Value, Text>>;
+  }
+
+  updateWhere(query: AnyQuery, update: Update<Value>, options: UpdateWhereOptions = {}): Promise<Job> {
+    return this.#write(() => startWhere(this.#scope, query, { update }, options));
+  }
+
+  deleteWhere(query: AnyQuery, options: JobOptions = {}): Promise<Job> {
+    return this.#write(() => startWhere(this.#scope, query, undefined, options));
+  }
+
+  createIndex(name: string, options: IndexOptions = {}): Promise<Job> {
+    return this.#scope.engine.run(() => createIndex(this.#scope, name, options));
+  }
+
+  listIndexes(): Promise<IndexDefinition[]> {
+    return this.#scope.engine.run(() => listIndexes(this.#scope));
+  }
+
+  dropIndex(name: string): Promise<void> {
+    return this.#scope.engine.run(() => dropIndex(this.#scope, name));
   }
 
   get(key: Key, options: GetOptions = {}): Promise<BucketObject<Value, Text> | undefined> {

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { ClusterEvents, RepairResult, Transfer } from '../control/events.js';
 import type { BucketProps, Consistency } from '../control/options.js';
+import type { Job } from '../jobs/types.js';
 import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
 import type { Faults } from './fault-types.js';
 import type { Metrics } from './metric-types.js';
@@ -120,6 +121,8 @@ export interface Cluster extends AsyncDisposable {
   quota(options: QuotaOptions): Quota;
   /** The queries, streams and counts that have begun and not ended. */
   activeQueries(): ActiveQuery[];
+  /** The running jobs, resumed ones too, and those that were interrupted before this opening and could not resume. */
+  jobs(): Job[];
   metrics(): Metrics;
 
   readonly ring: Ring;

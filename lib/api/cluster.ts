@@ -4,6 +4,7 @@ import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { ClusterEvents, RepairResult } from '../control/events.js';
 import type { BucketProps } from '../control/options.js';
 import { invalidArgument } from '../errors.js';
+import type { Job } from '../jobs/types.js';
 import { listBuckets } from '../query/buckets.js';
 import { BucketHandle } from './bucket.js';
 import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
@@ -88,6 +89,10 @@ export class ClusterHandle implements Cluster {
 
   activeQueries(): ActiveQuery[] {
     return Array.from(this.#engine.queries, (query) => ({ ...query }));
+  }
+
+  jobs(): Job[] {
+    return this.#engine.foreman.jobs;
   }
 
   metrics(): Metrics {

@@ -3,6 +3,7 @@ import type { Control } from '../control/control.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import type { Injector } from '../faults/injector.js';
 import { Keeper } from '../heal/keeper.js';
+import { Foreman } from '../jobs/foreman.js';
 import { Planner } from '../query/planner.js';
 import { Meter } from './metrics.js';
 import type { ActiveQuery } from './query-types.js';
@@ -13,6 +14,7 @@ export class Engine {
   readonly injector: Injector;
   readonly keeper: Keeper;
   readonly planner = new Planner();
+  readonly foreman: Foreman;
   readonly meter: Meter;
   readonly queries = new Set<ActiveQuery>();
   lastQueryId = 0;
@@ -24,12 +26,18 @@ export class Engine {
   constructor(control: Control, injector: Injector) {
     this.injector = injector;
     this.control = control;
+    this.foreman = new Foreman(control, this.planner);
     this.meter = new Meter(control);
     this.keeper = new Keeper(control);
   }
 
   get isBusy(): boolean {
-    return this.#calls > 0;
+    return this.#calls > 0 || this.control.jobs.size > 0;
+  }
+
+  async open(): Promise<void> {
+    await this.keeper.open();
+    this.foreman.resume();
   }
 
   checkOpen(): void {
@@ -95,6 +103,7 @@ export class Engine {
     this.queries.clear();
     this.injector.healAll();
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#onQuiet = resolve));
+    await this.foreman.idle();
     try {
       await this.keeper.close();
       await control.saveClosed();

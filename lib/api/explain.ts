@@ -2,8 +2,11 @@ import { reach, unanswerable } from '../control/reach.js';
 import { type Condition, parseCondition } from '../index/condition.js';
 import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import { isKeyField } from '../index/field.js';
+import { locate, mappingBucket, mappingKey } from '../object/lookup.js';
 import { type Estimate, estimateRows, estimateSpread } from '../query/estimate.js';
 import type { Inquiry } from '../query/harvest.js';
+import { hasLookup } from '../query/lookup.js';
+import { Readiness } from '../query/readiness.js';
 import type { Selection } from '../vnode/spec.js';
 import { checkOptions } from './check.js';
 import type { AnyQuery, Explanation } from './query-types.js';
@@ -17,13 +20,18 @@ export async function explainQuery(scope: Scope, query: AnyQuery): Promise<Expla
   const selection = parseSelection(scope, query);
   const { bucket, where, keys, byKey, filter } = selection;
   const inquiry = inquiryOf(scope, query);
-  const plan = await planOf(inquiry, selection);
+  await new Readiness(inquiry.call, selection, false).wait();
+  const isLookup = hasLookup(scope.engine.control, selection, inquiry);
+  const plan = await planOf(
+    inquiry,
+    isLookup ? { ...selection, partitions: [mappingPartition(scope, where as Condition)] } : selection,
+  );
   const estimates = new Map<Condition, Estimate>();
   for (const condition of conditionsOf(where)) estimates.set(condition, await estimateRows(inquiry, bucket, condition));
   const drivers = keys
     ? []
     : (driversOf(where, estimates) ?? []).filter(({ field, span }) => !isKeyField(field) || span.gte !== '' || !filter);
-  const route = keys ? 'keys' : drivers.length > 0 ? 'index' : 'bucket scan';
+  const route = isLookup ? 'lookup' : keys ? 'keys' : drivers.length > 0 ? 'index' : 'bucket scan';
   const advice = route === 'bucket scan' ? ['no index narrows this query, so it scans every object in the bucket'] : [];
   return {
     route,
@@ -31,8 +39,16 @@ export async function explainQuery(scope: Scope, query: AnyQuery): Promise<Expla
     order: query.order === 'any' ? 'any' : byKey || !('index' in query) ? 'key' : 'term, key',
     plan,
     estimates: Array.from(estimates, ([{ index }, estimate]) => ({ index, ...estimate })),
-    advice: [...advice, ...(await adviceOn(inquiry, selection))],
+    advice: [...advice, ...(isLookup ? [] : await adviceOn(inquiry, selection))],
   };
+}
+
+function mappingPartition({ bucket, engine }: Scope, { field, onlyTerm }: Condition): number {
+  return locate(
+    mappingBucket(bucket),
+    mappingKey(`${field.bytes}\0${onlyTerm}`, ''),
+    engine.control.placement.ringSize,
+  );
 }
 
 async function planOf(
@@ -68,12 +84,12 @@ function driversOf(expression: Expression, estimates: ReadonlyMap<Condition, Est
 
 async function adviceOn(inquiry: Inquiry, { bucket, where }: Selection): Promise<string[]> {
   const advice: string[] = [];
-  const indexes = conditionsOf(where).filter(({ field }) => !isKeyField(field));
+  const indexes = conditionsOf(where).filter(({ field }) => !isKeyField(field) && field.kind !== 'geo');
   for (const index of new Set(indexes.map((condition) => condition.index))) {
     const spread = await estimateSpread(inquiry, bucket, parseCondition({ index }));
     if (spread === 'nearly unique') {
       advice.push(
-        `${index} is nearly unique, so an eq query asks every vnode of the plan for one row: a key would ask one`,
+        `${index} is nearly unique, so an eq query asks every vnode of the plan for one row: a lookup index or a key would ask two or one`,
       );
     } else if (spread === 'few terms') {
       advice.push(

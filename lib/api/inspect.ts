@@ -37,7 +37,10 @@ export async function inspectKey(scope: Scope, address: Address): Promise<Inspec
       entries: entries.flatMap(([key, value]) => {
         const { field, row } = parseEntryKey(key);
         const isShown = field !== KEY_FIELD.bytes && isEntryIntact(row, value);
-        return isShown ? [decodeEntry(`${field}\0${termOf(row)}`, scope.binary)] : [];
+        const { index, term } = isShown
+          ? decodeEntry(`${field}\0${termOf(row)}`, scope.binary)
+          : { index: '', term: undefined };
+        return term === undefined ? [] : [{ index, term }];
       }),
     });
   }

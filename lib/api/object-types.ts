@@ -1,4 +1,5 @@
 import type { Consistency, Quorum } from '../control/options.js';
+import type { Geometry } from '../geo/types.js';
 
 /** A string stands for its UTF-8 bytes. */
 export type Key = string | Uint8Array;
@@ -8,17 +9,20 @@ export type IntTerm = number | bigint;
 
 export type BinIndexName = `${string}_${'bin' | 'Bin' | 'BIN'}`;
 export type IntIndexName = `${string}_${'int' | 'Int' | 'INT'}`;
+export type GeoIndexName = `${string}_${'geo' | 'Geo' | 'GEO'}`;
 
 /** An object's index entries: for each index, a term or several. An undefined term means no entry. */
 export interface Indexes {
   readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | undefined)[] | undefined;
   readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | undefined)[] | undefined;
+  readonly [name: GeoIndexName]: Geometry | readonly (Geometry | undefined)[] | undefined;
 }
 
 /** Entries as they are read back: names in lower case, terms ascending. A put takes them as they are. */
 export interface StoredIndexes<Text extends Key = string> {
   [name: BinIndexName]: Text[] | undefined;
   [name: IntIndexName]: IntTerm[] | undefined;
+  [name: GeoIndexName]: Geometry[] | undefined;
 }
 
 export interface RequestOptions {
@@ -49,9 +53,16 @@ export interface Conditions {
   readonly ifAbsent?: boolean | undefined;
   /** Fail with `CONDITION_FAILED` unless the object is as it was when this context was read. */
   readonly ifUnchanged?: string;
+  /** Fail with `CONDITION_FAILED` unless the stored object passes this filter. A missing key has no fields. */
+  readonly if?: Readonly<Record<string, unknown>>;
 }
 
-export interface ContentOptions {
+export interface Expiry {
+  /** How long the object lasts. Null is for ever, whatever the bucket's default. */
+  readonly ttlMs?: number | null | undefined;
+}
+
+export interface ContentOptions extends Expiry {
   /** The object's whole set of entries. They replace the earlier ones. */
   readonly indexes?: Indexes | undefined;
   readonly meta?: Readonly<Record<string, string | undefined>> | undefined;
@@ -75,6 +86,8 @@ export interface Sibling<Value, Text extends Key = string> {
   readonly meta: Record<string, string>;
   readonly contentType: string;
   readonly lastModified: number;
+  /** Epoch milliseconds. Absent if it never expires. */
+  readonly expiresAt?: number;
 }
 
 /** With several siblings, `indexes` is their union, the rest is the latest one's, and reading `value` throws `CONFLICT`. */
@@ -114,5 +127,5 @@ export interface InspectedCopy<Value, Text extends Key = string> extends Preflis
   /** Empty if it holds nothing, a tombstone or a record that cannot be read. */
   readonly siblings: Sibling<Value, Text>[];
   /** What its indexes really hold for the key. */
-  readonly entries: { readonly index: string; readonly term: Text | IntTerm }[];
+  readonly entries: { readonly index: string; readonly term: Text | IntTerm | Geometry }[];
 }

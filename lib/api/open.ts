@@ -36,7 +36,7 @@ export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   try {
     const engine = await assemble(runtime, options);
     control = engine.control;
-    await engine.keeper.open();
+    await engine.open();
     return new ClusterHandle(engine);
   } catch (error) {
     await disk.close();

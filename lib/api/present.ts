@@ -28,7 +28,14 @@ export function setOrFail<Target extends object>(target: Target, name: keyof Tar
 export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<unknown, Key> {
   const { contentType, lastModified } = sibling;
   const value = decodeValue(scope.encoding, sibling.value);
-  const presented = { value, indexes: {}, meta: Object.fromEntries(sibling.meta), contentType, lastModified };
+  const presented = {
+    value,
+    indexes: {},
+    meta: Object.fromEntries(sibling.meta),
+    contentType,
+    lastModified,
+    ...(sibling.expiresAt > 0 && { expiresAt: sibling.expiresAt }),
+  };
   if (scope.isWire)
     Object.assign(presented, { [WIRE]: { stamp: sibling.stamp, attributes: sibling.attributes ?? [] } });
   return setOrFail(presented, 'indexes', () => decodeEntries(sibling.entries, scope.binary));

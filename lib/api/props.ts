@@ -2,7 +2,7 @@ import type { BucketProps } from '../control/options.js';
 import { DEFAULT_PROPS } from '../control/props.js';
 import { type Checks, checkOptions, later, refuseExtra, withoutUndefined } from './check.js';
 
-const CHECKS: Checks = Object.fromEntries(Object.keys(DEFAULT_PROPS).map((name) => [name, later]));
+const CHECKS: Checks = Object.fromEntries([...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, later]));
 
 /** The catalog checks the values, since they must suit one another. */
 export function parseProps(

@@ -1,7 +1,9 @@
 import type { Consistency } from '../control/options.js';
+import type { Point, Position, Region } from '../geo/types.js';
 import type {
   BinIndexName,
   BinTerm,
+  GeoIndexName,
   IntIndexName,
   IntTerm,
   Key,
@@ -33,10 +35,17 @@ export interface Condition<Index extends string = string> {
   readonly termRegex?: string | undefined;
 }
 
+/** Like a compound, it finds each key once, in key order. Edges count as inside. */
+export type PlaceCondition = { readonly index: GeoIndexName } & (
+  | { readonly within?: Region }
+  | { readonly near: Position | Point; readonly meters: number }
+  | { readonly contains: Position | Point }
+);
+
 /** Conditions joined. It finds each key once, in key order. */
 export type Compound =
   { readonly and: readonly Expression[] } | { readonly or: readonly Expression[] } | { readonly not: Expression };
-export type Expression = Condition | Compound;
+export type Expression = Condition | PlaceCondition | Compound;
 
 /** MongoDB's query syntax, over what `get` returns: `{ 'value.plan': 'pro', generation: { $gt: 1 } }`. */
 export type Filter = Readonly<Record<string, unknown>>;
@@ -83,6 +92,7 @@ export interface QueryOptions<
 /** What a query matches: a condition, several joined, or restrictions alone. */
 export type Selector<Index extends string = string> =
   | Condition<Index>
+  | PlaceCondition
   | Compound
   | ({ readonly index?: never } & (
       | { readonly filter: Filter }
@@ -188,7 +198,7 @@ export interface IndexStats {
 }
 
 export interface Explanation {
-  readonly route: 'index' | 'keys' | 'bucket scan';
+  readonly route: 'index' | 'lookup' | 'keys' | 'bucket scan';
   /** The index whose entries should pick the objects to test; several, under `or`. Each vnode decides by its own data. */
   readonly drivingIndex: string | undefined;
   readonly order: 'term, key' | 'key' | 'any';

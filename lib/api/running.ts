@@ -3,6 +3,8 @@ import { Throttle } from '../control/throttle.js';
 import type { Row } from '../index/span.js';
 import type { Sequence } from '../query/continuation.js';
 import { Harvest, type Inquiry, type RowSource } from '../query/harvest.js';
+import { Lookup } from '../query/lookup.js';
+import { Readiness } from '../query/readiness.js';
 import { openSource } from '../query/source.js';
 import { isTally, type ScanSpec } from '../vnode/spec.js';
 import type { ActiveQuery, AnyQuery, QueryStats } from './query-types.js';
@@ -20,6 +22,7 @@ export function inquiryOf({ engine }: Scope, query: AnyQuery): Inquiry {
     consistency: query.consistency ?? engine.control.settings.consistency,
     offset: query.planOffset ?? engine.planner.nextOffset(),
     allowPartial: query.allowPartial ?? false,
+    now: engine.control.now(),
   };
 }
 
@@ -29,6 +32,7 @@ export class RunningQuery {
   readonly source: RowSource;
   readonly harvest: Harvest;
   readonly call: Call;
+  readonly #readiness: Readiness;
   readonly #scope: Scope;
   readonly #throttle: Throttle | undefined;
   readonly #batchMax: number;
@@ -44,6 +48,7 @@ export class RunningQuery {
     const { call } = inquiry;
     this.sequence = { selection: parseSelection(scope, query), isUnordered: query.order === 'any' };
     this.source = openSource(inquiry, this.sequence, output, query.continuation);
+    this.#readiness = new Readiness(call, this.sequence.selection, this.source instanceof Lookup);
     this.harvest = inquiry.harvest;
     this.call = call;
     this.#scope = scope;
@@ -74,7 +79,9 @@ export class RunningQuery {
   /** The next rows. For a tally there are none, and the harvest grows instead. Only `paidMax` of them are to be used. */
   async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
     const { count: counted, objectsRead } = this.harvest;
+    await this.#readiness.wait();
     const rows = await this.source.next(Math.min(wanted, this.#batchMax));
+    this.#readiness.verify();
     const count = this.#isTally ? this.harvest.count - counted : rows.length;
     this.#listing.rows += count;
     // What a filter turns down was read all the same.

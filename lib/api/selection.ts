@@ -2,7 +2,7 @@ import { invalidArgument } from '../errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { checkPath } from '../filter/path.js';
 import { CONDITION_OPTIONS, EVERY_KEY } from '../index/condition.js';
-import { isCondition, OPERATORS, parseExpression } from '../index/expression.js';
+import { isByKey, isCondition, OPERATORS, parseExpression } from '../index/expression.js';
 import { checkLimit } from '../limits.js';
 import type { Selection } from '../vnode/spec.js';
 import { boolean, type Checks, consistency, integer, later, must, oneOf, REQUEST_CHECKS, rate } from './check.js';
@@ -42,7 +42,7 @@ export function parseSelection(scope: Scope, query: AnyQuery): Selection {
   const namesIndexes = [...CONDITION_OPTIONS, ...OPERATORS].some((name) => name in query);
   const isScan = !namesIndexes && (query.filter ?? query.keys ?? query.partitions) !== undefined;
   const where = isScan ? EVERY_KEY : startingAfter(parseExpression({ ...query }), query as WireQueryOptions);
-  const byKey = !isCondition(where);
+  const byKey = isByKey(where);
   return {
     bucket: scope.bucket,
     where,

@@ -43,6 +43,8 @@ export function indexStats(scope: Scope, index: string, options: StatsOptions): 
   checkOptions('indexStats', options, { consistency, ...REQUEST_CHECKS });
   const run = new RunningQuery(scope, { index, ...options }, 'rows');
   return run.complete(async () => {
+    if (run.sequence.selection.byKey)
+      throw invalidArgument('indexStats is for _bin and _int indexes: count a _geo index with count');
     const isKeys = isKeyField((run.sequence.selection.where as Condition).field);
     let [entries, distinctTerms] = [0, 0];
     let last: string | undefined;

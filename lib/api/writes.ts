@@ -1,7 +1,9 @@
-import { resolveQuorum } from '../control/props.js';
+import { checkTtl, resolveQuorum } from '../control/props.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
-import { checkEntryBytes, parseEntries } from '../index/entries.js';
+import { parseFilter } from '../filter/parse.js';
+import { parseEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
+import { changeIntent, type Terms } from '../kv/intent.js';
 import type { Durability } from '../kv/replicate.js';
 import { writeObject } from '../kv/write.js';
 import { checkLimit } from '../limits.js';
@@ -10,18 +12,19 @@ import { type Context, decodeContext } from '../object/context.js';
 import type { Content, StoredObject } from '../object/record.js';
 import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
-import type { Conditions, ContentOptions, WriteOptions } from './object-types.js';
+import type { Conditions, ContentOptions, Expiry, WriteOptions } from './object-types.js';
 import type { Scope } from './scope.js';
 import { WIRE, type WirePutOptions } from './wire.js';
 
 export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
-export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later };
-export const CONTENT_CHECKS: Checks = { indexes: later, meta: later, contentType: text };
+export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later, if: later };
+export const CONTENT_CHECKS: Checks = { indexes: later, meta: later, contentType: text, ttlMs: checkTtl };
 
 /** A write whose input has been checked and copied. */
 export interface PreparedWrite {
   readonly address: Address;
   readonly change: Change;
+  readonly terms: Terms;
 }
 
 export function preparePut(
@@ -31,23 +34,37 @@ export function preparePut(
   options: ContentOptions & Conditions,
 ): PreparedWrite {
   const address = scope.address(key);
-  const content = contentOf(scope, address, value, options);
+  const content = contentOf(scope, value, options);
   return {
     address,
     change: changeOf(scope, address, options, content, options.indexes === undefined && !scope.derive),
+    terms: termsOf(scope, options),
   };
 }
 
 export function prepareDelete(scope: Scope, key: unknown, options: Conditions): PreparedWrite {
   const address = scope.address(key);
-  return { address, change: changeOf(scope, address, options, undefined, false) };
+  return { address, change: changeOf(scope, address, options, undefined, false), terms: termsOf(scope, options) };
 }
 
-export function submit(scope: Scope, { address, change }: PreparedWrite, options: WriteOptions): Promise<StoredObject> {
+export function submit(
+  scope: Scope,
+  { address, change, terms }: PreparedWrite,
+  options: WriteOptions,
+): Promise<StoredObject> {
   const durability = durabilityOf(scope, options);
-  return scope.request(change.content ? 'put' : 'delete', options, (call) =>
-    writeObject(call, address, change, durability),
+  return scope.request(
+    change.content ? 'put' : 'delete',
+    options,
+    (call) =>
+      writeObject(call, address, changeIntent(call, address, change, terms), durability) as Promise<StoredObject>,
   );
+}
+
+export function termsOf({ encoding }: Scope, given: Expiry & Pick<Conditions, 'if'>): Terms {
+  if ('if' in given && given.if === undefined)
+    throw invalidArgument('if is undefined: give it a filter, or leave it out');
+  return { ttlMs: given.ttlMs, filter: given.if === undefined ? undefined : parseFilter(given.if, 'if'), encoding };
 }
 
 export function durabilityOf(scope: Scope, options: WriteOptions): Durability {
@@ -88,17 +105,16 @@ function changeOf(
   };
 }
 
-function contentOf(scope: Scope, address: Address, given: unknown, options: ContentOptions): Content {
+function contentOf(scope: Scope, given: unknown, options: ContentOptions): Content {
   const value = encodeValue(scope.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
   const entries = parseEntries(options.indexes, derive(scope, given));
-  checkEntryBytes(entries, address.key);
   const contentType = options.contentType ?? CONTENT_TYPES[scope.encoding];
   const attributes = (options as WirePutOptions)[WIRE]?.attributes;
   return { value, entries, contentType, meta: metaOf(options.meta, contentType), attributes };
 }
 
-function derive(scope: Scope, value: unknown): unknown {
+export function derive(scope: Scope, value: unknown): unknown {
   try {
     return scope.derive?.(value);
   } catch (cause) {

@@ -2,25 +2,30 @@ import { isDeepStrictEqual } from 'node:util';
 import { type ByteString, toText } from '../bytes.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import { type BucketId, splitBucketId, typePrefix } from '../object/id.js';
+import { ownerOf } from '../object/lookup.js';
 import type { BucketProps } from './options.js';
 import type { Lane, Placement } from './placement.js';
 import { checkProps, DEFAULT_PROPS } from './props.js';
-import type { BucketState, ControlState, TypeState } from './state.js';
+import type { BucketState, ControlState, IndexState, TypeState } from './state.js';
 
 export const DEFAULT_TYPE = 'default';
 
 export interface BucketSettings {
   readonly props: BucketProps;
   readonly lane: Lane;
+  /** The same array for as long as none of them changes. */
+  readonly indexes: readonly IndexState[];
 }
+
+const NO_INDEXES: readonly IndexState[] = [];
+const CACHED_MAX = 1024;
 
 /** Bucket types and bucket props, and the lane that each bucket is in. The caller saves after a change. */
 export class Catalog {
   readonly #placement: Placement;
   readonly #types: Map<ByteString, TypeState>;
   readonly #buckets: Map<BucketId, BucketState>;
-  /** Writes come in runs to one bucket. */
-  #last: { readonly bucket: BucketId; readonly settings: BucketSettings } | undefined;
+  readonly #cache = new Map<BucketId, BucketSettings>();
 
   constructor(state: ControlState, placement: Placement) {
     this.#placement = placement;
@@ -29,12 +34,19 @@ export class Catalog {
   }
 
   settings(bucket: BucketId): BucketSettings {
-    if (this.#last?.bucket === bucket) return this.#last.settings;
-    const type = this.type(splitBucketId(bucket).type);
-    const own = this.#buckets.get(bucket);
+    const cached = this.#cache.get(bucket);
+    if (cached) return cached;
+    const owner = ownerOf(bucket);
+    const type = this.type(splitBucketId(owner).type);
+    const own = this.#buckets.get(owner);
     const props = own ? { ...type.props, ...own.props } : type.props;
-    const settings = { props, lane: this.#lane(own?.lane ?? type.lane) };
-    this.#last = { bucket, settings };
+    const settings = {
+      props,
+      lane: this.#lane(own?.lane ?? type.lane),
+      indexes: own?.indexes.length ? own.indexes : NO_INDEXES,
+    };
+    if (this.#cache.size === CACHED_MAX) this.#cache.clear();
+    this.#cache.set(bucket, settings);
     return settings;
   }
 
@@ -86,7 +98,7 @@ export class Catalog {
   /** Merges `given` into the bucket's own props, or without it drops them. */
   setProps(id: BucketId, given: Partial<BucketProps> | undefined): void {
     const type = this.type(splitBucketId(id).type);
-    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null };
+    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
     const own = given ? { ...bucket.props, ...given } : {};
     const props = { ...type.props, ...own };
     checkProps(props, this.#placement.ringSize);
@@ -94,6 +106,17 @@ export class Catalog {
     bucket.lane = this.#moved(bucket.lane ?? type.lane, props.nVal);
     this.#buckets.set(id, bucket);
     this.#tidy();
+  }
+
+  /** Declares or changes an index, or without `index` forgets it. */
+  setIndex(id: BucketId, field: ByteString, index: IndexState | undefined): void {
+    const { lane } = this.settings(id);
+    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
+    const others = bucket.indexes.filter((other) => other.field !== field);
+    bucket.indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
+    this.#buckets.set(id, bucket);
+    this.#tidy();
+    this.#placement.awaitSave(lane);
   }
 
   /** Joins lanes that have become alike, so that changes of n_val leave nothing behind. */
@@ -136,10 +159,11 @@ export class Catalog {
 
   /** Drops the settings and lanes that say nothing any more. */
   #tidy(): void {
-    this.#last = undefined;
+    this.#cache.clear();
     for (const bucket of this.#buckets.values()) {
       if (bucket.lane === this.type(splitBucketId(bucket.id).type).lane) bucket.lane = null;
-      if (bucket.lane === null && Object.keys(bucket.props).length === 0) this.#buckets.delete(bucket.id);
+      if (bucket.lane === null && Object.keys(bucket.props).length + bucket.indexes.length === 0)
+        this.#buckets.delete(bucket.id);
     }
     const used = new Set([...this.#types.values(), ...this.#buckets.values()].map(({ lane }) => lane));
     for (const lane of this.#placement.lanes.values()) if (!used.has(lane.id)) this.#placement.dropLane(lane);

@@ -15,7 +15,7 @@ import { DEFAULT_PROPS } from './props.js';
 import { Saver } from './saver.js';
 import type { Shard } from './shard.js';
 import { Signal } from './signal.js';
-import { type ControlState, encodeState, type Member } from './state.js';
+import { type ControlState, encodeState, type JobState, type Member } from './state.js';
 import { KeyLocks, Turnstile } from './turnstile.js';
 
 /** The options that apply to one opening of a cluster. */
@@ -48,6 +48,8 @@ export function initialState(
     types: [{ name: DEFAULT_TYPE, props: DEFAULT_PROPS, lane: 1 }],
     buckets: [],
     lanes: [{ id: 1, nVal: DEFAULT_PROPS.nVal, shards: [] }],
+    jobs: [],
+    timeFloor: 0,
   };
 }
 
@@ -57,6 +59,7 @@ export class Control implements Authority {
   readonly settings: Settings;
   readonly clusterId: string;
   readonly members: Map<NodeName, Member>;
+  readonly jobs: Map<number, JobState>;
   readonly saver: Saver;
   readonly epochs: Epochs;
   readonly placement: Placement;
@@ -66,6 +69,8 @@ export class Control implements Authority {
   readonly events = new Events();
   readonly counters = newCounters();
   readonly locks = new KeyLocks();
+  /** For the terms of unique indexes. They are taken after the key's lock. */
+  readonly termLocks = new KeyLocks();
   readonly requests = new Turnstile(REQUESTS_MAX);
   readonly scans = new Turnstile(SCANS_MAX);
   /** Notified when a shard or a node's health changes, and when the cluster starts to close. */
@@ -78,6 +83,7 @@ export class Control implements Authority {
   /** When a client's request last began. */
   lastRequestAt = -Infinity;
   #closed = false;
+  #timeFloor: number;
   #stampFloor: Stamp = 0;
 
   constructor(runtime: Runtime, settings: Settings, state: ControlState) {
@@ -85,6 +91,8 @@ export class Control implements Authority {
     this.settings = settings;
     this.clusterId = state.clusterId;
     this.members = new Map(state.members.map((member) => [member.name, member]));
+    this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
+    this.#timeFloor = state.timeFloor;
     this.saver = new Saver(() => this.#write());
     this.epochs = new Epochs(state.stampFloor, state.owners.length);
     this.placement = new Placement(state, this.epochs, this.saver);
@@ -106,6 +114,10 @@ export class Control implements Authority {
   /** Whether the control file must be saved before another stamp is stored. */
   get isShortOfStamps(): boolean {
     return this.epochs.now + STAMPS_RESERVED / 2 > this.#stampFloor;
+  }
+
+  now(): number {
+    return (this.#timeFloor = Math.max(this.#timeFloor, this.runtime.clock.now()));
   }
 
   isOpen(epoch: Epoch): boolean {
@@ -141,6 +153,8 @@ export class Control implements Authority {
       members: [...this.members.values()],
       ...this.catalog.snapshot(),
       lanes: placement.snapshot(),
+      jobs: [...this.jobs.values()],
+      timeFloor: this.#timeFloor,
     };
     await this.runtime.disk.writeControl(encodeState(state));
     this.#stampFloor = state.stampFloor;

@@ -13,6 +13,8 @@ export interface Counters {
   /** Gets that met a stale copy. */
   readRepairs: number;
   storesLost: number;
+  /** Writes that failed after they were sent, so that their outcome is unknown. */
+  failedWrites: number;
 }
 
 export function newCounters(): Counters {
@@ -24,5 +26,6 @@ export function newCounters(): Counters {
     promotions: 0,
     readRepairs: 0,
     storesLost: 0,
+    failedWrites: 0,
   };
 }

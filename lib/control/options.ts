@@ -21,4 +21,6 @@ export interface BucketProps {
   readonly dw: Quorum;
   /** How many nodes must store a write as primaries. */
   readonly pw: Quorum;
+  /** How long an object lasts, if its write does not say. Absent or null for ever. */
+  readonly ttlMs?: number | null;
 }

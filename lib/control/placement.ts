@@ -124,13 +124,18 @@ export class Placement {
     }
   }
 
+  /** Lets no write in the lane be sent or acknowledged before the control file has what is known now. */
+  awaitSave({ shards }: Lane): void {
+    const revision = this.#saver.touch();
+    for (const shard of shards) shard.revision = revision;
+  }
+
   /** A lane for buckets that hold nothing yet. */
   laneFor(nVal: number): Lane {
     const id = this.#lastLane + 1;
     const isSound = (lane: Lane): boolean => lane.nVal === nVal && lane.shards.every((shard) => shard.isWhole);
     const existing = [...this.lanes.values()].find(isSound);
-    // No write to the new buckets may be acknowledged before the control file knows of them.
-    for (const shard of existing?.shards ?? []) this.changed(shard);
+    if (existing) this.awaitSave(existing);
     return existing ?? this.#addLane(id, nVal, (partition) => this.#whole(id, nVal, partition));
   }
 

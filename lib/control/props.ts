@@ -23,5 +23,14 @@ export function checkProps(props: BucketProps, ringSize: number): void {
     throw invalidArgument(`nVal must be an integer from 1 to the ring size, ${ringSize}, not ${show(nVal)}`);
   }
   if (typeof allowMult !== 'boolean') throw invalidArgument(`allowMult must be true or false, not ${show(allowMult)}`);
+  checkTtl(props.ttlMs ?? null);
   for (const name of QUORUM_NAMES) resolveQuorum(name, props[name], nVal);
+}
+
+/** A thousand years, which keeps every expiry an exact number. */
+const TTL_MS_MAX = 1000 * 365 * 86_400_000;
+
+export function checkTtl(ttlMs: unknown): void {
+  if (ttlMs === null || (typeof ttlMs === 'number' && ttlMs > 0 && ttlMs <= TTL_MS_MAX)) return;
+  throw invalidArgument(`ttlMs must be a positive number of milliseconds, or null for never, not ${show(ttlMs)}`);
 }

@@ -1,7 +1,7 @@
 // The control file: a header line with the format version and a checksum, then JSON. See docs/format.md.
 import { crc32 } from 'node:zlib';
 import { asBuffer, type ByteString } from '../bytes.js';
-import { RingdexError } from '../errors.js';
+import { type ErrorCode, RingdexError } from '../errors.js';
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
@@ -24,12 +24,40 @@ export interface TypeState {
   lane: number;
 }
 
+/** A declared index. A change replaces the object, so readers can tell by identity. */
+export interface IndexState {
+  readonly name: string;
+  readonly field: ByteString;
+  /** Null if writes give its terms. */
+  readonly path: string | null;
+  readonly lookup: boolean;
+  readonly unique: boolean;
+  readonly state: 'building' | 'ready' | 'failed' | 'dropping';
+}
+
+export interface JobState {
+  readonly id: number;
+  readonly kind: 'createIndex' | 'dropIndex' | 'updateWhere' | 'deleteWhere';
+  readonly bucket: BucketId;
+  readonly recordsPerSecond: number | undefined;
+  /** What it is to do, as JSON. Null if that involves a function, so that it cannot resume. */
+  readonly order: unknown;
+  /** The last row of the last batch that it finished. */
+  cursor: ByteString | null;
+  matched: number;
+  changed: number;
+  failed: number;
+  failedKeys: string[];
+  firstFailure: { readonly code: ErrorCode; readonly message: string } | null;
+}
+
 /** Only a bucket with settings of its own has one. */
 export interface BucketState {
   readonly id: BucketId;
   props: Partial<BucketProps>;
   /** Null while it shares its type's lane. */
   lane: number | null;
+  indexes: readonly IndexState[];
 }
 
 export interface ShardState {
@@ -58,6 +86,9 @@ export interface ControlState {
   readonly types: readonly TypeState[];
   readonly buckets: readonly BucketState[];
   readonly lanes: readonly LaneState[];
+  readonly jobs: readonly JobState[];
+  /** Expiry never again takes the time to be earlier than this. */
+  readonly timeFloor: number;
 }
 
 export function encodeState(state: ControlState): Uint8Array {

@@ -56,6 +56,13 @@ export class KeyLocks {
     return lock.enter(queuer);
   }
 
+  /** Enters only if there is no need to wait. */
+  tryEnter(key: string): boolean {
+    if (this.#locks.has(key)) return false;
+    this.#locks.set(key, new Turnstile(0));
+    return true;
+  }
+
   leave(key: string, progressAt: number | undefined): void {
     if (!this.#locks.get(key)!.leave(progressAt)) this.#locks.delete(key);
   }

@@ -31,3 +31,11 @@ export function project(value: unknown, paths: readonly (readonly string[])[]): 
   }
   return projected;
 }
+
+/** What a path leads to, through any arrays on the way and at its end. What is missing or null is left out. */
+export function valuesAt(value: unknown, steps: readonly string[]): unknown[] {
+  const [step, ...rest] = steps;
+  if (Array.isArray(value) && !/^\d+$/.test(step ?? '')) return value.flatMap((item) => valuesAt(item, steps));
+  if (step === undefined) return value === null ? [] : [value];
+  return isContainer(value) && Object.hasOwn(value, step) ? valuesAt(value[step], rest) : [];
+}

@@ -66,9 +66,10 @@ async function compareRange(control: Control, shard: Shard, span: Span): Promise
   const { lane, partition } = shard;
   const [first, ...others] = shard.current.filter(({ node }) => control.health.isRunning(node));
   if (!first || !control.placement.has(shard)) return { read: 0, rest: undefined };
+  const now = control.now();
   const digestOf = (copy: Copy, range: Span, list: boolean, countMax = 2 * RANGE_COUNT): Promise<Digest> => {
     const step = { slot: { vnode: copy.vnode, partition }, span: range, countMax };
-    return ask(control, first.node, copy, 'repair', { op: 'digest', lane, step, list });
+    return ask(control, first.node, copy, 'repair', { op: 'digest', lane, step, list, now });
   };
   const lead = await digestOf(first, span, false, RANGE_COUNT);
   const range = { gte: span.gte, lt: lead.rest?.gte ?? span.lt };

@@ -2,6 +2,7 @@ import { AFTER, type ByteString } from '../bytes.js';
 import { invalidArgument, RingdexError } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { type Field, KEY_FIELD, parseField } from './field.js';
+import { PLACE_OPTIONS, type Place, parsePlace } from './place.js';
 import { compileRegex } from './regex.js';
 import { type Span, startingWith } from './span.js';
 import { binaryTerm, encodeTerm } from './term.js';
@@ -15,6 +16,8 @@ export interface Condition {
   readonly regex: string | undefined;
   /** The encoded term that all of its rows have, if they do. Those rows are then in key order. */
   readonly onlyTerm: ByteString | undefined;
+  /** For a _geo index, in place of `span`. */
+  readonly place?: Place;
 }
 
 export const EVERY_KEY: Condition = {
@@ -25,7 +28,17 @@ export const EVERY_KEY: Condition = {
   onlyTerm: '',
 };
 
-export const CONDITION_OPTIONS = ['index', 'eq', 'prefix', 'gt', 'gte', 'lt', 'lte', 'termRegex'] as const;
+export const CONDITION_OPTIONS = [
+  'index',
+  'eq',
+  'prefix',
+  'gt',
+  'gte',
+  'lt',
+  'lte',
+  'termRegex',
+  ...PLACE_OPTIONS,
+] as const;
 type Given = Readonly<Partial<Record<(typeof CONDITION_OPTIONS)[number], unknown>>>;
 
 const BOUNDS = ['eq', 'prefix', 'gt', 'gte', 'lt', 'lte'] as const;
@@ -38,6 +51,16 @@ export function parseCondition(given: Given): Condition {
   const index = given.index.toLowerCase();
   const field = index === '$key' || index === '$bucket' ? KEY_FIELD : parseField(given.index);
   const bounds = checkBounds(given);
+  const misfit =
+    field.kind === 'geo'
+      ? [...bounds, 'termRegex'].find((name) => name in given)
+      : PLACE_OPTIONS.find((name) => name in given);
+  if (misfit)
+    throw invalidArgument(
+      `${misfit} does not apply to ${index}: within, near and contains are for _geo indexes, and only they`,
+    );
+  if (field.kind === 'geo')
+    return { index, field, span: startingWith(''), regex: undefined, onlyTerm: undefined, place: parsePlace(given) };
   if (index === '$bucket') {
     // Riak's clients must send some `eq` here, and Riak ignores it.
     const stray = [...bounds, given.termRegex === undefined ? 'eq' : 'termRegex'].find((name) => name !== 'eq');

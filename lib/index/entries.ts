@@ -1,7 +1,9 @@
 import { type ByteString, toText } from '../bytes.js';
 import { RingdexError, show } from '../errors.js';
+import type { Geometry } from '../geo/types.js';
 import { checkLimit } from '../limits.js';
 import { type Field, kindOf, parseField } from './field.js';
+import { decodePlace, encodePlace } from './place.js';
 import { decodeTerm, encodeTerm, type Term } from './term.js';
 
 /** One of an object's index entries: the field, a zero byte and the encoded term. */
@@ -16,9 +18,12 @@ export function parseEntries(given: unknown, derived?: unknown): Entry[] {
   const owned = fieldsOf(derived);
   const kept = fieldsOf(given).filter(([{ name }]) => !owned.some(([field]) => field.name === name));
   for (const [field, name, terms] of [...kept, ...owned]) {
-    for (const term of Array.isArray(terms) ? terms : [terms]) {
+    for (const term of Array.isArray(terms) && (field.kind !== 'geo' || typeof terms[0] !== 'number')
+      ? terms
+      : [terms]) {
       if (term === undefined) continue;
-      entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
+      if (field.kind === 'geo') for (const part of encodePlace(term, name)) entries.add(`${field.bytes}\0${part}`);
+      else entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
       checkLimit('entriesMax', entries.size, 'the number of index entries');
     }
   }
@@ -33,23 +38,34 @@ function fieldsOf(map: unknown): [field: Field, name: string, terms: unknown][] 
   return Object.keys(map as object).map((name) => [parseField(name), name, (map as Record<string, unknown>)[name]]);
 }
 
+export function derivedFields(derived: unknown): ByteString[] {
+  return fieldsOf(derived).map(([field]) => field.bytes);
+}
+
+export function fieldOfEntry(entry: Entry): ByteString {
+  return entry.slice(0, entry.indexOf('\0'));
+}
+
 export function checkEntryBytes(entries: readonly Entry[], key: ByteString): void {
   let bytes = 0;
   for (const entry of entries) bytes += entry.length + key.length;
   checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
 }
 
-export function decodeEntry(entry: Entry, binary: boolean): { index: string; term: Term } {
+/** The cells that cover a region have no term to show. */
+export function decodeEntry(entry: Entry, binary: boolean): { index: string; term: Term | Geometry | undefined } {
   const end = entry.indexOf('\0');
   const index = toText(entry.slice(0, end));
-  return { index, term: decodeTerm(kindOf(index) ?? 'bin', entry.slice(end + 1), binary) };
+  const kind = kindOf(index) ?? 'bin';
+  const encoded = entry.slice(end + 1);
+  return { index, term: kind === 'geo' ? decodePlace(encoded) : decodeTerm(kind, encoded, binary) };
 }
 
-export function decodeEntries(entries: readonly Entry[], binary: boolean): Record<string, Term[]> {
-  const indexes: Record<string, Term[]> = {};
+export function decodeEntries(entries: readonly Entry[], binary: boolean): Record<string, (Term | Geometry)[]> {
+  const indexes: Record<string, (Term | Geometry)[]> = {};
   for (const entry of entries) {
     const { index, term } = decodeEntry(entry, binary);
-    (indexes[index] ??= []).push(term);
+    if (term !== undefined) (indexes[index] ??= []).push(term);
   }
   return indexes;
 }

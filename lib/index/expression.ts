@@ -4,6 +4,7 @@ import { checkLimit } from '../limits.js';
 import { CONDITION_OPTIONS, type Condition, parseCondition } from './condition.js';
 import type { Entry } from './entries.js';
 import { isKeyField } from './field.js';
+import { isInPlace } from './place.js';
 import { compileRegex } from './regex.js';
 import { contains, keyOf, type Row, termOf } from './span.js';
 import { unescapeTerm } from './term.js';
@@ -55,6 +56,11 @@ export function isCondition(expression: Expression): expression is Condition {
   return 'index' in expression;
 }
 
+/** Whether its rows are keys, each once, rather than (term, key) pairs. */
+export function isByKey(expression: Expression): boolean {
+  return !isCondition(expression) || expression.place !== undefined;
+}
+
 export function conditionsOf(expression: Expression): Condition[] {
   if (isCondition(expression)) return [expression];
   if ('not' in expression) return conditionsOf(expression.not);
@@ -62,7 +68,8 @@ export function conditionsOf(expression: Expression): Condition[] {
 }
 
 /** What a row in the condition's span must also pass, if anything. */
-export function rowTest({ field, regex }: Condition): ((row: Row) => boolean) | undefined {
+export function rowTest({ field, regex, place }: Condition): ((row: Row) => boolean) | undefined {
+  if (place) return (row) => isInPlace(place.test, termOf(row));
   if (regex === undefined) return;
   const test = compileRegex(regex);
   if (isKeyField(field)) return (row) => test(toText(keyOf(row)));

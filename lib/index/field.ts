@@ -20,7 +20,10 @@ export function parseField(given: unknown): Field {
   const name = given.toLowerCase();
   const kind = kindOf(name);
   if (kind === undefined) {
-    throw new RingdexError('INVALID_INDEX', `index ${show(given)} must be a name followed by the suffix _bin or _int`);
+    throw new RingdexError(
+      'INVALID_INDEX',
+      `index ${show(given)} must be a name followed by the suffix _bin, _int or _geo`,
+    );
   }
   const bytes = fromText(name);
   checkLimit('nameBytesMax', bytes.length, 'the size of an index name');
@@ -30,7 +33,8 @@ export function parseField(given: unknown): Field {
 export function kindOf(name: string): TermKind | undefined {
   if (name.length <= '_bin'.length) return undefined;
   if (name.endsWith('_bin')) return 'bin';
-  return name.endsWith('_int') ? 'int' : undefined;
+  if (name.endsWith('_int')) return 'int';
+  return name.endsWith('_geo') ? 'geo' : undefined;
 }
 
 export function isKeyField(field: Field): boolean {

@@ -2,7 +2,7 @@ import { type ByteString, fromBytes, fromText, toOutput } from '../bytes.js';
 import { RingdexError, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
 
-export type TermKind = 'bin' | 'int';
+export type TermKind = 'bin' | 'int' | 'geo';
 export type Term = string | Uint8Array | number | bigint;
 
 /** A term whose bytes sort as the term does. It holds no zero byte, so a zero can end it. */

@@ -1,6 +1,7 @@
 import { Call } from '../control/call.js';
 import { RingdexError } from '../errors.js';
-import { isLive, type StoredObject } from '../object/record.js';
+import { liveAt } from '../object/expiry.js';
+import type { StoredObject } from '../object/record.js';
 import type { Address } from './address.js';
 import { mendObject } from './mend.js';
 import { type ReadNeeds, readObject } from './read.js';
@@ -13,7 +14,7 @@ export async function getObject(call: Call, address: Address, needs: ReadNeeds):
   if (entering) await entering;
   const { object, differs } = await readObject(call, address, needs).finally(() => requests.leave(call.progressAt));
   if (differs && call.leftMs > 0) await repairBriefly(call, address);
-  return isLive(object) ? object : undefined;
+  return liveAt(object, call.control.now());
 }
 
 /** The get has its answer, so a repair that fails or drags on is left to anti-entropy. */

@@ -1,10 +1,12 @@
 import type { Call } from '../control/call.js';
 import type { Copy } from '../control/shard.js';
-import { decodeRecord, isLive } from '../object/record.js';
+import { reissue } from '../object/change.js';
+import { liveAt } from '../object/expiry.js';
+import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
-import { withKey } from './write.js';
+import { withKey } from './locks.js';
 
 export interface Mended {
   /** How many copies were rewritten. */
@@ -45,9 +47,10 @@ export function mendObject(call: Call, address: Address): Promise<Mended> {
       // A damaged record may be later than any other, unless a current copy vouches for those.
       const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && isTrusted(copy));
       const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
-      const wanted = latest ?? { stamp: epoch, generation: 0, siblings: [] };
+      const wanted = latest ?? reissue(undefined, epoch);
+      const now = control.now();
       const stale = held.filter(({ isDamaged, object, stamp }) =>
-        isDamaged ? isVouched : stamp < wanted.stamp && (isLive(object) || isLive(latest)),
+        isDamaged ? isVouched : stamp < wanted.stamp && Boolean(liveAt(object, now) ?? liveAt(latest, now)),
       );
       const versions = [versionOf(id, partition, wanted)];
       const writes = stale.map(({ copy: { vnode, node } }) =>

@@ -44,14 +44,15 @@ export class Replication {
     };
   }
 
-  /** Takes a stamp, lets `build` make the version, and resolves once that may be acknowledged. */
-  async run(build: (stamp: Stamp) => Version): Promise<void> {
+  /** Takes a stamp, lets `build` make the version, if any, and resolves once that may be acknowledged. */
+  async run(build: (stamp: Stamp) => Version | undefined): Promise<void> {
     const { epochs, placement, saver } = this.#call.control;
     if (this.#call.control.isShortOfStamps) await saver.save();
     const stamp = epochs.openWrite(this.#address.partition);
     let holders: Copy[] | undefined;
     try {
       const version = build(stamp);
+      if (!version) return;
       while (!holders) {
         await this.#round(version);
         // From here to the end of the epoch nothing waits, so the holders are recorded as they are.
@@ -126,6 +127,7 @@ export class Replication {
     const shard = this.#shard;
     if (!holders) {
       // A failed write never changes who is current. The copies are made to agree on it later.
+      this.#call.control.counters.failedWrites += 1;
       shard.unsettledAt = Math.max(shard.unsettledAt, stamp);
       return placement.review(shard);
     }

@@ -1,54 +1,32 @@
 import type { Call } from '../control/call.js';
+import type { IndexState } from '../control/state.js';
 import { RingdexError } from '../errors.js';
-import { applyChange, type Change, needsStored } from '../object/change.js';
-import { isLive, type StoredObject } from '../object/record.js';
+import { type Entry, fieldOfEntry } from '../index/entries.js';
+import { liveAt } from '../object/expiry.js';
+import type { Stamp, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
+import { isKeptUp } from './declared.js';
+import type { Compose, Intent } from './intent.js';
+import { withKey } from './locks.js';
+import { lifetimesOf, planMappings, tidyMappings, writeMappings } from './lookups.js';
 import { readObject } from './read.js';
 import { type Durability, Replication } from './replicate.js';
+import { Contended, claim, withTerms } from './unique.js';
 
-/** Runs `work` with the key's lock, once the cluster has room for another request. */
-export async function withKey<Result>(call: Call, { id }: Address, work: () => Promise<Result>): Promise<Result> {
-  const { locks, requests } = call.control;
-  call.checkAborted();
-  const locking = locks.enter(id, call);
-  if (locking) await locking;
-  try {
-    const entering = requests.enter(call);
-    if (entering) await entering;
-    try {
-      return await work();
-    } finally {
-      requests.leave(call.progressAt);
-    }
-  } finally {
-    locks.leave(id, call.progressAt);
-  }
-}
+/** The bucket's indexes changed before the write got its stamp, so its entries must be worked out again. */
+class Redefined extends Error {}
 
-/** A put or delete: reads one current replica, works out the whole next version once, and replicates that. */
+/** Every write: reads one current replica, works out the whole next version once, and replicates that. */
 export function writeObject(
   call: Call,
   address: Address,
-  change: Change,
+  intent: Intent,
   durability: Durability,
-): Promise<StoredObject> {
-  const { control } = call;
-  const replication = new Replication(call, address, durability);
-  return withKey(call, address, async () => {
-    replication.checkFeasible();
-    const { allowMult } = control.catalog.settings(address.bucket).props;
-    const noteAbsent = replication.watch();
-    const { stored, isExact } = await readStored(call, address, needsStored(change, allowMult));
-    if (isExact && !isLive(stored)) noteAbsent();
-    let next!: StoredObject;
-    await replication.run((stamp) => {
-      next = applyChange(stored, change, { stamp, allowMult, now: control.runtime.clock.now(call.coordinator) });
-      return versionOf(address.id, address.partition, next);
-    });
-    return next;
-  }).catch((error: unknown) => {
-    throw withOutcome(error, replication.sent);
+): Promise<StoredObject | undefined> {
+  const write = new Write(call, address, intent, durability);
+  return withKey(call, address, () => write.run()).catch((error: unknown) => {
+    throw withOutcome(error, write.replication.sent);
   });
 }
 
@@ -59,22 +37,113 @@ export function withOutcome(error: unknown, sent: boolean): unknown {
   return Object.assign(own, error, { outcome: sent ? 'unknown' : 'not-applied' });
 }
 
-/** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
-async function readStored(
-  call: Call,
-  address: Address,
-  isNeeded: boolean,
-): Promise<{ stored?: StoredObject; isExact: boolean }> {
-  for (const [source, reserved] of [
-    ['current', isNeeded ? 0 : 0.6],
-    ['any', 0.5],
-  ] as const) {
-    try {
-      const { object } = await readObject(call, address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs * reserved });
-      return { stored: object, isExact: source === 'current' };
-    } catch (error) {
-      if (isNeeded || !(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
+class Write {
+  readonly replication: Replication;
+  readonly #call: Call;
+  readonly #address: Address;
+  readonly #intent: Intent;
+  readonly #durability: Durability;
+  #live: StoredObject | undefined;
+  /** Whether `#live` came from a current replica. */
+  #isExact = false;
+  /** Whether a failed write may have left the replicas holding different versions. */
+  #isInDoubt = false;
+  #now = 0;
+
+  constructor(call: Call, address: Address, intent: Intent, durability: Durability) {
+    this.replication = new Replication(call, address, durability);
+    this.#call = call;
+    this.#address = address;
+    this.#intent = intent;
+    this.#durability = durability;
+  }
+
+  get #indexes(): readonly IndexState[] {
+    return this.#call.control.catalog.settings(this.#address.bucket).indexes;
+  }
+
+  async run(): Promise<StoredObject | undefined> {
+    const call = this.#call;
+    this.replication.checkFeasible();
+    await this.#read();
+    const compose = this.#intent.decide(this.#live, this.#now);
+    if (!compose) return;
+    for (;;) {
+      const indexes = this.#indexes;
+      const lookups = indexes.filter((index) => index.lookup && isKeptUp(index));
+      try {
+        return await (lookups.length > 0
+          ? this.#storeMapped(compose, indexes, lookups)
+          : this.#store(compose, indexes));
+      } catch (error) {
+        if (!(error instanceof Redefined || error instanceof Contended)) throw error;
+        if (call.leftMs <= 0) throw call.timeout('another write kept a unique term in doubt, and did not finish');
+        if (error instanceof Contended) await call.awaitChange(call.timeoutMs / 200);
+        call.checkAborted();
+      }
     }
   }
-  return { isExact: false };
+
+  /** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
+  async #read(): Promise<void> {
+    const call = this.#call;
+    const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
+    const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
+    this.#isInDoubt = lane.shards[this.#address.partition]!.unsettledAt > 0;
+    const noteAbsent = this.replication.watch();
+    let stored: StoredObject | undefined;
+    for (const [source, reserved] of [
+      ['current', isNeeded ? 0 : 0.6],
+      ['any', 0.5],
+    ] as const) {
+      try {
+        stored = (await readObject(call, this.#address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs * reserved }))
+          .object;
+        this.#isExact = source === 'current';
+        break;
+      } catch (error) {
+        if (isNeeded || !(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
+      }
+    }
+    if (this.#isExact && !stored?.siblings.length) noteAbsent();
+    this.#now = call.control.now();
+    this.#live = liveAt(stored, this.#now);
+  }
+
+  async #store(compose: Compose, indexes: readonly IndexState[]): Promise<StoredObject | undefined> {
+    const { id, partition } = this.#address;
+    let next: StoredObject | undefined;
+    await this.replication.run((stamp: Stamp) => {
+      // A build waits for the writes that have a stamp, so the others must see its index.
+      if (indexes !== this.#indexes) throw new Redefined();
+      next = compose(stamp, indexes);
+      return next && versionOf(id, partition, next);
+    });
+    return next;
+  }
+
+  async #storeMapped(
+    compose: Compose,
+    indexes: readonly IndexState[],
+    lookups: readonly IndexState[],
+  ): Promise<StoredObject | undefined> {
+    const [call, address, durability] = [this.#call, this.#address, this.#durability];
+    const old = lifetimesOf(this.#live, lookups);
+    const next = lifetimesOf(compose(0, indexes) ?? this.#live, lookups);
+    const indexOf = (entry: Entry): IndexState => lookups.find(({ field }) => field === fieldOfEntry(entry))!;
+    const isInDoubt = this.#isInDoubt;
+    const isTrusted = (entry: Entry): boolean => this.#isExact && !isInDoubt && indexOf(entry).state === 'ready';
+    const { before, after } = planMappings(old, next, isTrusted, isInDoubt);
+    const unique = new Set([...old.keys(), ...next.keys()].filter((entry) => indexOf(entry).unique));
+    return withTerms(call, address, unique, async () => {
+      for (const entry of unique) {
+        if (before.has(entry) && (this.#intent.claims?.(entry) ?? true))
+          await claim(call, address, entry, call.control.now(), durability);
+      }
+      await writeMappings(call, address, before, durability);
+      const stored = await this.#store(compose, indexes);
+      if (stored) await tidyMappings(call, address, after, durability);
+      return stored;
+    });
+  }
 }

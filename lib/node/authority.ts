@@ -12,6 +12,8 @@ export interface Authority {
   watermark(bucket: BucketId, partition: number): Stamp;
   /** Whether the partition is fully replicated for every bucket, so that its log is worth trimming. */
   isWhole(partition: number): boolean;
+  /** The time that expiry goes by. It never goes back. */
+  now(): number;
   /** Buckets in one lane are replicated together. */
   laneOf(bucket: BucketId): number;
 }

@@ -1,10 +1,22 @@
-import { type Span, startingWith } from '../index/span.js';
+import { beyond, type Span, startingWith } from '../index/span.js';
+import { liveAt } from '../object/expiry.js';
 import { bucketOf } from '../object/id.js';
-import { decodeRecord, isLive } from '../object/record.js';
+import { decodeRecord } from '../object/record.js';
 import type { Operation, Store } from '../runtime/store.js';
-import { checked } from '../vnode/apply.js';
+import { checked, removeObject } from '../vnode/apply.js';
+import { entryPartition } from '../vnode/entry.js';
 import { EVERY_ID, readLog } from '../vnode/fold.js';
-import { LOG, objectKey, SLOT_PREFIX_BYTES, type Slot, slotOf, slotPrefix } from '../vnode/keys.js';
+import {
+  EXPIRIES,
+  expiryPrefix,
+  LOG,
+  objectKey,
+  parseExpiryKey,
+  SLOT_PREFIX_BYTES,
+  type Slot,
+  slotOf,
+  slotPrefix,
+} from '../vnode/keys.js';
 import { prefixesIn } from '../vnode/survey.js';
 import type { Authority } from './authority.js';
 import type { Volume } from './volume.js';
@@ -15,7 +27,7 @@ const TRIM_COUNT = 256;
 const COMPACT_REMOVED_MIN = 2000;
 const COMPACT_BYTES_PER_REMOVAL = 1024;
 
-/** Forgets what no replica can need any more: log records and tombstones below the watermark. */
+/** Forgets what no replica can need any more: log records, tombstones and expired objects below the watermark. */
 export class Housekeeper {
   readonly #volume: Volume;
   readonly #writer: Writer;
@@ -34,7 +46,10 @@ export class Housekeeper {
   }
 
   tidy(compact: boolean): Promise<void> {
-    const done = this.#tidying.then(() => this.#trimLog()).then(() => this.#compact(compact));
+    const done = this.#tidying
+      .then(() => this.#trimLog())
+      .then(() => this.#reapExpired())
+      .then(() => this.#compact(compact));
     this.#tidying = done.catch(() => {});
     return done;
   }
@@ -73,10 +88,38 @@ export class Housekeeper {
     const records = await store.getMany(deleted.map(([id]) => objectKey(slot, id)));
     for (const [at, [id, stamp]] of deleted.entries()) {
       const held = records[at] && decodeRecord(checked(id, records[at]));
-      if (held?.stamp === stamp && !isLive(held)) batch.push({ key: objectKey(slot, id) });
+      if (held?.stamp === stamp && held.siblings.length === 0) batch.push({ key: objectKey(slot, id) });
     }
     this.#removed += batch.length;
     return rest;
+  }
+
+  /** An expired object is as good as a tombstone, and goes on the same terms. */
+  async #reapExpired(): Promise<void> {
+    const now = this.#authority.now();
+    const { store } = await this.#volume.forReading();
+    for (let span: Span | undefined = { gte: EXPIRIES, lt: expiryPrefix(now + 1) }; span; ) {
+      const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
+      const due = pairs.filter(([, value]) => this.#authority.isWhole(entryPartition(value)));
+      if (due.length > 0) await this.#writer.alone((open, batch) => this.#reapStep(open, batch, due, now), false);
+      span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
+    }
+  }
+
+  async #reapStep(
+    store: Store,
+    batch: Operation[],
+    due: readonly (readonly [string, string])[],
+    now: number,
+  ): Promise<void> {
+    for (const [key, value] of due) {
+      const { vnode, id } = parseExpiryKey(key);
+      const slot = { vnode, partition: entryPartition(value) };
+      const [record] = await store.getMany([objectKey(slot, id)]);
+      if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
+      else removeObject(batch, slot, id, record, this.#authority.watermark(bucketOf(id), slot.partition));
+    }
+    this.#removed += batch.length;
   }
 
   async #compact(always: boolean): Promise<void> {

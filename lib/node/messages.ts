@@ -37,7 +37,7 @@ export interface Protocol {
   /** Sees every write that the node accepted before this request. */
   fold: { request: { lane: number; step: FoldStep }; reply: Folded<Item> };
   count: { request: { lane: number; step: FoldStep }; reply: { count: number; rest: Span | undefined } };
-  digest: { request: { lane: number; step: FoldStep; list: boolean }; reply: Digest };
+  digest: { request: { lane: number; step: FoldStep; list: boolean; now: number }; reply: Digest };
   audit: { request: { span: Span; ringSize: number }; reply: Audited };
   /** Removes the next objects that are older than `below`, and returns the ids still unvisited. */
   clear: { request: { epoch: Epoch; lane: number; step: FoldStep; below: Stamp }; reply: Span | undefined };

@@ -97,7 +97,7 @@ export class Node {
       case 'count':
         return this.#readCaughtUp(request.step, (store) => countFold(store, request.step, this.#inLane(request.lane)));
       case 'digest':
-        return this.#read((store) => digest(store, request.step, this.#inLane(request.lane), request.list));
+        return this.#read((store) => digest(store, request.step, this.#inLane(request.lane), request));
       case 'audit':
         return this.#writer.alone((store, batch) => audit(store, batch, request.span, request.ringSize));
       case 'clear':

@@ -1,54 +1,67 @@
 import { RingdexError } from '../errors.js';
+import type { Entry } from '../index/entries.js';
 import { checkLimit } from '../limits.js';
 import { type Context, contextOfRead, knows } from './context.js';
-import { type Content, isLive, type Sibling, type Stamp, type StoredObject } from './record.js';
+import type { Content, Sibling, Stamp, StoredObject } from './record.js';
 
 /** A put, or without `content` a delete. */
 export interface Change {
   readonly content?: Content | undefined;
+  /** Epoch milliseconds, or 0 for never. */
+  readonly expiresAt?: number | undefined;
   /** The siblings that it knows are replaced. */
   readonly context?: Context | undefined;
   readonly ifAbsent?: boolean | undefined;
   readonly ifUnchanged?: Context | undefined;
   /** The caller read the object and named no indexes, so it may not know that it would erase some. */
   readonly guardsEntries?: boolean | undefined;
+  /** The background job that makes it, and must not make it twice. */
+  readonly job?: number | undefined;
 }
 
 export interface Occasion {
   readonly stamp: Stamp;
-  readonly now: number;
+  readonly lastModified: number;
   readonly allowMult: boolean;
+  /** Whether an entry comes from a declared index, and so is not the writer's to keep. */
+  isDeclared(entry: Entry): boolean;
+  isRunning(job: number): boolean;
 }
 
-/** Whether the outcome depends on the stored object, so that the change cannot be made without reading it. */
-export function needsStored(change: Change, allowMult: boolean): boolean {
-  return allowMult || Boolean(change.ifAbsent || change.guardsEntries) || change.ifUnchanged !== undefined;
+export function isConditional(change: Change): boolean {
+  return Boolean(change.ifAbsent || change.guardsEntries || change.ifUnchanged);
 }
 
 /** The whole next version of an object. Throws if a condition fails. */
-export function applyChange(stored: StoredObject | undefined, change: Change, occasion: Occasion): StoredObject {
-  const live = isLive(stored) ? stored : undefined;
-  checkConditions(live, change);
-  const { stamp, now } = occasion;
+export function applyChange(live: StoredObject | undefined, change: Change, occasion: Occasion): StoredObject {
+  checkConditions(live, change, occasion);
+  const { stamp, lastModified } = occasion;
   const siblings = occasion.allowMult && live ? survivors(live, change) : [];
-  if (change.content) {
-    const { value, contentType, meta, entries, attributes } = change.content;
-    siblings.push({ stamp, lastModified: now, expiresAt: 0, contentType, meta, entries, value, attributes });
-  }
+  if (change.content) siblings.push({ stamp, lastModified, expiresAt: change.expiresAt ?? 0, ...change.content });
   if (change.content && siblings.length > 1) {
     checkLimit('siblingsMax', siblings.length, 'the number of siblings');
     checkLimit('objectBytesMax', sizeOf(siblings), 'the size of the siblings together');
   }
-  return { stamp, generation: (live?.generation ?? 0) + 1, siblings };
+  const jobs = live?.jobs.filter((job) => occasion.isRunning(job)) ?? [];
+  if (change.job !== undefined) jobs.push(change.job);
+  return { stamp, generation: (live?.generation ?? 0) + 1, siblings, jobs };
 }
 
-function checkConditions(live: StoredObject | undefined, change: Change): void {
+/** The same object under a later stamp, so that it prevails over any write that failed halfway. */
+export function reissue(live: StoredObject | undefined, stamp: Stamp): StoredObject {
+  return { generation: 0, siblings: [], jobs: [], ...live, stamp };
+}
+
+function checkConditions(live: StoredObject | undefined, change: Change, occasion: Occasion): void {
   if (change.ifAbsent && live) throw new RingdexError('CONDITION_FAILED', 'ifAbsent failed: the key exists');
-  if (change.ifUnchanged !== undefined && (!live || contextOfRead(live).written !== change.ifUnchanged.written)) {
+  if (change.ifUnchanged && (!live || contextOfRead(live).written !== change.ifUnchanged.written)) {
     const what = live ? 'has changed since it was read' : 'no longer exists';
     throw new RingdexError('CONDITION_FAILED', `ifUnchanged failed: the object ${what}`);
   }
-  if (change.guardsEntries && live?.siblings.some((sibling) => sibling.entries.length > 0)) {
+  if (
+    change.guardsEntries &&
+    live?.siblings.some(({ entries }) => entries.some((entry) => !occasion.isDeclared(entry)))
+  ) {
     const advice = 'pass the indexes to keep, or indexes: {} to clear them';
     throw new RingdexError(
       'INVALID_INDEX',

@@ -29,13 +29,15 @@ export interface StoredObject {
   readonly generation: number;
   /** Oldest first. */
   readonly siblings: readonly Sibling[];
+  /** The running jobs that have changed it. */
+  readonly jobs: readonly number[];
 }
 
 type PackedSibling = [Stamp, number, number, string, Content['meta'], readonly Entry[], Uint8Array, Content['meta']?];
-type PackedObject = [Stamp, number, PackedSibling[]];
+type PackedObject = [Stamp, number, PackedSibling[], ...jobs: number[]];
 
 /** The record is sealed under the object's id, so damage to its key shows too. */
-export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: StoredObject): Uint8Array {
+export function encodeRecord(id: ObjectId, { stamp, generation, siblings, jobs }: StoredObject): Uint8Array {
   const packed = siblings.map((one) => {
     const fields: PackedSibling = [
       one.stamp,
@@ -49,12 +51,12 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings }: Stor
     if (one.attributes?.length) fields[7] = one.attributes;
     return fields;
   });
-  return seal(id, [stamp, generation, packed] satisfies PackedObject);
+  return seal(id, [stamp, generation, packed, ...jobs] satisfies PackedObject);
 }
 
 /** Decodes an intact record. The values share its memory. */
 export function decodeRecord(record: Uint8Array): StoredObject {
-  const [stamp, generation, packed] = unseal(record) as PackedObject;
+  const [stamp, generation, packed, ...jobs] = unseal(record) as PackedObject;
   const siblings = packed.map(
     ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes]): Sibling => ({
       stamp: writtenAt,
@@ -67,11 +69,7 @@ export function decodeRecord(record: Uint8Array): StoredObject {
       attributes,
     }),
   );
-  return { stamp, generation, siblings };
-}
-
-export function isLive(object: StoredObject | undefined): object is StoredObject {
-  return object !== undefined && object.siblings.length > 0;
+  return { stamp, generation, siblings, jobs };
 }
 
 /** The entries of all siblings, sorted and each once. */

@@ -14,7 +14,15 @@ import { firstRows, openSource } from './source.js';
 export async function listBuckets(call: Call, planner: Planner, type: ByteString): Promise<ByteString[]> {
   const names: ByteString[] = [];
   const { consistency } = call.control.settings;
-  const inquiry = { call, planner, harvest: new Harvest(), consistency, offset: 0, allowPartial: false };
+  const inquiry = {
+    call,
+    planner,
+    harvest: new Harvest(),
+    consistency,
+    offset: 0,
+    allowPartial: false,
+    now: call.control.now(),
+  };
   // A node also reports the buckets of its stale copies, so each is checked with a query.
   for (const bucket of await candidates(call, planner, type)) {
     const source = openSource(inquiry, { selection: plainSelection(bucket, EVERY_KEY), isUnordered: true }, 'rows');

@@ -2,6 +2,7 @@ import type { Condition } from '../index/condition.js';
 import { type Span, termOf } from '../index/span.js';
 import { plainSelection } from '../vnode/spec.js';
 import type { BucketId } from '../object/id.js';
+import { wholeSpan } from './continuation.js';
 import type { Inquiry } from './harvest.js';
 import { Scatter } from './scatter.js';
 import { firstRows } from './source.js';
@@ -28,8 +29,8 @@ function read(
   count: number,
   partitions?: number[],
 ): Promise<string[]> {
-  const spec = { selection: plainSelection(bucket, condition), output: 'rows' } as const;
-  return firstRows(inquiry, new Scatter(inquiry, spec, { partitions, span: condition.span }), count);
+  const spec = { selection: plainSelection(bucket, condition), output: 'rows', now: inquiry.now } as const;
+  return firstRows(inquiry, new Scatter(inquiry, spec, { partitions, span: wholeSpan(spec.selection) }), count);
 }
 
 /** Keys are hashed, so one partition is a fair sample of them all. */

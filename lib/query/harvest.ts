@@ -14,6 +14,8 @@ export interface Inquiry {
   readonly consistency: Consistency;
   readonly offset: number;
   readonly allowPartial: boolean;
+  /** The one time by which the whole query judges expiry. */
+  readonly now: number;
 }
 
 /** Gives out a query's rows, a batch at a time. Between batches it holds nothing open. */

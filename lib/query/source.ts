@@ -1,6 +1,7 @@
 import type { ScanSpec } from '../vnode/spec.js';
 import { resume, type Sequence, wholeSpan } from './continuation.js';
 import type { Inquiry, RowSource } from './harvest.js';
+import { hasLookup, Lookup } from './lookup.js';
 import { Scatter } from './scatter.js';
 import { Sweep } from './sweep.js';
 
@@ -12,9 +13,13 @@ export function openSource(
   continuation?: unknown,
 ): RowSource {
   const { selection } = sequence;
-  const spec = { selection, output };
+  const spec = { selection, output, now: inquiry.now };
   const { span, mark } = resume(sequence, continuation);
-  if (!sequence.isUnordered) return new Scatter(inquiry, spec, { partitions: selection.partitions, span });
+  const isLookup = hasLookup(inquiry.call.control, selection, inquiry);
+  // Pages go on in the order in which they began, whatever has become of the index.
+  const sweeps = sequence.isUnordered && (continuation ? mark !== undefined : !isLookup);
+  if (!sweeps && isLookup) return new Lookup(inquiry, spec, span);
+  if (!sweeps) return new Scatter(inquiry, spec, { partitions: selection.partitions, span });
   const { nVal, shards } = inquiry.call.control.catalog.settings(selection.bucket).lane;
   const [origin = (inquiry.offset * nVal) % shards.length, width = nVal, group = 0] =
     mark?.split(',').map(Number) ?? [];

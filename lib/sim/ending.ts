@@ -52,7 +52,7 @@ export async function readEverything(lab: Lab): Promise<void> {
       const copies = (await bucket.inspect(key)).map((copy) => ({
         ...copy,
         siblings: copy.siblings.map((sibling) => canonicalContent(sibling, 'buffer')),
-        entries: copy.entries.map(canonicalFields),
+        entries: copy.entries.map(canonicalFields) as never,
       }));
       chronicle.end(chronicle.begin<RecordedInspection>({ kind: 'inspect', bucket: name, key, copies }), {});
     }

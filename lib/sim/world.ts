@@ -28,7 +28,7 @@ export class World {
     const process = { isAlive: true };
     this.#process = process;
     const engine = await assemble(this.#runtimeOf(process), options);
-    await engine.keeper.open();
+    await engine.open();
     return engine;
   }
 

@@ -1,10 +1,9 @@
 // Checks a store's entries against its objects, both ways. Nothing else may write to the store meanwhile.
 import type { ByteString } from '../bytes.js';
 import { beyond, keyOf, type Span, startingWith } from '../index/span.js';
-import { splitBucketId } from '../object/id.js';
+import { locate } from '../object/lookup.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
-import { partitionOf } from '../ring/partition.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { entriesOf, entryKey } from './entry.js';
 import { FETCH_COUNT } from './fold.js';
@@ -61,8 +60,7 @@ async function removeOrphans(
   const byObject = new Map<ByteString, (readonly [ByteString, string])[]>();
   for (const pair of chunk.pairs) {
     const { bucket, vnode, row } = parseEntryKey(pair[0]);
-    const { type, name } = splitBucketId(bucket);
-    const key = objectKey({ vnode, partition: partitionOf(type, name, keyOf(row), ringSize) }, bucket + keyOf(row));
+    const key = objectKey({ vnode, partition: locate(bucket, keyOf(row), ringSize) }, bucket + keyOf(row));
     if (!byObject.get(key)?.push(pair)) byObject.set(key, [pair]);
   }
   for (const keys = [...byObject.keys()]; keys.length > 0; ) {

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Span } from '../index/span.js';
+import { liveAt } from '../object/expiry.js';
 import type { ObjectId } from '../object/id.js';
-import { decodeRecord, isLive, type Stamp } from '../object/record.js';
+import { decodeRecord, type Stamp } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Store } from '../runtime/store.js';
 import { type FoldStep, readSlot } from './fold.js';
@@ -19,12 +20,12 @@ export interface Digest {
   readonly rest: Span | undefined;
 }
 
-/** Sums up a slot's next live objects. Tombstones are left out, because replicas reap them at different times. */
+/** Sums up a slot's next live objects. Replicas reap the others at different times. */
 export async function digest(
   store: Store,
   step: FoldStep,
   wanted: (id: ObjectId) => boolean,
-  list: boolean,
+  { list, now }: { readonly list: boolean; readonly now: number },
 ): Promise<Digest> {
   const { found, rest } = await readSlot(store, step);
   const stamps: [ObjectId, Stamp][] = [];
@@ -33,7 +34,7 @@ export async function digest(
       stamps.push([id, DAMAGED]);
     } else if (wanted(id)) {
       const object = decodeRecord(record);
-      if (isLive(object)) stamps.push([id, object.stamp]);
+      if (liveAt(object, now)) stamps.push([id, object.stamp]);
     }
   }
   const hash = createHash('sha256').update(JSON.stringify(stamps)).digest('base64');

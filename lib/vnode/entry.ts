@@ -4,7 +4,7 @@ import { KEY_FIELD } from '../index/field.js';
 import type { Row } from '../index/span.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
 import type { StoredObject } from '../object/record.js';
-import { indexPrefix } from './keys.js';
+import { expiryPrefix, indexPrefix } from './keys.js';
 
 /** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
 export interface StoredEntry {
@@ -19,7 +19,7 @@ export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteStrin
 
 const KEY_ENTRY = `${KEY_FIELD.bytes}\0`;
 
-/** The entries that an object must have: the union over its siblings, and one for `$key`. None for a tombstone. */
+/** The entries that an object must have: the union over its siblings, one for `$key`, and one to reap it by. None for a tombstone. */
 export function entriesOf(id: ObjectId, partition: number, object: StoredObject): StoredEntry[] {
   const expiries = new Map<ByteString, number>();
   for (const { entries, expiresAt } of object.siblings) {
@@ -32,10 +32,14 @@ export function entriesOf(id: ObjectId, partition: number, object: StoredObject)
   const stored: StoredEntry[] = [];
   for (const [entry, lasts] of expiries) {
     const fieldEnd = entry.indexOf('\0');
+    // A region's outline is only for the exact test.
+    if (entry.startsWith('_geo\0g', fieldEnd - 4)) continue;
     const row = `${entry.slice(fieldEnd + 1)}\0${key}`;
     const value = entryValue(row, partition, lasts === Infinity ? 0 : lasts);
     stored.push({ prefix: indexPrefix(bucket, entry.slice(0, fieldEnd)), row, value });
   }
+  const lasts = expiries.get(KEY_ENTRY) ?? Infinity;
+  if (lasts < Infinity) stored.push({ prefix: expiryPrefix(lasts), row: id, value: encodeShort(partition) });
   return stored;
 }
 

@@ -6,6 +6,7 @@ import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
 export const ENTRIES = 'e';
 export const LOG = 'l';
 export const OBJECTS = 'o';
+export const EXPIRIES = 'x';
 
 /** One vnode's copy of one partition. */
 export interface Slot {
@@ -46,4 +47,16 @@ export function parseEntryKey(key: ByteString): EntryKey {
   const fieldEnd = key.indexOf('\0', fieldAt);
   const vnode = decodeShort(key, fieldEnd + 1);
   return { bucket, field: key.slice(fieldAt, fieldEnd), vnode, row: key.slice(fieldEnd + 3) };
+}
+
+const TIME_DIGITS = 16;
+
+/** What the keys of the objects that expire at a time start with. The vnode and the object's id follow. */
+export function expiryPrefix(expiresAt: number): ByteString {
+  return EXPIRIES + String(expiresAt).padStart(TIME_DIGITS, '0');
+}
+
+export function parseExpiryKey(key: ByteString): { vnode: number; id: ObjectId } {
+  const vnodeAt = EXPIRIES.length + TIME_DIGITS;
+  return { vnode: decodeShort(key, vnodeAt), id: key.slice(vnodeAt + 2) };
 }

@@ -37,7 +37,7 @@ export async function narrow(reading: Reading, changes: ChangeFeed): Promise<Can
 function windowOf(reading: Reading, expression: Expression): Promise<Window | undefined> {
   if ('and' in expression) return narrowest(reading, expression.and);
   if ('or' in expression) return united(reading, expression.or);
-  if ('not' in expression) return Promise.resolve(undefined);
+  if (!isCondition(expression)) return Promise.resolve(undefined);
   return expression.onlyTerm === undefined
     ? wholeRange(reading, expression)
     : oneTerm(reading, expression, expression.onlyTerm);
@@ -61,11 +61,16 @@ async function oneTerm(reading: Reading, condition: Condition, term: string): Pr
 /** A range's entries are in term order, so they help only if all of them can be read. */
 async function wholeRange(reading: Reading, condition: Condition): Promise<Window | undefined> {
   const { span, probeMax } = reading.part;
+  const spans = condition.place?.spans ?? [condition.span];
   if (probeMax === 0) return;
-  const { rows, partitions, rest } = await reading.entries(condition, condition.span, probeMax);
-  if (rest) return;
+  const reads = await Promise.all(
+    spans.map((one) => reading.entries(condition, one, Math.ceil(probeMax / Math.sqrt(spans.length)))),
+  );
+  if (reads.some(({ rest }) => rest)) return;
   reading.hasProbed = true;
-  const pairs = rows.map((row, at) => [`\0${keyOf(row)}`, partitions[at]!] as const);
+  const pairs = reads.flatMap(({ rows, partitions }) =>
+    rows.map((row, at) => [`\0${keyOf(row)}`, partitions[at]!] as const),
+  );
   return { found: new Map(pairs.filter(([row]) => contains(span, row))), rest: undefined };
 }
 

@@ -2,10 +2,11 @@ import { type ByteString, encodeShort } from '../bytes.js';
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import { beyond, prefixed, type Row, type Span } from '../index/span.js';
-import { decodeRecord, isLive, type StoredObject } from '../object/record.js';
+import { hasExpired, liveAt } from '../object/expiry.js';
+import { decodeRecord, type StoredObject } from '../object/record.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { checked } from './apply.js';
-import { entryPartition, isEntryIntact } from './entry.js';
+import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
 import { indexPrefix, objectKey } from './keys.js';
 import type { Candidates, ScanPart, ScanSpec } from './spec.js';
 
@@ -31,7 +32,9 @@ export class Reading {
     const { vnode, bytesMax, partitions: wanted } = this.part;
     const prefix = indexPrefix(bucket, condition.field.bytes) + encodeShort(vnode);
     const { pairs, more } = await this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse });
-    const test = rowTest(condition);
+    // A region's cells say only that it may hold the point.
+    const test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
+    const { now } = this.spec;
     const rows: Row[] = [];
     const partitions: number[] = [];
     let row = '';
@@ -39,7 +42,7 @@ export class Reading {
       row = key.slice(prefix.length);
       if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
       const partition = entryPartition(value);
-      if (!wanted.includes(partition) || (test && !test(row))) continue;
+      if (!wanted.includes(partition) || hasExpired(entryExpiry(value), now) || (test && !test(row))) continue;
       rows.push(row);
       partitions.push(partition);
     }
@@ -59,8 +62,7 @@ export class Reading {
     this.objectsRead += records.length;
     return records.map((record, index) => {
       this.objectBytes += record?.length ?? 0;
-      const object = record && decodeRecord(checked(ids[index]!, record));
-      return isLive(object) ? object : undefined;
+      return liveAt(record && decodeRecord(checked(ids[index]!, record)), this.spec.now);
     });
   }
 }

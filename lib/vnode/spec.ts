@@ -1,7 +1,7 @@
 import type { ByteString } from '../bytes.js';
 import type { Filter } from '../filter/parse.js';
 import type { Condition } from '../index/condition.js';
-import type { Expression } from '../index/expression.js';
+import { type Expression, isByKey } from '../index/expression.js';
 import type { Row, Span } from '../index/span.js';
 import type { BucketId } from '../object/id.js';
 import type { StoredObject } from '../object/record.js';
@@ -24,7 +24,7 @@ export interface Selection {
 }
 
 export function plainSelection(bucket: BucketId, where: Condition): Selection {
-  return { bucket, where, byKey: false, distinct: false, reverse: false, encoding: 'json' };
+  return { bucket, where, byKey: isByKey(where), distinct: false, reverse: false, encoding: 'json' };
 }
 
 /** What a query asks of every vnode. */
@@ -32,6 +32,8 @@ export interface ScanSpec {
   readonly selection: Selection;
   /** The rows, the rows with their objects, how many there are, or how many for each term. */
   readonly output: 'rows' | 'objects' | 'count' | 'terms';
+  /** What has expired by this time is left out. */
+  readonly now: number;
 }
 
 export function isTally({ output }: Pick<ScanSpec, 'output'>): boolean {

@@ -1,0 +1,50 @@
+import type { Expiry, Indexes, WriteOptions } from './object-types.js';
+import type { Filter } from './query-types.js';
+
+export interface IndexEdits {
+  readonly addIndexes?: Indexes | undefined;
+  /** Terms, or the names of whole indexes. They go before `addIndexes` come. */
+  readonly removeIndexes?: Indexes | readonly string[] | undefined;
+}
+
+/** By dotted paths within the value. */
+export interface Operators extends IndexEdits {
+  /** A missing field counts as 0. */
+  readonly $inc?: Readonly<Record<string, number>> | undefined;
+  readonly $set?: Readonly<Record<string, unknown>> | undefined;
+  readonly $unset?: Readonly<Record<string, unknown>> | readonly string[] | undefined;
+}
+
+/** A function runs once for each object, under its lock, and returns the new value without waiting. */
+export type Update<Value> = Operators | ((value: Value) => Value);
+
+/** Without `ttlMs`, the object keeps its expiry. */
+export interface UpdateOptions<Value> extends IndexEdits, Expiry, WriteOptions {
+  /** Fail with `CONDITION_FAILED` unless the object passes. It does not stop an upsert. */
+  readonly if?: Filter;
+  /** The value to start from, if the key is missing. */
+  readonly upsert?: Partial<Value> | undefined;
+}
+
+export interface JobOptions {
+  readonly recordsPerSecond?: number | undefined;
+}
+
+export interface UpdateWhereOptions extends JobOptions, IndexEdits, Expiry {}
+
+export interface IndexOptions extends JobOptions {
+  /** Where its terms are in a JSON value. Without it, writes give them. */
+  readonly path?: string | undefined;
+  /** Also keep the index by term, so that an `eq` query reads one partition. Each new term costs a write. */
+  readonly lookup?: boolean | undefined;
+  /** Let only one object hold each term. It implies `lookup`. */
+  readonly unique?: boolean | undefined;
+}
+
+export interface IndexDefinition {
+  readonly name: string;
+  readonly path: string | undefined;
+  readonly lookup: boolean;
+  readonly unique: boolean;
+  readonly state: 'building' | 'ready' | 'failed' | 'dropping';
+}

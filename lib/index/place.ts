@@ -1,0 +1,99 @@
+// The terms of a _geo index. A point is one: `p`, its cell and its coordinates, so a scan tests it without its object.
+// A region is `g` and its GeoJSON, which stays in the record, and `r` and a cell for each cell that covers it.
+import { AFTER } from '../bytes.js';
+import { invalidArgument, RingdexError, show } from '../errors.js';
+import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from '../geo/cells.js';
+import { parseGeometry, parsePosition } from '../geo/geometry.js';
+import { boxesOfCircle, holds, metersBetween } from '../geo/measure.js';
+import type { Geometry, Position, Region } from '../geo/types.js';
+import { type Span, startingWith } from './span.js';
+import type { EncodedTerm } from './term.js';
+
+export type PlaceTest =
+  | { readonly op: 'within'; readonly region: Region }
+  | { readonly op: 'near'; readonly centre: Position; readonly meters: number }
+  | { readonly op: 'contains'; readonly point: Position }
+  | { readonly op: 'anywhere' };
+
+/** A test, and the spans of the index that hold all that can pass it. */
+export interface Place {
+  readonly test: PlaceTest;
+  readonly spans: readonly Span[];
+}
+
+export const PLACE_OPTIONS = ['within', 'near', 'meters', 'contains'] as const;
+
+export function encodePlace(given: unknown, subject: string): EncodedTerm[] {
+  const geometry = parseGeometry(given, subject);
+  if (geometry.type === 'Point') return [`p${cellOf(geometry.coordinates)}${JSON.stringify(geometry.coordinates)}`];
+  return [
+    `g${JSON.stringify(geometry)}`,
+    ...coverBoxes(boxesOfRegion(geometry), REGION_LEVELS).map((cell) => `r${cell}`),
+  ];
+}
+
+/** Undefined for a covering cell. */
+export function decodePlace(term: EncodedTerm): Geometry | undefined {
+  if (term[0] === 'p') return { type: 'Point', coordinates: JSON.parse(term.slice(term.indexOf('['))) as Position };
+  return term[0] === 'g' ? (JSON.parse(term.slice(1)) as Geometry) : undefined;
+}
+
+export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)[number], unknown>>>): Place {
+  const named = PLACE_OPTIONS.filter((name) => name in given).join(' and ');
+  const position = (name: 'near' | 'contains'): Position => {
+    const value = given[name] as { type?: unknown; coordinates?: unknown } | undefined;
+    if (value === undefined || value === null)
+      throw invalidArgument(`${name} is ${value}: give it [longitude, latitude]`);
+    return parsePosition(value.type === 'Point' ? value.coordinates : value, name);
+  };
+  switch (named) {
+    case '':
+      return { test: { op: 'anywhere' }, spans: [startingWith('')] };
+    case 'within': {
+      if (given.within === undefined || given.within === null)
+        throw invalidArgument('within has no value: give it a polygon');
+      const region = parseGeometry(given.within, 'within');
+      if (region.type === 'Point')
+        throw new RingdexError('INVALID_INDEX', 'within takes a Polygon or a MultiPolygon: for a point use near');
+      return { test: { op: 'within', region }, spans: pointSpans(coverBoxes(boxesOfRegion(region))) };
+    }
+    case 'near and meters': {
+      const { meters } = given;
+      if (typeof meters !== 'number' || !Number.isFinite(meters) || meters < 0)
+        throw invalidArgument(`meters must be a number from 0, not ${show(meters)}`);
+      const centre = position('near');
+      return { test: { op: 'near', centre, meters }, spans: pointSpans(coverBoxes(boxesOfCircle(centre, meters))) };
+    }
+    case 'contains': {
+      const point = position('contains');
+      const cell = cellOf(point);
+      return {
+        test: { op: 'contains', point },
+        spans: REGION_LEVELS.map((level) => startingWith(`r${cell.slice(0, level)}\0`)),
+      };
+    }
+    default:
+      throw invalidArgument(`a _geo index takes within, or near with meters, or contains, and was given ${named}`);
+  }
+}
+
+/** Cells that follow one another share a span. */
+function pointSpans(cells: readonly Cell[]): Span[] {
+  const spans: Span[] = [];
+  for (const [at, cell] of cells.entries()) {
+    const before = cells[at - 1];
+    const isNext = before?.length === cell.length && Number.parseInt(cell, 4) === Number.parseInt(before, 4) + 1;
+    spans.push({ gte: isNext ? spans.pop()!.gte : `p${cell}`, lt: `p${cell}${AFTER}` });
+  }
+  return spans;
+}
+
+/** The exact test. No covering cell passes it. */
+export function isInPlace(test: PlaceTest, term: EncodedTerm): boolean {
+  if (test.op === 'anywhere') return true;
+  if (term[0] !== (test.op === 'contains' ? 'g' : 'p')) return false;
+  const geometry = decodePlace(term)!;
+  if (test.op === 'contains') return holds(geometry as Region, test.point);
+  const position = geometry.coordinates as Position;
+  return test.op === 'within' ? holds(test.region, position) : metersBetween(test.centre, position) <= test.meters;
+}

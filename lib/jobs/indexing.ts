@@ -1,0 +1,66 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { IndexState } from '../control/state.js';
+import { EVERY_KEY } from '../index/condition.js';
+import { fieldOfEntry } from '../index/entries.js';
+import { startingWith } from '../index/span.js';
+import { withDeclared } from '../kv/declared.js';
+import type { Intent } from '../kv/intent.js';
+import { writeMapping } from '../kv/mappings.js';
+import { writeObject } from '../kv/write.js';
+import { reissue } from '../object/change.js';
+import { mappingBucket } from '../object/lookup.js';
+import { plainSelection } from '../vnode/spec.js';
+import type { Visit, Walker } from './walk.js';
+
+/** Brings every object in line with an index that is being built or dropped. Writes from now on already are. */
+export async function reindex(walker: Walker, index: IndexState): Promise<void> {
+  const { control, state } = walker;
+  if (index.path === null && (!index.lookup || index.state === 'dropping')) return;
+  const intent: Intent = {
+    needsStored: true,
+    claims: (entry) => fieldOfEntry(entry) === index.field,
+    decide: (live) =>
+      live &&
+      ((stamp) => {
+        const siblings = live.siblings.map((sibling) => withDeclared(sibling, [index]));
+        const isSame = siblings.every(({ entries }, at) => isDeepStrictEqual(entries, live.siblings[at]!.entries));
+        return isSame ? undefined : reissue({ ...live, siblings }, stamp);
+      }),
+  };
+  const visit: Visit = async (call, address) =>
+    (await writeObject(call, address, intent, walker.durability)) ? 'changed' : 'matched';
+  // A failed write can hide an object from the pass and later be undone, so a pass counts only if it saw none.
+  for (let failures = -1; failures !== control.counters.failedWrites; await drainAll(walker)) {
+    failures = control.counters.failedWrites;
+    await drainAll(walker);
+    while (control.catalog.settings(state.bucket).lane.shards.some((shard) => shard.unsettledAt > 0)) {
+      await walker.call().awaitChange(control.network.attemptMs);
+    }
+    Object.assign(state, { cursor: null, matched: 0, failed: 0, failedKeys: [], firstFailure: null });
+    await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, false);
+  }
+}
+
+/** Removes all of an index's mappings, those left over from failed writes too. */
+export async function dropMappings(walker: Walker, { field }: IndexState): Promise<void> {
+  const { state } = walker;
+  await drainAll(walker);
+  state.cursor = null;
+  const selection = plainSelection(mappingBucket(state.bucket), { ...EVERY_KEY, span: startingWith(`\0${field}\0`) });
+  const visit: Visit = async (call, { key }) => {
+    const entryEnd = key.indexOf('\0', field.length + 1);
+    await writeMapping(
+      call,
+      { bucket: state.bucket, key: key.slice(entryEnd + 1) },
+      key.slice(0, entryEnd),
+      undefined,
+      walker.durability,
+    );
+    return 'passed';
+  };
+  await walker.walk(selection, visit, false);
+}
+
+async function drainAll({ control: { epochs, placement } }: Walker): Promise<void> {
+  await Promise.all(placement.owners.map((_, partition) => epochs.drain(partition)));
+}

@@ -1,0 +1,161 @@
+import { type ByteString, toText } from '../bytes.js';
+import { Call } from '../control/call.js';
+import type { Control } from '../control/control.js';
+import { resolveQuorum } from '../control/props.js';
+import type { JobState } from '../control/state.js';
+import { Throttle } from '../control/throttle.js';
+import { type ErrorCode, RingdexError } from '../errors.js';
+import { beyond, keyOf, type Row } from '../index/span.js';
+import { type Address, addressOf } from '../kv/address.js';
+import type { Durability } from '../kv/replicate.js';
+import { wholeSpan } from '../query/continuation.js';
+import { Harvest } from '../query/harvest.js';
+import type { Planner } from '../query/planner.js';
+import { Readiness } from '../query/readiness.js';
+import { Scatter } from '../query/scatter.js';
+import type { Selection } from '../vnode/spec.js';
+
+/** These pass with the outage that caused them. */
+const TRANSIENT: readonly ErrorCode[] = ['COVERAGE_INCOMPLETE', 'QUORUM_UNMET', 'TIMEOUT'];
+const BATCH_MAX = 256;
+const FAILURES_KEPT = 1000;
+
+/** Deals with one key. `isRetry` says that an earlier attempt may have taken effect. */
+export type Visit = (call: Call, address: Address, isRetry: boolean) => Promise<'changed' | 'matched' | 'passed'>;
+
+/** Takes a job through a selection in key order. No change can move an object in that order, so each is met once. */
+export class Walker {
+  readonly control: Control;
+  readonly state: JobState;
+  readonly #planner: Planner;
+  readonly #signal: AbortSignal;
+  readonly #throttle: Throttle | undefined;
+  /** Lets a handle's quota hold the job back. */
+  pace: ((count: number, call: Call) => Promise<void>) | undefined;
+
+  constructor(control: Control, planner: Planner, state: JobState, signal: AbortSignal) {
+    this.control = control;
+    this.state = state;
+    this.#planner = planner;
+    this.#signal = signal;
+    this.#throttle = state.recordsPerSecond ? new Throttle(control.runtime.clock, state.recordsPerSecond) : undefined;
+  }
+
+  get durability(): Durability {
+    const { w, nVal } = this.control.catalog.settings(this.state.bucket).props;
+    // Synced, because the job's place is.
+    return { w: resolveQuorum('w', w, nVal), pw: 0, sync: true };
+  }
+
+  call(): Call {
+    if (this.control.closing) throw new RingdexError('CLOSED', 'the cluster was closed before the job ended');
+    const call = new Call(this.control, { signal: this.#signal });
+    call.checkAborted();
+    return call;
+  }
+
+  /** Tries until it works, or fails for a reason that waiting cannot mend. */
+  async persist<Result>(work: (call: Call, isRetry: boolean) => Promise<Result>): Promise<Result> {
+    for (let isRetry = false; ; ) {
+      try {
+        return await work(this.call(), isRetry);
+      } catch (error) {
+        if (!(error instanceof RingdexError) || !TRANSIENT.includes(error.code)) throw error;
+        isRetry ||= error.outcome === 'unknown';
+        await this.call().pause(this.control.network.attemptMs / 2);
+      }
+    }
+  }
+
+  /** Goes on from the job's cursor, and moves it. `needsReady` is false only for the jobs that make indexes ready. */
+  async walk(selection: Selection, visit: Visit, needsReady: boolean): Promise<void> {
+    const { state, control } = this;
+    const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));
+    let reader: Reader | undefined;
+    const readBatch = async (call: Call): Promise<Row[]> => {
+      const used = reader ?? this.#open(call, selection, needsReady);
+      // A scan that has failed is begun again.
+      reader = undefined;
+      const rows = await used.next(batchMax);
+      reader = used;
+      return rows;
+    };
+    do {
+      const rows = await this.persist(readBatch);
+      if (rows.length === 0) continue;
+      await this.call().pause(this.#throttle?.book(rows.length) ?? 0);
+      await this.pace?.(rows.length, this.call());
+      await this.#visitAll(selection, rows, visit);
+      await this.persist(() => control.saver.save());
+    } while (!reader!.isDone());
+  }
+
+  #open(call: Call, selection: Selection, needsReady: boolean): Reader {
+    const { cursor } = this.state;
+    const inquiry = {
+      call,
+      planner: this.#planner,
+      harvest: new Harvest(),
+      consistency: 'current',
+      offset: 0,
+      allowPartial: false,
+      now: this.control.now(),
+    } as const;
+    const span = cursor === null ? wholeSpan(selection) : beyond(wholeSpan(selection), cursor);
+    const scatter = new Scatter(
+      inquiry,
+      { selection, output: 'rows', now: inquiry.now },
+      { partitions: selection.partitions, span },
+    );
+    const readiness = needsReady ? new Readiness(call, selection, false) : undefined;
+    return {
+      isDone: () => scatter.isDone,
+      async next(wanted) {
+        call.renew();
+        await readiness?.wait();
+        const rows = await scatter.next(wanted);
+        readiness?.verify();
+        return rows;
+      },
+    };
+  }
+
+  /** The counts and the cursor move together, so a restart that repeats the batch counts it once. */
+  async #visitAll({ bucket }: Selection, rows: readonly Row[], visit: Visit): Promise<void> {
+    const { state } = this;
+    const addresses = rows.map((row) => addressOf(bucket, keyOf(row), this.control.placement.ringSize));
+    const results = await Promise.allSettled(
+      addresses.map((address) => this.persist((call, isRetry) => visit(call, address, isRetry))),
+    );
+    const isFatal = (error: unknown): boolean =>
+      !(error instanceof RingdexError) || error.code === 'CLOSED' || this.#signal.aborted;
+    const fatal = results.find((result) => result.status === 'rejected' && isFatal(result.reason)) as
+      | PromiseRejectedResult
+      | undefined;
+    if (fatal && this.control.closing) throw fatal.reason;
+    for (const [at, result] of results.entries()) {
+      if (result.status === 'rejected' && !isFatal(result.reason))
+        this.#noteFailure(addresses[at]!.key, result.reason as RingdexError);
+      if (result.status === 'fulfilled' && result.value !== 'passed') state.matched += 1;
+      if (result.status === 'fulfilled' && result.value === 'changed') state.changed += 1;
+    }
+    if (fatal) throw fatal.reason;
+    state.cursor = rows.at(-1)!;
+  }
+
+  #noteFailure(key: ByteString, { code, message, holder }: RingdexError): void {
+    const { state } = this;
+    state.matched += 1;
+    state.failed += 1;
+    state.firstFailure ??= { code, message };
+    for (const one of [holder, toText(key)]) {
+      if (typeof one === 'string' && state.failedKeys.length < FAILURES_KEPT && !state.failedKeys.includes(one))
+        state.failedKeys.push(one);
+    }
+  }
+}
+
+interface Reader {
+  isDone(): boolean;
+  next(wanted: number): Promise<Row[]>;
+}

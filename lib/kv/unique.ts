@@ -1,0 +1,87 @@
+import { type ByteString, toBytes, toText } from '../bytes.js';
+import type { Call } from '../control/call.js';
+import { RingdexError, show } from '../errors.js';
+import { decodeEntry, type Entry } from '../index/entries.js';
+import { beyond, type Span, startingWith } from '../index/span.js';
+import { reissue } from '../object/change.js';
+import { liveAt } from '../object/expiry.js';
+import { entriesIn } from '../object/record.js';
+import { versionOf } from '../vnode/apply.js';
+import { type Address, addressOf } from './address.js';
+import { readMappings, writeMapping } from './mappings.js';
+import { readObject } from './read.js';
+import { type Durability, Replication } from './replicate.js';
+
+/** The write must let go of its terms and try again, because a key that it needs to settle is in use. */
+export class Contended extends Error {}
+
+/** Runs `work` as the only write that takes, keeps or gives up any of these terms. */
+export async function withTerms<Result>(
+  call: Call,
+  { bucket }: Address,
+  entries: Iterable<Entry>,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const { termLocks } = call.control;
+  const held: string[] = [];
+  try {
+    // Everyone locks in the same order.
+    for (const lock of Array.from(entries, (entry) => bucket + entry).sort()) {
+      await termLocks.enter(lock, call);
+      held.push(lock);
+    }
+    return await work();
+  } finally {
+    for (const lock of held) termLocks.leave(lock, call.progressAt);
+  }
+}
+
+/** Throws unless no other object has the entry, or can come to have it through a write that failed. */
+export async function claim(
+  call: Call,
+  address: Address,
+  entry: Entry,
+  now: number,
+  durability: Durability,
+): Promise<void> {
+  const { bucket } = address;
+  for (let span: Span | undefined = startingWith(''); span; ) {
+    const { keys, more } = await readMappings(call, { bucket, entry, span, countMax: 16, reverse: false, now });
+    for (const key of keys) {
+      if (key !== address.key)
+        await dismiss(call, addressOf(bucket, key, call.control.placement.ringSize), entry, now, durability);
+    }
+    span = more ? beyond(span, keys.at(-1)!) : undefined;
+  }
+}
+
+/** Deals with another key's mapping: either it holds the term, or the mapping is left over and goes. */
+async function dismiss(call: Call, other: Address, entry: Entry, now: number, durability: Durability): Promise<void> {
+  const { control } = call;
+  // Waiting for the lock could deadlock, since its holder may be waiting for this term.
+  const isLocked = control.locks.tryEnter(other.id);
+  try {
+    const isSettled = control.shard(other.bucket, other.partition).unsettledAt === 0;
+    const { object } = await readObject(call, other, { source: 'current', r: 1, pr: 0, reserveMs: 0 });
+    const live = liveAt(object, now);
+    if (live && entriesIn(live).includes(entry)) throw conflict(entry, other.key);
+    if (!isSettled && !isLocked) throw new Contended();
+    if (!isSettled)
+      await new Replication(call, other, durability).run((stamp) =>
+        versionOf(other.id, other.partition, reissue(live, stamp)),
+      );
+    await writeMapping(call, other, entry, undefined, durability);
+  } finally {
+    if (isLocked) control.locks.leave(other.id, call.progressAt);
+  }
+}
+
+function conflict(entry: Entry, holder: ByteString): RingdexError {
+  const { index, term } = decodeEntry(entry, true);
+  const shown = show(term instanceof Uint8Array ? Buffer.from(term).toString() : term);
+  const error = new RingdexError(
+    'CONFLICT',
+    `${index} is unique, and key ${show(toText(holder))} holds the term ${shown}`,
+  );
+  return Object.assign(error, { holder: toText(holder).includes('\ufffd') ? toBytes(holder) : toText(holder) });
+}

@@ -1,0 +1,116 @@
+import { toText } from '../bytes.js';
+import type { Call } from '../control/call.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
+import { applyOperators, type Operator } from '../filter/operators.js';
+import { decodeEntries, derivedFields, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
+import { checkLimit } from '../limits.js';
+import type { Change } from '../object/change.js';
+import { contextOfRead } from '../object/context.js';
+import type { Content, StoredObject } from '../object/record.js';
+import { CONTENT_TYPES, decodeValue, encodeValue } from '../object/value.js';
+import type { Address } from './address.js';
+import { checkFilter, composer, expiryOf, type Intent, type Terms } from './intent.js';
+
+/** The part of an update that is plain data, and so can outlive the process. */
+export interface Edit extends Terms {
+  readonly operators: readonly Operator[];
+  readonly add: readonly Entry[];
+  readonly remove: readonly Entry[];
+  /** Indexes to take all of the object's entries out of. */
+  readonly clear: readonly string[];
+}
+
+export interface Update extends Edit {
+  readonly transform?: ((value: unknown) => unknown) | undefined;
+  /** The handle's derived indexes. */
+  readonly derive?: ((value: unknown) => unknown) | undefined;
+  /** The encoded value to start from if the key is missing. */
+  readonly upsert?: Uint8Array | undefined;
+}
+
+export function updateIntent(call: Call, address: Address, update: Update): Intent {
+  return {
+    needsStored: true,
+    decide(live, now) {
+      if (!live && !update.upsert) {
+        throw new RingdexError(
+          'CONDITION_FAILED',
+          `key ${show(toText(address.key))} is missing: to create it, pass upsert`,
+        );
+      }
+      if (live) checkFilter(address, live, update);
+      return composer(call, address, live, updated(call, address, live, update, now));
+    },
+  };
+}
+
+/** It keeps meta, expiry and hand-written entries, and derives the others again. */
+export function updated(
+  call: Call,
+  address: Address,
+  live: StoredObject | undefined,
+  update: Update,
+  now: number,
+): Change {
+  const { encoding, derive, ttlMs } = update;
+  if (live && live.siblings.length > 1) {
+    const advice = 'put the merged value with the context first';
+    throw new RingdexError(
+      'CONFLICT',
+      `key ${show(toText(address.key))} has ${live.siblings.length} siblings: ${advice}`,
+    );
+  }
+  const { stamp: _, lastModified: __, expiresAt = 0, ...kept } = live?.siblings[0] ?? {};
+  const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
+  const changesValue = update.transform !== undefined || update.operators.length > 0;
+  const given = changesValue || derive ? decodeValue(encoding, old.value) : undefined;
+  const stale = live && derive ? derivedFields(derive(given)) : [];
+  const next = changesValue ? transformed(given, update) : given;
+  const value = changesValue ? encodeValue(encoding, next) : old.value;
+  checkLimit('valueBytesMax', value.length, 'the size of the value');
+  const derived = derive?.(next);
+  const entries = editEntries(
+    old.entries,
+    update,
+    [...stale, ...derivedFields(derived)],
+    parseEntries(undefined, derived),
+  );
+  return {
+    content: { ...old, value, entries },
+    context: live && contextOfRead(live),
+    expiresAt: live && ttlMs === undefined ? expiresAt : expiryOf(call, address, ttlMs, now),
+  };
+}
+
+function transformed(value: unknown, { transform, operators }: Update): unknown {
+  if (!transform) {
+    applyOperators(value, operators);
+    return value;
+  }
+  let next: unknown;
+  try {
+    next = transform(value);
+  } catch (cause) {
+    throw new RingdexError('ABORTED', `the update function threw: ${messageOf(cause)}`, { cause });
+  }
+  if (next instanceof Promise) next.catch(() => {});
+  if (next === undefined || next instanceof Promise)
+    throw invalidArgument(`the update function must return the new value at once, not ${show(next)}`);
+  return next;
+}
+
+function editEntries(
+  old: readonly Entry[],
+  { add, remove, clear }: Edit,
+  derivedNames: readonly string[],
+  derived: readonly Entry[],
+): Entry[] {
+  const removed = new Set(remove);
+  // Regions may share covering cells, so those are worked out again from the regions that remain.
+  const left = old.filter((entry) => !removed.has(entry) && !clear.includes(fieldOfEntry(entry)));
+  const whole = removed.size > 0 ? parseEntries(decodeEntries(left, true)) : left;
+  const written = [...whole, ...add].filter((entry) => !derivedNames.includes(fieldOfEntry(entry)));
+  const entries = [...new Set([...written, ...derived])].sort();
+  checkLimit('entriesMax', entries.length, 'the number of index entries');
+  return entries;
+}

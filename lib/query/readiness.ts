@@ -1,0 +1,62 @@
+import type { Call } from '../control/call.js';
+import type { IndexState } from '../control/state.js';
+import { RingdexError } from '../errors.js';
+import { conditionsOf } from '../index/expression.js';
+import type { Selection } from '../vnode/spec.js';
+
+/** Keeps a query off declared indexes that are not whole, so that it never gives a short answer. */
+export class Readiness {
+  readonly #call: Call;
+  readonly #selection: Selection;
+  readonly #usesLookup: boolean;
+  #all: readonly IndexState[] | undefined;
+  #relied: readonly IndexState[] | undefined;
+
+  constructor(call: Call, selection: Selection, usesLookup: boolean) {
+    this.#call = call;
+    this.#selection = selection;
+    this.#usesLookup = usesLookup;
+    if (usesLookup) this.#relied = this.#reliedOn();
+  }
+
+  /** Call before reading. It waits for builds, for as long as the timeout allows. */
+  wait(): Promise<void> | undefined {
+    if (this.#relied) return;
+    const relied = this.#reliedOn();
+    const unready = relied.find(({ state }) => state !== 'ready');
+    if (!unready) return void (this.#relied = relied);
+    const call = this.#call;
+    call.checkAborted();
+    if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
+    if (unready.state === 'building' && call.leftMs > 0) {
+      return call.awaitChange(call.leftMs).then(() => {
+        if (this.#reliedOn().every(({ state }) => state === 'ready')) call.noteProgress();
+        return this.wait();
+      });
+    }
+    const why = {
+      building: "is still being built: await its job's done",
+      failed: 'failed to build: create it again, or drop it',
+      dropping: 'is being dropped',
+      ready: '',
+    };
+    throw new RingdexError('INVALID_INDEX', `index ${unready.name} ${why[unready.state]}`);
+  }
+
+  /** Call after reading. */
+  verify(): void {
+    if (this.#all === this.#call.control.catalog.settings(this.#selection.bucket).indexes) return;
+    const [before, now] = [this.#relied!, this.#reliedOn()];
+    const changed = before.find((index) => !now.includes(index)) ?? now.find((index) => !before.includes(index));
+    if (changed)
+      throw new RingdexError('INVALID_INDEX', `index ${changed.name} was created or dropped during the query`);
+  }
+
+  #reliedOn(): readonly IndexState[] {
+    const { bucket, where } = this.#selection;
+    this.#all = this.#call.control.catalog.settings(bucket).indexes;
+    if (this.#all.length === 0) return this.#all;
+    const fields = conditionsOf(where).map(({ field }) => field.bytes);
+    return this.#all.filter(({ field, path }) => (path !== null || this.#usesLookup) && fields.includes(field));
+  }
+}
