@@ -8,7 +8,7 @@ interface Due {
 }
 
 /** Virtual time starts at 2030-01-01. */
-const EPOCH_MS = 1_893_456_000_000;
+export const EPOCH_MS = 1_893_456_000_000;
 const QUIET = Promise.resolve();
 
 /** Time that passes only when nothing else can happen. Timers due together fire in the order they were set. */

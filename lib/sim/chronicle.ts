@@ -11,10 +11,13 @@ export class Chronicle {
   readonly entries: HistoryEntry[] = [];
   /** Which call returned each context and continuation. */
   readonly tokens = new Map<string, number>();
+  /** The call that began each job. */
+  readonly jobs = new Map<number, Writable<RecordedCall>>();
   /** Handles from an earlier era make no more calls. */
   era = 0;
   readonly #now: () => number;
   readonly #open = new Set<Writable<RecordedCall>>();
+  readonly #lasting = new WeakSet<object>();
   readonly #openEvents = new Set<Writable<RecordedEvent>>();
   #order = 0;
 
@@ -22,11 +25,18 @@ export class Chronicle {
     this.#now = now;
   }
 
-  begin<Entry extends Call>(fields: Omit<Entry, 'id' | 'start' | 'end'>): Writable<Entry> {
+  /** The next number in the order of events. */
+  mark(): number {
+    return ++this.#order;
+  }
+
+  /** A call that `outlivesProcess` goes on through restarts. */
+  begin<Entry extends Call>(fields: Omit<Entry, 'id' | 'start' | 'end'>, outlivesProcess = false): Writable<Entry> {
     const start = ++this.#order;
     const call = { id: this.entries.length, start, end: start, startMs: this.#now(), ...fields } as Writable<Entry>;
     this.entries.push(call as Entry);
     this.#open.add(call);
+    if (outlivesProcess) this.#lasting.add(call);
     return call;
   }
 
@@ -52,8 +62,9 @@ export class Chronicle {
   }
 
   /** Ends all that is under way. A write keeps the outcome that it began with, which is unknown. */
-  cutOff(): void {
-    for (const call of this.#open) this.end(call as Writable<Call>, { error: UNFINISHED });
+  cutOff(isFinal: boolean): void {
+    for (const call of this.#open)
+      if (isFinal || !this.#lasting.has(call)) this.end(call as Writable<Call>, { error: UNFINISHED });
     this.endEvents(({ topic }) => topic !== 'phase');
   }
 }

@@ -19,7 +19,7 @@ export async function heal(lab: Lab): Promise<Anomaly[]> {
   try {
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
-    while (lab.engine.isBusy) await lab.world.clock.sleep(10);
+    while (lab.engine.isBusy) await lab.world.clock.sleep(50);
     await cluster.settle({ timeoutMs: HEALING_MS });
     // Any other repair would hide replicas that had failed to converge.
     if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
@@ -47,12 +47,23 @@ export async function readEverything(lab: Lab): Promise<void> {
   for (const [name, { keys, indexes }] of buckets) {
     const bucket = lab.bucket(name, { binary: true, encoding: 'buffer' });
     await bucket.getMany(keys.values()).catch(tolerate);
+    for (const { name: index, state } of await bucket.listIndexes()) if (state === 'ready') indexes.add(index);
     for (const index of indexes) await bucket.query({ index }).catch(tolerate);
     for (const key of keys.values()) {
-      const copies = (await bucket.inspect(key)).map((copy) => ({
+      const inspected = await bucket.inspect(key);
+      // Replicas reap what has expired each in its own time.
+      if (
+        inspected.some(({ siblings }) =>
+          siblings.some(({ expiresAt = Infinity }) => expiresAt <= lab.world.clock.now()),
+        )
+      )
+        continue;
+      const copies = inspected.map((copy) => ({
         ...copy,
         siblings: copy.siblings.map((sibling) => canonicalContent(sibling, 'buffer')),
-        entries: copy.entries.map(canonicalFields) as never,
+        entries: copy.entries
+          .filter(({ index }) => !index.endsWith('_geo'))
+          .map(canonicalFields) as RecordedInspection['copies'][number]['entries'],
       }));
       chronicle.end(chronicle.begin<RecordedInspection>({ kind: 'inspect', bucket: name, key, copies }), {});
     }

@@ -40,6 +40,31 @@ interface RecordedWrite extends RecordedCall {
 
 export interface RecordedPut extends RecordedWrite, RecordedContent {
   readonly kind: 'put';
+  /** With `startMs` and `endMs`: how long it lasts from when it was applied, or else when it expires. */
+  readonly ttlMs?: number;
+  readonly expiresAtMs?: number;
+  /** An update is recorded as a put of its result. If it failed, that is not known, and reads that could show it are not judged. */
+  readonly isOpaque?: boolean;
+  /** For an update that only raises top-level fields, from 0: by how much. */
+  readonly increments?: Readonly<Record<string, number>>;
+}
+
+/** An `updateWhere` or `deleteWhere`. It is acknowledged once it has run to its end. */
+export interface RecordedJob extends RecordedCall, Pick<RecordedPut, 'outcome' | 'increments'> {
+  readonly kind: 'job';
+  readonly query: RecordedQueryShape;
+  readonly deletes?: boolean;
+}
+
+/** A `createIndex`, acknowledged once its build has ended, or with `drops` a `dropIndex`. */
+export interface RecordedDeclaration extends RecordedCall, Pick<RecordedPut, 'outcome'> {
+  readonly kind: 'index';
+  readonly index: string;
+  readonly path?: string;
+  readonly unique?: boolean;
+  readonly drops?: boolean;
+  /** When the call itself returned, on the scale of `start` and `end`. */
+  readonly declaredAt?: number;
 }
 
 export interface RecordedDelete extends RecordedWrite {
@@ -135,7 +160,14 @@ export interface RecordedEvent {
 }
 
 export type HistoryEntry =
-  RecordedPut | RecordedDelete | RecordedGet | RecordedQuery | RecordedInspection | RecordedEvent;
+  | RecordedPut
+  | RecordedDelete
+  | RecordedGet
+  | RecordedQuery
+  | RecordedJob
+  | RecordedDeclaration
+  | RecordedInspection
+  | RecordedEvent;
 export type History = readonly HistoryEntry[];
 
 export type AnomalyKind =
@@ -148,6 +180,9 @@ export type AnomalyKind =
   | 'lost-write'
   | 'resurrected-key'
   | 'broken-condition'
+  | 'broken-unique'
+  | 'lost-update'
+  | 'repeated-update'
   | 'entry-mismatch'
   | 'diverged-replicas'
   /** Only from the simulator: a call failed, or the cluster did not settle, although every fault was healed. */

@@ -5,6 +5,7 @@ import type { Engine } from '../api/engine.js';
 import { Chronicle } from './chronicle.js';
 import type { Dice } from './dice.js';
 import { recordCluster, type Sightings } from './recorded-cluster.js';
+import { followJob } from './recorded-jobs.js';
 import { World } from './world.js';
 
 /** One process's life. */
@@ -60,6 +61,7 @@ export class Lab {
   async open(): Promise<void> {
     const engine = await this.world.open(this.#options);
     const cluster = recordCluster(new ClusterHandle(engine), this.chronicle, this.sightings);
+    for (const job of cluster.jobs()) followJob(this.chronicle, job);
     this.#openings.push({ engine, cluster, handles: new Map(), onKill: new Set() });
   }
 
@@ -87,7 +89,7 @@ export class Lab {
     // On a timer of its own, a kill comes between the process's steps and not within one.
     await (how === 'close' ? cluster.close() : this.world.clock.sleep(0));
     this.world.kill(how === 'power cut');
-    this.chronicle.cutOff();
+    this.chronicle.cutOff(false);
     for (const release of onKill) release();
     await this.open();
   }

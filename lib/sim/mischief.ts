@@ -1,4 +1,5 @@
 import type { FaultKind } from '../faults/types.js';
+import type { Chore } from './chores.js';
 import type { Dice } from './dice.js';
 
 /** A message rule whose nodes are picked among those that there are by then. */
@@ -21,10 +22,13 @@ export type Mischief = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'corrupt'; readonly key: string; readonly part: 'object' | 'entries' }
   | { readonly op: 'restart'; readonly how: 'close' | 'kill' | 'power cut' }
   | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean }
+  | ({ readonly op: 'chore' } & Chore)
   | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' }
 );
 
-const WEIGHTS: Readonly<Record<Mischief['op'], number>> = {
+type Kind = Exclude<Mischief['op'], 'chore'>;
+
+const WEIGHTS: Readonly<Record<Kind, number>> = {
   drop: 4,
   delay: 3,
   duplicate: 2,
@@ -46,13 +50,13 @@ const WEIGHTS: Readonly<Record<Mischief['op'], number>> = {
 };
 
 /** Each seed leaves out some kinds and leans on the rest, which finds more than an even mix would. */
-export function drawMix(dice: Dice): Record<Mischief['op'], number> {
+export function drawMix(dice: Dice): Record<Kind, number> {
   const mix = { ...WEIGHTS };
-  for (const op of Object.keys(mix) as Mischief['op'][]) mix[op] *= op === 'stop' ? 1 : dice.pick([0, 1, 1, 3]);
+  for (const op of Object.keys(mix) as Kind[]) mix[op] *= op === 'stop' ? 1 : dice.pick([0, 1, 1, 3]);
   return mix;
 }
 
-export function drawMischief(dice: Dice, mix: Record<Mischief['op'], number>, key: string): Mischief {
+export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string): Mischief {
   const op = dice.weighted(mix);
   const common = { node: dice.below(64), forMs: dice.pick([30, 200, 700, 1500, 3000]) };
   switch (op) {

@@ -1,4 +1,5 @@
 import type { Fault, MessageRule } from '../faults/types.js';
+import { startChore } from './chores.js';
 import type { Lab } from './lab.js';
 import type { DrawnRule, Mischief } from './mischief.js';
 
@@ -72,6 +73,8 @@ export class Nemesis {
       case 'remove':
         if (length <= NODES_MIN || !this.#claimHarm(node)) return;
         return this.#shrink(() => cluster.remove(node)).finally(() => (this.#hasHiddenHarm = false));
+      case 'chore':
+        return startChore(mischief, (name) => this.#lab.bucket(name));
       case 'repair':
         return cluster.repair();
     }

@@ -27,6 +27,8 @@ export class Player {
     await cluster.createBucketType('siblings', { allowMult: true });
     cluster.bucket('plain');
     cluster.bucket('carts', { type: 'siblings' });
+    await (await cluster.bucket('accounts').createIndex('email_bin', { unique: true })).done;
+    await (await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' })).done;
   }
 
   /** Each client makes its calls in turn, none before its time. */

@@ -2,17 +2,22 @@ import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { writeAll } from '../api/bulk.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
 import type { AnyQuery, Page, Row, RowValue } from '../api/query-types.js';
-import { RingdexError } from '../errors.js';
+import type { Update, UpdateOptions } from '../api/update-types.js';
+import type { BucketProps } from '../control/options.js';
+import { RingdexError, type WriteOutcome } from '../errors.js';
+import { EPOCH_MS } from '../runtime/virtual-clock.js';
 import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
 import type { Chronicle } from './chronicle.js';
 import type {
   RecordedContent,
   RecordedDelete,
   RecordedGet,
+  RecordedPut,
   RecordedQuery,
   RecordedQueryShape,
   RecordedRow,
 } from './history.js';
+import { incrementsOf, recordJobs } from './recorded-jobs.js';
 
 /** The same object, with some of its methods replaced. */
 export function overriding<Target extends object>(target: Target, overrides: object): Target {
@@ -32,6 +37,10 @@ export function nameOf(bucket: Pick<Bucket, 'name' | 'type'>): string {
 
 function codeOf(error: unknown): string {
   return error instanceof RingdexError ? error.code : 'ERROR';
+}
+
+function outcomeOf(error: unknown): WriteOutcome {
+  return (error instanceof RingdexError && error.outcome) || 'unknown';
 }
 
 /** Puts a bucket's gets, writes and queries into the history. */
@@ -64,6 +73,8 @@ export function recordBucket(
         },
       ),
     query: (query: AnyQuery) => recorder.query(query),
+    update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => recorder.update(key, update, given),
+    ...recordJobs(bucket, nameOf(bucket), chronicle),
     count: (query: AnyQuery) => recorder.count(query),
     stream: (query: AnyQuery) => recorder.stream(query),
   };
@@ -74,7 +85,7 @@ export function recordBucket(
   });
 }
 
-const PARKED = new Set<string | symbol>(['put', 'delete', 'putMany', 'get', 'getMany', 'query']);
+const PARKED = new Set<string | symbol>(['put', 'update', 'delete', 'putMany', 'get', 'getMany', 'query']);
 
 type Derive = NonNullable<BucketOptions['indexes']>;
 
@@ -110,6 +121,49 @@ class Recorder {
       indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value)) },
     });
     return this.#write('put', key, options, describe, () => this.#bucket.put(key, value, options));
+  }
+
+  /** It is recorded as a put of its result, which replaces the one sibling that it found. */
+  async update(
+    key: Key,
+    update: Update<unknown>,
+    options: UpdateOptions<unknown> = {},
+  ): Promise<BucketObject<unknown>> {
+    const chronicle = this.#chronicle;
+    const unknown = {
+      outcome: 'unknown',
+      allowMult: 'unknown',
+      value: undefined,
+      indexes: {},
+      isOpaque: true,
+    } as const;
+    const call = chronicle.begin<RecordedPut>({
+      kind: 'put',
+      bucket: this.#name,
+      key: canonical(key),
+      ...unknown,
+      increments: incrementsOf(update, options),
+    });
+    try {
+      const result = await this.#bucket.update(key, update, options);
+      if (!chronicle.tokens.has(result.context)) chronicle.tokens.set(result.context, call.id);
+      const expiry =
+        result.expiresAt === undefined ? {} : { expiresAtMs: result.expiresAt - EPOCH_MS, increments: undefined };
+      const content = canonicalContent(result, this.#encoding);
+      const partition = this.#bucket.partitionOf(key);
+      chronicle.end<RecordedPut>(call, {
+        outcome: 'acknowledged',
+        allowMult: false,
+        isOpaque: false,
+        partition,
+        ...content,
+        ...expiry,
+      });
+      return result;
+    } catch (error) {
+      chronicle.end<RecordedPut>(call, { outcome: outcomeOf(error), error: codeOf(error) });
+      throw error;
+    }
   }
 
   delete(key: Key, options: DeleteOptions = {}): Promise<void> {
@@ -222,7 +276,7 @@ class Recorder {
   async #write<Result extends PutResult | void>(
     kind: 'put' | 'delete',
     key: Key,
-    options: DeleteOptions,
+    options: PutOptions,
     describe: () => object,
     write: () => Promise<Result>,
   ): Promise<Result> {
@@ -244,8 +298,15 @@ class Recorder {
       condition: options.ifAbsent ? 'ifAbsent' : options.ifUnchanged ? 'ifUnchanged' : undefined,
       ...described,
     });
-    const before = this.#allowsMult();
-    void before.then((allowMult) => (call.allowMult = allowMult ?? 'unknown'));
+    const before = this.#props();
+    void before.then((props) => {
+      const { ttlMs = props?.ttlMs } = options;
+      Object.assign(
+        call,
+        { allowMult: props?.allowMult ?? 'unknown' },
+        kind === 'put' && ttlMs && { ttlMs: Math.ceil(ttlMs) },
+      );
+    });
     try {
       const result = await write();
       // A get that returned the same context knew at least as much.
@@ -253,21 +314,18 @@ class Recorder {
       chronicle.end<RecordedDelete>(call, { outcome: 'acknowledged' });
       return result;
     } catch (error) {
-      const outcome = error instanceof RingdexError ? (error.outcome ?? 'unknown') : 'unknown';
-      chronicle.end<RecordedDelete>(call, { outcome, error: codeOf(error) });
+      chronicle.end<RecordedDelete>(call, { outcome: outcomeOf(error), error: codeOf(error) });
       throw error;
     } finally {
-      void Promise.all([before, this.#allowsMult()]).then(([first, last = first]) => {
-        if (first !== last) call.allowMult = 'unknown';
+      void Promise.all([before, this.#props()]).then(([first, last = first]) => {
+        if (first?.allowMult !== last?.allowMult) call.allowMult = 'unknown';
+        if (first?.ttlMs !== last?.ttlMs) Object.assign(call, { isOpaque: true });
       });
     }
   }
 
   /** Undefined once the cluster is closing. */
-  #allowsMult(): Promise<boolean | undefined> {
-    return this.#bucket.props().then(
-      ({ allowMult }) => allowMult,
-      () => undefined,
-    );
+  #props(): Promise<BucketProps | undefined> {
+    return this.#bucket.props().catch(() => undefined);
   }
 }

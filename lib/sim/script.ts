@@ -1,4 +1,5 @@
 import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
+import { drawChore } from './chores.js';
 import type { Dice } from './dice.js';
 import { drawMischief, drawMix, type Mischief } from './mischief.js';
 import { type Operation, Workload } from './workload.js';
@@ -17,6 +18,7 @@ export interface Script {
 }
 
 const HEALED_SHARE = 0.1;
+const CHORE_CHANCE = 0.02;
 
 export function drawScript(dice: Dice, operations: number): Script {
   const cluster = {
@@ -36,6 +38,14 @@ export function drawScript(dice: Dice, operations: number): Script {
     atMs += dice.below(2 * gapMs);
     if (!afterHealing && dice.chance(mischiefChance)) {
       steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawMischief(dice, mix, workload.key()) });
+    }
+    if (!afterHealing && workload.isRich && dice.chance(CHORE_CHANCE)) {
+      steps.push({
+        number: steps.length,
+        atMs,
+        by: 'nemesis',
+        action: { op: 'chore', node: 0, forMs: 0, ...drawChore(dice) },
+      });
     }
     steps.push({
       number: steps.length,

@@ -55,7 +55,7 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
   const ended = await lab.world.clock
     .drive(conduct(lab, steps, scenario, dice), limits.simulatedMsMax)
     .finally(() => lab.world.kill(false));
-  lab.chronicle.cutOff();
+  lab.chronicle.cutOff(true);
   lab.chronicle.endEvents(() => true);
   if (!ended && scenario) {
     throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
@@ -132,7 +132,7 @@ function countCalls(history: History): Omit<RunCounts, 'faultHits'> {
     if (entry.kind === 'query') {
       counts[entry.error ? 'queriesFailed' : 'queriesAnswered'] += 1;
       counts.rowsReturned += entry.rows?.length ?? 0;
-    } else if ('outcome' in entry) {
+    } else if (entry.kind === 'put' || entry.kind === 'delete') {
       if (entry.outcome === 'acknowledged') counts.acknowledged += 1;
       else if (!VERDICTS.has(entry.error)) counts.failed += 1;
     }

@@ -1,10 +1,11 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { DeleteOptions, Indexes } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
+import type { Operators } from '../api/update-types.js';
 import type { Dice } from './dice.js';
 import { COLOURS, drawQuery, drawSize } from './queries.js';
 
-export const BUCKETS = ['plain', 'siblings/carts'] as const;
+export const BUCKETS = ['plain', 'siblings/carts', 'accounts', 'counters'] as const;
 export type BucketName = (typeof BUCKETS)[number];
 
 export interface Item {
@@ -19,7 +20,15 @@ type Guard = 'none' | 'context' | 'ifUnchanged' | 'ifAbsent';
 
 /** One call by a client. `via` picks among the nodes that there are by then. */
 export type Operation = { readonly bucket: BucketName; readonly via?: number } & (
-  | { readonly op: 'put'; readonly key: string; readonly value: Item; readonly indexes: Indexes; readonly guard: Guard }
+  | {
+      readonly op: 'put';
+      readonly key: string;
+      readonly value: Item;
+      readonly indexes: Indexes;
+      readonly guard: Guard;
+      readonly ttlMs?: number;
+    }
+  | { readonly op: 'update'; readonly key: string; readonly update: Operators }
   | { readonly op: 'delete'; readonly key: string; readonly guard: Guard }
   | { readonly op: 'get'; readonly key: string; readonly r?: number }
   | { readonly op: 'query' | 'stream' | 'count'; readonly query: AnyQuery }
@@ -30,13 +39,20 @@ export type Operation = { readonly bucket: BucketName; readonly via?: number } &
 export class Workload {
   readonly #dice: Dice;
   readonly #keys: number;
-  readonly #weights: Record<Operation['op'], number>;
+  readonly #weights: Record<Operation['op'] | 'claim' | 'increment', number>;
+  /** Half of the seeds use updates, expiry, unique terms and background work. */
+  readonly isRich: boolean;
 
   constructor(dice: Dice) {
     this.#dice = dice;
     this.#keys = dice.pick([6, 20, 40, 60]);
     const [put, query] = [dice.between(20, 50), dice.between(10, 30)];
+    this.isRich = dice.chance(0.5);
+    const extra = (): number => (this.isRich ? dice.between(3, 15) : 0);
     this.#weights = {
+      update: extra(),
+      claim: extra(),
+      increment: extra(),
       put,
       delete: dice.between(2, 15),
       get: dice.between(5, 20),
@@ -70,7 +86,21 @@ export class Workload {
           value,
           indexes: { colour_bin: value.colour, size_int: value.size, tag_bin: tags },
           guard: guard(),
+          ...(this.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
         };
+      }
+      case 'update':
+        return {
+          op,
+          ...common,
+          key: this.key(),
+          update: { $set: { id, colour: dice.pick(COLOURS) }, addIndexes: { tag_bin: dice.pick(COLOURS) } },
+        };
+      case 'claim':
+        return this.#claim(id, { ...common, bucket: 'accounts', key: `a${dice.below(4)}` });
+      case 'increment': {
+        const at = { ...common, bucket: 'counters', key: `c${dice.below(6)}` } as const;
+        return dice.chance(0.75) ? { op: 'update', ...at, update: { $inc: { hits: 1 } } } : { op: 'get', ...at };
       }
       case 'delete':
         return { op, ...common, key: this.key(), guard: dice.chance(0.7) ? 'none' : 'context' };
@@ -79,10 +109,33 @@ export class Workload {
       case 'query':
       case 'stream':
       case 'count':
-        return { op, ...common, query: drawQuery(dice, () => this.key()) };
+        return { op, ...common, query: this.#query(bucket) };
       case 'nextPage':
         return { op, ...common };
     }
+  }
+
+  #query(bucket: BucketName): AnyQuery {
+    const dice = this.#dice;
+    const isDeclared = this.isRich && bucket === 'plain' && dice.chance(0.15);
+    return isDeclared ? { index: 'hue_bin', eq: dice.pick(COLOURS) } : drawQuery(dice, () => this.key());
+  }
+
+  /** A few keys fight over fewer unique terms. */
+  #claim(id: number, at: { bucket: 'accounts'; key: string }): Operation {
+    const dice = this.#dice;
+    const colour = dice.pick(COLOURS.slice(0, 3));
+    const op = dice.weighted({ put: 6, delete: 2, query: 2 });
+    if (op === 'query') return { op, bucket: at.bucket, query: { index: 'email_bin', eq: colour } };
+    if (op === 'delete') return { op, ...at, guard: 'none' };
+    return {
+      op,
+      ...at,
+      value: { id, colour, size: 0 },
+      indexes: { email_bin: colour },
+      guard: 'none',
+      ...(dice.chance(0.1) && { ttlMs: 200 }),
+    };
   }
 }
 
@@ -99,9 +152,11 @@ export class Client {
     const bucket = open(operation.bucket);
     switch (operation.op) {
       case 'put': {
-        const options = { ...this.#guard(operation), indexes: operation.indexes, via };
+        const options = { ...this.#guard(operation), indexes: operation.indexes, ttlMs: operation.ttlMs, via };
         return this.#remember(operation, await bucket.put(operation.key, operation.value, options));
       }
+      case 'update':
+        return this.#remember(operation, await bucket.update(operation.key, operation.update, { upsert: {}, via }));
       case 'delete':
         return bucket.delete(operation.key, { ...this.#guard(operation), via });
       case 'get':

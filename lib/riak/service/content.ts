@@ -32,7 +32,7 @@ export function toPutOptions(content: Content): ContentOptions & WirePutOptions 
     else keep('meta', key, value);
   }
   return {
-    indexes: parseIndexes(content.indexes) as ContentOptions['indexes'],
+    indexes: parseIndexes(content.indexes) as object as ContentOptions['indexes'],
     meta: Object.fromEntries(meta),
     contentType: (contentType ? textOf(contentType, 'a content type') : UNTYPED) + charsetSuffix(charset),
     ...(attributes.length > 0 && { [WIRE]: { attributes } }),

@@ -1,12 +1,15 @@
-import type { Anomaly, History, RecordedQuery } from '../history.js';
+import type { Anomaly, History, RecordedContent, RecordedQuery } from '../history.js';
+import { Declarations, writesOfJobs } from './background.js';
 import { checkConditions } from './conditions.js';
 import { agreedSighting, checkCopies } from './copies.js';
+import { checkCounters } from './counters.js';
 import { checkSightings, type Sighting } from './gets.js';
 import { checkQueries } from './queries.js';
 import { getOrAdd } from './search.js';
 import { checkShaped, isPlain } from './shapes.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
+import { checkUnique } from './unique.js';
 import { type Call, callsOf } from './validate.js';
 
 /**
@@ -26,32 +29,23 @@ export function checkHistory(history: History): Anomaly[] {
     .sort((one, other) => startOf(one) - startOf(other));
 }
 
-function checkBucket(own: readonly Call[], calls: ReadonlyMap<number | undefined, Call>): Anomaly[] {
-  const found: Anomaly[][] = [];
-  const queries: RecordedQuery[] = [];
-  const keys = new Map<Bytes, { writes: Write[]; sightings: Sighting[] }>();
-  for (const call of own) {
-    if (call.kind === 'query') {
-      if (call.rows || call.count !== undefined) queries.push(call);
-      continue;
-    }
-    const { writes, sightings } = getOrAdd(keys, bytesOf(call.key), () => ({ writes: [], sightings: [] }));
-    if (call.kind === 'inspect') {
-      found.push(checkCopies(call));
-      const sighting = agreedSighting(call);
-      if (sighting) sightings.push(sighting);
-    } else if (call.kind !== 'get') writes.push(call);
-    else if (call.siblings) sightings.push({ call, siblings: call.siblings, vnodes: call.vnodes ?? [] });
-  }
-  const sourceOf = ({ contextFrom }: Write): Source | undefined => calls.get(contextFrom) as Source | undefined;
+function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefined, Call>): Anomaly[] {
+  const own = given.filter((call) => !((call.kind === 'job' || call.kind === 'index') && call.outcome === 'not-applied'));
+  const declarations = new Declarations(own);
+  const jobs = own.filter((call) => call.kind === 'job');
+  const queries = own.filter((call) => call.kind === 'query').filter((call) => (call.rows ?? call.count) !== undefined && declarations.cover(call));
+  const found = own.filter((call) => call.kind === 'inspect').map(checkCopies);
+  const { keys, sources } = byKey(own, declarations);
+  const sourceOf = ({ contextFrom }: Write): Source | undefined => sources.get(contextFrom);
   const timelines = new Map<Bytes, Timeline>();
   for (const [key, { writes, sightings }] of keys) {
-    const timeline = new Timeline(writes, sourceOf);
+    const timeline = new Timeline([...writes, ...writesOfJobs(jobs, writes)], sourceOf);
     timelines.set(key, timeline);
-    found.push(checkSightings(timeline, sightings), checkConditions(timeline, sourceOf));
+    found.push(checkSightings(timeline, sightings), checkConditions(timeline, sourceOf), checkCounters(writes, jobs, sightings, declarations));
   }
-  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined =>
-    calls.get(continues) as RecordedQuery | undefined;
+  const finals = [...keys.values()].flatMap(({ sightings }) => sightings.filter(({ call }) => call.kind === 'inspect'));
+  found.push(checkUnique(timelines, finals, declarations));
+  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined => calls.get(continues) as RecordedQuery | undefined;
   found.push(checkQueries(queries.filter(isPlain), timelines, previousOf));
   for (const query of queries.filter((one) => !isPlain(one))) {
     const earlier: RecordedQuery[] = [];
@@ -59,4 +53,32 @@ function checkBucket(own: readonly Call[], calls: ReadonlyMap<number | undefined
     found.push(checkShaped(query, timelines, earlier));
   }
   return found.flat();
+}
+
+interface Sorted {
+  readonly keys: Map<Bytes, { writes: Write[]; sightings: Sighting[] }>;
+  /** The calls that can have given a context, by id. */
+  readonly sources: Map<number | undefined, Source>;
+}
+
+function byKey(calls: readonly Call[], declarations: Declarations): Sorted {
+  const { keys, sources }: Sorted = { keys: new Map(), sources: new Map() };
+  const complete = (siblings: readonly RecordedContent[]): RecordedContent[] => siblings.map((one) => declarations.complete(one));
+  for (const call of calls) {
+    if (!('key' in call)) continue;
+    const { writes, sightings } = getOrAdd(keys, bytesOf(call.key), () => ({ writes: [], sightings: [] }));
+    if (call.kind === 'delete') {
+      writes.push(call);
+    } else if (call.kind === 'put') {
+      const put = declarations.complete(call);
+      writes.push(put);
+      sources.set(call.id, put);
+    } else {
+      const seen = call.kind === 'inspect' ? agreedSighting(call) : call.siblings && { call, siblings: call.siblings, vnodes: call.vnodes ?? [] };
+      const siblings = seen && complete(seen.siblings);
+      if (siblings) sightings.push({ ...seen, siblings });
+      if (call.kind === 'get') sources.set(call.id, { ...call, siblings });
+    }
+  }
+  return { keys, sources };
 }

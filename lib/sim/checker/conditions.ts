@@ -2,7 +2,7 @@ import type { Anomaly } from '../history.js';
 import { anomalyOf, nameOf } from './report.js';
 import { rank } from './search.js';
 import { contentOf } from './terms.js';
-import { isAcknowledged, type Sibling, type Source, type Timeline, type Write } from './timeline.js';
+import { expiryOf, isAcknowledged, type Sibling, type Source, type Timeline, type Write } from './timeline.js';
 
 interface Breach {
   readonly reason: string;
@@ -11,6 +11,9 @@ interface Breach {
 
 /** Finds the acknowledged writes to one key whose condition cannot have held. */
 export function checkConditions(timeline: Timeline, sourceOf: (write: Write) => Source | undefined): Anomaly[] {
+  // Expiry and unseen writes change a key in ways that these checks do not follow.
+  if (timeline.siblings.some(({ write }) => expiryOf(write)[0] < Infinity || (write.kind === 'put' && write.isOpaque)))
+    return [];
   const anomalies: Anomaly[] = [];
   const lastDeleteEnd = deleteEnds(timeline);
   const winners = new Map<string, Write>();

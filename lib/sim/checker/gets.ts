@@ -34,6 +34,7 @@ function judge(
   showsLater: (sibling: Sibling) => boolean,
 ): Finding | undefined {
   const states = timeline.during(call);
+  if (states.isOpaque) return undefined;
   const isShown = ({ content }: Sibling): boolean => shown.some(({ signature }) => signature === content.signature);
   const missed = missedPut(states, call.start, isShown);
   const kind = missed && !showsLater(missed) ? 'lost-write' : 'stale-get';

@@ -92,7 +92,8 @@ function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>): RowFinding
     }
     const timeline = timelines.get(row.key) ?? NEVER_WRITTEN;
     const givesRow = ({ content }: Sibling): boolean => gives(index, row, content);
-    if (sometimes(timeline.during(call), givesRow)) return [];
+    const states = timeline.during(call);
+    if (states.isOpaque || sometimes(states, givesRow)) return [];
     const { text, others } = whyImpossible(
       timeline,
       call,
@@ -122,7 +123,7 @@ function omissions(page: Page, timelines: ReadonlyMap<Bytes, Timeline>, standing
     .flatMap((row): RowFinding[] => {
       const states = timelines.get(row.key)!.during(call);
       const givesRow = ({ content }: Sibling): boolean => gives(selection.index, row, content);
-      if (!always(states, givesRow)) return [];
+      if (states.isOpaque || !always(states, givesRow)) return [];
       const { write } = states.possible.findLast(
         (one) => givesRow(one) && isAcknowledged(one) && one.write.end < call.start,
       )!;

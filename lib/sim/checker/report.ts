@@ -1,6 +1,6 @@
 import type { Anomaly, AnomalyKind, RecordedCall, RecordedKey } from '../history.js';
 import { type Bytes, bytesOf, showTerm, textOf } from './terms.js';
-import type { Interval, Sibling, Timeline, Write } from './timeline.js';
+import { expiryOf, type Interval, type Sibling, type Timeline, type Write } from './timeline.js';
 
 type Call = RecordedCall & { readonly kind: string; readonly vnodes?: readonly number[] };
 
@@ -41,6 +41,8 @@ export function whyImpossible(
   matches: (write: Write) => boolean,
 ): { text: string; others: Write[] } {
   const old = writers.findLast(({ write }) => write.start <= read.end);
+  if (old && expiryOf(old.write)[1] <= (read.startMs ?? -Infinity))
+    return { text: `${nameOf(old.write)} had expired`, others: [old.write] };
   if (old?.replacedBy) {
     const text = `${nameOf(old.replacedBy)}, acknowledged earlier, had replaced ${nameOf(old.write)}`;
     return { text, others: [old.replacedBy, old.write] };

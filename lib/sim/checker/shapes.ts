@@ -50,7 +50,8 @@ export function checkShaped(
   return findings.map((finding) => anomalyOf(call, keyOf(finding.key), finding));
 }
 
-function statesOf({ possible, certain, mayBeAbsent }: States): Sibling[][] | undefined {
+function statesOf({ possible, certain, mayBeAbsent, isOpaque }: States): Sibling[][] | undefined {
+  if (isOpaque) return;
   const uncertain = possible.filter((sibling) => !certain.includes(sibling));
   if (possible.every(({ write }) => !write.allowMult))
     return [...(mayBeAbsent ? [[]] : []), ...possible.map((one) => [one])];

@@ -27,6 +27,8 @@ export interface States {
   readonly certain: readonly Sibling[];
   /** Whether the state without any sibling is among them. */
   readonly mayBeAbsent: boolean;
+  /** Some state is not known, so nothing can be ruled out. */
+  readonly isOpaque: boolean;
 }
 
 /** Whether every state passes a test that one sibling is enough to pass, such as giving a row. */
@@ -40,6 +42,13 @@ export function sometimes(states: States, passes: (sibling: Sibling) => boolean)
 
 export function isAcknowledged({ write }: Version): boolean {
   return write.outcome === 'acknowledged';
+}
+
+/** The bounds on when it expires, each widened past the rounding of clocks. */
+export function expiryOf(write: Write): [earliestMs: number, latestMs: number] {
+  const { ttlMs, expiresAtMs, startMs = -Infinity, endMs = Infinity } = write as RecordedPut;
+  if (expiresAtMs !== undefined) return [expiresAtMs - 1, expiresAtMs + 1];
+  return ttlMs ? [startMs + ttlMs - 1, endMs + ttlMs + 1] : [Infinity, Infinity];
 }
 
 function isSibling(version: Version): version is Sibling {
@@ -77,18 +86,23 @@ export class Timeline {
   }
 
   /** `except` leaves a write's own effect out, to give the states that it may have met. */
-  during({ start, end }: Interval, except?: Write): States {
+  during({ start, end, startMs = -Infinity, endMs = Infinity }: Interval, except?: Write): States {
     const begun = rank(this.versions, ({ write }) => write.start <= end);
     const possible: Sibling[] = [];
     let isUnwritten = this.#firstAcknowledgedAt >= start;
     for (const at of this.#lasting.reaching(start, 0, begun)) {
       const version = this.versions[at]!;
       if (version.write === except) continue;
-      if (isSibling(version)) possible.push(version);
-      else isUnwritten = true;
+      const [earliest, latest] = expiryOf(version.write);
+      if (isSibling(version) && startMs < latest) possible.push(version);
+      if (!isSibling(version) || endMs > earliest) isUnwritten = true;
     }
-    const certain = possible.filter((one) => isAcknowledged(one) && one.write.end < start && one.threatenedAt > end);
-    return { possible, certain, mayBeAbsent: isUnwritten && certain.length === 0 };
+    const certain = possible.filter(
+      (one) =>
+        isAcknowledged(one) && one.write.end < start && one.threatenedAt > end && !(endMs > expiryOf(one.write)[0]),
+    );
+    const isOpaque = possible.some(({ write }) => write.kind === 'put' && write.isOpaque);
+    return { possible, certain, mayBeAbsent: isUnwritten && certain.length === 0, isOpaque };
   }
 
   /** The puts that wrote just this, by start. */

@@ -53,7 +53,10 @@ function leftNoTrace({ kind, outcome, error, siblings, rows }: Fields): boolean 
 
 function callRules({ kind, id, bucket, start, end, vnodes }: Fields): Rule[] {
   return [
-    [typeof kind === 'string' && Object.hasOwn(RULES, kind), 'kind must be put, delete, get, query, inspect or event'],
+    [
+      typeof kind === 'string' && Object.hasOwn(RULES, kind),
+      'kind must be put, delete, get, query, job, index, inspect or event',
+    ],
     [Number.isFinite(id), 'id must be a number'],
     [typeof bucket === 'string', 'bucket must be a string'],
     [Number.isFinite(start) && typeof end === 'number', 'start and end must be numbers'],
@@ -73,6 +76,10 @@ const RULES: Readonly<Record<Call['kind'], (entry: Fields) => Rule[]>> = {
     [siblings === undefined ? error !== undefined : every(siblings, isContent), `siblings ${SIBLINGS}`],
   ],
   query: queryRules,
+  job: ({ query }) => [[isFields(query), 'query must be an object']],
+  index: ({ index, path }) => [
+    [typeof index === 'string' && (path === undefined || typeof path === 'string'), 'index and path must be strings'],
+  ],
   inspect: ({ key, copies }) => [
     keyRule(key),
     [every(copies, isCopy), 'copies must be an array of { vnode, node, primary, siblings, entries }'],

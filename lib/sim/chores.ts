@@ -1,0 +1,51 @@
+import type { Bucket } from '../api/bucket-types.js';
+import type { AnyQuery } from '../api/query-types.js';
+import type { IndexOptions } from '../api/update-types.js';
+import type { Dice } from './dice.js';
+import { COLOURS } from './queries.js';
+
+/** Background work that is started in the thick of the faults. */
+export type Chore =
+  | { readonly task: 'createIndex'; readonly index: string; readonly options: IndexOptions }
+  | { readonly task: 'dropIndex'; readonly index: string }
+  | { readonly task: 'updateWhere' | 'deleteWhere'; readonly query: AnyQuery; readonly recordsPerSecond: number };
+
+export function drawChore(dice: Dice): Chore {
+  const task = dice.weighted({ createIndex: 5, dropIndex: 1, updateWhere: 4, deleteWhere: 0.3 });
+  const index = dice.pick(['hue_bin', 'hue_bin', 'colour_bin', 'tag_bin']);
+  const recordsPerSecond = dice.pick([5, 20, 1000]);
+  switch (task) {
+    case 'createIndex': {
+      const options = index === 'hue_bin' ? { path: 'colour', lookup: dice.chance(0.5) } : { lookup: true };
+      return { task, index, options: { ...options, recordsPerSecond: recordsPerSecond * 4 } };
+    }
+    case 'dropIndex':
+      return { task, index };
+    case 'updateWhere':
+      return {
+        task,
+        query: dice.pick<AnyQuery>([{ index: '$bucket' }, { index: 'hits_int', gte: 1 }]),
+        recordsPerSecond,
+      };
+    case 'deleteWhere':
+      return { task, query: { index: 'colour_bin', eq: dice.pick(COLOURS) }, recordsPerSecond: 1000 };
+  }
+}
+
+export function startChore(chore: Chore, open: (name: 'plain' | 'counters') => Bucket): Promise<unknown> {
+  switch (chore.task) {
+    case 'createIndex':
+      return open('plain').createIndex(chore.index, chore.options);
+    case 'dropIndex':
+      return open('plain').dropIndex(chore.index);
+    case 'updateWhere':
+      // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
+      return open('counters').updateWhere(
+        chore.query,
+        { $inc: { hits: 1, visits: 1 } },
+        { recordsPerSecond: chore.recordsPerSecond },
+      );
+    case 'deleteWhere':
+      return open('plain').deleteWhere(chore.query, { recordsPerSecond: chore.recordsPerSecond });
+  }
+}

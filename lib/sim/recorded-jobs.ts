@@ -1,0 +1,78 @@
+import type { Bucket } from '../api/bucket-types.js';
+import type { AnyQuery } from '../api/query-types.js';
+import type { IndexOptions, JobOptions, Update, UpdateOptions } from '../api/update-types.js';
+import { RingdexError } from '../errors.js';
+import type { Job } from '../jobs/types.js';
+import { canonicalFields } from './canonical.js';
+import type { Chronicle, Writable } from './chronicle.js';
+import type { RecordedDeclaration, RecordedJob, RecordedQueryShape } from './history.js';
+
+type Lasting = Writable<RecordedJob> | Writable<RecordedDeclaration>;
+
+/** What an update adds to top-level fields, if that is all that it does. */
+export function incrementsOf(update: Update<unknown>, options: UpdateOptions<unknown> = {}): RecordedJob['increments'] {
+  if (
+    typeof update !== 'object' ||
+    Object.keys(update ?? {}).join() !== '$inc' ||
+    Object.keys(options?.upsert ?? {}).length > 0 ||
+    options?.ttlMs
+  )
+    return;
+  const pairs = Object.entries(update.$inc ?? {});
+  return pairs.every(([path, by]) => !path.includes('.') && Number.isInteger(by) && by >= 0)
+    ? Object.fromEntries(pairs)
+    : undefined;
+}
+
+/** Ends a call when its job does. A job outlives its process, so this is done again after each restart. */
+export function followJob(chronicle: Chronicle, job: Job): void {
+  const call = chronicle.jobs.get(job.id);
+  if (!call) return;
+  void job.done.then(
+    () => chronicle.end<RecordedJob>(call as RecordedJob, { outcome: 'acknowledged' }),
+    ({ code }: RingdexError) => code !== 'CLOSED' && chronicle.end<RecordedJob>(call as RecordedJob, { error: code }),
+  );
+}
+
+/** The methods that put a bucket's background work into the history. */
+export function recordJobs(bucket: Bucket, name: string, chronicle: Chronicle): object {
+  const follow = async (call: Lasting, start: () => Promise<Job>): Promise<Job> => {
+    const job = await start().catch((error: unknown) => {
+      // After any other failure the job may exist all the same.
+      const isRefusal = error instanceof RingdexError && /^(INVALID|LIMIT|CONFLICT)/.test(error.code);
+      if (isRefusal) chronicle.end<RecordedJob>(call as RecordedJob, { outcome: 'not-applied', error: error.code });
+      throw error;
+    });
+    if (call.kind === 'index') call.declaredAt = chronicle.mark();
+    chronicle.jobs.set(job.id, call);
+    followJob(chronicle, job);
+    return job;
+  };
+  const beginJob = (query: AnyQuery, fields: Partial<RecordedJob>): Lasting =>
+    chronicle.begin<RecordedJob>(
+      { kind: 'job', bucket: name, query: canonicalFields(query) as RecordedQueryShape, outcome: 'unknown', ...fields },
+      true,
+    );
+  const beginIndex = (index: unknown, fields: Partial<RecordedDeclaration>): Writable<RecordedDeclaration> =>
+    chronicle.begin<RecordedDeclaration>(
+      { kind: 'index', bucket: name, index: String(index).toLowerCase(), outcome: 'unknown', ...fields },
+      true,
+    );
+  return {
+    updateWhere: (query: AnyQuery, update: Update<unknown>, options?: JobOptions) =>
+      follow(beginJob(query, { increments: incrementsOf(update, options as object) }), () =>
+        bucket.updateWhere(query, update, options),
+      ),
+    deleteWhere: (query: AnyQuery, options?: JobOptions) =>
+      follow(beginJob(query, { deletes: true }), () => bucket.deleteWhere(query, options)),
+    createIndex: (index: string, options?: IndexOptions) =>
+      follow(beginIndex(index, { path: options?.path, unique: options?.unique }), () =>
+        bucket.createIndex(index, options),
+      ),
+    async dropIndex(index: string): Promise<void> {
+      const call = beginIndex(index, { drops: true });
+      await bucket.dropIndex(index);
+      chronicle.end<RecordedDeclaration>(call, { outcome: 'acknowledged' });
+    },
+  };
+}
