@@ -19,7 +19,6 @@ export class Replication {
   /** Who confirmed, and the next stamp when they were asked. */
   readonly #confirmed: (readonly [Replica, Stamp])[] = [];
   readonly #failed: Replica[] = [];
-  #absentFrom: { readonly shard: Shard; readonly revision: number } | undefined;
   /** Whether any replica may have stored it. */
   sent = false;
 
@@ -32,16 +31,6 @@ export class Replication {
   /** Throws if the quorum is known to be out of reach. */
   checkFeasible(): void {
     if (!this.#plan(false)) throw this.#unmet();
-  }
-
-  /** Call before reading the key. The function returned is for when the read has found no live object. */
-  watch(): () => void {
-    const shard = this.#shard;
-    const { isWhole, revision } = shard;
-    // In a whole shard, under the key's lock, what one replica holds they all hold.
-    return () => {
-      if (isWhole) this.#absentFrom = { shard, revision };
-    };
   }
 
   /** Takes a stamp, lets `build` make the version, if any, and resolves once that may be acknowledged. */
@@ -100,7 +89,6 @@ export class Replication {
     for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, version.stamp);
     if (shard.copies.length > known) placement.changed(shard);
     const askedAt = epochs.now;
-    const isNew = this.#absentFrom?.shard === shard && this.#absentFrom.revision === shard.revision;
     if (!saver.isSaved(shard.revision)) await saver.save(shard.revision);
     this.sent = true;
     const { sync } = this.#durability;
@@ -114,7 +102,6 @@ export class Replication {
           vnode,
           versions,
           sync,
-          isNew,
         });
         if (reply.ok) this.#confirmed.push([copy, askedAt]);
         else if (reply.reason !== 'down') this.#failed.push(copy);

@@ -90,7 +90,6 @@ class Write {
     const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
     const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
     this.#isInDoubt = lane.shards[this.#address.partition]!.unsettledAt > 0;
-    const noteAbsent = this.replication.watch();
     let stored: StoredObject | undefined;
     for (const [source, reserved] of [
       ['current', isNeeded ? 0 : 0.6],
@@ -105,7 +104,6 @@ class Write {
         if (isNeeded || !(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
       }
     }
-    if (this.#isExact && !stored?.siblings.length) noteAbsent();
     this.#now = call.control.now();
     this.#live = liveAt(stored, this.#now);
   }

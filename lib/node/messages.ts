@@ -18,8 +18,7 @@ export interface Protocol {
   peek: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
   /**
    * Keeps each version that is later than the one held, and says how many were. A sync names its `lane`, and is
-   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version. With
-   * `isNew` it also knows that the replica has no entries for the key, so nothing need be read.
+   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version.
    */
   put: {
     request: {
@@ -28,7 +27,6 @@ export interface Protocol {
       versions: readonly Version[];
       sync: boolean;
       lane?: number;
-      isNew?: boolean;
     };
     reply: number;
   };

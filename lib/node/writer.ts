@@ -106,10 +106,7 @@ export class Writer {
   async #commitGroup(group: readonly Put[]): Promise<void> {
     if (group.length === 0) return;
     const mounted = await this.#volume.forWriting();
-    const keys: ByteString[] = [];
-    for (const { request } of group) {
-      if (!request.isNew) for (const version of request.versions) keys.push(keyOf(request.vnode, version));
-    }
+    const keys = group.flatMap(({ request }) => request.versions.map((version) => keyOf(request.vnode, version)));
     const found = await mounted.store.getMany(keys);
     const records = new Map(keys.map((key, at) => [key, found[at]]));
     const batch: Operation[] = [];
@@ -164,12 +161,12 @@ function planGroup(
   const kept = group.map(({ request: { vnode, versions } }) => {
     const before = notes.length;
     for (const version of versions) {
-      const key = records.size > 0 ? keyOf(vnode, version) : '';
+      const key = keyOf(vnode, version);
       const record = records.get(key);
       const held = record && decodeRecord(record);
       if (held && held.stamp >= version.stamp) continue;
       replaceObject(batch, vnode, held, version);
-      if (records.size > 0) records.set(key, version.record);
+      records.set(key, version.record);
       notes.push([vnode, version.partition, version.stamp, version.entries.length === 0, version.id]);
     }
     return notes.length - before;
