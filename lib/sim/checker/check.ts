@@ -30,10 +30,14 @@ export function checkHistory(history: History): Anomaly[] {
 }
 
 function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefined, Call>): Anomaly[] {
-  const own = given.filter((call) => !((call.kind === 'job' || call.kind === 'index') && call.outcome === 'not-applied'));
+  const own = given.filter(
+    (call) => !((call.kind === 'job' || call.kind === 'index') && call.outcome === 'not-applied'),
+  );
   const declarations = new Declarations(own);
   const jobs = own.filter((call) => call.kind === 'job');
-  const queries = own.filter((call) => call.kind === 'query').filter((call) => (call.rows ?? call.count) !== undefined && declarations.cover(call));
+  const queries = own
+    .filter((call) => call.kind === 'query')
+    .filter((call) => (call.rows ?? call.count) !== undefined && declarations.cover(call));
   const found = own.filter((call) => call.kind === 'inspect').map(checkCopies);
   const { keys, sources } = byKey(own, declarations);
   const sourceOf = ({ contextFrom }: Write): Source | undefined => sources.get(contextFrom);
@@ -41,11 +45,16 @@ function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefin
   for (const [key, { writes, sightings }] of keys) {
     const timeline = new Timeline([...writes, ...writesOfJobs(jobs, writes)], sourceOf);
     timelines.set(key, timeline);
-    found.push(checkSightings(timeline, sightings), checkConditions(timeline, sourceOf), checkCounters(writes, jobs, sightings, declarations));
+    found.push(
+      checkSightings(timeline, sightings),
+      checkConditions(timeline, sourceOf),
+      checkCounters(writes, jobs, sightings, declarations),
+    );
   }
   const finals = [...keys.values()].flatMap(({ sightings }) => sightings.filter(({ call }) => call.kind === 'inspect'));
   found.push(checkUnique(timelines, finals, declarations));
-  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined => calls.get(continues) as RecordedQuery | undefined;
+  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined =>
+    calls.get(continues) as RecordedQuery | undefined;
   found.push(checkQueries(queries.filter(isPlain), timelines, previousOf));
   for (const query of queries.filter((one) => !isPlain(one))) {
     const earlier: RecordedQuery[] = [];
@@ -63,7 +72,8 @@ interface Sorted {
 
 function byKey(calls: readonly Call[], declarations: Declarations): Sorted {
   const { keys, sources }: Sorted = { keys: new Map(), sources: new Map() };
-  const complete = (siblings: readonly RecordedContent[]): RecordedContent[] => siblings.map((one) => declarations.complete(one));
+  const complete = (siblings: readonly RecordedContent[]): RecordedContent[] =>
+    siblings.map((one) => declarations.complete(one));
   for (const call of calls) {
     if (!('key' in call)) continue;
     const { writes, sightings } = getOrAdd(keys, bytesOf(call.key), () => ({ writes: [], sightings: [] }));
@@ -74,7 +84,10 @@ function byKey(calls: readonly Call[], declarations: Declarations): Sorted {
       writes.push(put);
       sources.set(call.id, put);
     } else {
-      const seen = call.kind === 'inspect' ? agreedSighting(call) : call.siblings && { call, siblings: call.siblings, vnodes: call.vnodes ?? [] };
+      const seen =
+        call.kind === 'inspect'
+          ? agreedSighting(call)
+          : call.siblings && { call, siblings: call.siblings, vnodes: call.vnodes ?? [] };
       const siblings = seen && complete(seen.siblings);
       if (siblings) sightings.push({ ...seen, siblings });
       if (call.kind === 'get') sources.set(call.id, { ...call, siblings });
