@@ -5,7 +5,9 @@ import { parseArgs } from 'node:util';
 import { describeMachine, toMarkdown } from './report.js';
 import type { Suite, Table } from './suite.js';
 import { disk } from './suites/disk.js';
+import { lookup } from './suites/lookup.js';
 import { open } from './suites/open.js';
+import { places } from './suites/places.js';
 import { plan } from './suites/plan.js';
 import { rich } from './suites/rich.js';
 import { ring } from './suites/ring.js';
@@ -13,7 +15,7 @@ import { sim } from './suites/sim.js';
 import { standard } from './suites/standard.js';
 import { stream } from './suites/stream.js';
 
-const suites: Readonly<Record<string, Suite>> = { standard, plan, stream, rich, ring, disk, open, sim };
+const suites: Readonly<Record<string, Suite>> = { standard, plan, stream, rich, lookup, places, ring, disk, open, sim };
 const usage = `Usage: npm run bench -- [SUITE]... [--objects N] [--seed N] [--json]
 Suites: ${Object.keys(suites).join(', ')}. With none named, all of them run.`;
 

@@ -1,7 +1,7 @@
 // Loads the world's cities into a five-node ring, then queries them while nodes stop and return.
 // Usage: npm start [-- DIRECTORY]
 import { fileURLToPath } from 'node:url';
-import { type AnyQuery, type Condition, openCluster, type Query } from 'ringdex';
+import { type AnyQuery, type Condition, type Expression, openCluster, type Query } from 'ringdex';
 import { type City, loadCities } from './load-cities.js';
 
 const dir = process.argv[2] ?? fileURLToPath(new URL('data', import.meta.url));
@@ -11,6 +11,7 @@ const cities = cluster.bucket<City>('cities', {
     country_bin: city.country,
     name_bin: city.name,
     population_int: city.population,
+    location_geo: city.location,
   }),
 });
 const millionOrMore = { index: 'population_int', gte: 1_000_000 } as const;
@@ -20,6 +21,7 @@ try {
   await loadCities(cluster, cities);
   await showQueries('All five nodes are up.');
   await showRicherQueries();
+  await showCitiesNear('Oslo', [10.75, 59.91]);
 
   await cluster.stop('n2');
   await cluster.stop('n4');
@@ -63,6 +65,13 @@ async function showRicherQueries(): Promise<void> {
   const most = countries.toSorted((a, b) => b.count - a.count).slice(0, 3);
   console.log(`  Most cities, of ${countries.length} countries`);
   console.log(`      ${most.map(({ term, count }) => `${term} (${count.toLocaleString('en')})`).join(', ')}`);
+}
+
+async function showCitiesNear(name: string, here: [longitude: number, latitude: number]): Promise<void> {
+  console.log(`\nCities near ${name}.`);
+  const within = (meters: number): Expression => ({ index: 'location_geo', near: here, meters });
+  await showNames('Within 50 km', within(50_000));
+  await showNames('A million or more, 500 km', { and: [within(500_000), millionOrMore] });
 }
 
 async function showNames(title: string, query: AnyQuery): Promise<void> {
