@@ -15,9 +15,11 @@ const RADIAN = 180 / Math.PI;
 /** Widens a circle's box past any rounding. */
 const MARGIN_DEGREES = 1e-6;
 
+/** Exactly 0 between two names of one place, on the antimeridian or at a pole. */
 export function metersBetween([lng1, lat1]: Position, [lng2, lat2]: Position): number {
   const haversine = (degrees: number): number => Math.sin(degrees / RADIAN / 2) ** 2;
-  const sum = haversine(lat2! - lat1!) + Math.cos(lat1! / RADIAN) * Math.cos(lat2! / RADIAN) * haversine(lng2! - lng1!);
+  const cosine = (lat: number): number => Math.sin((90 - Math.abs(lat)) / RADIAN);
+  const sum = haversine(lat2! - lat1!) + cosine(lat1!) * cosine(lat2!) * haversine((lng2! - lng1!) % 360);
   return 2 * EARTH_METERS * Math.asin(Math.min(1, Math.sqrt(sum)));
 }
 
