@@ -5,12 +5,15 @@ import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { decodeState, encodeState } from '../../lib/control/state.js';
 import { parseCondition } from '../../lib/index/condition.js';
+import { encodePlace } from '../../lib/index/place.js';
 import { encodeTerm } from '../../lib/index/term.js';
 import { Journal } from '../../lib/node/journal.js';
 import { encodeContext } from '../../lib/object/context.js';
 import { bucketId } from '../../lib/object/id.js';
+import { locate, mappingBucket, mappingKey } from '../../lib/object/lookup.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
 import { continuationAfter } from '../../lib/query/continuation.js';
+import { partitionOf } from '../../lib/ring/partition.js';
 import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
 import { logRecord } from '../../lib/vnode/fold.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
@@ -40,7 +43,7 @@ const SIBLING = {
   entries: ['f_bin\0\xfe'],
   value: Buffer.of(0, 255),
 };
-const OBJECT = { stamp: 300, generation: 2, siblings: [SIBLING] };
+const OBJECT = { stamp: 300, generation: 2, siblings: [SIBLING], jobs: [] };
 const RECORD = checksummed(
   ID,
   bytes(
@@ -85,8 +88,64 @@ test('an entry that expires', () => {
   expect(entries[1].value).toBe(entryValue('\xfe\0k\xff', 1_700_000_000_000));
 });
 
+test('the key that an object is reaped by, at the expiry of its last sibling', () => {
+  const reapingKeys = (...expiries) => {
+    const batch = [];
+    const siblings = expiries.map((expiresAt) => ({ ...SIBLING, expiresAt }));
+    replaceObject(batch, 301, undefined, versionOf(ID, 300, { ...OBJECT, siblings }));
+    return batch.filter(({ key }) => key[0] === 'x');
+  };
+  expect(reapingKeys(1_700_000_000_000, 5)).toEqual([{ key: `x0001700000000000\x02\x2d${ID}`, value: '\x02\x2c' }]);
+  expect(reapingKeys(1_700_000_000_000, 0)).toEqual([]);
+});
+
+test('siblings, one with an expiry and attributes, and the marks of two jobs', () => {
+  const bare = { lastModified: 1, contentType: '', meta: [], entries: [], value: Buffer.of() };
+  const siblings = [
+    { ...bare, stamp: 8, expiresAt: 0 },
+    { ...bare, stamp: 9, expiresAt: 5, attributes: [['untyped', '[]']] },
+  ];
+  const object = { stamp: 9, generation: 2, siblings, jobs: [6, 7] };
+  const record = checksummed(
+    ID,
+    bytes(
+      '\x95\x09\x02\x92' +
+        '\x97\x08\x01\0\xa0\x90\x90\xc4\0' +
+        '\x98\x09\x01\x05\xa0\x90\x90\xc4\0\x91\x92\xa7untyped\xa2[]' +
+        '\x06\x07',
+    ),
+  );
+  expect(encodeRecord(ID, object)).toEqual(record);
+  expect(decodeRecord(record)).toEqual(object);
+});
+
+test.each([
+  [[0, 0], `p3${'0'.repeat(23)}[0,0]`],
+  [[-90, 22.5, 7], `p212${'0'.repeat(21)}[-90,22.5,7]`],
+  [[180, 0], `p2${'0'.repeat(23)}[180,0]`],
+  [[45, 90], `p${'2'.repeat(24)}[45,90]`],
+])('the point %j', (coordinates, term) => {
+  expect(encodePlace({ type: 'Point', coordinates }, 'f')).toEqual([term]);
+});
+
+test('a region, whose outline is in the record alone', () => {
+  const outline = '{"type":"Polygon","coordinates":[[[1,1],[100,1],[1,40],[1,1]]]}';
+  const terms = encodePlace(JSON.parse(outline), 'f');
+  expect(terms).toEqual([`g${outline}`, 'r30', 'r31']);
+  const siblings = [{ ...SIBLING, entries: terms.map((term) => `f_geo\0${term}`) }];
+  const { entries } = versionOf(ID, 300, { ...OBJECT, siblings });
+  expect(entries.map(({ row }) => row)).toEqual(['\0k\xff', 'r30\0k\xff', 'r31\0k\xff']);
+});
+
+test('a mapping, placed by its entry alone', () => {
+  const [twin, key] = ['\0\x02\xfft\0\x02bk', 'f_bin\0\xfe\0k\0\xff'];
+  expect(mappingBucket(BUCKET)).toBe(twin);
+  expect(mappingKey('f_bin\0\xfe', 'k\0\xff')).toBe(key);
+  expect(locate(twin, key, 1024)).toBe(partitionOf('\xfft', 'bk', 'f_bin\0\xfe', 1024));
+});
+
 test('a tombstone', () => {
-  expect(encodeRecord(ID, { stamp: 9, generation: 3, siblings: [] })).toEqual(
+  expect(encodeRecord(ID, { stamp: 9, generation: 3, siblings: [], jobs: [] })).toEqual(
     checksummed(ID, bytes('\x93\x09\x03\x90')),
   );
 });
@@ -138,7 +197,7 @@ test('a directory, its control file, and keys as LevelDB gets them', async () =>
     '"owners":["n1","n1","n1","n1","n1","n1","n1","n1"],' +
     `"members":[{"name":"n1","storeId":"${storeId}","batches":${batches},"leaving":false}],` +
     '"types":[{"name":"default","props":{"nVal":3,"allowMult":false,"r":1,"pr":0,"w":"quorum","dw":0,"pw":0},"lane":1}],' +
-    '"buckets":[],"lanes":[{"id":1,"nVal":3,"shards":[]}]}\n';
+    `"buckets":[],"lanes":[{"id":1,"nVal":3,"shards":[]}],"jobs":[],"timeFloor":${state.timeFloor}}\n`;
   expect(file.toString()).toBe(`ringdex 1 ${crc32(body)}\n${body}`);
   expect(encodeState(state)).toEqual(file);
 
@@ -146,4 +205,33 @@ test('a directory, its control file, and keys as LevelDB gets them', async () =>
   expect(pairs.filter(([key]) => key[0] === 'b')).toEqual([[`b${batches.toString(16).padStart(14, '0')}`, storeId]]);
   const ids = pairs.filter(([key]) => key[0] === 'o').map(([key]) => key.slice(5));
   expect(ids).toEqual([0, 1, 2].map(() => '\0\x07default\0\x01b\xc3\xbf'));
+});
+
+test('a declared index and an unfinished job in the control file, and a stored mapping', async () => {
+  const dir = tempDir();
+  const cluster = await openOnDisk({ dir, nodes: 1, ringSize: 8 });
+  const bucket = cluster.bucket('b');
+  await (await bucket.createIndex('N_int', { path: 'n', unique: true })).done;
+  await bucket.put('k', { n: 7 });
+  await cluster.stop('n1');
+  const job = await bucket.updateWhere({ index: 'n_int', gte: 7 }, { $inc: { n: 1 } }, { recordsPerSecond: 5 });
+  await cluster.close();
+
+  const id = '\0\x07default\0\x01b';
+  const { buckets, jobs } = decodeState(readFileSync(join(dir, 'ringdex.control')));
+  const index = { name: 'n_int', field: 'n_int', path: 'n', lookup: true, unique: true, state: 'ready' };
+  expect(buckets).toMatchObject([{ id, props: {}, lane: null, indexes: [index] }]);
+  const where = { index: 'n_int', field: { name: 'n_int', bytes: 'n_int', kind: 'int' }, span: { gte: 'a7', lt: 'Ā' } };
+  const order = {
+    selection: { bucket: id, where, byKey: true, distinct: false, reverse: false, encoding: 'json' },
+    declared: [{ name: 'n_int', path: 'n' }],
+    update: { encoding: 'json', operators: [{ op: '$inc', path: 'n', by: 1 }], add: [], remove: [], clear: [] },
+  };
+  const counts = { cursor: null, matched: 0, changed: 0, failed: 0, failedKeys: [], firstFailure: null };
+  expect(jobs).toEqual([{ id: job.id, kind: 'updateWhere', bucket: id, recordsPerSecond: 5, order, ...counts }]);
+
+  const mappingId = '\0\x08\xc3\xbfdefault\0\x01bn_int\0a7\0k';
+  const [, record] = (await pairsIn(join(dir, 'n1'))).find(([key]) => key[0] === 'o' && key.slice(5) === mappingId);
+  const stamp = record[5];
+  expect(record.slice(4)).toBe(`\x93${stamp}\x01\x91\x97${stamp}\0\0\xa0\x90\x90\xc4\0`);
 });
