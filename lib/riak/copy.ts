@@ -32,11 +32,14 @@ export interface CopyOptions extends PortableRequestOptions {
 type AnyBucket = PortableBucket<unknown, Key>;
 type AnySibling = PortableSibling<unknown, Key> & WirePutOptions & { readonly expiresAt?: number | undefined };
 
+/** A put takes the time that is left, so a copy expires later than its source by as long as the put took to start. */
+const EXPIRY_SLACK_MS = 1000;
+
 const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WAIT_CHECKS };
 
 /**
- * Makes each of the source's objects the same in the target: its siblings, with their values, entries, meta and
- * content types. Other keys of the target stay. It stops at the first failure, and running it again writes only
+ * Makes each of the source's objects the same in the target: its siblings, with their values, entries, meta, content
+ * types and expiry. Other keys of the target stay. It stops at the first failure, and running it again writes only
  * what differs. Bytes are copied as they are stored, whatever the handles' encodings.
  */
 export async function copyBucket<Value>(
@@ -102,18 +105,19 @@ async function copyObject(
   const siblings = ((source?.siblings ?? []) as AnySibling[]).filter(({ expiresAt }) => !expiresAt || expiresAt > now);
   if (siblings.length === 0) return undefined;
   if (target && areSame(siblings, target.siblings)) return 'unchanged';
-  const puts = siblings.map((sibling) => ({ value: sibling.value, options: optionsOf(sibling, now) }));
   const remote = RemoteBucket.remoteOf(to);
-  for (const { value, options } of remote ? puts : []) {
+  for (const sibling of remote ? siblings : []) {
+    const options = optionsOf(sibling, to);
     checkPortable('put', options);
-    preparePut(remote!, key, value, options);
+    preparePut(remote!, key, sibling.value, options);
   }
-  if (puts.length > 1 && !(await keepsSiblings(to, request))) {
-    throw new RingdexError('UNSUPPORTED', `it has ${puts.length} siblings, and the target's allowMult is false`);
+  if (siblings.length > 1 && !(await keepsSiblings(to, request))) {
+    throw new RingdexError('UNSUPPORTED', `it has ${siblings.length} siblings, and the target's allowMult is false`);
   }
   // The first replaces all that the target held, and the others, with no context, stand beside it.
-  for (const [at, { value, options }] of puts.entries()) {
-    await to.put(key, value, { ...options, ...request, context: at === 0 ? target?.context : undefined });
+  for (const [at, sibling] of siblings.entries()) {
+    const context = at === 0 ? target?.context : undefined;
+    await to.put(key, sibling.value, { ...optionsOf(sibling, to), ...request, context });
   }
   if (!target || !areSame(siblings.map(withoutIndexes), target.siblings.map(withoutIndexes))) return 'copied';
   // Only a write tells whether the entries that differed are those that the target derives for itself.
@@ -124,36 +128,50 @@ function withoutIndexes(sibling: AnySibling): AnySibling {
   return { ...sibling, indexes: {}, [WIRE]: sibling[WIRE] };
 }
 
-function optionsOf(sibling: AnySibling, now: number): PortablePutOptions {
+function optionsOf(sibling: AnySibling, to: AnyBucket): PortablePutOptions {
   const { indexes, meta, contentType, expiresAt, [WIRE]: wire } = sibling;
   return {
     indexes,
     meta,
     contentType,
-    ...(expiresAt && { ttlMs: Math.ceil(expiresAt - now) }),
+    // An embedded target may have a default expiry, which must not reach an object that has none.
+    ...(WIRE in to && { ttlMs: null }),
+    ...(expiresAt && { ttlMs: Math.max(1, Math.ceil(expiresAt - Date.now())) }),
     ...(wire?.attributes.length && { [WIRE]: { attributes: wire.attributes } }),
   };
 }
 
 /** Order is left out, since siblings written within one tick of Riak's clocks have none. */
 function areSame(wanted: readonly AnySibling[], held: readonly AnySibling[]): boolean {
-  const unmatched = held.map(essenceOf);
-  for (const essence of wanted.map(essenceOf)) {
-    const at = unmatched.findIndex((other) => isDeepStrictEqual(essence, other));
+  const unmatched = held.map(essenceOf).sort(bySoonest);
+  for (const { expiresAt, rest } of wanted.map(essenceOf).sort(bySoonest)) {
+    const at = unmatched.findIndex(
+      (other) => Math.abs(other.expiresAt - expiresAt) <= EXPIRY_SLACK_MS && isDeepStrictEqual(rest, other.rest),
+    );
     if (at < 0) return false;
     unmatched.splice(at, 1);
   }
   return unmatched.length === 0;
 }
 
+interface Essence {
+  /** 0 for never. */
+  readonly expiresAt: number;
+  readonly rest: unknown;
+}
+
+function bySoonest(one: Essence, other: Essence): number {
+  return one.expiresAt - other.expiresAt;
+}
+
 /** Terms are compared as bytes, since only one of the handles may be binary. */
-function essenceOf(sibling: AnySibling): unknown {
+function essenceOf(sibling: AnySibling): Essence {
   const { value, meta, contentType, expiresAt } = sibling;
   const indexes = Object.entries(sibling.indexes as Record<string, unknown>).map(([name, terms]) => [
     name,
     [terms].flat().map((term) => (typeof term === 'string' ? Buffer.from(term) : term)),
   ]);
-  return [value, meta, contentType, expiresAt || 0, indexes, sibling[WIRE]?.attributes ?? []];
+  return { expiresAt: expiresAt ?? 0, rest: [value, meta, contentType, indexes, sibling[WIRE]?.attributes ?? []] };
 }
 
 /** Whether a bucket of either kind has `allowMult`. */

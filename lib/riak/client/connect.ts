@@ -53,7 +53,7 @@ refuseMethods(
     'repair',
     'compact',
   ],
-  ['status', 'on', 'off', 'quota', 'activeQueries', 'metrics'],
+  ['status', 'on', 'off', 'quota', 'activeQueries', 'jobs', 'metrics'],
 );
 
 /**

@@ -10,8 +10,16 @@ interface Rule {
   readonly isLocal?: true;
 }
 
-// Riak's errors are printed Erlang terms. A pre-commit hook's may quote anything, so it comes first.
+// Riak's errors are printed Erlang terms. A pre-commit hook's may quote anything, so it comes first, after
+// the two forms of it in which a ringdex server refuses for a declared index.
 const RULES: readonly Rule[] = [
+  { pattern: /^\{precommit_fail,\{term_held,/, code: 'CONFLICT', meaning: 'a unique term is taken', isEarly: true },
+  {
+    pattern: /^\{precommit_fail,\{invalid_index,/,
+    code: 'INVALID_INDEX',
+    meaning: 'the object cannot be indexed',
+    isEarly: true,
+  },
   { pattern: /^\{?precommit_fail/, code: 'INVALID_ARGUMENT', meaning: 'a pre-commit hook refused', isEarly: true },
   {
     pattern: /\bno_type\b|^No bucket-type named/,

@@ -23,8 +23,11 @@ export function replyToError(error: unknown): Reply {
     case 'n_val_violation':
       return textReply(400, `Specified w/dw/pw/node_confirms values invalid for bucket n value of ${reason.nVal}\n`);
     case 'zero_length':
+    case 'invalid_index':
     case 'invalid':
       return textReply(400, `${message}\n`);
+    case 'term_held':
+      return textReply(409, `${message}\n`);
     case 'match_found':
     case 'modified':
     case 'notfound':

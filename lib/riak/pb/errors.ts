@@ -21,6 +21,10 @@ function wordRefusal({ reason, message }: Refusal, request: MessageName | undefi
         : `No bucket-type named '${reason.type}'`;
     case 'precommit_fail':
       return `{precommit_fail,[${reason.faults.map(printFault).join(',')}]}`;
+    // Clients know a failed pre-commit hook as a write that was refused for its content, and not stored.
+    case 'invalid_index':
+    case 'term_held':
+      return `{precommit_fail,{${reason.kind},${JSON.stringify(message)}}}`;
     case 'bad_query':
       return `Invalid query: ${printFault(reason.fault)}`;
     case 'bad_regex':

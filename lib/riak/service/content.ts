@@ -3,6 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import type { ContentOptions, Sibling } from '../../api/object-types.js';
 import { WIRE, type WirePutOptions, type WireSibling } from '../../api/wire.js';
 import { asBuffer, type ByteString, fromBytes, toBytes } from '../../bytes.js';
+import { kindOf } from '../../index/field.js';
 import { checkLimit } from '../../limits.js';
 import { parseIndexes, type Term, termBytes } from './fields.js';
 import { invalid } from './refusal.js';
@@ -46,7 +47,7 @@ export function toContent(sibling: Sibling<Uint8Array, Uint8Array>): StoredConte
   const { value, contentType, lastModified } = sibling;
   const charset = kept('charset')[0]?.[0];
   const mediaType = contentType.slice(0, contentType.length - charsetSuffix(charset).length);
-  const indexes = Object.entries(sibling.indexes) as [string, Term[]][];
+  const indexes = (Object.entries(sibling.indexes) as [string, Term[]][]).filter(([name]) => kindOf(name) !== 'geo');
   return {
     value,
     contentType: kept('untyped').length > 0 ? undefined : Buffer.from(mediaType),

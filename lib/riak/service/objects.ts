@@ -3,8 +3,9 @@ import { randomInt } from 'node:crypto';
 import { asBuffer } from '../../bytes.js';
 import { RingdexError } from '../../errors.js';
 import { openToken } from '../../index/token.js';
-import type { Conditions, PutResult, WriteOptions } from '../../ringdex.js';
+import type { Conditions, WriteOptions } from '../../ringdex.js';
 import { toContent, toPutOptions } from './content.js';
+import { contextOf, hadPlaces, placesOf, vclockOf } from './places.js';
 import { timeoutOf, type WireBucket } from './query.js';
 import { namesQuorums, type ReadQuorums, resolveQuorums, unsatisfied, type WriteQuorums } from './quorums.js';
 import { invalid, Refusal } from './refusal.js';
@@ -16,10 +17,6 @@ export function randomKey(): Uint8Array {
   return Buffer.from(Array.from({ length: 27 }, () => BASE_62.charCodeAt(randomInt(BASE_62.length))));
 }
 
-function vclockOf({ context }: PutResult): Uint8Array {
-  return Buffer.from(context, 'base64url');
-}
-
 export async function fetchObject(
   bucket: WireBucket,
   key: Uint8Array,
@@ -28,9 +25,9 @@ export async function fetchObject(
   const { read } = await quorumsOf(bucket, options);
   try {
     const object = await bucket.get(key, { ...read, timeoutMs: timeoutOf(options), signal: options.signal });
-    return (
-      object && { vclock: vclockOf(object), generation: object.generation, siblings: object.siblings.map(toContent) }
-    );
+    if (!object) return undefined;
+    const vclock = vclockOf(object.context, placesOf(object.indexes));
+    return { vclock, generation: object.generation, siblings: object.siblings.map(toContent) };
   } catch (error) {
     if (!hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) throw error;
     throw unsatisfied('read', read, await bucket.props(), bucket.preflist(key), error.message);
@@ -44,18 +41,24 @@ export async function storeObject(
   options: StoreOptions,
 ): Promise<Stored> {
   const described = toPutOptions(content);
-  const written = await write(bucket, key, options, async (given) => {
+  const { written, places } = await write(bucket, key, options, async (given) => {
+    const { timeoutMs, signal } = given;
+    const held = hadPlaces(options.vclock) ? await bucket.get(key, { timeoutMs, signal }) : undefined;
+    const kept = placesOf(held?.indexes);
+    const indexes = { ...described.indexes, ...kept };
     try {
-      return await bucket.put(key, content.value, { ...described, ...given });
+      return { written: await bucket.put(key, content.value, { ...described, indexes, ...given }), places: kept };
     } catch (error) {
       // A client that saves a fetched object under a new key sends the old key's vclock, which has seen nothing here.
       if (given.context === undefined || !hasCode(error, 'INVALID_ARGUMENT')) throw error;
-      return bucket.put(key, content.value, { ...described, ...given, context: undefined });
+      const afresh = { ...described, ...given, context: undefined };
+      return { written: await bucket.put(key, content.value, afresh), places: undefined };
     }
   });
   if (!options.returnBody) return { key, object: undefined };
   const object = await fetchObject(bucket, key, { timeoutMs: options.timeoutMs, signal: options.signal });
-  return { key, object, ...(object?.generation !== written.generation && { overtakenVclock: vclockOf(written) }) };
+  if (object?.generation === written.generation) return { key, object };
+  return { key, object, overtakenVclock: vclockOf(written.context, places) };
 }
 
 export function deleteObject(bucket: WireBucket, key: Uint8Array, options: DeleteOptions): Promise<void> {
@@ -76,6 +79,8 @@ async function write<Result>(
     if (hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) {
       throw unsatisfied('write', quorums, await bucket.props(), bucket.preflist(key), error.message);
     }
+    if (hasCode(error, 'CONFLICT')) throw new Refusal({ kind: 'term_held' }, error.message);
+    if (hasCode(error, 'INVALID_INDEX')) throw new Refusal({ kind: 'invalid_index' }, error.message);
     if (!options.ifNotModified) throw hasCode(error, 'CONDITION_FAILED') ? new Refusal({ kind: 'match_found' }) : error;
     // A vclock that is absent or another key's fails as an argument, but to Riak it is one more that differs.
     if (!hasCode(error, 'CONDITION_FAILED', 'INVALID_ARGUMENT')) throw error;
@@ -88,7 +93,7 @@ async function write<Result>(
 }
 
 function conditionsOf({ vclock, ifNoneMatch: ifAbsent, ifNotModified }: StoreOptions): Conditions {
-  const context = vclock?.length ? asBuffer(vclock).toString('base64url') : undefined;
+  const context = vclock?.length ? contextOf(vclock) : undefined;
   if (ifNotModified) return { ifAbsent, ifUnchanged: context ?? '' };
   if (context !== undefined && openToken('', context) === 'damaged') {
     throw invalid('Invalid vclock: send it exactly as this server returned it');

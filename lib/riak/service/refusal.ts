@@ -29,6 +29,8 @@ export type Reason =
         | 'insufficient_vnodes_available'
         | 'too_large'
         | 'invalid'
+        | 'invalid_index'
+        | 'term_held'
         | 'unsupported'
         | 'unavailable'
         | 'failed';
