@@ -1,6 +1,7 @@
 import type { Call } from '../control/call.js';
 import { Throttle } from '../control/throttle.js';
 import type { Row } from '../index/span.js';
+import { awaitRenewals } from '../kv/renewals.js';
 import type { Sequence } from '../query/continuation.js';
 import { Harvest, type Inquiry, type RowSource } from '../query/harvest.js';
 import { Lookup } from '../query/lookup.js';
@@ -36,6 +37,7 @@ export class RunningQuery {
   readonly #scope: Scope;
   readonly #throttle: Throttle | undefined;
   readonly #batchMax: number;
+  readonly #now: number;
   readonly #startedAt: number;
   readonly #listing: { -readonly [Name in keyof ActiveQuery]: ActiveQuery[Name] };
   readonly #isTally: boolean;
@@ -52,6 +54,7 @@ export class RunningQuery {
     this.harvest = inquiry.harvest;
     this.call = call;
     this.#scope = scope;
+    this.#now = inquiry.now;
     this.#isTally = isTally({ output });
     this.#throttle = query.recordsPerSecond ? new Throttle(clock, query.recordsPerSecond) : undefined;
     this.#batchMax = Math.ceil(
@@ -80,6 +83,7 @@ export class RunningQuery {
   async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
     const { count: counted, objectsRead } = this.harvest;
     await this.#readiness.wait();
+    await awaitRenewals(this.call, this.#now, this.#scope.bucket);
     const rows = await this.source.next(Math.min(wanted, this.#batchMax));
     this.#readiness.verify();
     const count = this.#isTally ? this.harvest.count - counted : rows.length;

@@ -2,6 +2,7 @@ import { checkTtl } from '../control/props.js';
 import { invalidArgument, show } from '../errors.js';
 import { parseOperators } from '../filter/operators.js';
 import { parseEntries } from '../index/entries.js';
+import { conditionsOf } from '../index/expression.js';
 import { parseField } from '../index/field.js';
 import type { Job } from '../jobs/types.js';
 import { type Update, updateIntent } from '../kv/update.js';
@@ -72,7 +73,12 @@ export async function startWhere(
   const selection = { ...parseSelection(scope, query), byKey: true, distinct: false };
   refuseUndefined(query, kind);
   durabilityOf(scope, {});
-  const order = { selection, update: given && parseUpdate(scope, given.update, options) };
+  const fields = conditionsOf(selection.where).map(({ field }) => field.bytes);
+  const declared = engine.control.catalog
+    .settings(bucket)
+    .indexes.filter(({ field, path }) => path !== null && fields.includes(field))
+    .map(({ name, path }) => ({ name, path }));
+  const order = { selection, declared, update: given && parseUpdate(scope, given.update, options) };
   const { recordsPerSecond } = options;
   const job = engine.foreman.start({
     kind,

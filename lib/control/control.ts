@@ -1,3 +1,4 @@
+import type { ByteString } from '../bytes.js';
 import type { Authority, Epoch } from '../node/authority.js';
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
@@ -71,6 +72,12 @@ export class Control implements Authority {
   readonly locks = new KeyLocks();
   /** For the terms of unique indexes. They are taken after the key's lock. */
   readonly termLocks = new KeyLocks();
+  /** Writes under way to objects that will expire at `dueAt` unless they succeed. */
+  readonly renewals = new Set<{ readonly bucket: BucketId; readonly key: ByteString; readonly dueAt: number }>();
+  /** Each is told of every write that fails after it was sent. */
+  readonly failureWatchers = new Set<(bucket: BucketId, key: ByteString) => void>();
+  /** Jobs that have ended, but that a crash would still bring back. */
+  readonly endingJobs = new Set<number>();
   readonly requests = new Turnstile(REQUESTS_MAX);
   readonly scans = new Turnstile(SCANS_MAX);
   /** Notified when a shard or a node's health changes, and when the cluster starts to close. */

@@ -13,8 +13,6 @@ export interface Counters {
   /** Gets that met a stale copy. */
   readRepairs: number;
   storesLost: number;
-  /** Writes that failed after they were sent, so that their outcome is unknown. */
-  failedWrites: number;
 }
 
 export function newCounters(): Counters {
@@ -26,6 +24,5 @@ export function newCounters(): Counters {
     promotions: 0,
     readRepairs: 0,
     storesLost: 0,
-    failedWrites: 0,
   };
 }

@@ -62,9 +62,11 @@ export function applyOperators(value: unknown, operators: readonly Operator[]): 
     const fields = parent as Record<string, unknown>;
     const { [name]: held = 0 } = fields;
     if (operator.op === '$set') fields[name] = structuredClone(operator.to);
-    else if (operator.op === '$inc' && typeof held === 'number') fields[name] = held + operator.by;
-    else if (operator.op === '$inc') throw refuse(`it holds ${show(held)}`);
-    else if (!Array.isArray(parent)) delete fields[name];
+    else if (operator.op === '$inc') {
+      if (typeof held !== 'number') throw refuse(`it holds ${show(held)}`);
+      if (Math.abs(held + operator.by) > Number.MAX_SAFE_INTEGER) throw refuse('the sum is too large to be exact');
+      fields[name] = held + operator.by;
+    } else if (!Array.isArray(parent)) delete fields[name];
     else if (name in fields) fields[name] = null;
   }
 }

@@ -122,7 +122,7 @@ export class Foreman {
       return { matched: state.matched, changed: state.changed };
     } finally {
       // A job that the close cut short stays on the books.
-      if (isWhole || !control.closing) await this.#strikeOff(state, isWhole);
+      if (isWhole || walker.isCancelled || !control.closing) await this.#strikeOff(state, isWhole);
     }
   }
 
@@ -134,9 +134,10 @@ export class Foreman {
   }
 
   async #strikeOff(state: JobState, isWhole: boolean): Promise<void> {
-    const { catalog, changes, jobs, saver } = this.#control;
+    const { catalog, changes, endingJobs, jobs, saver } = this.#control;
     const { bucket, order, kind } = state;
     jobs.delete(state.id);
+    endingJobs.add(state.id);
     if (order !== null || this.#jobs.get(state)?.progress().state === 'running') this.#jobs.delete(state);
     if (typeof order === 'string' && this.#indexOf(bucket, order).state !== 'ready') {
       const next =
@@ -147,6 +148,7 @@ export class Foreman {
       changes.notify();
     }
     await saver.save();
+    endingJobs.delete(state.id);
   }
 
   #indexOf(bucket: BucketId, field: string): IndexState {

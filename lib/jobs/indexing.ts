@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { ByteString } from '../bytes.js';
 import type { IndexState } from '../control/state.js';
 import { EVERY_KEY } from '../index/condition.js';
 import { fieldOfEntry } from '../index/entries.js';
@@ -8,6 +9,7 @@ import type { Intent } from '../kv/intent.js';
 import { writeMapping } from '../kv/mappings.js';
 import { writeObject } from '../kv/write.js';
 import { reissue } from '../object/change.js';
+import type { BucketId } from '../object/id.js';
 import { mappingBucket } from '../object/lookup.js';
 import { plainSelection } from '../vnode/spec.js';
 import type { Visit, Walker } from './walk.js';
@@ -29,15 +31,37 @@ export async function reindex(walker: Walker, index: IndexState): Promise<void> 
   };
   const visit: Visit = async (call, address) =>
     (await writeObject(call, address, intent, walker.durability)) ? 'changed' : 'matched';
-  // A failed write can hide an object from the pass and later be undone, so a pass counts only if it saw none.
-  for (let failures = -1; failures !== control.counters.failedWrites; await drainAll(walker)) {
-    failures = control.counters.failedWrites;
+  const revisit: Visit = async (call, address, isRetry) =>
+    (await visit(call, address, isRetry)) === 'changed' ? 'changed' : 'passed';
+  // A failed write can hide its object from the pass and later be undone, so each such key gets a visit of its own.
+  const inDoubt = new Set<ByteString>();
+  const watch = (bucket: BucketId, key: ByteString): void => {
+    if (bucket === state.bucket) inDoubt.add(key);
+  };
+  control.failureWatchers.add(watch);
+  try {
     await drainAll(walker);
-    while (control.catalog.settings(state.bucket).lane.shards.some((shard) => shard.unsettledAt > 0)) {
-      await walker.call().awaitChange(control.network.attemptMs);
-    }
+    await awaitAgreement(walker);
     Object.assign(state, { cursor: null, matched: 0, failed: 0, failedKeys: [], firstFailure: null });
     await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, false);
+    for (await drainAll(walker); inDoubt.size > 0; await drainAll(walker)) {
+      const keys = [...inDoubt];
+      inDoubt.clear();
+      await awaitAgreement(walker);
+      await walker.visitAll(state.bucket, keys, revisit);
+    }
+  } finally {
+    control.failureWatchers.delete(watch);
+  }
+}
+
+/** Waits until the replicas of each partition have, at some moment, agreed on all of its failed writes. */
+async function awaitAgreement(walker: Walker): Promise<void> {
+  const { control, state } = walker;
+  for (const partition of control.placement.owners.keys()) {
+    while (control.shard(state.bucket, partition).unsettledAt > 0) {
+      await walker.call().awaitChange(control.network.attemptMs);
+    }
   }
 }
 

@@ -7,7 +7,9 @@ import { Throttle } from '../control/throttle.js';
 import { type ErrorCode, RingdexError } from '../errors.js';
 import { beyond, keyOf, type Row } from '../index/span.js';
 import { type Address, addressOf } from '../kv/address.js';
+import { awaitRenewals } from '../kv/renewals.js';
 import type { Durability } from '../kv/replicate.js';
+import type { BucketId } from '../object/id.js';
 import { wholeSpan } from '../query/continuation.js';
 import { Harvest } from '../query/harvest.js';
 import type { Planner } from '../query/planner.js';
@@ -39,6 +41,10 @@ export class Walker {
     this.#planner = planner;
     this.#signal = signal;
     this.#throttle = state.recordsPerSecond ? new Throttle(control.runtime.clock, state.recordsPerSecond) : undefined;
+  }
+
+  get isCancelled(): boolean {
+    return this.#signal.aborted;
   }
 
   get durability(): Durability {
@@ -85,7 +91,7 @@ export class Walker {
       if (rows.length === 0) continue;
       await this.call().pause(this.#throttle?.book(rows.length) ?? 0);
       await this.pace?.(rows.length, this.call());
-      await this.#visitAll(selection, rows, visit);
+      await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
       await this.persist(() => control.saver.save());
     } while (!reader!.isDone());
   }
@@ -113,6 +119,7 @@ export class Walker {
       async next(wanted) {
         call.renew();
         await readiness?.wait();
+        await awaitRenewals(call, inquiry.now, selection.bucket);
         const rows = await scatter.next(wanted);
         readiness?.verify();
         return rows;
@@ -121,9 +128,9 @@ export class Walker {
   }
 
   /** The counts and the cursor move together, so a restart that repeats the batch counts it once. */
-  async #visitAll({ bucket }: Selection, rows: readonly Row[], visit: Visit): Promise<void> {
+  async visitAll(bucket: BucketId, keys: readonly ByteString[], visit: Visit, cursor?: Row): Promise<void> {
     const { state } = this;
-    const addresses = rows.map((row) => addressOf(bucket, keyOf(row), this.control.placement.ringSize));
+    const addresses = keys.map((key) => addressOf(bucket, key, this.control.placement.ringSize));
     const results = await Promise.allSettled(
       addresses.map((address) => this.persist((call, isRetry) => visit(call, address, isRetry))),
     );
@@ -140,7 +147,7 @@ export class Walker {
       if (result.status === 'fulfilled' && result.value === 'changed') state.changed += 1;
     }
     if (fatal) throw fatal.reason;
-    state.cursor = rows.at(-1)!;
+    state.cursor = cursor ?? state.cursor;
   }
 
   #noteFailure(key: ByteString, { code, message, holder }: RingdexError): void {

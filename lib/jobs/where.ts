@@ -1,3 +1,5 @@
+import type { IndexState } from '../control/state.js';
+import { RingdexError } from '../errors.js';
 import { compileFilter } from '../filter/match.js';
 import { matches } from '../index/expression.js';
 import { type Compose, composer } from '../kv/intent.js';
@@ -11,19 +13,31 @@ import type { Walker } from './walk.js';
 /** What `updateWhere` and `deleteWhere` are to do. Without functions it is plain JSON. */
 export interface WhereOrder {
   readonly selection: Selection;
+  /** The declared indexes that the query stood on when the job began. Without them it would mean something else. */
+  readonly declared: readonly Pick<IndexState, 'name' | 'path'>[];
   /** Undefined for a delete. */
   readonly update?: Update | undefined;
 }
 
 /** Changes each matching object once. The job's id goes into the record with the change, so a retry or a restart can tell. */
-export function runWhere(walker: Walker, { selection, update }: WhereOrder): Promise<void> {
+export async function runWhere(walker: Walker, { selection, declared, update }: WhereOrder): Promise<void> {
   const { where, filter, encoding } = selection;
   const job = walker.state.id;
   const passes = filter && compileFilter(filter);
-  return walker.walk(
+  const checkDeclared = (states: readonly IndexState['state'][]): void => {
+    const { indexes } = walker.control.catalog.settings(selection.bucket);
+    const gone = declared.find(
+      ({ name, path }) =>
+        !indexes.some((index) => index.name === name && index.path === path && states.includes(index.state)),
+    );
+    if (gone) throw new RingdexError('INVALID_INDEX', `index ${gone.name} was dropped or changed during the job`);
+  };
+  checkDeclared(['ready', 'building']);
+  await walker.walk(
     selection,
     async (call, address, isRetry) => {
       const decide = (live: StoredObject | undefined, now: number): Compose | undefined => {
+        checkDeclared(['ready']);
         // What an earlier attempt left may be on too few replicas.
         if (live ? live.jobs.includes(job) : isRetry && !update) return (stamp) => reissue(live, stamp);
         if (!live || !matches(where, entriesIn(live), address.key) || (passes && !passes(address.key, live, encoding)))
@@ -36,4 +50,5 @@ export function runWhere(walker: Walker, { selection, update }: WhereOrder): Pro
     },
     true,
   );
+  checkDeclared(['ready']);
 }

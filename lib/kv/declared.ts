@@ -3,7 +3,7 @@ import { RingdexError } from '../errors.js';
 import { valuesAt } from '../filter/path.js';
 import { type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
 import { checkLimit } from '../limits.js';
-import type { Content } from '../object/record.js';
+import { type Content, entriesIn, type StoredObject } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 
 /** Whether writes keep the index up. One that has failed waits for another build, which starts afresh. */
@@ -36,4 +36,26 @@ export function withDeclared<Given extends Content>(content: Given, indexes: rea
   }
   checkLimit('entriesMax', entries.length, 'the number of index entries');
   return { ...content, entries: entries.sort() };
+}
+
+/** Throws if a term that the writer gave has been dropped. It may repeat the stored ones, as a read and a rewrite does. */
+export function refuseIgnored(
+  given: Content,
+  kept: Content,
+  live: StoredObject | undefined,
+  indexes: readonly IndexState[],
+): void {
+  if (given.entries.length === 0) return;
+  const known = new Set([...kept.entries, ...(live ? entriesIn(live) : [])]);
+  refuseDeclared(given.entries.filter((entry) => !known.has(entry)).map(fieldOfEntry), indexes);
+}
+
+/** Throws if any of these fields takes its terms from the value. */
+export function refuseDeclared(fields: readonly string[], indexes: readonly IndexState[]): void {
+  const index = indexes.find((one) => one.path !== null && isKeptUp(one) && fields.includes(one.field));
+  if (!index) return;
+  throw new RingdexError(
+    'INVALID_INDEX',
+    `${index.name} is declared on ${index.path}: set that field of the value instead`,
+  );
 }

@@ -5,16 +5,20 @@ import type { StoredObject } from '../object/record.js';
 import type { Address } from './address.js';
 import { mendObject } from './mend.js';
 import { type ReadNeeds, readObject } from './read.js';
+import { awaitRenewals } from './renewals.js';
 
 /** Reads an object, and repairs any stale copy that it meets on the way. */
 export async function getObject(call: Call, address: Address, needs: ReadNeeds): Promise<StoredObject | undefined> {
   const { requests } = call.control;
   call.checkAborted();
+  const now = call.control.now();
+  const renewing = awaitRenewals(call, now, address.bucket, address.key);
+  if (renewing) await renewing;
   const entering = requests.enter(call);
   if (entering) await entering;
   const { object, differs } = await readObject(call, address, needs).finally(() => requests.leave(call.progressAt));
   if (differs && call.leftMs > 0) await repairBriefly(call, address);
-  return liveAt(object, call.control.now());
+  return liveAt(object, now);
 }
 
 /** The get has its answer, so a repair that fails or drags on is left to anti-entropy. */

@@ -8,7 +8,7 @@ import { applyChange, type Change, isConditional } from '../object/change.js';
 import type { Stamp, StoredObject } from '../object/record.js';
 import type { Encoding } from '../object/value.js';
 import type { Address } from './address.js';
-import { isDeclared, withDeclared } from './declared.js';
+import { isDeclared, refuseIgnored, withDeclared } from './declared.js';
 
 /** Makes the next version under these index definitions, or nothing if the stored one will do. It may run twice. */
 export type Compose = (stamp: Stamp, indexes: readonly IndexState[]) => StoredObject | undefined;
@@ -44,17 +44,19 @@ export function checkFilter({ key }: Address, live: StoredObject | undefined, { 
 }
 
 export function composer(call: Call, address: Address, live: StoredObject | undefined, change: Change): Compose {
-  const { catalog, jobs, runtime } = call.control;
+  const { catalog, endingJobs, jobs, runtime } = call.control;
   const { allowMult } = catalog.settings(address.bucket).props;
   return (stamp, indexes) => {
     const content = change.content && indexes.length > 0 ? withDeclared(change.content, indexes) : change.content;
+    if (content !== change.content && !change.context && !change.ifUnchanged)
+      refuseIgnored(change.content!, content!, live, indexes);
     if (content) checkEntryBytes(content.entries, address.key);
     return applyChange(live, content === change.content ? change : { ...change, content }, {
       stamp,
       allowMult,
       lastModified: runtime.clock.now(call.coordinator),
       isDeclared: (entry) => isDeclared(indexes, entry),
-      isRunning: (job) => jobs.has(job),
+      isRunning: (job) => jobs.has(job) || endingJobs.has(job),
     });
   };
 }

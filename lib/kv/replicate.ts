@@ -114,7 +114,7 @@ export class Replication {
     const shard = this.#shard;
     if (!holders) {
       // A failed write never changes who is current. The copies are made to agree on it later.
-      this.#call.control.counters.failedWrites += 1;
+      for (const watch of this.#call.control.failureWatchers) watch(this.#address.bucket, this.#address.key);
       shard.unsettledAt = Math.max(shard.unsettledAt, stamp);
       return placement.review(shard);
     }

@@ -9,6 +9,7 @@ import { contextOfRead } from '../object/context.js';
 import type { Content, StoredObject } from '../object/record.js';
 import { CONTENT_TYPES, decodeValue, encodeValue } from '../object/value.js';
 import type { Address } from './address.js';
+import { refuseDeclared } from './declared.js';
 import { checkFilter, composer, expiryOf, type Intent, type Terms } from './intent.js';
 
 /** The part of an update that is plain data, and so can outlive the process. */
@@ -60,6 +61,8 @@ export function updated(
       `key ${show(toText(address.key))} has ${live.siblings.length} siblings: ${advice}`,
     );
   }
+  const edited = [...[...update.add, ...update.remove].map(fieldOfEntry), ...update.clear];
+  refuseDeclared(edited, call.control.catalog.settings(address.bucket).indexes);
   const { stamp: _, lastModified: __, expiresAt = 0, ...kept } = live?.siblings[0] ?? {};
   const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
   const changesValue = update.transform !== undefined || update.operators.length > 0;

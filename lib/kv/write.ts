@@ -11,6 +11,7 @@ import type { Compose, Intent } from './intent.js';
 import { withKey } from './locks.js';
 import { lifetimesOf, planMappings, tidyMappings, writeMappings } from './lookups.js';
 import { readObject } from './read.js';
+import { asRenewal } from './renewals.js';
 import { type Durability, Replication } from './replicate.js';
 import { Contended, claim, withTerms } from './unique.js';
 
@@ -48,7 +49,6 @@ class Write {
   #isExact = false;
   /** Whether a failed write may have left the replicas holding different versions. */
   #isInDoubt = false;
-  #now = 0;
 
   constructor(call: Call, address: Address, intent: Intent, durability: Durability) {
     this.replication = new Replication(call, address, durability);
@@ -63,11 +63,16 @@ class Write {
   }
 
   async run(): Promise<StoredObject | undefined> {
-    const call = this.#call;
     this.replication.checkFeasible();
-    await this.#read();
-    const compose = this.#intent.decide(this.#live, this.#now);
-    if (!compose) return;
+    const stored = await this.#read();
+    const now = this.#call.control.now();
+    this.#live = liveAt(stored, now);
+    const compose = this.#intent.decide(this.#live, now);
+    return compose && asRenewal(this.#call, this.#address, this.#live, () => this.#persist(compose));
+  }
+
+  async #persist(compose: Compose): Promise<StoredObject | undefined> {
+    const call = this.#call;
     for (;;) {
       const indexes = this.#indexes;
       const lookups = indexes.filter((index) => index.lookup && isKeptUp(index));
@@ -85,7 +90,7 @@ class Write {
   }
 
   /** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
-  async #read(): Promise<void> {
+  async #read(): Promise<StoredObject | undefined> {
     const call = this.#call;
     const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
     const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
@@ -104,8 +109,7 @@ class Write {
         if (isNeeded || !(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
       }
     }
-    this.#now = call.control.now();
-    this.#live = liveAt(stored, this.#now);
+    return stored;
   }
 
   async #store(compose: Compose, indexes: readonly IndexState[]): Promise<StoredObject | undefined> {

@@ -13,6 +13,10 @@ export function mappingBucket(bucket: BucketId): BucketId {
   return bucketId(HIDDEN + type, name);
 }
 
+export function isMappingBucket(bucket: BucketId): boolean {
+  return splitBucketId(bucket).type[0] === HIDDEN;
+}
+
 /** The bucket whose settings apply: itself, unless it holds another's mappings. */
 export function ownerOf(bucket: BucketId): BucketId {
   const { type, name } = splitBucketId(bucket);

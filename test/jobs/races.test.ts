@@ -1,0 +1,68 @@
+import { expect, test } from 'vitest';
+import { openOnDisk, tempDir } from '../support/clusters.js';
+import { failure } from '../support/errors.js';
+import { build, keysOf, numbered, scene, shape, virtually } from '../kv/scene.js';
+
+test('a job that resumes without its declared index fails, and deletes nothing more', async () => {
+  const dir = tempDir();
+  const cluster = await openOnDisk({ dir, ...shape });
+  const bucket = cluster.bucket('things');
+  const keys = await numbered(bucket, 6);
+  await build(bucket, 'n_int', { path: 'n' });
+  const held = cluster.faults.hold({ kind: 'scan', times: 1 });
+  await bucket.deleteWhere({ not: { index: 'n_int', gte: 3 } }, { recordsPerSecond: 0.5 });
+  await held.reached();
+  await bucket.dropIndex('n_int');
+  const closed = cluster.close();
+  held.heal();
+  await closed;
+
+  const reopened = await openOnDisk({ dir });
+  await Promise.allSettled(reopened.jobs().map((job) => job.done));
+  expect(await keysOf(reopened.bucket('things'), { index: '$key' })).toEqual(expect.arrayContaining(keys.slice(3)));
+});
+
+test('a job that is cancelled just before a close does not resume', async () => {
+  const dir = tempDir();
+  const cluster = await openOnDisk({ dir, ...shape });
+  await numbered(cluster.bucket('things'), 40);
+  const job = await cluster.bucket('things').deleteWhere({ index: '$key' }, { recordsPerSecond: 1 });
+  await Promise.all([job.cancel(), cluster.close()]);
+  expect((await openOnDisk({ dir })).jobs()).toEqual([]);
+});
+
+test('a build ends although writes keep failing', () =>
+  virtually(async ({ cluster, bucket, sleep }) => {
+    await numbered(bucket, 50);
+    const job = await bucket.createIndex('n_int', { path: 'n', recordsPerSecond: 100 });
+    for (let round = 0; round < 10; round++) {
+      await sleep(300);
+      const slow = cluster.faults.delay({ kind: 'put', phase: 'reply', ms: 30 });
+      await failure(bucket.put('k0000', { n: 0 }, { timeoutMs: 20 }), 'TIMEOUT');
+      slow.heal();
+    }
+    expect(job.progress().state).toBe('done');
+    expect(await bucket.count({ index: 'n_int' })).toBe(50);
+  }));
+
+test('an object whose life is being extended is never seen as expired', () =>
+  virtually(async ({ cluster, bucket, sleep }) => {
+    await bucket.put('k', { n: 1 }, { ttlMs: 150 });
+    const slow = cluster.faults.delay({ kind: 'put', phase: 'request', ms: 300 });
+    const renewed = bucket.update('k', { $inc: { n: 1 } }, { ttlMs: 60_000 });
+    await sleep(220);
+    const [object, count] = await Promise.all([bucket.get('k'), bucket.count({ index: '$key' }), renewed]);
+    slow.heal();
+    expect([object?.value, count]).toEqual([{ n: 2 }, 1]);
+  }));
+
+test('a change that would be dropped in silence is refused', async () => {
+  const { bucket } = await scene();
+  await build(bucket, 'city_bin', { path: 'city' });
+  await bucket.put('k', { city: 'Oslo', n: Number.MAX_SAFE_INTEGER });
+  await failure(bucket.update('k', { $inc: { n: 1 } }), 'INVALID_ARGUMENT', /too large/);
+  await failure(bucket.put('other', {}, { indexes: { city_bin: 'Rome' } }), 'INVALID_INDEX', /declared on city/);
+  await failure(bucket.update('k', {}, { addIndexes: { city_bin: 'Rome' } }), 'INVALID_INDEX', /declared on city/);
+  await bucket.put('k', { city: 'Rome' }, { indexes: (await bucket.get('k')).indexes });
+  expect((await bucket.get('k')).indexes).toEqual({ city_bin: ['Rome'] });
+});
