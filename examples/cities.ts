@@ -19,6 +19,7 @@ const millionOrMore = { index: 'population_int', gte: 1_000_000 } as const;
 try {
   console.log(`Cities from GeoNames (geonames.org, CC BY 4.0), stored in ${dir}`);
   await loadCities(cluster, cities);
+  await cluster.settle();
   await showQueries('All five nodes are up.');
   await showRicherQueries();
   await showCitiesNear('Oslo', [10.75, 59.91]);

@@ -36,6 +36,7 @@ import type {
   IndexDefinition,
   IndexOptions,
   JobOptions,
+  Operators,
   Update,
   UpdateOptions,
   UpdateWhereOptions,
@@ -102,7 +103,13 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     return writeAll(items, start, options);
   }
 
-  update(key: Key, update: Update<Value>, options: UpdateOptions<Value> = {}): Promise<BucketObject<Value, Text>> {
+  update(key: Key, update: Operators, options?: UpdateOptions<Partial<Value>>): Promise<BucketObject<Value, Text>>;
+  update(key: Key, update: Update<Value>, options?: UpdateOptions<Value>): Promise<BucketObject<Value, Text>>;
+  update(
+    key: Key,
+    update: Update<Value>,
+    options: UpdateOptions<Partial<Value>> = {},
+  ): Promise<BucketObject<Value, Text>> {
     return this.#write(() => updateKey(this.#scope, key, update, options)) as Promise<BucketObject<Value, Text>>;
   }
 

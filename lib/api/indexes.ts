@@ -40,7 +40,8 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   const existing = indexesOf(scope).find((index) => index.field === field);
   if (existing?.state === 'dropping') throw new RingdexError('CONFLICT', `index ${name} is being dropped`);
   const isLive = existing !== undefined && existing.state !== 'failed';
-  if (isLive && (existing.path !== path || existing.lookup !== lookup || existing.unique !== unique)) {
+  // Even a failed build has left entries, which only its own path can tell from those that writers gave.
+  if ((existing && existing.path !== path) || (isLive && (existing.lookup !== lookup || existing.unique !== unique))) {
     throw new RingdexError('CONFLICT', `index ${name} exists with other options: drop it first`);
   }
   if (!existing) checkLimit('indexesMax', indexesOf(scope).length + 1, 'the number of declared indexes');

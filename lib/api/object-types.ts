@@ -1,5 +1,5 @@
 import type { Consistency, Quorum } from '../control/options.js';
-import type { Geometry } from '../geo/types.js';
+import type { Geometry, GeoJson } from '../geo/types.js';
 
 /** A string stands for its UTF-8 bytes. */
 export type Key = string | Uint8Array;
@@ -15,7 +15,7 @@ export type GeoIndexName = `${string}_${'geo' | 'Geo' | 'GEO'}`;
 export interface Indexes {
   readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | undefined)[] | undefined;
   readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | undefined)[] | undefined;
-  readonly [name: GeoIndexName]: Geometry | readonly (Geometry | undefined)[] | undefined;
+  readonly [name: GeoIndexName]: GeoJson | readonly (GeoJson | undefined)[] | undefined;
 }
 
 /** Entries as they are read back: names in lower case, terms ascending. A put takes them as they are. */

@@ -1,5 +1,5 @@
 import type { Consistency } from '../control/options.js';
-import type { Point, Position, Region } from '../geo/types.js';
+import type { GeoJson, Point, Position, Region } from '../geo/types.js';
 import type {
   BinIndexName,
   BinTerm,
@@ -37,9 +37,9 @@ export interface Condition<Index extends string = string> {
 
 /** Like a compound, it finds each key once, in key order. Edges count as inside. */
 export type PlaceCondition = { readonly index: GeoIndexName } & (
-  | { readonly within?: Region }
-  | { readonly near: Position | Point; readonly meters: number }
-  | { readonly contains: Position | Point }
+  | { readonly within?: GeoJson<Region> }
+  | { readonly near: Position | GeoJson<Point>; readonly meters: number }
+  | { readonly contains: Position | GeoJson<Point> }
 );
 
 /** Conditions joined. It finds each key once, in key order. */

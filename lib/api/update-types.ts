@@ -11,7 +11,7 @@ export interface IndexEdits {
 export interface Operators extends IndexEdits {
   /** A missing field counts as 0. */
   readonly $inc?: Readonly<Record<string, number>> | undefined;
-  readonly $set?: Readonly<Record<string, unknown>> | undefined;
+  readonly $set?: object | undefined;
   readonly $unset?: Readonly<Record<string, unknown>> | readonly string[] | undefined;
 }
 
@@ -19,11 +19,11 @@ export interface Operators extends IndexEdits {
 export type Update<Value> = Operators | ((value: Value) => Value);
 
 /** Without `ttlMs`, the object keeps its expiry. */
-export interface UpdateOptions<Value> extends IndexEdits, Expiry, WriteOptions {
+export interface UpdateOptions<Start> extends IndexEdits, Expiry, WriteOptions {
   /** Fail with `CONDITION_FAILED` unless the object passes. It does not stop an upsert. */
   readonly if?: Filter;
   /** The value to start from, if the key is missing. */
-  readonly upsert?: Partial<Value> | undefined;
+  readonly upsert?: Start | undefined;
 }
 
 export interface JobOptions {

@@ -1,7 +1,7 @@
 import { invalidArgument, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { decodeValue, encodeValue } from '../object/value.js';
-import { checkPath, isContainer } from './path.js';
+import { checkPath, checkRoot, isContainer } from './path.js';
 
 /** One step of an update, as plain JSON. */
 export type Operator =
@@ -47,6 +47,7 @@ export function applyOperators(value: unknown, operators: readonly Operator[]): 
     const refuse = (problem: string): Error =>
       invalidArgument(`${operator.op} of ${operator.path} cannot be applied: ${problem}`);
     const steps = operator.path.split('.');
+    checkRoot(value, steps);
     const name = steps.at(-1)!;
     let parent = value;
     for (const [at, step] of steps.entries()) {

@@ -6,11 +6,21 @@ export function checkPath(path: unknown, subject: string): string[] {
   const steps = typeof path === 'string' ? path.split('.') : [''];
   if (steps.includes(''))
     throw invalidArgument(`${subject} needs a dotted path such as "address.city", not ${show(path)}`);
+  if (steps.some((step) => /\[\d+\]$/.test(step)))
+    throw invalidArgument(`${subject} has the path ${show(path)}: name an item with a dot, as in "pets.0.kind"`);
   checkLimit('queryDepthMax', steps.length, `the number of steps in a path of ${subject}`);
   const inherited = steps.find((step) => step in Object.prototype || step === 'prototype');
   if (inherited)
     throw invalidArgument(`${subject} has the path ${show(path)}, which would reach a prototype by ${inherited}`);
   return steps;
+}
+
+/** Throws if a path that starts inside the value was written as a filter's is, and so misses a field that is there. */
+export function checkRoot(value: unknown, [first, second = '', ...rest]: readonly string[]): void {
+  if (first !== 'value' || !isContainer(value) || Object.hasOwn(value, first) || !Object.hasOwn(value, second)) return;
+  throw invalidArgument(
+    `the path starts inside the value: write ${show([second, ...rest].join('.'))}, without "value."`,
+  );
 }
 
 export function isContainer(value: unknown): value is Record<string, unknown> {

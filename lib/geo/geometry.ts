@@ -32,7 +32,8 @@ export function parsePosition(given: unknown, subject: string): Position {
 /** Checks GeoJSON, and returns a copy with only its type and coordinates. A Feature stands for its geometry. */
 export function parseGeometry(given: unknown, subject: string): Geometry {
   const outer = (given ?? {}) as { type?: unknown; coordinates?: unknown; geometry?: object };
-  const { type, coordinates } = outer.type === 'Feature' ? ((outer.geometry ?? {}) as typeof outer) : outer;
+  if (outer.type === 'Feature' && !outer.geometry) throw refusal(subject, 'has a Feature with no geometry');
+  const { type, coordinates } = outer.type === 'Feature' ? (outer.geometry as typeof outer) : outer;
   if (type === 'Point') return { type, coordinates: parsePosition(coordinates, subject) };
   let positions = 0;
   const each = <Parsed>(list: unknown, what: string, parse: (item: unknown) => Parsed): Parsed[] => {

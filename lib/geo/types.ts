@@ -20,3 +20,6 @@ export interface MultiPolygon {
 export type Region = Polygon | MultiPolygon;
 /** GeoJSON, as in RFC 7946. */
 export type Geometry = Point | Region;
+
+/** A geometry, or a GeoJSON Feature that stands for it. */
+export type GeoJson<Shape extends Geometry = Geometry> = Shape | { readonly type: 'Feature'; readonly geometry: Shape };

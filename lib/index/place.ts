@@ -41,10 +41,12 @@ export function decodePlace(term: EncodedTerm): Geometry | undefined {
 export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)[number], unknown>>>): Place {
   const named = PLACE_OPTIONS.filter((name) => name in given).join(' and ');
   const position = (name: 'near' | 'contains'): Position => {
-    const value = given[name] as { type?: unknown; coordinates?: unknown } | undefined;
+    const value = given[name] as { type?: unknown } | undefined;
     if (value === undefined || value === null)
       throw invalidArgument(`${name} is ${value}: give it [longitude, latitude]`);
-    return parsePosition(value.type === 'Point' ? value.coordinates : value, name);
+    if (value.type === undefined) return parsePosition(value, name);
+    const geometry = parseGeometry(value, name);
+    return parsePosition(geometry.type === 'Point' ? geometry.coordinates : value, name);
   };
   switch (named) {
     case '':

@@ -4,7 +4,7 @@ import type { IndexState } from '../control/state.js';
 import { EVERY_KEY } from '../index/condition.js';
 import { fieldOfEntry } from '../index/entries.js';
 import { startingWith } from '../index/span.js';
-import { withDeclared } from '../kv/declared.js';
+import { refuseErasure, withDeclared } from '../kv/declared.js';
 import type { Intent } from '../kv/intent.js';
 import { writeMapping } from '../kv/mappings.js';
 import { writeObject } from '../kv/write.js';
@@ -24,7 +24,8 @@ export async function reindex(walker: Walker, index: IndexState): Promise<void> 
     decide: (live) =>
       live &&
       ((stamp) => {
-        const siblings = live.siblings.map((sibling) => withDeclared(sibling, [index]));
+        const siblings = live.siblings.map((sibling) => withDeclared(sibling, [index], [sibling]));
+        if (index.state === 'building') siblings.forEach((next, at) => refuseErasure(live.siblings[at]!, next, index));
         const isSame = siblings.every(({ entries }, at) => isDeepStrictEqual(entries, live.siblings[at]!.entries));
         return isSame ? undefined : reissue({ ...live, siblings }, stamp);
       }),

@@ -1,6 +1,6 @@
 import type { IndexState } from '../control/state.js';
 import { RingdexError } from '../errors.js';
-import { valuesAt } from '../filter/path.js';
+import { checkRoot, valuesAt } from '../filter/path.js';
 import { type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
 import { checkLimit } from '../limits.js';
 import { type Content, entriesIn, type StoredObject } from '../object/record.js';
@@ -16,26 +16,66 @@ export function isDeclared(indexes: readonly IndexState[], entry: Entry): boolea
   return indexes.some((index) => index.path !== null && index.field === field);
 }
 
-/** The content with the entries of these indexes taken from its value, and from nowhere else. Throws if they cannot be. */
-export function withDeclared<Given extends Content>(content: Given, indexes: readonly IndexState[]): Given {
+/**
+ * The content with its entries brought in line with these indexes. One that is kept up takes its terms from the value
+ * alone. Any other only gives up terms that it took from the `former` values, so those that writers gave stay.
+ */
+export function withDeclared<Given extends Content>(
+  content: Given,
+  indexes: readonly IndexState[],
+  former: readonly Content[],
+): Given {
   const declared = indexes.filter(({ path }) => path !== null);
   if (declared.length === 0) return content;
-  const fields = new Set(declared.map(({ field }) => field));
-  const entries = content.entries.filter((entry) => !fields.has(fieldOfEntry(entry)));
+  const keptUp = declared.filter(isKeptUp);
+  const fields = new Set(keptUp.map(({ field }) => field));
+  const stale = new Set(
+    declared
+      .filter((index) => !isKeptUp(index))
+      .flatMap((index) => {
+        const still = new Set(index.state === 'failed' ? yieldedIfAny(content, index) : []);
+        return former.flatMap((old) => yieldedIfAny(old, index)).filter((entry) => !still.has(entry));
+      }),
+  );
+  const given = content.entries.filter((entry) => !fields.has(fieldOfEntry(entry)) && !stale.has(entry));
+  const entries = given.concat(yielded(content, keptUp));
+  checkLimit('entriesMax', entries.length, 'the number of index entries');
+  return { ...content, entries: entries.sort() };
+}
+
+/** The entries that these indexes take from the value. Throws if it does not suit one of them. */
+function yielded(content: Content, indexes: readonly IndexState[]): Entry[] {
   let value: { parsed: unknown } | undefined;
-  for (const { name, path } of declared.filter(isKeptUp)) {
+  return indexes.flatMap(({ name, path }) => {
     try {
       value ??= { parsed: decodeValue('json', content.value) };
-      entries.push(...parseEntries({ [name]: valuesAt(value.parsed, path!.split('.')) }));
+      const steps = path!.split('.');
+      checkRoot(value.parsed, steps);
+      return parseEntries({ [name]: valuesAt(value.parsed, steps) });
     } catch (cause) {
       if (!(cause instanceof RingdexError)) throw cause;
       const problem = cause.code === 'ENCODING' ? 'the value is not JSON' : cause.message;
       const code = cause.code === 'LIMIT_EXCEEDED' ? cause.code : 'INVALID_INDEX';
       throw new RingdexError(code, `${name} is declared on ${path}, and ${problem}`, { cause });
     }
+  });
+}
+
+function yieldedIfAny(content: Content, index: IndexState): Entry[] {
+  try {
+    return yielded(content, [index]);
+  } catch (error) {
+    if (!(error instanceof RingdexError)) throw error;
+    return [];
   }
-  checkLimit('entriesMax', entries.length, 'the number of index entries');
-  return { ...content, entries: entries.sort() };
+}
+
+/** Throws if a backfill would erase a term that a writer gave. */
+export function refuseErasure(stored: Content, next: Content, { name, path }: IndexState): void {
+  const kept = new Set(next.entries);
+  if (stored.entries.every((entry) => kept.has(entry))) return;
+  const advice = 'check the path, or take the terms out with removeIndexes first';
+  throw new RingdexError('INVALID_INDEX', `the object has ${name} terms that ${path} does not yield: ${advice}`);
 }
 
 /** Throws if a term that the writer gave has been dropped. It may repeat the stored ones, as a read and a rewrite does. */

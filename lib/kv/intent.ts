@@ -47,7 +47,10 @@ export function composer(call: Call, address: Address, live: StoredObject | unde
   const { catalog, endingJobs, jobs, runtime } = call.control;
   const { allowMult } = catalog.settings(address.bucket).props;
   return (stamp, indexes) => {
-    const content = change.content && indexes.length > 0 ? withDeclared(change.content, indexes) : change.content;
+    const content =
+      change.content && indexes.length > 0
+        ? withDeclared(change.content, indexes, live?.siblings ?? [])
+        : change.content;
     if (content !== change.content && !change.context && !change.ifUnchanged)
       refuseIgnored(change.content!, content!, live, indexes);
     if (content) checkEntryBytes(content.entries, address.key);

@@ -35,7 +35,7 @@ test.each([
   ['a polygon nested too little', polygon(...SQUARE), /needs \[longitude, latitude\]/],
   ['an empty multipolygon', multiPolygon(), /array of polygons/],
   ['a line', { type: 'LineString', coordinates: SQUARE }, /Point, Polygon or MultiPolygon, not .LineString/],
-  ['a feature without a geometry', { type: 'Feature', geometry: null }, /GeoJSON Point/],
+  ['a feature without a geometry', { type: 'Feature', geometry: null }, /no geometry/],
   ['a bare position', [1, 2], /GeoJSON Point/],
   ['a name', 'Oslo', /GeoJSON Point/],
 ])('%s is refused in a write and in a query', async (_name, geometry, message) => {

@@ -165,6 +165,54 @@ describe('an anomaly is found, with its calls', () => {
   });
 });
 
+describe('unique terms, updates and expiry', () => {
+  const unique = entry({ kind: 'index', ...call(1, 2), outcome: 'acknowledged', index: 'tag_bin', unique: true });
+  const OTHER = { key: 'other' };
+  const counted = (n: number) => ({ value: { n }, indexes: {} });
+  const increment = (start: number, end: number, n: number, more = {}) =>
+    put(start, end, '', { ...counted(n), increments: { n: 1 }, ...more });
+  const read = (start: number, n: number) => entry({ ...get(start, start + 1), siblings: [counted(n)] });
+  const job = (outcome: string) =>
+    entry({ kind: 'job', ...call(3, 4), outcome, query: { index: '$bucket' }, increments: { n: 1 } });
+  const ONE = increment(1, 2, 1);
+  const FAILED = { ...UNKNOWN, isOpaque: true };
+  const BRIEF = put(1, 2, 'a', { startMs: 0, endMs: 10, ttlMs: 100 });
+  const at = (ms: number, made: HistoryEntry) => entry({ ...made, startMs: ms, endMs: ms });
+
+  test.each<[string, History]>([
+    ['a term that was given up', [unique, put(3, 4, 'a'), remove(5, 6), put(7, 8, 'a', OTHER)]],
+    ['a claim that was refused', [unique, put(3, 4, 'a'), put(5, 6, 'a', { ...OTHER, ...REFUSED })]],
+    ['a shared term of an ordinary index', [put(3, 4, 'a'), put(5, 6, 'a', OTHER)]],
+    ['increments in turn', [ONE, increment(3, 4, 2), read(5, 2)]],
+    ['an unknown increment, either way', [ONE, increment(3, 4, 0, FAILED), read(5, 1), read(7, 2)]],
+    ['a job that applied once', [ONE, job('acknowledged'), read(5, 2)]],
+    ['a job that failed before the key', [ONE, job('unknown'), read(5, 1)]],
+    ['an object before and after it expires', [BRIEF, at(50, get(3, 4, 'a')), at(200, get(5, 6))]],
+  ])('%s passes', (_, history) => {
+    expect(checkHistory(history)).toEqual([]);
+  });
+
+  test.each<[string, string, number, History]>([
+    ['broken-unique', 'by a second writer', 5, [unique, put(3, 4, 'a', OTHER), put(5, 6, 'a')]],
+    ['lost-update', "in an update's result", 3, [ONE, increment(3, 4, 1)]],
+    ['lost-update', 'of a job', 5, [ONE, job('acknowledged'), read(5, 1)]],
+    ['repeated-update', "in an update's result", 3, [ONE, increment(3, 4, 3)]],
+    ['repeated-update', 'of an unknown increment', 5, [ONE, increment(3, 4, 0, FAILED), read(5, 3)]],
+    ['repeated-update', 'of a job', 5, [ONE, job('acknowledged'), read(5, 3)]],
+  ])('%s %s is found', (kind, _, id, history) => {
+    expect(checkHistory(history)).toMatchObject([{ kind, calls: [id], key: 'k' }]);
+  });
+
+  test.each([
+    ['get', get(3, 4, 'a')],
+    ['query', query(3, 4, ['a'])],
+  ])('an expired object that shows in a %s is found', (_, shown) => {
+    expect(checkHistory([BRIEF, at(200, shown)])).toMatchObject([
+      { calls: [3, 1], message: expect.stringContaining('put #1 had expired') },
+    ]);
+  });
+});
+
 describe('compound and unordered queries, and counts', () => {
   const is = (eq: string) => ({ index: 'tag_bin', eq });
   const BOTH = { and: [is('a'), is('b')] };

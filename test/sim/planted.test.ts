@@ -2,6 +2,8 @@ import { type AnomalyKind, type SimulateOptions, simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Shard } from '../../lib/control/shard.js';
 import * as sync from '../../lib/heal/sync.js';
+import * as lookups from '../../lib/kv/lookups.js';
+import * as unique from '../../lib/kv/unique.js';
 import { Writer } from '../../lib/node/writer.js';
 import * as change from '../../lib/object/change.js';
 import * as continuation from '../../lib/query/continuation.js';
@@ -75,7 +77,8 @@ const BUGS: Bug[] = [
     options: { cluster: { ringSize: 8 } },
     plant: () =>
       wrap(scan, 'scanVnode', (real, store, changes, spec, part) =>
-        real(store, changes, spec, { ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }),
+        // A repeated row that carries its object would crash the query before the checker saw it.
+        real(store, changes, spec, spec.output === 'rows' ? { ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] } : part),
       ),
   },
   {
@@ -118,6 +121,16 @@ const BUGS: Bug[] = [
       wrap(change, 'applyChange', (real, stored, given, occasion) =>
         real(stored, given, { ...occasion, allowMult: false }),
       ),
+  },
+  {
+    name: 'a mapping not written',
+    kinds: ['missing-row'],
+    plant: () => vi.spyOn(lookups, 'writeMappings').mockResolvedValue(),
+  },
+  {
+    name: 'the unique claim skipped',
+    kinds: ['broken-unique'],
+    plant: () => vi.spyOn(unique, 'claim').mockResolvedValue(),
   },
 ];
 

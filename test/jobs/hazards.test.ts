@@ -66,3 +66,20 @@ test('a change that would be dropped in silence is refused', async () => {
   await bucket.put('k', { city: 'Rome' }, { indexes: (await bucket.get('k')).indexes });
   expect((await bucket.get('k')).indexes).toEqual({ city_bin: ['Rome'] });
 });
+
+test('a build on the wrong path fails, and neither it nor the drop erases the terms that writers gave', async () => {
+  const { bucket } = await scene();
+  await bucket.put('k', { tag: 'keep' }, { indexes: { tag_bin: 'keep' } });
+  await failure(build(bucket, 'tag_bin', { path: 'tga' }), 'INVALID_INDEX', /tga does not yield/);
+  await bucket.update('k', { $set: { seen: true } });
+  await bucket.dropIndex('tag_bin');
+  expect(await keysOf(bucket, { index: 'tag_bin', eq: 'keep' })).toEqual(['k']);
+});
+
+test('a path in the form of a filter or of JavaScript is refused with the right form', async () => {
+  const { bucket } = await scene();
+  await bucket.put('k', { email: 'x', pets: [{ kind: 'cat' }] });
+  await failure(build(bucket, 'email_bin', { path: 'value.email', unique: true }), 'INVALID_INDEX', /without "value."/);
+  await failure(bucket.update('k', { $set: { 'value.email': 'y' } }), 'INVALID_ARGUMENT', /without "value."/);
+  await failure(bucket.update('k', { $set: { 'pets[0].kind': 'dog' } }), 'INVALID_ARGUMENT', /pets.0.kind/);
+});
