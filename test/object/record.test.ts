@@ -18,6 +18,7 @@ const object = fc.record({
   stamp: fc.maxSafeNat(),
   generation: fc.nat(),
   siblings: fc.array(sibling, { maxLength: 3 }),
+  jobs: fc.array(fc.maxSafeNat(), { maxLength: 3 }),
 });
 
 test('a record comes back as it was, and is intact only under its own id', () => {

@@ -35,7 +35,11 @@ describe('both protocols', () => {
   test('keep a declared index up, and refuse a value that it cannot hold', async () => {
     const { local, remote, http } = await scene();
     await (await local.createIndex('age_int', { path: 'age' })).done;
-    await http('PUT', 'keys/h', { age: 1 }, { 'x-riak-index-age_int': '99' });
+    const stale = { 'x-riak-index-age_int': '99' };
+    await expectReply(http('PUT', 'keys/h', { age: 1 }, stale), 400, /set that field of the value/);
+    await http('PUT', 'keys/h', { age: 99 });
+    const vclock = (await http('GET', 'keys/h')).headers.get('x-riak-vclock');
+    await http('PUT', 'keys/h', { age: 1 }, { ...stale, 'x-riak-vclock': vclock });
     await remote.put('p', { age: 2 });
     await expectReply(http('PUT', 'keys/h', { age: 'old' }), 400, /age_int is declared on age/);
     const error = await failure(remote.put('p', { age: 'timeout' }), 'INVALID_INDEX', /age_int is declared on age/);
