@@ -1,6 +1,7 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import type { IndexOptions } from '../api/update-types.js';
+import { RingdexError } from '../errors.js';
 import type { Dice } from './dice.js';
 import { COLOURS } from './queries.js';
 
@@ -37,7 +38,13 @@ export function startChore(chore: Chore, open: (name: 'plain' | 'counters') => B
     case 'createIndex':
       return open('plain').createIndex(chore.index, chore.options);
     case 'dropIndex':
-      return open('plain').dropIndex(chore.index);
+      // A drop waits out an outage, and that may last until every client has finished.
+      open('plain')
+        .dropIndex(chore.index)
+        .catch((error: unknown) => {
+          if (!(error instanceof RingdexError)) throw error;
+        });
+      return Promise.resolve();
     case 'updateWhere':
       // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
       return open('counters').updateWhere(
