@@ -19,7 +19,10 @@ export async function heal(lab: Lab): Promise<Anomaly[]> {
   try {
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
-    while (lab.engine.isBusy) await lab.world.clock.sleep(50);
+    for (let waitedMs = 0; lab.engine.isBusy; waitedMs += 50) {
+      if (waitedMs >= HEALING_MS) return [unavailable('a job or a request did not end after healing')];
+      await lab.world.clock.sleep(50);
+    }
     await cluster.settle({ timeoutMs: HEALING_MS });
     // Any other repair would hide replicas that had failed to converge.
     if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
