@@ -33,7 +33,7 @@ export async function assemble(runtime: Runtime, options: ClusterShape & Cluster
 function settingsOf(options: ClusterSettings): Settings {
   return {
     sync: options.sync ?? true,
-    memoryBytes: options.memoryBytes ?? 128 * MiB,
+    memoryBytes: options.memoryBytes ?? 192 * MiB,
     timeoutMs: options.timeoutMs ?? 5000,
     consistency: options.consistency ?? 'current',
     transferBatch: options.transferBatch ?? 256,

@@ -26,9 +26,9 @@ export class Engine {
   constructor(control: Control, injector: Injector) {
     this.injector = injector;
     this.control = control;
-    this.foreman = new Foreman(control, this.planner);
-    this.meter = new Meter(control);
     this.keeper = new Keeper(control);
+    this.foreman = new Foreman(control, this.planner, this.keeper.supervisor);
+    this.meter = new Meter(control);
   }
 
   get isBusy(): boolean {

@@ -119,6 +119,7 @@ export class FaultsHandle implements Faults {
             corruptCopy(unfaulted(store), { vnode, partition }, id, options),
           )) ?? 0;
       }
+      keeper.supervisor.unmirror(options.node);
       return this.#injector.spent(hits);
     });
   }

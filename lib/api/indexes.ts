@@ -12,6 +12,7 @@ const CHECKS: Checks = {
   path: (path) => checkPath(path, 'path'),
   lookup: boolean,
   unique: boolean,
+  resident: boolean,
   recordsPerSecond: rate,
 };
 
@@ -20,11 +21,12 @@ function indexesOf({ engine, bucket }: Scope): readonly IndexState[] {
 }
 
 export function listIndexes(scope: Scope): IndexDefinition[] {
-  return indexesOf(scope).map(({ name, path, lookup, unique, state }) => ({
+  return indexesOf(scope).map(({ name, path, lookup, unique, resident, state }) => ({
     name,
     path: path ?? undefined,
     lookup,
     unique,
+    resident,
     state,
   }));
 }
@@ -33,10 +35,10 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   const { control, foreman } = scope.engine;
   const { name, bytes: field, kind } = parseField(given);
   checkOptions('createIndex', options, CHECKS);
-  const { path = null, unique = false, lookup = unique, recordsPerSecond } = options;
+  const { path = null, unique = false, lookup = unique, resident = false, recordsPerSecond } = options;
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
-  const wanted: IndexState = { name, field, path, lookup, unique, state: 'building' };
+  const wanted: IndexState = { name, field, path, lookup, unique, resident, state: 'building' };
   const existing = indexesOf(scope).find((index) => index.field === field);
   if (existing?.state === 'dropping') throw new RingdexError('CONFLICT', `index ${name} is being dropped`);
   const isLive = existing !== undefined && existing.state !== 'failed';
@@ -46,6 +48,7 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   }
   if (!existing) checkLimit('indexesMax', indexesOf(scope).length + 1, 'the number of declared indexes');
   if (!isLive) control.catalog.setIndex(scope.bucket, field, wanted);
+  else if (existing.resident !== resident) control.catalog.setIndex(scope.bucket, field, { ...existing, resident });
   const job =
     (isLive && foreman.jobOn(scope.bucket, field)) ||
     foreman.start({ kind: 'createIndex', bucket: scope.bucket, recordsPerSecond, order: field });

@@ -11,10 +11,6 @@ import { ClusterHandle } from './cluster.js';
 import type { Cluster, ClusterOptions, ClusterShape } from './cluster-types.js';
 import { parseShape } from './shape.js';
 
-const MiB = 1024 * 1024;
-/** The part of the memory budget that goes to the stores' caches and write buffers. */
-const STORES_SHARE = 0.75;
-
 const PLACE_CHECKS: Checks = {
   dir: must('a path', (value) => typeof value === 'string' && value !== ''),
   memory: boolean,
@@ -29,8 +25,7 @@ export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   parseShape(options);
   let control: Control;
   const vet = (bytes: Uint8Array): void => checkSameRing(decodeState(bytes), options);
-  const storeBytes = (): number =>
-    Math.min((control.settings.memoryBytes * STORES_SHARE) / control.members.size, 2048 * MiB);
+  const storeBytes = (): number => control.storeBytes();
   const disk = dir === undefined ? new MemoryDisk() : await openDirectory(dir, { vet, storeBytes });
   const runtime = { clock: systemClock, random: seededRandom(options.seed), transport: new LocalTransport(), disk };
   try {

@@ -1,8 +1,11 @@
+import { toText } from '../bytes.js';
 import type { Control } from '../control/control.js';
 import { partitionsOf } from '../control/placement.js';
 import { listed } from '../control/reach.js';
 import type { Keeper } from '../heal/keeper.js';
+import { splitBucketId } from '../object/id.js';
 import { crowdedPartitions, type NodeName } from '../ring/ring.js';
+import { indexPrefix } from '../vnode/keys.js';
 import type { ClusterStatus, NodeState } from './cluster-types.js';
 import { printable, renderStatus } from './tables.js';
 
@@ -55,8 +58,18 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
       ([node, cause]) =>
         `${node} stays stopped, because its store is unusable (${cause}) and replicas cannot rebuild all of it: put the store back and start it, or remove it with acceptLoss`,
     ),
+    ...residentWarnings(control, supervisor.overBudget),
     ...spacingWarnings(control, control.placement.owners),
   ];
+}
+
+function residentWarnings({ catalog }: Control, overBudget: ReadonlySet<string>): string[] {
+  return catalog.residents().flatMap(([bucket, { field, name }]) => {
+    if (!overBudget.has(indexPrefix(bucket, field))) return [];
+    return [
+      `resident index ${name} of bucket ${toText(splitBucketId(bucket).name)} does not fit in memoryBytes on every node, so queries read it from disk there`,
+    ];
+  });
 }
 
 export function spacingWarnings({ placement }: Control, owners: readonly NodeName[]): string[] {

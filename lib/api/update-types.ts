@@ -39,6 +39,8 @@ export interface IndexOptions extends JobOptions {
   readonly lookup?: boolean | undefined;
   /** Let only one object hold each term. It implies `lookup`. */
   readonly unique?: boolean | undefined;
+  /** Also keep its entries in memory on each vnode, within `memoryBytes`. This alone may be changed by a later call. */
+  readonly resident?: boolean | undefined;
 }
 
 export interface IndexDefinition {
@@ -46,5 +48,6 @@ export interface IndexDefinition {
   readonly path: string | undefined;
   readonly lookup: boolean;
   readonly unique: boolean;
+  readonly resident: boolean;
   readonly state: 'building' | 'ready' | 'failed' | 'dropping';
 }

@@ -108,6 +108,14 @@ export class Catalog {
     this.#tidy();
   }
 
+  residents(): [BucketId, IndexState][] {
+    const isResident = ({ resident, state }: IndexState): boolean =>
+      resident && (state === 'ready' || state === 'building');
+    return [...this.#buckets.values()].flatMap(({ id, indexes }) =>
+      indexes.filter(isResident).map((index): [BucketId, IndexState] => [id, index]),
+    );
+  }
+
   /** Declares or changes an index, or without `index` forgets it. */
   setIndex(id: BucketId, field: ByteString, index: IndexState | undefined): void {
     const { lane } = this.settings(id);

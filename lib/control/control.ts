@@ -4,6 +4,8 @@ import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Runtime } from '../runtime/runtime.js';
+import { indexPrefix } from '../vnode/keys.js';
+import type { Allowance } from '../vnode/mirror.js';
 import { Catalog, DEFAULT_TYPE } from './catalog.js';
 import { newCounters } from './counters.js';
 import { Epochs } from './epochs.js';
@@ -34,6 +36,9 @@ const STAMPS_RESERVED = 2 ** 30;
 /** More gets and writes than this wait their turn, so that a burst cannot make healthy nodes look silent. */
 const REQUESTS_MAX = 512;
 const SCANS_MAX = 32;
+/** How the memory budget is split: the stores' caches and write buffers, the filters of terms, and resident indexes. */
+const [STORES_SHARE, FILTERS_SHARE, RESIDENT_SHARE] = [0.4, 0.08, 0.52];
+const STORE_BYTES_MAX = 2 ** 31;
 
 export function initialState(
   clusterId: string,
@@ -61,6 +66,7 @@ export class Control implements Authority {
   readonly clusterId: string;
   readonly members: Map<NodeName, Member>;
   readonly jobs: Map<number, JobState>;
+  readonly residentAllowance: Allowance;
   readonly saver: Saver;
   readonly epochs: Epochs;
   readonly placement: Placement;
@@ -100,6 +106,7 @@ export class Control implements Authority {
     this.members = new Map(state.members.map((member) => [member.name, member]));
     this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
     this.#timeFloor = state.timeFloor;
+    this.residentAllowance = { freeBytes: settings.memoryBytes * RESIDENT_SHARE };
     this.saver = new Saver(() => this.#write());
     this.epochs = new Epochs(state.stampFloor, state.owners.length);
     this.placement = new Placement(state, this.epochs, this.saver);
@@ -121,6 +128,18 @@ export class Control implements Authority {
   /** Whether the control file must be saved before another stamp is stored. */
   get isShortOfStamps(): boolean {
     return this.epochs.now + STAMPS_RESERVED / 2 > this.#stampFloor;
+  }
+
+  storeBytes(): number {
+    return Math.min(STORE_BYTES_MAX, (this.settings.memoryBytes * STORES_SHARE) / this.members.size);
+  }
+
+  filterBytes(): number {
+    return (this.storeBytes() * FILTERS_SHARE) / STORES_SHARE;
+  }
+
+  residentIndexes(): ByteString[] {
+    return this.catalog.residents().map(([bucket, { field }]) => indexPrefix(bucket, field));
   }
 
   now(): number {

@@ -32,6 +32,7 @@ export interface IndexState {
   readonly path: string | null;
   readonly lookup: boolean;
   readonly unique: boolean;
+  readonly resident: boolean;
   readonly state: 'building' | 'ready' | 'failed' | 'dropping';
 }
 

@@ -29,6 +29,17 @@ export class Supervisor {
     return this.#changing === 0;
   }
 
+  /** Has a node read its resident indexes again, after its store was changed behind its back. */
+  unmirror(name: NodeName): void {
+    this.#nodes.get(name)?.volume.mirror?.evictAll();
+  }
+
+  /** The indexes, by prefix, that some running node has no room for. */
+  get overBudget(): Set<string> {
+    const residents = this.nodes.flatMap(({ volume }) => [...(volume.mirror?.residents ?? [])]);
+    return new Set(residents.filter(([, { state }]) => state === 'over budget').map(([prefix]) => prefix));
+  }
+
   /** Resolves once the changes under way have ended. */
   async idle(): Promise<void> {
     await Promise.allSettled(this.#turns.values());
@@ -150,7 +161,7 @@ export class Supervisor {
   /** The member's store, or why it is lost, or undefined if it has yet to be created. */
   async #mount({ name, storeId, batches }: Member): Promise<Volume | StoreError | undefined> {
     if (storeId === null) return;
-    const volume = new Volume(this.#control.runtime.disk, name, { storeId, batches });
+    const volume = new Volume(this.#control.runtime.disk, this.#control, name, { storeId, batches });
     try {
       await volume.forWriting();
       return volume;
@@ -176,6 +187,7 @@ export class Supervisor {
     });
     this.#nodes.set(name, node);
     control.runtime.transport.listen(name, (request) => node.handle(request as Request));
+    void node.loadResidents();
   }
 
   async #create(member: Member, replacesLost: boolean): Promise<Volume> {
@@ -183,7 +195,7 @@ export class Supervisor {
     const { name } = member;
     const serial = epochs.take().toString(36);
     const storeId = `${clusterId}-${serial}`;
-    const volume = new Volume(runtime.disk, name, { storeId, batches: 0 });
+    const volume = new Volume(runtime.disk, this.#control, name, { storeId, batches: 0 });
     try {
       if (replacesLost) await saver.save();
       // What is there is deleted only if it is known to be ours, and replicas have all that it held.

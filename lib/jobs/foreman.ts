@@ -2,6 +2,7 @@ import { toText } from '../bytes.js';
 import type { Control } from '../control/control.js';
 import type { IndexState, JobState } from '../control/state.js';
 import { RingdexError, show } from '../errors.js';
+import type { Supervisor } from '../heal/supervisor.js';
 import { type BucketId, splitBucketId } from '../object/id.js';
 import type { Planner } from '../query/planner.js';
 import { dropMappings, reindex } from './indexing.js';
@@ -22,9 +23,11 @@ export interface Commission {
 export class Foreman {
   readonly #control: Control;
   readonly #planner: Planner;
+  readonly #supervisor: Supervisor;
   readonly #jobs = new Map<JobState, Job>();
 
-  constructor(control: Control, planner: Planner) {
+  constructor(control: Control, planner: Planner, supervisor: Supervisor) {
+    this.#supervisor = supervisor;
     this.#control = control;
     this.#planner = planner;
   }
@@ -128,6 +131,7 @@ export class Foreman {
 
   async #index(walker: Walker, field: string): Promise<void> {
     const index = this.#indexOf(walker.state.bucket, field);
+    await Promise.all(this.#supervisor.nodes.map((node) => node.loadResidents()));
     if (index.state === 'ready') return;
     await reindex(walker, index);
     if (index.state === 'dropping') await dropMappings(walker, index);

@@ -1,5 +1,7 @@
+import type { ByteString } from '../bytes.js';
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
+import type { Allowance } from '../vnode/mirror.js';
 
 /** Names one write or one batch of a sync. It is open while the control plane is waiting for that work. */
 export type Epoch = number;
@@ -14,6 +16,11 @@ export interface Authority {
   isWhole(partition: number): boolean;
   /** The time that expiry goes by. It never goes back. */
   now(): number;
+  /** The prefixes of the indexes to keep in memory, and the memory for them. */
+  residentIndexes(): readonly ByteString[];
+  readonly residentAllowance: Allowance;
+  /** How large a node's filter of terms may be. */
+  filterBytes(): number;
   /** Buckets in one lane are replicated together. */
   laneOf(bucket: BucketId): number;
 }

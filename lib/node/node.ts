@@ -9,12 +9,15 @@ import { audit } from '../vnode/audit.js';
 import { digest } from '../vnode/digest.js';
 import { countFold, type FoldStep, fold, readSlot } from '../vnode/fold.js';
 import { objectKey, type Slot } from '../vnode/keys.js';
-import { scanVnode } from '../vnode/scan.js';
+import { scanVnodes } from '../vnode/scan.js';
+import type { ScanChunk } from '../vnode/spec.js';
 import { bucketsIn } from '../vnode/survey.js';
+import { hashOf } from '../vnode/term-filter.js';
 import type { Authority } from './authority.js';
 import { Housekeeper } from './housekeeper.js';
 import { type Answer, type Op, type Request, StaleEpoch } from './messages.js';
-import type { Volume } from './volume.js';
+import type { Mounted, Volume } from './volume.js';
+import { Warmer } from './warmer.js';
 import { Writer } from './writer.js';
 
 export interface NodeOptions {
@@ -35,12 +38,14 @@ export class Node {
   readonly #options: NodeOptions;
   readonly #writer: Writer;
   readonly #housekeeper: Housekeeper;
+  readonly #warmer: Warmer;
   #stopped = false;
 
   constructor(options: NodeOptions) {
     this.volume = options.volume;
     this.#options = options;
     this.#writer = new Writer(options.volume, options.authority, options.clock, options.sync);
+    this.#warmer = new Warmer(options.volume, this.#writer, options.authority);
     this.#housekeeper = new Housekeeper(options.volume, this.#writer, options.authority);
   }
 
@@ -54,6 +59,12 @@ export class Node {
   /** Trims the log and reaps tombstones, as far as is safe now. A store that fails is left for the next time. */
   async tidy(compact: boolean): Promise<void> {
     await this.#housekeeper.tidy(compact).catch((error: unknown) => this.#failure(error));
+    await this.loadResidents();
+  }
+
+  /** Until an index is loaded, queries read it from the store. */
+  async loadResidents(): Promise<void> {
+    await this.#warmer.loadResidents().catch((error: unknown) => this.#failure(error));
   }
 
   /** Finishes the queued writes and syncs them. */
@@ -87,9 +98,7 @@ export class Node {
       case 'put':
         return this.#writer.put(request);
       case 'scan':
-        return this.#read((store) =>
-          Promise.all(request.parts.map((part) => scanVnode(store, this.volume.changes, request.spec, part))),
-        );
+        return this.#scan(request);
       case 'buckets':
         return this.#read((store) => bucketsIn(store, request.prefix));
       case 'fold':
@@ -106,8 +115,24 @@ export class Node {
   }
 
   async #peek({ slot, id }: { slot: Slot; id: ObjectId }): Promise<Uint8Array | undefined> {
-    const { store } = await this.volume.forReading();
-    return (await store.getMany([objectKey(slot, id)]))[0];
+    const { store, mirror } = await this.#mounted();
+    const key = objectKey(slot, id);
+    return mirror.mayHave(hashOf(key)) ? (await store.getMany([key]))[0] : undefined;
+  }
+
+  async #scan({ spec, parts }: Request<'scan'>): Promise<ScanChunk[]> {
+    const { store, mirror } = await this.#mounted();
+    const chunks = scanVnodes(store, mirror, this.volume.changes, spec, parts);
+    return chunks.some((chunk) => chunk instanceof Promise)
+      ? Promise.all(chunks as Promise<ScanChunk>[])
+      : (chunks as ScanChunk[]);
+  }
+
+  /** For the reads that a filter helps. */
+  #mounted(): Mounted | Promise<Mounted> {
+    const { mirror } = this.volume;
+    if (mirror) void this.#warmer.refreshFilter(mirror)?.catch((error: unknown) => this.#failure(error));
+    return this.volume.forReading();
   }
 
   async #read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {

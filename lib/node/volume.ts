@@ -2,11 +2,15 @@ import type { NodeName } from '../ring/ring.js';
 import type { Disk } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { ChangeFeed } from '../vnode/changes.js';
+import { Mirror } from '../vnode/mirror.js';
+import { TermFilter } from '../vnode/term-filter.js';
+import type { Authority } from './authority.js';
 import { Journal, type Note } from './journal.js';
 
 export interface Mounted {
   readonly store: Store;
   readonly journal: Journal;
+  readonly mirror: Mirror;
 }
 
 /** Which store a node must find, and how far it must have got. */
@@ -19,6 +23,7 @@ export interface StoreIdentity {
 export class Volume {
   readonly changes = new ChangeFeed();
   readonly #disk: Disk;
+  readonly #authority: Authority;
   readonly #node: NodeName;
   readonly #storeId: string;
   #mounted: Mounted | undefined;
@@ -30,16 +35,27 @@ export class Volume {
   /** Whether that batch is known to be on disk. */
   isSynced = true;
 
-  constructor(disk: Disk, node: NodeName, { storeId, batches }: StoreIdentity) {
+  constructor(disk: Disk, authority: Authority, node: NodeName, { storeId, batches }: StoreIdentity) {
     this.#disk = disk;
+    this.#authority = authority;
     this.#node = node;
     this.#storeId = storeId;
     this.batches = batches;
   }
 
   async create(): Promise<void> {
-    this.#mounted = { store: await this.#disk.openStore(this.#node, true), journal: new Journal(this.#storeId) };
+    // An empty filter is right for an empty store.
+    const mirror = new Mirror(this.#authority.residentAllowance, new TermFilter(this.#authority.filterBytes()));
+    this.#mounted = {
+      store: await this.#disk.openStore(this.#node, true),
+      journal: new Journal(this.#storeId),
+      mirror,
+    };
     await this.commit(this.#mounted, [], [], true);
+  }
+
+  get mirror(): Mirror | undefined {
+    return this.#mounted?.mirror;
   }
 
   /** A store that has failed a write still reads right. */
@@ -52,11 +68,22 @@ export class Volume {
   }
 
   /** Calls must not overlap. */
-  async commit({ store, journal }: Mounted, batch: Operation[], notes: readonly Note[], sync: boolean): Promise<void> {
+  async commit(
+    { store, journal, mirror }: Mounted,
+    batch: Operation[],
+    notes: readonly Note[],
+    sync: boolean,
+  ): Promise<void> {
     journal.seal(batch, notes);
     this.changes.announce(notes);
     this.#spent = true;
-    await store.write(batch, sync);
+    mirror.foresee(batch);
+    await store.write(batch, sync).catch((error: unknown) => {
+      // Whether it landed is not known.
+      mirror.evictAll();
+      throw error;
+    });
+    mirror.apply(batch);
     this.#spent = false;
     if (!sync && notes.length === 0) return;
     this.batches = journal.batches;
@@ -80,7 +107,8 @@ export class Volume {
     await this.#unmount();
     const store = await this.#disk.openStore(this.#node, false);
     try {
-      this.#mounted = { store, journal: await Journal.recover(store, this.#storeId, this.batches) };
+      const journal = await Journal.recover(store, this.#storeId, this.batches);
+      this.#mounted = { store, journal, mirror: new Mirror(this.#authority.residentAllowance, undefined) };
     } catch (error) {
       await store.close();
       throw error;
@@ -94,6 +122,7 @@ export class Volume {
   async #unmount(): Promise<void> {
     const mounted = this.#mounted;
     this.#mounted = undefined;
+    mounted?.mirror.evictAll();
     await mounted?.store.close();
   }
 }

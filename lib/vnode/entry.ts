@@ -59,6 +59,11 @@ export function entryPartition(value: string): number {
   return decodeShort(value, 0);
 }
 
+/** The value without its checksum. */
+export function entryDetails(value: string): string {
+  return value.slice(0, 2) + value.slice(EXPIRY_AT);
+}
+
 export function entryExpiry(value: string): number {
   return value.length > EXPIRY_AT ? Number(value.slice(EXPIRY_AT)) : 0;
 }

@@ -34,6 +34,12 @@ export function indexPrefix(bucket: BucketId, field: ByteString): ByteString {
   return `${ENTRIES}${bucket}${field}\0`;
 }
 
+/** The length of the index prefix that an entry's key starts with. */
+export function indexPrefixLength(key: ByteString): number {
+  const nameAt = ENTRIES.length + 2 + decodeShort(key, ENTRIES.length);
+  return key.indexOf('\0', nameAt + 2 + decodeShort(key, nameAt)) + 1;
+}
+
 export interface EntryKey {
   readonly bucket: BucketId;
   readonly field: ByteString;

@@ -64,7 +64,7 @@ async function wholeRange(reading: Reading, condition: Condition): Promise<Windo
   const spans = condition.place?.spans ?? [condition.span];
   if (probeMax === 0) return;
   const reads = await Promise.all(
-    spans.map((one) => reading.entries(condition, one, Math.ceil(probeMax / Math.sqrt(spans.length)))),
+    spans.map(async (one) => reading.entries(condition, one, Math.ceil(probeMax / Math.sqrt(spans.length)))),
   );
   if (reads.some(({ rest }) => rest)) return;
   reading.hasProbed = true;

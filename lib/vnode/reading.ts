@@ -8,46 +8,54 @@ import { type Store, StoreError } from '../runtime/store.js';
 import { checked } from './apply.js';
 import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
 import { indexPrefix, objectKey } from './keys.js';
+import type { Mirror } from './mirror.js';
 import type { Candidates, ScanPart, ScanSpec } from './spec.js';
+import { hashOf } from './term-filter.js';
 
 /** The reads of one chunk of a query on one vnode, with what they have cost. */
 export class Reading {
   readonly spec: ScanSpec;
   readonly part: ScanPart;
   readonly #store: Store;
+  readonly #mirror: Mirror;
   entriesRead = 0;
   objectsRead = 0;
   objectBytes = 0;
   hasProbed = false;
 
-  constructor(store: Store, spec: ScanSpec, part: ScanPart) {
+  constructor(store: Store, mirror: Mirror, spec: ScanSpec, part: ScanPart) {
     this.#store = store;
+    this.#mirror = mirror;
     this.spec = spec;
     this.part = part;
   }
 
-  /** The rows of the part's partitions among the next entries of an index, from one view of the store. */
-  async entries(condition: Condition, span: Span, countMax: number): Promise<Candidates> {
+  /** The rows of the part's partitions among the next entries of an index, from one view of it. From memory, at once. */
+  entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
     const { bucket, reverse } = this.spec.selection;
-    const { vnode, bytesMax, partitions: wanted } = this.part;
-    const prefix = indexPrefix(bucket, condition.field.bytes) + encodeShort(vnode);
-    const { pairs, more } = await this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse });
-    // A region's cells say only that it may hold the point.
-    const test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
-    const { now } = this.spec;
-    const rows: Row[] = [];
-    const partitions: number[] = [];
-    let row = '';
-    for (const [key, value] of pairs) {
-      row = key.slice(prefix.length);
-      if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
-      const partition = entryPartition(value);
-      if (!wanted.includes(partition) || hasExpired(entryExpiry(value), now) || (test && !test(row))) continue;
-      rows.push(row);
-      partitions.push(partition);
+    const { vnode, bytesMax } = this.part;
+    const index = indexPrefix(bucket, condition.field.bytes);
+    const prefix = index + encodeShort(vnode);
+    if (condition.onlyTerm !== undefined && !this.#mirror.mayHave(hashOf(prefix + condition.onlyTerm)))
+      return NO_CANDIDATES;
+    const gathered = new Gathered(this, condition);
+    const resident = this.#mirror.rowsOf(index, vnode);
+    if (resident) {
+      let bytes = 0;
+      const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt) => {
+        gathered.offer(row, partition, expiresAt);
+        return (bytes += row.length) <= bytesMax;
+      });
+      return gathered.end(span, more);
     }
-    this.entriesRead += pairs.length;
-    return { rows, partitions, rest: more ? beyond(span, row, reverse) : undefined };
+    return this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
+      for (const [key, value] of pairs) {
+        const row = key.slice(prefix.length);
+        if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
+        gathered.offer(row, entryPartition(value), entryExpiry(value));
+      }
+      return gathered.end(span, more);
+    });
   }
 
   /** The live objects for some keys. Ask for only a few at once, because their sizes are not known. */
@@ -64,6 +72,39 @@ export class Reading {
       this.objectBytes += record?.length ?? 0;
       return liveAt(record && decodeRecord(checked(ids[index]!, record)), this.spec.now);
     });
+  }
+}
+
+const NO_CANDIDATES: Candidates = { rows: [], partitions: [], rest: undefined };
+
+/** Keeps the entries of one read that the query wants. */
+class Gathered implements Candidates {
+  readonly rows: Row[] = [];
+  readonly partitions: number[] = [];
+  rest: Span | undefined;
+  readonly #reading: Reading;
+  readonly #test: ((row: Row) => boolean) | undefined;
+  #last: Row = '';
+
+  constructor(reading: Reading, condition: Condition) {
+    this.#reading = reading;
+    // A region's cells say only that it may hold the point.
+    this.#test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
+  }
+
+  offer(row: Row, partition: number, expiresAt: number): void {
+    const reading = this.#reading;
+    reading.entriesRead += 1;
+    this.#last = row;
+    if (!reading.part.partitions.includes(partition) || hasExpired(expiresAt, reading.spec.now)) return;
+    if (this.#test && !this.#test(row)) return;
+    this.rows.push(row);
+    this.partitions.push(partition);
+  }
+
+  end(span: Span, more: boolean): this {
+    if (more) this.rest = beyond(span, this.#last, this.#reading.spec.selection.reverse);
+    return this;
   }
 }
 

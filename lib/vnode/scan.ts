@@ -7,26 +7,44 @@ import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Store } from '../runtime/store.js';
 import type { ChangeFeed } from './changes.js';
 import { FETCH_COUNT } from './fold.js';
+import type { Mirror } from './mirror.js';
 import { narrow } from './narrow.js';
 import { ordered, Reading } from './reading.js';
 import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec, type Selection } from './spec.js';
 
 type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects'>;
 
-/** One vnode's next chunk of a query. An object's entries are all here, so the whole query is worked out here. */
-export async function scanVnode(store: Store, changes: ChangeFeed, spec: ScanSpec, part: ScanPart): Promise<ScanChunk> {
-  const { selection, output } = spec;
-  const { where, byKey, keys, filter, distinct } = selection;
-  const reading = new Reading(store, spec, part);
-  const candidates = await (keys
-    ? amongKeys(reading)
-    : byKey
-      ? narrow(reading, changes)
-      : reading.entries(where as Condition, part.span, part.countMax));
-  const needsObjects = Boolean(byKey || keys || filter || distinct) || output === 'objects';
-  const { rows, rest, objects }: Found = needsObjects ? await testObjects(reading, candidates) : candidates;
+/**
+ * Each vnode's next chunk of a query. An object's entries are all on its vnode, so the whole query is worked out there.
+ * A chunk that needs no reading of the store is there at once.
+ */
+export function scanVnodes(
+  store: Store,
+  mirror: Mirror,
+  changes: ChangeFeed,
+  spec: ScanSpec,
+  parts: readonly ScanPart[],
+): (ScanChunk | Promise<ScanChunk>)[] {
+  const { where, byKey, keys, filter, distinct } = spec.selection;
+  const needsObjects = Boolean(byKey || keys || filter || distinct) || spec.output === 'objects';
+  return parts.map((part) => {
+    const reading = new Reading(store, mirror, spec, part);
+    const candidates = keys
+      ? amongKeys(reading)
+      : byKey
+        ? narrow(reading, changes)
+        : reading.entries(where as Condition, part.span, part.countMax);
+    const found = needsObjects
+      ? Promise.resolve(candidates).then((listed) => testObjects(reading, listed))
+      : candidates;
+    return found instanceof Promise ? found.then((result: Found) => chunkOf(reading, result)) : chunkOf(reading, found);
+  });
+}
+
+function chunkOf(reading: Reading, { rows, rest, objects }: Found): ScanChunk {
+  const { spec } = reading;
   const { entriesRead, objectsRead, hasProbed } = reading;
-  const terms = output === 'terms' ? tally(rows) : undefined;
+  const terms = spec.output === 'terms' ? tally(rows) : undefined;
   const sent = isTally(spec) ? [] : rows;
   return { rows: sent, rest, count: rows.length, objects, terms, entriesRead, objectsRead, hasProbed };
 }

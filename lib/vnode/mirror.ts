@@ -1,0 +1,112 @@
+import { type ByteString, decodeShort } from '../bytes.js';
+import type { Row } from '../index/span.js';
+import type { Operation } from '../runtime/store.js';
+import { entryDetails } from './entry.js';
+import { ENTRIES, indexPrefixLength, OBJECTS } from './keys.js';
+import { RowSet } from './row-set.js';
+import { hashOf, TermFilter } from './term-filter.js';
+
+/** The memory that all of a cluster's resident indexes share. */
+export interface Allowance {
+  freeBytes: number;
+}
+
+export interface Resident {
+  /** `'over budget'` ones hold nothing. */
+  state: 'loading' | 'ready' | 'over budget';
+  readonly vnodes: Map<number, RowSet>;
+  sizeBytes: number;
+}
+
+const NO_ROWS = new RowSet();
+
+/**
+ * What a node knows of its store without reading it: a filter of the terms and keys that each vnode has, and the
+ * rows of the resident indexes. It sees every batch, and dies with the open store, so it cannot fall behind the disk.
+ */
+export class Mirror {
+  readonly #allowance: Allowance;
+  /** Undefined until one has seen everything. */
+  filter: TermFilter | undefined;
+  /** One that is being filled, and meanwhile gets the new writes too. */
+  nextFilter: TermFilter | undefined;
+  /** How often the store was read for want of a filter. */
+  unfilteredReads = 0;
+  /** By index prefix. */
+  readonly residents = new Map<ByteString, Resident>();
+
+  constructor(allowance: Allowance, filter: TermFilter | undefined) {
+    this.#allowance = allowance;
+    this.filter = filter;
+  }
+
+  /** `hash` is from `hashOf`: of an object's key, or of an entry's up to the end of its term. */
+  mayHave(hash: number): boolean {
+    if (this.filter) return this.filter.mayHave(hash);
+    this.unfilteredReads += 1;
+    return true;
+  }
+
+  rowsOf(prefix: ByteString, vnode: number): RowSet | undefined {
+    const resident = this.residents.size > 0 ? this.residents.get(prefix) : undefined;
+    return resident?.state === 'ready' ? (resident.vnodes.get(vnode) ?? NO_ROWS) : undefined;
+  }
+
+  /** Call before the batch is written, since it may land and yet fail. */
+  foresee(batch: readonly Operation[]): void {
+    const { filter, nextFilter } = this;
+    if (!filter && !nextFilter) return;
+    for (const { key, value } of batch) {
+      const hash = value === undefined ? undefined : filedHash(key);
+      if (hash === undefined) continue;
+      filter?.add(hash);
+      nextFilter?.add(hash);
+    }
+  }
+
+  /** Call once the batch is written. */
+  apply(batch: readonly Operation[]): void {
+    if (this.residents.size === 0) return;
+    for (const { key, value } of batch) {
+      if (key[0] !== ENTRIES) continue;
+      const length = indexPrefixLength(key);
+      const resident = this.residents.get(key.slice(0, length));
+      if (resident) this.place(resident, decodeShort(key, length), key.slice(length + 2), value as string | undefined);
+    }
+  }
+
+  /** Sets a row to an entry's value, or without one removes it. An index that outgrows the allowance is let go. */
+  place(resident: Resident, vnode: number, row: Row, value: string | undefined): void {
+    if (resident.state === 'over budget') return;
+    let rows = resident.vnodes.get(vnode);
+    const before = rows?.sizeBytes ?? 0;
+    if (!rows) resident.vnodes.set(vnode, (rows = new RowSet()));
+    if (value === undefined) rows.delete(row);
+    else rows.set(row, entryDetails(value));
+    resident.sizeBytes += rows.sizeBytes - before;
+    this.#allowance.freeBytes -= rows.sizeBytes - before;
+    if (this.#allowance.freeBytes < 0 && rows.sizeBytes > before) this.#empty(resident);
+  }
+
+  evict(prefix: ByteString): void {
+    this.#empty(this.residents.get(prefix)!);
+    this.residents.delete(prefix);
+  }
+
+  evictAll(): void {
+    for (const prefix of this.residents.keys()) this.evict(prefix);
+  }
+
+  #empty(resident: Resident): void {
+    this.#allowance.freeBytes += resident.sizeBytes;
+    resident.sizeBytes = 0;
+    resident.vnodes.clear();
+    resident.state = 'over budget';
+  }
+}
+
+/** The hash under which a key of the store goes into the filter, if it does. */
+export function filedHash(key: ByteString): number | undefined {
+  if (key[0] === OBJECTS) return hashOf(key);
+  return key[0] === ENTRIES ? hashOf(key, key.indexOf('\0', indexPrefixLength(key) + 2)) : undefined;
+}
