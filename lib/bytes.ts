@@ -48,9 +48,11 @@ export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
+const shorts: (ByteString | undefined)[] = Array.from({ length: 2 ** 14 });
+
 /** A number below 2^14 as two bytes of seven bits, which sort as the numbers do and stay ASCII. */
 export function encodeShort(value: number): ByteString {
-  return String.fromCharCode(value >> 7, value & 0x7f);
+  return (shorts[value] ??= String.fromCharCode(value >> 7, value & 0x7f));
 }
 
 export function decodeShort(bytes: ByteString, at: number): number {

@@ -4,7 +4,6 @@ import type { NodeName, Replica } from '../ring/ring.js';
 import type { MessageKind, Reply } from '../runtime/transport.js';
 import { abortListeners } from './abort.js';
 import type { Control } from './control.js';
-import type { Cancel } from './network.js';
 import type { Signal } from './signal.js';
 import type { Queuer } from './turnstile.js';
 
@@ -20,6 +19,8 @@ export interface CallOptions {
 
 /** Whether a replica is worth asking. */
 export type Usable = (replica: Replica) => boolean;
+
+type Cancel = () => void;
 
 /** A replica that has refused a call this often is not asked again. */
 const REFUSALS_MAX = 2;
@@ -140,16 +141,17 @@ export class Call implements Queuer {
       background: this.#options.isOptional ?? false,
     };
     return new Promise((resolve) => {
-      const cancel = this.control.network.send(
+      const exchange = this.control.network.send(
         { from: this.coordinator, to, kind, vnodes, body },
         patience,
         (reply) => {
-          this.#unwatch(cancel);
+          if (cancel) this.#unwatch(cancel);
           this.#note(to, vnodes, reply);
           resolve(reply as Reply<Answer<Name>>);
         },
       );
-      this.#watch(cancel);
+      const cancel = (this.#waits ?? this.#options.signal) && ((): void => exchange.cancel());
+      if (cancel) this.#watch(cancel);
     });
   }
 

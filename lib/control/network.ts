@@ -1,27 +1,18 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Timer } from '../runtime/runtime.js';
-import type { Failure, Message, Reply, Transport } from '../runtime/transport.js';
+import type { Message, Reply, Transport } from '../runtime/transport.js';
+import { Exchange, type Line, type Patience } from './exchange.js';
 import type { Health } from './health.js';
-
-export interface Patience {
-  /** The message is sent again after this long, and a reply to any of the attempts counts. */
-  readonly attemptMs: number;
-  readonly totalMs: number;
-  /** Work that nobody is waiting for does not keep the process alive, and does not by itself condemn a link. */
-  readonly background: boolean;
-}
-
-export type Cancel = () => void;
 
 const PROBE_DOUBLINGS_MAX = 2;
 
 /** Sends messages until they are answered or given up, and tells `Health` what that shows. */
 export class Network {
-  readonly #transport: Transport;
+  readonly #line: Line;
   readonly #clock: Clock;
   readonly #health: Health;
   /** Background messages under way. Requests have ended before the network closes. */
-  readonly #pending = new Set<Cancel>();
+  readonly #pending = new Set<Exchange>();
   /** The pings under way and the probes waiting their turn, by link. */
   readonly #pings = new Map<string, Message>();
   readonly #probes = new Map<string, Timer>();
@@ -29,55 +20,28 @@ export class Network {
   readonly attemptMs: number;
 
   constructor(transport: Transport, clock: Clock, health: Health, timeoutMs: number) {
-    this.#transport = transport;
     this.#clock = clock;
     this.#health = health;
     this.attemptMs = timeoutMs / 10;
+    this.#line = {
+      transport,
+      clock,
+      stallMs: this.attemptMs / 4,
+      onReply: (exchange, reply) => this.#onReply(exchange, reply),
+      onSilence: (exchange, isLast) => this.#onSilence(exchange, isLast),
+    };
   }
 
-  /** Calls `done` exactly once. Cancelling ends the wait at once, as a silence that blames nobody. */
-  send(message: Message, patience: Patience, done: (reply: Reply) => void): Cancel {
-    const clock = this.#clock;
-    const sentAt = clock.elapsed();
-    const version = this.#health.version;
-    let timer: Timer | undefined;
-    let graces = 1;
-    let isFinished = false;
-    const finish = (reply: Reply): void => {
-      if (isFinished) return;
-      isFinished = true;
-      if (patience.background) this.#pending.delete(cancel);
-      timer?.cancel();
-      done(reply);
-    };
-    const cancel = (): void => finish(silence(message));
-    const onReply = (reply: Reply): void => {
-      if (!reply.ok && reply.reason === 'down') this.#noteDown(reply.node, version);
-      // A hasty caller may have given up on a link that is well.
-      else if (this.#health.version !== version && clock.elapsed() - sentAt < this.attemptMs) this.#noteUp(message);
-      finish(reply);
-    };
-    const wait = (ms: number, leftMs: number): void => {
-      const dueAt = clock.elapsed() + ms;
-      timer = clock.after(ms, () => expire(ms, leftMs, clock.elapsed() - dueAt), !patience.background);
-    };
-    const expire = (ms: number, leftMs: number, lateMs: number): void => {
-      // If this process was stalled, so was the node, and its reply may be next in line.
-      if (lateMs > this.attemptMs / 4 && graces-- > 0) return wait(ms, leftMs);
-      const isLast = leftMs <= ms;
-      if (message.kind !== 'ping' && patience.background) this.#ping(message.from, message.to, 0);
-      if (isLast && !patience.background) this.#suspect(message.from, message.to, 0);
-      if (isLast) cancel();
-      else attempt(leftMs - ms);
-    };
-    const attempt = (leftMs: number): void => {
-      this.#transport.send(message, onReply);
-      wait(Math.min(patience.attemptMs, leftMs), leftMs);
-    };
-    if (patience.background) this.#pending.add(cancel);
-    if (this.#closed) void Promise.resolve().then(cancel);
-    else attempt(patience.totalMs);
-    return cancel;
+  /** Calls `done` exactly once. */
+  send(message: Message, patience: Patience, done: (reply: Reply) => void): Exchange {
+    const onDone = patience.background
+      ? (reply: Reply): void => void (this.#pending.delete(exchange) && done(reply))
+      : done;
+    const exchange: Exchange = new Exchange(this.#line, message, patience, this.#health.version, onDone);
+    if (patience.background) this.#pending.add(exchange);
+    if (this.#closed) queueMicrotask(() => exchange.cancel());
+    else exchange.attempt();
+    return exchange;
   }
 
   /** Tries every suspected link now, rather than when its probe is due. */
@@ -92,8 +56,20 @@ export class Network {
   /** Gives up every message, and sends no more. */
   close(): void {
     this.#closed = true;
-    for (const cancel of this.#pending) cancel();
+    for (const exchange of this.#pending) exchange.cancel();
     for (const timer of this.#probes.values()) timer.cancel();
+  }
+
+  #onReply({ message, healthVersion, sentAt }: Exchange, reply: Reply): void {
+    if (!reply.ok && reply.reason === 'down') return this.#noteDown(reply.node, healthVersion);
+    // A hasty caller may have given up on a link that is well.
+    if (this.#health.version !== healthVersion && this.#clock.elapsed() - sentAt < this.attemptMs)
+      this.#noteUp(message);
+  }
+
+  #onSilence({ message: { kind, from, to }, patience }: Exchange, isLast: boolean): void {
+    if (patience.background && kind !== 'ping') this.#ping(from, to, 0);
+    if (!patience.background && isLast) this.#suspect(from, to, 0);
   }
 
   #noteDown(node: NodeName, versionAtSend: number): void {
@@ -143,12 +119,4 @@ export class Network {
       else if (reply.reason === 'silent') this.#suspect(from, to, failures);
     });
   }
-}
-
-function silence({ from, to }: Message): Failure {
-  return {
-    ok: false,
-    reason: 'silent',
-    detail: from === to ? `a message within ${to} went unanswered` : `${to} did not answer ${from}`,
-  };
 }

@@ -56,7 +56,8 @@ export class Shard {
   }
 
   find({ vnode, node }: Replica): Copy | undefined {
-    return this.copies.find((copy) => copy.vnode === vnode && copy.node === node);
+    for (const copy of this.copies) if (copy.vnode === vnode && copy.node === node) return copy;
+    return;
   }
 
   /** Whether a replica still holds what it held when the next stamp was `at`. */

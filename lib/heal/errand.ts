@@ -22,10 +22,10 @@ export async function ask<Name extends Op>(
   const reply = await new Promise<Reply>((resolve) => {
     const watch = (): void => {
       if (health.reaches(from, to.node)) unsubscribe = control.changes.once(watch);
-      else cancel();
+      else exchange.cancel();
     };
     let unsubscribe = control.changes.once(watch);
-    const cancel = network.send(message, { attemptMs, totalMs: attemptMs * ATTEMPTS, background: true }, (answer) => {
+    const exchange = network.send(message, { attemptMs, totalMs: attemptMs * ATTEMPTS, background: true }, (answer) => {
       unsubscribe();
       resolve(answer);
     });

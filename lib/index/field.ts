@@ -13,7 +13,13 @@ export interface Field {
 /** Every live object has one entry in this index, with an empty term. It answers `$key` and `$bucket`. */
 export const KEY_FIELD: Field = { name: '$key', bytes: '$key', kind: 'bin' };
 
+// Every write names the same few.
+const CACHED_MAX = 1024;
+const parsed = new Map<unknown, Field>();
+
 export function parseField(given: unknown): Field {
+  const known = parsed.get(given);
+  if (known) return known;
   if (typeof given !== 'string' || !given.isWellFormed() || given.includes('\0')) {
     throw new RingdexError('INVALID_INDEX', `an index name must be well-formed text without NUL, not ${show(given)}`);
   }
@@ -27,7 +33,8 @@ export function parseField(given: unknown): Field {
   }
   const bytes = fromText(name);
   checkLimit('nameBytesMax', bytes.length, 'the size of an index name');
-  return { name, bytes, kind };
+  if (parsed.size === CACHED_MAX) parsed.clear();
+  return parsed.set(given, { name, bytes, kind }).get(given)!;
 }
 
 export function kindOf(name: string): TermKind | undefined {

@@ -10,8 +10,10 @@ export interface WriteQuorum {
 
 function countNodes(replicas: readonly Replica[]): number {
   let count = 0;
-  for (const [at, { node }] of replicas.entries()) {
-    if (replicas.findIndex((other) => other.node === node) === at) count += 1;
+  for (let at = 0; at < replicas.length; at++) {
+    let first = 0;
+    while (replicas[first]!.node !== replicas[at]!.node) first += 1;
+    if (first === at) count += 1;
   }
   return count;
 }

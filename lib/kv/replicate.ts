@@ -73,7 +73,9 @@ export class Replication {
     return this.#call.route(wary, (usable) => {
       const targets = targetsOf(shard, this.#call.control.placement.owners, usable, wary);
       if (shortfall(shard, holders.length > 0 ? [...holders, ...targets] : targets, this.#durability)) return undefined;
-      return targets.filter((target) => !holders.some((holder) => isSame(holder, target)));
+      return holders.length > 0
+        ? targets.filter((target) => !holders.some((holder) => isSame(holder, target)))
+        : targets;
     });
   }
 
@@ -93,20 +95,15 @@ export class Replication {
     this.sent = true;
     const { sync } = this.#durability;
     const versions = [version];
-    await Promise.all(
-      copies.map(async (copy) => {
-        const { vnode } = copy;
-        const reply = await call.send(copy.node, 'put', [vnode], {
-          op: 'put',
-          epoch: version.stamp,
-          vnode,
-          versions,
-          sync,
-        });
-        if (reply.ok) this.#confirmed.push([copy, askedAt]);
-        else if (reply.reason !== 'down') this.#failed.push(copy);
-      }),
+    const epoch = version.stamp;
+    const replies = copies.map(({ vnode, node }) =>
+      call.send(node, 'put', [vnode], { op: 'put', epoch, vnode, versions, sync }),
     );
+    for (let at = 0; at < copies.length; at++) {
+      const reply = await replies[at]!;
+      if (reply.ok) this.#confirmed.push([copies[at]!, askedAt]);
+      else if (reply.reason !== 'down') this.#failed.push(copies[at]!);
+    }
   }
 
   #report(stamp: Stamp, holders: Copy[] | undefined): void {

@@ -64,7 +64,9 @@ export class Warmer {
     });
     for (const area of [ENTRIES, OBJECTS]) {
       for (let span: Span | undefined = startingWith(area); span; ) {
-        const { pairs, more }: Chunk<unknown> = await (area === ENTRIES ? store.readText(span, BOUNDS) : store.readBytes(span, BOUNDS));
+        const { pairs, more }: Chunk<unknown> = await (area === ENTRIES
+          ? store.readText(span, BOUNDS)
+          : store.readBytes(span, BOUNDS));
         for (const [key] of pairs) filter.add(filedHash(key)!);
         span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
       }

@@ -109,9 +109,9 @@ class Directory implements Disk {
       // Otherwise a store that has lost its CURRENT file opens empty, and its tables are deleted.
       createIfMissing: create,
       valueEncoding: asGiven('buffer'),
-      cacheSize: Math.floor(bytes / 2),
+      cacheSize: Math.floor(bytes / 4),
       // LevelDB holds up to two write buffers.
-      writeBufferSize: Math.floor(bytes / 4),
+      writeBufferSize: Math.floor((bytes * 3) / 8),
     });
     await level
       .open()

@@ -1,9 +1,10 @@
 import { crc32 } from 'node:zlib';
 import { type ByteString, decodeShort, encodeShort } from '../bytes.js';
+import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
 import type { Row } from '../index/span.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
-import type { StoredObject } from '../object/record.js';
+import { entriesIn, type Sibling, type StoredObject } from '../object/record.js';
 import { expiryPrefix, indexPrefix } from './keys.js';
 
 /** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
@@ -21,26 +22,36 @@ const KEY_ENTRY = `${KEY_FIELD.bytes}\0`;
 
 /** The entries that an object must have: the union over its siblings, one for `$key`, and one to reap it by. None for a tombstone. */
 export function entriesOf(id: ObjectId, partition: number, object: StoredObject): StoredEntry[] {
-  const expiries = new Map<ByteString, number>();
-  for (const { entries, expiresAt } of object.siblings) {
-    const lasts = expiresAt || Infinity;
-    expiries.set(KEY_ENTRY, Math.max(lasts, expiries.get(KEY_ENTRY) ?? 0));
-    for (const entry of entries) expiries.set(entry, Math.max(lasts, expiries.get(entry) ?? 0));
-  }
   const bucket = bucketOf(id);
   const key = id.slice(bucket.length);
   const stored: StoredEntry[] = [];
-  for (const [entry, lasts] of expiries) {
+  const add = (entry: Entry, expiresAt: number): void => {
     const fieldEnd = entry.indexOf('\0');
     // A region's outline is only for the exact test.
-    if (entry.startsWith('_geo\0g', fieldEnd - 4)) continue;
+    if (entry.startsWith('_geo\0g', fieldEnd - 4)) return;
     const row = `${entry.slice(fieldEnd + 1)}\0${key}`;
-    const value = entryValue(row, partition, lasts === Infinity ? 0 : lasts);
-    stored.push({ prefix: indexPrefix(bucket, entry.slice(0, fieldEnd)), row, value });
+    stored.push({
+      prefix: indexPrefix(bucket, entry.slice(0, fieldEnd)),
+      row,
+      value: entryValue(row, partition, expiresAt),
+    });
+  };
+  const { siblings } = object;
+  if (siblings.length === 0) return stored;
+  const expiresAt = latestExpiry(siblings);
+  add(KEY_ENTRY, expiresAt);
+  const isUniform = siblings.every((sibling) => sibling.expiresAt === expiresAt);
+  for (const entry of entriesIn(object)) {
+    add(entry, isUniform ? expiresAt : latestExpiry(siblings.filter(({ entries }) => entries.includes(entry))));
   }
-  const lasts = expiries.get(KEY_ENTRY) ?? Infinity;
-  if (lasts < Infinity) stored.push({ prefix: expiryPrefix(lasts), row: id, value: encodeShort(partition) });
+  if (expiresAt > 0) stored.push({ prefix: expiryPrefix(expiresAt), row: id, value: encodeShort(partition) });
   return stored;
+}
+
+function latestExpiry(siblings: readonly Sibling[]): number {
+  return siblings.some(({ expiresAt }) => expiresAt === 0)
+    ? 0
+    : Math.max(...siblings.map(({ expiresAt }) => expiresAt));
 }
 
 // A value is the partition, 28 bits of checksum as two shorts, then the expiry in decimal if there is one.
@@ -52,7 +63,15 @@ function checksum(row: Row, partition: number, expiresAt: number): number {
 
 function entryValue(row: Row, partition: number, expiresAt: number): string {
   const sum = checksum(row, partition, expiresAt);
-  return encodeShort(partition) + encodeShort(sum >> 14) + encodeShort(sum & 0x3fff) + (expiresAt || '');
+  const shorts = String.fromCharCode(
+    partition >> 7,
+    partition & 0x7f,
+    sum >> 21,
+    (sum >> 14) & 0x7f,
+    (sum >> 7) & 0x7f,
+    sum & 0x7f,
+  );
+  return expiresAt > 0 ? shorts + expiresAt : shorts;
 }
 
 export function entryPartition(value: string): number {
