@@ -34,9 +34,10 @@ export class Network {
 
   /** Calls `done` exactly once. */
   send(message: Message, patience: Patience, done: (reply: Reply) => void): Exchange {
-    const onDone = patience.background
-      ? (reply: Reply): void => void (this.#pending.delete(exchange) && done(reply))
-      : done;
+    const onDone = (reply: Reply): void => {
+      if (patience.background) this.#pending.delete(exchange);
+      done(reply);
+    };
     const exchange: Exchange = new Exchange(this.#line, message, patience, this.#health.version, onDone);
     if (patience.background) this.#pending.add(exchange);
     if (this.#closed) queueMicrotask(() => exchange.cancel());

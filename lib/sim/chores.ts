@@ -18,7 +18,11 @@ export function drawChore(dice: Dice): Chore {
   switch (task) {
     case 'createIndex': {
       const options = index === 'hue_bin' ? { path: 'colour', lookup: dice.chance(0.5) } : { lookup: true };
-      return { task, index, options: { ...options, recordsPerSecond: recordsPerSecond * 4 } };
+      return {
+        task,
+        index,
+        options: { ...options, resident: dice.chance(0.5), recordsPerSecond: recordsPerSecond * 4 },
+      };
     }
     case 'dropIndex':
       return { task, index };

@@ -29,6 +29,7 @@ export class Player {
     cluster.bucket('carts', { type: 'siblings' });
     await (await cluster.bucket('accounts').createIndex('email_bin', { unique: true })).done;
     await (await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' })).done;
+    await (await cluster.bucket('plain').createIndex('size_int', { resident: true })).done;
   }
 
   /** Each client makes its calls in turn, none before its time. */

@@ -25,6 +25,7 @@ export function drawScript(dice: Dice, operations: number): Script {
     nodes: dice.pick([1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 6, 7]),
     ringSize: dice.pick([8, 8, 8, 8, 16, 16, 16, 32]),
     sync: dice.chance(0.85),
+    memoryBytes: 2 ** 20,
     transferBatch: dice.pick([1, 2, 5, 256]),
   };
   const workload = new Workload(dice);
