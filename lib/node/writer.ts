@@ -7,6 +7,7 @@ import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { replaceObject, type Version } from '../vnode/apply.js';
 import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';
+import { hashOf } from '../vnode/term-filter.js';
 import type { Authority } from './authority.js';
 import type { Note } from './journal.js';
 import { type Request, StaleEpoch } from './messages.js';
@@ -106,7 +107,8 @@ export class Writer {
   async #commitGroup(group: readonly Put[]): Promise<void> {
     if (group.length === 0) return;
     const mounted = await this.#volume.forWriting();
-    const keys = group.flatMap(({ request }) => request.versions.map((version) => keyOf(request.vnode, version)));
+    const all = group.flatMap(({ request }) => request.versions.map((version) => keyOf(request.vnode, version)));
+    const keys = all.filter((key) => mounted.mirror.mayHave(hashOf(key)));
     const found = await mounted.store.getMany(keys);
     const records = new Map(keys.map((key, at) => [key, found[at]]));
     const batch: Operation[] = [];
@@ -115,7 +117,7 @@ export class Writer {
       await discardDamaged(mounted.store, batch, group, key);
       records.set(key, undefined);
     }
-    const { notes, kept } = planGroup(batch, group, records);
+    const { notes, kept } = planGroup(batch, group, all, records);
     const sync = group.some(({ request }) => request.sync);
     if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority)) this.hasLog = true;
     // A version that is already here may not have been synced yet.
@@ -151,17 +153,19 @@ async function discardDamaged(store: Store, batch: Operation[], group: readonly 
     batch.push({ key: entry });
 }
 
-/** Appends a group's changes to `batch`, given the records that the store holds. The higher stamp wins. */
+/** Appends a group's changes to `batch`, given its versions' keys and the records that the store holds. The higher stamp wins. */
 function planGroup(
   batch: Operation[],
   group: readonly Put[],
+  keys: readonly ByteString[],
   records: Map<ByteString, Uint8Array | undefined>,
 ): { notes: Note[]; kept: number[] } {
   const notes: Note[] = [];
+  let at = 0;
   const kept = group.map(({ request: { vnode, versions } }) => {
     const before = notes.length;
     for (const version of versions) {
-      const key = keyOf(vnode, version);
+      const key = keys[at++]!;
       const record = records.get(key);
       const held = record && decodeRecord(record);
       if (held && held.stamp >= version.stamp) continue;
