@@ -1,12 +1,15 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { toChart } from './chart.js';
 import { describeMachine, toMarkdown } from './report.js';
 import type { Suite, Table } from './suite.js';
+import { peers, scale, shapes } from './suites/compare.js';
 import { disk } from './suites/disk.js';
 import { lookup } from './suites/lookup.js';
 import { open } from './suites/open.js';
+import { outage } from './suites/outage.js';
 import { places } from './suites/places.js';
 import { plan } from './suites/plan.js';
 import { rich } from './suites/rich.js';
@@ -15,8 +18,23 @@ import { sim } from './suites/sim.js';
 import { standard } from './suites/standard.js';
 import { stream } from './suites/stream.js';
 
-const suites: Readonly<Record<string, Suite>> = { standard, plan, stream, rich, lookup, places, ring, disk, open, sim };
-const usage = `Usage: npm run bench -- [SUITE]... [--objects N] [--seed N] [--json]
+const suites: Readonly<Record<string, Suite>> = {
+  standard,
+  peers,
+  scale,
+  shapes,
+  outage,
+  plan,
+  stream,
+  rich,
+  lookup,
+  places,
+  ring,
+  disk,
+  open,
+  sim,
+};
+const usage = `Usage: npm run bench -- [SUITE]... [--objects N] [--seed N] [--json] [--chart FILE.svg]
 Suites: ${Object.keys(suites).join(', ')}. With none named, all of them run.`;
 
 interface Command {
@@ -24,9 +42,11 @@ interface Command {
   readonly objects: number;
   readonly seed: number;
   readonly json: boolean;
+  /** Where to draw the first table of the peers suite. */
+  readonly chart: string | undefined;
 }
 
-const { chosen, objects, seed, json } = readCommand();
+const { chosen, objects, seed, json, chart } = readCommand();
 const machine = describeMachine();
 const results: Record<string, Table[]> = {};
 // A signal would otherwise end the process without its exit listeners, which remove directories.
@@ -39,6 +59,7 @@ for (const [name, suite] of chosen) {
   if (process.stderr.isTTY) console.error(`\nRunning ${name}...`);
   const tables = await suite({ objects, seed, withDirectory });
   results[name] = tables;
+  if (chart !== undefined && suite === peers) writeFileSync(chart, toChart(tables[0]!));
   if (!json) for (const table of tables) console.log(`\n${toMarkdown(table)}`);
 }
 if (json) console.log(JSON.stringify({ machine, objects, seed, results }, undefined, 2));
@@ -51,6 +72,7 @@ function readCommand(): Command {
         objects: { type: 'string', default: '100000' },
         seed: { type: 'string', default: '1' },
         json: { type: 'boolean', default: false },
+        chart: { type: 'string' },
         help: { type: 'boolean', default: false },
       },
     });
@@ -61,7 +83,9 @@ function readCommand(): Command {
     const unknown = positionals.find((name) => !Object.hasOwn(suites, name));
     if (unknown !== undefined) throw new Error(`There is no suite named '${unknown}'.`);
     const wanted = positionals.length > 0 ? positionals : Object.keys(suites);
+    if (values.chart !== undefined && !wanted.includes('peers')) throw new Error('--chart needs the peers suite.');
     return {
+      chart: values.chart,
       chosen: Object.entries(suites).filter(([name]) => wanted.includes(name)),
       objects: parseInteger('--objects', values.objects, 1000),
       seed: parseInteger('--seed', values.seed, 0),

@@ -1,3 +1,5 @@
+import type { Cluster } from 'ringdex';
+
 /** One stored object. The value is 200 bytes as JSON, and each other field is one index term. */
 export interface Item {
   readonly key: string;
@@ -16,6 +18,8 @@ export interface Row {
 
 /** An open store under measurement. Every query answers in (term, key) order. */
 export interface Subject {
+  /** If it is ringdex in this process. */
+  readonly cluster?: Cluster;
   /** Each writer puts one item at a time, and waits for its acknowledgement. */
   load(items: readonly Item[], writers: number): Promise<void>;
   byUnique(term: string): Promise<readonly Row[]>;
@@ -29,8 +33,17 @@ export interface Subject {
 
 export interface SubjectKind {
   readonly name: string;
-  /** `dir` does not exist yet. With `sync`, a put is acknowledged only after an fsync. */
-  open(options: { readonly dir: string; readonly sync: boolean; readonly writers: number }): Promise<Subject>;
+  open(options: OpenOptions): Promise<Subject>;
+}
+
+export interface OpenOptions {
+  readonly dir: string;
+  /** Whether a put is acknowledged only after an fsync. */
+  readonly sync: boolean;
+  readonly writers: number;
+  /** For ringdex, in place of its defaults. */
+  readonly ringSize?: number;
+  readonly nVal?: number;
 }
 
 /** Puts every item once, with `writers` puts in flight. */

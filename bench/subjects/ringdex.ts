@@ -3,13 +3,21 @@ import type { PortableBucket } from 'ringdex/client';
 import { type Item, runWriters, type Subject, type SubjectKind } from '../subject.js';
 
 /** The default cluster: five nodes, 64 vnodes and three copies of everything. */
-export const ringdex: SubjectKind = {
-  name: 'ringdex',
-  async open({ dir, sync }): Promise<Subject> {
-    const cluster = await openCluster({ dir, sync });
-    return subjectOf(cluster.bucket<Item['value']>('items'), () => cluster.close());
-  },
-};
+export const ringdex: SubjectKind = kindOf('ringdex', []);
+export const resident: SubjectKind = kindOf('ringdex, resident', ['unique_bin', 'group_bin', 'rank_int']);
+
+function kindOf(name: string, residents: readonly string[]): SubjectKind {
+  return {
+    name,
+    async open({ dir, sync, ringSize, nVal }): Promise<Subject> {
+      const cluster = await openCluster({ dir, sync, ringSize });
+      const bucket = cluster.bucket<Item['value']>('items');
+      if (nVal !== undefined) await bucket.setProps({ nVal });
+      for (const index of residents) await (await bucket.createIndex(index, { resident: true })).done;
+      return { ...subjectOf(bucket, () => cluster.close()), cluster };
+    },
+  };
+}
 
 export function subjectOf(bucket: PortableBucket<Item['value']>, close: () => Promise<void>): Subject {
   const put = ({ key, value, unique, group, rank }: Item): Promise<unknown> =>

@@ -3,12 +3,12 @@ import { type Contender, race } from '../measure.js';
 import type { SubjectKind } from '../subject.js';
 import { floor } from '../subjects/floor.js';
 import { overPb } from '../subjects/over-pb.js';
-import { ringdex } from '../subjects/ringdex.js';
+import { resident, ringdex } from '../subjects/ringdex.js';
 import type { Settings, Table, TableRow } from '../suite.js';
 import { makeWorkload, type Shape, type Workload } from '../workload.js';
 
 /** Ratios are to the first. */
-const kinds: readonly SubjectKind[] = [floor, ringdex, overPb];
+const kinds: readonly SubjectKind[] = [floor, ringdex, resident, overPb];
 const writers = 64;
 
 interface Loaded extends Contender {

@@ -1,0 +1,74 @@
+import { runChild } from '../child.js';
+import type { Settings, Suite, Table, TableRow } from '../suite.js';
+import type { Outcome, Trial } from './solo.js';
+
+type Case = readonly [label: string, trial: Omit<Trial, 'objects' | 'seed'> & { readonly objects?: number }];
+
+/** ringdex beside other embedded stores. */
+export const peers: Suite = async (settings) => {
+  const names = ['floor', 'ringdex', 'ringdex, resident', 'SQLite', 'pouchdb-find'];
+  const cases = names.map((subject): Case => [subject, { subject }]);
+  return tabulate(`Peers, ${settings.objects.toLocaleString('en')} objects`, await runAll(settings, cases));
+};
+
+/** The default cluster at a tenth of the standard size, at that size, and at ten times it. */
+export const scale: Suite = async (settings) => {
+  const cases = [0.1, 1, 10].map((factor): Case => {
+    const objects = Math.max(1000, Math.round(settings.objects * factor));
+    return [`${objects.toLocaleString('en')} objects`, { subject: 'ringdex', objects, scans: true }];
+  });
+  return tabulate('Number of objects', await runAll(settings, cases));
+};
+
+/** Other ring sizes and numbers of copies, at a fifth of the standard size. */
+export const shapes: Suite = async (settings) => {
+  const objects = Math.max(1000, Math.round(settings.objects / 5));
+  const cases = (
+    [
+      [64, 3],
+      [16, 3],
+      [256, 3],
+      [1024, 3],
+      [64, 1],
+      [64, 5],
+    ] as const
+  ).map(
+    ([ringSize, nVal]): Case => [`ring ${ringSize}, n_val ${nVal}`, { subject: 'ringdex', objects, ringSize, nVal }],
+  );
+  return tabulate(`Ring size and n_val, ${objects.toLocaleString('en')} objects`, await runAll(settings, cases));
+};
+
+async function runAll(
+  { objects, seed, withDirectory }: Settings,
+  cases: readonly Case[],
+): Promise<Map<string, Outcome>> {
+  const outcomes = new Map<string, Outcome>();
+  for (const [label, trial] of cases) {
+    const order = JSON.stringify({ objects, seed, ...trial } satisfies Trial);
+    outcomes.set(label, await withDirectory((dir) => runChild(new URL('solo.ts', import.meta.url), dir, order)));
+  }
+  return outcomes;
+}
+
+function tabulate(title: string, outcomes: ReadonlyMap<string, Outcome>): Table[] {
+  const rows = (cells: (outcome: Outcome) => TableRow): TableRow[] =>
+    [...outcomes].map(([label, outcome]) => ({ case: label, ...cells(outcome) }));
+  const latencies = ({ latencies }: Outcome, figure: 'medianMs' | 'p99Ms'): TableRow =>
+    Object.fromEntries(Object.entries(latencies).map(([shape, latency]) => [`${shape} ms`, latency[figure]]));
+  return [
+    {
+      title: `${title}: medians`,
+      rows: rows((one) => ({ 'puts/s': one.putsPerSecond, ...latencies(one, 'medianMs') })),
+    },
+    { title: `${title}: p99`, rows: rows((one) => latencies(one, 'p99Ms')) },
+    {
+      title: `${title}: resources`,
+      rows: rows(({ peakBytes, diskBytes, openMs, loopHeldMs }) => ({
+        'peak RSS MB': peakBytes / 1e6,
+        'disk MB': diskBytes / 1e6,
+        'reopen ms': openMs,
+        ...(loopHeldMs !== undefined && { 'event loop held ms': loopHeldMs }),
+      })),
+    },
+  ];
+}

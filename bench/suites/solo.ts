@@ -1,0 +1,91 @@
+// A process that holds one subject and nothing else, so that its memory is the subject's.
+// Arguments: the directory, and a Trial as JSON. Prints an Outcome as JSON.
+import assert from 'node:assert/strict';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import type { Cluster } from 'ringdex';
+import { ComputedWorkload } from '../computed.js';
+import { checkRows, type Latency, summarize, timeMs } from '../measure.js';
+import type { Subject, SubjectKind } from '../subject.js';
+import { floor } from '../subjects/floor.js';
+import { pouchdb } from '../subjects/pouchdb.js';
+import { resident, ringdex } from '../subjects/ringdex.js';
+import { sqlite } from '../subjects/sqlite.js';
+import type { Shape } from '../workload.js';
+
+export interface Trial {
+  readonly subject: string;
+  readonly objects: number;
+  readonly seed: number;
+  readonly ringSize?: number;
+  readonly nVal?: number;
+  /** Whether to stream the whole of an index at the end. */
+  readonly scans?: boolean;
+}
+
+export interface Outcome {
+  readonly putsPerSecond: number;
+  readonly latencies: Readonly<Record<string, Latency>>;
+  readonly peakBytes: number;
+  readonly diskBytes: number;
+  readonly openMs: number;
+  readonly loopHeldMs: number | undefined;
+}
+
+const writers = 64;
+const slab = 5000;
+/** A slow subject gets fewer queries of each shape, but at least `probesMin`. */
+const shapeMsMax = 3000;
+const probesMin = 11;
+
+const [dir, trialText] = process.argv.slice(2);
+assert(dir !== undefined && trialText !== undefined, 'a suite starts this file');
+const trial = JSON.parse(trialText) as Trial;
+const kind: SubjectKind = [floor, ringdex, resident, sqlite, pouchdb].find(({ name }) => name === trial.subject)!;
+const workload = new ComputedWorkload(trial.objects, trial.seed);
+const options = { ...trial, dir: join(dir, 'store'), sync: false, writers };
+
+let subject = await kind.open(options);
+let loadMs = 0;
+for (let first = 0; first < trial.objects; first += slab) {
+  const items = workload.items(first, first + slab);
+  loadMs += await timeMs(() => subject.load(items, writers));
+}
+const latencies: Record<string, Latency> = {};
+for (const shape of workload.shapes) latencies[shape.name] = await measure(subject, shape);
+const loopHeldMs = trial.scans && subject.cluster ? await scanAll(subject.cluster) : undefined;
+const peakBytes = process.resourceUsage().maxRSS * 1024;
+await subject.close();
+const files = readdirSync(dir, { recursive: true, encoding: 'utf8' });
+const diskBytes = files.reduce((sum, file) => sum + statSync(join(dir, file)).size, 0);
+const openMs = await timeMs(async () => (subject = await kind.open(options)));
+checkRows(kind.name, await subject.page(0, 1), [workload.row(0)]);
+await subject.close();
+const putsPerSecond = (1000 * trial.objects) / loadMs;
+console.log(JSON.stringify({ putsPerSecond, latencies, peakBytes, diskBytes, openMs, loopHeldMs } satisfies Outcome));
+
+async function measure(open: Subject, { probes }: Shape): Promise<Latency> {
+  const samplesMs: number[] = [];
+  let spentMs = 0;
+  for (const probe of probes) {
+    if (spentMs > shapeMsMax && samplesMs.length >= probesMin) break;
+    const began = performance.now();
+    const rows = await probe.ask(open);
+    samplesMs.push(performance.now() - began);
+    spentMs += samplesMs.at(-1)!;
+    checkRows(kind.name, rows, probe.expected());
+  }
+  return summarize(samplesMs);
+}
+
+/** The longest gap between two runs of a 1 ms timer. */
+async function scanAll(cluster: Cluster): Promise<number> {
+  const delays = monitorEventLoopDelay({ resolution: 1 });
+  delays.enable();
+  let rank = 0;
+  for await (const { term } of cluster.bucket('items').stream({ index: 'rank_int' })) assert.equal(term, rank++);
+  delays.disable();
+  assert.equal(rank, trial.objects);
+  return delays.max / 1e6;
+}
