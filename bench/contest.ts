@@ -10,21 +10,26 @@ export interface Way {
 
 export interface Contest {
   readonly rounds: number;
+  /** Longer turns keep a short query from paying for the caches that a long one has just emptied. */
+  readonly roundsPerTurn?: number;
   /** The first is the one that the others are compared with. */
   readonly ways: readonly Way[];
   expected(round: number): unknown;
 }
 
-/** The ways take turns within each round, and rotate who goes first. Answers are checked outside the timing. */
+/** The ways take turns, and rotate who goes first. Answers are checked outside the timing. */
 export async function hold(query: string, contest: Contest): Promise<TableRow[]> {
+  const { rounds, roundsPerTurn = 1 } = contest;
   const lanes = contest.ways.map((way) => ({ way, samplesMs: [] as number[] }));
-  for (let round = 0; round < contest.rounds; round++) {
-    const first = round % lanes.length;
+  for (let turn = 0; turn * roundsPerTurn < rounds; turn++) {
+    const first = turn % lanes.length;
     for (const { way, samplesMs } of [...lanes.slice(first), ...lanes.slice(0, first)]) {
-      const began = performance.now();
-      const answer = await way.ask(round);
-      samplesMs.push(performance.now() - began);
-      deepStrictEqual(answer, contest.expected(round), `${way.name} gave a wrong answer for ${query}`);
+      for (let round = turn * roundsPerTurn; round < Math.min(rounds, (turn + 1) * roundsPerTurn); round++) {
+        const began = performance.now();
+        const answer = await way.ask(round);
+        samplesMs.push(performance.now() - began);
+        deepStrictEqual(answer, contest.expected(round), `${way.name} gave a wrong answer for ${query}`);
+      }
     }
   }
   const latencies = lanes.map(({ samplesMs }) => summarize(samplesMs));

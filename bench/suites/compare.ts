@@ -11,10 +11,10 @@ export const peers: Suite = async (settings) => {
   return tabulate(`Peers, ${settings.objects.toLocaleString('en')} objects`, await runAll(settings, cases));
 };
 
-/** The default cluster at a tenth of the standard size, at that size, and at ten times it. */
+/** The default cluster at a fifth of the standard size, at that size, and at ten times it. */
 export const scale: Suite = async (settings) => {
-  const cases = [0.1, 1, 10].map((factor): Case => {
-    const objects = Math.max(1000, Math.round(settings.objects * factor));
+  const cases = [0.2, 1, 10].map((factor): Case => {
+    const objects = Math.max(20_000, Math.round(settings.objects * factor));
     return [`${objects.toLocaleString('en')} objects`, { subject: 'ringdex', objects, scans: true }];
   });
   return tabulate('Number of objects', await runAll(settings, cases));
