@@ -10,10 +10,10 @@ export function describeMachine(): string {
 
 /** Columns are padded, so that the table also reads well in a terminal. */
 export function toMarkdown({ title, rows }: Table): string {
-  const columns = Object.entries(rows[0] ?? {}).map(([heading, first]) => {
+  const columns = Object.keys(rows[0] ?? {}).map((heading) => {
     const cells = [heading, ...rows.map((row) => formatCell(row[heading] ?? ''))];
     const width = Math.max(...cells.map((cell) => cell.length));
-    const numeric = typeof first === 'number';
+    const numeric = rows.some((row) => typeof row[heading] === 'number');
     return cells
       .map((cell) => (numeric ? cell.padStart(width) : cell.padEnd(width)))
       .toSpliced(1, 0, (numeric ? ':' : '').padStart(width, '-'));

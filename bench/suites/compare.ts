@@ -15,7 +15,7 @@ export const peers: Suite = async (settings) => {
 export const scale: Suite = async (settings) => {
   const cases = [0.2, 1, 10].map((factor): Case => {
     const objects = Math.max(20_000, Math.round(settings.objects * factor));
-    return [`${objects.toLocaleString('en')} objects`, { subject: 'ringdex', objects, scans: true }];
+    return [`${objects.toLocaleString('en')} objects`, { subject: 'ringdex', objects }];
   });
   return tabulate('Number of objects', await runAll(settings, cases));
 };
@@ -67,7 +67,7 @@ function tabulate(title: string, outcomes: ReadonlyMap<string, Outcome>): Table[
         'peak RSS MB': peakBytes / 1e6,
         'disk MB': diskBytes / 1e6,
         'reopen ms': openMs,
-        ...(loopHeldMs !== undefined && { 'event loop held ms': loopHeldMs }),
+        'event loop held ms': loopHeldMs ?? '',
       })),
     },
   ];

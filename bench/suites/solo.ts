@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setTimeout } from 'node:timers/promises';
 import type { Cluster } from 'ringdex';
 import { ComputedWorkload } from '../computed.js';
 import { checkRows, type Latency, summarize, timeMs } from '../measure.js';
@@ -20,8 +21,6 @@ export interface Trial {
   readonly seed: number;
   readonly ringSize?: number;
   readonly nVal?: number;
-  /** Whether to stream the whole of an index at the end. */
-  readonly scans?: boolean;
 }
 
 export interface Outcome {
@@ -54,7 +53,8 @@ for (let first = 0; first < trial.objects; first += slab) {
 }
 const latencies: Record<string, Latency> = {};
 for (const shape of workload.shapes) latencies[shape.name] = await measure(subject, shape);
-const loopHeldMs = trial.scans && subject.cluster ? await scanAll(subject.cluster) : undefined;
+assert.deepEqual(subject.cluster?.status().warnings.filter((text) => text.includes('resident')) ?? [], []);
+const loopHeldMs = subject.cluster && (await scanAll(subject.cluster));
 const peakBytes = process.resourceUsage().maxRSS * 1024;
 await subject.close();
 const files = readdirSync(dir, { recursive: true, encoding: 'utf8' });
@@ -83,8 +83,11 @@ async function measure(open: Subject, { probes }: Shape): Promise<Latency> {
 async function scanAll(cluster: Cluster): Promise<number> {
   const delays = monitorEventLoopDelay({ resolution: 1 });
   delays.enable();
+  // The monitor records a gap only between two runs of its timer.
+  await setTimeout(5);
   let rank = 0;
   for await (const { term } of cluster.bucket('items').stream({ index: 'rank_int' })) assert.equal(term, rank++);
+  await setTimeout(5);
   delays.disable();
   assert.equal(rank, trial.objects);
   return delays.max / 1e6;

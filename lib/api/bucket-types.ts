@@ -34,6 +34,7 @@ import type {
   IndexDefinition,
   IndexOptions,
   JobOptions,
+  Operators,
   Update,
   UpdateOptions,
   UpdateWhereOptions,
@@ -90,6 +91,7 @@ export interface Bucket<Value = unknown, Text extends Key = string> {
   ): Promise<PutManyResult>;
 
   /** Changes an object atomically, and resolves to the result. It keeps meta, expiry and hand-written entries. */
+  update(key: Key, update: Operators, options?: UpdateOptions<Partial<Value>>): Promise<BucketObject<Value, Text>>;
   update(key: Key, update: Update<Value>, options?: UpdateOptions<Value>): Promise<BucketObject<Value, Text>>;
   /** Changes, in the background and exactly once, each object that matches throughout. */
   updateWhere<Index extends string>(

@@ -36,7 +36,6 @@ import type {
   IndexDefinition,
   IndexOptions,
   JobOptions,
-  Operators,
   Update,
   UpdateOptions,
   UpdateWhereOptions,
@@ -103,8 +102,6 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     return writeAll(items, start, options);
   }
 
-  update(key: Key, update: Operators, options?: UpdateOptions<Partial<Value>>): Promise<BucketObject<Value, Text>>;
-  update(key: Key, update: Update<Value>, options?: UpdateOptions<Value>): Promise<BucketObject<Value, Text>>;
   update(
     key: Key,
     update: Update<Value>,

@@ -35,11 +35,12 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   const { control, foreman } = scope.engine;
   const { name, bytes: field, kind } = parseField(given);
   checkOptions('createIndex', options, CHECKS);
-  const { path = null, unique = false, lookup = unique, resident = false, recordsPerSecond } = options;
+  const { path = null, unique = false, lookup = unique, recordsPerSecond } = options;
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
-  const wanted: IndexState = { name, field, path, lookup, unique, resident, state: 'building' };
   const existing = indexesOf(scope).find((index) => index.field === field);
+  const { resident = existing?.resident ?? false } = options;
+  const wanted: IndexState = { name, field, path, lookup, unique, resident, state: 'building' };
   if (existing?.state === 'dropping') throw new RingdexError('CONFLICT', `index ${name} is being dropped`);
   const isLive = existing !== undefined && existing.state !== 'failed';
   // Even a failed build has left entries, which only its own path can tell from those that writers gave.

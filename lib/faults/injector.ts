@@ -28,6 +28,7 @@ export class Injector {
       elapsed: () => inner.clock.elapsed(),
       after: (ms, callback, keepAlive) => inner.clock.after(ms, callback, keepAlive),
       breathe: () => inner.clock.breathe(),
+      isStarved: () => inner.clock.isStarved(),
     };
     this.runtime = { clock, random: inner.random, transport: this.#transport, disk: this.disk };
   }

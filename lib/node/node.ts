@@ -128,11 +128,11 @@ export class Node {
       : (chunks as ScanChunk[]);
   }
 
-  /** For the reads that a filter helps. */
+  /** For the reads that the mirror may answer. They wait for no I/O, so a run of them must let the event loop turn. */
   #mounted(): Mounted | Promise<Mounted> {
-    const { mirror } = this.volume;
-    if (mirror) void this.#warmer.refreshFilter(mirror)?.catch((error: unknown) => this.#failure(error));
-    return this.volume.forReading();
+    const { volume, clock } = this.#options;
+    if (volume.mirror) void this.#warmer.refreshFilter(volume.mirror)?.catch((error: unknown) => this.#failure(error));
+    return clock.isStarved() ? clock.breathe().then(() => volume.forReading()) : volume.forReading();
   }
 
   async #read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {

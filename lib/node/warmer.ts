@@ -49,13 +49,21 @@ export class Warmer {
       const { mirror } = await this.#volume.forReading();
       const wanted = this.#authority.residentIndexes();
       for (const prefix of mirror.residents.keys()) if (!wanted.includes(prefix)) mirror.evict(prefix);
-      for (const prefix of wanted) if (!mirror.residents.has(prefix)) await this.#load(mirror, prefix);
+      for (const [prefix, resident] of mirror.residents) if (mirror.mayFitNow(resident)) mirror.evict(prefix);
+      for (const prefix of wanted) {
+        if (this.#volume.mirror?.residents.has(prefix)) continue;
+        // A store that has failed a write is opened again here, with a new mirror.
+        await this.#writer.alone(() => Promise.resolve());
+        if (this.#volume.mirror) await this.#load(this.#volume.mirror, prefix);
+      }
     });
     this.#loading = done.catch(() => {});
     return done;
   }
 
   async #buildFilter(mirror: Mirror): Promise<void> {
+    // The worn one goes first, as the budget has room for one.
+    mirror.filter = undefined;
     const filter = new TermFilter(this.#authority.filterBytes());
     // From a moment between batches, every key is either in the store or will be foreseen.
     const store = await this.#writer.alone((open) => {
@@ -76,7 +84,7 @@ export class Warmer {
   }
 
   async #load(mirror: Mirror, prefix: ByteString): Promise<void> {
-    const resident: Resident = { state: 'loading', vnodes: new Map(), sizeBytes: 0 };
+    const resident: Resident = { state: 'loading', vnodes: new Map(), sizeBytes: 0, wantedBytes: 0 };
     mirror.residents.set(prefix, resident);
     const step = async (store: Store, span: Span): Promise<Span | undefined> => {
       const { pairs, more } = await store.readText(span, BOUNDS);

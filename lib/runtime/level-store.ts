@@ -3,7 +3,7 @@ import { AFTER, type ByteString, isAscii } from '../bytes.js';
 import { messageOf } from '../errors.js';
 import type { Span } from '../index/span.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
-import { isLoopStarved, systemClock } from './system.js';
+import { systemClock } from './system.js';
 
 export type Value = string | Uint8Array;
 export type Level = Pick<ClassicLevel<string, Value>, 'getSync' | 'getMany' | 'iterator' | 'batch' | 'close'> &
@@ -38,7 +38,7 @@ export class LevelStore implements Store {
   async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
     try {
       if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], {});
-      if (isLoopStarved()) await systemClock.breathe();
+      if (systemClock.isStarved()) await systemClock.breathe();
       return keys.map((key) => this.#getSync(key));
     } catch (error) {
       return rethrow(error);

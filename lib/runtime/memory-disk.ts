@@ -4,7 +4,7 @@ import type { NodeName } from '../ring/ring.js';
 import { asGiven, type Level, LevelStore, type Value } from './level-store.js';
 import type { Disk } from './runtime.js';
 import { type Chunk, type ReadBounds, type Store, StoreError } from './store.js';
-import { isLoopStarved, systemClock } from './system.js';
+import { systemClock } from './system.js';
 
 /** Keeps a cluster in memory. A store outlives its node's stops, as a directory would. */
 export class MemoryDisk implements Disk {
@@ -41,12 +41,12 @@ export class MemoryDisk implements Disk {
 
 class MemoryStore extends LevelStore {
   override async readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    if (isLoopStarved()) await systemClock.breathe();
+    if (systemClock.isStarved()) await systemClock.breathe();
     return cut(await super.readText(span, bounds), bounds.bytesMax);
   }
 
   override async readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    if (isLoopStarved()) await systemClock.breathe();
+    if (systemClock.isStarved()) await systemClock.breathe();
     return cut(await super.readBytes(span, bounds), bounds.bytesMax);
   }
 }

@@ -23,6 +23,8 @@ export interface Clock {
   after(ms: number, callback: () => void, keepAlive: boolean): Timer;
   /** Lets waiting I/O and timers run. */
   breathe(): Promise<void>;
+  /** Whether they have been kept waiting for long. */
+  isStarved(): boolean;
 }
 
 export interface Random {

@@ -13,13 +13,14 @@ export const systemClock: Clock = {
     return { cancel: (): void => clearTimeout(timeout) };
   },
   breathe: (): Promise<void> => setImmediate(),
+  isStarved: isLoopStarved,
 };
 
 const BUSY_MS_MAX = 4;
 let busySince: number | undefined;
 
 /** Whether the event loop has been kept from turning for long, as it is by a loop over answers that need no I/O. */
-export function isLoopStarved(): boolean {
+function isLoopStarved(): boolean {
   if (busySince !== undefined) return performance.now() - busySince > BUSY_MS_MAX;
   busySince = performance.now();
   void setImmediate().then(() => (busySince = undefined));

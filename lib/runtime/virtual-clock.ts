@@ -31,6 +31,10 @@ export class VirtualClock implements Clock {
     return { cancel: (): void => void (due.callback = undefined) };
   }
 
+  isStarved(): boolean {
+    return false;
+  }
+
   breathe(): Promise<void> {
     return this.sleep(0);
   }

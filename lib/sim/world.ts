@@ -46,6 +46,7 @@ export class World {
       now: () => this.clock.now(),
       elapsed: () => this.clock.elapsed(),
       after,
+      isStarved: () => false,
       breathe: () => sleep(0),
     };
     // Most reads come from memory.

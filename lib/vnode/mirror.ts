@@ -16,9 +16,14 @@ export interface Resident {
   state: 'loading' | 'ready' | 'over budget';
   readonly vnodes: Map<number, RowSet>;
   sizeBytes: number;
+  /** While over budget: roughly the least that it would take now. */
+  wantedBytes: number;
 }
 
 const NO_ROWS = new RowSet();
+/** About what a row takes beyond its text. */
+const ROW_BYTES = 16;
+const RETRY_BYTES_MIN = 1 << 16;
 
 /**
  * What a node knows of its store without reading it: a filter of the terms and keys that each vnode has, and the
@@ -77,7 +82,10 @@ export class Mirror {
 
   /** Sets a row to an entry's value, or without one removes it. An index that outgrows the allowance is let go. */
   place(resident: Resident, vnode: number, row: Row, value: string | undefined): void {
-    if (resident.state === 'over budget') return;
+    if (resident.state === 'over budget') {
+      resident.wantedBytes += (value === undefined ? -1 : 1) * (row.length + ROW_BYTES);
+      return;
+    }
     let rows = resident.vnodes.get(vnode);
     const before = rows?.sizeBytes ?? 0;
     if (!rows) resident.vnodes.set(vnode, (rows = new RowSet()));
@@ -86,6 +94,11 @@ export class Mirror {
     resident.sizeBytes += rows.sizeBytes - before;
     this.#allowance.freeBytes -= rows.sizeBytes - before;
     if (this.#allowance.freeBytes < 0 && rows.sizeBytes > before) this.#empty(resident);
+  }
+
+  /** Whether an index that was let go is worth another try. The margin keeps one that barely fits from going in and out. */
+  mayFitNow({ state, wantedBytes }: Resident): boolean {
+    return state === 'over budget' && this.#allowance.freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN);
   }
 
   evict(prefix: ByteString): void {
@@ -99,6 +112,7 @@ export class Mirror {
 
   #empty(resident: Resident): void {
     this.#allowance.freeBytes += resident.sizeBytes;
+    resident.wantedBytes = resident.sizeBytes;
     resident.sizeBytes = 0;
     resident.vnodes.clear();
     resident.state = 'over budget';
