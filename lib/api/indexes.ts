@@ -45,7 +45,15 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   const isLive = existing !== undefined && existing.state !== 'failed';
   // Even a failed build has left entries, which only its own path can tell from those that writers gave.
   if ((existing && existing.path !== path) || (isLive && (existing.lookup !== lookup || existing.unique !== unique))) {
-    throw new RingdexError('CONFLICT', `index ${name} exists with other options: drop it first`);
+    const declared = JSON.stringify({
+      path: existing.path ?? undefined,
+      lookup: existing.lookup,
+      unique: existing.unique,
+    });
+    throw new RingdexError(
+      'CONFLICT',
+      `index ${name} exists with other options, ${declared}: repeat those, or to change them drop it first`,
+    );
   }
   if (!existing) checkLimit('indexesMax', indexesOf(scope).length + 1, 'the number of declared indexes');
   if (!isLive) control.catalog.setIndex(scope.bucket, field, wanted);

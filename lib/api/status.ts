@@ -67,7 +67,7 @@ function residentWarnings({ catalog }: Control, overBudget: ReadonlySet<string>)
   return catalog.residents().flatMap(([bucket, { field, name }]) => {
     if (!overBudget.has(indexPrefix(bucket, field))) return [];
     return [
-      `resident index ${name} of bucket ${toText(splitBucketId(bucket).name)} does not fit in memoryBytes on every node, so queries read it from disk there`,
+      `resident index ${name} of bucket ${toText(splitBucketId(bucket).name)} does not fit in memoryBytes, so some nodes read it from disk`,
     ];
   });
 }
