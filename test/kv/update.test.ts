@@ -19,7 +19,8 @@ test.each([1, 2])('under lost and doubled messages, no increment counts twice or
     ];
     const outcomes = { acknowledged: 0, unknown: 0, 'not-applied': 0 };
     const client = async () => {
-      for (let i = 0; i < 15; i++)
+      // An unknown outcome is rare, so go on until there is one.
+      for (let i = 0; i < (outcomes.unknown > 0 ? 15 : 200); i++)
         outcomes[(await increment(bucket).catch((error) => error)).outcome ?? 'acknowledged']++;
     };
     await Promise.all([client(), client(), client(), client()]);

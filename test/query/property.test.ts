@@ -6,7 +6,7 @@ import { keyAt, NaiveBucket, trials, version } from './naive.js';
 
 const [RING_SIZE, KEY_COUNT] = [8, 600];
 
-async function loaded(options) {
+async function loaded({ resident = [], ...options } = {}) {
   const cluster = await openInMemory({
     ringSize: RING_SIZE,
     seed: 1,
@@ -18,6 +18,7 @@ async function loaded(options) {
   const bucket = cluster.bucket('things', { type: 'many' });
   const scene = { cluster, bucket, naive: new NaiveBucket((key) => bucket.partitionOf(key)) };
   await write(scene, 0, 1);
+  for (const index of resident) await (await bucket.createIndex(index, { resident: true })).done;
   await write(scene, 1, 9);
   return scene;
 }
@@ -86,6 +87,12 @@ test('rows, pages and counts agree with the model on a healthy cluster', async (
   expect(await tryQueries(await loaded(), 1, 50)).toBeGreaterThan(3000);
 });
 
+test('they agree when every index is resident', async () => {
+  const scene = await loaded({ resident: ['colour_bin', 'rare_int', 'size_int', 'tag_bin'] });
+  await churn(scene, 2);
+  expect(await tryQueries(scene, 9, 30)).toBeGreaterThan(1500);
+});
+
 test('they agree with two nodes stopped, and writes on fallbacks', async () => {
   const scene = await loaded();
   await stopAll(scene.cluster, ['n2', 'n4']);
@@ -95,7 +102,7 @@ test('they agree with two nodes stopped, and writes on fallbacks', async () => {
 });
 
 test('they agree in mid-handoff, with a join and a catch-up under way', async () => {
-  const scene = await loaded({ transferBatch: 16 });
+  const scene = await loaded({ transferBatch: 16, resident: ['size_int'] });
   const { cluster } = scene;
   await cluster.stop('n2');
   await churn(scene, 2);

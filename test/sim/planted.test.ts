@@ -10,6 +10,7 @@ import * as continuation from '../../lib/query/continuation.js';
 import * as merge from '../../lib/query/merge.js';
 import * as apply from '../../lib/vnode/apply.js';
 import * as fold from '../../lib/vnode/fold.js';
+import { Mirror } from '../../lib/vnode/mirror.js';
 import * as scan from '../../lib/vnode/scan.js';
 
 const SEEDS_MAX = 100;
@@ -76,10 +77,11 @@ const BUGS: Bug[] = [
     kinds: ['duplicate-row'],
     options: { cluster: { ringSize: 8 } },
     plant: () =>
-      wrap(scan, 'scanVnode', (real, store, changes, spec, part) =>
+      wrap(scan, 'scanVnodes', (real, store, mirror, changes, spec, parts) => {
+        const unfiltered = parts.map((part) => ({ ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }));
         // A repeated row that carries its object would crash the query before the checker saw it.
-        real(store, changes, spec, spec.output === 'rows' ? { ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] } : part),
-      ),
+        return real(store, mirror, changes, spec, spec.output === 'rows' ? unfiltered : parts);
+      }),
   },
   {
     name: 'a replica that missed a write still counted as current',
@@ -121,6 +123,16 @@ const BUGS: Bug[] = [
       wrap(change, 'applyChange', (real, stored, given, occasion) =>
         real(stored, given, { ...occasion, allowMult: false }),
       ),
+  },
+  {
+    name: 'a term filter that is not told of writes',
+    kinds: STALE,
+    plant: () => vi.spyOn(Mirror.prototype, 'foresee').mockReturnValue(),
+  },
+  {
+    name: 'a resident index that is not told of writes',
+    kinds: ['missing-row', 'ghost-row'],
+    plant: () => vi.spyOn(Mirror.prototype, 'apply').mockReturnValue(),
   },
   {
     name: 'a mapping not written',
