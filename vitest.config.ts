@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defaultExclude, defineConfig } from 'vitest/config';
 
@@ -15,6 +16,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: mode === 'browser' ? ['test/browser/*.test.ts'] : ['test/**/*.test.ts', 'examples/**/*.test.ts'],
     exclude: mode === 'browser' ? defaultExclude : [...defaultExclude, 'test/browser/**'],
+    // Many tests wait on disks and other processes, so even two cores can keep three files going.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 120_000,
   },
