@@ -89,9 +89,9 @@ test.each(pages)('the relative links of %s lead to a file and a heading', (page)
 test('the table of limits equals the code', () => {
   const units = { KiB: 2 ** 10, MiB: 2 ** 20 };
   const section = read('docs/api.md').split('\n## Limits\n')[1].split('\n## ')[0];
-  const rows = Array.from(section.matchAll(/^\| `(\w+)` \| ([\d,]+)(?: (KiB|MiB))? \|/gm), ([, name, count, unit]) => [
-    name,
-    Number(count.replaceAll(',', '')) * (units[unit] ?? 1),
-  ]);
+  const rows = Array.from(
+    section.matchAll(/^\| `(\w+)` +\| +([\d,]+)(?: (KiB|MiB))? +\|/gm),
+    ([, name, count, unit]) => [name, Number(count.replaceAll(',', '')) * (units[unit] ?? 1)],
+  );
   expect(Object.fromEntries(rows)).toEqual(limits);
 });

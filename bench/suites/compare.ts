@@ -53,14 +53,14 @@ async function runAll(
 function tabulate(title: string, outcomes: ReadonlyMap<string, Outcome>): Table[] {
   const rows = (cells: (outcome: Outcome) => TableRow): TableRow[] =>
     [...outcomes].map(([label, outcome]) => ({ case: label, ...cells(outcome) }));
-  const latencies = ({ latencies }: Outcome, figure: 'medianMs' | 'p99Ms'): TableRow =>
+  const figures = ({ latencies }: Outcome, figure: 'medianMs' | 'p99Ms'): TableRow =>
     Object.fromEntries(Object.entries(latencies).map(([shape, latency]) => [`${shape} ms`, latency[figure]]));
   return [
     {
       title: `${title}: medians`,
-      rows: rows((one) => ({ 'puts/s': one.putsPerSecond, ...latencies(one, 'medianMs') })),
+      rows: rows((one) => ({ 'puts/s': one.putsPerSecond, ...figures(one, 'medianMs') })),
     },
-    { title: `${title}: p99`, rows: rows((one) => latencies(one, 'p99Ms')) },
+    { title: `${title}: p99`, rows: rows((one) => figures(one, 'p99Ms')) },
     {
       title: `${title}: resources`,
       rows: rows(({ peakBytes, diskBytes, openMs, loopHeldMs }) => ({
