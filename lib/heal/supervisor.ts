@@ -93,7 +93,10 @@ export class Supervisor {
       this.#detach(name);
       await node?.kill();
       if (node) this.#noteBatches(name, node);
-      await aftermath(node !== undefined && !node.volume.isSynced);
+      const hasUnsynced = node !== undefined && !node.volume.isSynced;
+      // Only the count of batches shows that such writes are gone, so it must outlive the process.
+      if (hasUnsynced) await this.#control.saver.save();
+      await aftermath(hasUnsynced);
     });
   }
 
