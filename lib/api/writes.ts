@@ -114,15 +114,18 @@ function contentOf(scope: Scope, given: unknown, options: ContentOptions): Conte
   return { value, entries, contentType, meta: metaOf(options.meta, contentType), attributes };
 }
 
-export function derive(scope: Scope, value: unknown): unknown {
+export function derive(
+  handle: { readonly derive?: ((value: unknown) => unknown) | undefined },
+  value: unknown,
+): unknown {
   try {
-    return scope.derive?.(value);
+    return handle.derive?.(value);
   } catch (cause) {
     throw new RingdexError('INVALID_INDEX', `the handle's indexes function threw: ${messageOf(cause)}`, { cause });
   }
 }
 
-function metaOf(given: unknown = {}, contentType: string): Content['meta'] {
+export function metaOf(given: unknown = {}, contentType: string): Content['meta'] {
   if (!isRecord(given)) throw invalidArgument(`meta must be an object of strings, not ${show(given)}`);
   const pairs = Object.entries(given).filter(([, value]) => value !== undefined) as [string, string][];
   let bytes = Buffer.byteLength(contentType);

@@ -1,7 +1,8 @@
-import { isRecord, parseKey, text } from '../../api/check.js';
+import { parseKey } from '../../api/check.js';
 import { WIRE, type WirePutOptions } from '../../api/wire.js';
+import { derive, metaOf } from '../../api/writes.js';
 import { type ByteString, toBytes, toText } from '../../bytes.js';
-import { invalidArgument, messageOf, RingdexError, show } from '../../errors.js';
+import { RingdexError, show } from '../../errors.js';
 import { checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
 import { kindOf } from '../../index/field.js';
 import { checkLimit } from '../../limits.js';
@@ -46,14 +47,6 @@ export function preparePut(
   };
 }
 
-function derive(remote: Remote, value: unknown): unknown {
-  try {
-    return remote.derive?.(value);
-  } catch (cause) {
-    throw new RingdexError('INVALID_INDEX', `the handle's indexes function threw: ${messageOf(cause)}`, { cause });
-  }
-}
-
 function pairOf(entry: Entry): Encodable<'Pair'> {
   const [field, term] = entry.split('\0') as [ByteString, ByteString];
   const kind = kindOf(field)!;
@@ -65,24 +58,16 @@ function pairOf(entry: Entry): Encodable<'Pair'> {
 function describe(remote: Remote, options: PortablePutOptions): Omit<Encodable<'Content'>, 'value' | 'indexes'> {
   const type = options.contentType ?? CONTENT_TYPES[remote.encoding];
   const attributes = (options as WirePutOptions)[WIRE]?.attributes ?? [];
-  const sibling = { value: new Uint8Array(), indexes: {}, meta: metaOf(options.meta, type), contentType: type };
+  const sibling = {
+    value: new Uint8Array(),
+    indexes: {},
+    meta: Object.fromEntries(metaOf(options.meta, type)),
+    contentType: type,
+  };
   const { contentType, charset, contentEncoding, links, meta } = toContent(
     Object.assign(sibling, { lastModified: 0, [WIRE]: { stamp: 0, attributes } }) as never,
   );
   return { contentType, charset, contentEncoding, links, usermeta: meta };
-}
-
-function metaOf(given: unknown = {}, contentType: string): Record<string, string> {
-  if (!isRecord(given)) throw invalidArgument(`meta must be an object of strings, not ${show(given)}`);
-  const pairs = Object.entries(given).filter(([, value]) => value !== undefined) as [string, string][];
-  let bytes = Buffer.byteLength(contentType);
-  for (const [name, value] of pairs) {
-    text(name, 'a name in meta');
-    text(value, `meta ${show(name)}`);
-    bytes += Buffer.byteLength(name) + Buffer.byteLength(value);
-  }
-  checkLimit('metaBytesMax', bytes, 'the size of meta and contentType');
-  return Object.fromEntries(pairs);
 }
 
 function quorumsOf({ w, dw, pw }: PortableWriteOptions): Pick<Encodable<'Put'>, 'w' | 'dw' | 'pw'> {
