@@ -3,6 +3,7 @@ import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { parseEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
+import type { BulkWriter } from '../kv/bulk.js';
 import { changeIntent, type Terms } from '../kv/intent.js';
 import type { Durability } from '../kv/replicate.js';
 import { writeObject } from '../kv/write.js';
@@ -58,6 +59,18 @@ export function submit(
     options,
     (call) =>
       writeObject(call, address, changeIntent(call, address, change, terms), durability) as Promise<StoredObject>,
+  );
+}
+
+export function submitInBulk(
+  scope: Scope,
+  bulk: BulkWriter,
+  { address, change, terms }: PreparedWrite,
+  options: WriteOptions,
+): Promise<unknown> {
+  const durability = durabilityOf(scope, options);
+  return scope.request('put', options, (call) =>
+    bulk.write(call, address, changeIntent(call, address, change, terms), durability),
   );
 }
 

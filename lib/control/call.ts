@@ -1,7 +1,7 @@
 import { RingdexError } from '../errors.js';
 import type { Answer, Op, Request } from '../node/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
-import type { MessageKind, Reply } from '../runtime/transport.js';
+import type { Message, MessageKind, Reply } from '../runtime/transport.js';
 import { abortListeners } from './abort.js';
 import type { Control } from './control.js';
 import type { Signal } from './signal.js';
@@ -133,26 +133,50 @@ export class Call implements Queuer {
     body: Request<Name> & { op: Name },
     leftMs: number = this.leftMs,
   ): Promise<Reply<Answer<Name>>> {
+    return new Promise((resolve) =>
+      this.#post({ from: this.coordinator, to, kind, vnodes, body }, leftMs, resolve as (reply: Reply) => void),
+    );
+  }
+
+  /** Sends a message to each replica, and resolves with the replies in their order. */
+  sendToEach<Name extends Op>(
+    replicas: readonly Replica[],
+    kind: MessageKind,
+    bodyFor: (vnode: number) => Request<Name> & { op: Name },
+    leftMs: number = this.leftMs,
+  ): Promise<Reply<Answer<Name>>[]> {
+    return new Promise((resolve) => {
+      const replies: Reply<Answer<Name>>[] = [];
+      let missing = replicas.length;
+      if (missing === 0) resolve(replies);
+      replicas.forEach(({ vnode, node }, at) => {
+        this.#post(
+          { from: this.coordinator, to: node, kind, vnodes: [vnode], body: bodyFor(vnode) },
+          leftMs,
+          (reply) => {
+            replies[at] = reply as Reply<Answer<Name>>;
+            if (--missing === 0) resolve(replies);
+          },
+        );
+      });
+    });
+  }
+
+  #post(message: Message, leftMs: number, done: (reply: Reply) => void): void {
     const attemptMs = this.timeoutMs / 10;
-    const attempts = (kind === 'put' ? 2 : 1) * 2 ** (this.#silences?.get(to) ?? 0);
+    const attempts = (message.kind === 'put' ? 2 : 1) * 2 ** (this.#silences?.get(message.to) ?? 0);
     const patience = {
       attemptMs,
       totalMs: Math.min(attempts * attemptMs, leftMs),
       background: this.#options.isOptional ?? false,
     };
-    return new Promise((resolve) => {
-      const exchange = this.control.network.send(
-        { from: this.coordinator, to, kind, vnodes, body },
-        patience,
-        (reply) => {
-          if (cancel) this.#unwatch(cancel);
-          this.#note(to, vnodes, reply);
-          resolve(reply as Reply<Answer<Name>>);
-        },
-      );
-      const cancel = (this.#waits ?? this.#options.signal) && ((): void => exchange.cancel());
-      if (cancel) this.#watch(cancel);
+    const exchange = this.control.network.send(message, patience, (reply) => {
+      if (cancel) this.#unwatch(cancel);
+      this.#note(message, reply);
+      done(reply);
     });
+    const cancel = (this.#waits ?? this.#options.signal) && ((): void => exchange.cancel());
+    if (cancel) this.#watch(cancel);
   }
 
   /** Waits for a shard or a node to change, for at most `ms`. */
@@ -239,7 +263,7 @@ export class Call implements Queuer {
     return wary ? refusals === 0 && health.reaches(from, node) : refusals < REFUSALS_MAX && health.isRunning(node);
   }
 
-  #note(to: NodeName, vnodes: readonly number[], reply: Reply): void {
+  #note({ to, vnodes }: Message, reply: Reply): void {
     if (reply.ok) {
       this.answered = true;
       return;

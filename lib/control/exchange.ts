@@ -1,5 +1,6 @@
-import type { Clock, Timer } from '../runtime/runtime.js';
+import type { Clock } from '../runtime/runtime.js';
 import type { Message, Reply, Transport } from '../runtime/transport.js';
+import { type Deadlines, Waiter } from './deadlines.js';
 
 export interface Patience {
   /** The message is sent again after this long, and a reply to any of the attempts counts. */
@@ -13,6 +14,8 @@ export interface Patience {
 export interface Line {
   readonly transport: Transport;
   readonly clock: Clock;
+  readonly foreground: Deadlines;
+  readonly background: Deadlines;
   /** A timer that is later than this shows that the process itself was stalled. */
   readonly stallMs: number;
   /** Late replies too. */
@@ -21,19 +24,18 @@ export interface Line {
 }
 
 /** One message, from its first attempt until it is answered or given up. There are four for each write. */
-export class Exchange {
+export class Exchange extends Waiter {
   readonly message: Message;
   readonly patience: Patience;
   readonly sentAt: number;
   readonly healthVersion: number;
   readonly #line: Line;
   #done: ((reply: Reply) => void) | undefined;
-  #timer: Timer | undefined;
   #leftMs: number;
-  #dueAt = 0;
   #hasHadGrace = false;
 
   constructor(line: Line, message: Message, patience: Patience, healthVersion: number, done: (reply: Reply) => void) {
+    super();
     this.message = message;
     this.patience = patience;
     this.sentAt = line.clock.elapsed();
@@ -58,16 +60,10 @@ export class Exchange {
     this.#finish({ ok: false, reason: 'silent', detail });
   }
 
-  #wait(now: number): void {
-    const ms = Math.min(this.patience.attemptMs, this.#leftMs);
-    this.#dueAt = now + ms;
-    this.#timer = this.#line.clock.after(ms, () => this.#expire(), !this.patience.background);
-  }
-
-  #expire(): void {
+  expire(): void {
     const now = this.#line.clock.elapsed();
     // If this process was stalled, so was the node, and its reply may be next in line.
-    if (now - this.#dueAt > this.#line.stallMs && !this.#hasHadGrace) {
+    if (now - this.dueAt > this.#line.stallMs && !this.#hasHadGrace) {
       this.#hasHadGrace = true;
       return this.#wait(now);
     }
@@ -77,10 +73,18 @@ export class Exchange {
     else if (this.#done) this.attempt(now);
   }
 
+  get #deadlines(): Deadlines {
+    return this.patience.background ? this.#line.background : this.#line.foreground;
+  }
+
+  #wait(now: number): void {
+    this.#deadlines.add(this, now, Math.min(this.patience.attemptMs, this.#leftMs));
+  }
+
   #finish(reply: Reply): void {
     const done = this.#done;
     this.#done = undefined;
-    this.#timer?.cancel();
+    this.#deadlines.remove(this);
     done?.(reply);
   }
 }

@@ -1,6 +1,7 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Timer } from '../runtime/runtime.js';
 import type { Message, Reply, Transport } from '../runtime/transport.js';
+import { Deadlines } from './deadlines.js';
 import { Exchange, type Line, type Patience } from './exchange.js';
 import type { Health } from './health.js';
 
@@ -26,6 +27,8 @@ export class Network {
     this.#line = {
       transport,
       clock,
+      foreground: new Deadlines(clock, true),
+      background: new Deadlines(clock, false),
       stallMs: this.attemptMs / 4,
       onReply: (exchange, reply) => this.#onReply(exchange, reply),
       onSilence: (exchange, isLast) => this.#onSilence(exchange, isLast),
@@ -34,10 +37,12 @@ export class Network {
 
   /** Calls `done` exactly once. */
   send(message: Message, patience: Patience, done: (reply: Reply) => void): Exchange {
-    const onDone = (reply: Reply): void => {
-      if (patience.background) this.#pending.delete(exchange);
-      done(reply);
-    };
+    const onDone = patience.background
+      ? (reply: Reply): void => {
+          this.#pending.delete(exchange);
+          done(reply);
+        }
+      : done;
     const exchange: Exchange = new Exchange(this.#line, message, patience, this.#health.version, onDone);
     if (patience.background) this.#pending.add(exchange);
     if (this.#closed) queueMicrotask(() => exchange.cancel());

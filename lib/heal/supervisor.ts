@@ -189,7 +189,7 @@ export class Supervisor {
       onDamage,
     });
     this.#nodes.set(name, node);
-    control.runtime.transport.listen(name, (request) => node.handle(request as Request));
+    control.runtime.transport.listen(name, (request, respond) => node.handle(request as Request, respond));
     void node.loadResidents();
   }
 

@@ -15,31 +15,37 @@ export type Entry = ByteString;
  */
 export function parseEntries(given: unknown, derived?: unknown): Entry[] {
   const entries = new Set<Entry>();
-  const owned = fieldsOf(derived);
-  const kept = fieldsOf(given).filter(([{ name }]) => !owned.some(([field]) => field.name === name));
-  for (const [field, name, terms] of [...kept, ...owned]) {
-    for (const term of Array.isArray(terms) && (field.kind !== 'geo' || typeof terms[0] !== 'number')
-      ? terms
-      : [terms]) {
-      if (term === undefined) continue;
-      if (field.kind === 'geo') for (const part of encodePlace(term, name)) entries.add(`${field.bytes}\0${part}`);
-      else entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
-      checkLimit('entriesMax', entries.size, 'the number of index entries');
-    }
+  const owned = namesOf(derived).map((name) => parseField(name).name);
+  for (const name of namesOf(given)) {
+    const field = parseField(name);
+    if (!owned.includes(field.name)) addEntries(entries, field, name, (given as TermsByName)[name]);
   }
+  for (const name of namesOf(derived)) addEntries(entries, parseField(name), name, (derived as TermsByName)[name]);
   return [...entries].sort();
 }
 
-function fieldsOf(map: unknown): [field: Field, name: string, terms: unknown][] {
+type TermsByName = Record<string, unknown>;
+
+function addEntries(entries: Set<Entry>, field: Field, name: string, terms: unknown): void {
+  const isList = Array.isArray(terms) && (field.kind !== 'geo' || typeof terms[0] !== 'number');
+  for (const term of isList ? terms : [terms]) {
+    if (term === undefined) continue;
+    if (field.kind === 'geo') for (const part of encodePlace(term, name)) entries.add(`${field.bytes}\0${part}`);
+    else entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
+    checkLimit('entriesMax', entries.size, 'the number of index entries');
+  }
+}
+
+function namesOf(map: unknown): string[] {
   if (map === undefined) return [];
   if (Object.prototype.toString.call(map) !== '[object Object]') {
     throw new RingdexError('INVALID_INDEX', `indexes must be an object of names and terms, not ${show(map)}`);
   }
-  return Object.keys(map as object).map((name) => [parseField(name), name, (map as Record<string, unknown>)[name]]);
+  return Object.keys(map as object);
 }
 
 export function derivedFields(derived: unknown): ByteString[] {
-  return fieldsOf(derived).map(([field]) => field.bytes);
+  return namesOf(derived).map((name) => parseField(name).bytes);
 }
 
 export function fieldOfEntry(entry: Entry): ByteString {

@@ -3,10 +3,11 @@ import { type ByteString, toBytes } from '../bytes.js';
 
 const VERSION = 1;
 const HEADER_BYTES = 9;
+const BLANK_HEADER = '\0'.repeat(HEADER_BYTES);
 
 /** A URL-safe string that carries `payload`, and opens only for the same `scope`. It is checked, not secret. */
 export function sealToken(scope: string, payload: ByteString): string {
-  const token = Buffer.concat([Buffer.alloc(HEADER_BYTES), toBytes(payload)]);
+  const token = toBytes(BLANK_HEADER + payload);
   token[0] = VERSION;
   token.writeUInt32BE(crc32(scope), 5);
   token.writeUInt32BE(crc32(token.subarray(5)), 1);

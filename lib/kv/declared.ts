@@ -11,6 +11,11 @@ export function isKeptUp({ state }: IndexState): boolean {
   return state === 'building' || state === 'ready';
 }
 
+/** Whether writes must keep mappings for it. */
+export function isMapped(index: IndexState): boolean {
+  return index.lookup && isKeptUp(index);
+}
+
 export function isDeclared(indexes: readonly IndexState[], entry: Entry): boolean {
   const field = fieldOfEntry(entry);
   return indexes.some((index) => index.path !== null && index.field === field);

@@ -4,7 +4,7 @@ import { liveAt } from '../object/expiry.js';
 import type { StoredObject } from '../object/record.js';
 import type { Address } from './address.js';
 import { mendObject } from './mend.js';
-import { type ReadNeeds, readObject } from './read.js';
+import { type ReadNeeds, readObjects } from './read.js';
 import { awaitRenewals } from './renewals.js';
 
 /** Reads an object, and repairs any stale copy that it meets on the way. */
@@ -16,7 +16,8 @@ export async function getObject(call: Call, address: Address, needs: ReadNeeds):
   if (renewing) await renewing;
   const entering = requests.enter(call);
   if (entering) await entering;
-  const { object, differs } = await readObject(call, address, needs).finally(() => requests.leave(call.progressAt));
+  const reads = await readObjects(call, [address], needs).finally(() => requests.leave(call.progressAt));
+  const { object, differs } = reads[0]!;
   if (differs && call.leftMs > 0) await repairBriefly(call, address);
   return liveAt(object, now);
 }

@@ -29,9 +29,9 @@ export async function writeMapping(
   // Its own lock keeps a repair out. It takes no place among the requests, since the write that it serves has one.
   await locks.enter(address.id, call);
   try {
-    await new Replication(call, address, durability).run((stamp) => {
+    await new Replication(call, [address], durability).run((stamp) => {
       const siblings = expiresAt === undefined ? [] : [{ stamp, lastModified: 0, expiresAt, ...NOTHING }];
-      return versionOf(address.id, address.partition, { stamp, generation: 1, siblings, jobs: [] });
+      return [versionOf(address.id, address.partition, { stamp, generation: 1, siblings, jobs: [] })];
     });
   } finally {
     locks.leave(address.id, call.progressAt);

@@ -36,10 +36,11 @@ export function mendObject(call: Call, address: Address): Promise<Mended> {
       const reads = (asked ?? []).map(async (copy) => {
         const { vnode, node } = copy;
         copy.writtenAt = Math.max(copy.writtenAt, epoch);
-        const reply = await call.send(node, 'repair', [vnode], { op: 'peek', slot: { vnode, partition }, id });
+        const reply = await call.send(node, 'repair', [vnode], { op: 'peek', slot: { vnode, partition }, ids: [id] });
         if (!reply.ok) return [];
-        const isDamaged = reply.body !== undefined && !isIntact(id, reply.body);
-        const object = reply.body && !isDamaged ? decodeRecord(reply.body) : undefined;
+        const [record] = reply.body;
+        const isDamaged = record !== undefined && !isIntact(id, record);
+        const object = record && !isDamaged ? decodeRecord(record) : undefined;
         return [{ copy, isDamaged, object, stamp: object?.stamp ?? 0 }];
       });
       const held = (await Promise.all(reads)).flat();
@@ -53,10 +54,15 @@ export function mendObject(call: Call, address: Address): Promise<Mended> {
         isDamaged ? isVouched : stamp < wanted.stamp && Boolean(liveAt(object, now) ?? liveAt(latest, now)),
       );
       const versions = [versionOf(id, partition, wanted)];
-      const writes = stale.map(({ copy: { vnode, node } }) =>
-        call.send(node, 'repair', [vnode], { op: 'put', epoch, vnode, versions, sync: true }),
-      );
-      const mended = (await Promise.all(writes)).filter((reply) => reply.ok && reply.body > 0);
+      const targets = stale.map(({ copy }) => copy);
+      const replies = await call.sendToEach(targets, 'repair', (vnode) => ({
+        op: 'put',
+        epoch,
+        vnode,
+        versions,
+        sync: true,
+      }));
+      const mended = replies.filter((reply) => reply.ok && reply.body > 0);
       return { copies: mended.length, isBeyondRepair, failure: call.lastFailure };
     } finally {
       control.epochs.endWrite(partition, epoch);

@@ -22,9 +22,11 @@ export interface Read {
   readonly differs: boolean;
 }
 
-export async function readObject(call: Call, address: Address, needs: ReadNeeds): Promise<Read> {
+/** Reads objects of one bucket and partition. */
+export async function readObjects(call: Call, addresses: readonly Address[], needs: ReadNeeds): Promise<Read[]> {
   const { control } = call;
-  const { bucket, id, partition } = address;
+  const { bucket, partition } = addresses[0]!;
+  const ids = addresses.map(({ id }) => id);
   const { reserveMs } = needs;
   const attempt = (usable: Usable): Attempt<Replica[]> =>
     pickReplicas(control.shard(bucket, partition), control.placement.owners, usable, needs);
@@ -37,14 +39,15 @@ export async function readObject(call: Call, address: Address, needs: ReadNeeds)
     const askedAt = control.epochs.now;
     // The plan was made before an await.
     if (needs.source === 'current' && !shard.current.includes(shard.find(plan[0]!)!)) continue;
-    const replies = await Promise.all(
-      plan.map(({ vnode, node }) =>
-        call.send(node, 'get', [vnode], { op: 'get', slot: { vnode, partition }, id }, leftMs),
-      ),
+    const replies = await call.sendToEach(
+      plan,
+      'get',
+      (vnode) => ({ op: 'get', slot: { vnode, partition }, ids }),
+      leftMs,
     );
     if (!replies.every((reply) => reply.ok)) continue;
     if (needs.source === 'current' && !control.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
-    return latestOf(replies.map(({ body }) => body && decodeRecord(body)));
+    return ids.map((_, at) => latestOf(replies.map(({ body }) => body[at] && decodeRecord(body[at]))));
   }
 }
 

@@ -13,7 +13,7 @@ export function asRenewal<Result>(
   live: StoredObject | undefined,
   write: () => Promise<Result>,
 ): Promise<Result> {
-  const dueAt = Math.min(...(live?.siblings.map(({ expiresAt }) => expiresAt || Infinity) ?? []));
+  const dueAt = live ? Math.min(...live.siblings.map(({ expiresAt }) => expiresAt || Infinity)) : Infinity;
   if (dueAt === Infinity) return write();
   const renewal = { bucket, key, dueAt };
   control.renewals.add(renewal);

@@ -11,9 +11,10 @@ export interface Durability extends WriteQuorum {
   readonly sync: boolean;
 }
 
-/** Sends one version to its replicas, and tells the control plane who stored it. */
+/** Sends versions of one bucket and partition to their replicas, and tells the control plane who stored them. */
 export class Replication {
   readonly #call: Call;
+  readonly #addresses: readonly Address[];
   readonly #address: Address;
   readonly #durability: Durability;
   /** Who confirmed, and the next stamp when they were asked. */
@@ -22,9 +23,10 @@ export class Replication {
   /** Whether any replica may have stored it. */
   sent = false;
 
-  constructor(call: Call, address: Address, durability: Durability) {
+  constructor(call: Call, addresses: readonly Address[], durability: Durability) {
     this.#call = call;
-    this.#address = address;
+    this.#addresses = addresses;
+    this.#address = addresses[0]!;
     this.#durability = durability;
   }
 
@@ -33,17 +35,17 @@ export class Replication {
     if (!this.#plan(false)) throw this.#unmet();
   }
 
-  /** Takes a stamp, lets `build` make the version, if any, and resolves once that may be acknowledged. */
-  async run(build: (stamp: Stamp) => Version | undefined): Promise<void> {
+  /** Takes a stamp, lets `build` make the versions, if any, and resolves once they may be acknowledged. */
+  async run(build: (stamp: Stamp) => readonly Version[]): Promise<void> {
     const { epochs, placement, saver } = this.#call.control;
     if (this.#call.control.isShortOfStamps) await saver.save();
     const stamp = epochs.openWrite(this.#address.partition);
     let holders: Copy[] | undefined;
     try {
-      const version = build(stamp);
-      if (!version) return;
+      const versions = build(stamp);
+      if (versions.length === 0) return;
       while (!holders) {
-        await this.#round(version);
+        await this.#round(stamp, versions);
         // From here to the end of the epoch nothing waits, so the holders are recorded as they are.
         holders = this.#holders();
         if (shortfall(this.#shard, holders, this.#durability)) holders = undefined;
@@ -79,7 +81,7 @@ export class Replication {
     });
   }
 
-  async #round(version: Version): Promise<void> {
+  async #round(epoch: Stamp, versions: readonly Version[]): Promise<void> {
     const call = this.#call;
     const { epochs, placement, saver } = call.control;
     call.checkAborted();
@@ -88,19 +90,15 @@ export class Replication {
     const shard = this.#shard;
     const known = shard.copies.length;
     const copies = targets.map((target) => shard.find(target) ?? shard.admit(target, epochs.take()));
-    for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, version.stamp);
+    for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, epoch);
     if (shard.copies.length > known) placement.changed(shard);
     const askedAt = epochs.now;
     if (!saver.isSaved(shard.revision)) await saver.save(shard.revision);
     this.sent = true;
     const { sync } = this.#durability;
-    const versions = [version];
-    const epoch = version.stamp;
-    const replies = copies.map(({ vnode, node }) =>
-      call.send(node, 'put', [vnode], { op: 'put', epoch, vnode, versions, sync }),
-    );
+    const replies = await call.sendToEach(copies, 'put', (vnode) => ({ op: 'put', epoch, vnode, versions, sync }));
     for (let at = 0; at < copies.length; at++) {
-      const reply = await replies[at]!;
+      const reply = replies[at]!;
       if (reply.ok) this.#confirmed.push([copies[at]!, askedAt]);
       else if (reply.reason !== 'down') this.#failed.push(copies[at]!);
     }
@@ -111,7 +109,9 @@ export class Replication {
     const shard = this.#shard;
     if (!holders) {
       // A failed write never changes who is current. The copies are made to agree on it later.
-      for (const watch of this.#call.control.failureWatchers) watch(this.#address.bucket, this.#address.key);
+      for (const watch of this.#call.control.failureWatchers) {
+        for (const { bucket, key } of this.#addresses) watch(bucket, key);
+      }
       shard.unsettledAt = Math.max(shard.unsettledAt, stamp);
       return placement.review(shard);
     }

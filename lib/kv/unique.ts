@@ -9,7 +9,7 @@ import { entriesIn } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import { type Address, addressOf } from './address.js';
 import { readMappings, writeMapping } from './mappings.js';
-import { readObject } from './read.js';
+import { readObjects } from './read.js';
 import { type Durability, Replication } from './replicate.js';
 
 /** The write must let go of its terms and try again, because a key that it needs to settle is in use. */
@@ -62,14 +62,14 @@ async function dismiss(call: Call, other: Address, entry: Entry, now: number, du
   const isLocked = control.locks.tryEnter(other.id);
   try {
     const isSettled = control.shard(other.bucket, other.partition).unsettledAt === 0;
-    const { object } = await readObject(call, other, { source: 'current', r: 1, pr: 0, reserveMs: 0 });
-    const live = liveAt(object, now);
+    const [read] = await readObjects(call, [other], { source: 'current', r: 1, pr: 0, reserveMs: 0 });
+    const live = liveAt(read!.object, now);
     if (live && entriesIn(live).includes(entry)) throw conflict(entry, other.key);
     if (!isSettled && !isLocked) throw new Contended();
     if (!isSettled)
-      await new Replication(call, other, durability).run((stamp) =>
+      await new Replication(call, [other], durability).run((stamp) => [
         versionOf(other.id, other.partition, reissue(live, stamp)),
-      );
+      ]);
     await writeMapping(call, other, entry, undefined, durability);
   } finally {
     if (isLocked) control.locks.leave(other.id, call.progressAt);

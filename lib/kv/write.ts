@@ -6,11 +6,11 @@ import { liveAt } from '../object/expiry.js';
 import type { Stamp, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
-import { isKeptUp } from './declared.js';
+import { isMapped } from './declared.js';
 import type { Compose, Intent } from './intent.js';
 import { withKey } from './locks.js';
 import { lifetimesOf, planMappings, tidyMappings, writeMappings } from './lookups.js';
-import { readObject } from './read.js';
+import { type Read, type ReadNeeds, readObjects } from './read.js';
 import { asRenewal } from './renewals.js';
 import { type Durability, Replication } from './replicate.js';
 import { Contended, claim, withTerms } from './unique.js';
@@ -25,10 +25,17 @@ export function writeObject(
   intent: Intent,
   durability: Durability,
 ): Promise<StoredObject | undefined> {
-  const write = new Write(call, address, intent, durability);
-  return withKey(call, address, () => write.run()).catch((error: unknown) => {
-    throw withOutcome(error, write.replication.sent);
-  });
+  return withKey(call, address, () => writeLocked(call, address, intent, durability));
+}
+
+/** The same, for one who holds the key's lock. An error that has no `outcome` came before anything was sent. */
+export function writeLocked(
+  call: Call,
+  address: Address,
+  intent: Intent,
+  durability: Durability,
+): Promise<StoredObject | undefined> {
+  return new Write(call, address, intent, durability).run();
 }
 
 /** An error may be shared by several writes, so each gets its own. */
@@ -38,20 +45,25 @@ export function withOutcome(error: unknown, sent: boolean): unknown {
   return Object.assign(own, error, { outcome: sent ? 'unknown' : 'not-applied' });
 }
 
+function isUnavailable(error: unknown): boolean {
+  return error instanceof RingdexError && error.code !== 'ABORTED';
+}
+
 class Write {
-  readonly replication: Replication;
+  readonly #replication: Replication;
   readonly #call: Call;
   readonly #address: Address;
   readonly #intent: Intent;
   readonly #durability: Durability;
   #live: StoredObject | undefined;
+  #next: StoredObject | undefined;
   /** Whether `#live` came from a current replica. */
   #isExact = false;
   /** Whether a failed write may have left the replicas holding different versions. */
   #isInDoubt = false;
 
   constructor(call: Call, address: Address, intent: Intent, durability: Durability) {
-    this.replication = new Replication(call, address, durability);
+    this.#replication = new Replication(call, [address], durability);
     this.#call = call;
     this.#address = address;
     this.#intent = intent;
@@ -63,23 +75,37 @@ class Write {
   }
 
   async run(): Promise<StoredObject | undefined> {
-    this.replication.checkFeasible();
-    const stored = await this.#read();
-    const now = this.#call.control.now();
-    this.#live = liveAt(stored, now);
-    const compose = this.#intent.decide(this.#live, now);
-    return compose && asRenewal(this.#call, this.#address, this.#live, () => this.#persist(compose));
+    const call = this.#call;
+    try {
+      this.#replication.checkFeasible();
+      const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
+      this.#isInDoubt = lane.shards[this.#address.partition]!.unsettledAt > 0;
+      const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
+      let stored: StoredObject | undefined;
+      try {
+        stored = (await this.#read('current', isNeeded ? 0 : 0.6))[0]!.object;
+        this.#isExact = true;
+      } catch (error) {
+        if (isNeeded || !isUnavailable(error)) throw error;
+        stored = await this.#readAny();
+      }
+      const now = call.control.now();
+      this.#live = liveAt(stored, now);
+      const compose = this.#intent.decide(this.#live, now);
+      return compose && (await asRenewal(call, this.#address, this.#live, () => this.#persist(compose)));
+    } catch (error) {
+      throw withOutcome(error, this.#replication.sent);
+    }
   }
 
   async #persist(compose: Compose): Promise<StoredObject | undefined> {
     const call = this.#call;
     for (;;) {
       const indexes = this.#indexes;
-      const lookups = indexes.filter((index) => index.lookup && isKeptUp(index));
+      const lookups = indexes.filter(isMapped);
       try {
-        return await (lookups.length > 0
-          ? this.#storeMapped(compose, indexes, lookups)
-          : this.#store(compose, indexes));
+        await (lookups.length > 0 ? this.#storeMapped(compose, indexes, lookups) : this.#store(compose, indexes));
+        return this.#next;
       } catch (error) {
         if (!(error instanceof Redefined || error instanceof Contended)) throw error;
         if (call.leftMs <= 0) throw call.timeout('another write kept a unique term in doubt, and did not finish');
@@ -89,46 +115,33 @@ class Write {
     }
   }
 
-  /** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
-  async #read(): Promise<StoredObject | undefined> {
-    const call = this.#call;
-    const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
-    const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
-    this.#isInDoubt = lane.shards[this.#address.partition]!.unsettledAt > 0;
-    let stored: StoredObject | undefined;
-    for (const [source, reserved] of [
-      ['current', isNeeded ? 0 : 0.6],
-      ['any', 0.5],
-    ] as const) {
-      try {
-        stored = (await readObject(call, this.#address, { source, r: 1, pr: 0, reserveMs: call.timeoutMs * reserved }))
-          .object;
-        this.#isExact = source === 'current';
-        break;
-      } catch (error) {
-        if (isNeeded || !(error instanceof RingdexError) || error.code === 'ABORTED') throw error;
-      }
-    }
-    return stored;
+  #read(source: ReadNeeds['source'], reserved: number): Promise<Read[]> {
+    const reserveMs = this.#call.timeoutMs * reserved;
+    return readObjects(this.#call, [this.#address], { source, r: 1, pr: 0, reserveMs });
   }
 
-  async #store(compose: Compose, indexes: readonly IndexState[]): Promise<StoredObject | undefined> {
+  /** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
+  async #readAny(): Promise<StoredObject | undefined> {
+    try {
+      return (await this.#read('any', 0.5))[0]!.object;
+    } catch (error) {
+      if (!isUnavailable(error)) throw error;
+      return;
+    }
+  }
+
+  /** Leaves the version that it stored, if any, in `#next`. */
+  #store(compose: Compose, indexes: readonly IndexState[]): Promise<void> {
     const { id, partition } = this.#address;
-    let next: StoredObject | undefined;
-    await this.replication.run((stamp: Stamp) => {
+    return this.#replication.run((stamp: Stamp) => {
       // A build waits for the writes that have a stamp, so the others must see its index.
       if (indexes !== this.#indexes) throw new Redefined();
-      next = compose(stamp, indexes);
-      return next && versionOf(id, partition, next);
+      this.#next = compose(stamp, indexes);
+      return this.#next ? [versionOf(id, partition, this.#next)] : [];
     });
-    return next;
   }
 
-  async #storeMapped(
-    compose: Compose,
-    indexes: readonly IndexState[],
-    lookups: readonly IndexState[],
-  ): Promise<StoredObject | undefined> {
+  async #storeMapped(compose: Compose, indexes: readonly IndexState[], lookups: readonly IndexState[]): Promise<void> {
     const [call, address, durability] = [this.#call, this.#address, this.#durability];
     const old = lifetimesOf(this.#live, lookups);
     const next = lifetimesOf(compose(0, indexes) ?? this.#live, lookups);
@@ -143,9 +156,8 @@ class Write {
           await claim(call, address, entry, call.control.now(), durability);
       }
       await writeMappings(call, address, before, durability);
-      const stored = await this.#store(compose, indexes);
-      if (stored) await tidyMappings(call, address, after, durability);
-      return stored;
+      await this.#store(compose, indexes);
+      if (this.#next) await tidyMappings(call, address, after, durability);
     });
   }
 }

@@ -13,9 +13,9 @@ import type { Epoch } from './authority.js';
 /** Everything a node can be asked, with its answer. Each request is safe to repeat. */
 export interface Protocol {
   ping: { request: object; reply: undefined };
-  get: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
-  /** The record as it is stored, even if that is damaged. */
-  peek: { request: { slot: Slot; id: ObjectId }; reply: Uint8Array | undefined };
+  get: { request: { slot: Slot; ids: readonly ObjectId[] }; reply: (Uint8Array | undefined)[] };
+  /** The records as they are stored, even if that is damaged. */
+  peek: Protocol['get'];
   /**
    * Keeps each version that is later than the one held, and says how many were. A sync names its `lane`, and is
    * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version.

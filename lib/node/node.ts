@@ -8,7 +8,7 @@ import { checked, removeObject } from '../vnode/apply.js';
 import { audit } from '../vnode/audit.js';
 import { digest } from '../vnode/digest.js';
 import { countFold, type FoldStep, fold, readSlot } from '../vnode/fold.js';
-import { objectKey, type Slot } from '../vnode/keys.js';
+import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
 import type { ScanChunk } from '../vnode/spec.js';
 import { bucketsIn } from '../vnode/survey.js';
@@ -49,11 +49,11 @@ export class Node {
     this.#housekeeper = new Housekeeper(options.volume, this.#writer, options.authority);
   }
 
-  handle(request: Request): Promise<Reply> {
-    return this.#answer(request).then(
-      (body): Reply => ({ ok: true, body }),
-      (error: unknown) => this.#failure(error),
-    );
+  handle(request: Request, respond: (reply: Reply) => void): void {
+    const resolve = (body: Answer<Op>): void => respond({ ok: true, body });
+    const reject = (error: unknown): void => respond(this.#failure(error));
+    if (request.op === 'put') this.#writer.put({ request, resolve, reject });
+    else this.#answer(request).then(resolve, reject);
   }
 
   /** Trims the log and reaps tombstones, as far as is safe now. A store that fails is left for the next time. */
@@ -87,16 +87,13 @@ export class Node {
     await this.volume.close();
   }
 
-  #answer(request: Request): Promise<Answer<Op>> {
+  #answer(request: Request<Exclude<Op, 'put'>>): Promise<Answer<Op>> {
     switch (request.op) {
       case 'ping':
         return Promise.resolve(undefined);
       case 'get':
-        return this.#peek(request).then((record) => record && checked(request.id, record));
       case 'peek':
-        return this.#peek(request);
-      case 'put':
-        return this.#writer.put(request);
+        return this.#get(request);
       case 'scan':
         return this.#scan(request);
       case 'buckets':
@@ -114,10 +111,17 @@ export class Node {
     }
   }
 
-  async #peek({ slot, id }: { slot: Slot; id: ObjectId }): Promise<Uint8Array | undefined> {
+  async #get({ op, slot, ids }: Request<'get' | 'peek'>): Promise<Answer<'get'>> {
     const { store, mirror } = await this.#mounted();
-    const key = objectKey(slot, id);
-    return mirror.mayHave(hashOf(key)) ? (await store.getMany([key]))[0] : undefined;
+    const records: Answer<'get'> = ids.map(() => undefined);
+    const possible = [...ids.keys()].filter((at) => mirror.mayHave(hashOf(ids[at]!), slot.vnode));
+    if (possible.length === 0) return records;
+    const found = await store.getMany(possible.map((at) => objectKey(slot, ids[at]!)));
+    for (const [index, at] of possible.entries()) {
+      const record = found[index];
+      records[at] = record && op === 'get' ? checked(ids[at]!, record) : record;
+    }
+    return records;
   }
 
   async #scan({ spec, parts }: Request<'scan'>): Promise<ScanChunk[]> {

@@ -1,25 +1,16 @@
-import type { ByteString } from '../bytes.js';
 import { bucketOf } from '../object/id.js';
-import { decodeRecord } from '../object/record.js';
-import { isIntact } from '../object/sealed.js';
 import type { Clock } from '../runtime/runtime.js';
-import { type Operation, type Store, StoreError } from '../runtime/store.js';
-import { replaceObject, type Version } from '../vnode/apply.js';
-import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
-import { findEntries } from '../vnode/survey.js';
-import { hashOf } from '../vnode/term-filter.js';
+import type { Operation, Store } from '../runtime/store.js';
 import type { Authority } from './authority.js';
-import type { Note } from './journal.js';
+import { planGroup, readHeld } from './group.js';
 import { type Request, StaleEpoch } from './messages.js';
 import type { Volume } from './volume.js';
 
-interface Waiting<Result> {
-  resolve(result: Result): void;
-  reject(error: unknown): void;
-}
-
-interface Put extends Waiting<number> {
+/** A request, and who waits to hear how many of its versions were kept. */
+export interface Put {
   readonly request: Request<'put'>;
+  resolve(kept: number): void;
+  reject(error: unknown): void;
 }
 
 /** Reads the store while nothing else writes to it, and appends to `batch` what it wants written. */
@@ -46,8 +37,8 @@ export class Writer {
     this.#sync = sync;
   }
 
-  put(request: Request<'put'>): Promise<number> {
-    return new Promise((resolve, reject) => this.#enqueue({ request, resolve, reject }));
+  put(put: Put): void {
+    this.#enqueue(put);
   }
 
   /** Runs `job` after all that was queued before it, with the log up to date. */
@@ -107,18 +98,10 @@ export class Writer {
   async #commitGroup(group: readonly Put[]): Promise<void> {
     if (group.length === 0) return;
     const mounted = await this.#volume.forWriting();
-    const all = group.flatMap(({ request }) => request.versions.map((version) => keyOf(request.vnode, version)));
-    const keys = all.filter((key) => mounted.mirror.mayHave(hashOf(key)));
-    const found = await mounted.store.getMany(keys);
-    const records = new Map(keys.map((key, at) => [key, found[at]]));
     const batch: Operation[] = [];
-    for (const [key, record] of records) {
-      if (!record || isIntact(key.slice(SLOT_PREFIX_BYTES), record)) continue;
-      await discardDamaged(mounted.store, batch, group, key);
-      records.set(key, undefined);
-    }
-    const { notes, kept } = planGroup(batch, group, all, records);
-    const sync = group.some(({ request }) => request.sync);
+    const requests = group.map(({ request }) => request);
+    const { notes, kept } = planGroup(batch, requests, await readHeld(mounted, batch, requests));
+    const sync = requests.some((request) => request.sync);
     if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority)) this.hasLog = true;
     // A version that is already here may not have been synced yet.
     const unsynced = sync && !this.#volume.isSynced;
@@ -138,42 +121,4 @@ export class Writer {
     if (batch.length > 0) await this.#volume.commit(mounted, batch, [], sync);
     return result;
   }
-}
-
-function keyOf(vnode: number, { partition, id }: Version): ByteString {
-  return objectKey({ vnode, partition }, id);
-}
-
-/** A damaged record cannot say which entries are its own, so they are searched for. A sync may not replace one. */
-async function discardDamaged(store: Store, batch: Operation[], group: readonly Put[], key: ByteString): Promise<void> {
-  const isSynced = ({ request: { lane, vnode, versions } }: Put): boolean =>
-    lane !== undefined && versions.some((version) => keyOf(vnode, version) === key);
-  if (group.some(isSynced)) throw new StoreError('damaged', 'a record fails its checksum');
-  for (const [entry] of await findEntries(store, slotOf(key).vnode, key.slice(SLOT_PREFIX_BYTES)))
-    batch.push({ key: entry });
-}
-
-/** Appends a group's changes to `batch`, given its versions' keys and the records that the store holds. The higher stamp wins. */
-function planGroup(
-  batch: Operation[],
-  group: readonly Put[],
-  keys: readonly ByteString[],
-  records: Map<ByteString, Uint8Array | undefined>,
-): { notes: Note[]; kept: number[] } {
-  const notes: Note[] = [];
-  let at = 0;
-  const kept = group.map(({ request: { vnode, versions } }) => {
-    const before = notes.length;
-    for (const version of versions) {
-      const key = keys[at++]!;
-      const record = records.get(key);
-      const held = record && decodeRecord(record);
-      if (held && held.stamp >= version.stamp) continue;
-      replaceObject(batch, vnode, held, version);
-      records.set(key, version.record);
-      notes.push([vnode, version.partition, version.stamp, version.entries.length === 0, version.id]);
-    }
-    return notes.length - before;
-  });
-  return { notes, kept };
 }

@@ -19,7 +19,8 @@ export type Failure =
   | { readonly ok: false; readonly reason: 'silent' | 'stale' | 'failed' | 'damaged'; readonly detail: string };
 
 export type Reply<Body = unknown> = { readonly ok: true; readonly body: Body } | Failure;
-export type Handler = (body: unknown) => Promise<Reply>;
+/** Responds once, and not before it returns. */
+export type Handler = (body: unknown, respond: (reply: Reply) => void) => void;
 
 export interface Transport {
   /** No handler takes the node off the network. */
@@ -43,7 +44,7 @@ export class LocalTransport implements Transport {
 
   send({ from, to, body }: Message, onReply: (reply: Reply) => void): void {
     const handler = this.#handlers.get(to);
-    const reply = handler && this.#handlers.has(from) ? handler(body) : Promise.resolve(down(handler ? from : to));
-    void reply.then(onReply);
+    if (handler && this.#handlers.has(from)) handler(body, onReply);
+    else void Promise.resolve(down(handler ? from : to)).then(onReply);
   }
 }

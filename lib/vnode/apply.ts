@@ -5,10 +5,14 @@ import { isIntact } from '../object/sealed.js';
 import { type Operation, StoreError } from '../runtime/store.js';
 import { entriesOf, entryKey, type StoredEntry } from './entry.js';
 import { objectKey, type Slot } from './keys.js';
+import type { Filed } from './mirror.js';
+import { hashOf, onVnode } from './term-filter.js';
 
 /** One version of an object, encoded once for all of its replicas. */
 export interface Version {
   readonly id: ObjectId;
+  /** Of the id, for the term filter. */
+  readonly hash: number;
   readonly partition: number;
   readonly stamp: Stamp;
   readonly record: Uint8Array;
@@ -18,7 +22,7 @@ export interface Version {
 
 export function versionOf(id: ObjectId, partition: number, object: StoredObject, record?: Uint8Array): Version {
   const entries = entriesOf(id, partition, object);
-  return { id, partition, stamp: object.stamp, record: record ?? encodeRecord(id, object), entries };
+  return { id, hash: hashOf(id), partition, stamp: object.stamp, record: record ?? encodeRecord(id, object), entries };
 }
 
 export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
@@ -28,18 +32,14 @@ export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
 }
 
 /** Appends what replaces `held` by `version` on a vnode: the record, and the entries that differ. */
-export function replaceObject(
-  batch: Operation[],
-  vnode: number,
-  held: StoredObject | undefined,
-  version: Version,
-): void {
+export function replaceObject(batch: Filed[], vnode: number, held: StoredObject | undefined, version: Version): void {
   const { id, partition } = version;
-  batch.push({ key: objectKey({ vnode, partition }, id), value: version.record });
+  batch.push({ key: objectKey({ vnode, partition }, id), value: version.record, hash: onVnode(version.hash, vnode) });
   const old = held && new Map(entriesOf(id, partition, held).map((entry) => [entryKey(entry, vnode), entry.value]));
   for (const entry of version.entries) {
     const key = entryKey(entry, vnode);
-    if (old?.get(key) !== entry.value) batch.push({ key, value: entry.value });
+    const { value, hash } = entry;
+    if (old?.get(key) !== value) batch.push({ key, value, hash: hash === undefined ? hash : onVnode(hash, vnode) });
     old?.delete(key);
   }
   for (const key of old?.keys() ?? []) batch.push({ key });

@@ -5,13 +5,16 @@ import { KEY_FIELD } from '../index/field.js';
 import type { Row } from '../index/span.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
 import { entriesIn, type Sibling, type StoredObject } from '../object/record.js';
-import { expiryPrefix, indexPrefix } from './keys.js';
+import { ENTRIES, expiryPrefix } from './keys.js';
+import { hashOf } from './term-filter.js';
 
 /** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
 export interface StoredEntry {
   readonly prefix: ByteString;
   readonly row: Row;
   readonly value: string;
+  /** Of the prefix and the term, for the term filter. */
+  readonly hash: number | undefined;
 }
 
 export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteString {
@@ -19,39 +22,43 @@ export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteStrin
 }
 
 const KEY_ENTRY = `${KEY_FIELD.bytes}\0`;
+const ENTRIES_HASH = hashOf(ENTRIES);
 
 /** The entries that an object must have: the union over its siblings, one for `$key`, and one to reap it by. None for a tombstone. */
 export function entriesOf(id: ObjectId, partition: number, object: StoredObject): StoredEntry[] {
-  const bucket = bucketOf(id);
-  const key = id.slice(bucket.length);
-  const stored: StoredEntry[] = [];
-  const add = (entry: Entry, expiresAt: number): void => {
-    const fieldEnd = entry.indexOf('\0');
-    // A region's outline is only for the exact test.
-    if (entry.startsWith('_geo\0g', fieldEnd - 4)) return;
-    const row = `${entry.slice(fieldEnd + 1)}\0${key}`;
-    stored.push({
-      prefix: indexPrefix(bucket, entry.slice(0, fieldEnd)),
-      row,
-      value: entryValue(row, partition, expiresAt),
-    });
-  };
   const { siblings } = object;
-  if (siblings.length === 0) return stored;
+  if (siblings.length === 0) return [];
+  const bucket = bucketOf(id);
+  const head = ENTRIES + bucket;
+  const headHash = hashOf(bucket, ENTRIES_HASH);
+  const tail = `\0${id.slice(bucket.length)}`;
+  const toStored = (entry: Entry, expiresAt: number): StoredEntry => {
+    const termAt = entry.indexOf('\0') + 1;
+    const row = entry.slice(termAt) + tail;
+    const value = entryValue(row, partition, expiresAt);
+    return { prefix: head + entry.slice(0, termAt), row, value, hash: hashOf(entry, headHash) };
+  };
   const expiresAt = latestExpiry(siblings);
-  add(KEY_ENTRY, expiresAt);
+  const stored = [toStored(KEY_ENTRY, expiresAt)];
   const isUniform = siblings.every((sibling) => sibling.expiresAt === expiresAt);
   for (const entry of entriesIn(object)) {
-    add(entry, isUniform ? expiresAt : latestExpiry(siblings.filter(({ entries }) => entries.includes(entry))));
+    // A region's outline is only for the exact test.
+    if (entry.startsWith('_geo\0g', entry.indexOf('\0') - 4)) continue;
+    const holders = isUniform ? siblings : siblings.filter(({ entries }) => entries.includes(entry));
+    stored.push(toStored(entry, latestExpiry(holders)));
   }
-  if (expiresAt > 0) stored.push({ prefix: expiryPrefix(expiresAt), row: id, value: encodeShort(partition) });
+  if (expiresAt > 0)
+    stored.push({ prefix: expiryPrefix(expiresAt), row: id, value: encodeShort(partition), hash: undefined });
   return stored;
 }
 
 function latestExpiry(siblings: readonly Sibling[]): number {
-  return siblings.some(({ expiresAt }) => expiresAt === 0)
-    ? 0
-    : Math.max(...siblings.map(({ expiresAt }) => expiresAt));
+  let latest = 0;
+  for (const { expiresAt } of siblings) {
+    if (expiresAt === 0) return 0;
+    latest = Math.max(latest, expiresAt);
+  }
+  return latest;
 }
 
 // A value is the partition, 28 bits of checksum as two shorts, then the expiry in decimal if there is one.

@@ -2,9 +2,9 @@ import { type ByteString, decodeShort } from '../bytes.js';
 import type { Row } from '../index/span.js';
 import type { Operation } from '../runtime/store.js';
 import { entryDetails } from './entry.js';
-import { ENTRIES, indexPrefixLength, OBJECTS } from './keys.js';
+import { ENTRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 import { RowSet } from './row-set.js';
-import { hashOf, TermFilter } from './term-filter.js';
+import { hashOf, onVnode, type TermFilter } from './term-filter.js';
 
 /** The memory that all of a cluster's resident indexes share. */
 export interface Allowance {
@@ -18,6 +18,11 @@ export interface Resident {
   sizeBytes: number;
   /** While over budget: roughly the least that it would take now. */
   wantedBytes: number;
+}
+
+/** An operation whose maker may know its `filedHash` already. */
+export interface Filed extends Operation {
+  readonly hash?: number | undefined;
 }
 
 const NO_ROWS = new RowSet();
@@ -45,24 +50,29 @@ export class Mirror {
     this.filter = filter;
   }
 
-  /** `hash` is from `hashOf`: of an object's key, or of an entry's up to the end of its term. */
-  mayHave(hash: number): boolean {
-    if (this.filter) return this.filter.mayHave(hash);
+  /** `hash` is from `hashOf`: of an object's id, or of an index prefix and a term. */
+  mayHave(hash: number, vnode: number): boolean {
+    if (this.filter) return this.filter.mayHave(onVnode(hash, vnode));
     this.unfilteredReads += 1;
     return true;
   }
 
   rowsOf(prefix: ByteString, vnode: number): RowSet | undefined {
     const resident = this.residents.size > 0 ? this.residents.get(prefix) : undefined;
-    return resident?.state === 'ready' ? (resident.vnodes.get(vnode) ?? NO_ROWS) : undefined;
+    if (resident?.state !== 'ready') return;
+    const rows = resident.vnodes.get(vnode) ?? NO_ROWS;
+    const before = rows.sizeBytes;
+    rows.settle();
+    this.#charge(resident, rows.sizeBytes - before);
+    return rows;
   }
 
   /** Call before the batch is written, since it may land and yet fail. */
-  foresee(batch: readonly Operation[]): void {
+  foresee(batch: readonly Filed[]): void {
     const { filter, nextFilter } = this;
     if (!filter && !nextFilter) return;
-    for (const { key, value } of batch) {
-      const hash = value === undefined ? undefined : filedHash(key);
+    for (const { key, value, hash: known } of batch) {
+      const hash = value === undefined ? undefined : (known ?? filedHash(key));
       if (hash === undefined) continue;
       filter?.add(hash);
       nextFilter?.add(hash);
@@ -91,9 +101,9 @@ export class Mirror {
     if (!rows) resident.vnodes.set(vnode, (rows = new RowSet()));
     if (value === undefined) rows.delete(row);
     else rows.set(row, entryDetails(value));
-    resident.sizeBytes += rows.sizeBytes - before;
-    this.#allowance.freeBytes -= rows.sizeBytes - before;
-    if (this.#allowance.freeBytes < 0 && rows.sizeBytes > before) this.#empty(resident);
+    const grownBytes = rows.sizeBytes - before;
+    this.#charge(resident, grownBytes);
+    if (this.#allowance.freeBytes < 0 && grownBytes > 0 && value !== undefined) this.#empty(resident);
   }
 
   /** Whether an index that was let go is worth another try. The margin keeps one that barely fits from going in and out. */
@@ -110,6 +120,11 @@ export class Mirror {
     for (const prefix of this.residents.keys()) this.evict(prefix);
   }
 
+  #charge(resident: Resident, bytes: number): void {
+    resident.sizeBytes += bytes;
+    this.#allowance.freeBytes -= bytes;
+  }
+
   #empty(resident: Resident): void {
     this.#allowance.freeBytes += resident.sizeBytes;
     resident.wantedBytes = resident.sizeBytes;
@@ -121,6 +136,9 @@ export class Mirror {
 
 /** The hash under which a key of the store goes into the filter, if it does. */
 export function filedHash(key: ByteString): number | undefined {
-  if (key[0] === OBJECTS) return hashOf(key);
-  return key[0] === ENTRIES ? hashOf(key, key.indexOf('\0', indexPrefixLength(key) + 2)) : undefined;
+  if (key[0] === OBJECTS) return onVnode(hashOf(key.slice(SLOT_PREFIX_BYTES)), slotOf(key).vnode);
+  if (key[0] !== ENTRIES) return;
+  const length = indexPrefixLength(key);
+  const term = key.slice(length + 2, key.indexOf('\0', length + 2));
+  return onVnode(hashOf(term, hashOf(key.slice(0, length))), decodeShort(key, length));
 }

@@ -36,7 +36,7 @@ export class Reading {
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);
     const prefix = index + encodeShort(vnode);
-    if (condition.onlyTerm !== undefined && !this.#mirror.mayHave(hashOf(prefix + condition.onlyTerm)))
+    if (condition.onlyTerm !== undefined && !this.#mirror.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
       return NO_CANDIDATES;
     const gathered = new Gathered(this, condition);
     const resident = this.#mirror.rowsOf(index, vnode);

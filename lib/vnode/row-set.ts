@@ -1,85 +1,79 @@
 import { type ByteString, decodeShort } from '../bytes.js';
 import type { Row, Span } from '../index/span.js';
-
-/** Rows in order, packed end to end. After each come its details, and then a byte that says how long those are. */
-interface Block {
-  bytes: Buffer;
-  readonly ends: number[];
-  /** No row of this block is below it, and every row of the block before is. */
-  readonly floor: Row;
-}
+import { PackedRows } from './packed-rows.js';
 
 /** Small enough that making room for a row is one short move. */
-const BLOCK_BYTES = 2048;
-/** What a block costs on the heap, and each row in its list of ends. */
-const BLOCK_OVERHEAD = 256;
-const ROW_OVERHEAD = 8;
+const BLOCK_BYTES = 4096;
+/** Changes wait until they take this share of the blocks' size, or this many bytes. The next read pays for what waits. */
+const WAITING_SHARE = 1 / 8;
+const WAITING_BYTES_MAX = 16_384;
 
 /** Returns false to stop. */
 export type RowVisitor = (row: Row, partition: number, expiresAt: number) => boolean;
 
 /** One vnode's share of one index, in memory. The rows lie outside the heap, so they cost the collector nothing. */
 export class RowSet {
-  readonly #blocks: Block[] = [{ bytes: Buffer.allocUnsafeSlow(64), ends: [], floor: '' }];
-  sizeBytes = BLOCK_OVERHEAD + 64;
+  readonly #blocks = [new PackedRows()];
+  /** What parts each block from the next: above all rows of the one, and above none of the other. */
+  readonly #fences = new PackedRows();
+  /**
+   * Changes in order of arrival, where no details means a removal. Finding a row's place is mostly waiting for memory,
+   * so it costs far less in a run of them.
+   */
+  readonly #waiting = new PackedRows();
+  #blockBytes = this.#blocks[0]!.sizeBytes;
+
+  get sizeBytes(): number {
+    return this.#blockBytes + this.#fences.sizeBytes + this.#waiting.sizeBytes;
+  }
 
   /** `details` are the partition as a short, then any expiry in decimal. */
   set(row: Row, details: string): void {
-    const at = this.#blockAt(row);
-    const block = this.#blocks[at]!;
-    const index = rank(block, row);
-    if (index < block.ends.length && compare(block, index, row) === 0) this.#remove(block, index);
-    const size = row.length + details.length + 1;
-    const [start, used] = [startOf(block, index), block.ends.at(-1) ?? 0];
-    if (used + size > block.bytes.length)
-      this.#resize(block, Math.max(used + size, Math.min(BLOCK_BYTES, 2 * block.bytes.length)));
-    const { bytes, ends } = block;
-    bytes.copyWithin(start + size, start, used);
-    for (let offset = 0; offset < row.length; offset++) bytes[start + offset] = row.charCodeAt(offset);
-    for (let offset = 0; offset < details.length; offset++)
-      bytes[start + row.length + offset] = details.charCodeAt(offset);
-    bytes[start + size - 1] = details.length;
-    for (let later = ends.length; later > index; later--) ends[later] = ends[later - 1]! + size;
-    ends[index] = start + size;
-    this.sizeBytes += ROW_OVERHEAD;
-    if (used + 2 * size > BLOCK_BYTES && ends.length > 1) this.#split(at);
+    const waiting = this.#waiting;
+    waiting.insert(waiting.count, row, details, WAITING_BYTES_MAX);
+    if (waiting.usedBytes + row.length > Math.min(WAITING_BYTES_MAX, this.#blockBytes * WAITING_SHARE)) this.settle();
   }
 
   delete(row: Row): void {
-    const at = this.#blockAt(row);
-    const block = this.#blocks[at]!;
-    const index = rank(block, row);
-    if (index === block.ends.length || compare(block, index, row) !== 0) return;
-    this.#remove(block, index);
-    const used = block.ends.at(-1) ?? 0;
-    if (used === 0 && at > 0) {
-      this.#blocks.splice(at, 1);
-      this.sizeBytes -= BLOCK_OVERHEAD + block.bytes.length;
-    } else if (4 * used < block.bytes.length) {
-      this.#resize(block, 2 * used);
+    this.set(row, '');
+  }
+
+  /** Applies the changes that wait, as a scan also does. This changes `sizeBytes`. */
+  settle(): void {
+    const waiting = this.#waiting;
+    if (waiting.count === 0) return;
+    const text = waiting.bytes.toString('latin1', 0, waiting.usedBytes);
+    let start = 0;
+    for (const end of waiting.ends) {
+      const rowEnd = end - 1 - text.charCodeAt(end - 1);
+      this.#apply(text.slice(start, rowEnd), text.slice(rowEnd, end - 1));
+      start = end;
     }
+    waiting.ends.length = 0;
+    if (waiting.bytes.length > this.#blockBytes) waiting.resize(0);
   }
 
   /** Visits the rows of a span in order. Returns whether the visitor stopped before the last. */
   scan({ gte, lt }: Span, reverse: boolean, countMax: number, visit: RowVisitor): boolean {
     if (gte >= lt) return false;
+    this.settle();
     const [first, last] = [this.#blockAt(gte), this.#blockAt(lt)];
     const step = reverse ? -1 : 1;
     let left = countMax;
     for (let at = reverse ? last : first; at >= first && at <= last; at += step) {
       const block = this.#blocks[at]!;
-      const from = at === first ? rank(block, gte) : 0;
-      const to = at === last ? rank(block, lt) : block.ends.length;
+      const from = at === first ? block.rank(gte) : 0;
+      const to = at === last ? block.rank(lt) : block.count;
       if (from === to) continue;
       if (left === 0) return true;
       const [low, high] = reverse ? [Math.max(from, to - left), to] : [from, Math.min(to, from + left)];
-      const origin = startOf(block, low);
+      const origin = block.startOf(low);
       const text = block.bytes.toString('latin1', origin, block.ends[high - 1]);
       for (let index = reverse ? high - 1 : low; index >= low && index < high; index += step) {
         const end = block.ends[index]! - origin - 1;
         const rowEnd = end - text.charCodeAt(end);
         const expiresAt = end - rowEnd > 2 ? Number(text.slice(rowEnd + 2, end)) : 0;
-        if (!visit(text.slice(startOf(block, index) - origin, rowEnd), decodeShort(text, rowEnd), expiresAt))
+        if (!visit(text.slice(block.startOf(index) - origin, rowEnd), decodeShort(text, rowEnd), expiresAt))
           return true;
       }
       if (high - low < to - from) return true;
@@ -88,73 +82,37 @@ export class RowSet {
     return false;
   }
 
-  #blockAt(row: ByteString): number {
-    let [low, high] = [0, this.#blocks.length - 1];
-    while (low < high) {
-      const middle = (low + high + 1) >> 1;
-      if (this.#blocks[middle]!.floor <= row) low = middle;
-      else high = middle - 1;
+  #apply(row: Row, details: string): void {
+    const at = this.#blockAt(row);
+    const block = this.#blocks[at]!;
+    this.#blockBytes -= block.sizeBytes;
+    const index = block.rank(row);
+    if (block.isAt(index, row)) block.remove(index);
+    if (details !== '') block.insert(index, row, details, BLOCK_BYTES);
+    if (block.count === 0 && at > 0) {
+      this.#blocks.splice(at, 1);
+      return this.#fences.remove(at - 1);
     }
-    return low;
+    if (block.usedBytes + row.length + details.length >= BLOCK_BYTES && block.count > 1) this.#split(at);
+    this.#blockBytes += block.sizeBytes;
   }
 
-  #remove({ bytes, ends }: Block, index: number): void {
-    const start = index === 0 ? 0 : ends[index - 1]!;
-    const size = ends[index]! - start;
-    bytes.copyWithin(start, start + size, ends.at(-1));
-    for (let later = index + 1; later < ends.length; later++) ends[later - 1] = ends[later]! - size;
-    ends.pop();
-    this.sizeBytes -= ROW_OVERHEAD;
-  }
-
-  #resize(block: Block, length: number): void {
-    const bytes = Buffer.allocUnsafeSlow(length);
-    block.bytes.copy(bytes, 0, 0, block.ends.at(-1) ?? 0);
-    this.sizeBytes += length - block.bytes.length;
-    block.bytes = bytes;
+  #blockAt(row: ByteString): number {
+    return this.#fences.rank(row, true);
   }
 
   #split(at: number): void {
-    const block = this.#blocks[at]!;
-    const moved = block.ends.splice(block.ends.length >> 1);
-    const start = block.ends.at(-1)!;
-    const bytes = Buffer.allocUnsafeSlow(moved.at(-1)! - start);
-    block.bytes.copy(bytes, 0, start);
-    const ends = moved.map((end) => end - start);
-    this.#blocks.splice(at + 1, 0, { bytes, ends, floor: bytes.toString('latin1', 0, rowEndOf(bytes, ends[0]!)) });
-    this.sizeBytes += BLOCK_OVERHEAD + bytes.length;
-    // Rows often arrive in order, and then this half would stay half empty.
-    this.#resize(block, start);
+    const lower = this.#blocks[at]!;
+    const upper = lower.split();
+    this.#blocks.splice(at + 1, 0, upper);
+    this.#fences.insert(at, shortestAbove(lower.rowAt(lower.count - 1), upper.rowAt(0)), '', Infinity);
+    this.#blockBytes += upper.sizeBytes;
   }
 }
 
-function startOf({ ends }: Block, index: number): number {
-  return index === 0 ? 0 : ends[index - 1]!;
-}
-
-function rowEndOf(bytes: Buffer, end: number): number {
-  return end - 1 - bytes[end - 1]!;
-}
-
-/** Negative if the block's row is below `row`. */
-function compare(block: Block, index: number, row: ByteString): number {
-  const { bytes } = block;
-  const start = startOf(block, index);
-  const length = rowEndOf(bytes, block.ends[index]!) - start;
-  for (let at = 0, shared = Math.min(length, row.length); at < shared; at++) {
-    const difference = bytes[start + at]! - row.charCodeAt(at);
-    if (difference !== 0) return difference;
-  }
-  return length - row.length;
-}
-
-/** How many of the block's rows are below `row`. */
-function rank(block: Block, row: ByteString): number {
-  let [low, high] = [0, block.ends.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (compare(block, middle, row) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+/** The least of `high` that is still above `low`. Short fences lie close together, so a search misses few cache lines. */
+function shortestAbove(low: Row, high: Row): ByteString {
+  let shared = 0;
+  while (low[shared] === high[shared]) shared += 1;
+  return high.slice(0, shared + 1);
 }

@@ -4,10 +4,15 @@ const WORDS_PER_BLOCK = 8;
 /** At this many bits an item, about one query in a hundred reads a vnode for nothing. */
 const BITS_PER_ITEM = 10;
 
-/** FNV-1a over `text` up to `end`, going on from `hash`. It is never stored. */
-export function hashOf(text: ByteString, end: number = text.length, hash: number = 0x811c9dc5): number {
-  for (let at = 0; at < end; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+/** FNV-1a over `text`, going on from `hash`. It is never stored. */
+export function hashOf(text: ByteString, hash: number = 0x811c9dc5 | 0): number {
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
   return hash;
+}
+
+/** What a filter is given for a term or key on one vnode. The vnode comes last, so that replicas share the rest of the work. */
+export function onVnode(hash: number, vnode: number): number {
+  return (scramble(hash) + vnode) | 0;
 }
 
 function scramble(hash: number): number {
@@ -24,7 +29,7 @@ export class TermFilter {
   size = 0;
 
   constructor(bytes: number) {
-    this.#blocks = Math.max(1, Math.floor(bytes / (4 * WORDS_PER_BLOCK)));
+    this.#blocks = Math.max(1, bytes / (4 * WORDS_PER_BLOCK)) | 0;
     this.#words = new Int32Array(this.#blocks * WORDS_PER_BLOCK);
   }
 
@@ -43,11 +48,12 @@ export class TermFilter {
   #visit(hash: number, sets: boolean): boolean {
     const words = this.#words;
     const spread = scramble(hash);
-    const block = ((spread >>> 0) % this.#blocks) * WORDS_PER_BLOCK;
+    const block = ((spread >>> 1) % this.#blocks) * WORDS_PER_BLOCK;
     let bits = scramble(spread + 1);
+    const first = bits >>> 29;
     let wasThere = true;
     for (let probe = 0; probe < 5; probe++, bits >>>= 5) {
-      const word = block + ((spread + probe) & (WORDS_PER_BLOCK - 1));
+      const word = block + ((first + probe) & (WORDS_PER_BLOCK - 1));
       const mask = 1 << (bits & 31);
       if ((words[word]! & mask) !== 0) continue;
       if (!sets) return false;

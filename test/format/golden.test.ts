@@ -75,7 +75,7 @@ test('a bucket id', () => {
 test('an object and its entries', () => {
   const batch = [];
   replaceObject(batch, 301, undefined, versionOf(ID, 300, OBJECT));
-  expect(batch).toEqual([
+  expect(batch.map(({ key, value }) => ({ key, value }))).toEqual([
     { key: `o\x02\x2d\x02\x2c${ID}`, value: RECORD },
     { key: `e${BUCKET}$key\0\x02\x2d\0k\xff`, value: entryValue('\0k\xff') },
     { key: `e${BUCKET}f_bin\0\x02\x2d\xfe\0k\xff`, value: entryValue('\xfe\0k\xff') },

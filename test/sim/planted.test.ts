@@ -60,7 +60,8 @@ const BUGS: Bug[] = [
     name: 'an acknowledgement before fsync',
     kinds: ['lost-write'],
     options: { cluster: { nodes: 1, ringSize: 8, sync: true } },
-    plant: () => wrap(Writer.prototype, 'put', (real, request) => real({ ...request, sync: false })),
+    plant: () =>
+      wrap(Writer.prototype, 'put', (real, put) => real({ ...put, request: { ...put.request, sync: false } })),
   },
   {
     name: 'a tombstone reaped before every replica has it',

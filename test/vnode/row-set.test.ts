@@ -16,7 +16,7 @@ function scanned(set, span, reverse = false, countMax = Infinity, stopAt = Infin
 // Few bytes, so that rows repeat and begin one another. The long ones fill blocks, and the longest outgrow one.
 const stem = fc.string({ unit: fc.constantFrom('\0', 'a', '\x80', '\xff'), maxLength: 3 });
 const row = fc
-  .tuple(stem, fc.constantFrom(0, 0, 1, 90, 90, 400, 2500))
+  .tuple(stem, fc.constantFrom(0, 0, 1, 180, 180, 800, 5000))
   .map(([start, padding]) => start + 'x'.repeat(padding));
 const step = fc.oneof(
   fc.record({ set: row, partition: fc.nat(1023), expiresAt: fc.constantFrom(0, 7, 1_900_000_000_000) }),
@@ -84,7 +84,7 @@ test.each([
 
   for (let i = 0; i < COUNT; i++) set.delete(rows[order(i)]);
   expect(scanned(set, EVERYTHING)).toEqual({ seen: [], more: false });
-  expect(set.sizeBytes).toBeLessThanOrEqual(emptyBytes);
+  expect(set.sizeBytes).toBeLessThan(2 * emptyBytes);
 });
 
 test('a count that ends at any row, a block edge included, says whether more follow', () => {

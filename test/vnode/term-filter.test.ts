@@ -1,6 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { hashOf, TermFilter } from '../../lib/vnode/term-filter.js';
+import { bucketId } from '../../lib/object/id.js';
+import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
+import { filedHash } from '../../lib/vnode/mirror.js';
+import { hashOf, onVnode, TermFilter } from '../../lib/vnode/term-filter.js';
 
 const bytes = fc.string({ unit: fc.nat(255).map((code) => String.fromCharCode(code)), maxLength: 12 });
 
@@ -17,22 +20,29 @@ test('it has all that was added, however small or overfull it is', () => {
 });
 
 test.each([
-  ['counted terms', (i) => `user${i}@example.com`],
-  ['the same terms on other vnodes', (i) => `esize_int\0\0${String.fromCharCode(i % 64)}${i >> 6}`],
-])('at its capacity it turns away 98 in 100 of the absent: %s', (_, termAt) => {
+  ['counted terms', (i) => onVnode(hashOf(`user${i}@example.com`), 0)],
+  ['the same terms on other vnodes', (i) => onVnode(hashOf(`size_int ${i >> 6}`), i % 64)],
+])('at its capacity it turns away 98 in 100 of the absent: %s', (_, hashAt) => {
   const filter = new TermFilter(20_000);
   const { capacity } = filter;
-  for (let pass = 0; pass < 2; pass++) for (let i = 0; i < capacity; i++) filter.add(hashOf(termAt(2 * i)));
+  for (let pass = 0; pass < 2; pass++) for (let i = 0; i < capacity; i++) filter.add(hashAt(2 * i));
   expect(capacity).toBe(16_000);
   expect(filter.size).toBeGreaterThan(0.99 * capacity);
   expect(filter.size).toBeLessThanOrEqual(capacity);
 
   let mistakes = 0;
-  for (let i = 0; i < capacity; i++) if (filter.mayHave(hashOf(termAt(2 * i + 1)))) mistakes += 1;
+  for (let i = 0; i < capacity; i++) if (filter.mayHave(hashAt(2 * i + 1))) mistakes += 1;
   expect(mistakes / capacity).toBeLessThan(0.02);
 });
 
-test('a hash up to an offset is that of the text cut there', () => {
-  const property = fc.property(bytes, bytes, (head, tail) => hashOf(head + tail, head.length) === hashOf(head));
+test('the hashes that a write brings are those that a rebuild takes from its keys', () => {
+  const term = bytes.map((text) => text.replaceAll('\0', ''));
+  const property = fc.property(bytes, bytes, term, fc.nat(1023), fc.nat(1), (bucket, key, given, vnode, expiresAt) => {
+    const siblings = [{ entries: [`f_bin\0${given}`], expiresAt, value: Buffer.alloc(0), meta: [] }];
+    const batch = [];
+    replaceObject(batch, vnode, undefined, versionOf(bucketId('t', bucket) + key, 5, { stamp: 1, siblings, jobs: [] }));
+    expect(batch).toHaveLength(3 + expiresAt);
+    expect(batch.map(({ hash }) => hash)).toEqual(batch.map((operation) => filedHash(operation.key)));
+  });
   fc.assert(property, { seed: 1 });
 });

@@ -1,0 +1,77 @@
+// Turns the puts that a node commits together into one batch.
+import type { ByteString } from '../bytes.js';
+import { decodeRecord } from '../object/record.js';
+import { isIntact } from '../object/sealed.js';
+import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import { replaceObject, type Version } from '../vnode/apply.js';
+import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
+import { findEntries } from '../vnode/survey.js';
+import type { Note } from './journal.js';
+import type { Request } from './messages.js';
+import type { Mounted } from './volume.js';
+
+type Group = readonly Request<'put'>[];
+
+/** What the store holds of a group's objects. Those that are new, and come only once, are left out. */
+export interface Held {
+  /** The hashes of their ids, which are quicker to look for than their keys. */
+  readonly hashes: ReadonlySet<number>;
+  readonly records: Map<ByteString, Uint8Array | undefined>;
+}
+
+function keyOf(vnode: number, { partition, id }: Version): ByteString {
+  return objectKey({ vnode, partition }, id);
+}
+
+/** A damaged record counts as absent, and what removes its entries is appended to `batch`. */
+export async function readHeld({ store, mirror }: Mounted, batch: Operation[], group: Group): Promise<Held> {
+  const [seen, hashes] = [new Set<number>(), new Set<number>()];
+  const keys: ByteString[] = [];
+  for (const { vnode, versions } of group) {
+    for (const version of versions) {
+      const mayHave = mirror.mayHave(version.hash, vnode);
+      if (mayHave) keys.push(keyOf(vnode, version));
+      (mayHave || seen.has(version.hash) ? hashes : seen).add(version.hash);
+    }
+  }
+  const found = await store.getMany(keys);
+  const records = new Map(keys.map((key, at) => [key, found[at]]));
+  for (const [key, record] of records) {
+    if (!record || isIntact(key.slice(SLOT_PREFIX_BYTES), record)) continue;
+    await discardDamaged(store, batch, group, key);
+    records.set(key, undefined);
+  }
+  return { hashes, records };
+}
+
+/** A damaged record cannot say which entries are its own, so they are searched for. A sync may not replace one. */
+async function discardDamaged(store: Store, batch: Operation[], group: Group, key: ByteString): Promise<void> {
+  const isSynced = ({ lane, vnode, versions }: Request<'put'>): boolean =>
+    lane !== undefined && versions.some((version) => keyOf(vnode, version) === key);
+  if (group.some(isSynced)) throw new StoreError('damaged', 'a record fails its checksum');
+  for (const [entry] of await findEntries(store, slotOf(key).vnode, key.slice(SLOT_PREFIX_BYTES)))
+    batch.push({ key: entry });
+}
+
+/** Appends a group's changes to `batch`, and counts the versions kept of each request. The higher stamp wins. */
+export function planGroup(
+  batch: Operation[],
+  group: Group,
+  { hashes, records }: Held,
+): { notes: Note[]; kept: number[] } {
+  const notes: Note[] = [];
+  const kept = group.map(({ vnode, versions }) => {
+    const before = notes.length;
+    for (const version of versions) {
+      const key = hashes.has(version.hash) && keyOf(vnode, version);
+      const record = key ? records.get(key) : undefined;
+      const held = record && decodeRecord(record);
+      if (held && held.stamp >= version.stamp) continue;
+      replaceObject(batch, vnode, held, version);
+      if (key) records.set(key, version.record);
+      notes.push([vnode, version.partition, version.stamp, version.entries.length === 0, version.id]);
+    }
+    return notes.length - before;
+  });
+  return { notes, kept };
+}
