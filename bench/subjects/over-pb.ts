@@ -31,7 +31,7 @@ async function tell(order: Order): Promise<number> {
 }
 
 function startHost(): ChildProcess {
-  const child = fork(new URL('pb-host.ts', import.meta.url));
+  const child = fork(new URL('pb-host.js', import.meta.url));
   child.channel?.unref();
   child.on('exit', (status, signal) => {
     throw new Error(`The server's process ended with ${status ?? signal}.`);

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 
-const require = createRequire(new URL('../peers/package.json', import.meta.url));
+// This file runs from `bench/dist/subjects`.
+const require = createRequire(new URL('../../peers/package.json', import.meta.url));
 
 /** Loads a package from `bench/peers`, which is installed apart from ringdex's own dependencies. */
 export function loadPeer(name: string): unknown {

@@ -45,7 +45,7 @@ async function runAll(
   const outcomes = new Map<string, Outcome>();
   for (const [label, trial] of cases) {
     const order = JSON.stringify({ objects, seed, ...trial } satisfies Trial);
-    outcomes.set(label, await withDirectory((dir) => runChild(new URL('solo.ts', import.meta.url), dir, order)));
+    outcomes.set(label, await withDirectory((dir) => runChild(new URL('solo.js', import.meta.url), dir, order)));
   }
   return outcomes;
 }

@@ -7,7 +7,7 @@ import { bucketOf, itemOf, itemsOf, keyOf } from '../ranked.js';
 import type { Settings, Table, TableRow } from '../suite.js';
 import type { JoinMemory } from './ring-joiner.js';
 
-const joiner = new URL('ring-joiner.ts', import.meta.url);
+const joiner = new URL('ring-joiner.js', import.meta.url);
 const missedWrites = 1000;
 const catchUpRounds = 5;
 const absentee = 'n2';

@@ -3,7 +3,7 @@ import { runChild } from '../child.js';
 import type { Settings, Table } from '../suite.js';
 import type { Peak } from './stream-reader.js';
 
-const reader = new URL('stream-reader.ts', import.meta.url);
+const reader = new URL('stream-reader.js', import.meta.url);
 const rowsPerObject = 100;
 const bytesPerMegabyte = 1e6;
 

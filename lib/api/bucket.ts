@@ -2,7 +2,6 @@ import type { BucketProps } from '../control/options.js';
 import { resolveQuorum } from '../control/props.js';
 import type { Job } from '../jobs/types.js';
 import type { Address } from '../kv/address.js';
-import { BulkWriter } from '../kv/bulk.js';
 import { getObject } from '../kv/get.js';
 import type { ReadNeeds } from '../kv/read.js';
 import { withOutcome } from '../kv/write.js';
@@ -46,10 +45,10 @@ import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
   durabilityOf,
+  inBulk,
   prepareDelete,
   preparePut,
   submit,
-  submitInBulk,
   WRITE_CHECKS,
 } from './writes.js';
 
@@ -96,12 +95,12 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
       checkOptions('putMany', options, PUT_MANY_CHECKS);
       durabilityOf(scope, options);
     });
-    const bulk = new BulkWriter();
+    const shared = inBulk(options);
     const start = (item: PutManyItem<Value>): Started => {
       checkOptions('an item of putMany', item, ITEM_CHECKS);
       const write = preparePut(scope, item.key, item.value, item);
       return {
-        done: scope.engine.run(() => submitInBulk(scope, bulk, write, options)),
+        done: scope.engine.run(() => submit(scope, write, shared)),
         bytes: write.change.content!.value.length,
       };
     };

@@ -16,12 +16,13 @@ import { parseSelection } from './selection.js';
 const BATCH_SECONDS = 0.1;
 
 export function inquiryOf({ engine }: Scope, query: AnyQuery): Inquiry {
+  const consistency = query.consistency ?? engine.control.settings.consistency;
   return {
     call: engine.call({ via: query.via, timeoutMs: query.timeoutMs, signal: query.signal, isAbortable: true }),
     planner: engine.planner,
     harvest: new Harvest(),
-    consistency: query.consistency ?? engine.control.settings.consistency,
-    offset: query.planOffset ?? engine.planner.nextOffset(),
+    consistency,
+    offset: query.planOffset ?? engine.planner.nextOffset(engine.control.isLarge, consistency),
     allowPartial: query.allowPartial ?? false,
     now: engine.control.now(),
   };

@@ -3,7 +3,7 @@ import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { parseEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
-import type { BulkWriter } from '../kv/bulk.js';
+import { BulkWriter } from '../kv/bulk.js';
 import { changeIntent, type Terms } from '../kv/intent.js';
 import type { Durability } from '../kv/replicate.js';
 import { writeObject } from '../kv/write.js';
@@ -20,6 +20,17 @@ import { WIRE, type WirePutOptions } from './wire.js';
 export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
 export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later, if: later };
 export const CONTENT_CHECKS: Checks = { indexes: later, meta: later, contentType: text, ttlMs: checkTtl };
+
+const BULK = Symbol('bulk');
+
+interface InBulk {
+  readonly [BULK]?: BulkWriter;
+}
+
+/** The puts that are given the result share their messages. */
+export function inBulk<Options extends WriteOptions>(options: Options): Options & InBulk {
+  return { ...options, [BULK]: new BulkWriter() };
+}
 
 /** A write whose input has been checked and copied. */
 export interface PreparedWrite {
@@ -51,27 +62,14 @@ export function prepareDelete(scope: Scope, key: unknown, options: Conditions): 
 export function submit(
   scope: Scope,
   { address, change, terms }: PreparedWrite,
-  options: WriteOptions,
+  options: WriteOptions & InBulk,
 ): Promise<StoredObject> {
   const durability = durabilityOf(scope, options);
-  return scope.request(
-    change.content ? 'put' : 'delete',
-    options,
-    (call) =>
-      writeObject(call, address, changeIntent(call, address, change, terms), durability) as Promise<StoredObject>,
-  );
-}
-
-export function submitInBulk(
-  scope: Scope,
-  bulk: BulkWriter,
-  { address, change, terms }: PreparedWrite,
-  options: WriteOptions,
-): Promise<unknown> {
-  const durability = durabilityOf(scope, options);
-  return scope.request('put', options, (call) =>
-    bulk.write(call, address, changeIntent(call, address, change, terms), durability),
-  );
+  const bulk = options[BULK];
+  return scope.request(change.content ? 'put' : 'delete', options, (call) => {
+    const intent = changeIntent(call, address, change, terms);
+    return bulk ? bulk.write(call, address, intent, durability) : writeObject(call, address, intent, durability);
+  }) as Promise<StoredObject>;
 }
 
 export function termsOf({ encoding }: Scope, given: Expiry & Pick<Conditions, 'if'>): Terms {

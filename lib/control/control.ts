@@ -93,6 +93,8 @@ export class Control implements Authority {
   /** Shards that a request is waiting for. They are healed first. */
   readonly wanted = new Set<Shard>();
   closing = false;
+  /** Whether some store is too large to keep at hand. */
+  isLarge = false;
   /** When a client's request last began. */
   lastRequestAt = -Infinity;
   #closed = false;

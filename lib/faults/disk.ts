@@ -2,7 +2,7 @@ import type { ByteString } from '../bytes.js';
 import type { Span } from '../index/span.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Disk } from '../runtime/runtime.js';
-import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
+import { type Aside, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 import { InForce, type Rule } from './rule.js';
 import type { DiskRule } from './types.js';
 
@@ -69,10 +69,12 @@ export function unfaulted(store: Store): Store {
 
 class FaultyStore implements Store {
   readonly inner: Store;
+  readonly aside: Aside | undefined;
   readonly #strike: (isWrite: boolean) => Promise<never> | undefined;
 
   constructor(inner: Store, strike: (isWrite: boolean) => Promise<never> | undefined) {
     this.inner = inner;
+    this.aside = inner.aside;
     this.#strike = strike;
   }
 
@@ -94,6 +96,10 @@ class FaultyStore implements Store {
 
   async checkPresent(): Promise<void> {
     await this.inner.checkPresent?.();
+  }
+
+  async isLarge(): Promise<boolean> {
+    return (await this.inner.isLarge?.()) ?? false;
   }
 
   sizeBytes(): Promise<number> {

@@ -40,6 +40,7 @@ export class Keeper {
       await call.awaitChange(call.leftMs);
       if (this.healer.progress !== seen) call.renew();
     }
+    await this.#weigh();
     this.#scheduleTick();
     void control.runtime.clock.breathe().then(() => control.events.release());
   }
@@ -86,6 +87,10 @@ export class Keeper {
     await this.#chores;
   }
 
+  async #weigh(): Promise<void> {
+    this.#control.isLarge = (await Promise.all(this.supervisor.nodes.map((node) => node.isLarge()))).includes(true);
+  }
+
   #scheduleTick(): void {
     const tick = (): void => {
       if (this.#control.settings.antiEntropy) this.#slowRepair.tick();
@@ -110,6 +115,7 @@ export class Keeper {
       for (const shard of placement.shards()) placement.advance(shard);
       await saver.save(saver.revision);
       await Promise.all(this.supervisor.nodes.map((node) => node.tidy(compact)));
+      await this.#weigh();
     });
     this.#chores = done.catch(() => {});
     return done;

@@ -1,15 +1,15 @@
 import type { Call } from '../control/call.js';
 import { liveAt } from '../object/expiry.js';
-import type { StoredObject } from '../object/record.js';
-import { type Version, versionOf } from '../vnode/apply.js';
+import type { Stamp, StoredObject } from '../object/record.js';
+import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
 import { isMapped } from './declared.js';
-import type { Compose, Intent } from './intent.js';
+import type { Intent } from './intent.js';
 import { withKey } from './locks.js';
-import { readObjects } from './read.js';
+import { type Read, readObjects } from './read.js';
 import { asRenewal } from './renewals.js';
 import { type Durability, Replication } from './replicate.js';
-import { withOutcome, writeLocked } from './write.js';
+import { READ_RESERVE, withOutcome, writeLocked } from './write.js';
 
 /** A write that holds its key's lock, and waits for others of its partition. */
 interface Rider {
@@ -17,7 +17,7 @@ interface Rider {
   readonly address: Address;
   readonly intent: Intent;
   readonly durability: Durability;
-  readonly resolve: (done: unknown) => void;
+  readonly resolve: (stored: StoredObject | Promise<StoredObject | undefined>) => void;
   readonly reject: (error: unknown) => void;
 }
 
@@ -31,7 +31,7 @@ const TIME_LEFT_MIN = 0.9;
 export class BulkWriter {
   readonly #groups = new Map<number, Rider[]>();
 
-  write(call: Call, address: Address, intent: Intent, durability: Durability): Promise<unknown> {
+  write(call: Call, address: Address, intent: Intent, durability: Durability): Promise<StoredObject | undefined> {
     return withKey(call, address, () =>
       needsMappings(call, address) || call.leftMs < call.timeoutMs * TIME_LEFT_MIN
         ? writeLocked(call, address, intent, durability)
@@ -60,51 +60,49 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
   const { call, durability } = group[0]!;
   const addresses = group.map(({ address }) => address);
   const replication = new Replication(call, addresses, durability);
-  let stored: (StoredObject | undefined)[];
+  let reads: Read[];
   try {
     replication.checkFeasible();
-    const reads = await readObjects(call, addresses, {
+    reads = await readObjects(call, addresses, {
       source: 'current',
       r: 1,
       pr: 0,
-      reserveMs: call.timeoutMs * 0.6,
+      reserveMs: call.timeoutMs * READ_RESERVE,
     });
-    stored = reads.map(({ object }) => object);
   } catch {
     // Alone, a plain overwrite can do without a current replica, and any other gets its own error.
     return group.forEach(sendAlone);
   }
   const now = call.control.now();
-  const lives = stored.map((object) => liveAt(object, now));
-  const decided = new Map<Rider, Compose>();
-  for (const [at, rider] of group.entries()) {
-    try {
-      decided.set(rider, rider.intent.decide(lives[at], now)!);
-    } catch (error) {
-      rider.reject(error);
-    }
+  const lives = reads.map(({ object }) => liveAt(object, now));
+  const stored: (StoredObject | undefined)[] = [];
+  const done = replication.run((stamp) =>
+    group.flatMap((rider, at) => {
+      const next = (stored[at] = compose(rider, lives[at], now, stamp));
+      return next ? versionOf(rider.address.id, rider.address.partition, next) : [];
+    }),
+  );
+  // One that was refused or sent alone is settled already, and stays so.
+  for (const [at, { address, resolve, reject }] of group.entries()) {
+    asRenewal(call, address, lives[at], () => done).then(
+      () => resolve(stored[at]!),
+      (error: unknown) => reject(withOutcome(error, replication.sent)),
+    );
   }
-  const sent = replication.run((stamp) => composeAll(decided, stamp));
-  // One that has been refused or sent alone is settled already, and stays so.
-  const done = sent.catch((error: unknown) => Promise.reject(withOutcome(error, replication.sent)));
-  for (const [at, rider] of group.entries())
-    void asRenewal(call, rider.address, lives[at], () => done).then(rider.resolve, rider.reject);
 }
 
-function composeAll(decided: ReadonlyMap<Rider, Compose>, stamp: number): Version[] {
-  const versions: Version[] = [];
-  for (const [rider, compose] of decided) {
-    const { call, address } = rider;
-    const { indexes } = call.control.catalog.settings(address.bucket);
-    try {
-      // Such an index was declared while the group was read.
-      if (indexes.some(isMapped)) sendAlone(rider);
-      else versions.push(versionOf(address.id, address.partition, compose(stamp, indexes)!));
-    } catch (error) {
-      rider.reject(error);
-    }
+/** A rider's next version. If it is to have none in this group, it is settled here. */
+function compose(rider: Rider, live: StoredObject | undefined, now: number, stamp: Stamp): StoredObject | undefined {
+  const { call, address, intent } = rider;
+  const { indexes } = call.control.catalog.settings(address.bucket);
+  try {
+    if (!indexes.some(isMapped)) return intent.decide(live, now)?.(stamp, indexes);
+    // The index was declared while the group was read.
+    sendAlone(rider);
+  } catch (error) {
+    rider.reject(error);
   }
-  return versions;
+  return;
 }
 
 function sendAlone({ call, address, intent, durability, resolve }: Rider): void {

@@ -18,6 +18,9 @@ import { Contended, claim, withTerms } from './unique.js';
 /** The bucket's indexes changed before the write got its stamp, so its entries must be worked out again. */
 class Redefined extends Error {}
 
+/** The share of its time that a write keeps back from a read that it may not need. */
+export const READ_RESERVE = 0.6;
+
 /** Every write: reads one current replica, works out the whole next version once, and replicates that. */
 export function writeObject(
   call: Call,
@@ -83,7 +86,7 @@ class Write {
       const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
       let stored: StoredObject | undefined;
       try {
-        stored = (await this.#read('current', isNeeded ? 0 : 0.6))[0]!.object;
+        stored = (await this.#read('current', isNeeded ? 0 : READ_RESERVE))[0]!.object;
         this.#isExact = true;
       } catch (error) {
         if (isNeeded || !isUnavailable(error)) throw error;

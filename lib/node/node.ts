@@ -62,6 +62,11 @@ export class Node {
     await this.loadResidents();
   }
 
+  async isLarge(): Promise<boolean> {
+    const large = await this.#read(async (store) => store.isLarge?.()).catch((error: unknown) => this.#failure(error));
+    return large === true;
+  }
+
   /** Until an index is loaded, queries read it from the store. */
   async loadResidents(): Promise<void> {
     await this.#warmer.loadResidents().catch((error: unknown) => this.#failure(error));
@@ -70,10 +75,8 @@ export class Node {
   /** Finishes the queued writes and syncs them. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    await this.#writer.idle();
     try {
-      const { volume } = this;
-      if (!volume.isSynced) await volume.commit(await volume.forWriting(), [], [], true);
+      await this.#writer.between(() => this.volume.finish());
     } catch (error) {
       // The next start finds out whether anything was lost.
       if (!(error instanceof StoreError)) throw error;
@@ -147,7 +150,7 @@ export class Node {
   async #readCaughtUp<Result>(step: FoldStep, read: (store: Store) => Promise<Result>): Promise<Result> {
     if (step.span.gte === '') {
       // A full fold does not need the log, so it still works on a disk that takes no writes.
-      await (step.since === undefined ? this.#writer.idle() : this.#writer.alone(() => Promise.resolve()));
+      await (step.since === undefined ? this.#writer.between() : this.#writer.alone(() => Promise.resolve()));
     }
     return this.#read(read);
   }

@@ -5,7 +5,8 @@ import { ChangeFeed } from '../vnode/changes.js';
 import { Mirror } from '../vnode/mirror.js';
 import { TermFilter } from '../vnode/term-filter.js';
 import type { Authority } from './authority.js';
-import { Journal, type Note } from './journal.js';
+import { Journal, type Note, type StoreIdentity } from './journal.js';
+import { decodeFilter, encodeFilter } from './saved-filter.js';
 
 export interface Mounted {
   readonly store: Store;
@@ -13,11 +14,7 @@ export interface Mounted {
   readonly mirror: Mirror;
 }
 
-/** Which store a node must find, and how far it must have got. */
-export interface StoreIdentity {
-  readonly storeId: string;
-  readonly batches: number;
-}
+const SAVED_ITEMS_MIN = 10_000;
 
 /** A node's store with its journal. LevelDB refuses all writes after one fails, so then it is opened again. */
 export class Volume {
@@ -30,6 +27,8 @@ export class Volume {
   #mounting: Promise<Mounted> | undefined;
   #spent = false;
   #closed = false;
+  /** The batch that the filter beside the store is right for. */
+  #filterSavedAt: number | undefined;
   /** The last batch that others rely on. Housekeeping after it may be lost without harm. */
   batches: number;
   /** Whether that batch is known to be on disk. */
@@ -90,6 +89,18 @@ export class Volume {
     this.isSynced = sync;
   }
 
+  /** Before a clean stop: syncs the store, and saves its filter if that would take long to build again. */
+  async finish(): Promise<void> {
+    const { store, journal, mirror } = this.#mounted ?? {};
+    const isWorthSaving = store?.aside && (mirror!.filter?.size ?? 0) >= SAVED_ITEMS_MIN;
+    if (this.isSynced && (!isWorthSaving || this.#filterSavedAt === journal!.batches)) return;
+    const mounted = await this.forWriting();
+    // Once the batch that it names cannot be lost, no other can come to have that number.
+    await this.commit(mounted, [], [], true);
+    const { filter } = mounted.mirror;
+    if (isWorthSaving && filter) await store.aside?.write(encodeFilter(filter, mounted.journal.identity));
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     await this.#mounting?.catch(() => {});
@@ -108,7 +119,10 @@ export class Volume {
     const store = await this.#disk.openStore(this.#node, false);
     try {
       const journal = await Journal.recover(store, this.#storeId, this.batches);
-      this.#mounted = { store, journal, mirror: new Mirror(this.#authority.residentAllowance, undefined) };
+      const saved = await store.aside?.read();
+      const filter = saved && decodeFilter(saved, journal.identity, this.#authority.filterBytes());
+      this.#filterSavedAt = filter && journal.batches;
+      this.#mounted = { store, journal, mirror: new Mirror(this.#authority.residentAllowance, filter) };
     } catch (error) {
       await store.close();
       throw error;

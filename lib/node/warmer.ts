@@ -20,8 +20,6 @@ export class Warmer {
   readonly #authority: Authority;
   #filtering: Promise<void> | undefined;
   #loading: Promise<unknown> = Promise.resolve();
-  /** How many items the last build found. A filter that was too small then is not built again for that. */
-  #builtSize = 0;
 
   constructor(volume: Volume, writer: Writer, authority: Authority) {
     this.#volume = volume;
@@ -32,9 +30,7 @@ export class Warmer {
   /** Builds a filter if reads have missed one, or the one in use is mostly terms that are gone. */
   refreshFilter(mirror: Mirror): Promise<void> | undefined {
     const { filter, unfilteredReads } = mirror;
-    const isDue = filter
-      ? filter.size > Math.max(filter.capacity, 2 * this.#builtSize)
-      : unfilteredReads > UNFILTERED_READS_MAX;
+    const isDue = filter ? filter.isWorn : unfilteredReads > UNFILTERED_READS_MAX;
     if (this.#filtering || !isDue) return;
     return (this.#filtering = this.#buildFilter(mirror).finally(() => {
       mirror.nextFilter = undefined;
@@ -80,7 +76,7 @@ export class Warmer {
       }
     }
     mirror.filter = filter;
-    this.#builtSize = filter.size;
+    filter.builtSize = filter.size;
   }
 
   async #load(mirror: Mirror, prefix: ByteString): Promise<void> {

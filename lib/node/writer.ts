@@ -46,9 +46,9 @@ export class Writer {
     return new Promise((resolve, reject) => this.#enqueue(() => this.#runJob(job, sync).then(resolve, reject)));
   }
 
-  /** Resolves once all that is queued has been dealt with. */
-  idle(): Promise<void> {
-    return new Promise((resolve) => this.#enqueue(() => Promise.resolve(resolve())));
+  /** Like `alone`, but leaves the store and the log as they are. */
+  between(work: () => Promise<void> = (): Promise<void> => Promise.resolve()): Promise<void> {
+    return new Promise((resolve, reject) => this.#enqueue(() => work().then(resolve, reject)));
   }
 
   #enqueue(work: Put | (() => Promise<void>)): void {

@@ -30,8 +30,12 @@ export class Planner {
   #cachedAt = -1;
   #turn = 0;
 
-  nextOffset(): number {
-    return this.#turn++ % ROTATION;
+  /**
+   * On large stores exact queries keep to one plan, which leaves the other replicas out of the caches. Eventual ones
+   * still take turns, since they are there to show how replicas differ.
+   */
+  nextOffset(isLarge: boolean, consistency: Consistency): number {
+    return isLarge && consistency === 'current' ? 0 : this.#turn++ % ROTATION;
   }
 
   plan(call: Call, request: PlanRequest, usable: Usable, wary: boolean): Attempt<Assignment[]> {

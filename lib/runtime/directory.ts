@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { ClassicLevel } from 'classic-level';
 import { invalidArgument, messageOf, RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
-import { asGiven, type Level, LevelStore, rethrow, type Value } from './level-store.js';
+import { openDirectoryStore } from './directory-store.js';
+import { rethrow } from './level-store.js';
 import type { Disk } from './runtime.js';
 import { type Store, StoreError } from './store.js';
-import { TableSums } from './table-sums.js';
 
 const CONTROL = 'ringdex.control';
 const CONTROL_NEXT = 'ringdex.control.next';
@@ -100,27 +100,8 @@ class Directory implements Disk {
     if (process.platform !== 'win32') await syncFile(this.#path);
   }
 
-  async openStore(node: NodeName, create: boolean): Promise<Store> {
-    const path = join(this.#path, node);
-    const sums = new TableSums(path);
-    if (!create) await expectStore(path, sums);
-    const bytes = this.#storeBytes();
-    const level = new ClassicLevel<string, Value>(path, {
-      // Otherwise a store that has lost its CURRENT file opens empty, and its tables are deleted.
-      createIfMissing: create,
-      valueEncoding: asGiven('buffer'),
-      cacheSize: Math.floor(bytes / 4),
-      // LevelDB holds up to two write buffers.
-      writeBufferSize: Math.floor((bytes * 3) / 8),
-    });
-    await level
-      .open()
-      .catch(rethrow)
-      .catch((error: StoreError) => {
-        // CURRENT names a manifest that is gone.
-        throw error.message.includes('No such file') ? new StoreError('damaged', error.message, error.cause) : error;
-      });
-    return new DirectoryStore(level, path, sums);
+  openStore(node: NodeName, create: boolean): Promise<Store> {
+    return openDirectoryStore(join(this.#path, node), create, this.#storeBytes());
   }
 
   async checkVacant(node: NodeName): Promise<void> {
@@ -146,41 +127,6 @@ class Directory implements Disk {
   async close(): Promise<void> {
     await this.#lock.close();
     openPaths().delete(this.#path);
-  }
-}
-
-class DirectoryStore extends LevelStore {
-  readonly #path: string;
-  readonly #sums: TableSums;
-
-  constructor(level: Level, path: string, sums: TableSums) {
-    super(level, true);
-    this.#path = path;
-    this.#sums = sums;
-  }
-
-  checkPresent(): Promise<void> {
-    return expectStore(this.#path);
-  }
-
-  override async close(): Promise<void> {
-    await super.close();
-    // On a full or vanished disk the store is closed all the same, and next opens unchecked.
-    await this.#sums.save().catch(() => {});
-  }
-}
-
-async function expectStore(path: string, sums?: TableSums): Promise<void> {
-  try {
-    const names = await readdir(path);
-    if (names.length === 0) throw new StoreError('damaged', 'its directory is empty');
-    if (!names.includes('CURRENT')) throw new StoreError('damaged', 'its CURRENT file is missing');
-    await sums?.check();
-  } catch (cause) {
-    if (cause instanceof StoreError) throw cause;
-    const { code, message } = cause as NodeJS.ErrnoException;
-    if (code === 'ENOENT' || code === 'ENOTDIR') throw new StoreError('damaged', 'its directory is missing');
-    throw new StoreError('failed', message, cause);
   }
 }
 

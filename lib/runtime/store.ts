@@ -20,6 +20,12 @@ export interface Chunk<Value> {
   readonly more: boolean;
 }
 
+/** A file beside a store, for what can be worked out again. Neither method throws, and the bytes may be stale or cut short. */
+export interface Aside {
+  read(): Promise<Uint8Array | undefined>;
+  write(bytes: Uint8Array): Promise<void>;
+}
+
 /** One node's ordered key-value store. Every method throws `StoreError`, and no read holds anything open. */
 export interface Store {
   getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]>;
@@ -29,6 +35,10 @@ export interface Store {
   write(operations: readonly Operation[], sync: boolean): Promise<void>;
   /** Throws if the store's files have been taken away under it, which writes to open files would not show. */
   checkPresent?(): Promise<void>;
+  /** Only a store in a directory has one. */
+  readonly aside?: Aside | undefined;
+  /** Whether it has outgrown what it may keep mapped, so that reading all parts of it alike would thrash. */
+  isLarge?(): Promise<boolean>;
   /** Roughly what the store takes on disk. */
   sizeBytes(): Promise<number>;
   /** Gives back the space of removed keys. */

@@ -1,5 +1,6 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { writeAll } from '../api/bulk.js';
+import { inBulk } from '../api/writes.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
 import type { AnyQuery, Page, Row, RowValue } from '../api/query-types.js';
 import type { Update, UpdateOptions } from '../api/update-types.js';
@@ -63,15 +64,14 @@ export function recordBucket(
       const listed = Array.from(keys);
       return recorder.get(listed, given?.consistency, () => bucket.getMany(listed, given));
     },
-    putMany: (items, { onProgress, concurrency, ...shared } = {}) =>
-      writeAll(
+    putMany: (items, { onProgress, concurrency, ...given } = {}) => {
+      const shared = inBulk(given);
+      return writeAll(
         items,
         ({ key, value, ...own }) => ({ done: recorder.put(key, value, { ...shared, ...own }), bytes: 0 }),
-        {
-          onProgress,
-          concurrency,
-        },
-      ),
+        { onProgress, concurrency },
+      );
+    },
     query: (query: AnyQuery) => recorder.query(query),
     update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => recorder.update(key, update, given),
     ...recordJobs(bucket, nameOf(bucket), chronicle),

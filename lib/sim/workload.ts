@@ -18,16 +18,17 @@ export interface Item {
 /** Where a write's context comes from: the client's last get or put of the key. */
 type Guard = 'none' | 'context' | 'ifUnchanged' | 'ifAbsent';
 
+interface Put {
+  readonly key: string;
+  readonly value: Item;
+  readonly indexes: Indexes;
+  readonly ttlMs?: number;
+}
+
 /** One call by a client. `via` picks among the nodes that there are by then. */
 export type Operation = { readonly bucket: BucketName; readonly via?: number } & (
-  | {
-      readonly op: 'put';
-      readonly key: string;
-      readonly value: Item;
-      readonly indexes: Indexes;
-      readonly guard: Guard;
-      readonly ttlMs?: number;
-    }
+  | ({ readonly op: 'put'; readonly guard: Guard } & Put)
+  | { readonly op: 'putMany'; readonly items: readonly (Put & { readonly ifAbsent: boolean })[] }
   | { readonly op: 'update'; readonly key: string; readonly update: Operators }
   | { readonly op: 'delete'; readonly key: string; readonly guard: Guard }
   | { readonly op: 'get'; readonly key: string; readonly r?: number }
@@ -54,6 +55,7 @@ export class Workload {
       claim: extra(),
       increment: extra(),
       put,
+      putMany: 2,
       delete: dice.between(2, 15),
       get: dice.between(5, 20),
       query,
@@ -76,18 +78,14 @@ export class Workload {
       dice.weighted({ none: bucket === 'plain' ? 8 : 2, context: 3, ifUnchanged: 1, ifAbsent: 0.5 });
     const op = dice.weighted(this.#weights);
     switch (op) {
-      case 'put': {
-        const value = { id, colour: dice.pick(COLOURS), size: drawSize(dice) };
-        const tags = COLOURS.filter(() => dice.chance(0.25));
-        return {
-          op,
-          ...common,
-          key: this.key(),
-          value,
-          indexes: { colour_bin: value.colour, size_int: value.size, tag_bin: tags },
-          guard: guard(),
-          ...(this.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
-        };
+      case 'put':
+        return { op, ...common, ...this.#put(id), guard: guard() };
+      case 'putMany': {
+        const item = (_: unknown, at: number): Put & { ifAbsent: boolean } => ({
+          ...this.#put(id + at / 10),
+          ifAbsent: dice.chance(0.05),
+        });
+        return { op, ...common, items: Array.from({ length: dice.between(2, 8) }, item) };
       }
       case 'update':
         return {
@@ -113,6 +111,18 @@ export class Workload {
       case 'nextPage':
         return { op, ...common };
     }
+  }
+
+  #put(id: number): Put {
+    const dice = this.#dice;
+    const value = { id, colour: dice.pick(COLOURS), size: drawSize(dice) };
+    const tags = COLOURS.filter(() => dice.chance(0.25));
+    return {
+      key: this.key(),
+      value,
+      indexes: { colour_bin: value.colour, size_int: value.size, tag_bin: tags },
+      ...(this.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
+    };
   }
 
   #query(bucket: BucketName): AnyQuery {
@@ -155,6 +165,8 @@ export class Client {
         const options = { ...this.#guard(operation), indexes: operation.indexes, ttlMs: operation.ttlMs, via };
         return this.#remember(operation, await bucket.put(operation.key, operation.value, options));
       }
+      case 'putMany':
+        return bucket.putMany(operation.items, { via }).then(() => {});
       case 'update':
         return this.#remember(operation, await bucket.update(operation.key, operation.update, { upsert: {}, via }));
       case 'delete':

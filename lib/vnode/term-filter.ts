@@ -4,7 +4,7 @@ const WORDS_PER_BLOCK = 8;
 /** At this many bits an item, about one query in a hundred reads a vnode for nothing. */
 const BITS_PER_ITEM = 10;
 
-/** FNV-1a over `text`, going on from `hash`. It is never stored. */
+/** FNV-1a over `text`, going on from `hash`. */
 export function hashOf(text: ByteString, hash: number = 0x811c9dc5 | 0): number {
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
   return hash;
@@ -23,18 +23,25 @@ function scramble(hash: number): number {
 
 /** A Bloom filter of hashes. Each sets five bits within one cache line. It never forgets, so it is rebuilt when worn. */
 export class TermFilter {
-  readonly #words: Int32Array;
+  readonly words: Int32Array;
   readonly #blocks: number;
   /** How many distinct items it holds, near enough. */
   size = 0;
+  /** How many of them were there when it was built. */
+  builtSize = 0;
 
   constructor(bytes: number) {
     this.#blocks = Math.max(1, bytes / (4 * WORDS_PER_BLOCK)) | 0;
-    this.#words = new Int32Array(this.#blocks * WORDS_PER_BLOCK);
+    this.words = new Int32Array(this.#blocks * WORDS_PER_BLOCK);
   }
 
   get capacity(): number {
-    return (this.#words.length * 32) / BITS_PER_ITEM;
+    return (this.words.length * 32) / BITS_PER_ITEM;
+  }
+
+  /** Whether another would be much emptier. One that was too small when it was built is not built again for that. */
+  get isWorn(): boolean {
+    return this.size > Math.max(this.capacity, 2 * this.builtSize);
   }
 
   add(hash: number): void {
@@ -46,7 +53,7 @@ export class TermFilter {
   }
 
   #visit(hash: number, sets: boolean): boolean {
-    const words = this.#words;
+    const words = this.words;
     const spread = scramble(hash);
     const block = ((spread >>> 1) % this.#blocks) * WORDS_PER_BLOCK;
     let bits = scramble(spread + 1);
