@@ -6,6 +6,23 @@ import { type Item, runWriters, type Subject, type SubjectKind } from '../subjec
 export const ringdex: SubjectKind = kindOf('ringdex', []);
 export const resident: SubjectKind = kindOf('ringdex, resident', ['unique_bin', 'group_bin', 'rank_int']);
 
+/** The default cluster, loaded by one call of `putMany` in place of the writers. */
+export const inBulk: SubjectKind = {
+  name: 'ringdex, putMany',
+  async open(options): Promise<Subject> {
+    const subject = await ringdex.open(options);
+    const load = async (items: readonly Item[]): Promise<void> => {
+      const puts = items.map((item) => ({ key: item.key, value: item.value, indexes: indexesOf(item) }));
+      await subject.cluster!.bucket('items').putMany(puts);
+    };
+    return { ...subject, load };
+  },
+};
+
+function indexesOf({ unique, group, rank }: Item): { unique_bin: string; group_bin: string; rank_int: number } {
+  return { unique_bin: unique, group_bin: group, rank_int: rank };
+}
+
 function kindOf(name: string, residents: readonly string[]): SubjectKind {
   return {
     name,
@@ -20,8 +37,7 @@ function kindOf(name: string, residents: readonly string[]): SubjectKind {
 }
 
 export function subjectOf(bucket: PortableBucket<Item['value']>, close: () => Promise<void>): Subject {
-  const put = ({ key, value, unique, group, rank }: Item): Promise<unknown> =>
-    bucket.put(key, value, { indexes: { unique_bin: unique, group_bin: group, rank_int: rank } });
+  const put = (item: Item): Promise<unknown> => bucket.put(item.key, item.value, { indexes: indexesOf(item) });
   return {
     load: (items, writers) => runWriters(items, writers, put),
     byUnique: async (term) => (await bucket.query({ index: 'unique_bin', eq: term })).rows,

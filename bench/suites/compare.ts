@@ -63,10 +63,11 @@ function tabulate(title: string, outcomes: ReadonlyMap<string, Outcome>): Table[
     { title: `${title}: p99`, rows: rows((one) => figures(one, 'p99Ms')) },
     {
       title: `${title}: resources`,
-      rows: rows(({ peakBytes, diskBytes, openMs, loopHeldMs }) => ({
+      rows: rows(({ peakBytes, diskBytes, openMs, reopened, loopHeldMs }) => ({
         'peak RSS MB': peakBytes / 1e6,
         'disk MB': diskBytes / 1e6,
         'reopen ms': openMs,
+        'then one row ms': reopened.medianMs,
         'event loop held ms': loopHeldMs ?? '',
       })),
     },

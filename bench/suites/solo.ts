@@ -29,6 +29,8 @@ export interface Outcome {
   readonly peakBytes: number;
   readonly diskBytes: number;
   readonly openMs: number;
+  /** The first kind of query again, straight after that. */
+  readonly reopened: Latency;
   readonly loopHeldMs: number | undefined;
 }
 
@@ -55,15 +57,17 @@ const latencies: Record<string, Latency> = {};
 for (const shape of workload.shapes) latencies[shape.name] = await measure(subject, shape);
 assert.deepEqual(subject.cluster?.status().warnings.filter((text) => text.includes('resident')) ?? [], []);
 const loopHeldMs = subject.cluster && (await scanAll(subject.cluster));
-const peakBytes = process.resourceUsage().maxRSS * 1024;
 await subject.close();
 const files = readdirSync(dir, { recursive: true, encoding: 'utf8' });
 const diskBytes = files.reduce((sum, file) => sum + statSync(join(dir, file)).size, 0);
 const openMs = await timeMs(async () => (subject = await kind.open(options)));
-checkRows(kind.name, await subject.page(0, 1), [workload.row(0)]);
+const reopened = await measure(subject, workload.shapes[0]!);
+const peakBytes = process.resourceUsage().maxRSS * 1024;
 await subject.close();
 const putsPerSecond = (1000 * trial.objects) / loadMs;
-console.log(JSON.stringify({ putsPerSecond, latencies, peakBytes, diskBytes, openMs, loopHeldMs } satisfies Outcome));
+console.log(
+  JSON.stringify({ putsPerSecond, latencies, peakBytes, diskBytes, openMs, reopened, loopHeldMs } satisfies Outcome),
+);
 
 async function measure(open: Subject, { probes }: Shape): Promise<Latency> {
   const samplesMs: number[] = [];

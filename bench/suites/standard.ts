@@ -3,12 +3,12 @@ import { type Contender, race } from '../measure.js';
 import type { SubjectKind } from '../subject.js';
 import { floor } from '../subjects/floor.js';
 import { overPb } from '../subjects/over-pb.js';
-import { resident, ringdex } from '../subjects/ringdex.js';
+import { inBulk, resident, ringdex } from '../subjects/ringdex.js';
 import type { Settings, Table, TableRow } from '../suite.js';
 import { makeWorkload, type Shape, type Workload } from '../workload.js';
 
 /** Ratios are to the first. */
-const kinds: readonly SubjectKind[] = [floor, ringdex, resident, overPb];
+const kinds: readonly SubjectKind[] = [floor, ringdex, resident, inBulk, overPb];
 const writers = 64;
 
 interface Loaded extends Contender {
@@ -25,7 +25,9 @@ export async function standard(settings: Settings): Promise<Table[]> {
   const queries: TableRow[] = [];
   await withLoaded(settings, workload, false, async (loaded) => {
     puts.push(...putRows('off', loaded));
-    for (const shape of workload.shapes) queries.push(...(await queryRows(shape, loaded)));
+    // Once loaded, it is the same as the plain one.
+    const distinct = loaded.filter(({ name }) => name !== inBulk.name);
+    for (const shape of workload.shapes) queries.push(...(await queryRows(shape, distinct)));
   });
   await withLoaded(settings, workload, true, async (loaded) => {
     puts.push(...putRows('on', loaded));

@@ -14,7 +14,8 @@ export interface Mounted {
   readonly mirror: Mirror;
 }
 
-const SAVED_ITEMS_MIN = 10_000;
+/** An emptier filter is quick to build again, and its file would be large beside the store. */
+const SAVED_FILL_MIN = 1 / 32;
 
 /** A node's store with its journal. LevelDB refuses all writes after one fails, so then it is opened again. */
 export class Volume {
@@ -91,14 +92,13 @@ export class Volume {
 
   /** Before a clean stop: syncs the store, and saves its filter if that would take long to build again. */
   async finish(): Promise<void> {
-    const { store, journal, mirror } = this.#mounted ?? {};
-    const isWorthSaving = store?.aside && (mirror!.filter?.size ?? 0) >= SAVED_ITEMS_MIN;
-    if (this.isSynced && (!isWorthSaving || this.#filterSavedAt === journal!.batches)) return;
+    const isSaved = this.#filterSavedAt === this.#mounted?.journal.batches;
+    if (this.isSynced && (isSaved || !filterToSave(this.#mounted))) return;
     const mounted = await this.forWriting();
-    // Once the batch that it names cannot be lost, no other can come to have that number.
+    // Once the batch that the file names cannot be lost, no other can come to have that number.
     await this.commit(mounted, [], [], true);
-    const { filter } = mounted.mirror;
-    if (isWorthSaving && filter) await store.aside?.write(encodeFilter(filter, mounted.journal.identity));
+    const filter = filterToSave(mounted);
+    if (filter) await mounted.store.aside!.write(encodeFilter(filter, mounted.journal.identity));
   }
 
   async close(): Promise<void> {
@@ -139,4 +139,9 @@ export class Volume {
     mounted?.mirror.evictAll();
     await mounted?.store.close();
   }
+}
+
+function filterToSave(mounted: Mounted | undefined): TermFilter | undefined {
+  const filter = mounted?.store.aside && mounted.mirror.filter;
+  return filter && filter.size >= filter.capacity * SAVED_FILL_MIN ? filter : undefined;
 }

@@ -23,6 +23,8 @@ interface AsGiven<Format> {
 
 /** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
 const SYNC_GETS_MAX = 128;
+/** Freeing a read no larger than this is not worth another trip. */
+const KEPT_BYTES_MAX = 65_536;
 
 /** Keys go in as UTF-8, one character per byte, which keeps their order. */
 export class LevelStore implements Store {
@@ -60,7 +62,7 @@ export class LevelStore implements Store {
     return this.#read<Uint8Array>(span, bounds, false).catch(rethrow);
   }
 
-  async #read<Read>({ gte, lt }: Span, bounds: ReadBounds, asText: boolean): Promise<Chunk<Read>> {
+  async #read<Read extends Value>({ gte, lt }: Span, bounds: ReadBounds, asText: boolean): Promise<Chunk<Read>> {
     const { countMax, bytesMax, reverse } = bounds;
     const valueEncoding = asText && this.#keepsBytes ? 'utf8' : undefined;
     const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: asText };
@@ -68,11 +70,17 @@ export class LevelStore implements Store {
     try {
       const pairs = await iterator.nextv(countMax);
       // Only an empty read is the end. After a read that reached it, this one costs nothing.
-      if (pairs.length === 0 || (await iterator.nextv(1)).length === 0) return { pairs, more: false };
-      // LevelDB skips an unreadable block and reports it only at the end of the range, so go there.
-      iterator.seek(reverse ? '' : AFTER);
-      await iterator.nextv(1);
-      return { pairs, more: true };
+      const more = pairs.length > 0 && (await iterator.nextv(1)).length > 0;
+      if (more) {
+        // LevelDB skips an unreadable block and reports it only at the end of the range, so go there.
+        iterator.seek(reverse ? '' : AFTER);
+        await iterator.nextv(1);
+      } else if (sizeOf(pairs) > KEPT_BYTES_MAX) {
+        // Another read frees the binding's copy of this one, which may otherwise last until a full collection.
+        iterator.seek(reverse ? gte : `${pairs.at(-1)![0]}\0`);
+        await iterator.nextv(1);
+      }
+      return { pairs, more };
     } finally {
       await iterator.close();
     }
@@ -102,6 +110,10 @@ export class LevelStore implements Store {
   close(): Promise<void> {
     return this.#level.close().catch(rethrow);
   }
+}
+
+function sizeOf(pairs: Chunk<Value>['pairs']): number {
+  return pairs.reduce((bytes, pair) => bytes + pair[0].length + pair[1].length, 0);
 }
 
 /** Throws abstract-level's error as a `StoreError`. */

@@ -8,6 +8,7 @@ import { parseCondition } from '../../lib/index/condition.js';
 import { encodePlace } from '../../lib/index/place.js';
 import { encodeTerm } from '../../lib/index/term.js';
 import { Journal } from '../../lib/node/journal.js';
+import { encodeFilter } from '../../lib/node/saved-filter.js';
 import { encodeContext } from '../../lib/object/context.js';
 import { bucketId } from '../../lib/object/id.js';
 import { locate, mappingBucket, mappingKey } from '../../lib/object/lookup.js';
@@ -16,6 +17,8 @@ import { continuationAfter } from '../../lib/query/continuation.js';
 import { partitionOf } from '../../lib/ring/partition.js';
 import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
 import { logRecord } from '../../lib/vnode/fold.js';
+import { filedHash } from '../../lib/vnode/mirror.js';
+import { TermFilter } from '../../lib/vnode/term-filter.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
 import { pairsIn } from './files.js';
 
@@ -234,4 +237,15 @@ test('a declared index and an unfinished job in the control file, and a stored m
   const [, record] = (await pairsIn(join(dir, 'n1'))).find(([key]) => key[0] === 'o' && key.slice(5) === mappingId);
   const stamp = record[5];
   expect(record.slice(4)).toBe(`\x93${stamp}\x01\x91\x97${stamp}\0\0\xa0\x90\x90\xc4\0`);
+});
+
+test('a saved term filter, whose version must go up if its bits move', () => {
+  const filter = new TermFilter(64);
+  for (const key of [`o\x02\x2d\x02\x2c${ID}`, `e${BUCKET}f_bin\0\x02\x2dterm\0key`]) filter.add(filedHash(key));
+  const saved = encodeFilter(filter, { storeId: 'store', batches: 7 });
+  const [sum, ...rest] = new Uint32Array(saved.buffer);
+  expect(sum).toBe(crc32(Buffer.concat([Buffer.from('store 7'), saved.subarray(4)])));
+  expect(rest).toEqual([
+    1, 2, 0, 2164260864, 4096, 16384, 32768, 8388640, 33554432, 8, 2147483648, 0, 0, 0, 0, 0, 0, 0, 0,
+  ]);
 });

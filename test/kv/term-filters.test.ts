@@ -96,3 +96,16 @@ test.each(['entries', 'object'] as const)('a filter built without the lost %s le
   expect(objectsRepaired + entriesRepaired).toBeGreaterThan(0);
   await expectFound(bucket, 0);
 });
+
+test('a filter that is worn out by terms that are gone is built again', async () => {
+  const { bucket } = await scene({ nodes: 1, memoryBytes: 2 ** 20 });
+  const readsFor = (eq) => entryReads('n_int', () => keysOf(bucket, { index: 'n_int', eq }));
+  const rewrite = (round) => bucket.put('k', 1, { indexes: { n_int: keysUpTo(500).map((_, at) => 500 * round + at) } });
+  await rewrite(0);
+  await rewrite(1);
+  expect(await readsFor(7)).toBeGreaterThan(0);
+  // The filter has room for 67,000 items, and each round adds 1,500.
+  for (let round = 2; round <= 50; round++) await rewrite(round);
+  await expect.poll(() => readsFor(7), { interval: 1 }).toBe(0);
+  expect(await keysOf(bucket, { index: 'n_int', eq: 25_007 })).toEqual(['k']);
+});
