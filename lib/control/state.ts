@@ -32,7 +32,8 @@ export interface IndexState {
   readonly path: string | null;
   readonly lookup: boolean;
   readonly unique: boolean;
-  readonly resident: boolean;
+  /** It alone changes in place, since queries take another object for an index with other entries. */
+  resident: boolean;
   readonly state: 'building' | 'ready' | 'failed' | 'dropping';
 }
 

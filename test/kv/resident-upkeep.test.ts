@@ -44,3 +44,15 @@ test('a scan from memory lets a starved event loop turn', async () => {
   isStarved = true;
   expect(await turnsDuring(() => bucket.query({ index: 'n_int' }))).toBe(true);
 });
+
+test('making an index resident does not end the queries that are reading it', async () => {
+  const { bucket } = await scene();
+  await numbered(bucket, 30);
+  await build(bucket, 'n_int', { path: 'n' });
+  const terms = [];
+  // A limit on its rate makes the stream read ten rows at a time.
+  for await (const { term } of bucket.stream({ index: 'n_int', recordsPerSecond: 100 })) {
+    if (terms.push(term) === 1) await build(bucket, 'n_int', { path: 'n', resident: true });
+  }
+  expect(terms).toEqual([...Array(30).keys()]);
+});
