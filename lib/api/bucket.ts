@@ -2,12 +2,13 @@ import type { BucketProps } from '../control/options.js';
 import { resolveQuorum } from '../control/props.js';
 import type { Job } from '../jobs/types.js';
 import type { Address } from '../kv/address.js';
+import { BulkWriter } from '../kv/bulk.js';
 import { getObject } from '../kv/get.js';
 import type { ReadNeeds } from '../kv/read.js';
 import { withOutcome } from '../kv/write.js';
 import { preferenceList } from '../ring/ring.js';
 import type { Bucket } from './bucket-types.js';
-import { checkIterable, mapBounded, type Started, writeAll } from './bulk.js';
+import { checkIterable, mapBounded } from './bulk.js';
 import { type Checks, callable, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
 import { explainQuery } from './explain.js';
 import { createIndex, dropIndex, listIndexes } from './indexes.js';
@@ -41,11 +42,11 @@ import type {
   UpdateWhereOptions,
 } from './update-types.js';
 import { startWhere, updateKey } from './updates.js';
+import { type Started, writeAll } from './write-all.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
   durabilityOf,
-  inBulk,
   prepareDelete,
   preparePut,
   submit,
@@ -57,6 +58,11 @@ const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
 const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
 const ITEM_CHECKS: Checks = { key: later, value: later, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
 const PUT_MANY_CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WRITE_CHECKS };
+
+/** A write's error that does not yet say what became of it came before anything was sent. */
+function refuse(error: unknown): never {
+  throw withOutcome(error, false);
+}
 
 export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text> {
   readonly name: string;
@@ -95,16 +101,16 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
       checkOptions('putMany', options, PUT_MANY_CHECKS);
       durabilityOf(scope, options);
     });
-    const shared = inBulk(options);
+    const bulk = new BulkWriter();
     const start = (item: PutManyItem<Value>): Started => {
       checkOptions('an item of putMany', item, ITEM_CHECKS);
       const write = preparePut(scope, item.key, item.value, item);
-      return {
-        done: scope.engine.run(() => submit(scope, write, shared)),
-        bytes: write.change.content!.value.length,
-      };
+      const done = scope.engine.run(() => submit(scope, write, options, bulk)).catch(refuse);
+      return { done, bytes: write.change.content!.value.length };
     };
-    return writeAll(items, start, options);
+    const { concurrency, onProgress, signal } = options;
+    const { closure, runtime } = scope.engine.control;
+    return writeAll(items, start, { concurrency, onProgress, signal, closure, clock: runtime.clock });
   }
 
   update(
@@ -211,9 +217,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
       this.#scope.quota?.admit('writes');
       return work();
     };
-    return this.#scope.engine.run(admitted).catch((error: unknown) => {
-      throw withOutcome(error, false);
-    });
+    return this.#scope.engine.run(admitted).catch(refuse);
   }
 
   #needs(subject: string, options: GetOptions): ReadNeeds {

@@ -57,7 +57,8 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   }
   if (!existing) checkLimit('indexesMax', indexesOf(scope).length + 1, 'the number of declared indexes');
   if (!isLive) control.catalog.setIndex(scope.bucket, field, wanted);
-  else if (existing.resident !== resident) control.catalog.setIndex(scope.bucket, field, Object.assign(existing, { resident }));
+  else if (existing.resident !== resident)
+    control.catalog.setIndex(scope.bucket, field, Object.assign(existing, { resident }));
   const job =
     (isLive && foreman.jobOn(scope.bucket, field)) ||
     foreman.start({ kind: 'createIndex', bucket: scope.bucket, recordsPerSecond, order: field });

@@ -23,7 +23,7 @@ export interface WireQueryOptions {
   readonly [WIRE]?: { readonly after: { readonly term: Key | number | bigint; readonly key: Key } };
 }
 
-/** On each sibling that such a handle returns. The stamp is unique to the write. */
+/** On each sibling that such a handle returns. No other write of the key has its stamp. */
 export interface WireSibling {
   readonly [WIRE]: { readonly stamp: number; readonly attributes: Attributes };
 }

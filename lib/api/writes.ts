@@ -27,7 +27,7 @@ interface InBulk {
   readonly [BULK]?: BulkWriter;
 }
 
-/** The puts that are given the result share their messages. */
+/** For the simulator, which records a `putMany` as its puts: those that are given the result share their messages. */
 export function inBulk<Options extends WriteOptions>(options: Options): Options & InBulk {
   return { ...options, [BULK]: new BulkWriter() };
 }
@@ -63,9 +63,9 @@ export function submit(
   scope: Scope,
   { address, change, terms }: PreparedWrite,
   options: WriteOptions & InBulk,
+  bulk: BulkWriter | undefined = options[BULK],
 ): Promise<StoredObject> {
   const durability = durabilityOf(scope, options);
-  const bulk = options[BULK];
   return scope.request(change.content ? 'put' : 'delete', options, (call) => {
     const intent = changeIntent(call, address, change, terms);
     return bulk ? bulk.write(call, address, intent, durability) : writeObject(call, address, intent, durability);

@@ -66,6 +66,13 @@ export class Call implements Queuer {
     return now < this.#deadline ? now : undefined;
   }
 
+  /** A call with the same options and deadline, whose failures this one does not learn of. */
+  fork(): Call {
+    const twin = new Call(this.control, this.#options);
+    twin.#deadline = this.#deadline;
+    return twin;
+  }
+
   /** Starts the timeout again. */
   renew(): void {
     this.#deadline = this.#now + this.timeoutMs;

@@ -93,7 +93,7 @@ export class Control implements Authority {
   /** Shards that a request is waiting for. They are healed first. */
   readonly wanted = new Set<Shard>();
   closing = false;
-  /** Whether some store is too large to keep at hand. */
+  /** Whether some node's store says that it `isLarge`. */
   isLarge = false;
   /** When a client's request last began. */
   lastRequestAt = -Infinity;

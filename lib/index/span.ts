@@ -22,6 +22,11 @@ export function beyond(span: Span, last: ByteString, reverse = false): Span {
   return reverse ? { gte: span.gte, lt: last } : { gte: `${last}\0`, lt: span.lt };
 }
 
+/** What is left of a span once a scan has come to `next`. */
+export function from(span: Span, next: ByteString, reverse: boolean): Span {
+  return reverse ? { gte: span.gte, lt: `${next}\0` } : { gte: next, lt: span.lt };
+}
+
 export function overlap(one: Span, other: Span): Span {
   return { gte: one.gte > other.gte ? one.gte : other.gte, lt: one.lt < other.lt ? one.lt : other.lt };
 }

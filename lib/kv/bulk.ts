@@ -1,4 +1,5 @@
 import type { Call } from '../control/call.js';
+import { RingdexError } from '../errors.js';
 import { liveAt } from '../object/expiry.js';
 import type { Stamp, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
@@ -57,7 +58,8 @@ function needsMappings({ control }: Call, { bucket }: Address): boolean {
 
 /** Settles every rider. */
 async function writeGroup(group: readonly Rider[]): Promise<void> {
-  const { call, durability } = group[0]!;
+  const call = group[0]!.call.fork();
+  const { durability } = group[0]!;
   const addresses = group.map(({ address }) => address);
   const replication = new Replication(call, addresses, durability);
   let reads: Read[];
@@ -69,7 +71,8 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
       pr: 0,
       reserveMs: call.timeoutMs * READ_RESERVE,
     });
-  } catch {
+  } catch (error) {
+    if (!(error instanceof RingdexError)) return group.forEach(({ reject }) => reject(error));
     // Alone, a plain overwrite can do without a current replica, and any other gets its own error.
     return group.forEach(sendAlone);
   }
@@ -78,6 +81,7 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
   const stored: (StoredObject | undefined)[] = [];
   const done = replication.run((stamp) =>
     group.flatMap((rider, at) => {
+      rider.call.coordinator = call.coordinator;
       const next = (stored[at] = compose(rider, lives[at], now, stamp));
       return next ? versionOf(rider.address.id, rider.address.partition, next) : [];
     }),

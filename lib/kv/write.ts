@@ -20,6 +20,7 @@ class Redefined extends Error {}
 
 /** The share of its time that a write keeps back from a read that it may not need. */
 export const READ_RESERVE = 0.6;
+const ANY_READ_RESERVE = 0.5;
 
 /** Every write: reads one current replica, works out the whole next version once, and replicates that. */
 export function writeObject(
@@ -126,7 +127,7 @@ class Write {
   /** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
   async #readAny(): Promise<StoredObject | undefined> {
     try {
-      return (await this.#read('any', 0.5))[0]!.object;
+      return (await this.#read('any', ANY_READ_RESERVE))[0]!.object;
     } catch (error) {
       if (!isUnavailable(error)) throw error;
       return;

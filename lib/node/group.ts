@@ -14,8 +14,8 @@ type Group = readonly Request<'put'>[];
 
 /** What the store holds of a group's objects. Those that are new, and come only once, are left out. */
 export interface Held {
-  /** The hashes of their ids, which are quicker to look for than their keys. */
-  readonly hashes: ReadonlySet<number>;
+  /** The hashes of the ids to look up in `records`. Ruling out the others by hash spares building their keys. */
+  readonly tracked: ReadonlySet<number>;
   readonly records: Map<ByteString, Uint8Array | undefined>;
 }
 
@@ -25,13 +25,14 @@ function keyOf(vnode: number, { partition, id }: Version): ByteString {
 
 /** A damaged record counts as absent, and what removes its entries is appended to `batch`. */
 export async function readHeld({ store, mirror }: Mounted, batch: Operation[], group: Group): Promise<Held> {
-  const [seen, hashes] = [new Set<number>(), new Set<number>()];
+  const [seen, tracked] = [new Set<number>(), new Set<number>()];
   const keys: ByteString[] = [];
   for (const { vnode, versions } of group) {
     for (const version of versions) {
       const mayHave = mirror.mayHave(version.hash, vnode);
       if (mayHave) keys.push(keyOf(vnode, version));
-      (mayHave || seen.has(version.hash) ? hashes : seen).add(version.hash);
+      if (mayHave || seen.has(version.hash)) tracked.add(version.hash);
+      seen.add(version.hash);
     }
   }
   const found = await store.getMany(keys);
@@ -41,7 +42,7 @@ export async function readHeld({ store, mirror }: Mounted, batch: Operation[], g
     await discardDamaged(store, batch, group, key);
     records.set(key, undefined);
   }
-  return { hashes, records };
+  return { tracked, records };
 }
 
 /** A damaged record cannot say which entries are its own, so they are searched for. A sync may not replace one. */
@@ -57,13 +58,13 @@ async function discardDamaged(store: Store, batch: Operation[], group: Group, ke
 export function planGroup(
   batch: Operation[],
   group: Group,
-  { hashes, records }: Held,
+  { tracked, records }: Held,
 ): { notes: Note[]; kept: number[] } {
   const notes: Note[] = [];
   const kept = group.map(({ vnode, versions }) => {
     const before = notes.length;
     for (const version of versions) {
-      const key = hashes.has(version.hash) && keyOf(vnode, version);
+      const key = tracked.has(version.hash) ? keyOf(vnode, version) : undefined;
       const record = key ? records.get(key) : undefined;
       const held = record && decodeRecord(record);
       if (held && held.stamp >= version.stamp) continue;

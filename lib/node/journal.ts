@@ -13,12 +13,6 @@ const JOURNAL = 'j';
 
 export type Note = Changed;
 
-/** Which store this is, and how far it has got. */
-export interface StoreIdentity {
-  readonly storeId: string;
-  readonly batches: number;
-}
-
 /** Past this much, in rough bytes, the journal is due to be emptied into the log. */
 const PENDING_BYTES_MAX = 256 * 1024;
 const NOTE_BYTES = 48;
@@ -66,10 +60,6 @@ export class Journal {
   /** How many batches the store has been given. */
   get batches(): number {
     return this.#batches;
-  }
-
-  get identity(): StoreIdentity {
-    return { storeId: this.#storeId, batches: this.#batches };
   }
 
   get isEmpty(): boolean {

@@ -51,7 +51,8 @@ export class Node {
 
   handle(request: Request, respond: (reply: Reply) => void): void {
     const resolve = (body: Answer<Op>): void => respond({ ok: true, body });
-    const reject = (error: unknown): void => respond(this.#failure(error));
+    // A bug is thrown on its own, not into the writer that met it.
+    const reject = (error: unknown): void => void Promise.resolve().then(() => respond(this.#failure(error)));
     if (request.op === 'put') this.#writer.put({ request, resolve, reject });
     else this.#answer(request).then(resolve, reject);
   }
@@ -150,7 +151,7 @@ export class Node {
   async #readCaughtUp<Result>(step: FoldStep, read: (store: Store) => Promise<Result>): Promise<Result> {
     if (step.span.gte === '') {
       // A full fold does not need the log, so it still works on a disk that takes no writes.
-      await (step.since === undefined ? this.#writer.between() : this.#writer.alone(() => Promise.resolve()));
+      await (step.since === undefined ? this.#writer.idle() : this.#writer.alone(() => Promise.resolve()));
     }
     return this.#read(read);
   }

@@ -1,32 +1,38 @@
 // A term filter as a stopped node leaves it beside its store, to spare the next start a read of the whole store.
+// The store's last batch holds a receipt for it, so no file can pass for the filter of another history.
 import { crc32 } from 'node:zlib';
+import { startingWith } from '../index/span.js';
+import type { Operation, Store } from '../runtime/store.js';
 import { TermFilter } from '../vnode/term-filter.js';
-import type { StoreIdentity } from './journal.js';
 
+const RECEIPT = 'f';
 /** It goes up with any change to the hashes or the filter. Words are in the machine's byte order, which this also shows. */
 const VERSION = 1;
-const HEADER_BYTES = 16;
+const HEADER_BYTES = 12;
 
-/** A filter is right only for the store that it saw, and only until the next batch. */
-function checksum({ storeId, batches }: StoreIdentity, saved: Uint8Array): number {
-  return crc32(saved.subarray(4), crc32(`${storeId} ${batches}`));
+/** The file, and what to add to the batch that will have this number. */
+export function encodeFilter(filter: TermFilter, batch: number): { file: Uint8Array; receipt: Operation } {
+  const words = new Uint32Array(HEADER_BYTES / 4 + filter.words.length);
+  words.set([VERSION, filter.size, filter.builtSize]);
+  words.set(filter.words, HEADER_BYTES / 4);
+  const file = new Uint8Array(words.buffer);
+  return { file, receipt: { key: RECEIPT, value: `${batch} ${crc32(file)}` } };
 }
 
-export function encodeFilter(filter: TermFilter, store: StoreIdentity): Uint8Array {
-  const saved = new Uint32Array(HEADER_BYTES / 4 + filter.words.length);
-  saved.set([0, VERSION, filter.size, filter.builtSize]);
-  saved.set(filter.words, HEADER_BYTES / 4);
-  const bytes = new Uint8Array(saved.buffer);
-  saved[0] = checksum(store, bytes);
-  return bytes;
-}
-
-/** Undefined unless it is whole, up to date, and as large as a new one of `filterBytes` would be. */
-export function decodeFilter(saved: Uint8Array, store: StoreIdentity, filterBytes: number): TermFilter | undefined {
+/** Undefined unless it is whole, was saved with the store's last batch, and is as large as a new one would be. */
+export async function loadFilter(
+  store: Store,
+  lastBatch: number,
+  filterBytes: number,
+): Promise<TermFilter | undefined> {
+  if (!store.aside) return;
+  const { pairs } = await store.readText(startingWith(RECEIPT), { countMax: 1, bytesMax: 1024 });
+  const [batch, sum] = pairs[0]?.[1].split(' ').map(Number) ?? [];
+  const file = batch === lastBatch && (await store.aside.read());
+  if (!file || crc32(file) !== sum) return;
   const filter = new TermFilter(filterBytes);
-  if (saved.length !== HEADER_BYTES + filter.words.byteLength) return;
-  const [sum, version, size, builtSize] = new Uint32Array(Uint8Array.from(saved.subarray(0, HEADER_BYTES)).buffer);
-  if (version !== VERSION || sum !== checksum(store, saved)) return;
-  new Uint8Array(filter.words.buffer).set(saved.subarray(HEADER_BYTES));
+  const [version, size, builtSize] = new Uint32Array(Uint8Array.from(file.subarray(0, HEADER_BYTES)).buffer);
+  if (version !== VERSION || file.length !== HEADER_BYTES + filter.words.byteLength) return;
+  new Uint8Array(filter.words.buffer).set(file.subarray(HEADER_BYTES));
   return Object.assign(filter, { size, builtSize });
 }

@@ -5,13 +5,19 @@ import { ChangeFeed } from '../vnode/changes.js';
 import { Mirror } from '../vnode/mirror.js';
 import { TermFilter } from '../vnode/term-filter.js';
 import type { Authority } from './authority.js';
-import { Journal, type Note, type StoreIdentity } from './journal.js';
-import { decodeFilter, encodeFilter } from './saved-filter.js';
+import { Journal, type Note } from './journal.js';
+import { encodeFilter, loadFilter } from './saved-filter.js';
 
 export interface Mounted {
   readonly store: Store;
   readonly journal: Journal;
   readonly mirror: Mirror;
+}
+
+/** Which store a node must find, and how far it must have got. */
+export interface StoreIdentity {
+  readonly storeId: string;
+  readonly batches: number;
 }
 
 /** An emptier filter is quick to build again, and its file would be large beside the store. */
@@ -95,10 +101,10 @@ export class Volume {
     const isSaved = this.#filterSavedAt === this.#mounted?.journal.batches;
     if (this.isSynced && (isSaved || !filterToSave(this.#mounted))) return;
     const mounted = await this.forWriting();
-    // Once the batch that the file names cannot be lost, no other can come to have that number.
-    await this.commit(mounted, [], [], true);
     const filter = filterToSave(mounted);
-    if (filter) await mounted.store.aside!.write(encodeFilter(filter, mounted.journal.identity));
+    const saved = filter && encodeFilter(filter, mounted.journal.batches + 1);
+    await this.commit(mounted, saved ? [saved.receipt] : [], [], true);
+    if (saved) await mounted.store.aside!.write(saved.file);
   }
 
   async close(): Promise<void> {
@@ -119,8 +125,7 @@ export class Volume {
     const store = await this.#disk.openStore(this.#node, false);
     try {
       const journal = await Journal.recover(store, this.#storeId, this.batches);
-      const saved = await store.aside?.read();
-      const filter = saved && decodeFilter(saved, journal.identity, this.#authority.filterBytes());
+      const filter = await loadFilter(store, journal.batches, this.#authority.filterBytes());
       this.#filterSavedAt = filter && journal.batches;
       this.#mounted = { store, journal, mirror: new Mirror(this.#authority.residentAllowance, filter) };
     } catch (error) {

@@ -47,8 +47,13 @@ export class Writer {
   }
 
   /** Like `alone`, but leaves the store and the log as they are. */
-  between(work: () => Promise<void> = (): Promise<void> => Promise.resolve()): Promise<void> {
+  between(work: () => Promise<void>): Promise<void> {
     return new Promise((resolve, reject) => this.#enqueue(() => work().then(resolve, reject)));
+  }
+
+  /** Resolves once all that is queued has been dealt with. */
+  idle(): Promise<void> {
+    return this.between(() => Promise.resolve());
   }
 
   #enqueue(work: Put | (() => Promise<void>)): void {

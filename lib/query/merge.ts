@@ -35,3 +35,17 @@ export function takeMerged(runs: readonly Run[], reverse: boolean, countMax: num
   }
   return ready;
 }
+
+/** The run that holds the next row, or may yet send it. */
+export function leaderOf<One extends Run>(runs: readonly One[], reverse: boolean): One | undefined {
+  let leader: One | undefined;
+  let best = '';
+  for (const run of runs) {
+    const { rows, rest } = run;
+    // In reverse, a row stands for the end of the span that it would begin.
+    const head = reverse ? (rows[0] === undefined ? rest?.lt : `${rows[0]}\0`) : (rows[0] ?? rest?.gte);
+    if (head === undefined || (leader && (reverse ? head <= best : head >= best))) continue;
+    [leader, best] = [run, head];
+  }
+  return leader;
+}

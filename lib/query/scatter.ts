@@ -6,7 +6,7 @@ import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { isTally, type ScanChunk, type ScanSpec } from '../vnode/spec.js';
 import type { Inquiry, RowSource } from './harvest.js';
-import { type Run, takeMerged } from './merge.js';
+import { leaderOf, type Run, takeMerged } from './merge.js';
 import { type Assignment, hasKept } from './planner.js';
 import { firstCount, firstProbe, largestChunk, nextProbe } from './sizing.js';
 
@@ -24,6 +24,7 @@ interface Source extends Run {
   readonly plannedAt: Stamp;
   countMax: number;
   probeMax: number;
+  isHeavy?: boolean | undefined;
 }
 
 /** Partitions that have no replica yet, and what is left to read of them. */
@@ -110,7 +111,10 @@ export class Scatter implements RowSource {
     const call = this.#call;
     const largest = largestChunk(this.#sources.length * (this.#territory.peers ?? 1));
     const byNode = new Map<NodeName, Source[]>();
+    const leader =
+      this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.#spec.selection.reverse);
     for (const source of this.#sources) {
+      if (source.isHeavy && source !== leader) continue;
       source.countMax = Math.min(source.countMax, largest.countMax);
       if (!source.rest || !isLow(source, this.#spec.output === 'objects' ? 1 : largest.bytesMax)) continue;
       const { node } = source.assignment;
@@ -156,6 +160,7 @@ export class Scatter implements RowSource {
     source.probeMax = nextProbe(source.probeMax, chunk.hasProbed);
     source.rows = source.rows.concat(chunk.rows);
     source.rest = chunk.rest;
+    source.isHeavy = chunk.isHeavy;
     // A tally keeps no rows, so only its caller's pace holds it back.
     source.countMax = isTally(this.#spec) ? firstCount(this.#wanted, 1 / this.#sources.length) : source.countMax * 2;
     return true;

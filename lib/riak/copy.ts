@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
-import { type Started, writeAll } from '../api/bulk.js';
+import { type Started, writeAll } from '../api/write-all.js';
 import { type Checks, callable, checkOptions, integer, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
 import { WIRE, type WireBucket, type WirePutOptions } from '../api/wire.js';

@@ -24,7 +24,7 @@ interface AsGiven<Format> {
 /** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
 const SYNC_GETS_MAX = 128;
 /** Freeing a read no larger than this is not worth another trip. */
-const KEPT_BYTES_MAX = 65_536;
+const KEPT_BYTES_MAX = 32_768;
 
 /** Keys go in as UTF-8, one character per byte, which keeps their order. */
 export class LevelStore implements Store {
@@ -77,6 +77,7 @@ export class LevelStore implements Store {
         await iterator.nextv(1);
       } else if (sizeOf(pairs) > KEPT_BYTES_MAX) {
         // Another read frees the binding's copy of this one, which may otherwise last until a full collection.
+        // Seeking past the range would do, but is slower.
         iterator.seek(reverse ? gte : `${pairs.at(-1)![0]}\0`);
         await iterator.nextv(1);
       }

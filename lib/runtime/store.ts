@@ -37,7 +37,7 @@ export interface Store {
   checkPresent?(): Promise<void>;
   /** Only a store in a directory has one. */
   readonly aside?: Aside | undefined;
-  /** Whether it has outgrown what it may keep mapped, so that reading all parts of it alike would thrash. */
+  /** Whether it is several times its share of the memory budget, so that reading less of it pays. */
   isLarge?(): Promise<boolean>;
   /** Roughly what the store takes on disk. */
   sizeBytes(): Promise<number>;

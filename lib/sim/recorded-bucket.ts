@@ -1,5 +1,5 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
-import { writeAll } from '../api/bulk.js';
+import { writeAll } from '../api/write-all.js';
 import { inBulk } from '../api/writes.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
 import type { AnyQuery, Page, Row, RowValue } from '../api/query-types.js';

@@ -2,7 +2,7 @@ import type { ByteString } from '../bytes.js';
 import type { Row } from '../index/span.js';
 
 /** What one costs on the heap, and each row in its list of ends. */
-const OVERHEAD = 256;
+const OVERHEAD = 480;
 const ROW_OVERHEAD = 8;
 
 /** Rows end to end in one buffer, which `rank` takes to be in order. After each come its details, and then a byte that says how long those are. */

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { type ByteString, decodeShort } from '../bytes.js';
 import type { Row, Span } from '../index/span.js';
 import { PackedRows } from './packed-rows.js';
@@ -38,7 +39,7 @@ export class RowSet {
     this.set(row, '');
   }
 
-  /** Applies the changes that wait, as a scan also does. This changes `sizeBytes`. */
+  /** Applies the changes that wait. Call it before a scan. It changes `sizeBytes`. */
   settle(): void {
     const waiting = this.#waiting;
     if (waiting.count === 0) return;
@@ -55,8 +56,8 @@ export class RowSet {
 
   /** Visits the rows of a span in order. Returns whether the visitor stopped before the last. */
   scan({ gte, lt }: Span, reverse: boolean, countMax: number, visit: RowVisitor): boolean {
+    assert(this.#waiting.count === 0, 'a row set must be settled before a scan');
     if (gte >= lt) return false;
-    this.settle();
     const [first, last] = [this.#blockAt(gte), this.#blockAt(lt)];
     const step = reverse ? -1 : 1;
     let left = countMax;

@@ -2,7 +2,7 @@ import type { ByteString } from '../bytes.js';
 import { compileFilter } from '../filter/match.js';
 import type { Condition } from '../index/condition.js';
 import { matches, rowsOf } from '../index/expression.js';
-import { beyond, contains, keyOf, type Row, type Span, termOf } from '../index/span.js';
+import { beyond, contains, from, keyOf, type Row, type Span, termOf } from '../index/span.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Store } from '../runtime/store.js';
 import type { ChangeFeed } from './changes.js';
@@ -12,7 +12,10 @@ import { narrow } from './narrow.js';
 import { ordered, Reading } from './reading.js';
 import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec, type Selection } from './spec.js';
 
-type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects'>;
+type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy'>;
+
+/** An object this many times a chunk's size is held back, or the merge would hold one for every vnode. */
+const HEAVY_CHUNKS = 8;
 
 /**
  * Each vnode's next chunk of a query. An object's entries are all on its vnode, so the whole query is worked out there.
@@ -41,12 +44,12 @@ export function scanVnodes(
   });
 }
 
-function chunkOf(reading: Reading, { rows, rest, objects }: Found): ScanChunk {
+function chunkOf(reading: Reading, { rows, rest, objects, isHeavy }: Found): ScanChunk {
   const { spec } = reading;
   const { entriesRead, objectsRead, hasProbed } = reading;
   const terms = spec.output === 'terms' ? tally(rows) : undefined;
   const sent = isTally(spec) ? [] : rows;
-  return { rows: sent, rest, count: rows.length, objects, terms, entriesRead, objectsRead, hasProbed };
+  return { rows: sent, rest, isHeavy, count: rows.length, objects, terms, entriesRead, objectsRead, hasProbed };
 }
 
 /** The rows that the named keys would have. No index is read, unless that spares reading many large objects twice. */
@@ -91,24 +94,49 @@ async function testObjects(reading: Reading, candidates: Candidates): Promise<Fo
   const judged = new Map<ByteString, Judged>();
   const rows: Row[] = [];
   const objects: StoredObject[] | undefined = output === 'objects' ? [] : undefined;
+  const { span, bytesMax } = reading.part;
+  const { reverse } = selection;
+  let [sentBytes, isHeavy] = [0, false];
   for (const [at, row] of candidates.rows.entries()) {
-    if (!judged.has(keys[at]!)) {
-      // Another chunk would have to read all the named objects again.
-      if ((objects || !selection.keys) && reading.objectBytes > reading.part.bytesMax) {
-        return { rows, objects, rest: beyond(reading.part.span, candidates.rows[at - 1]!, selection.reverse) };
-      }
-      const some = unread.splice(-FETCH_COUNT);
-      for (const [index, object] of (await reading.objects(some)).entries()) {
-        const [key] = some[index]!;
-        judged.set(key, { object: objects && object, rows: new Set(object && rowsBorneOut(selection, key, object)) });
-      }
+    if (isHeavy) return { rows, objects, rest: from(span, row, reverse), isHeavy };
+    const isJudged = judged.has(keys[at]!);
+    // Another chunk would have to read all the named objects again.
+    const hasReadEnough = !isJudged && (objects || !selection.keys) && reading.objectBytes > bytesMax;
+    if (hasReadEnough || sentBytes > bytesMax)
+      return { rows, objects, rest: beyond(span, candidates.rows[at - 1]!, reverse) };
+    if (!isJudged) await judge(reading, unread.splice(-fetchCount(reading, judged.size)), judged);
+    const { object, rows: borneOut } = judged.get(keys[at]!)!;
+    if (!borneOut.has(row)) continue;
+    if (objects) {
+      const bytes = object!.siblings.reduce((sum, { value }) => sum + value.length, 0);
+      isHeavy = bytes > HEAVY_CHUNKS * bytesMax;
+      const rest = isHeavy && from(span, row, reverse);
+      if (rest && (rest.gte !== span.gte || rest.lt !== span.lt)) return { rows, objects, rest, isHeavy };
+      sentBytes += bytes;
+      objects.push(object!);
     }
-    const verdict = judged.get(keys[at]!)!;
-    if (!verdict.rows.has(row)) continue;
     rows.push(row);
-    objects?.push(verdict.object!);
   }
   return { rows, objects, rest: candidates.rest };
+}
+
+/** As many objects as are likely to fit in the chunk, going by those read so far. */
+function fetchCount({ objectBytes, part }: Reading, read: number): number {
+  const likely = read === 0 ? 1 : Math.ceil(((part.bytesMax - objectBytes) * read) / (objectBytes + 1));
+  return Math.max(1, Math.min(FETCH_COUNT, likely));
+}
+
+async function judge(
+  reading: Reading,
+  keys: readonly (readonly [key: ByteString, partition: number])[],
+  judged: Map<ByteString, Judged>,
+): Promise<void> {
+  const { selection, output } = reading.spec;
+  for (const [at, object] of (await reading.objects(keys)).entries()) {
+    const [key] = keys[at]!;
+    const rows = new Set(object && rowsBorneOut(selection, key, object));
+    judged.set(key, { object: output === 'objects' ? object : undefined, rows });
+  }
 }
 
 function rowsBorneOut(selection: Selection, key: ByteString, object: StoredObject): Row[] {

@@ -65,6 +65,8 @@ export interface ScanChunk {
   /** Empty if the output is a tally. */
   readonly rows: Row[];
   readonly rest: Span | undefined;
+  /** `rest` starts at a row whose object is likely to be large. Ask for it only when it is the next row of the query. */
+  readonly isHeavy?: boolean | undefined;
   readonly count: number;
   readonly objects?: StoredObject[];
   readonly terms?: ReadonlyMap<ByteString, number>;

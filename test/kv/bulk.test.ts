@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { systemClock } from '../../lib/runtime/system.js';
 import { failure } from '../support/errors.js';
 import { openWired } from '../support/wired.js';
 import { build, keysOf, keysUpTo, virtually } from './scene.js';
@@ -56,7 +57,7 @@ test('a unique index that is declared while a group is read binds its puts', asy
   await reached;
   await build(bucket, 'tag_bin', { unique: true });
   wire.release();
-  expect((await writing).written).toBe(1);
+  expect(await writing).toMatchObject({ written: 1, holder: keys[0] });
   expect(await tagged(bucket)).toHaveLength(1);
 });
 
@@ -93,4 +94,79 @@ test('an object is stored without waiting for its source to yield another', asyn
     yield item('second');
   }
   expect(await bucket.putMany(source(), { onProgress })).toEqual({ written: 2 });
+});
+
+test('a damaged record fails only its own put', async () => {
+  const { cluster, bucket } = await openWired();
+  await bucket.setProps({ nVal: 1 });
+  await cluster.settle();
+  const [first, damaged, last] = neighbours(bucket, 3);
+  await bucket.put(damaged, 1);
+  await cluster.faults.corrupt(bucket, damaged, { node: bucket.preflist(damaged)[0].node, part: 'object' });
+  const items = [first, damaged, last].map((key) => item(key, { ifAbsent: true }));
+  const error = await failure(bucket.putMany(items), 'CORRUPT');
+  expect(error).toMatchObject({ written: 2, failedKeys: [damaged], cause: { outcome: 'not-applied' } });
+});
+
+test("every put of a group takes its time from the coordinator's clock", async () => {
+  const { cluster, bucket } = await openWired({ clock: { ...systemClock, now: () => 5000 } });
+  const keys = neighbours(bucket, 3);
+  cluster.faults.skew('n1', 1000);
+  await bucket.putMany(
+    keys.map((key) => item(key)),
+    { via: 'n1' },
+  );
+  expect((await bucket.getMany(keys)).map(({ lastModified }) => lastModified)).toEqual([6000, 6000, 6000]);
+});
+
+test('inherited options hold, as they do for put', async () => {
+  const { cluster, bucket } = await openWired();
+  await cluster.stop(bucket.preflist('k')[0].node);
+  await failure(bucket.putMany([item('k')], Object.create({ pw: 3 })), 'QUORUM_UNMET');
+});
+
+async function* stalling(...items) {
+  yield* items;
+  await new Promise(() => {});
+}
+
+test('a failure, an abort or a close does not wait for an idle source', async () => {
+  const { cluster, bucket } = await openWired();
+  await bucket.put('taken', 1);
+  const refused = bucket.putMany(stalling(item('a'), item('taken', { ifAbsent: true })));
+  expect(await failure(refused, 'CONDITION_FAILED')).toMatchObject({ written: 1, failedKeys: ['taken'] });
+
+  const controller = new AbortController();
+  const aborted = bucket.putMany(stalling(item('b')), {
+    signal: controller.signal,
+    onProgress: () => controller.abort(),
+  });
+  expect(await failure(aborted, 'ABORTED')).toMatchObject({ written: 1, failedKeys: [] });
+
+  const closed = bucket.putMany(stalling(item('c')), { onProgress: () => void cluster.close() });
+  expect(await failure(closed, 'CLOSED')).toMatchObject({ written: 1, failedKeys: [] });
+});
+
+test('every item that a failed call took is written or listed', async () => {
+  const { cluster, bucket } = await openWired();
+  let taken = 0;
+  function* endless() {
+    for (;;) {
+      if (++taken === 20) void cluster.close();
+      yield item(`k${taken}`);
+    }
+  }
+  const { written, failedKeys } = await failure(bucket.putMany(endless(), { concurrency: 4 }), 'CLOSED');
+  expect(written + failedKeys.length).toBe(taken);
+});
+
+test('a huge concurrency takes in no more than the cluster can use', async () => {
+  const { bucket } = await openWired();
+  let [taken, aheadMax] = [0, 0];
+  function* source() {
+    while (taken < 3000) yield item(`k${taken++}`);
+  }
+  const onProgress = ({ written }) => (aheadMax = Math.max(aheadMax, taken - written));
+  await bucket.putMany(source(), { concurrency: 1e9, onProgress });
+  expect(aheadMax).toBeLessThanOrEqual(1024);
 });

@@ -72,14 +72,28 @@ test('a crash leaves a file that is out of date, and it is not used', async () =
 test.each([
   ['blanked', (dir) => writeFileSync(fileIn(dir), readFileSync(fileIn(dir)).fill(0, 16)), {}],
   ['cut short', (dir) => writeFileSync(fileIn(dir), readFileSync(fileIn(dir)).subarray(0, 7)), {}],
-  ['from another store', async (dir) => cpSync(fileIn(await saved()), fileIn(dir)), {}],
   ['made for another budget', () => {}, { memoryBytes: 2 ** 24 }],
 ])('a file that is %s is not used', async (_, spoil, options) => {
   const dir = await saved();
-  await Promise.resolve(spoil(dir));
+  spoil(dir);
   const { bucket } = await reopen(dir, options);
   expect(await isFiltered(bucket)).toBe(false);
   await expectWhole(bucket);
+});
+
+test('a file from another history of the same store is not used, whatever its batch', async () => {
+  const [dir, twin] = [await saved(), tempDir()];
+  cpSync(dir, twin, { recursive: true });
+  for (const [place, n_int] of [
+    [dir, 9998],
+    [twin, 9999],
+  ]) {
+    const { cluster, bucket } = await reopen(place);
+    await bucket.put('late', 1, { indexes: { n_int } });
+    await cluster.close();
+  }
+  cpSync(fileIn(twin), fileIn(dir));
+  expect(await keysOf((await reopen(dir)).bucket, { index: 'n_int', eq: 9998 })).toEqual(['late']);
 });
 
 test('a small store saves none', async () => {

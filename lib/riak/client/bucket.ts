@@ -1,4 +1,6 @@
-import { checkIterable, mapBounded, type Started, writeAll } from '../../api/bulk.js';
+import { checkIterable, mapBounded } from '../../api/bulk.js';
+import { type Started, writeAll } from '../../api/write-all.js';
+import { systemClock } from '../../runtime/system.js';
 import { parseKey } from '../../api/check.js';
 import type { Key, PutManyResult } from '../../api/object-types.js';
 import { type ByteString, toText } from '../../bytes.js';
@@ -78,7 +80,11 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
       latest.set(put.key, done);
       return { done, bytes: put.content.value.length };
     };
-    return writeAll(items, start, { ...options, concurrency: options.concurrency ?? remote.pool.size });
+    return writeAll(items, start, {
+      ...options,
+      concurrency: options.concurrency ?? remote.pool.size,
+      clock: systemClock,
+    });
   }
 
   get(key: Key, options: PortableGetOptions = {}): Promise<PortableObject<Value, Text> | undefined> {
