@@ -12,12 +12,8 @@ import type { Mounted } from './volume.js';
 
 type Group = readonly Request<'put'>[];
 
-/** What the store holds of a group's objects. Those that are new, and come only once, are left out. */
-export interface Held {
-  /** The hashes of the ids to look up in `records`. Ruling out the others by hash spares building their keys. */
-  readonly tracked: ReadonlySet<number>;
-  readonly records: Map<ByteString, Uint8Array | undefined>;
-}
+/** The records that the store holds of a group's objects, by key. */
+type Held = Map<ByteString, Uint8Array | undefined>;
 
 function keyOf(vnode: number, { partition, id }: Version): ByteString {
   return objectKey({ vnode, partition }, id);
@@ -25,15 +21,9 @@ function keyOf(vnode: number, { partition, id }: Version): ByteString {
 
 /** A damaged record counts as absent, and what removes its entries is appended to `batch`. */
 export async function readHeld({ store, mirror }: Mounted, batch: Operation[], group: Group): Promise<Held> {
-  const [seen, tracked] = [new Set<number>(), new Set<number>()];
   const keys: ByteString[] = [];
   for (const { vnode, versions } of group) {
-    for (const version of versions) {
-      const mayHave = mirror.mayHave(version.hash, vnode);
-      if (mayHave) keys.push(keyOf(vnode, version));
-      if (mayHave || seen.has(version.hash)) tracked.add(version.hash);
-      seen.add(version.hash);
-    }
+    for (const version of versions) if (mirror.mayHave(version.hash, vnode)) keys.push(keyOf(vnode, version));
   }
   const found = await store.getMany(keys);
   const records = new Map(keys.map((key, at) => [key, found[at]]));
@@ -42,7 +32,7 @@ export async function readHeld({ store, mirror }: Mounted, batch: Operation[], g
     await discardDamaged(store, batch, group, key);
     records.set(key, undefined);
   }
-  return { tracked, records };
+  return records;
 }
 
 /** A damaged record cannot say which entries are its own, so they are searched for. A sync may not replace one. */
@@ -55,21 +45,17 @@ async function discardDamaged(store: Store, batch: Operation[], group: Group, ke
 }
 
 /** Appends a group's changes to `batch`, and counts the versions kept of each request. The higher stamp wins. */
-export function planGroup(
-  batch: Operation[],
-  group: Group,
-  { tracked, records }: Held,
-): { notes: Note[]; kept: number[] } {
+export function planGroup(batch: Operation[], group: Group, records: Held): { notes: Note[]; kept: number[] } {
   const notes: Note[] = [];
   const kept = group.map(({ vnode, versions }) => {
     const before = notes.length;
     for (const version of versions) {
-      const key = tracked.has(version.hash) ? keyOf(vnode, version) : undefined;
-      const record = key ? records.get(key) : undefined;
+      const key = keyOf(vnode, version);
+      const record = records.get(key);
       const held = record && decodeRecord(record);
       if (held && held.stamp >= version.stamp) continue;
       replaceObject(batch, vnode, held, version);
-      if (key) records.set(key, version.record);
+      records.set(key, version.record);
       notes.push([vnode, version.partition, version.stamp, version.entries.length === 0, version.id]);
     }
     return notes.length - before;

@@ -31,8 +31,8 @@ export class PackedRows {
     return index === 0 ? 0 : this.ends[index - 1]!;
   }
 
-  rowAt(index: number): Row {
-    return this.bytes.toString('latin1', this.startOf(index), this.#rowEnd(index));
+  get firstRow(): Row {
+    return this.bytes.toString('latin1', 0, this.#rowEnd(0));
   }
 
   /** How many rows are below `row`, or with `orEqual` not above it. */

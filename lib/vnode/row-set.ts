@@ -15,7 +15,7 @@ export type RowVisitor = (row: Row, partition: number, expiresAt: number) => boo
 /** One vnode's share of one index, in memory. The rows lie outside the heap, so they cost the collector nothing. */
 export class RowSet {
   readonly #blocks = [new PackedRows()];
-  /** What parts each block from the next: above all rows of the one, and above none of the other. */
+  /** What parts each block from the next: above all rows of the one, and above none of the other. Packed, they are quick to search. */
   readonly #fences = new PackedRows();
   /**
    * Changes in order of arrival, where no details means a removal. Finding a row's place is mostly waiting for memory,
@@ -103,17 +103,9 @@ export class RowSet {
   }
 
   #split(at: number): void {
-    const lower = this.#blocks[at]!;
-    const upper = lower.split();
+    const upper = this.#blocks[at]!.split();
     this.#blocks.splice(at + 1, 0, upper);
-    this.#fences.insert(at, shortestAbove(lower.rowAt(lower.count - 1), upper.rowAt(0)), '', Infinity);
+    this.#fences.insert(at, upper.firstRow, '', Infinity);
     this.#blockBytes += upper.sizeBytes;
   }
-}
-
-/** The least of `high` that is still above `low`. Short fences lie close together, so a search misses few cache lines. */
-function shortestAbove(low: Row, high: Row): ByteString {
-  let shared = 0;
-  while (low[shared] === high[shared]) shared += 1;
-  return high.slice(0, shared + 1);
 }
