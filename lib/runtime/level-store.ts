@@ -22,7 +22,7 @@ interface AsGiven<Format> {
 }
 
 /** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
-const SYNC_GETS_MAX = 128;
+const SYNC_GETS_MAX = 7;
 /** Freeing a read no larger than this is not worth another trip. */
 const KEPT_BYTES_MAX = 32_768;
 
@@ -39,8 +39,8 @@ export class LevelStore implements Store {
 
   async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
     try {
-      if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], {});
       if (systemClock.isStarved()) await systemClock.breathe();
+      if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], {});
       return keys.map((key) => this.#getSync(key));
     } catch (error) {
       return rethrow(error);
