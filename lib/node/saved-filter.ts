@@ -10,13 +10,11 @@ const RECEIPT = 'f';
 const VERSION = 1;
 const HEADER_BYTES = 12;
 
-/** The file, and what to add to the batch that will have this number. */
-export function encodeFilter(filter: TermFilter, batch: number): { file: Uint8Array; receipt: Operation } {
-  const words = new Uint32Array(HEADER_BYTES / 4 + filter.words.length);
-  words.set([VERSION, filter.size, filter.builtSize]);
-  words.set(filter.words, HEADER_BYTES / 4);
-  const file = new Uint8Array(words.buffer);
-  return { file, receipt: { key: RECEIPT, value: `${batch} ${crc32(file)}` } };
+/** The parts of the file, which share the filter's memory, and what to add to the batch that will have this number. */
+export function encodeFilter(filter: TermFilter, batch: number): { file: Uint8Array[]; receipt: Operation } {
+  const header = new Uint8Array(Uint32Array.of(VERSION, filter.size, filter.builtSize).buffer);
+  const bits = new Uint8Array(filter.words.buffer);
+  return { file: [header, bits], receipt: { key: RECEIPT, value: `${batch} ${crc32(bits, crc32(header))}` } };
 }
 
 /** Undefined unless it is whole, was saved with the store's last batch, and is as large as a new one would be. */

@@ -21,8 +21,8 @@ export async function openDirectoryStore(path: string, create: boolean, bytes: n
     createIfMissing: create,
     valueEncoding: asGiven('buffer'),
     cacheSize: Math.floor(bytes / 4),
-    // LevelDB holds up to two write buffers.
-    writeBufferSize: Math.floor((bytes * 3) / 8),
+    // LevelDB holds up to two write buffers. The last quarter is for what compaction and the allocator hold.
+    writeBufferSize: Math.floor(bytes / 4),
     // An open table is mapped into the process, and what has been read of it counts as resident memory.
     maxFileSize: TABLE_BYTES,
     maxOpenFiles: OTHER_FILES + Math.floor(mappedBytes / TABLE_BYTES),
@@ -51,7 +51,7 @@ class DirectoryStore extends LevelStore {
     const file = join(path, ASIDE);
     this.aside = {
       read: (): Promise<Uint8Array | undefined> => readFile(file).catch(() => undefined),
-      write: (bytes): Promise<void> => writeFile(file, bytes).catch(() => {}),
+      write: (parts): Promise<void> => writeFile(file, parts).catch(() => {}),
     };
   }
 

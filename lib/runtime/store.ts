@@ -23,7 +23,7 @@ export interface Chunk<Value> {
 /** A file beside a store, for what can be worked out again. Neither method throws, and the bytes may be stale or cut short. */
 export interface Aside {
   read(): Promise<Uint8Array | undefined>;
-  write(bytes: Uint8Array): Promise<void>;
+  write(parts: readonly Uint8Array[]): Promise<void>;
 }
 
 /** One node's ordered key-value store. Every method throws `StoreError`, and no read holds anything open. */

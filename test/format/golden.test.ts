@@ -242,7 +242,8 @@ test('a declared index and an unfinished job in the control file, and a stored m
 test('a saved term filter, whose version must go up if its bits move', () => {
   const filter = new TermFilter(64);
   for (const key of [`o\x02\x2d\x02\x2c${ID}`, `e${BUCKET}f_bin\0\x02\x2dterm\0key`]) filter.add(filedHash(key));
-  const { file, receipt } = encodeFilter(filter, 7);
+  const { file: parts, receipt } = encodeFilter(filter, 7);
+  const file = Uint8Array.from(Buffer.concat(parts));
   expect(receipt).toEqual({ key: 'f', value: `7 ${crc32(file)}` });
   expect([...new Uint32Array(file.buffer)]).toEqual([
     1, 2, 0, 2164260864, 4096, 16384, 32768, 8388640, 33554432, 8, 2147483648, 0, 0, 0, 0, 0, 0, 0, 0,
