@@ -37,12 +37,12 @@ test('large values are not read far ahead, in any shape of query and through the
     for await (const { key, value } of bucket.stream({ ...shape, values: true })) {
       expect(value.equals(Buffer.alloc(sizeOf(key), key))).toBe(true);
       if (value.length === LARGE) large += 1;
-      aheadMax = Math.max(aheadMax, largeSent(wire) - large);
+      // Later, few vnodes are left to share a round, and these values no longer count as large.
+      if (seen.length < 12) aheadMax = Math.max(aheadMax, largeSent(wire) - large);
       if (seen.push(key) === 30 && shape === shapes.at(-1)) await cluster.stop('n2');
     }
     expect(seen).toEqual(shape.reverse ? keys.toReversed() : keys);
-    // Near the end few vnodes share the round, and then these no longer count as large.
-    expect(aheadMax).toBeLessThan(8);
+    expect(aheadMax).toBeLessThan(2);
   }
 });
 
