@@ -3,7 +3,7 @@ import { allPages } from '../support/queries.js';
 import { openWired } from '../support/wired.js';
 
 const COUNT = 60;
-const LARGE = 2_000_000;
+const LARGE = 2_600_000;
 const keys = Array.from({ length: COUNT }, (_, n) => `k${String(n).padStart(2, '0')}`);
 const sizeOf = (key) => (keys.indexOf(key) % 3 === 0 ? 10 : LARGE);
 
