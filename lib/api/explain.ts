@@ -2,7 +2,7 @@ import { reach, unanswerable } from '../control/reach.js';
 import { type Condition, parseCondition } from '../index/condition.js';
 import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import { isKeyField } from '../index/field.js';
-import { locate, mappingBucket, mappingKey } from '../object/lookup.js';
+import { mappingPartition } from '../object/lookup.js';
 import { type Estimate, estimateRows, estimateSpread } from '../query/estimate.js';
 import type { Inquiry } from '../query/harvest.js';
 import { hasLookup } from '../query/lookup.js';
@@ -24,7 +24,7 @@ export async function explainQuery(scope: Scope, query: AnyQuery): Promise<Expla
   const isLookup = hasLookup(scope.engine.control, selection, inquiry);
   const plan = await planOf(
     inquiry,
-    isLookup ? { ...selection, partitions: [mappingPartition(scope, where as Condition)] } : selection,
+    isLookup ? { ...selection, partitions: [partitionOfTerm(scope, where as Condition)] } : selection,
   );
   const estimates = new Map<Condition, Estimate>();
   for (const condition of conditionsOf(where)) estimates.set(condition, await estimateRows(inquiry, bucket, condition));
@@ -43,12 +43,8 @@ export async function explainQuery(scope: Scope, query: AnyQuery): Promise<Expla
   };
 }
 
-function mappingPartition({ bucket, engine }: Scope, { field, onlyTerm }: Condition): number {
-  return locate(
-    mappingBucket(bucket),
-    mappingKey(`${field.bytes}\0${onlyTerm}`, ''),
-    engine.control.placement.ringSize,
-  );
+function partitionOfTerm({ bucket, engine }: Scope, { field, onlyTerm }: Condition): number {
+  return mappingPartition(bucket, `${field.bytes}\0${onlyTerm}`, engine.control.placement.ringSize);
 }
 
 async function planOf(

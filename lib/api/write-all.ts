@@ -1,4 +1,4 @@
-import { abortListeners } from '../control/abort.js';
+import { abortError, abortListeners } from '../control/abort.js';
 import { Signal } from '../control/signal.js';
 import { messageOf, RingdexError, show } from '../errors.js';
 import type { Clock } from '../runtime/runtime.js';
@@ -92,8 +92,7 @@ class Feed<Item extends { readonly key: Key }> {
       this.#interruption ??= error;
       this.#changes.notify();
     };
-    const onAbort = (): void =>
-      interrupt(new RingdexError('ABORTED', 'the call was aborted', { cause: signal!.reason }));
+    const onAbort = (): void => interrupt(abortError(signal));
     const listeners = signal && abortListeners(signal).add(onAbort);
     if (signal?.aborted) onAbort();
     const unsubscribe = closure?.once(() => interrupt(new RingdexError('CLOSED', 'the cluster is closed')));

@@ -1,3 +1,5 @@
+import { RingdexError } from '../errors.js';
+
 type Listener = () => void;
 
 const listeners = new WeakMap<AbortSignal, Set<Listener>>();
@@ -13,4 +15,8 @@ export function abortListeners(signal: AbortSignal): Set<Listener> {
   signal.addEventListener('abort', abort, { once: true });
   listeners.set(signal, created);
   return created;
+}
+
+export function abortError(signal: AbortSignal | undefined): RingdexError {
+  return new RingdexError('ABORTED', 'the call was aborted', { cause: signal?.reason });
 }

@@ -2,7 +2,7 @@ import { RingdexError } from '../errors.js';
 import type { Answer, Op, Request } from '../node/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import type { Message, MessageKind, Reply } from '../runtime/transport.js';
-import { abortListeners } from './abort.js';
+import { abortError, abortListeners } from './abort.js';
 import type { Control } from './control.js';
 import type { Signal } from './signal.js';
 import type { Queuer } from './turnstile.js';
@@ -93,8 +93,7 @@ export class Call implements Queuer {
 
   checkAborted(): void {
     const { signal } = this.#options;
-    if (this.#isAborted || signal?.aborted)
-      throw new RingdexError('ABORTED', 'the call was aborted', { cause: signal?.reason });
+    if (this.#isAborted || signal?.aborted) throw abortError(signal);
   }
 
   timeout(what: string, partitions?: readonly number[]): RingdexError {

@@ -6,7 +6,7 @@ import { EVERY_KEY } from '../index/condition.js';
 import type { Entry } from '../index/entries.js';
 import { prefixed, type Span } from '../index/span.js';
 import type { BucketId } from '../object/id.js';
-import { locate, mappingBucket, mappingKey } from '../object/lookup.js';
+import { mappingBucket, mappingKey, mappingPartition } from '../object/lookup.js';
 import type { Content } from '../object/record.js';
 import type { Replica } from '../ring/ring.js';
 import { versionOf } from '../vnode/apply.js';
@@ -66,7 +66,7 @@ export async function readMappings(
   const { control } = call;
   const bucket = mappingBucket(read.bucket);
   const prefix = `\0${mappingKey(entry, '')}`;
-  const partition = locate(bucket, mappingKey(entry, ''), control.placement.ringSize);
+  const partition = mappingPartition(read.bucket, entry, control.placement.ringSize);
   const spec = { selection: { ...plainSelection(bucket, EVERY_KEY), reverse }, output: 'rows', now } as const;
   let plannedAt = 0;
   const attempt = (usable: Usable): Attempt<Copy | undefined> => {

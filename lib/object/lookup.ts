@@ -33,3 +33,8 @@ export function locate(bucket: BucketId, key: ByteString, ringSize: number): num
   const placedBy = type[0] === HIDDEN ? key.slice(0, key.indexOf('\0', key.indexOf('\0') + 1)) : key;
   return partitionOf(type, name, placedBy, ringSize);
 }
+
+/** The partition that holds all the mappings of one of a bucket's entries. */
+export function mappingPartition(bucket: BucketId, entry: Entry, ringSize: number): number {
+  return locate(mappingBucket(bucket), mappingKey(entry, ''), ringSize);
+}

@@ -1,4 +1,4 @@
-import { abortListeners } from '../../control/abort.js';
+import { abortError, abortListeners } from '../../control/abort.js';
 import { RingdexError } from '../../errors.js';
 import type { PortableRequestOptions } from './types.js';
 
@@ -57,6 +57,6 @@ export class Deadline {
   }
 
   #aborted(): RingdexError {
-    return new RingdexError('ABORTED', 'the call was aborted', { cause: this.#signal?.reason });
+    return abortError(this.#signal);
   }
 }
