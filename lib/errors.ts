@@ -15,6 +15,7 @@ export type ErrorCode =
   | 'LOCKED'
   | 'CLOSED'
   | 'CORRUPT'
+  | 'IO_ERROR'
   | 'UNSUPPORTED';
 
 /** `'unknown'` means that some replica may have stored the write, so it may yet take effect. */

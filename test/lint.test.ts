@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 const root = fileURLToPath(new URL('..', import.meta.url));
 
 const LAYERS =
-  'ring coverage geo index object filter runtime vnode node control kv query heal jobs faults api sim riak cli'.split(
+  'ring coverage geo index object filter runtime vnode node control kv query heal jobs faults cluster api sim riak cli'.split(
     ' ',
   );
 const LEAVES = ['errors', 'limits', 'bytes'];

@@ -1,9 +1,11 @@
 import { Control, initialState, type Settings } from '../control/control.js';
-import { decodeState } from '../control/state.js';
+import { recoverMetadata } from '../control/recovery.js';
+import { NO_TIME } from '../control/state.js';
+import { leaseLeftMs } from '../control/time.js';
 import { Injector } from '../faults/injector.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { boolean, type Checks, consistency, duration, integer, later } from './check.js';
-import type { ClusterSettings, ClusterShape } from './cluster-types.js';
+import type { ClusterSettings, ClusterShape, OnDisk } from './cluster-types.js';
 import { Engine } from './engine.js';
 import { parseShape } from './shape.js';
 
@@ -13,6 +15,7 @@ export const CLUSTER_CHECKS: Checks = {
   nodes: later,
   ringSize: later,
   owners: later,
+  nVal: later,
   sync: boolean,
   memoryBytes: integer(MiB, 64 * 1024 * MiB),
   timeoutMs: duration,
@@ -22,15 +25,25 @@ export const CLUSTER_CHECKS: Checks = {
   seed: integer(0, 2 ** 32 - 1),
 };
 
-/** Puts a cluster together on any runtime, from its control file if it has one. No node is started. */
-export async function assemble(runtime: Runtime, options: ClusterShape & ClusterSettings): Promise<Engine> {
-  const saved = await runtime.disk.readControl();
-  const state = saved ? decodeState(saved) : initialState(newClusterId(runtime), parseShape(options));
+/** Puts a cluster together on any runtime, from its metadata if it has any. No node is started. */
+export async function assemble(
+  runtime: Runtime,
+  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'resetTime'>,
+): Promise<Engine> {
+  const { clock, disk } = runtime;
+  const copies = await disk.readMetadata();
+  const recovered = copies.length > 0 ? recoverMetadata(copies, disk.nodeDirs) : undefined;
+  const saved = recovered?.state ?? initialState(newClusterId(runtime), parseShape(options));
+  const state = options.resetTime ? { ...saved, ...NO_TIME } : saved;
+  const waitMs = leaseLeftMs(state, clock.now());
+  if (waitMs > 0) await new Promise<void>((resolve) => clock.after(waitMs, resolve, true));
   const injector = new Injector(runtime);
-  return new Engine(new Control(injector.runtime, settingsOf(options), state), injector);
+  const control = new Control(injector.runtime, settingsOf(options), state);
+  if (recovered?.controlFile) control.events.emit('metadataRecovered', { controlFile: recovered.controlFile });
+  return new Engine(control, injector);
 }
 
-function settingsOf(options: ClusterSettings): Settings {
+export function settingsOf(options: ClusterSettings): Settings {
   return {
     sync: options.sync ?? true,
     memoryBytes: options.memoryBytes ?? 192 * MiB,

@@ -188,12 +188,15 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
 
   setProps(props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
     const { engine, bucket } = this.#scope;
-    return engine.record(() => engine.control.catalog.setProps(bucket, parseProps('setProps', props, extra)));
+    return engine.changeCatalog(() => {
+      const given = parseProps('setProps', props, extra);
+      return (catalog) => catalog.setProps(bucket, given);
+    });
   }
 
   resetProps(): Promise<void> {
     const { engine, bucket } = this.#scope;
-    return engine.record(() => engine.control.catalog.setProps(bucket, undefined));
+    return engine.changeCatalog(() => (catalog) => catalog.setProps(bucket, undefined));
   }
 
   preflist(key: Key): PreflistItem[] {

@@ -27,6 +27,7 @@ export const later: Check = () => {};
 export const boolean = must('true or false', (value) => typeof value === 'boolean');
 export const callable = must('a function', (value) => typeof value === 'function');
 export const text = must('a well-formed string', (value) => typeof value === 'string' && value.isWellFormed());
+export const path = must('a path', (value) => typeof value === 'string' && value !== '');
 export const consistency = oneOf('current', 'eventual');
 /** Timers take no more than 31 bits. */
 export const duration = must(

@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import type { BackupOptions } from '../cluster/backup-types.js';
 import type { ClusterEvents, RepairResult, Transfer } from '../control/events.js';
 import type { BucketProps, Consistency } from '../control/options.js';
 import type { Job } from '../jobs/types.js';
@@ -16,6 +17,8 @@ export interface ClusterShape {
   readonly ringSize?: number | undefined;
   /** A node name for each vnode. It implies the other two. */
   readonly owners?: readonly string[] | undefined;
+  /** How many replicas each object has, unless its bucket or type says otherwise. The default is 3. */
+  readonly nVal?: number | undefined;
 }
 
 /** Used on every open. */
@@ -35,9 +38,22 @@ export interface ClusterSettings {
   readonly seed?: number | undefined;
 }
 
-export type ClusterOptions = ClusterShape &
-  ClusterSettings &
-  ({ readonly dir: string; readonly memory?: false | undefined } | { readonly memory: true; readonly dir?: undefined });
+export interface OnDisk {
+  readonly dir: string;
+  /** A directory for some nodes' stores, such as one on another disk, in place of `dir/<node>`. Give it at each open. */
+  readonly nodeDirs?: Readonly<Record<string, string>> | undefined;
+  /** Set the cluster's time to the wall clock, although that moves every expiry by their difference. */
+  readonly resetTime?: boolean | undefined;
+  readonly memory?: false | undefined;
+}
+
+export interface InMemory {
+  readonly memory: true;
+  readonly dir?: undefined;
+  readonly nodeDirs?: undefined;
+}
+
+export type ClusterOptions = ClusterShape & ClusterSettings & (OnDisk | InMemory);
 
 /** It prints as a table. */
 export interface Ring {
@@ -59,6 +75,11 @@ export interface ClusterStatus {
   readonly behind: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
   readonly warnings: string[];
   toString(): string;
+}
+
+export interface StartOptions {
+  /** The node's directory in `nodeDirs` is on a new disk, not on a mount that is missing: rebuild its store there. */
+  readonly newDisk?: boolean | undefined;
 }
 
 export interface ChangeOptions {
@@ -131,6 +152,7 @@ export interface Cluster extends AsyncDisposable {
   stop(node: string): Promise<void>;
   /** Resolves once the node is running. It then catches up in the background. */
   start(node: string): Promise<void>;
+  start(node: string, options: StartOptions): Promise<void>;
   /** Adds a node. Like the other membership calls, it resolves once the change is recorded; data then moves in the background. */
   join(node: string, options?: ChangeOptions): Promise<RingChange>;
   /** Hands a node's vnodes to the others, and then drops it and its store. */
@@ -145,6 +167,8 @@ export interface Cluster extends AsyncDisposable {
   repair(options?: WaitOptions): Promise<RepairResult>;
   /** Reaps what can be reaped, and gives the space back now rather than in time. */
   compact(): Promise<void>;
+  /** Copies the cluster as it is at one moment to a new or empty directory, which then opens as a cluster. */
+  backup(dir: string, options?: BackupOptions): Promise<void>;
 
   readonly faults: Faults;
 

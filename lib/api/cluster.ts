@@ -1,4 +1,6 @@
 import { toText } from '../bytes.js';
+import { backUp } from '../cluster/backup.js';
+import type { BackupOptions } from '../cluster/backup-types.js';
 import { Call } from '../control/call.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { ClusterEvents, RepairResult } from '../control/events.js';
@@ -8,7 +10,18 @@ import type { Job } from '../jobs/types.js';
 import { listBuckets } from '../query/buckets.js';
 import { BucketHandle } from './bucket.js';
 import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
-import { callable, checkOptions, later, oneOf, parseName, REQUEST_CHECKS, refuseExtra, WAIT_CHECKS } from './check.js';
+import {
+  boolean,
+  callable,
+  checkOptions,
+  later,
+  oneOf,
+  parseName,
+  path,
+  REQUEST_CHECKS,
+  refuseExtra,
+  WAIT_CHECKS,
+} from './check.js';
 import type {
   ChangeOptions,
   Cluster,
@@ -18,6 +31,7 @@ import type {
   Ring,
   RingChange,
   RingRemoval,
+  StartOptions,
   WaitOptions,
 } from './cluster-types.js';
 import type { Engine } from './engine.js';
@@ -61,22 +75,23 @@ export class ClusterHandle implements Cluster {
   }
 
   createBucketType(name: string, props: Partial<BucketProps>): Promise<void> {
-    return this.#engine.record(() => {
+    return this.#engine.changeCatalog(() => {
       const given = parseProps('createBucketType', props ?? {});
       if (given.allowMult === undefined) {
         throw invalidArgument(
           'createBucketType needs allowMult: true keeps concurrent writes as siblings, false the later one',
         );
       }
-      this.#engine.control.catalog.createType(parseName(name, TYPE_NAME), given);
+      const type = parseName(name, TYPE_NAME);
+      return (catalog) => catalog.createType(type, given);
     });
   }
 
   updateBucketType(name: string, props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
-    const { catalog } = this.#engine.control;
-    return this.#engine.record(() =>
-      catalog.updateType(parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)),
-    );
+    return this.#engine.changeCatalog(() => {
+      const [type, given] = [parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)];
+      return (catalog) => catalog.updateType(type, given);
+    });
   }
 
   bucketTypeProps(name: string): Promise<BucketProps> {
@@ -118,11 +133,13 @@ export class ClusterHandle implements Cluster {
     });
   }
 
-  start(node: string, ...extra: unknown[]): Promise<void> {
+  start(node: string, given: StartOptions | number = {}): Promise<void> {
     return this.#engine.inTurn(() => {
-      refuseExtra('start', extra);
+      // `Array.map` passes an index.
+      const options = typeof given === 'number' ? {} : given;
+      checkOptions('start', options, { newDisk: boolean });
       this.#engine.checkMember(node, 'start');
-      return this.#engine.keeper.supervisor.start(node);
+      return this.#engine.keeper.supervisor.start(node, options.newDisk);
     });
   }
 
@@ -163,6 +180,15 @@ export class ClusterHandle implements Cluster {
 
   compact(): Promise<void> {
     return this.#engine.run(() => this.#engine.keeper.compact());
+  }
+
+  backup(dir: string, options: BackupOptions = {}): Promise<void> {
+    const { control, keeper } = this.#engine;
+    return this.#engine.run(() => {
+      path(dir, 'the directory of a backup');
+      checkOptions('backup', options, { onProgress: callable, signal: WAIT_CHECKS.signal! });
+      return backUp(control, keeper.supervisor, dir, options);
+    });
   }
 
   on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this {

@@ -1,10 +1,12 @@
 import { Call, type CallOptions } from '../control/call.js';
+import type { Catalog } from '../control/catalog.js';
 import type { Control } from '../control/control.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import type { Injector } from '../faults/injector.js';
 import { Keeper } from '../heal/keeper.js';
 import { Foreman } from '../jobs/foreman.js';
 import { Planner } from '../query/planner.js';
+import { ReadAhead } from '../query/read-ahead.js';
 import { Meter } from './metrics.js';
 import type { ActiveQuery } from './query-types.js';
 
@@ -14,6 +16,7 @@ export class Engine {
   readonly injector: Injector;
   readonly keeper: Keeper;
   readonly planner = new Planner();
+  readonly readAhead = new ReadAhead();
   readonly foreman: Foreman;
   readonly meter: Meter;
   readonly queries = new Set<ActiveQuery>();
@@ -78,16 +81,11 @@ export class Engine {
     });
   }
 
-  /** A control file that cannot be written must refuse a change before it is made. */
-  checkWritable(): Promise<void> {
-    return this.control.saver.save();
-  }
-
-  /** Changes what the control plane knows, and resolves once that is on disk. */
-  record(change: () => void): Promise<void> {
+  /** Changes bucket types or props. `prepare` checks the arguments, and returns the change for `Saver.commit`. */
+  changeCatalog(prepare: () => (catalog: Catalog) => void): Promise<void> {
     return this.run(() => {
-      change();
-      return this.control.saver.save();
+      const change = prepare();
+      return this.control.saver.commit(({ catalog }) => change(catalog));
     });
   }
 

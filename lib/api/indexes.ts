@@ -1,9 +1,12 @@
+import type { Catalog } from '../control/catalog.js';
 import type { IndexState } from '../control/state.js';
 import { invalidArgument, RingdexError } from '../errors.js';
 import { checkPath } from '../filter/path.js';
 import { parseField } from '../index/field.js';
+import { jobOn } from '../jobs/foreman.js';
 import type { Job } from '../jobs/types.js';
 import { checkLimit } from '../limits.js';
+import type { BucketId } from '../object/id.js';
 import { boolean, type Checks, checkOptions, rate } from './check.js';
 import type { Scope } from './scope.js';
 import type { IndexDefinition, IndexOptions } from './update-types.js';
@@ -35,12 +38,31 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   const { control, foreman } = scope.engine;
   const { name, bytes: field, kind } = parseField(given);
   checkOptions('createIndex', options, CHECKS);
-  const { path = null, unique = false, lookup = unique, recordsPerSecond } = options;
+  const { path = null, unique = false, lookup = unique, resident, recordsPerSecond } = options;
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
-  const existing = indexesOf(scope).find((index) => index.field === field);
-  const { resident = existing?.resident ?? false } = options;
-  const wanted: IndexState = { name, field, path, lookup, unique, resident, state: 'building' };
+  const { bucket } = scope;
+  const build = foreman.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
+  const state = await control.saver.commit((metadata) => {
+    const isLive = declare(metadata.catalog, bucket, { name, field, path, lookup, unique }, resident);
+    const job = (isLive && jobOn(metadata, bucket, field)) || build;
+    metadata.jobs.set(job.id, job);
+    return job;
+  });
+  return foreman.run(state, { order: field });
+}
+
+/** Declares an index, unless it is declared already and has not failed. Returns whether that was so. */
+function declare(
+  catalog: Catalog,
+  bucket: BucketId,
+  wanted: Omit<IndexState, 'resident' | 'state'>,
+  wantsResident: boolean | undefined,
+): boolean {
+  const { name, field, path, lookup, unique } = wanted;
+  const { indexes } = catalog.settings(bucket);
+  const existing = indexes.find((index) => index.field === field);
+  const resident = wantsResident ?? existing?.resident ?? false;
   if (existing?.state === 'dropping') throw new RingdexError('CONFLICT', `index ${name} is being dropped`);
   const isLive = existing !== undefined && existing.state !== 'failed';
   // Even a failed build has left entries, which only its own path can tell from those that writers gave.
@@ -55,29 +77,26 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
       `index ${name} exists with other options, ${declared}: repeat those, or to change them drop it first`,
     );
   }
-  if (!existing) checkLimit('indexesMax', indexesOf(scope).length + 1, 'the number of declared indexes');
-  if (!isLive) control.catalog.setIndex(scope.bucket, field, wanted);
-  else if (existing.resident !== resident)
-    control.catalog.setIndex(scope.bucket, field, Object.assign(existing, { resident }));
-  const job =
-    (isLive && foreman.jobOn(scope.bucket, field)) ||
-    foreman.start({ kind: 'createIndex', bucket: scope.bucket, recordsPerSecond, order: field });
-  await control.saver.save();
-  return job;
+  if (!existing) checkLimit('indexesMax', indexes.length + 1, 'the number of declared indexes');
+  if (!isLive) catalog.setIndex(bucket, field, { ...wanted, resident, state: 'building' });
+  else if (existing.resident !== resident) catalog.setIndex(bucket, field, Object.assign(existing, { resident }));
+  return isLive;
 }
 
 /** Resolves once the entries and mappings are gone. An index that is not declared is no error. */
 export async function dropIndex(scope: Scope, given: string): Promise<void> {
   const { control, foreman } = scope.engine;
   const { bytes: field } = parseField(given);
-  for (;;) {
-    const job = foreman.jobOn(scope.bucket, field);
-    if (job?.kind === 'dropIndex') return job.done.then(() => {});
-    if (!job) break;
-    await job.cancel();
-  }
-  const existing = indexesOf(scope).find((index) => index.field === field);
-  if (!existing) return;
-  control.catalog.setIndex(scope.bucket, field, { ...existing, state: 'dropping' });
-  await foreman.start({ kind: 'dropIndex', bucket: scope.bucket, order: field }).done;
+  const { bucket } = scope;
+  const drop = foreman.prepare({ kind: 'dropIndex', bucket, order: field });
+  const state = await control.saver.commit((metadata) => {
+    const existing = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
+    const job = jobOn(metadata, bucket, field);
+    if (!existing || job?.kind === 'dropIndex') return job;
+    if (job) metadata.jobs.delete(job.id);
+    metadata.catalog.setIndex(bucket, field, { ...existing, state: 'dropping' });
+    metadata.jobs.set(drop.id, drop);
+    return drop;
+  });
+  if (state) await foreman.run(state, { order: field }).done;
 }

@@ -9,7 +9,7 @@ import { isEntryIntact } from '../vnode/entry.js';
 import { objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';
 import type { InspectedCopy, Key } from './object-types.js';
-import { presentSibling } from './present.js';
+import { presentSiblings } from './present.js';
 import type { Scope } from './scope.js';
 
 /** Reads the stores directly: the primaries, and any other copy that holds something of the key. */
@@ -27,13 +27,13 @@ export async function inspectKey(scope: Scope, address: Address): Promise<Inspec
     const { record, entries = [] } = held ?? {};
     const primary = primaries.includes(copy);
     if (!primary && !copy.complete && !record && entries.length === 0) continue;
-    const siblings = record && isIntact(id, record) ? decodeRecord(record).siblings : [];
+    const siblings = record && isIntact(id, record) ? presentSiblings(scope, decodeRecord(record)) : [];
     inspected.push({
       vnode,
       node,
       primary,
       current: current.includes(copy),
-      siblings: siblings.map((sibling) => presentSibling(scope, sibling)),
+      siblings,
       entries: entries.flatMap(([key, value]) => {
         const { field, row } = parseEntryKey(key);
         const isShown = field !== KEY_FIELD.bytes && isEntryIntact(row, value);

@@ -1,32 +1,35 @@
+import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { Control } from '../control/control.js';
+import { recoverMetadata } from '../control/recovery.js';
 import { type ControlState, decodeState } from '../control/state.js';
-import { invalidArgument } from '../errors.js';
+import { invalidArgument, show } from '../errors.js';
 import { openDirectory } from '../runtime/directory.js';
 import { MemoryDisk } from '../runtime/memory-disk.js';
+import type { Disk } from '../runtime/runtime.js';
 import { seededRandom, systemClock } from '../runtime/system.js';
 import { LocalTransport } from '../runtime/transport.js';
-import { assemble, CLUSTER_CHECKS } from './assemble.js';
-import { boolean, type Checks, checkOptions, must } from './check.js';
+import { assemble, CLUSTER_CHECKS, settingsOf } from './assemble.js';
+import { boolean, type Checks, checkOptions, isRecord, path } from './check.js';
 import { ClusterHandle } from './cluster.js';
 import type { Cluster, ClusterOptions, ClusterShape } from './cluster-types.js';
-import { parseShape } from './shape.js';
+import { checkNodeName, parseShape } from './shape.js';
 
-const PLACE_CHECKS: Checks = {
-  dir: must('a path', (value) => typeof value === 'string' && value !== ''),
-  memory: boolean,
-};
+const PLACE_CHECKS: Checks = { dir: path, memory: boolean, nodeDirs: checkNodeDirs, resetTime: boolean };
+
+/** A short `timeoutMs` is for noticing injected faults quickly. A real disk gets at least this long. */
+const DISK_TIMEOUT_MS_MIN = 5000;
 
 /** Opens the cluster in a directory, creating it if there is none, or a new one in memory. All its nodes start. */
 export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   checkOptions('openCluster', options, { ...PLACE_CHECKS, ...CLUSTER_CHECKS });
   const { dir } = options;
   if ((dir === undefined) === !options.memory) throw invalidArgument('openCluster needs either dir or memory: true');
+  if (dir === undefined && options.nodeDirs)
+    throw invalidArgument('nodeDirs needs dir: a cluster in memory has no files');
   // Nothing is created for options that would be refused.
   parseShape(options);
   let control: Control;
-  const vet = (bytes: Uint8Array): void => checkSameRing(decodeState(bytes), options);
-  const storeBytes = (): number => control.storeBytes();
-  const disk = dir === undefined ? new MemoryDisk() : await openDirectory(dir, { vet, storeBytes });
+  const disk = dir === undefined ? new MemoryDisk() : await openDisk(dir, options, () => control);
   const runtime = { clock: systemClock, random: seededRandom(options.seed), transport: new LocalTransport(), disk };
   try {
     const engine = await assemble(runtime, options);
@@ -39,10 +42,38 @@ export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   }
 }
 
-function checkSameRing(state: ControlState, shape: ClusterShape): void {
-  const wanted = shape.ringSize ?? shape.owners?.length ?? state.owners.length;
-  if (wanted === state.owners.length) return;
+/** The disk asks for `control` only once it is used for stores. */
+function openDisk(dir: string, options: ClusterOptions, control: () => Control): Promise<Disk> {
+  return openDirectory(dir, {
+    nodeDirs: options.nodeDirs ?? {},
+    timeoutMs: Math.max(settingsOf(options).timeoutMs, DISK_TIMEOUT_MS_MIN),
+    vet: (copies, nodeDirs) => checkSameShape(recoverMetadata(copies, nodeDirs).state, options),
+    isForeign(metadata) {
+      const state = decodeState(metadata);
+      return state !== undefined && state.clusterId !== control().clusterId;
+    },
+    storeBytes: () => control().storeBytes(),
+  });
+}
+
+function checkNodeDirs(given: unknown): void {
+  if (!isRecord(given)) throw invalidArgument(`nodeDirs must be an object of paths by node name, not ${show(given)}`);
+  for (const [node, dir] of Object.entries(given)) {
+    checkNodeName(node, []);
+    path(dir, `nodeDirs.${node}`);
+  }
+}
+
+function checkSameShape({ owners, types }: ControlState, shape: ClusterShape): void {
+  const ringSize = shape.ringSize ?? shape.owners?.length ?? owners.length;
+  if (ringSize !== owners.length) {
+    throw invalidArgument(
+      `ringSize is ${ringSize}, but this cluster was created with ${owners.length}, which cannot change`,
+    );
+  }
+  const { nVal } = types.find(({ name }) => name === DEFAULT_TYPE)!.props;
+  if (shape.nVal === undefined || shape.nVal === nVal) return;
   throw invalidArgument(
-    `ringSize is ${wanted}, but this cluster was created with ${state.owners.length}, which cannot change`,
+    `nVal is ${shape.nVal}, but this cluster was created with ${nVal}: change a bucket's with setProps`,
   );
 }

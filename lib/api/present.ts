@@ -3,6 +3,7 @@ import { RingdexError, show } from '../errors.js';
 import { decodeEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
 import { contextOfPut, contextOfRead, encodeContext } from '../object/context.js';
+import { byWallClock } from '../object/expiry.js';
 import { entriesIn, type StoredObject, type Sibling as StoredSibling } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
@@ -41,6 +42,11 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
   return setOrFail(presented, 'indexes', () => decodeEntries(sibling.entries, scope.binary));
 }
 
+/** For an object as it is stored. A scan has already put the expiries of its objects by the wall clock. */
+export function presentSiblings(scope: Scope, object: StoredObject): Sibling<unknown, Key>[] {
+  return byWallClock(object, scope.engine.control.time.offsetMs).siblings.map((one) => presentSibling(scope, one));
+}
+
 export function presentWritten(scope: Scope, address: Address, object: StoredObject): PutResult {
   return {
     context: encodeContext(scope.engine.control.clusterId, address.id, contextOfPut(object)),
@@ -50,7 +56,7 @@ export function presentWritten(scope: Scope, address: Address, object: StoredObj
 }
 
 export function presentObject(scope: Scope, address: Address, object: StoredObject): BucketObject<unknown, Key> {
-  const siblings = object.siblings.map((sibling) => presentSibling(scope, sibling));
+  const siblings = presentSiblings(scope, object);
   const context = encodeContext(scope.engine.control.clusterId, address.id, contextOfRead(object));
   const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };
   setOrFail(presented, 'key', () => scope.present(address.key));

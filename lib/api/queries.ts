@@ -1,5 +1,6 @@
 import type { Row } from '../index/span.js';
 import { continuationAfter } from '../query/continuation.js';
+import type { ReadAheadShare } from '../query/read-ahead.js';
 import { checkOptions } from './check.js';
 import type { AnyQuery, Page } from './query-types.js';
 import { type AnyRow, rowPresenter } from './rows.js';
@@ -7,9 +8,17 @@ import { RunningQuery } from './running.js';
 import type { Scope } from './scope.js';
 import { parseProjection, QUERY_CHECKS, STREAM_CHECKS } from './selection.js';
 
-function start(scope: Scope, query: AnyQuery): { run: RunningQuery; present: (row: Row) => AnyRow } {
+function outputOf(query: AnyQuery): 'objects' | 'rows' {
+  return query.values || query.metadata ? 'objects' : 'rows';
+}
+
+function start(
+  scope: Scope,
+  query: AnyQuery,
+  readAhead?: ReadAheadShare,
+): { run: RunningQuery; present: (row: Row) => AnyRow } {
   const paths = parseProjection(scope, query);
-  const run = new RunningQuery(scope, query, query.values || query.metadata ? 'objects' : 'rows');
+  const run = new RunningQuery(scope, query, outputOf(query), readAhead);
   return { run, present: rowPresenter(scope, query, paths, run.sequence.selection, run.harvest) };
 }
 
@@ -39,8 +48,20 @@ export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> 
   });
 }
 
+/** What a stream that has begun must give back. */
+interface StreamHandle {
+  run?: RunningQuery | undefined;
+  readAhead?: ReadAheadShare | undefined;
+}
+
 /** A stream that is dropped without being ended leaves the list of active queries once it is collected. */
-const dropped = new FinalizationRegistry<{ run?: RunningQuery }>((handle) => handle.run?.end());
+const dropped = new FinalizationRegistry<StreamHandle>(endStream);
+
+function endStream(handle: StreamHandle): void {
+  handle.run?.end();
+  handle.readAhead?.release();
+  handle.run = handle.readAhead = undefined;
+}
 
 export function streamRows(scope: Scope, query: AnyQuery): AsyncGenerator<AnyRow, void> {
   const handle = {};
@@ -49,17 +70,14 @@ export function streamRows(scope: Scope, query: AnyQuery): AsyncGenerator<AnyRow
   return stream;
 }
 
-async function* generateRows(
-  scope: Scope,
-  query: AnyQuery,
-  handle: { run?: RunningQuery },
-): AsyncGenerator<AnyRow, void> {
+async function* generateRows(scope: Scope, query: AnyQuery, handle: StreamHandle): AsyncGenerator<AnyRow, void> {
   const { engine } = scope;
   engine.checkOpen();
   checkOptions('a streamed query', query, STREAM_CHECKS);
-  const { run, present } = start(scope, query);
-  handle.run = run;
+  handle.readAhead = engine.readAhead.join(outputOf(query));
   try {
+    const { run, present } = start(scope, query, handle.readAhead);
+    handle.run = run;
     for (let left = query.limit ?? Infinity; left > 0 && !run.source.isDone; ) {
       // The consumer's time is its own.
       run.call.renew();
@@ -72,10 +90,9 @@ async function* generateRows(
       }
     }
   } catch (error) {
-    run.end(error);
+    handle.run?.end(error);
     throw error;
   } finally {
-    run.end();
-    handle.run = undefined;
+    endStream(handle);
   }
 }

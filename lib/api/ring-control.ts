@@ -1,8 +1,9 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument, RingdexError } from '../errors.js';
 import {
   applyPlan,
   applyRemoval,
   checkRemoval,
+  claimDirectories,
   planJoin,
   planLeave,
   planReplace,
@@ -52,37 +53,59 @@ export class RingControl {
       this.#engine.checkMember(node, 'remove');
       const { supervisor } = keeper;
       const { dryRun, acceptLoss = false } = options;
-      const withheld = acceptLoss && !dryRun ? [...supervisor.casualties.withheld.keys()] : [];
-      if (!dryRun) await this.#engine.checkWritable();
+      const { casualties } = supervisor;
       let removal!: RingRemoval;
-      await supervisor.expel(node, () => {
+      let forfeited: (readonly [name: NodeName, cause: string, partitions: number[]])[] = [];
+      await supervisor.expel(node, async () => {
         const plan = planLeave(control, node);
-        removal = {
-          ...this.#describe(plan),
-          partitionsLost: checkRemoval(control, supervisor.casualties, node, acceptLoss),
-        };
+        const change = this.#describe(plan);
+        const check = (): RingRemoval => ({
+          ...change,
+          partitionsLost: checkRemoval(control, casualties, node, acceptLoss),
+        });
+        removal = check();
         if (dryRun) return undefined;
-        applyRemoval(control, supervisor.casualties, plan, acceptLoss);
+        const withheld = acceptLoss ? [...casualties.withheld].filter(([name]) => name !== node) : [];
+        forfeited = withheld.map(([name, cause]) => [name, cause, casualties.lastHeldBy(name)]);
+        await control.saver.commit((metadata) => {
+          // A write may have reached this node alone while the change was being stored.
+          removal = check();
+          applyRemoval(metadata, plan, acceptLoss ? withheld.map(([name]) => name) : undefined);
+        });
+        for (const loss of forfeited) casualties.noteLoss(...loss);
         return { keepStore: removal.partitionsLost.length > 0 };
       });
-      for (const name of withheld) await supervisor.start(name);
+      for (const [name] of forfeited) removal.warnings.push(...(await this.#startOrWarn(name)));
       return removal;
     });
   }
 
   #change(subject: string, options: ChangeOptions, makePlan: () => RingPlan): Promise<RingChange> {
-    const { control, keeper } = this.#engine;
+    const { control } = this.#engine;
     return this.#engine.inTurn(async () => {
       checkOptions(subject, options, { dryRun: boolean });
-      const { joins } = makePlan();
-      if (joins !== undefined && !control.members.has(joins)) await control.runtime.disk.checkVacant?.(joins);
-      if (!options.dryRun) await this.#engine.checkWritable();
-      // A node that was leaving may have gone meanwhile.
       const plan = makePlan();
+      const { joins } = plan;
       const change = this.#describe(plan);
-      if (!options.dryRun) await applyPlan(control, keeper.supervisor, plan);
+      if (joins !== undefined && !control.members.has(joins)) {
+        await (options.dryRun ? control.runtime.disk.checkVacant?.(joins) : claimDirectories(control, [joins]));
+      }
+      if (options.dryRun) return change;
+      await control.saver.commit((metadata) => applyPlan(metadata, plan));
+      if (joins !== undefined) change.warnings.push(...(await this.#startOrWarn(joins)));
       return change;
     });
+  }
+
+  /** The change has been made by now, so a node that cannot start is no reason to reject the call. */
+  async #startOrWarn(node: NodeName): Promise<string[]> {
+    try {
+      await this.#engine.keeper.supervisor.start(node);
+      return [];
+    } catch (error) {
+      if (!(error instanceof RingdexError)) throw error;
+      return [`${node} could not start, so the moves to it wait until it does: ${error.message}`];
+    }
   }
 
   #describe({ owners, joins }: RingPlan): RingChange {

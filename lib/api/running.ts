@@ -5,6 +5,7 @@ import { awaitRenewals } from '../kv/renewals.js';
 import type { Sequence } from '../query/continuation.js';
 import { Harvest, type Inquiry, type RowSource } from '../query/harvest.js';
 import { Lookup } from '../query/lookup.js';
+import type { ReadAheadShare } from '../query/read-ahead.js';
 import { Readiness } from '../query/readiness.js';
 import { openSource } from '../query/source.js';
 import { isTally, type ScanSpec } from '../vnode/spec.js';
@@ -15,7 +16,7 @@ import { parseSelection } from './selection.js';
 /** A throttled query reads about this many seconds' worth of rows at a time. */
 const BATCH_SECONDS = 0.1;
 
-export function inquiryOf({ engine }: Scope, query: AnyQuery): Inquiry {
+export function inquiryOf({ engine }: Scope, query: AnyQuery, readAhead?: ReadAheadShare): Inquiry {
   const consistency = query.consistency ?? engine.control.settings.consistency;
   return {
     call: engine.call({ via: query.via, timeoutMs: query.timeoutMs, signal: query.signal, isAbortable: true }),
@@ -25,6 +26,7 @@ export function inquiryOf({ engine }: Scope, query: AnyQuery): Inquiry {
     offset: query.planOffset ?? engine.planner.nextOffset(engine.control.isLarge, consistency),
     allowPartial: query.allowPartial ?? false,
     now: engine.control.now(),
+    readAhead,
   };
 }
 
@@ -44,10 +46,10 @@ export class RunningQuery {
   readonly #isTally: boolean;
   #isPaidFor = false;
 
-  constructor(scope: Scope, query: AnyQuery, output: ScanSpec['output']) {
+  constructor(scope: Scope, query: AnyQuery, output: ScanSpec['output'], readAhead?: ReadAheadShare) {
     const { control, queries } = scope.engine;
     const { clock } = control.runtime;
-    const inquiry = inquiryOf(scope, query);
+    const inquiry = inquiryOf(scope, query, readAhead);
     const { call } = inquiry;
     this.sequence = { selection: parseSelection(scope, query), isUnordered: query.order === 'any' };
     this.source = openSource(inquiry, this.sequence, output, query.continuation);

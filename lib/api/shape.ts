@@ -1,3 +1,4 @@
+import { checkProps, DEFAULT_PROPS } from '../control/props.js';
 import { invalidArgument, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { initialOwners } from '../ring/claim.js';
@@ -25,8 +26,15 @@ export function checkNodeName(name: unknown, others: Iterable<NodeName>): assert
   }
 }
 
-/** The nodes and owners of a new cluster. */
-export function parseShape(shape: ClusterShape): { nodes: NodeName[]; owners: NodeName[] } {
+/** The nodes, owners and number of replicas of a new cluster. */
+export function parseShape(shape: ClusterShape): { nodes: NodeName[]; owners: NodeName[]; nVal: number } {
+  const ring = parseRing(shape);
+  const { nVal = DEFAULT_PROPS.nVal } = shape;
+  checkProps({ ...DEFAULT_PROPS, nVal }, ring.owners.length);
+  return { ...ring, nVal };
+}
+
+function parseRing(shape: ClusterShape): { nodes: NodeName[]; owners: NodeName[] } {
   const { owners, ringSize } = shape;
   if (ringSize !== undefined) checkRingSize(ringSize, 'ringSize');
   if (owners === undefined) {

@@ -58,9 +58,35 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
       ([node, cause]) =>
         `${node} stays stopped, because its store is unusable (${cause}) and replicas cannot rebuild all of it: put the store back and start it, or remove it with acceptLoss`,
     ),
+    ...Array.from(
+      supervisor.casualties.unavailable,
+      ([node, cause]) =>
+        `${node} is down, because ${cause}: start it once its disk is back, or with newDisk on a new one`,
+    ),
+    ...Array.from(
+      supervisor.casualties.shortened,
+      (node) =>
+        `${node} opened without its latest writes, which were not synced: run repair() to have the replicas agree`,
+    ),
+    ...Array.from(
+      control.metadataHosts.failures,
+      ([node, cause]) => `${node} has no current copy of the metadata: ${cause}`,
+    ),
+    ...[...(control.runtime.disk.nodeDirs?.keys() ?? [])]
+      .filter((node) => !control.members.has(node))
+      .map((node) => `nodeDirs names ${node}, which is not a node of this cluster`),
+    ...timeWarnings(control),
     ...residentWarnings(control, supervisor.overBudget),
     ...spacingWarnings(control, control.placement.owners),
   ];
+}
+
+function timeWarnings({ time }: Control): string[] {
+  time.now();
+  const { offsetMs } = time;
+  if (offsetMs === 0) return [];
+  const gap = `${Math.round(Math.abs(offsetMs) / 1000)} s ${offsetMs > 0 ? 'ahead of' : 'behind'}`;
+  return [`the cluster's time is ${gap} the wall clock, which has jumped: each TTL still lasts its length`];
 }
 
 function residentWarnings({ catalog }: Control, overBudget: ReadonlySet<string>): string[] {

@@ -80,15 +80,9 @@ export async function startWhere(
     .map(({ name, path }) => ({ name, path }));
   const order = { selection, declared, update: given && parseUpdate(scope, given.update, options) };
   const { recordsPerSecond } = options;
-  const job = engine.foreman.start({
-    kind,
-    bucket,
-    recordsPerSecond,
-    order,
-    pace: quota && ((count, call) => quota.spend('writes', count, call)),
-  });
-  await engine.control.saver.save();
-  return job;
+  const state = engine.foreman.prepare({ kind, bucket, recordsPerSecond, order });
+  await engine.control.saver.commit(({ jobs }) => void jobs.set(state.id, state));
+  return engine.foreman.run(state, { order, pace: quota && ((count, call) => quota.spend('writes', count, call)) });
 }
 
 /** A query takes an undefined bound as no bound. In a job, that slip would change too much. */

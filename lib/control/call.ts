@@ -3,9 +3,11 @@ import type { Answer, Op, Request } from '../node/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import type { Message, MessageKind, Reply } from '../runtime/transport.js';
 import { abortError, abortListeners } from './abort.js';
+import { CallTimer } from './call-timer.js';
 import type { Control } from './control.js';
+import type { Exchange } from './exchange.js';
 import type { Signal } from './signal.js';
-import type { Queuer } from './turnstile.js';
+import type { Admit, Queuer } from './turnstile.js';
 
 export interface CallOptions {
   readonly via?: NodeName | undefined;
@@ -37,7 +39,7 @@ export class Call implements Queuer {
   lastFailure: string | undefined;
   sawDamage = false;
   readonly #options: CallOptions;
-  #deadline: number;
+  readonly #timer: CallTimer;
   #isAborted = false;
   /** What `abort` must wake. */
   readonly #waits: Cancel[] | undefined;
@@ -49,7 +51,7 @@ export class Call implements Queuer {
     this.#options = options;
     this.#waits = options.isAbortable ? [] : undefined;
     this.timeoutMs = options.timeoutMs ?? control.settings.timeoutMs;
-    this.#deadline = this.#now + this.timeoutMs;
+    this.#timer = new CallTimer(control.runtime.clock, this.timeoutMs, options.timeoutMs !== undefined);
   }
 
   get #now(): number {
@@ -57,25 +59,24 @@ export class Call implements Queuer {
   }
 
   get leftMs(): number {
-    return this.#deadline - this.#now;
+    return this.#timer.leftMs;
   }
 
-  /** The time, unless the call has run out of it: what `Turnstile.leave` wants to know. */
+  /** The time, unless trouble has used up the default timeout: what `Turnstile.leave` wants to know. */
   get progressAt(): number | undefined {
-    const now = this.#now;
-    return now < this.#deadline ? now : undefined;
+    return this.#timer.isStrict || this.leftMs > 0 ? this.#now : undefined;
   }
 
   /** A call with the same options and deadline, whose failures this one does not learn of. */
   fork(): Call {
     const twin = new Call(this.control, this.#options);
-    twin.#deadline = this.#deadline;
+    this.#timer.copyTo(twin.#timer);
     return twin;
   }
 
   /** Starts the timeout again. */
   renew(): void {
-    this.#deadline = this.#now + this.timeoutMs;
+    this.#timer.reset();
     this.answered = false;
     this.#silences = undefined;
     this.#refusals = undefined;
@@ -83,7 +84,7 @@ export class Call implements Queuer {
 
   /** The default timeout is for each step of a long call. One that the caller gave is for all of it. */
   noteProgress(): void {
-    if (this.#options.timeoutMs === undefined) this.renew();
+    if (!this.#timer.isStrict) this.renew();
   }
 
   abort(): void {
@@ -174,10 +175,12 @@ export class Call implements Queuer {
     const patience = {
       attemptMs,
       totalMs: Math.min(attempts * attemptMs, leftMs),
+      workingMsMax: this.#timer.isStrict ? leftMs : Infinity,
       background: this.#options.isOptional ?? false,
     };
     const exchange = this.control.network.send(message, patience, (reply) => {
       if (cancel) this.#unwatch(cancel);
+      if (!reply.ok || exchange.silentMs > 0 || this.#timer.isRunning) this.#charge(exchange);
       this.#note(message, reply);
       done(reply);
     });
@@ -185,9 +188,40 @@ export class Call implements Queuer {
     if (cancel) this.#watch(cancel);
   }
 
-  /** Waits for a shard or a node to change, for at most `ms`. */
-  awaitChange(ms: number): Promise<void> {
-    return this.#await(this.control.changes, ms);
+  /** What a long exchange took beyond its silences went to a node that was at work, or to a stall. */
+  #charge({ sentAt, silentMs, patience }: Exchange): void {
+    const otherMs = this.#now - sentAt - silentMs;
+    this.#timer.start(sentAt);
+    if (otherMs > patience.attemptMs) this.#timer.excuse(otherMs);
+  }
+
+  /** Waits for a shard or a node to change, for at most `ms`. It may end sooner, so call it in a loop. */
+  async awaitChange(ms: number): Promise<void> {
+    const { changes, network, runtime } = this.control;
+    if (this.#timer.isStrict) return this.#await(changes, ms);
+    const [start, sliceMs] = [this.#now, Math.min(ms, network.attemptMs)];
+    this.#timer.start(start);
+    await this.#await(changes, sliceMs);
+    const isHostBusy = network.slowAt >= start || runtime.disk.isSlow?.();
+    this.#timer.excuse(this.#now - start - (isHostBusy ? 0 : sliceMs));
+  }
+
+  /** Waits until this revision of the metadata is on disk. */
+  awaitSave(revision?: number): Promise<void> {
+    return this.race(this.control.saver.save(revision), 'the metadata was not saved');
+  }
+
+  /** Call before showing that something has expired, so that no crash can bring it back. */
+  secureExpiry(expiresAt: number): Promise<void> | undefined {
+    const saving = this.control.secureTime(expiresAt);
+    // Reads go on while the disk is full.
+    return (
+      saving &&
+      this.race(
+        saving.catch(() => {}),
+        'the metadata was not saved',
+      )
+    );
   }
 
   #await(signal: Signal, ms: number): Promise<void> {
@@ -212,7 +246,7 @@ export class Call implements Queuer {
       await this.#await(this.control.closure, Math.min(leftMs, 2 ** 31 - 1));
       this.checkAborted();
     }
-    this.#deadline += this.#now - start;
+    this.#timer.postpone(this.#now - start);
   }
 
   /** Waits for work that has timeouts of its own, unless the caller gave a bound or aborts. */
@@ -220,7 +254,7 @@ export class Call implements Queuer {
     let end: () => void;
     return new Promise<Result>((resolve, reject) => {
       const giveUp = (): void => reject(this.timeout(what));
-      const ms = this.#options.timeoutMs === undefined ? 2 ** 31 - 1 : this.leftMs;
+      const ms = this.#timer.isStrict ? this.leftMs : 2 ** 31 - 1;
       // The timer also keeps the process alive, which background work does not.
       const timer = this.control.runtime.clock.after(ms, giveUp, true);
       this.#watch(giveUp);
@@ -236,8 +270,9 @@ export class Call implements Queuer {
   }
 
   /** Under the default timeout, time in a line does not count for as long as those ahead get their answers. */
-  queue(join: (admit: (progressAt: number) => boolean) => void): Promise<void> {
-    const { timeoutMs } = this.#options;
+  queue(join: (admit: Admit) => void): Promise<void> {
+    const { isStrict } = this.#timer;
+    const joinedAt = this.#now;
     return new Promise<void>((resolve, reject) => {
       let waiting = true;
       const end = (): boolean => {
@@ -250,10 +285,11 @@ export class Call implements Queuer {
       const giveUp = (): void => {
         if (end()) reject(this.timeout('the calls ahead of this one did not finish'));
       };
-      const timer = timeoutMs === undefined ? undefined : this.control.runtime.clock.after(this.leftMs, giveUp, true);
+      const timer = isStrict ? this.control.runtime.clock.after(this.leftMs, giveUp, true) : undefined;
       this.#watch(giveUp);
-      join((progressAt) => {
-        if (timeoutMs === undefined) this.#deadline = Math.max(this.#deadline, progressAt + this.timeoutMs);
+      join((stuckSince) => {
+        if (!isStrict && (stuckSince ?? Infinity) > joinedAt) this.#timer.reset();
+        if (stuckSince !== undefined) this.#timer.start(Math.max(joinedAt, stuckSince));
         resolve();
         return end();
       });

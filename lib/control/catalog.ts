@@ -20,7 +20,7 @@ export interface BucketSettings {
 const NO_INDEXES: readonly IndexState[] = [];
 const CACHED_MAX = 1024;
 
-/** Bucket types and bucket props, and the lane that each bucket is in. The caller saves after a change. */
+/** Bucket types and bucket props, and the lane that each bucket is in. Change them through `Saver.commit`. */
 export class Catalog {
   readonly #placement: Placement;
   readonly #types: Map<ByteString, TypeState>;
@@ -67,7 +67,7 @@ export class Catalog {
   }
 
   createType(name: ByteString, given: Partial<BucketProps>): void {
-    const props = { ...DEFAULT_PROPS, ...given };
+    const props = { ...DEFAULT_PROPS, nVal: this.type(DEFAULT_TYPE).props.nVal, ...given };
     checkProps(props, this.#placement.ringSize);
     const existing = this.#types.get(name);
     if (!existing) {

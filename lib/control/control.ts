@@ -1,24 +1,29 @@
 import type { ByteString } from '../bytes.js';
 import type { Authority, Epoch } from '../node/authority.js';
+import type { StoreProgress, Witness } from '../node/witness.js';
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { indexPrefix } from '../vnode/keys.js';
 import type { Allowance } from '../vnode/mirror.js';
-import { Catalog, DEFAULT_TYPE } from './catalog.js';
+import { type Catalog, DEFAULT_TYPE } from './catalog.js';
 import { newCounters } from './counters.js';
 import { Epochs } from './epochs.js';
 import { Events } from './events.js';
 import { Health } from './health.js';
+import { Lineage, versionOf } from './lineage.js';
+import { Metadata } from './metadata.js';
+import { MetadataHosts } from './metadata-hosts.js';
 import { Network } from './network.js';
 import type { Consistency } from './options.js';
-import { Placement } from './placement.js';
+import type { Placement } from './placement.js';
 import { DEFAULT_PROPS } from './props.js';
 import { Saver } from './saver.js';
 import type { Shard } from './shard.js';
 import { Signal } from './signal.js';
-import { type ControlState, encodeState, type JobState, type Member } from './state.js';
+import { type ControlState, encodeState, type JobState, type Member, NO_TIME, newMember } from './state.js';
+import { ClusterTime } from './time.js';
 import { KeyLocks, Turnstile } from './turnstile.js';
 
 /** The options that apply to one opening of a cluster. */
@@ -42,20 +47,22 @@ const STORE_BYTES_MAX = 2 ** 31;
 
 export function initialState(
   clusterId: string,
-  { nodes, owners }: { nodes: readonly NodeName[]; owners: readonly NodeName[] },
+  { nodes, owners, nVal }: { nodes: readonly NodeName[]; owners: readonly NodeName[]; nVal: number },
 ): ControlState {
   return {
     clusterId,
+    version: 0,
+    openings: [],
     clean: true,
     stampFloor: 2,
     ringVersion: 1,
     owners,
-    members: nodes.map((name) => ({ name, storeId: null, batches: 0, leaving: false })),
-    types: [{ name: DEFAULT_TYPE, props: DEFAULT_PROPS, lane: 1 }],
+    members: nodes.map(newMember),
+    types: [{ name: DEFAULT_TYPE, props: { ...DEFAULT_PROPS, nVal }, lane: 1 }],
     buckets: [],
-    lanes: [{ id: 1, nVal: DEFAULT_PROPS.nVal, shards: [] }],
+    lanes: [{ id: 1, nVal, shards: [] }],
     jobs: [],
-    timeFloor: 0,
+    ...NO_TIME,
   };
 }
 
@@ -64,10 +71,16 @@ export class Control implements Authority {
   readonly runtime: Runtime;
   readonly settings: Settings;
   readonly clusterId: string;
+  /** Whether this opening creates the cluster. */
+  readonly isNew: boolean;
+  readonly metadata: Metadata;
+  readonly lineage: Lineage;
+  readonly metadataHosts = new MetadataHosts();
+  readonly time: ClusterTime;
   readonly members: Map<NodeName, Member>;
   readonly jobs: Map<number, JobState>;
   readonly residentAllowance: Allowance;
-  readonly saver: Saver;
+  readonly saver: Saver<Metadata>;
   readonly epochs: Epochs;
   readonly placement: Placement;
   readonly catalog: Catalog;
@@ -98,21 +111,27 @@ export class Control implements Authority {
   /** When a client's request last began. */
   lastRequestAt = -Infinity;
   #closed = false;
-  #timeFloor: number;
   #stampFloor: Stamp = 0;
 
   constructor(runtime: Runtime, settings: Settings, state: ControlState) {
     this.runtime = runtime;
     this.settings = settings;
     this.clusterId = state.clusterId;
-    this.members = new Map(state.members.map((member) => [member.name, member]));
-    this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
-    this.#timeFloor = state.timeFloor;
+    this.isNew = state.members.every(({ storeId }) => storeId === null) && state.version === 0;
+    this.lineage = new Lineage(state, this.newOpeningId());
+    this.time = new ClusterTime(runtime.clock, state);
     this.residentAllowance = { freeBytes: settings.memoryBytes * RESIDENT_SHARE };
-    this.saver = new Saver(() => this.#write());
+    this.saver = new Saver({
+      live: (): Metadata => this.metadata,
+      draft: (): Metadata => Metadata.draftOf({ ...this.#stateOf(this.metadata), ...this.lineage.saved }),
+      write: (metadata): Promise<void> => this.#write(metadata),
+    });
     this.epochs = new Epochs(state.stampFloor, state.owners.length);
-    this.placement = new Placement(state, this.epochs, this.saver);
-    this.catalog = new Catalog(state, this.placement);
+    this.metadata = new Metadata(state, this.epochs, this.saver);
+    this.members = this.metadata.members;
+    this.jobs = this.metadata.jobs;
+    this.placement = this.metadata.placement;
+    this.catalog = this.metadata.catalog;
     this.network = new Network(runtime.transport, runtime.clock, this.health, settings.timeoutMs);
   }
 
@@ -145,7 +164,28 @@ export class Control implements Authority {
   }
 
   now(): number {
-    return (this.#timeFloor = Math.max(this.#timeFloor, this.runtime.clock.now()));
+    return this.time.now();
+  }
+
+  secureTime(time: number): Promise<void> | undefined {
+    if (this.time.isSecured(time)) return;
+    this.time.extendLease();
+    return this.saver.save();
+  }
+
+  witness(): Witness {
+    const stores: StoreProgress[] = [];
+    for (const { storeId, batches, syncedBatches } of this.members.values()) {
+      if (storeId !== null) stores.push([storeId, batches, syncedBatches]);
+    }
+    return { ...versionOf(this.lineage.saved), stores };
+  }
+
+  noteBatch(node: NodeName, storeId: string, batch: number, isSynced: boolean): void {
+    const member = this.members.get(node);
+    if (member?.storeId !== storeId) return;
+    member.batches = batch;
+    if (isSynced) member.syncedBatches = batch;
   }
 
   isOpen(epoch: Epoch): boolean {
@@ -170,21 +210,35 @@ export class Control implements Authority {
     await this.saver.save();
   }
 
-  async #write(): Promise<void> {
-    const { placement } = this;
-    const state: ControlState = {
+  /** The time keeps two copies of a cluster apart even if they are opened with one seed. */
+  newOpeningId(): string {
+    const { clock, random } = this.runtime;
+    return clock.now().toString(36) + random.below(36 ** 4).toString(36);
+  }
+
+  /** The metadata that a crash at this moment would leave, for a backup. The cluster itself never saves this version. */
+  forkState(): ControlState {
+    this.saver.touch();
+    return structuredClone({ ...this.#stateOf(this.metadata), ...this.lineage.next() });
+  }
+
+  #stateOf(metadata: Metadata): Omit<ControlState, 'version' | 'openings'> {
+    return {
       clusterId: this.clusterId,
-      clean: this.#closed && [...placement.ailing].every((shard) => shard.unsettledAt === 0),
+      clean: this.#closed && [...this.placement.ailing].every((shard) => shard.unsettledAt === 0),
       stampFloor: this.epochs.now + (this.#closed ? 0 : STAMPS_RESERVED),
-      ringVersion: placement.ringVersion,
-      owners: placement.owners,
-      members: [...this.members.values()],
-      ...this.catalog.snapshot(),
-      lanes: placement.snapshot(),
-      jobs: [...this.jobs.values()],
-      timeFloor: this.#timeFloor,
+      ...metadata.snapshot(),
+      ...this.time.snapshot(this.#closed),
     };
-    await this.runtime.disk.writeControl(encodeState(state));
+  }
+
+  async #write(metadata: Metadata): Promise<void> {
+    const versioned = this.lineage.next();
+    const state = { ...versioned, ...this.#stateOf(metadata) };
+    const hosts = this.metadataHosts.choose((node) => Boolean(metadata.members.get(node)?.storeId));
+    this.metadataHosts.failures = await this.runtime.disk.writeMetadata(encodeState(state), hosts);
+    this.lineage.saved = versioned;
+    this.time.noteSaved(state);
     this.#stampFloor = state.stampFloor;
   }
 }

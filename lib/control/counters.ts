@@ -12,6 +12,8 @@ export interface Counters {
   promotions: number;
   /** Gets that met a stale copy. */
   readRepairs: number;
+  /** Writes in doubt that a read met, and stored again on a quorum before showing them. */
+  settledWrites: number;
   storesLost: number;
 }
 
@@ -23,6 +25,7 @@ export function newCounters(): Counters {
     refusedEpochs: 0,
     promotions: 0,
     readRepairs: 0,
+    settledWrites: 0,
     storesLost: 0,
   };
 }

@@ -17,6 +17,11 @@ export interface StoreLost {
   readonly partitionsLost: readonly number[];
 }
 
+export interface MetadataRecovered {
+  /** What was wrong with the control file, which has since been written anew. */
+  readonly controlFile: 'missing' | 'damaged' | 'outdated';
+}
+
 /** Counted in copies: an object that was stale on two replicas counts twice. */
 export interface RepairResult {
   readonly objectsRepaired: number;
@@ -28,6 +33,8 @@ export interface ClusterEvents {
   transfer: Transfer;
   /** A node's store was found missing or damaged, and is being rebuilt. */
   storeLost: StoreLost;
+  /** The cluster was opened from the nodes' copies of its metadata. */
+  metadataRecovered: MetadataRecovered;
   /** Anti-entropy has mended something, in `repair()` or in the background. */
   repair: RepairResult;
 }
@@ -38,17 +45,18 @@ export class Events {
   readonly #listeners: { readonly [Name in keyof ClusterEvents]: Set<Listener<Name>> } = {
     transfer: new Set(),
     storeLost: new Set(),
+    metadataRecovered: new Set(),
     repair: new Set(),
   };
 
   /** Losses found while the cluster was opening, when nobody could be listening yet. */
-  #early: StoreLost[] | undefined = [];
+  #early: (() => void)[] | undefined = [];
 
   /** Call once the opener has had a chance to listen. */
   release(): void {
     const early = this.#early ?? [];
     this.#early = undefined;
-    for (const loss of early) this.emit('storeLost', loss);
+    for (const emit of early) emit();
   }
 
   names(): string[] {
@@ -61,7 +69,8 @@ export class Events {
 
   /** Listeners run apart from the caller, so one that throws cannot break the work it is watching. */
   emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
-    if (this.#early && name === 'storeLost') return void this.#early.push(event as StoreLost);
+    const isLoss = name === 'storeLost' || name === 'metadataRecovered';
+    if (this.#early && isLoss) return void this.#early.push(() => this.emit(name, event));
     channel(`ringdex:${name}`).publish(event);
     for (const listener of this.listeners(name)) queueMicrotask(() => listener(event));
   }

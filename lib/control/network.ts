@@ -19,6 +19,8 @@ export class Network {
   readonly #probes = new Map<string, Timer>();
   #closed = false;
   readonly attemptMs: number;
+  /** When a node was last found still working on a message after a whole attempt. */
+  slowAt = -Infinity;
 
   constructor(transport: Transport, clock: Clock, health: Health, timeoutMs: number) {
     this.#clock = clock;
@@ -32,6 +34,7 @@ export class Network {
       stallMs: this.attemptMs / 4,
       onReply: (exchange, reply) => this.#onReply(exchange, reply),
       onSilence: (exchange, isLast) => this.#onSilence(exchange, isLast),
+      onSlowWork: (now) => (this.slowAt = now),
     };
   }
 
@@ -116,7 +119,12 @@ export class Network {
     const link = `${from} ${to}`;
     if (this.#closed || this.#pings.has(link)) return;
     const message: Message = { from, to, kind: 'ping', vnodes: [], body: { op: 'ping' } };
-    const patience = { attemptMs: this.attemptMs / 2, totalMs: this.attemptMs, background: true };
+    const patience = {
+      attemptMs: this.attemptMs / 2,
+      totalMs: this.attemptMs,
+      workingMsMax: Infinity,
+      background: true,
+    };
     this.#pings.set(link, message);
     this.send(message, patience, (reply) => {
       if (this.#pings.get(link) !== message) return;

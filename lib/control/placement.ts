@@ -1,6 +1,5 @@
 import { type NodeName, primariesOf } from '../ring/ring.js';
 import type { Epochs } from './epochs.js';
-import type { Saver } from './saver.js';
 import { type Copy, newCopy, Shard } from './shard.js';
 import type { ControlState, LaneState, ShardState } from './state.js';
 
@@ -12,10 +11,15 @@ export interface Lane {
   readonly shards: readonly Shard[];
 }
 
+/** Numbers the changes that must be saved. */
+export interface Revisions {
+  touch(): number;
+}
+
 /** Where everything should be, by the ring, and where it is, by the shards. */
 export class Placement {
   readonly #epochs: Epochs;
-  readonly #saver: Saver;
+  readonly #revisions: Revisions;
   #owners: readonly NodeName[];
   #ringVersion: number;
   #lastLane = 0;
@@ -27,9 +31,9 @@ export class Placement {
   /** Called after a shard has changed, or needs attention for another reason. */
   onChange: (shard: Shard) => void = () => {};
 
-  constructor(state: ControlState, epochs: Epochs, saver: Saver) {
+  constructor(state: ControlState, epochs: Epochs, revisions: Revisions) {
     this.#epochs = epochs;
-    this.#saver = saver;
+    this.#revisions = revisions;
     this.#owners = Object.freeze([...state.owners]);
     this.#ringVersion = state.ringVersion;
     for (const { id, nVal, shards } of state.lanes) {
@@ -37,7 +41,7 @@ export class Placement {
       this.#addLane(id, nVal, (partition) => {
         const shard = saved.has(partition) ? restore(id, saved.get(partition)!) : this.#whole(id, nVal, partition);
         // After a crash, any write may have reached only some of its replicas.
-        if (!state.clean) shard.unsettledAt = state.stampFloor - 1;
+        if (!state.clean) shard.doubtAllBelow(state.stampFloor);
         return shard;
       });
     }
@@ -66,7 +70,7 @@ export class Placement {
 
   /** Call after changing a shard's copies or sets. */
   changed(shard: Shard): void {
-    shard.revision = this.#saver.touch();
+    shard.revision = this.#revisions.touch();
     this.review(shard);
   }
 
@@ -117,6 +121,13 @@ export class Placement {
     }
   }
 
+  /** Call before a node that has started answers any message. */
+  noteStart(node: NodeName): void {
+    for (const shard of this.ailing) {
+      if (shard.doubts.noteStart(node, this.#epochs.take())) shard.agreed = undefined;
+    }
+  }
+
   acceptLosses(): void {
     for (const shard of [...this.ailing].filter(({ isLost }) => isLost)) {
       shard.acceptLoss(this.#epochs.take());
@@ -126,7 +137,7 @@ export class Placement {
 
   /** Lets no write in the lane be sent or acknowledged before the control file has what is known now. */
   awaitSave({ shards }: Lane): void {
-    const revision = this.#saver.touch();
+    const revision = this.#revisions.touch();
     for (const shard of shards) shard.revision = revision;
   }
 

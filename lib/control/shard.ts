@@ -1,6 +1,7 @@
 import type { Span } from '../index/span.js';
 import type { Stamp } from '../object/record.js';
 import type { Replica } from '../ring/ring.js';
+import { Doubts } from './doubts.js';
 
 /** A replica that holds, or may hold, some of a shard. */
 export interface Copy extends Replica {
@@ -41,6 +42,8 @@ export class Shard {
   isWhole = false;
   /** The latest failed write, which some copies may have and others not. 0 once they agree again. */
   unsettledAt: Stamp = 0;
+  /** Which writes those are. */
+  doubts = new Doubts();
   /** The last round of syncs after which these copies agreed on every write below a stamp. */
   agreed: { readonly below: Stamp; readonly among: readonly Copy[] } | undefined;
   /** Every complete copy has every write below it. It moves only while the shard is whole. */
@@ -72,6 +75,17 @@ export class Shard {
   /** Whether syncing these copies into one of them would make it current. */
   canRecoverFrom(isAtHand: (copy: Copy) => boolean): boolean {
     return this.sets.every((set) => set.some(isAtHand)) && this.copies.some((copy) => copy.complete && isAtHand(copy));
+  }
+
+  /** Notes a write that failed after it was sent. */
+  doubt(stamp: Stamp): void {
+    this.unsettledAt = Math.max(this.unsettledAt, stamp);
+    this.doubts.add(stamp);
+  }
+
+  doubtAllBelow(stamp: Stamp): void {
+    this.unsettledAt = stamp - 1;
+    this.doubts.addAllBelow(stamp);
   }
 
   /** Lists a replica before anything is sent to it, so that no stray copy can outlive a tombstone. */
@@ -129,6 +143,7 @@ export class Shard {
     const sets = this.sets.map((set) => set.map((copy) => twins.get(copy)!));
     const shard = new Shard(lane, this.partition, [...twins.values()], sets);
     shard.unsettledAt = this.unsettledAt;
+    shard.doubts = this.doubts.clone();
     shard.watermark = this.watermark;
     return shard;
   }
@@ -137,7 +152,10 @@ export class Shard {
   derive(primaries: readonly Replica[], since: Stamp): void {
     this.primaries = primaries.map((primary) => this.admit(primary, since));
     const { agreed, copies } = this;
-    if (agreed && agreed.below > this.unsettledAt && isSubset(copies, agreed.among)) this.unsettledAt = 0;
+    if (this.unsettledAt > 0 && agreed && agreed.below > this.unsettledAt && isSubset(copies, agreed.among)) {
+      this.unsettledAt = 0;
+      this.doubts.clear(since);
+    }
     const ranked = [...this.primaries, ...copies.filter((copy) => !this.primaries.includes(copy))];
     this.current = ranked.filter((copy) => copy.complete && this.sets.every((set) => set.includes(copy)));
     this.isWhole =

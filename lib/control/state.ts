@@ -1,13 +1,13 @@
-// The control file: a header line with the format version and a checksum, then JSON. See docs/format.md.
+// The metadata as the control file and the nodes' copies hold it: a header line with the format version and a checksum, then JSON. See docs/format.md.
 import { crc32 } from 'node:zlib';
 import { asBuffer, type ByteString } from '../bytes.js';
-import { type ErrorCode, RingdexError } from '../errors.js';
+import type { ErrorCode } from '../errors.js';
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { BucketProps } from './options.js';
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 export interface Member {
   readonly name: NodeName;
@@ -15,7 +15,15 @@ export interface Member {
   storeId: string | null;
   /** A store that opens with fewer batches than this has lost writes. */
   batches: number;
+  /** One with fewer than this has lost writes that not even a power cut should take. */
+  syncedBatches: number;
+  /** Its store was last seen in a directory that `nodeDirs` named. */
+  hasOwnDir: boolean;
   leaving: boolean;
+}
+
+export function newMember(name: NodeName): Member {
+  return { name, storeId: null, batches: 0, syncedBatches: 0, hasOwnDir: false, leaving: false };
 }
 
 export interface TypeState {
@@ -76,7 +84,31 @@ export interface LaneState {
   readonly shards: readonly ShardState[];
 }
 
-export interface ControlState {
+/** One opening of the cluster, and the first version of the metadata that it saved. */
+export interface Opening {
+  readonly id: string;
+  readonly from: number;
+}
+
+export interface Versioned {
+  /** Goes up with each save. */
+  readonly version: number;
+  /** The latest openings, oldest first. */
+  readonly openings: readonly Opening[];
+}
+
+export interface TimeState {
+  /** The cluster's time at the save. */
+  readonly timeFloor: number;
+  /** No later expiry has been shown or reaped. The cluster's time never again starts before this. */
+  readonly timeLease: number;
+  /** How far the cluster's time was ahead of the wall clock, or 0 if they agreed. */
+  readonly timeOffset: number;
+}
+
+export const NO_TIME: TimeState = { timeFloor: 0, timeLease: 0, timeOffset: 0 };
+
+export interface ControlState extends Versioned, TimeState {
   readonly clusterId: string;
   /** True only in a file written by a close that left no failed write unsettled. */
   readonly clean: boolean;
@@ -89,28 +121,39 @@ export interface ControlState {
   readonly buckets: readonly BucketState[];
   readonly lanes: readonly LaneState[];
   readonly jobs: readonly JobState[];
-  /** Expiry never again takes the time to be earlier than this. */
-  readonly timeFloor: number;
+}
+
+/** It starts from the number before the format's, so that a file cannot pass for one of another format. */
+function checksumOf(format: number, body: string): number {
+  return crc32(body, format - 1);
 }
 
 export function encodeState(state: ControlState): Uint8Array {
   const body = `${JSON.stringify(state)}\n`;
-  return Buffer.from(`ringdex ${FORMAT_VERSION} ${crc32(body)}\n${body}`);
+  return Buffer.from(`ringdex ${FORMAT_VERSION} ${checksumOf(FORMAT_VERSION, body)}\n${body}`);
 }
 
-export function decodeState(bytes: Uint8Array): ControlState {
+const HEADER = /^ringdex (\d+) (\d+)\n/;
+
+/** The format version that the header gives, if there is a header. */
+export function formatOf(bytes: Uint8Array): number | undefined {
+  const [, version] = HEADER.exec(asBuffer(bytes).toString('latin1', 0, 64)) ?? [];
+  return version === undefined ? undefined : Number(version);
+}
+
+/** Undefined unless the bytes are intact, and of a format that this release reads. */
+export function decodeState(bytes: Uint8Array): ControlState | undefined {
   const text = asBuffer(bytes).toString();
-  const [header = '', version, checksum] = /^ringdex (\d+) (\d+)\n/.exec(text) ?? [];
-  if (Number(version) > FORMAT_VERSION) {
-    const message = `the cluster has disk format version ${version}, newer than this release's ${FORMAT_VERSION}`;
-    throw new RingdexError('UNSUPPORTED', `${message}: upgrade ringdex`);
-  }
+  const [header = '', version, checksum] = HEADER.exec(text) ?? [];
   const body = text.slice(header.length);
-  if (Number(version) !== FORMAT_VERSION || Number(checksum) !== crc32(body)) {
-    throw new RingdexError(
-      'CORRUPT',
-      'the control file, ringdex.control, is damaged: restore the cluster from a backup',
-    );
-  }
-  return JSON.parse(body) as ControlState;
+  const format = Number(version);
+  if (!(format >= 1 && format <= FORMAT_VERSION) || Number(checksum) !== checksumOf(format, body)) return;
+  const state = JSON.parse(body) as ControlState;
+  return format === 1 ? fromFormat1(state) : state;
+}
+
+/** Format 1 did not number its saves, and counted a store's batches only when its node stopped. */
+function fromFormat1(state: ControlState): ControlState {
+  const members = state.members.map((member) => ({ ...member, syncedBatches: member.batches, hasOwnDir: false }));
+  return { ...state, version: 0, openings: [], members, timeLease: state.timeFloor, timeOffset: 0 };
 }

@@ -1,11 +1,17 @@
+/**
+ * Lets a waiter in, and returns false if it has given up. If the one before it left for lack of an answer,
+ * `stuckSince` is when anyone last left with one.
+ */
+export type Admit = (stuckSince: number | undefined) => boolean;
+
 /** One who may have to wait in line. */
 export interface Queuer {
-  /** Waits until `join`'s callback is called. That returns false if the wait was given up before. */
-  queue(join: (admit: (progressAt: number) => boolean) => void): Promise<void>;
+  /** Waits until `join`'s callback is called. */
+  queue(join: (admit: Admit) => void): Promise<void>;
 }
 
 interface Place {
-  readonly admit: (progressAt: number) => boolean;
+  readonly admit: Admit;
   next?: Place;
 }
 
@@ -39,7 +45,7 @@ export class Turnstile {
     this.#progressAt = progressAt ?? this.#progressAt;
     for (let place = this.#first; place; place = this.#first) {
       this.#first = place.next;
-      if (place.admit(this.#progressAt)) return true;
+      if (place.admit(progressAt === undefined ? this.#progressAt : undefined)) return true;
     }
     this.#free += 1;
     return false;

@@ -1,7 +1,7 @@
 import type { ByteString } from '../bytes.js';
 import type { Span } from '../index/span.js';
 import type { NodeName } from '../ring/ring.js';
-import type { Disk } from '../runtime/runtime.js';
+import type { Disk, MetadataCopy } from '../runtime/runtime.js';
 import { type Aside, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 import { InForce, type Rule } from './rule.js';
 import type { DiskRule } from './types.js';
@@ -12,21 +12,25 @@ export interface DiskFault {
   readonly error: DiskRule['error'];
 }
 
-/** Fails the operations of nodes' stores. The control file is beyond its reach. */
+/** Fails the operations of nodes' stores. The metadata is beyond its reach. */
 export class FaultyDisk implements Disk {
   readonly faults = new InForce<DiskFault>();
+  readonly nodeDirs: Disk['nodeDirs'];
+  readonly beginBackup: Disk['beginBackup'];
   readonly #inner: Disk;
 
   constructor(inner: Disk) {
     this.#inner = inner;
+    this.nodeDirs = inner.nodeDirs;
+    this.beginBackup = inner.beginBackup?.bind(inner);
   }
 
-  readControl(): Promise<Uint8Array | undefined> {
-    return this.#inner.readControl();
+  readMetadata(): Promise<MetadataCopy[]> {
+    return this.#inner.readMetadata();
   }
 
-  writeControl(bytes: Uint8Array): Promise<void> {
-    return this.#inner.writeControl(bytes);
+  writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
+    return this.#inner.writeMetadata(bytes, nodes);
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
@@ -42,6 +46,14 @@ export class FaultyDisk implements Disk {
 
   async checkVacant(node: NodeName): Promise<void> {
     await this.#inner.checkVacant?.(node);
+  }
+
+  async claimDirectory(node: NodeName): Promise<void> {
+    await this.#inner.claimDirectory?.(node);
+  }
+
+  isSlow(): boolean {
+    return this.#inner.isSlow?.() ?? false;
   }
 
   discardStore(node: NodeName, keepAs?: string): Promise<void> {
@@ -96,6 +108,10 @@ class FaultyStore implements Store {
 
   async checkPresent(): Promise<void> {
     await this.inner.checkPresent?.();
+  }
+
+  async scrub(extent: 'step' | 'all'): Promise<void> {
+    await this.inner.scrub?.(extent);
   }
 
   async isLarge(): Promise<boolean> {

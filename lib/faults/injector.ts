@@ -26,6 +26,7 @@ export class Injector {
     const clock: Clock = {
       now: (node) => inner.clock.now(node) + this.#skewOf(node),
       elapsed: () => inner.clock.elapsed(),
+      suspended: () => inner.clock.suspended?.() ?? 0,
       after: (ms, callback, keepAlive) => inner.clock.after(ms, callback, keepAlive),
       breathe: () => inner.clock.breathe(),
       isStarved: () => inner.clock.isStarved(),

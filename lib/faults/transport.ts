@@ -1,5 +1,5 @@
 import type { NodeName } from '../ring/ring.js';
-import type { Handler, Message, Reply, Transport } from '../runtime/transport.js';
+import type { Handler, Message, Receipt, Reply, Transport } from '../runtime/transport.js';
 import { InForce, type Rule } from './rule.js';
 import type { MessageRule } from './types.js';
 
@@ -50,20 +50,23 @@ export class FaultyTransport implements Transport {
     this.#inner.listen(node, handler);
   }
 
-  send(message: Message, onReply: (reply: Reply) => void): void {
-    if (this.interceptors.items.length === 0) return this.#deliver(message, onReply);
-    pass(this.interceptors.items, { message, phase: 'request' }, (done) => this.#deliver(message, onReply, done));
+  send(message: Message, onReply: (reply: Reply) => void, receipt: Receipt): void {
+    if (this.interceptors.items.length === 0) return this.#deliver(message, onReply, receipt);
+    pass(this.interceptors.items, { message, phase: 'request' }, (done) =>
+      this.#deliver(message, onReply, receipt, done),
+    );
   }
 
-  #deliver(message: Message, onReply: (reply: Reply) => void, onAnswered?: () => void): void {
-    this.#inner.send(message, (reply) => {
+  #deliver(message: Message, onReply: (reply: Reply) => void, receipt: Receipt, onAnswered?: () => void): void {
+    const passBack = (reply: Reply): void => {
       onAnswered?.();
       if (this.interceptors.items.length === 0) return onReply(reply);
       pass(this.interceptors.items, { message, phase: 'reply' }, (done) => {
         onReply(reply);
         done?.();
       });
-    });
+    };
+    this.#inner.send(message, passBack, receipt);
   }
 }
 

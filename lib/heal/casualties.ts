@@ -1,6 +1,7 @@
 import type { Control } from '../control/control.js';
 import type { Member } from '../control/state.js';
 import type { NodeName } from '../ring/ring.js';
+import type { Found } from './mounting.js';
 
 /** The stores that have gone wrong, each with its cause, and the rule for giving one up. */
 export class Casualties {
@@ -8,8 +9,12 @@ export class Casualties {
   readonly #lost = new Map<NodeName, string>();
   /** Damaged but kept in use, because some partition has no other copy at hand. */
   readonly damaged = new Map<NodeName, string>();
-  /** Unusable when the cluster opened, and the last holders of something. They stay stopped, so they can be put back. */
+  /** Unusable, and the last holders of something. Their nodes stay stopped, so that the stores can be put back. */
   readonly withheld = new Map<NodeName, string>();
+  /** On a disk that is missing or does not work. Their nodes are stopped, and the stores may be sound. */
+  readonly unavailable = new Map<NodeName, string>();
+  /** In use although they have lost unsynced writes, because no sound replica could rebuild them. */
+  readonly shortened = new Set<NodeName>();
 
   constructor(control: Control) {
     this.#control = control;
@@ -24,18 +29,32 @@ export class Casualties {
     return this.#lost;
   }
 
+  /** Whether the stores at hand have every acknowledged write, so that one that has been given up may be deleted. */
+  get isNothingMissing(): boolean {
+    const isAtHand = ({ node }: { node: NodeName }): boolean => !this.isOut(node);
+    const shards = [...this.#control.placement.shards()];
+    return this.withheld.size === 0 && shards.every(({ sets }) => sets.every((set) => set.some(isAtHand)));
+  }
+
+  /** Whether a node is stopped because its store cannot be used. */
+  isOut(name: NodeName): boolean {
+    return this.withheld.has(name) || this.unavailable.has(name);
+  }
+
   /** The partitions with acknowledged writes that no other usable store has. */
   lastHeldBy(name: NodeName): number[] {
     return this.#control.placement.partitionsOnlyOn(name, (other) => !this.withheld.has(other));
   }
 
-  /** Sorts the stores that a cluster could not open: those that replicas can rebuild are given up. */
-  triage(unusable: ReadonlyMap<Member, string>): void {
-    for (const [{ name }, cause] of unusable) this.withheld.set(name, cause);
-    for (const [member, cause] of unusable) {
-      const partitionsLost = this.lastHeldBy(member.name);
-      if (partitionsLost.length === 0) this.giveUp(member, cause);
-      else this.#control.events.emit('storeLost', { node: member.name, cause, partitionsLost });
+  /** Sorts the stores that a cluster could not open. Those that replicas can rebuild are given up. */
+  triage(found: ReadonlyMap<Member, Found>): void {
+    for (const [{ name }, one] of found) {
+      if (one.kind === 'lost') this.withheld.set(name, one.cause);
+      if (one.kind === 'unavailable') this.unavailable.set(name, one.cause);
+    }
+    for (const [name, cause] of this.withheld) {
+      if (this.lastHeldBy(name).length === 0) this.giveUp(name, cause);
+      else this.withhold(name, cause);
     }
   }
 
@@ -47,21 +66,35 @@ export class Casualties {
     );
   }
 
+  withhold(name: NodeName, cause: string): void {
+    this.damaged.delete(name);
+    this.withheld.set(name, cause);
+    this.#control.events.emit('storeLost', { node: name, cause, partitionsLost: this.lastHeldBy(name) });
+  }
+
   /** Takes a store out of every holder set, for good. */
-  giveUp(member: Member, cause: string): void {
-    const { placement, events } = this.#control;
-    const partitionsLost = this.lastHeldBy(member.name);
-    placement.loseStore(member.name);
-    member.storeId = null;
-    member.batches = 0;
-    this.forget(member.name);
-    this.#lost.set(member.name, cause);
+  giveUp(name: NodeName, cause: string): void {
+    const partitionsLost = this.lastHeldBy(name);
+    this.#control.metadata.forfeitStore(name);
+    this.#control.saver.touch();
+    this.noteLoss(name, cause, partitionsLost);
+  }
+
+  /** Call once the metadata has forfeited the store. */
+  noteLoss(name: NodeName, cause: string, partitionsLost: readonly number[]): void {
+    this.forget(name);
+    this.#lost.set(name, cause);
     this.#control.counters.storesLost += 1;
-    events.emit('storeLost', { node: member.name, cause, partitionsLost });
+    this.#control.events.emit('storeLost', { node: name, cause, partitionsLost });
+  }
+
+  noteLaunch(name: NodeName, found: Found): void {
+    this.withheld.delete(name);
+    this.unavailable.delete(name);
+    if (found.kind === 'store' && found.hasLostUnsynced) this.shortened.add(name);
   }
 
   forget(name: NodeName): void {
-    this.damaged.delete(name);
-    this.withheld.delete(name);
+    for (const list of [this.damaged, this.withheld, this.unavailable, this.shortened]) list.delete(name);
   }
 }

@@ -25,7 +25,8 @@ export async function ask<Name extends Op>(
       else exchange.cancel();
     };
     let unsubscribe = control.changes.once(watch);
-    const exchange = network.send(message, { attemptMs, totalMs: attemptMs * ATTEMPTS, background: true }, (answer) => {
+    const patience = { attemptMs, totalMs: attemptMs * ATTEMPTS, workingMsMax: Infinity, background: true };
+    const exchange = network.send(message, patience, (answer) => {
       unsubscribe();
       resolve(answer);
     });

@@ -3,6 +3,7 @@ import type { Shard } from '../control/shard.js';
 import { RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Timer } from '../runtime/runtime.js';
+import { recordAgreement } from './agreement.js';
 import { Setback } from './errand.js';
 import { Pacer } from './pacer.js';
 import { nextSurplus, retire } from './retire.js';
@@ -139,7 +140,7 @@ export class Healer {
       });
       progress.finish();
     }
-    if (among) shard.agreed = { below, among };
+    if (among) await recordAgreement(control, shard, among, below);
     control.placement.review(shard);
     this.transfers.prune();
   }

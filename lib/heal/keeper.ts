@@ -5,7 +5,7 @@ import { RingdexError } from '../errors.js';
 import type { Timer } from '../runtime/runtime.js';
 import { repairAll, SlowRepair } from './anti-entropy.js';
 import { Healer } from './healer.js';
-import { dismissLeavers } from './membership.js';
+import { claimDirectories, dismissLeavers } from './membership.js';
 import { awaitHealing, checkNothingLost, checkStuck } from './settle.js';
 import { Supervisor } from './supervisor.js';
 
@@ -18,6 +18,7 @@ export class Keeper {
   readonly #control: Control;
   readonly #slowRepair: SlowRepair;
   #tick: Timer | undefined;
+  #batchesSeen = 0;
   #chores: Promise<void> = Promise.resolve();
 
   constructor(control: Control) {
@@ -30,7 +31,12 @@ export class Keeper {
   /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way. */
   async open(): Promise<void> {
     const control = this.#control;
-    await this.supervisor.startAll();
+    if (control.isNew) await claimDirectories(control, [...control.members.keys()]);
+    await this.supervisor.startAll().catch((error: unknown) => {
+      // To a write, metadata that cannot be saved is a quorum that cannot be met. Here it is only the disk.
+      if (!(error instanceof RingdexError) || error.code !== 'QUORUM_UNMET') throw error;
+      throw new RingdexError('IO_ERROR', error.message, { cause: error.cause });
+    });
     control.placement.onChange = (shard): void => this.healer.consider(shard);
     control.health.onChange = (): void => this.healer.considerAll();
     this.healer.considerAll();
@@ -63,10 +69,13 @@ export class Keeper {
 
   async repair(call: Call): Promise<RepairResult> {
     const { casualties } = this.supervisor;
-    await call.race(
-      this.#doChores(false).then(() => this.supervisor.idle()),
-      'the repair did not begin',
-    );
+    const prepare = async (): Promise<void> => {
+      await this.#doChores(false);
+      // The tables go first, since reading a damaged one could abort the process.
+      await Promise.all(this.supervisor.nodes.map((node) => node.scrubAll()));
+      await this.supervisor.idle();
+    };
+    await call.race(prepare(), 'the repair did not begin');
     const result = await repairAll(call);
     for (const node of this.#control.health.coordinators) casualties.damaged.delete(node);
     checkNothingLost(this.#control, casualties);
@@ -91,9 +100,22 @@ export class Keeper {
     this.#control.isLarge = (await Promise.all(this.supervisor.nodes.map((node) => node.isLarge()))).includes(true);
   }
 
+  /** Whether something has changed that no write waits to have saved. */
+  #isSaveDue(): boolean {
+    const { members, metadataHosts, placement, time } = this.#control;
+    const batches = [...members.values()].reduce((sum, member) => sum + member.batches, 0);
+    // Where a write goes to one node, no other store witnesses it, so the metadata keeps the count.
+    const isUnwitnessed = members.size === 1 || [...placement.lanes.values()].some(({ nVal }) => nVal === 1);
+    const hasUnwitnessedWrites = isUnwitnessed && batches !== this.#batchesSeen;
+    this.#batchesSeen = batches;
+    return time.tick() || hasUnwitnessedWrites || metadataHosts.failures.size > 0;
+  }
+
   #scheduleTick(): void {
     const tick = (): void => {
       if (this.#control.settings.antiEntropy) this.#slowRepair.tick();
+      for (const node of this.supervisor.nodes) node.scrubStep();
+      if (this.#isSaveDue()) this.#control.saver.touch();
       this.supervisor.reviewDamaged();
       void this.#doChores(false)
         .catch((error: unknown) => {

@@ -1,6 +1,9 @@
 import type { Control } from '../control/control.js';
+import type { Metadata } from '../control/metadata.js';
 import { partitionsOf } from '../control/placement.js';
 import { listed } from '../control/reach.js';
+import type { Shard } from '../control/shard.js';
+import { newMember } from '../control/state.js';
 import { invalidArgument, RingdexError } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { claim } from '../ring/claim.js';
@@ -57,44 +60,51 @@ export function checkRemoval(
   });
 }
 
-/** Resolves once the change is on disk, and a node that joins is running. The healer then moves the data. */
-export async function applyPlan(
-  control: Control,
-  supervisor: Supervisor,
-  { owners, joins, leaves }: RingPlan,
-): Promise<void> {
-  const { members, placement, saver } = control;
-  const isNew = joins !== undefined && !members.has(joins);
-  if (isNew) members.set(joins, { name: joins, storeId: null, batches: 0, leaving: false });
+/** Throws if something stands where these new nodes' stores would go. Otherwise it readies their own directories. */
+export async function claimDirectories({ runtime: { disk } }: Control, names: readonly NodeName[]): Promise<void> {
+  for (const name of names) await disk.checkVacant?.(name);
+  for (const name of names) await disk.claimDirectory?.(name);
+}
+
+/** Records the new owners. The healer then moves the data. */
+export function applyPlan({ members, placement }: Metadata, { owners, joins, leaves }: RingPlan): void {
+  if (joins !== undefined && !members.has(joins)) members.set(joins, newMember(joins));
   if (joins !== undefined) members.get(joins)!.leaving = false;
   if (leaves !== undefined) members.get(leaves)!.leaving = true;
   placement.setOwners(owners);
-  await Promise.all([saver.save(), joins !== undefined && supervisor.start(joins)]);
 }
 
-/** The part of a removal that comes just before the node is expelled. */
-export function applyRemoval(
-  control: Control,
-  casualties: Casualties,
-  { owners, leaves }: RingPlan,
-  acceptLoss: boolean,
-): void {
-  const { members, placement } = control;
-  placement.setOwners(owners);
-  placement.loseStore(leaves!);
-  if (!acceptLoss) return;
-  for (const [name, cause] of casualties.withheld) if (name !== leaves) casualties.giveUp(members.get(name)!, cause);
-  placement.acceptLosses();
+/** Drops a node at once. With `forfeited`, the loss is accepted, and those other stores are given up too. */
+export function applyRemoval(metadata: Metadata, plan: RingPlan, forfeited: readonly NodeName[] | undefined): void {
+  const { placement } = metadata;
+  placement.setOwners(plan.owners);
+  placement.loseStore(plan.leaves!);
+  for (const name of forfeited ?? []) metadata.forfeitStore(name);
+  if (forfeited) placement.acceptLosses();
+  metadata.dropMember(plan.leaves!);
 }
+
+function isSpent({ members, placement }: Metadata, name: NodeName): boolean {
+  const isRetiredFrom = (shard: Shard): boolean =>
+    shard.copies.every((copy) => copy.node !== name || isRetired(shard, copy));
+  return Boolean(members.get(name)?.leaving) && [...placement.ailing].every(isRetiredFrom);
+}
+
+/** The node has joined again, or is relied on after all. */
+class StillNeeded extends Error {}
 
 /** Drops the nodes that are leaving and that nothing relies on any more. */
 export async function dismissLeavers(control: Control, supervisor: Supervisor): Promise<void> {
-  const { members, placement } = control;
-  for (const { name } of [...members.values()].filter((member) => member.leaving)) {
-    const isSpent = (): boolean =>
-      [...placement.ailing].every((shard) =>
-        shard.copies.every((copy) => copy.node !== name || isRetired(shard, copy)),
-      );
-    await supervisor.expel(name, () => (members.get(name)?.leaving && isSpent() ? { keepStore: false } : undefined));
+  for (const name of [...control.members.keys()].filter((member) => isSpent(control.metadata, member))) {
+    const drop = (metadata: Metadata): { keepStore: boolean } => {
+      if (!isSpent(metadata, name)) throw new StillNeeded();
+      metadata.dropMember(name);
+      return { keepStore: false };
+    };
+    await supervisor
+      .expel(name, () => control.saver.commit(drop))
+      .catch((error: unknown) => {
+        if (!(error instanceof StillNeeded)) throw error;
+      });
   }
 }

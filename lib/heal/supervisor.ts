@@ -1,12 +1,13 @@
 import type { Control } from '../control/control.js';
+import { listed } from '../control/reach.js';
 import type { Member } from '../control/state.js';
 import { RingdexError } from '../errors.js';
 import type { Request } from '../node/messages.js';
 import { Node } from '../node/node.js';
-import { Volume } from '../node/volume.js';
 import type { NodeName } from '../ring/ring.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { Casualties } from './casualties.js';
+import { closeAll, createStore, type Found, fateOf, mountAll, mountOne } from './mounting.js';
 
 /** Starts and stops nodes, and replaces stores that turn out to be lost. Each node's changes happen in turn. */
 export class Supervisor {
@@ -45,57 +46,68 @@ export class Supervisor {
     await Promise.allSettled(this.#turns.values());
   }
 
-  /** Starts every node of a cluster that is being opened. If that fails, no store has been touched. */
+  /** Starts every node of a cluster that is being opened. If that fails, no store is left open. */
   async startAll(): Promise<void> {
-    const members = [...this.#control.members.values()];
-    const settled = await Promise.allSettled(members.map((member) => this.#mount(member)));
-    const found = settled.map((result) => (result.status === 'fulfilled' ? result.value : undefined));
-    const losses = found.filter((outcome) => outcome instanceof StoreError);
+    const { health, saver } = this.#control;
+    const found = await mountAll(this.#control);
     try {
-      for (const result of settled) if (result.status === 'rejected') throw result.reason;
-      if (losses.length === members.length) {
-        throw new RingdexError('CORRUPT', `no node has a usable store; ${members[0]!.name}: ${losses[0]!.message}`);
-      }
-      await this.#control.saver.save();
+      checkAnyUsable(found);
+      await saver.save();
+      this.casualties.triage(found);
+      const starting = [...found].filter(([{ name }]) => !this.casualties.isOut(name));
+      const launches = starting.map(([member, one]) =>
+        this.#inTurn(member.name, () => this.#launchAtOpen(member, one)),
+      );
+      for (const result of await Promise.allSettled(launches)) if (result.status === 'rejected') throw result.reason;
     } catch (error) {
-      await Promise.all(found.filter((outcome) => outcome instanceof Volume).map((volume) => volume.close()));
+      await Promise.all([...this.#nodes.keys()].map((name) => this.#kill(name)));
+      await closeAll(found);
       throw error;
     }
-    const causes = members.flatMap((member, at) =>
-      found[at] instanceof StoreError ? [[member, found[at].message] as const] : [],
-    );
-    this.casualties.triage(new Map(causes));
-    const starting = [...members.entries()].filter(([, { name }]) => !this.casualties.withheld.has(name));
-    await Promise.all(starting.map(([at, member]) => this.#inTurn(member.name, () => this.#launch(member, found[at]))));
-    for (const [, { name }] of starting) this.#control.health.setRunning(name, true);
+    for (const { name } of found.keys()) if (this.#nodes.has(name)) health.setRunning(name, true);
   }
 
-  start(name: NodeName): Promise<void> {
+  /** With `isNewDisk`, a directory of the node's own that holds no store gets a new one. */
+  start(name: NodeName, isNewDisk = false): Promise<void> {
     return this.#inTurn(name, async () => {
       const member = this.#control.members.get(name);
       if (!member || this.#nodes.has(name)) return;
-      const found = await this.#mount(member);
-      if (found instanceof StoreError) this.casualties.giveUp(member, found.message);
-      this.casualties.withheld.delete(name);
-      await this.#launch(member, found);
-      this.#control.health.setRunning(name, true);
+      let found = await mountOne(this.#control, member);
+      if (isNewDisk && (found.kind === 'unavailable' || found.kind === 'none'))
+        found = await this.#takeNewDisk(name, found);
+      if (found.kind === 'unavailable') {
+        this.casualties.unavailable.set(name, found.cause);
+        const advice = 'mount its disk, or pass newDisk: true to have it rebuilt there';
+        throw new RingdexError('IO_ERROR', `node ${name} cannot start, because ${found.cause}: ${advice}`);
+      }
+      if (found.kind === 'lost') this.casualties.giveUp(name, found.cause);
+      await this.#run(member, found);
     });
   }
 
   stop(name: NodeName): Promise<void> {
-    return this.#inTurn(name, () => this.#stop(name));
+    return this.#inTurn(name, async () => {
+      const node = this.#nodes.get(name);
+      if (this.#control.health.isRunning(name)) this.#control.health.setRunning(name, false);
+      if (!node) return;
+      this.#detach(name);
+      await node.stop();
+      this.#control.saver.touch();
+    });
   }
 
   /** Kills a node, and leaves the control plane to find out. `aftermath` has its closed store to itself. */
   crash(name: NodeName, aftermath: (hasUnsynced: boolean) => Promise<void>): Promise<void> {
+    const { members, saver } = this.#control;
     return this.#inTurn(name, async () => {
-      const node = this.#nodes.get(name);
-      this.#detach(name);
-      await node?.kill();
-      if (node) this.#noteBatches(name, node);
+      const node = await this.#kill(name);
+      const member = members.get(name);
+      // The process lives on, so a store that comes back without its unsynced writes is known to have lost them.
+      if (member) member.syncedBatches = member.batches;
+      const revision = saver.touch();
       const hasUnsynced = node !== undefined && !node.volume.isSynced;
       // Only the count of batches shows that such writes are gone, so it must outlive the process.
-      if (hasUnsynced) await this.#control.saver.save();
+      if (hasUnsynced) await saver.save(revision);
       await aftermath(hasUnsynced);
     });
   }
@@ -104,24 +116,20 @@ export class Supervisor {
   reviewDamaged(): void {
     for (const [name, detail] of this.casualties.damaged) {
       const node = this.#nodes.get(name);
-      if (node) this.#onDamage(node, name, detail);
+      if (node) this.#onDamage(node, name, new StoreError('damaged', detail), true);
     }
   }
 
-  /** Drops a member and its store for good, if `decide` says so. Nothing changes between the decision and the drop. */
-  expel(name: NodeName, decide: () => { readonly keepStore: boolean } | undefined): Promise<void> {
-    const { epochs, health, members, placement, runtime, saver } = this.#control;
+  /** Removes a node and its store for good, if `drop` takes it out of the metadata. The node changes in no other way meanwhile. */
+  expel(name: NodeName, drop: () => Promise<{ readonly keepStore: boolean } | undefined>): Promise<void> {
+    const { epochs, health, placement, runtime } = this.#control;
     return this.#inTurn(name, async () => {
-      const decision = decide();
+      const decision = await drop();
       if (!decision) return;
-      const node = this.#nodes.get(name);
-      this.#detach(name);
+      const killing = this.#kill(name);
       health.setRunning(name, false);
-      placement.dropNode(name);
-      members.delete(name);
       this.casualties.forget(name);
-      await node?.kill();
-      await saver.save();
+      await killing;
       // No write that was meant for this node may reach another of the same name.
       await Promise.all(placement.owners.map((_, partition) => epochs.drain(partition)));
       await runtime.disk
@@ -151,6 +159,18 @@ export class Supervisor {
     });
   }
 
+  /** Runs `work` while none of these nodes starts, stops or writes to its store. */
+  freeze<Result>(names: readonly NodeName[], work: () => Promise<Result>): Promise<Result> {
+    const turns = names.map((name) => (hold: () => Promise<void>) => this.#inTurn(name, hold));
+    return holdingAll(turns, () => {
+      const running = names.flatMap((name) => this.#nodes.get(name) ?? []);
+      return holdingAll(
+        running.map((node) => (hold) => node.betweenWrites(hold)),
+        work,
+      );
+    });
+  }
+
   #inTurn<Result>(name: NodeName, change: () => Promise<Result>): Promise<Result> {
     this.#changing += 1;
     const done = (this.#turns.get(name) ?? Promise.resolve()).then(change).finally(() => (this.#changing -= 1));
@@ -161,24 +181,31 @@ export class Supervisor {
     return done;
   }
 
-  /** The member's store, or why it is lost, or undefined if it has yet to be created. */
-  async #mount({ name, storeId, batches }: Member): Promise<Volume | StoreError | undefined> {
-    if (storeId === null) return;
-    const volume = new Volume(this.#control.runtime.disk, this.#control, name, { storeId, batches });
-    try {
-      await volume.forWriting();
-      return volume;
-    } catch (error) {
-      if (error instanceof StoreError && error.kind === 'damaged') return error;
-      throw cannotOpen(name, error);
-    }
+  /** A new cluster needs all its stores. Any other can do without a node that cannot be given a new one. */
+  async #launchAtOpen(member: Member, found: Found): Promise<void> {
+    await this.#launch(member, found).catch((error: unknown) => {
+      if (this.#control.isNew || !(error instanceof RingdexError) || error.code !== 'IO_ERROR') throw error;
+    });
   }
 
-  async #launch(member: Member, found: Volume | StoreError | undefined): Promise<void> {
+  async #run(member: Member, found: Found): Promise<void> {
+    await this.#launch(member, found);
+    this.#control.placement.noteStart(member.name);
+    this.#control.health.setRunning(member.name, true);
+  }
+
+  async #launch(member: Member, found: Found): Promise<void> {
     const control = this.#control;
     const { name } = member;
-    const volume = found instanceof Volume ? found : await this.#create(member, found !== undefined);
-    const onDamage = (detail: string): void => this.#onDamage(node, name, detail);
+    this.casualties.noteLaunch(name, found);
+    const isExpendable = found.kind === 'lost' && !found.isKept && this.casualties.isNothingMissing;
+    const volume =
+      found.kind === 'store'
+        ? found.volume
+        : await createStore(control, member, isExpendable).catch((error: unknown) => {
+            if (error instanceof RingdexError) this.casualties.unavailable.set(name, error.message);
+            throw error;
+          });
     const node: Node = new Node({
       name,
       volume,
@@ -186,77 +213,86 @@ export class Supervisor {
       onRefusal: () => void (control.counters.refusedEpochs += 1),
       clock: control.runtime.clock,
       sync: control.settings.sync,
-      onDamage,
+      onDamage: (error, isReadable) => this.#onDamage(node, name, error, isReadable),
     });
     this.#nodes.set(name, node);
     control.runtime.transport.listen(name, (request, respond) => node.handle(request as Request, respond));
+    control.saver.touch();
     void node.loadResidents();
   }
 
-  async #create(member: Member, replacesLost: boolean): Promise<Volume> {
-    const { clusterId, epochs, placement, runtime, saver } = this.#control;
-    const { name } = member;
-    const serial = epochs.take().toString(36);
-    const storeId = `${clusterId}-${serial}`;
-    const volume = new Volume(runtime.disk, this.#control, name, { storeId, batches: 0 });
-    try {
-      if (replacesLost) await saver.save();
-      // What is there is deleted only if it is known to be ours, and replicas have all that it held.
-      const isExpendable =
-        replacesLost && this.casualties.withheld.size === 0 && ![...placement.ailing].some((shard) => shard.isLost);
-      await runtime.disk.discardStore(name, isExpendable ? undefined : serial);
-      await volume.create();
-      member.storeId = storeId;
-      await saver.save();
-      return volume;
-    } catch (error) {
-      await volume.close();
-      throw cannotOpen(name, error);
+  /** Gives up the store that is missing from a node's own directory, unless that would lose writes. */
+  async #takeNewDisk(name: NodeName, found: Found): Promise<Found> {
+    const { disk } = this.#control.runtime;
+    const partitions = this.casualties.lastHeldBy(name);
+    if (partitions.length > 0) {
+      const cause = `the missing store of ${name} holds the last current copy of partitions ${listed(partitions)}`;
+      throw new RingdexError('COVERAGE_INCOMPLETE', `${cause}: put it back, or remove the node with acceptLoss`, {
+        partitions,
+      });
     }
+    await disk.checkVacant?.(name);
+    await disk.claimDirectory?.(name);
+    return found.kind === 'unavailable' ? { kind: 'lost', cause: found.cause, isKept: true } : found;
   }
 
-  async #stop(name: NodeName): Promise<void> {
+  async #kill(name: NodeName): Promise<Node | undefined> {
     const node = this.#nodes.get(name);
-    if (this.#control.health.isRunning(name)) this.#control.health.setRunning(name, false);
-    if (!node) return;
     this.#detach(name);
-    await node.stop();
-    this.#noteBatches(name, node);
+    await node?.kill();
+    return node;
   }
 
   #detach(name: NodeName): void {
     this.#nodes.delete(name);
+    this.#control.metadataHosts.delete(name);
     this.#control.runtime.transport.listen(name, undefined);
   }
 
-  #noteBatches(name: NodeName, node: Node): void {
-    const member = this.#control.members.get(name);
-    if (member) member.batches = Math.max(member.batches, node.volume.batches);
-    this.#control.saver.touch();
-  }
-
-  #onDamage(node: Node, name: NodeName, detail: string): void {
-    const { members, health } = this.#control;
+  /** A damaged store that cannot be spared stays in use, as long as reading it cannot abort the process. */
+  #onDamage(node: Node, name: NodeName, error: StoreError, isReadable: boolean): void {
+    const { casualties } = this;
     const replace = async (): Promise<void> => {
-      const member = members.get(name);
+      const member = this.#control.members.get(name);
       if (!member || this.#nodes.get(name) !== node || this.#control.closing) return;
-      if (!this.casualties.canSpare(name)) return void this.casualties.damaged.set(name, detail);
-      this.#detach(name);
-      health.setRunning(name, false);
-      this.casualties.giveUp(member, detail);
-      await node.kill();
-      await this.#launch(member, new StoreError('damaged', detail));
-      health.setRunning(name, true);
+      const found = fateOf(this.#control, member, error)!;
+      const canSpare = found.kind === 'lost' && casualties.canSpare(name);
+      if (found.kind === 'lost' && !canSpare && isReadable) return void casualties.damaged.set(name, found.cause);
+      const killing = this.#kill(name);
+      this.#control.health.setRunning(name, false);
+      if (canSpare) casualties.giveUp(name, found.cause);
+      else if (found.kind === 'lost') casualties.withhold(name, found.cause);
+      else casualties.unavailable.set(name, found.cause);
+      await killing;
+      if (canSpare) await this.#run(member, found);
     };
-    // If no new store can be made, the node stays stopped, and `start` says why.
-    this.#inTurn(name, replace).catch((error: unknown) => {
-      if (!(error instanceof RingdexError)) throw error;
+    // If no new store can be made, the node stays stopped, and `status` says why.
+    this.#inTurn(name, replace).catch((failure: unknown) => {
+      if (!(failure instanceof RingdexError)) throw failure;
     });
   }
 }
 
-function cannotOpen(name: NodeName, cause: unknown): unknown {
-  if (!(cause instanceof StoreError)) return cause;
-  const code = cause.kind === 'locked' ? 'LOCKED' : 'CORRUPT';
-  return new RingdexError(code, `the store of node ${name} cannot be opened: ${cause.message}`, { cause });
+function checkAnyUsable(found: ReadonlyMap<Member, Found>): void {
+  const failures = [...found].flatMap(([{ name }, one]) => ('cause' in one ? [{ name, ...one }] : []));
+  if (failures.length < found.size) return;
+  const { name, kind, cause } = failures.find((one) => one.kind === 'unavailable') ?? failures[0]!;
+  throw new RingdexError(kind === 'lost' ? 'CORRUPT' : 'IO_ERROR', `no node has a usable store; ${name}: ${cause}`);
+}
+
+/** Runs `work` once it holds every one of some mutexes. Each is a function that runs its argument under the mutex. */
+async function holdingAll<Result>(
+  mutexes: readonly ((hold: () => Promise<void>) => Promise<void>)[],
+  work: () => Promise<Result>,
+): Promise<Result> {
+  let release!: () => void;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  const take = (mutex: (typeof mutexes)[number]): Promise<void> =>
+    new Promise((taken) => void mutex(() => (taken(), released)));
+  try {
+    await Promise.all(mutexes.map(take));
+    return await work();
+  } finally {
+    release();
+  }
 }

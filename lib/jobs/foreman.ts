@@ -1,5 +1,6 @@
 import { toText } from '../bytes.js';
 import type { Control } from '../control/control.js';
+import type { Metadata } from '../control/metadata.js';
 import type { IndexState, JobState } from '../control/state.js';
 import { RingdexError, show } from '../errors.js';
 import type { Supervisor } from '../heal/supervisor.js';
@@ -25,6 +26,7 @@ export class Foreman {
   readonly #planner: Planner;
   readonly #supervisor: Supervisor;
   readonly #jobs = new Map<JobState, Job>();
+  readonly #launched = new WeakMap<JobState, Job>();
 
   constructor(control: Control, planner: Planner, supervisor: Supervisor) {
     this.#supervisor = supervisor;
@@ -37,30 +39,28 @@ export class Foreman {
     return [...this.#jobs.values()];
   }
 
-  jobOn(bucket: BucketId, field: string): Job | undefined {
-    return [...this.#jobs].find(([state]) => state.bucket === bucket && state.order === field)?.[1];
-  }
-
   resume(): void {
     for (const state of this.#control.jobs.values())
       this.#launch(state, state.order as Commission['order'] | null, undefined);
   }
 
-  /** The job changes nothing before the control file knows of it. */
-  start({ kind, bucket, recordsPerSecond, order, pace }: Commission): Job {
-    const { epochs, jobs } = this.#control;
+  /** Draws up a job. It changes nothing until a commit has put it in the metadata's `jobs`, and `run` is called. */
+  prepare({ kind, bucket, recordsPerSecond, order }: Commission): JobState {
     const isPlain = typeof order === 'string' || !(order.update?.transform ?? order.update?.derive);
     const counts = { cursor: null, matched: 0, changed: 0, failed: 0, failedKeys: [], firstFailure: null };
-    const state: JobState = {
-      id: epochs.take(),
+    return {
+      id: this.#control.epochs.take(),
       kind,
       bucket,
       recordsPerSecond,
       order: isPlain ? order : null,
       ...counts,
     };
-    jobs.set(state.id, state);
-    return this.#launch(state, order, pace);
+  }
+
+  /** Starts a job that has been committed, unless it has started already. */
+  run(state: JobState, { order, pace }: Pick<Commission, 'order' | 'pace'>): Job {
+    return this.#launched.get(state) ?? this.#launch(state, order, pace);
   }
 
   /** Call with `closing` set. */
@@ -104,6 +104,7 @@ export class Foreman {
       },
     };
     this.#jobs.set(state, job);
+    this.#launched.set(state, job);
     return job;
   }
 
@@ -117,7 +118,7 @@ export class Foreman {
           `the job was interrupted after ${state.changed} changes, and its function is gone`,
         );
       }
-      await walker.persist(() => control.saver.save());
+      await this.#stopReplaced(state);
       if (typeof order === 'string') await this.#index(walker, order);
       else await runWhere(walker, order);
       if (state.firstFailure) throw failureOf(state);
@@ -129,10 +130,18 @@ export class Foreman {
     }
   }
 
+  /** A drop takes the place of its index's build, and begins once that has stopped. */
+  async #stopReplaced({ kind, bucket, order }: JobState): Promise<void> {
+    const isBuild = (other: JobState): boolean =>
+      other.kind === 'createIndex' && other.bucket === bucket && other.order === order;
+    const builds = kind === 'dropIndex' ? [...this.#jobs].filter(([other]) => isBuild(other)) : [];
+    await Promise.all(builds.map(([, job]) => job.cancel()));
+  }
+
   async #index(walker: Walker, field: string): Promise<void> {
     const index = this.#indexOf(walker.state.bucket, field);
     await Promise.all(this.#supervisor.nodes.map((node) => node.loadResidents()));
-    if (index.state === 'ready') return;
+    if (index.state === 'ready' || !walker.control.jobs.has(walker.state.id)) return;
     await reindex(walker, index);
     if (index.state === 'dropping') await dropMappings(walker, index);
   }
@@ -140,10 +149,10 @@ export class Foreman {
   async #strikeOff(state: JobState, isWhole: boolean): Promise<void> {
     const { catalog, changes, endingJobs, jobs, saver } = this.#control;
     const { bucket, order, kind } = state;
-    jobs.delete(state.id);
+    const isReplaced = !jobs.delete(state.id);
     endingJobs.add(state.id);
     if (order !== null || this.#jobs.get(state)?.progress().state === 'running') this.#jobs.delete(state);
-    if (typeof order === 'string' && this.#indexOf(bucket, order).state !== 'ready') {
+    if (typeof order === 'string' && !isReplaced && this.#indexOf(bucket, order).state !== 'ready') {
       const next =
         isWhole && kind === 'dropIndex'
           ? undefined
@@ -151,13 +160,21 @@ export class Foreman {
       catalog.setIndex(bucket, order, next);
       changes.notify();
     }
-    await saver.save();
-    endingJobs.delete(state.id);
+    // The job's work is done either way. If this save fails the next one records that, and a crash repeats the last step.
+    await saver.save().then(
+      () => endingJobs.delete(state.id),
+      () => {},
+    );
   }
 
   #indexOf(bucket: BucketId, field: string): IndexState {
     return this.#control.catalog.settings(bucket).indexes.find((index) => index.field === field)!;
   }
+}
+
+/** The unfinished job that builds or drops an index. */
+export function jobOn({ jobs }: Metadata, bucket: BucketId, field: string): JobState | undefined {
+  return [...jobs.values()].find((state) => state.bucket === bucket && state.order === field);
 }
 
 function failureOf({ kind, failed, failedKeys, firstFailure }: JobState): RingdexError {

@@ -110,7 +110,7 @@ export class Walker {
     const span = cursor === null ? wholeSpan(selection) : beyond(wholeSpan(selection), cursor);
     const scatter = new Scatter(
       inquiry,
-      { selection, output: 'rows', now: inquiry.now },
+      { selection, output: 'rows', now: inquiry.now, timeOffset: this.control.time.offsetMs },
       { partitions: selection.partitions, span },
     );
     const readiness = needsReady ? new Readiness(call, selection, false) : undefined;

@@ -6,6 +6,7 @@ import { type Compose, composer } from '../kv/intent.js';
 import { type Update, updated } from '../kv/update.js';
 import { writeObject } from '../kv/write.js';
 import { reissue } from '../object/change.js';
+import { byWallClock } from '../object/expiry.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Selection } from '../vnode/spec.js';
 import type { Walker } from './walk.js';
@@ -40,7 +41,11 @@ export async function runWhere(walker: Walker, { selection, declared, update }: 
         checkDeclared(['ready']);
         // What an earlier attempt left may be on too few replicas.
         if (live ? live.jobs.includes(job) : isRetry && !update) return (stamp) => reissue(live, stamp);
-        if (!live || !matches(where, entriesIn(live), address.key) || (passes && !passes(address.key, live, encoding)))
+        if (
+          !live ||
+          !matches(where, entriesIn(live), address.key) ||
+          (passes && !passes(address.key, byWallClock(live, call.control.time.offsetMs), encoding))
+        )
           return;
         return composer(call, address, live, update ? { ...updated(call, address, live, update, now), job } : {});
       };

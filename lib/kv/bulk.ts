@@ -1,6 +1,6 @@
 import type { Call } from '../control/call.js';
 import { RingdexError } from '../errors.js';
-import { liveAt } from '../object/expiry.js';
+import { lastExpiry, liveAt } from '../object/expiry.js';
 import type { Stamp, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
@@ -10,6 +10,7 @@ import { withKey } from './locks.js';
 import { type Read, readObjects } from './read.js';
 import { asRenewal } from './renewals.js';
 import { type Durability, Replication } from './replicate.js';
+import { isUncertain } from './settle.js';
 import { READ_RESERVE, withOutcome, writeLocked } from './write.js';
 
 /** A write that holds its key's lock, and waits for others of its partition. */
@@ -82,7 +83,7 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
   const done = replication.run((stamp) =>
     group.flatMap((rider, at) => {
       rider.call.coordinator = call.coordinator;
-      const next = (stored[at] = compose(rider, lives[at], now, stamp));
+      const next = (stored[at] = compose(rider, reads[at]!, now, stamp));
       return next ? versionOf(rider.address.id, rider.address.partition, next) : [];
     }),
   );
@@ -96,12 +97,16 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
 }
 
 /** A rider's next version. If it is to have none in this group, it is settled here. */
-function compose(rider: Rider, live: StoredObject | undefined, now: number, stamp: Stamp): StoredObject | undefined {
+function compose(rider: Rider, read: Read, now: number, stamp: Stamp): StoredObject | undefined {
   const { call, address, intent } = rider;
-  const { indexes } = call.control.catalog.settings(address.bucket);
+  const { indexes, props } = call.control.catalog.settings(address.bucket);
+  // Before such a write is decided, a write in doubt must be settled, and an expiry secured.
+  const needsCare =
+    (intent.needsStored || props.allowMult) &&
+    (isUncertain(call.control, address, read, now) || !call.control.time.isSecured(lastExpiry(read.object, now)));
   try {
-    if (!indexes.some(isMapped)) return intent.decide(live, now)?.(stamp, indexes);
-    // The index was declared while the group was read.
+    // A lookup index may have been declared while the group was read.
+    if (!needsCare && !indexes.some(isMapped)) return intent.decide(liveAt(read.object, now), now)?.(stamp, indexes);
     sendAlone(rider);
   } catch (error) {
     rider.reject(error);

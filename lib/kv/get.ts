@@ -1,25 +1,40 @@
 import { Call } from '../control/call.js';
 import { RingdexError } from '../errors.js';
-import { liveAt } from '../object/expiry.js';
+import { lastExpiry, liveAt } from '../object/expiry.js';
 import type { StoredObject } from '../object/record.js';
 import type { Address } from './address.js';
+import { withKey } from './locks.js';
 import { mendObject } from './mend.js';
-import { type ReadNeeds, readObjects } from './read.js';
+import { type Read, type ReadNeeds, readObjects } from './read.js';
 import { awaitRenewals } from './renewals.js';
+import { isUncertain, settle } from './settle.js';
 
-/** Reads an object, and repairs any stale copy that it meets on the way. */
+/** Reads an object, and repairs any stale copy that it meets on the way. It never shows a write that may yet vanish. */
 export async function getObject(call: Call, address: Address, needs: ReadNeeds): Promise<StoredObject | undefined> {
   const { requests } = call.control;
   call.checkAborted();
-  const now = call.control.now();
+  let now = call.control.now();
   const renewing = awaitRenewals(call, now, address.bucket, address.key);
   if (renewing) await renewing;
   const entering = requests.enter(call);
   if (entering) await entering;
   const reads = await readObjects(call, [address], needs).finally(() => requests.leave(call.progressAt));
-  const { object, differs } = reads[0]!;
+  let { object, differs } = reads[0]!;
+  if (needs.source === 'current' && isUncertain(call.control, address, reads[0]!, now)) {
+    ({ object, differs, now } = await withKey(call, address, () => readSettled(call, address, needs)));
+  }
   if (differs && call.leftMs > 0) await repairBriefly(call, address);
-  return liveAt(object, now);
+  const live = liveAt(object, now);
+  if (live !== object) await call.secureExpiry(lastExpiry(object, now));
+  return live;
+}
+
+/** With the key's lock, no write is under way, so whatever is still uncertain has failed. */
+async function readSettled(call: Call, address: Address, needs: ReadNeeds): Promise<Read & { now: number }> {
+  const read = (await readObjects(call, [address], needs))[0]!;
+  const now = call.control.now();
+  if (!isUncertain(call.control, address, read, now)) return { ...read, now };
+  return { ...read, object: await settle(call, address, read.object), differs: false, now };
 }
 
 /** The get has its answer, so a repair that fails or drags on is left to anti-entropy. */

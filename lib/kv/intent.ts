@@ -5,6 +5,7 @@ import { compileFilter } from '../filter/match.js';
 import type { Filter } from '../filter/parse.js';
 import { checkEntryBytes, type Entry } from '../index/entries.js';
 import { applyChange, type Change, isConditional } from '../object/change.js';
+import { byWallClock } from '../object/expiry.js';
 import type { Stamp, StoredObject } from '../object/record.js';
 import type { Encoding } from '../object/value.js';
 import type { Address } from './address.js';
@@ -35,8 +36,13 @@ export function expiryOf(call: Call, { bucket }: Address, ttlMs: Terms['ttlMs'],
   return ms ? now + Math.ceil(ms) : 0;
 }
 
-export function checkFilter({ key }: Address, live: StoredObject | undefined, { filter, encoding }: Terms): void {
-  if (!filter || compileFilter(filter)(key, live, encoding)) return;
+export function checkFilter(
+  { control }: Call,
+  { key }: Address,
+  live: StoredObject | undefined,
+  { filter, encoding }: Terms,
+): void {
+  if (!filter || compileFilter(filter)(key, live && byWallClock(live, control.time.offsetMs), encoding)) return;
   throw new RingdexError(
     'CONDITION_FAILED',
     `if failed: ${live ? 'the object does not pass the filter' : 'the key is missing'}`,
@@ -69,7 +75,7 @@ export function changeIntent(call: Call, address: Address, change: Change, terms
   return {
     needsStored: isConditional(change) || terms.filter !== undefined,
     decide(live, now) {
-      checkFilter(address, live, terms);
+      checkFilter(call, address, live, terms);
       const expiresAt = expiryOf(call, address, terms.ttlMs, now);
       return composer(call, address, live, expiresAt > 0 ? { ...change, expiresAt } : change);
     },

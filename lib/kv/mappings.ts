@@ -83,7 +83,8 @@ export async function readMappings(
     const parts = [{ vnode, partitions: [partition], span, countMax, bytesMax: BYTES_MAX, probeMax: 0 }];
     const reply = await call.send(node, 'scan', [vnode], { op: 'scan', spec, parts });
     if (!reply.ok || !control.shard(bucket, partition).hasKept(replica, plannedAt)) continue;
-    const { rows, rest } = reply.body[0]!;
+    const { rows, rest, expiredAt } = reply.body[0]!;
+    await call.secureExpiry(expiredAt);
     if (rows.length > 0 || !rest)
       return { keys: rows.map((row) => row.slice(prefix.length)), more: rest !== undefined, replica, partition };
     span = rest;

@@ -2,7 +2,7 @@ import type { Call, Usable } from '../control/call.js';
 import { type Attempt, reach, unanswerable } from '../control/reach.js';
 import type { Shard } from '../control/shard.js';
 import { RingdexError } from '../errors.js';
-import { decodeRecord, type StoredObject } from '../object/record.js';
+import { decodeRecord, type Stamp, type StoredObject } from '../object/record.js';
 import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
 import type { Address } from './address.js';
 
@@ -20,6 +20,8 @@ export interface Read {
   readonly object: StoredObject | undefined;
   /** Whether some of those copies had an older one. */
   readonly differs: boolean;
+  /** The next stamp when they were asked. */
+  readonly askedAt: Stamp;
 }
 
 /** Reads objects of one bucket and partition. */
@@ -47,13 +49,18 @@ export async function readObjects(call: Call, addresses: readonly Address[], nee
     );
     if (!replies.every((reply) => reply.ok)) continue;
     if (needs.source === 'current' && !control.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
-    return ids.map((_, at) => latestOf(replies.map(({ body }) => body[at] && decodeRecord(body[at]))));
+    return ids.map((_, at) =>
+      latestOf(
+        replies.map(({ body }) => body[at] && decodeRecord(body[at])),
+        askedAt,
+      ),
+    );
   }
 }
 
-function latestOf(objects: readonly (StoredObject | undefined)[]): Read {
+function latestOf(objects: readonly (StoredObject | undefined)[], askedAt: Stamp): Read {
   const object = objects.reduce((best, next) => ((next?.stamp ?? 0) > (best?.stamp ?? 0) ? next : best));
-  return { object, differs: objects.some((other) => other?.stamp !== object?.stamp) };
+  return { object, differs: objects.some((other) => other?.stamp !== object?.stamp), askedAt };
 }
 
 /** The replicas to ask, with the one whose answer is trusted first. If blocked, those that could be found. */

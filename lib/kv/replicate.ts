@@ -38,25 +38,29 @@ export class Replication {
   /** Takes a stamp, lets `build` make the versions, if any, and resolves once they may be acknowledged. */
   async run(build: (stamp: Stamp) => readonly Version[]): Promise<void> {
     const { epochs, placement, saver } = this.#call.control;
-    if (this.#call.control.isShortOfStamps) await saver.save();
+    if (this.#call.control.isShortOfStamps) await this.#call.awaitSave();
     const stamp = epochs.openWrite(this.#address.partition);
     let holders: Copy[] | undefined;
+    let isAcknowledged = false;
     try {
       const versions = build(stamp);
       if (versions.length === 0) return;
       while (!holders) {
         await this.#round(stamp, versions);
-        // From here to the end of the epoch nothing waits, so the holders are recorded as they are.
+        // Nothing waits between here and the record of the holders, so they are recorded as they are.
         holders = this.#holders();
         if (shortfall(this.#shard, holders, this.#durability)) holders = undefined;
       }
+      this.#record(stamp, holders);
+      // The epoch stays open until then, which tells readers that the write may yet fail.
+      const { revision } = this.#shard;
+      if (!saver.isSaved(revision)) await this.#call.awaitSave(revision);
+      isAcknowledged = true;
     } finally {
-      if (this.sent) this.#report(stamp, holders);
+      if (this.sent && !isAcknowledged) this.#reportFailure(stamp);
       epochs.endWrite(this.#address.partition, stamp);
     }
-    const shard = this.#shard;
-    placement.advance(shard);
-    if (!saver.isSaved(shard.revision)) await saver.save(shard.revision);
+    placement.advance(this.#shard);
   }
 
   /** Looked up each time, because a change of n_val moves the bucket to another lane. */
@@ -93,7 +97,7 @@ export class Replication {
     for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, epoch);
     if (shard.copies.length > known) placement.changed(shard);
     const askedAt = epochs.now;
-    if (!saver.isSaved(shard.revision)) await saver.save(shard.revision);
+    if (!saver.isSaved(shard.revision)) await call.awaitSave(shard.revision);
     this.sent = true;
     const { sync } = this.#durability;
     const replies = await call.sendToEach(copies, 'put', (vnode) => ({ op: 'put', epoch, vnode, versions, sync }));
@@ -104,17 +108,17 @@ export class Replication {
     }
   }
 
-  #report(stamp: Stamp, holders: Copy[] | undefined): void {
+  /** A failed write never changes who is current. The copies are made to agree on it later. */
+  #reportFailure(stamp: Stamp): void {
+    const { failureWatchers, placement } = this.#call.control;
+    for (const watch of failureWatchers) for (const { bucket, key } of this.#addresses) watch(bucket, key);
+    this.#shard.doubt(stamp);
+    placement.review(this.#shard);
+  }
+
+  #record(stamp: Stamp, holders: Copy[]): void {
     const { placement } = this.#call.control;
     const shard = this.#shard;
-    if (!holders) {
-      // A failed write never changes who is current. The copies are made to agree on it later.
-      for (const watch of this.#call.control.failureWatchers) {
-        for (const { bucket, key } of this.#addresses) watch(bucket, key);
-      }
-      shard.unsettledAt = Math.max(shard.unsettledAt, stamp);
-      return placement.review(shard);
-    }
     if (holders.length === shard.copies.length && shard.isWhole) return;
     for (const copy of shard.copies) {
       if (holders.includes(copy)) continue;

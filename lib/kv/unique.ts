@@ -4,13 +4,14 @@ import { RingdexError, show } from '../errors.js';
 import { decodeEntry, type Entry } from '../index/entries.js';
 import { beyond, type Span, startingWith } from '../index/span.js';
 import { reissue } from '../object/change.js';
-import { liveAt } from '../object/expiry.js';
+import { lastExpiry, liveAt } from '../object/expiry.js';
 import { entriesIn } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import { type Address, addressOf } from './address.js';
 import { readMappings, writeMapping } from './mappings.js';
 import { readObjects } from './read.js';
 import { type Durability, Replication } from './replicate.js';
+import { isUncertain } from './settle.js';
 
 /** The write must let go of its terms and try again, because a key that it needs to settle is in use. */
 export class Contended extends Error {}
@@ -64,12 +65,16 @@ async function dismiss(call: Call, other: Address, entry: Entry, now: number, du
     const isSettled = control.shard(other.bucket, other.partition).unsettledAt === 0;
     const [read] = await readObjects(call, [other], { source: 'current', r: 1, pr: 0, reserveMs: 0 });
     const live = liveAt(read!.object, now);
-    if (live && entriesIn(live).includes(entry)) throw conflict(entry, other.key);
-    if (!isSettled && !isLocked) throw new Contended();
-    if (!isSettled)
+    const isHolder = live !== undefined && entriesIn(live).includes(entry);
+    // A refusal shows the holder's version. Taking the term needs more: that no write in doubt could give it back.
+    if (isHolder ? isUncertain(control, other, read!, now) : !isSettled) {
+      if (!isLocked) throw new Contended();
       await new Replication(call, [other], durability).run((stamp) => [
         versionOf(other.id, other.partition, reissue(live, stamp)),
       ]);
+    }
+    if (isHolder) throw conflict(entry, other.key);
+    await call.secureExpiry(lastExpiry(read!.object, now));
     await writeMapping(call, other, entry, undefined, durability);
   } finally {
     if (isLocked) control.locks.leave(other.id, call.progressAt);

@@ -39,7 +39,7 @@ export function updateIntent(call: Call, address: Address, update: Update): Inte
           `key ${show(toText(address.key))} is missing: to create it, pass upsert`,
         );
       }
-      if (live) checkFilter(address, live, update);
+      if (live) checkFilter(call, address, live, update);
       return composer(call, address, live, updated(call, address, live, update, now));
     },
   };

@@ -2,7 +2,7 @@ import type { Call } from '../control/call.js';
 import type { IndexState } from '../control/state.js';
 import { RingdexError } from '../errors.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
-import { liveAt } from '../object/expiry.js';
+import { lastExpiry, liveAt } from '../object/expiry.js';
 import type { Stamp, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Address } from './address.js';
@@ -13,6 +13,7 @@ import { lifetimesOf, planMappings, tidyMappings, writeMappings } from './lookup
 import { type Read, type ReadNeeds, readObjects } from './read.js';
 import { asRenewal } from './renewals.js';
 import { type Durability, Replication } from './replicate.js';
+import { isUncertain, settle } from './settle.js';
 import { Contended, claim, withTerms } from './unique.js';
 
 /** The bucket's indexes changed before the write got its stamp, so its entries must be worked out again. */
@@ -80,24 +81,33 @@ class Write {
 
   async run(): Promise<StoredObject | undefined> {
     const call = this.#call;
+    let expiredAt = 0;
     try {
       this.#replication.checkFeasible();
       const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
       this.#isInDoubt = lane.shards[this.#address.partition]!.unsettledAt > 0;
       const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
-      let stored: StoredObject | undefined;
+      let read: Read | undefined;
       try {
-        stored = (await this.#read('current', isNeeded ? 0 : READ_RESERVE))[0]!.object;
+        read = (await this.#read('current', isNeeded ? 0 : READ_RESERVE))[0]!;
         this.#isExact = true;
       } catch (error) {
         if (isNeeded || !isUnavailable(error)) throw error;
-        stored = await this.#readAny();
+        read = await this.#readAny();
       }
-      const now = call.control.now();
+      let [stored, now] = [read?.object, call.control.now()];
+      // A write that depends on the stored object shows it, by its result or by its refusal.
+      if (isNeeded && isUncertain(call.control, this.#address, read!, now)) {
+        stored = await settle(call, this.#address, stored);
+        now = call.control.now();
+      }
       this.#live = liveAt(stored, now);
+      if (isNeeded && this.#live !== stored) expiredAt = lastExpiry(stored, now);
       const compose = this.#intent.decide(this.#live, now);
       return compose && (await asRenewal(call, this.#address, this.#live, () => this.#persist(compose)));
     } catch (error) {
+      // A write that succeeds replaces what had expired. One that is refused has only seen it.
+      await call.secureExpiry(expiredAt)?.catch(() => {});
       throw withOutcome(error, this.#replication.sent);
     }
   }
@@ -124,10 +134,10 @@ class Write {
     return readObjects(this.#call, [this.#address], { source, r: 1, pr: 0, reserveMs });
   }
 
-  /** A plain overwrite wants the stored object only for its generation, so it goes on with the best that it can get. */
-  async #readAny(): Promise<StoredObject | undefined> {
+  /** A plain overwrite wins whatever is stored, so it goes on with the best that it can get. */
+  async #readAny(): Promise<Read | undefined> {
     try {
-      return (await this.#read('any', ANY_READ_RESERVE))[0]!.object;
+      return (await this.#read('any', ANY_READ_RESERVE))[0];
     } catch (error) {
       if (!isUnavailable(error)) throw error;
       return;
@@ -141,6 +151,8 @@ class Write {
       // A build waits for the writes that have a stamp, so the others must see its index.
       if (indexes !== this.#indexes) throw new Redefined();
       this.#next = compose(stamp, indexes);
+      // The stored generation is not known, but it counts writes, so it is below the stamp.
+      if (this.#next && !this.#isExact) this.#next = { ...this.#next, generation: stamp };
       return this.#next ? [versionOf(id, partition, this.#next)] : [];
     });
   }

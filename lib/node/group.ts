@@ -47,12 +47,16 @@ async function discardDamaged(store: Store, batch: Operation[], group: Group, ke
 /** Appends a group's changes to `batch`, and counts the versions kept of each request. The higher stamp wins. */
 export function planGroup(batch: Operation[], group: Group, records: Held): { notes: Note[]; kept: number[] } {
   const notes: Note[] = [];
-  const kept = group.map(({ vnode, versions }) => {
+  const kept = group.map(({ epoch, vnode, versions }) => {
     const before = notes.length;
     for (const version of versions) {
       const key = keyOf(vnode, version);
       const record = records.get(key);
       const held = record && decodeRecord(record);
+      // A new write has the highest stamp yet. A store with a higher one would confirm the write and keep nothing.
+      if (held && held.stamp > version.stamp && version.stamp === epoch) {
+        throw new StoreError('damaged', 'it holds a write that is ahead of the metadata');
+      }
       if (held && held.stamp >= version.stamp) continue;
       replaceObject(batch, vnode, held, version);
       records.set(key, version.record);

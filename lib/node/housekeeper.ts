@@ -101,6 +101,7 @@ export class Housekeeper {
     for (let span: Span | undefined = { gte: EXPIRIES, lt: expiryPrefix(now + 1) }; span; ) {
       const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
       const due = pairs.filter(([, value]) => this.#authority.isWhole(entryPartition(value)));
+      if (due.length > 0) await this.#authority.secureTime(now);
       if (due.length > 0) await this.#writer.alone((open, batch) => this.#reapStep(open, batch, due, now), false);
       span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
     }

@@ -7,9 +7,12 @@ import { checked } from '../vnode/apply.js';
 import type { Changed } from '../vnode/changes.js';
 import { logRecord } from '../vnode/fold.js';
 import type { Authority } from './authority.js';
+import { readWitness, type Witness, witnessRecord } from './witness.js';
 
 const BATCH = 'b';
 const JOURNAL = 'j';
+/** Written once, with the first witness. A store that has lost its earliest batches lacks it. */
+const ORIGIN = 'i';
 
 export type Note = Changed;
 
@@ -34,6 +37,8 @@ export class Journal {
   #keys: ByteString[] = [];
   #notes: Note[] = [];
   #pendingBytes = 0;
+  /** What the latest batch recorded of the cluster. */
+  witness: Witness | undefined;
 
   constructor(storeId: string, batches = 0) {
     this.#storeId = storeId;
@@ -49,6 +54,11 @@ export class Journal {
     if (owner !== storeId) throw new StoreError('damaged', 'it is not the store that this node wrote');
     const journal = new Journal(storeId, Number.parseInt(key!.slice(BATCH.length), 16));
     if (!(journal.batches >= batchesMin)) throw new StoreError('damaged', 'its latest writes are missing');
+    const [witness, [origin]] = await Promise.all([readWitness(store), store.getMany([ORIGIN])]);
+    if (witness && !origin) throw new StoreError('damaged', 'its earliest writes are missing');
+    if (origin && witness?.batch !== journal.batches)
+      throw new StoreError('damaged', 'its files are from different times');
+    journal.witness = witness;
     for (let span: Span | undefined = startingWith(JOURNAL); span; ) {
       const { pairs, more } = await store.readBytes(span, { countMax: 1024, bytesMax: 1 << 20 });
       for (const [found, value] of pairs) journal.#remember(found, unseal(checked(found, value)) as Note[]);
@@ -70,15 +80,19 @@ export class Journal {
     return this.#pendingBytes > PENDING_BYTES_MAX;
   }
 
-  /** Ends a batch with its number and notes. If the batch then fails, this journal is spent: recover another. */
-  seal(batch: Operation[], notes: readonly Note[]): void {
+  /** Ends a batch with its number, notes and witness. If the batch then fails, this journal is spent: recover another. */
+  seal(batch: Operation[], notes: readonly Note[], witness: Witness): void {
     batch.push({ key: numbered(BATCH, this.#batches) });
     this.#batches += 1;
     batch.push({ key: numbered(BATCH, this.#batches), value: this.#storeId });
-    if (notes.length === 0) return;
-    const key = numbered(JOURNAL, this.#batches);
-    batch.push({ key, value: seal(key, notes) });
-    this.#remember(key, notes);
+    if (notes.length > 0) {
+      const key = numbered(JOURNAL, this.#batches);
+      batch.push({ key, value: seal(key, notes) });
+      this.#remember(key, notes);
+    }
+    if (!this.witness) batch.push({ key: ORIGIN, value: String(this.#batches) });
+    this.witness = witness;
+    batch.push(witnessRecord(this.#batches, witness));
   }
 
   /** Appends what empties the journal, and returns whether that adds to the log. */

@@ -1,3 +1,4 @@
+import { RingdexError } from '../errors.js';
 import type { Span } from '../index/span.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
 import type { NodeName } from '../ring/ring.js';
@@ -26,8 +27,8 @@ export interface NodeOptions {
   readonly authority: Authority;
   readonly clock: Clock;
   readonly sync: boolean;
-  /** Called when the store returns something other than what was written. */
-  readonly onDamage: (detail: string) => void;
+  /** Called when the store is gone, or is not as it was written. Unless `isReadable`, reading it may abort the process. */
+  readonly onDamage: (error: StoreError, isReadable: boolean) => void;
   /** Called when a late message is refused. */
   readonly onRefusal: () => void;
 }
@@ -40,6 +41,7 @@ export class Node {
   readonly #housekeeper: Housekeeper;
   readonly #warmer: Warmer;
   #stopped = false;
+  #isScrubbing = false;
 
   constructor(options: NodeOptions) {
     this.volume = options.volume;
@@ -57,10 +59,28 @@ export class Node {
     else this.#answer(request).then(resolve, reject);
   }
 
-  /** Trims the log and reaps tombstones, as far as is safe now. A store that fails is left for the next time. */
+  /** Trims the log and reaps tombstones, as far as is safe now. What fails, in the store or in saving the metadata, is left for the next time. */
   async tidy(compact: boolean): Promise<void> {
-    await this.#housekeeper.tidy(compact).catch((error: unknown) => this.#failure(error));
+    await this.#housekeeper
+      .tidy(compact)
+      .catch((error: unknown) => error instanceof RingdexError || this.#failure(error));
     await this.loadResidents();
+  }
+
+  /** Verifies the next few of the store's files in the background, unless it is doing so already. */
+  scrubStep(): void {
+    if (this.#isScrubbing) return;
+    this.#isScrubbing = true;
+    void this.#scrub('step').finally(() => (this.#isScrubbing = false));
+  }
+
+  scrubAll(): Promise<void> {
+    return this.#scrub('all');
+  }
+
+  /** Runs `work` after the writes that are queued, and before any later one. */
+  betweenWrites(work: () => Promise<void>): Promise<void> {
+    return this.#writer.between(work);
   }
 
   async isLarge(): Promise<boolean> {
@@ -89,6 +109,14 @@ export class Node {
   async kill(): Promise<void> {
     this.#stopped = true;
     await this.volume.close();
+  }
+
+  async #scrub(extent: 'step' | 'all'): Promise<void> {
+    await this.#read(async (store) => {
+      // A store whose mount has gone is not a damaged one.
+      await store.checkPresent?.();
+      await store.scrub?.(extent).catch((error: unknown) => this.#failure(error, false));
+    }).catch((error: unknown) => this.#failure(error));
   }
 
   #answer(request: Request<Exclude<Op, 'put'>>): Promise<Answer<Op>> {
@@ -173,7 +201,7 @@ export class Node {
   }
 
   /** Anything but a store's error or a late message is a bug, and is thrown. */
-  #failure(error: unknown): Failure {
+  #failure(error: unknown, isReadable = true): Failure {
     const { name, onDamage } = this.#options;
     if (error instanceof StaleEpoch) {
       this.#options.onRefusal();
@@ -181,7 +209,8 @@ export class Node {
     }
     if (!(error instanceof StoreError)) throw error;
     if (this.#stopped) return down(name);
-    if (error.kind === 'damaged') onDamage(error.message);
-    return { ok: false, reason: error.kind === 'damaged' ? 'damaged' : 'failed', detail: `${name}: ${error.message}` };
+    const isDamaged = error.kind === 'damaged' || error.kind === 'absent';
+    if (isDamaged) onDamage(error, isReadable);
+    return { ok: false, reason: isDamaged ? 'damaged' : 'failed', detail: `${name}: ${error.message}` };
   }
 }

@@ -7,17 +7,12 @@ import { TermFilter } from '../vnode/term-filter.js';
 import type { Authority } from './authority.js';
 import { Journal, type Note } from './journal.js';
 import { encodeFilter, loadFilter } from './saved-filter.js';
+import type { Testimony } from './witness.js';
 
 export interface Mounted {
   readonly store: Store;
   readonly journal: Journal;
   readonly mirror: Mirror;
-}
-
-/** Which store a node must find, and how far it must have got. */
-export interface StoreIdentity {
-  readonly storeId: string;
-  readonly batches: number;
 }
 
 /** An emptier filter is quick to build again, and its file would be large beside the store. */
@@ -37,16 +32,15 @@ export class Volume {
   /** The batch that the filter beside the store is right for. */
   #filterSavedAt: number | undefined;
   /** The last batch that others rely on. Housekeeping after it may be lost without harm. */
-  batches: number;
+  #reliedOn = 0;
   /** Whether that batch is known to be on disk. */
   isSynced = true;
 
-  constructor(disk: Disk, authority: Authority, node: NodeName, { storeId, batches }: StoreIdentity) {
+  constructor(disk: Disk, authority: Authority, node: NodeName, storeId: string) {
     this.#disk = disk;
     this.#authority = authority;
     this.#node = node;
     this.#storeId = storeId;
-    this.batches = batches;
   }
 
   async create(): Promise<void> {
@@ -58,6 +52,12 @@ export class Volume {
       mirror,
     };
     await this.commit(this.#mounted, [], [], true);
+  }
+
+  /** Ask only while the store is open. */
+  get testimony(): Testimony {
+    const { batches, witness } = this.#mounted!.journal;
+    return { batches, witness };
   }
 
   get mirror(): Mirror | undefined {
@@ -80,7 +80,7 @@ export class Volume {
     notes: readonly Note[],
     sync: boolean,
   ): Promise<void> {
-    journal.seal(batch, notes);
+    journal.seal(batch, notes, this.#authority.witness());
     this.changes.announce(notes);
     this.#spent = true;
     mirror.foresee(batch);
@@ -92,8 +92,9 @@ export class Volume {
     mirror.apply(batch);
     this.#spent = false;
     if (!sync && notes.length === 0) return;
-    this.batches = journal.batches;
+    this.#reliedOn = journal.batches;
     this.isSynced = sync;
+    this.#authority.noteBatch(this.#node, this.#storeId, journal.batches, sync);
   }
 
   /** Before a clean stop: syncs the store, and saves its filter if that would take long to build again. */
@@ -121,10 +122,11 @@ export class Volume {
 
   async #reopen(): Promise<Mounted> {
     if (this.#closed) throw new StoreError('failed', 'the store is closed');
+    const isReopening = this.#reliedOn > 0;
     await this.#unmount();
     const store = await this.#disk.openStore(this.#node, false);
     try {
-      const journal = await Journal.recover(store, this.#storeId, this.batches);
+      const journal = await Journal.recover(store, this.#storeId, this.#reliedOn);
       const filter = await loadFilter(store, journal.batches, this.#authority.filterBytes());
       this.#filterSavedAt = filter && journal.batches;
       this.#mounted = { store, journal, mirror: new Mirror(this.#authority.residentAllowance, filter) };
@@ -133,8 +135,10 @@ export class Volume {
       throw error;
     }
     this.#spent = false;
-    // A batch that failed, or was cut short by a crash, may have been found and yet not be on disk.
-    this.isSynced &&= this.#mounted.journal.batches === this.batches;
+    // Opening syncs all that it finds. That may include a batch that failed, which a sync may now count on.
+    this.#reliedOn = this.#mounted.journal.batches;
+    this.isSynced = true;
+    if (isReopening) this.#authority.noteBatch(this.#node, this.#storeId, this.#reliedOn, true);
     return this.#mounted;
   }
 

@@ -4,6 +4,20 @@ export function hasExpired(expiresAt: number, now: number): boolean {
   return expiresAt > 0 && expiresAt <= now;
 }
 
+/** The latest expiry among the siblings that have expired by `now`, or 0 if none has. */
+export function lastExpiry(object: StoredObject | undefined, now: number): number {
+  let latest = 0;
+  for (const { expiresAt } of object?.siblings ?? []) if (expiresAt <= now && expiresAt > latest) latest = expiresAt;
+  return latest;
+}
+
+/** Stored expiries go by the cluster's time, which may be `offsetMs` ahead of the wall clock that users go by. */
+export function byWallClock(object: StoredObject, offsetMs: number): StoredObject {
+  if (offsetMs === 0) return object;
+  const siblings = object.siblings.map((one) => ({ ...one, expiresAt: one.expiresAt && one.expiresAt - offsetMs }));
+  return { ...object, siblings };
+}
+
 /** What can be seen of an object at a time: undefined for a tombstone, and once every sibling has expired. */
 export function liveAt(object: StoredObject | undefined, now: number): StoredObject | undefined {
   const isLive = (sibling: Sibling): boolean => !hasExpired(sibling.expiresAt, now);

@@ -5,6 +5,7 @@ import type { Row } from '../index/span.js';
 import type { StoredObject } from '../object/record.js';
 import type { ScanChunk } from '../vnode/spec.js';
 import type { Assignment, Planner } from './planner.js';
+import type { ReadAheadShare } from './read-ahead.js';
 
 /** What all the reads of one query share. */
 export interface Inquiry {
@@ -16,6 +17,8 @@ export interface Inquiry {
   readonly allowPartial: boolean;
   /** The one time by which the whole query judges expiry. */
   readonly now: number;
+  /** Only a stream has one. */
+  readonly readAhead?: ReadAheadShare | undefined;
 }
 
 /** Gives out a query's rows, a batch at a time. Between batches it holds nothing open. */
@@ -38,11 +41,14 @@ export class Harvest {
   entriesRead = 0;
   objectsRead = 0;
   replans = 0;
+  /** The latest expiry among what was left out. */
+  expiredAt = 0;
 
   add(chunk: ScanChunk): void {
     this.count += chunk.count;
     this.entriesRead += chunk.entriesRead;
     this.objectsRead += chunk.objectsRead;
+    if (chunk.expiredAt > this.expiredAt) this.expiredAt = chunk.expiredAt;
     if (chunk.objects) for (const [at, object] of chunk.objects.entries()) this.objects.set(chunk.rows[at]!, object);
     if (chunk.terms) for (const [term, count] of chunk.terms) this.terms.set(term, (this.terms.get(term) ?? 0) + count);
   }

@@ -8,7 +8,7 @@ import { isTally, type ScanChunk, type ScanSpec } from '../vnode/spec.js';
 import type { Inquiry, RowSource } from './harvest.js';
 import { leaderOf, type Run, takeMerged } from './merge.js';
 import { type Assignment, hasKept } from './planner.js';
-import { firstCount, firstProbe, largestChunk, nextProbe } from './sizing.js';
+import { firstCount, firstProbe, largestChunk, nextProbe, STREAM_FIRST_ROWS } from './sizing.js';
 
 export interface Territory {
   /** Undefined for the whole ring. */
@@ -70,9 +70,16 @@ export class Scatter implements RowSource {
     } finally {
       call.control.scans.leave(call.progressAt);
     }
+    const securing = call.secureExpiry(this.#inquiry.harvest.expiredAt);
+    if (securing) await securing;
     const rows = takeMerged(this.#sources, this.#spec.selection.reverse, wanted);
     this.#sources = this.#sources.filter((source) => source.rest || source.rows.length > 0);
     return rows;
+  }
+
+  /** A stream begins with a small round, so that its first row comes early, and soon makes up for it. */
+  get #growth(): number {
+    return this.#inquiry.readAhead ? 8 : 2;
   }
 
   get #reserveMs(): number {
@@ -98,7 +105,8 @@ export class Scatter implements RowSource {
       if (blocked.length > 0 && !allowPartial) throw unanswerable(call, blocked);
       for (const { partition } of blocked) harvest.missing.add(partition);
       const { nVal, shards } = catalog.settings(selection.bucket).lane;
-      const countMax = firstCount(this.#wanted, nVal / (this.#territory.partitions ?? shards).length);
+      const wanted = this.#inquiry.readAhead ? Math.min(this.#wanted, STREAM_FIRST_ROWS) : this.#wanted;
+      const countMax = firstCount(wanted, nVal / (this.#territory.partitions ?? shards).length);
       const probeMax = firstProbe(selection.where);
       for (const assignment of plan)
         this.#sources.push({ assignment, plannedAt, rows: [], rest: span, countMax, probeMax });
@@ -109,7 +117,7 @@ export class Scatter implements RowSource {
   /** Tops up the sources that are running low, with one message to each node. */
   async #fetch(): Promise<void> {
     const call = this.#call;
-    const largest = largestChunk(this.#sources.length * (this.#territory.peers ?? 1));
+    const largest = largestChunk(this.#sources.length * (this.#territory.peers ?? 1), this.#inquiry.readAhead?.renew());
     const byNode = new Map<NodeName, Source[]>();
     const leader =
       this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.#spec.selection.reverse);
@@ -162,7 +170,9 @@ export class Scatter implements RowSource {
     source.rest = chunk.rest;
     source.isHeavy = chunk.isHeavy;
     // A tally keeps no rows, so only its caller's pace holds it back.
-    source.countMax = isTally(this.#spec) ? firstCount(this.#wanted, 1 / this.#sources.length) : source.countMax * 2;
+    source.countMax = isTally(this.#spec)
+      ? firstCount(this.#wanted, 1 / this.#sources.length)
+      : source.countMax * this.#growth;
     return true;
   }
 

@@ -4,16 +4,21 @@ import type { Expression } from '../index/expression.js';
 const ROUND_COUNT_MAX = 16_384;
 const ROUND_BYTES_MAX = 4 << 20;
 const CHUNK_COUNT_MIN = 32;
+/** What a stream gets however many others there are. */
+const SHARED_COUNT_MIN = 8;
+const ROUND_BYTES_MIN = 64 << 10;
+export const STREAM_FIRST_ROWS = 256;
 
 export interface ChunkSize {
   readonly countMax: number;
   readonly bytesMax: number;
 }
 
-export function largestChunk(vnodes: number): ChunkSize {
+/** `share` is the part of a full round that the query may take. */
+export function largestChunk(vnodes: number, share = 1): ChunkSize {
   return {
-    countMax: Math.max(CHUNK_COUNT_MIN, Math.ceil(ROUND_COUNT_MAX / vnodes)),
-    bytesMax: Math.ceil(ROUND_BYTES_MAX / vnodes),
+    countMax: Math.max(share < 1 ? SHARED_COUNT_MIN : CHUNK_COUNT_MIN, Math.ceil((ROUND_COUNT_MAX * share) / vnodes)),
+    bytesMax: Math.ceil(Math.max(ROUND_BYTES_MIN, ROUND_BYTES_MAX * share) / vnodes),
   };
 }
 

@@ -13,7 +13,7 @@ export function openSource(
   continuation?: unknown,
 ): RowSource {
   const { selection } = sequence;
-  const spec = { selection, output, now: inquiry.now };
+  const spec = { selection, output, now: inquiry.now, timeOffset: inquiry.call.control.time.offsetMs };
   const { span, mark } = resume(sequence, continuation);
   const isLookup = hasLookup(inquiry.call.control, selection, inquiry);
   // Pages go on in the order in which they began, whatever has become of the index.

@@ -1,22 +1,52 @@
-import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { throwAsDamage } from './files.js';
+import { FILTER } from './layout.js';
 import { LeanLevel } from './lean-level.js';
 import { asGiven, type Level, LevelStore, rethrow, type Value } from './level-store.js';
-import { type Aside, type Store, StoreError } from './store.js';
-import { TableSums } from './table-sums.js';
+import { LogSyncer } from './leveldb/logs.js';
+import { Scrubber } from './leveldb/scrubber.js';
+import type { Lock } from './lock.js';
+import { type Aside, type Operation, type Store, StoreError } from './store.js';
+import type { Watchdog } from './watchdog.js';
 
-const ASIDE = 'ringdex.filter';
 /** The smallest that LevelDB allows. It keeps at least 64 open, and counts ten files for other uses. */
 const TABLE_BYTES = 1 << 20;
 const OTHER_FILES = 10;
 const MAPPED_PER_BYTE = 4;
+/** The checksums that format 1 kept of a closed store's tables. They go stale once the store is open. */
+const OLD_SUMS = 'ringdex.sums';
 
-/** Opens one node's LevelDB, with caches and write buffers that fit in `bytes`. */
-export async function openDirectoryStore(path: string, create: boolean, bytes: number): Promise<Store> {
-  const mappedBytes = bytes * MAPPED_PER_BYTE;
-  const sums = new TableSums(path);
-  if (!create) await expectStore(path, sums);
-  const level = new LeanLevel<Value>(path, {
+/** The directory that a store is opened in. */
+export interface StoreHome {
+  readonly path: string;
+  readonly watchdog: Watchdog;
+  /** Throws if the store's files have been taken away. */
+  checkPresent(): Promise<void>;
+}
+
+/** Opens one node's LevelDB, with caches and write buffers that fit in `bytes`. It releases `lock` when it is done. */
+export async function openDirectoryStore(home: StoreHome, lock: Lock, create: boolean, bytes: number): Promise<Store> {
+  const { path, watchdog } = home;
+  const scrubber = new Scrubber(path, watchdog);
+  let level: LeanLevel<Value> | undefined;
+  const release = async (): Promise<void> => level?.close().finally(() => lock.release()) ?? lock.release();
+  try {
+    if (!create) await scrubber.beforeOpen().catch(throwAsDamage);
+    await watchdog.guard(async () => {
+      level = newLevel(path, create, bytes);
+      await level.open();
+      await rm(join(path, OLD_SUMS), { force: true });
+    }, bytes / 2);
+  } catch (error) {
+    await awaitUnlessStuck(watchdog, release());
+    rethrow(error);
+  }
+  return new DirectoryStore(level as Level, home, scrubber, lock, bytes * MAPPED_PER_BYTE);
+}
+
+function newLevel(path: string, create: boolean, bytes: number): LeanLevel<Value> {
+  return new LeanLevel<Value>(path, {
     // Otherwise a store that has lost its CURRENT file opens empty, and its tables are deleted.
     createIfMissing: create,
     valueEncoding: asGiven('buffer'),
@@ -25,34 +55,43 @@ export async function openDirectoryStore(path: string, create: boolean, bytes: n
     writeBufferSize: Math.floor(bytes / 4),
     // An open table is mapped into the process, and what has been read of it counts as resident memory.
     maxFileSize: TABLE_BYTES,
-    maxOpenFiles: OTHER_FILES + Math.floor(mappedBytes / TABLE_BYTES),
+    maxOpenFiles: OTHER_FILES + Math.floor((bytes * MAPPED_PER_BYTE) / TABLE_BYTES),
   });
-  await level
-    .open()
-    .catch(rethrow)
-    .catch((error: StoreError) => {
-      // CURRENT names a manifest that is gone.
-      throw error.message.includes('No such file') ? new StoreError('damaged', error.message, error.cause) : error;
-    });
-  return new DirectoryStore(level as Level, path, sums, mappedBytes);
+}
+
+/** On a disk that does not answer, the closing goes on in the background. Until it ends, the store stays locked. */
+async function awaitUnlessStuck(watchdog: Watchdog, closing: Promise<void>): Promise<void> {
+  const ended = closing.catch(() => {});
+  await watchdog.guard(() => ended).catch(() => {});
 }
 
 class DirectoryStore extends LevelStore {
   readonly aside: Aside;
-  readonly #path: string;
-  readonly #sums: TableSums;
+  readonly #home: StoreHome;
+  readonly #scrubber: Scrubber;
+  readonly #logSyncer: LogSyncer;
+  readonly #lock: Lock;
   readonly #mappedBytes: number;
+  #isClosed = false;
 
-  constructor(level: Level, path: string, sums: TableSums, mappedBytes: number) {
-    super(level, true);
-    this.#path = path;
-    this.#sums = sums;
+  constructor(level: Level, home: StoreHome, scrubber: Scrubber, lock: Lock, mappedBytes: number) {
+    const { path, watchdog } = home;
+    super(level, true, (start) => watchdog.guard(start));
+    this.#home = home;
+    this.#scrubber = scrubber;
+    this.#logSyncer = new LogSyncer(path);
+    this.#lock = lock;
     this.#mappedBytes = mappedBytes;
-    const file = join(path, ASIDE);
+    const file = join(path, FILTER);
     this.aside = {
-      read: (): Promise<Uint8Array | undefined> => readFile(file).catch(() => undefined),
-      write: (parts): Promise<void> => writeFile(file, parts).catch(() => {}),
+      read: (): Promise<Uint8Array | undefined> => watchdog.guard(() => readFile(file)).catch(() => undefined),
+      write: (parts): Promise<void> => watchdog.guard(() => writeFile(file, parts)).catch(() => {}),
     };
+  }
+
+  protected override writeBatch(operations: readonly Operation[], sync: boolean): Promise<void> {
+    const write = (): Promise<void> => super.writeBatch(operations, sync);
+    return sync ? this.#logSyncer.around(write) : write();
   }
 
   async isLarge(): Promise<boolean> {
@@ -60,26 +99,24 @@ class DirectoryStore extends LevelStore {
   }
 
   checkPresent(): Promise<void> {
-    return expectStore(this.#path);
+    return this.#home.checkPresent();
+  }
+
+  async scrub(extent: 'step' | 'all'): Promise<void> {
+    await (extent === 'all' ? this.#scrubber.verifyAll() : this.#scrubber.step()).catch((error: unknown) => {
+      // The files of a closed store may have been replaced since.
+      if (this.#isClosed) throw new StoreError('failed', 'the store is closed');
+      throwAsDamage(error);
+    });
   }
 
   override async close(): Promise<void> {
-    await super.close();
-    // On a full or vanished disk the store is closed all the same, and next opens unchecked.
-    await this.#sums.save().catch(() => {});
-  }
-}
-
-async function expectStore(path: string, sums?: TableSums): Promise<void> {
-  try {
-    const names = await readdir(path);
-    if (names.length === 0) throw new StoreError('damaged', 'its directory is empty');
-    if (!names.includes('CURRENT')) throw new StoreError('damaged', 'its CURRENT file is missing');
-    await sums?.check();
-  } catch (cause) {
-    if (cause instanceof StoreError) throw cause;
-    const { code, message } = cause as NodeJS.ErrnoException;
-    if (code === 'ENOENT' || code === 'ENOTDIR') throw new StoreError('damaged', 'its directory is missing');
-    throw new StoreError('failed', message, cause);
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    const closing = super.close().then(() => this.#scrubber.afterClose());
+    await awaitUnlessStuck(
+      this.#home.watchdog,
+      closing.finally(() => this.#lock.release()),
+    );
   }
 }

@@ -1,141 +1,201 @@
-import { mkdir, open, readdir, readFile, realpath, rename, rm } from 'node:fs/promises';
+import { access, mkdir, readdir, readFile, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ClassicLevel } from 'classic-level';
 import { invalidArgument, messageOf, RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
-import { openDirectoryStore } from './directory-store.js';
-import { rethrow } from './level-store.js';
-import type { Disk } from './runtime.js';
+import { openBackupDirectory } from './backup-directory.js';
+import { codeOf, ifPresent, makeDirectory, replaceFile, unusablePath } from './files.js';
+import { CONTROL, canonical, isHarmless, isWithin, LOCK, LOCK_DIR, NEXT } from './layout.js';
+import { FileCopier } from './leveldb/copier.js';
+import { type Lock, tryLock } from './lock.js';
+import { MountedDirectory, NodeDirectory } from './node-directory.js';
+import type { BackupTarget, Disk, MetadataCopy } from './runtime.js';
 import { type Store, StoreError } from './store.js';
-
-const CONTROL = 'ringdex.control';
-const CONTROL_NEXT = 'ringdex.control.next';
-const LOCK = 'ringdex.lock';
-/** What an interrupted creation, a file manager or a mount point leaves in a directory that is otherwise empty. */
-const HARMLESS = new Set([LOCK, CONTROL_NEXT, '.DS_Store', '.gitkeep', '.gitignore', 'Thumbs.db', 'lost+found']);
-
-/** LevelDB drops the OS lock when it refuses a second open in one process, so that open must never reach it. */
-function openPaths(): Set<string> {
-  const shared = globalThis as Record<symbol, Set<string> | undefined>;
-  return (shared[Symbol.for('ringdex.openPaths')] ??= new Set());
-}
+import { isDiskSlow, Watchdog } from './watchdog.js';
 
 export interface DirectoryOptions {
-  /** Sees the control file, if there is one, before anything is touched, and throws to refuse it. */
-  readonly vet: (control: Uint8Array) => void;
+  readonly nodeDirs: Readonly<Record<NodeName, string>>;
+  /** For how long the disk may leave an operation unanswered. */
+  readonly timeoutMs: number;
+  /** Sees the metadata, if there is any, before anything is touched, and throws to refuse it. */
+  readonly vet: (copies: readonly MetadataCopy[], nodeDirs: ReadonlyMap<NodeName, string>) => void;
+  /** Whether a copy of the metadata is another cluster's. */
+  readonly isForeign: (metadata: Uint8Array) => boolean;
   /** How much memory one more store may take. */
   readonly storeBytes: () => number;
 }
 
 /** Takes a directory that holds a cluster or nothing, creating it if need be. */
 export async function openDirectory(dir: string, options: DirectoryOptions): Promise<Disk> {
-  const unusable = (cause: unknown): never => {
-    throw new RingdexError('INVALID_ARGUMENT', `dir ${dir} cannot be used: ${messageOf(cause)}`, { cause });
-  };
-  const path = await mkdir(dir, { recursive: true })
-    .then(() => realpath(dir))
-    .catch(unusable);
-  if (openPaths().has(path)) throw new RingdexError('LOCKED', `${dir} is already open in this process`);
-  openPaths().add(path);
   try {
-    const names = await readdir(path).catch(unusable);
-    if (names.includes(CONTROL)) options.vet(await readFile(join(path, CONTROL)).catch(unusable));
-    else await refuseContents(dir, names);
-    // Node has no file locks, and LevelDB's is released even by SIGKILL.
-    const lock = await takeLock(join(path, LOCK)).catch((cause: unknown) => {
-      if (!(cause instanceof StoreError) || cause.kind !== 'locked') return unusable(cause);
-      throw new RingdexError('LOCKED', `${dir} is open in another process`, { cause });
-    });
-    return new Directory(path, lock, options.storeBytes);
-  } catch (error) {
-    openPaths().delete(path);
-    throw error;
+    const nodeDirs = await resolveNodeDirs(await canonical(dir), options.nodeDirs);
+    await makeDirectory(dir);
+    const directory = new Directory(await realpath(dir), nodeDirs, options);
+    await directory.vet();
+    await directory.lock();
+    return directory;
+  } catch (cause) {
+    throw unusablePath(`dir ${dir}`, cause);
   }
 }
 
-async function refuseContents(dir: string, names: readonly string[]): Promise<void> {
-  const strays = names.filter((name) => !HARMLESS.has(name));
-  if (strays.length === 0) return;
-  const inside = await readdir(join(dir, strays[0]!)).catch((): string[] => []);
-  if (names.includes(LOCK) || inside.includes('CURRENT')) {
-    throw new RingdexError('CORRUPT', `${dir} holds stores but its control file, ${CONTROL}, is missing`);
+/** Directories that overlap would have their files deleted with each other's stores. */
+async function resolveNodeDirs(dir: string, given: DirectoryOptions['nodeDirs']): Promise<Map<NodeName, string>> {
+  const paths = new Map<NodeName, string>();
+  for (const [node, named] of Object.entries(given)) {
+    const path = await canonical(named);
+    const overlaps = (other: string): boolean => isWithin(path, other) || isWithin(other, path);
+    const isUsualPlace = path === (await canonical(join(dir, node)));
+    if (overlaps(dir) && !isUsualPlace)
+      throw invalidArgument(`nodeDirs.${node} and dir must not lie one inside the other`);
+    const [rival] = [...paths].find(([, other]) => overlaps(other)) ?? [];
+    if (rival)
+      throw invalidArgument(`nodeDirs.${rival} and nodeDirs.${node} overlap: each node needs its own directory`);
+    if (!isUsualPlace && (await ifPresent(access(join(dir, node, 'CURRENT')).then(() => true)))) {
+      const advice = `move that store to ${named}, or leave ${node} out of nodeDirs`;
+      throw invalidArgument(`nodeDirs names ${node}, but ${join(dir, node)} holds a store of that node: ${advice}`);
+    }
+    paths.set(node, path);
   }
-  throw invalidArgument(`dir ${dir} holds something other than a ringdex cluster, such as ${strays[0]}`);
-}
-
-async function takeLock(path: string): Promise<ClassicLevel> {
-  const lock = new ClassicLevel(path);
-  await lock
-    .open()
-    .catch(rethrow)
-    .catch(async (error: StoreError) => {
-      if (error.kind === 'locked') throw error;
-      // The lock holds no data, so damage to it must not keep the cluster shut. Without CURRENT it starts afresh.
-      await rm(join(path, 'CURRENT'), { force: true });
-      await lock.open().catch(rethrow);
-    });
-  return lock;
+  return paths;
 }
 
 class Directory implements Disk {
+  readonly nodeDirs: ReadonlyMap<NodeName, string>;
   readonly #path: string;
-  readonly #lock: ClassicLevel;
-  readonly #storeBytes: () => number;
+  readonly #options: DirectoryOptions;
+  readonly #watchdog: Watchdog;
+  readonly #nodes = new Map<NodeName, NodeDirectory>();
+  #lock: Lock | undefined;
 
-  constructor(path: string, lock: ClassicLevel, storeBytes: () => number) {
+  constructor(path: string, nodeDirs: ReadonlyMap<NodeName, string>, options: DirectoryOptions) {
+    this.nodeDirs = nodeDirs;
     this.#path = path;
-    this.#lock = lock;
-    this.#storeBytes = storeBytes;
+    this.#options = options;
+    this.#watchdog = new Watchdog(options.timeoutMs);
   }
 
-  async readControl(): Promise<Uint8Array | undefined> {
-    return (await readdir(this.#path)).includes(CONTROL) ? readFile(join(this.#path, CONTROL)) : undefined;
+  /** Throws unless the directory holds a cluster that may be opened, or nothing. */
+  async vet(): Promise<void> {
+    const copies = await this.readMetadata();
+    if (copies.every(({ node }) => node !== undefined && this.nodeDirs.has(node)))
+      await this.#refuseContents(copies.length > 0);
+    if (copies.length > 0) return this.#options.vet(copies, this.nodeDirs);
+    for (const node of this.nodeDirs.keys()) await this.#mounted(node)!.checkUnused();
   }
 
-  async writeControl(bytes: Uint8Array): Promise<void> {
-    const next = join(this.#path, CONTROL_NEXT);
-    await syncFile(next, bytes);
-    await rename(next, join(this.#path, CONTROL));
-    // Windows cannot open a directory, and commits a rename by itself.
-    if (process.platform !== 'win32') await syncFile(this.#path);
+  async lock(): Promise<void> {
+    await mkdir(join(this.#path, LOCK_DIR), { recursive: true });
+    this.#lock = await tryLock(join(this.#path, LOCK));
+    if (!this.#lock) throw new RingdexError('LOCKED', `${this.#path} is already open, in this process or another`);
   }
 
-  openStore(node: NodeName, create: boolean): Promise<Store> {
-    return openDirectoryStore(join(this.#path, node), create, this.#storeBytes());
-  }
-
-  async checkVacant(node: NodeName): Promise<void> {
-    const names = await readdir(join(this.#path, node)).catch(({ code }: NodeJS.ErrnoException) =>
-      code === 'ENOENT' ? [] : [node],
-    );
-    if (names.length === 0 || names.includes('CURRENT')) return;
-    throw invalidArgument(
-      `the cluster's directory already holds something named ${node}, where that node's store would go`,
-    );
-  }
-
-  async discardStore(node: NodeName, keepAs?: string): Promise<void> {
-    const path = join(this.#path, node);
+  async readMetadata(): Promise<MetadataCopy[]> {
     try {
-      if (keepAs === undefined) await rm(path, { recursive: true, force: true });
-      else await rename(path, join(this.#path, `ringdex.kept-${node}-${keepAs}`));
+      const copies: MetadataCopy[] = [];
+      const control = await this.#watchdog.guard(() => readControl(join(this.#path, CONTROL)));
+      if (control) copies.push({ node: undefined, bytes: control });
+      const names = (await readdir(this.#path)).filter((name) => !name.startsWith('ringdex.') && !isHarmless(name));
+      for (const node of new Set([...names, ...this.nodeDirs.keys()])) {
+        const bytes = await this.#node(node).readMetadata().catch(passOverSilentDisk);
+        if (bytes) copies.push({ node, bytes });
+      }
+      return copies;
     } catch (cause) {
-      if ((cause as NodeJS.ErrnoException).code !== 'ENOENT') throw new StoreError('failed', messageOf(cause), cause);
+      throw unusablePath(`dir ${this.#path}`, cause);
     }
   }
 
+  /** The control file goes first, because a release of an older format looks at that alone. */
+  async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
+    await this.#watchdog.guard(() => replaceFile(join(this.#path, CONTROL), bytes), bytes.length);
+    const failures = new Map<NodeName, string>();
+    const copy = (node: NodeName): Promise<unknown> =>
+      this.#node(node)
+        .writeMetadata(bytes)
+        .catch((error: unknown) => failures.set(node, messageOf(error)));
+    await Promise.all(nodes.map(copy));
+    return failures;
+  }
+
+  openStore(node: NodeName, create: boolean): Promise<Store> {
+    return this.#node(node).openStore(create, this.#options.storeBytes());
+  }
+
+  discardStore(node: NodeName, keepAs?: string): Promise<void> {
+    return this.#node(node).discardStore(keepAs);
+  }
+
+  checkVacant(node: NodeName): Promise<void> {
+    return this.#node(node).checkVacant();
+  }
+
+  async claimDirectory(node: NodeName): Promise<void> {
+    await this.#mounted(node)
+      ?.claim()
+      .catch((cause: unknown) => Promise.reject(unusablePath(`nodeDirs.${node}`, cause)));
+  }
+
+  isSlow(): boolean {
+    return isDiskSlow();
+  }
+
+  beginBackup(dir: string): Promise<BackupTarget> {
+    // A copier has its own watchdog, so that a backup's disk that does not answer is not held against the node.
+    return openBackupDirectory(
+      dir,
+      [this.#path, ...this.nodeDirs.values()],
+      (node, to, progress) =>
+        new FileCopier(this.#node(node).path, to, new Watchdog(this.#options.timeoutMs), progress),
+    );
+  }
+
   async close(): Promise<void> {
-    await this.#lock.close();
-    openPaths().delete(this.#path);
+    await this.#lock?.release();
+  }
+
+  #node(node: NodeName): NodeDirectory {
+    let directory = this.#nodes.get(node);
+    if (!directory) {
+      const [mount, watchdog] = [this.nodeDirs.get(node), new Watchdog(this.#options.timeoutMs)];
+      directory = mount
+        ? new MountedDirectory(node, mount, watchdog, this.#options.isForeign)
+        : new NodeDirectory(node, join(this.#path, node), watchdog);
+      this.#nodes.set(node, directory);
+    }
+    return directory;
+  }
+
+  #mounted(node: NodeName): MountedDirectory | undefined {
+    const directory = this.#node(node);
+    return directory instanceof MountedDirectory ? directory : undefined;
+  }
+
+  /** For a directory in which no metadata was found. Its stores are lost with that, unless other disks have a copy. */
+  async #refuseContents(hasMetadata: boolean): Promise<void> {
+    const names = await readdir(this.#path);
+    const [stray] = names.filter(
+      (name) => !isHarmless(name) && name !== LOCK_DIR && name !== CONTROL + NEXT && !this.nodeDirs.has(name),
+    );
+    if (stray === undefined) return;
+    const inside = await readdir(join(this.#path, stray)).catch((): string[] => []);
+    if (!names.includes(LOCK_DIR) && !inside.includes('CURRENT')) {
+      throw invalidArgument(`dir ${this.#path} holds something other than a ringdex cluster, such as ${stray}`);
+    }
+    if (hasMetadata) return;
+    const problem = `its control file, ${CONTROL}, is missing, and no node has a copy`;
+    throw new RingdexError('CORRUPT', `${this.#path} holds stores, but ${problem}`);
   }
 }
 
-async function syncFile(path: string, bytes?: Uint8Array): Promise<void> {
-  const file = await open(path, bytes ? 'w' : 'r');
-  try {
-    if (bytes) await file.writeFile(bytes);
-    await file.sync();
-  } finally {
-    await file.close();
-  }
+/** A control file that the disk cannot read back counts as damaged, like one that is empty. */
+function readControl(path: string): Promise<Uint8Array | undefined> {
+  return ifPresent(readFile(path)).catch((error: unknown) =>
+    codeOf(error) === 'EIO' ? new Uint8Array() : Promise.reject(error),
+  );
+}
+
+/** A node whose disk does not answer will be down, and the other copies will do. */
+function passOverSilentDisk(error: unknown): undefined {
+  if (!(error instanceof StoreError) || error.cause !== undefined) throw error;
+  return undefined;
 }

@@ -21,6 +21,9 @@ interface AsGiven<Format> {
   readonly decode: (value: Value) => Value;
 }
 
+/** Starts each operation that waits for the backend, and may refuse it or give it up. */
+export type Guard = <Result>(start: () => Promise<Result>) => Promise<Result>;
+
 /** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
 const SYNC_GETS_MAX = 7;
 /** Freeing a read no larger than this is not worth another trip. */
@@ -30,9 +33,11 @@ const KEPT_BYTES_MAX = 32_768;
 export class LevelStore implements Store {
   readonly #level: Level;
   readonly #keepsBytes: boolean;
+  readonly #guard: Guard;
 
   /** A backend that keeps bytes must be told when to return text. Any other returns what it was given. */
-  constructor(level: Level, keepsBytes: boolean) {
+  constructor(level: Level, keepsBytes: boolean, guard: Guard) {
+    this.#guard = guard;
     this.#level = level;
     this.#keepsBytes = keepsBytes;
   }
@@ -40,7 +45,8 @@ export class LevelStore implements Store {
   async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
     try {
       if (systemClock.isStarved()) await systemClock.breathe();
-      if (keys.length > SYNC_GETS_MAX) return await this.#level.getMany<string, Uint8Array>([...keys], {});
+      if (keys.length > SYNC_GETS_MAX)
+        return await this.#guard(() => this.#level.getMany<string, Uint8Array>([...keys], {}));
       return keys.map((key) => this.#getSync(key));
     } catch (error) {
       return rethrow(error);
@@ -55,11 +61,11 @@ export class LevelStore implements Store {
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return this.#read<string>(span, bounds, true).catch(rethrow);
+    return this.#guard(() => this.#read<string>(span, bounds, true)).catch(rethrow);
   }
 
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return this.#read<Uint8Array>(span, bounds, false).catch(rethrow);
+    return this.#guard(() => this.#read<Uint8Array>(span, bounds, false)).catch(rethrow);
   }
 
   async #read<Read extends Value>({ gte, lt }: Span, bounds: ReadBounds, asText: boolean): Promise<Chunk<Read>> {
@@ -87,23 +93,24 @@ export class LevelStore implements Store {
     }
   }
 
-  async write(operations: readonly Operation[], sync: boolean): Promise<void> {
-    try {
-      const batch = this.#level.batch();
-      for (const { key, value } of operations) {
-        if (value === undefined) batch.del(key);
-        else batch.put(key, value);
-      }
-      await batch.write({ sync });
-    } catch (error) {
-      rethrow(error);
+  write(operations: readonly Operation[], sync: boolean): Promise<void> {
+    return this.#guard(() => this.writeBatch(operations, sync)).catch(rethrow);
+  }
+
+  protected async writeBatch(operations: readonly Operation[], sync: boolean): Promise<void> {
+    const batch = this.#level.batch();
+    for (const { key, value } of operations) {
+      if (value === undefined) batch.del(key);
+      else batch.put(key, value);
     }
+    await batch.write({ sync });
   }
 
   async sizeBytes(): Promise<number> {
-    return (await this.#level.approximateSize?.('\0', AFTER).catch(rethrow)) ?? 0;
+    return (await this.#guard(async () => this.#level.approximateSize?.('\0', AFTER)).catch(rethrow)) ?? 0;
   }
 
+  /** It may take any time, so it is not guarded. */
   async compact(): Promise<void> {
     await this.#level.compactRange?.('\0', AFTER).catch(rethrow);
   }
@@ -119,6 +126,7 @@ function sizeOf(pairs: Chunk<Value>['pairs']): number {
 
 /** Throws abstract-level's error as a `StoreError`. */
 export function rethrow(error: unknown): never {
+  if (error instanceof StoreError) throw error;
   const cause = ((error as Error).cause ?? error) as { code?: string };
   const kind = cause.code === 'LEVEL_CORRUPTION' ? 'damaged' : cause.code === 'LEVEL_LOCKED' ? 'locked' : 'failed';
   throw new StoreError(kind, messageOf(cause), cause);

@@ -1,31 +1,34 @@
 import { MemoryLevel } from 'memory-level';
+import type { ByteString } from '../bytes.js';
 import type { Span } from '../index/span.js';
 import type { NodeName } from '../ring/ring.js';
+import { openBackupDirectory } from './backup-directory.js';
 import { asGiven, type Level, LevelStore, type Value } from './level-store.js';
-import type { Disk } from './runtime.js';
-import { type Chunk, type ReadBounds, type Store, StoreError } from './store.js';
+import { MemoryCopier } from './memory-copier.js';
+import type { BackupTarget, Disk, MetadataCopy } from './runtime.js';
+import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
 import { systemClock } from './system.js';
 
 /** Keeps a cluster in memory. A store outlives its node's stops, as a directory would. */
 export class MemoryDisk implements Disk {
-  #control: Uint8Array | undefined;
+  #metadata: Uint8Array | undefined;
+  /** They stay open while their nodes are stopped, so that a backup can read them. */
   readonly #levels = new Map<NodeName, MemoryLevel<string, Value>>();
 
-  readControl(): Promise<Uint8Array | undefined> {
-    return Promise.resolve(this.#control);
+  readMetadata(): Promise<MetadataCopy[]> {
+    return Promise.resolve(this.#metadata ? [{ node: undefined, bytes: this.#metadata }] : []);
   }
 
-  writeControl(bytes: Uint8Array): Promise<void> {
-    this.#control = bytes;
-    return Promise.resolve();
+  writeMetadata(bytes: Uint8Array): Promise<Map<NodeName, string>> {
+    this.#metadata = bytes;
+    return Promise.resolve(new Map());
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
     if (create) this.#levels.set(node, new MemoryLevel({ storeEncoding: 'utf8', valueEncoding: asGiven('utf8') }));
-    const level = this.#levels.get(node);
-    if (!level) throw new StoreError('damaged', 'the store is missing');
+    const level = this.#levelOf(node);
     await level.open();
-    return new MemoryStore(level as unknown as Level, false);
+    return new MemoryStore(level as unknown as Level);
   }
 
   discardStore(node: NodeName): Promise<void> {
@@ -33,13 +36,38 @@ export class MemoryDisk implements Disk {
     return Promise.resolve();
   }
 
+  beginBackup(dir: string): Promise<BackupTarget> {
+    return openBackupDirectory(
+      dir,
+      [],
+      (node, to, progress) => new MemoryCopier(() => this.#levelOf(node), to, progress),
+    );
+  }
+
   close(): Promise<void> {
     this.#levels.clear();
     return Promise.resolve();
   }
+
+  #levelOf(node: NodeName): MemoryLevel<string, Value> {
+    const level = this.#levels.get(node);
+    if (!level) throw new StoreError('absent', 'the store is missing');
+    return level;
+  }
 }
 
 class MemoryStore extends LevelStore {
+  #isClosed = false;
+  #lastWrite: Promise<void> | undefined;
+
+  constructor(level: Level) {
+    super(level, false, (start) => this.#refuseIfClosed() ?? start());
+  }
+
+  override getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
+    return this.#refuseIfClosed() ?? super.getMany(keys);
+  }
+
   override async readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
     if (systemClock.isStarved()) await systemClock.breathe();
     return cut(await super.readText(span, bounds), bounds.bytesMax);
@@ -48,6 +76,19 @@ class MemoryStore extends LevelStore {
   override async readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
     if (systemClock.isStarved()) await systemClock.breathe();
     return cut(await super.readBytes(span, bounds), bounds.bytesMax);
+  }
+
+  override write(operations: readonly Operation[], sync: boolean): Promise<void> {
+    return (this.#lastWrite = super.write(operations, sync));
+  }
+
+  override async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#lastWrite?.catch(() => {});
+  }
+
+  #refuseIfClosed(): Promise<never> | undefined {
+    return this.#isClosed ? Promise.reject(new StoreError('failed', 'the store is closed')) : undefined;
   }
 }
 

@@ -19,6 +19,8 @@ export interface Clock {
   now(node?: NodeName): number;
   /** Milliseconds from some origin. It never goes back. */
   elapsed(): number;
+  /** For how long the machine has been suspended, from some origin, if `elapsed` leaves that time out. */
+  suspended?(): number;
   /** Only a timer with `keepAlive` keeps the process running. */
   after(ms: number, callback: () => void, keepAlive: boolean): Timer;
   /** Lets waiting I/O and timers run. */
@@ -32,19 +34,63 @@ export interface Random {
   below(count: number): number;
 }
 
+/** The encoded metadata, as one place holds it. */
+export interface MetadataCopy {
+  /** The node whose directory holds it. Undefined for the control file. */
+  readonly node: NodeName | undefined;
+  readonly bytes: Uint8Array;
+}
+
 /** Where a cluster lives, held by one opener at a time. */
 export interface Disk {
-  /** Undefined if no cluster was ever created here. */
-  readControl(): Promise<Uint8Array | undefined>;
-  /** Replaces the control file atomically and durably. Calls must not overlap. */
-  writeControl(bytes: Uint8Array): Promise<void>;
-  /** Throws a `StoreError`. Without `create`, a store that is not there counts as damaged. */
+  /** Every copy that can be read, intact or not. There are none if no cluster was ever created here. */
+  readMetadata(): Promise<MetadataCopy[]>;
+  /**
+   * Replaces the control file and then these nodes' copies, each atomically and durably. It throws only if the control
+   * file fails, and otherwise returns the nodes that failed, each with the cause. Calls must not overlap.
+   */
+  writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>>;
+  /** Throws a `StoreError`. Without `create`, the store must be there. */
   openStore(node: NodeName, create: boolean): Promise<Store>;
   /** Removes a closed store, if there is one. With `keepAs` it is set aside under that label instead. */
   discardStore(node: NodeName, keepAs?: string): Promise<void>;
-  /** Throws if something that is not a store stands where a new node's would go. */
+  /** The nodes that have been given a directory of their own, which may be on another disk. */
+  readonly nodeDirs?: ReadonlyMap<NodeName, string> | undefined;
+  /** Throws if something that is not this cluster's stands where a node's new store would go. */
   checkVacant?(node: NodeName): Promise<void>;
+  /** Allows a new store to be created in a node's own directory, which otherwise counts as a missing mount. */
+  claimDirectory?(node: NodeName): Promise<void>;
+  /** Whether some operation has been under way for long, and is still expected to end. */
+  isSlow?(): boolean;
+  /** Only a real disk, or real memory, can be copied to a directory. */
+  beginBackup?: ((dir: string) => Promise<BackupTarget>) | undefined;
   /** Rolls a closed store back to its last synced write. Only a simulated disk can. */
   forgetUnsynced?(node: NodeName): void;
   close(): Promise<void>;
+}
+
+/** A backup that is being written, and that appears only when it is committed. */
+export interface BackupTarget {
+  copierOf(node: NodeName, progress: CopyProgress): Promise<StoreCopier>;
+  /** Keeps the copies of these nodes' stores, and no others. */
+  commit(metadata: Uint8Array, nodes: readonly NodeName[]): Promise<void>;
+  /** Removes whatever has not been committed. */
+  close(): Promise<void>;
+}
+
+/** Copies one store in three steps. A `StoreError` is the store's fault, and any other error is the target's. */
+export interface StoreCopier {
+  /** Copies what it can while the store is written to. */
+  copyAhead(): Promise<void>;
+  /** Fixes what the copy will hold. It is quick, and nothing may write to the store, open it or close it meanwhile. */
+  capture(): Promise<void>;
+  /** Copies the rest, durably. */
+  finish(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface CopyProgress {
+  expect(bytes: number): void;
+  /** Throws if the copy is to stop. */
+  advance(bytes: number): void;
 }

@@ -35,6 +35,8 @@ export interface Store {
   write(operations: readonly Operation[], sync: boolean): Promise<void>;
   /** Throws if the store's files have been taken away under it, which writes to open files would not show. */
   checkPresent?(): Promise<void>;
+  /** Verifies the next few of the store's files, or all of them. After it has thrown, the store is not safe to read. */
+  scrub?(extent: 'step' | 'all'): Promise<void>;
   /** Only a store in a directory has one. */
   readonly aside?: Aside | undefined;
   /** Whether it is several times its share of the memory budget, so that reading less of it pays. */
@@ -46,10 +48,13 @@ export interface Store {
   close(): Promise<void>;
 }
 
-/** `damaged` data will not read right however often it is tried. A `failed` operation may work later. */
+/**
+ * `damaged` data will not read right however often it is tried. A `failed` operation may work later. An `absent` store
+ * has left no file behind: it has been wiped, or its disk is not mounted.
+ */
 export class StoreError extends Error {
   override readonly name = 'StoreError';
-  readonly kind: 'damaged' | 'failed' | 'locked';
+  readonly kind: 'damaged' | 'absent' | 'failed' | 'locked';
 
   constructor(kind: StoreError['kind'], message: string, cause?: unknown) {
     super(message, { cause });

@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { uptime } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { uniformInt } from 'pure-rand/distribution/uniformInt';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
@@ -7,6 +8,8 @@ import type { Clock, Random, Timer } from './runtime.js';
 export const systemClock: Clock = {
   now: (): number => Date.now(),
   elapsed: (): number => performance.now(),
+  // The system's uptime goes on through sleep, and no change of the wall clock moves it.
+  suspended: (): number => uptime() * 1000 - performance.now(),
   after(ms: number, callback: () => void, keepAlive: boolean): Timer {
     const timeout = setTimeout(callback, Math.ceil(ms));
     if (!keepAlive) timeout.unref();

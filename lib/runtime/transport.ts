@@ -22,11 +22,17 @@ export type Reply<Body = unknown> = { readonly ok: true; readonly body: Body } |
 /** Responds once, and not before it returns. */
 export type Handler = (body: unknown, respond: (reply: Reply) => void) => void;
 
+/** Tells a sender whether its message is being worked on, as a live connection would. The transport writes to it. */
+export interface Receipt {
+  /** How many deliveries of the message the node has taken and not yet answered. */
+  inProgress: number;
+}
+
 export interface Transport {
   /** No handler takes the node off the network. */
   listen(node: NodeName, handler: Handler | undefined): void;
   /** `onReply` may be called late, twice or never, but not before `send` returns. */
-  send(message: Message, onReply: (reply: Reply) => void): void;
+  send(message: Message, onReply: (reply: Reply) => void, receipt: Receipt): void;
 }
 
 export function down(node: NodeName): Failure {
@@ -42,9 +48,14 @@ export class LocalTransport implements Transport {
     else this.#handlers.delete(node);
   }
 
-  send({ from, to, body }: Message, onReply: (reply: Reply) => void): void {
+  send({ from, to, body }: Message, onReply: (reply: Reply) => void, receipt: Receipt): void {
     const handler = this.#handlers.get(to);
-    if (handler && this.#handlers.has(from)) handler(body, onReply);
-    else void Promise.resolve(down(handler ? from : to)).then(onReply);
+    const respond = (reply: Reply): void => {
+      receipt.inProgress -= 1;
+      onReply(reply);
+    };
+    receipt.inProgress += 1;
+    if (handler && this.#handlers.has(from)) handler(body, respond);
+    else void Promise.resolve(down(handler ? from : to)).then(respond);
   }
 }

@@ -1,7 +1,7 @@
 import type { ByteString } from '../bytes.js';
 import type { Span } from '../index/span.js';
 import type { NodeName } from '../ring/ring.js';
-import type { Disk } from '../runtime/runtime.js';
+import type { Disk, MetadataCopy } from '../runtime/runtime.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 
 type Value = string | Uint8Array;
@@ -66,7 +66,8 @@ class Platter {
 
 /** All that outlives a simulated process. */
 export class Media {
-  control: Uint8Array | undefined;
+  /** The control file under `undefined`, and the nodes' copies. */
+  readonly metadata = new Map<NodeName | undefined, Uint8Array>();
   readonly platters = new Map<NodeName, Platter>();
 
   cutPower(): void {
@@ -84,21 +85,25 @@ export class SimulatedDisk implements Disk {
     this.#latency = latency;
   }
 
-  readControl(): Promise<Uint8Array | undefined> {
-    return Promise.resolve(this.#media.control);
+  readMetadata(): Promise<MetadataCopy[]> {
+    return Promise.resolve(Array.from(this.#media.metadata, ([node, bytes]) => ({ node, bytes })));
   }
 
-  async writeControl(bytes: Uint8Array): Promise<void> {
+  /** A crash can come before the control file is replaced, or between it and the copies. */
+  async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
+    const { metadata, platters } = this.#media;
     await this.#latency('sync');
-    this.#media.control = bytes;
+    metadata.set(undefined, bytes);
     await this.#latency('write');
+    for (const node of nodes) if (platters.has(node)) metadata.set(node, bytes);
+    return new Map();
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
     await this.#latency('sync');
     if (create) this.#media.platters.set(node, new Platter());
     const platter = this.#media.platters.get(node);
-    if (!platter) throw new StoreError('damaged', 'the store is missing');
+    if (!platter) throw new StoreError('absent', 'the store is missing');
     // LevelDB turns its log into a synced table as it opens.
     platter.sync();
     return new SimulatedStore(platter, this.#latency);
@@ -107,6 +112,7 @@ export class SimulatedDisk implements Disk {
   async discardStore(node: NodeName): Promise<void> {
     await this.#latency('write');
     this.#media.platters.delete(node);
+    this.#media.metadata.delete(node);
   }
 
   forgetUnsynced(node: NodeName): void {

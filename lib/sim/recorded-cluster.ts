@@ -1,5 +1,5 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
-import type { Cluster } from '../api/cluster-types.js';
+import type { Cluster, StartOptions } from '../api/cluster-types.js';
 import type { Faults } from '../api/fault-types.js';
 import type { Transfer } from '../control/events.js';
 import type { Fault } from '../faults/types.js';
@@ -68,7 +68,8 @@ export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings:
       await cluster.stop(node);
       chronicle.event({ topic: 'down', label: 'stop', nodes: [node] }, true);
     },
-    start: (node: string): Promise<void> => cluster.start(node).then(() => noteUp(node)),
+    start: (node: string, options: StartOptions = {}): Promise<void> =>
+      cluster.start(node, options).then(() => noteUp(node)),
   });
 }
 

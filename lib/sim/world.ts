@@ -55,9 +55,9 @@ export class World {
     const local = new LocalTransport();
     const transport: Transport = {
       listen: (node, handler) => local.listen(node, handler),
-      send: (message, onReply) => {
+      send: (message, onReply, receipt) => {
         after(this.#latencyMs('message'), () =>
-          local.send(message, (reply) => after(this.#latencyMs('message'), () => onReply(reply))),
+          local.send(message, (reply) => after(this.#latencyMs('message'), () => onReply(reply)), receipt),
         );
       },
     };

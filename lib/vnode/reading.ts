@@ -2,7 +2,7 @@ import { type ByteString, encodeShort } from '../bytes.js';
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import { beyond, prefixed, type Row, type Span } from '../index/span.js';
-import { hasExpired, liveAt } from '../object/expiry.js';
+import { byWallClock, hasExpired, lastExpiry, liveAt } from '../object/expiry.js';
 import { decodeRecord, type StoredObject } from '../object/record.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { checked } from './apply.js';
@@ -21,6 +21,7 @@ export class Reading {
   entriesRead = 0;
   objectsRead = 0;
   objectBytes = 0;
+  expiredAt = 0;
   hasProbed = false;
 
   constructor(store: Store, mirror: Mirror, spec: ScanSpec, part: ScanPart) {
@@ -70,7 +71,11 @@ export class Reading {
     this.objectsRead += records.length;
     return records.map((record, index) => {
       this.objectBytes += record?.length ?? 0;
-      return liveAt(record && decodeRecord(checked(ids[index]!, record)), this.spec.now);
+      const { now, timeOffset = 0 } = this.spec;
+      const object = record && decodeRecord(checked(ids[index]!, record));
+      const live = liveAt(object, now);
+      if (live !== object) this.expiredAt = Math.max(this.expiredAt, lastExpiry(object, now));
+      return live && byWallClock(live, timeOffset);
     });
   }
 }
@@ -96,7 +101,9 @@ class Gathered implements Candidates {
     const reading = this.#reading;
     reading.entriesRead += 1;
     this.#last = row;
-    if (!reading.part.partitions.includes(partition) || hasExpired(expiresAt, reading.spec.now)) return;
+    if (!reading.part.partitions.includes(partition)) return;
+    if (hasExpired(expiresAt, reading.spec.now))
+      return void (reading.expiredAt = Math.max(reading.expiredAt, expiresAt));
     if (this.#test && !this.#test(row)) return;
     this.rows.push(row);
     this.partitions.push(partition);

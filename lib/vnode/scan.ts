@@ -41,10 +41,21 @@ export function scanVnodes(
 
 function chunkOf(reading: Reading, { rows, rest, objects, isHeavy }: Found): ScanChunk {
   const { spec } = reading;
-  const { entriesRead, objectsRead, hasProbed } = reading;
+  const { entriesRead, objectsRead, expiredAt, hasProbed } = reading;
   const terms = spec.output === 'terms' ? tally(rows) : undefined;
   const sent = isTally(spec) ? [] : rows;
-  return { rows: sent, rest, isHeavy, count: rows.length, objects, terms, entriesRead, objectsRead, hasProbed };
+  return {
+    rows: sent,
+    rest,
+    isHeavy,
+    count: rows.length,
+    objects,
+    terms,
+    entriesRead,
+    objectsRead,
+    expiredAt,
+    hasProbed,
+  };
 }
 
 /** The rows that the named keys would have. No index is read, unless that spares reading many large objects twice. */

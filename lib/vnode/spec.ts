@@ -34,6 +34,8 @@ export interface ScanSpec {
   readonly output: 'rows' | 'objects' | 'count' | 'terms';
   /** What has expired by this time is left out. */
   readonly now: number;
+  /** How far that time is ahead of the wall clock, by which filters and callers see expiries. */
+  readonly timeOffset?: number;
 }
 
 export function isTally({ output }: Pick<ScanSpec, 'output'>): boolean {
@@ -72,6 +74,8 @@ export interface ScanChunk {
   readonly terms?: ReadonlyMap<ByteString, number>;
   readonly entriesRead: number;
   readonly objectsRead: number;
+  /** The latest expiry among what was left out for having expired, or 0. */
+  readonly expiredAt: number;
   /** Whether some range was small enough to read whole. */
   readonly hasProbed: boolean;
 }

@@ -74,14 +74,15 @@ describe('a control file', () => {
 
   test.each([
     ['of a newer format', rewrite(/^ringdex \d+/, 'ringdex 999'), 'UNSUPPORTED', /999/],
-    ['that is damaged', rewrite('n1', 'n9'), 'CORRUPT', /ringdex\.control/],
-    ['that is missing', (path) => rmSync(path), 'CORRUPT', /ringdex\.control/],
+    ['that is damaged, with no copy left,', rewrite('n1', 'n9'), 'CORRUPT', /ringdex\.control/],
+    ['that is missing, with no copy left,', (path) => rmSync(path), 'CORRUPT', /ringdex\.control/],
   ])('%s is refused, and nothing is touched', async (_name, change, code, message) => {
     const dir = tempDir();
     const cluster = await openOnDisk({ dir, nodes: 2, ringSize: 8 });
     await cluster.bucket('things').put('k', 1);
     await cluster.close();
     change(join(dir, 'ringdex.control'));
+    if (code === 'CORRUPT') for (const node of ['n1', 'n2']) rmSync(join(dir, node, 'ringdex.metadata'));
     const before = filesIn(dir);
     await failure(openCluster({ dir }), code, message);
     expect(filesIn(dir)).toEqual(before);

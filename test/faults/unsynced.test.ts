@@ -6,7 +6,7 @@ test('before a crash loses unsynced writes, the control file knows that the stor
   const { cluster, bucket, disk } = await openWired({ sync: false });
   const [{ node }] = bucket.preflist('k');
   const savedBatches = async () =>
-    decodeState(await disk.readControl()).members.find(({ name }) => name === node).batches;
+    decodeState((await disk.readMetadata())[0].bytes).members.find(({ name }) => name === node).batches;
   await bucket.put('k', 1, { w: 3 });
   const before = await savedBatches();
   let atLoss;

@@ -180,7 +180,7 @@ describe('the committed cluster', () => {
 
   const edit = (change) => (path) => writeFileSync(path, change(readFileSync(path, 'utf8')));
   test.each([
-    ['of a newer format', edit((text) => text.replace('ringdex 1', 'ringdex 2')), 'UNSUPPORTED', /version 2/],
+    ['of a newer format', edit((text) => text.replace('ringdex 1', 'ringdex 3')), 'UNSUPPORTED', /version 3/],
     ['changed', edit((text) => text.replace('"n1"', '"n3"')), 'CORRUPT', /damaged/],
     ['cut short', edit((text) => text.slice(0, -1)), 'CORRUPT', /damaged/],
     ['empty', edit(() => ''), 'CORRUPT', /damaged/],

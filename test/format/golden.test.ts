@@ -153,14 +153,16 @@ test('a tombstone', () => {
   );
 });
 
-test('a batch number and a journal record', () => {
+test('a batch number, a journal record, the origin and a witness', () => {
   const batch = [];
-  new Journal('store', 255).seal(batch, [[5, 4, 9, true, ID]]);
+  new Journal('store', 255).seal(batch, [[5, 4, 9, true, ID]], { opening: 'o', version: 7, stores: [['s', 3, 2]] });
   const notes = bytes(`\x91\x95\x05\x04\x09\xc3\xaa${BUCKET}k\xc3\xbf`);
   expect(batch).toEqual([
     { key: 'b000000000000ff' },
     { key: 'b00000000000100', value: 'store' },
     { key: 'j00000000000100', value: checksummed('j00000000000100', notes) },
+    { key: 'i', value: '256' },
+    { key: 'a', value: checksummed('a', bytes('\x94\xcd\x01\x00\xa1o\x07\x91\x93\xa1s\x03\x02')) },
   ]);
 });
 
@@ -196,13 +198,16 @@ test('a directory, its control file, and keys as LevelDB gets them', async () =>
   const state = decodeState(file);
   const { storeId, batches } = state.members[0];
   const body =
-    `{"clusterId":"${state.clusterId}","clean":true,"stampFloor":${state.stampFloor},"ringVersion":1,` +
+    `{"version":${state.version},"openings":[{"id":"${state.openings[0].id}","from":1}],` +
+    `"clusterId":"${state.clusterId}","clean":true,"stampFloor":${state.stampFloor},"ringVersion":1,` +
     '"owners":["n1","n1","n1","n1","n1","n1","n1","n1"],' +
-    `"members":[{"name":"n1","storeId":"${storeId}","batches":${batches},"leaving":false}],` +
+    `"members":[{"name":"n1","storeId":"${storeId}","batches":${batches},"syncedBatches":${batches},"hasOwnDir":false,"leaving":false}],` +
     '"types":[{"name":"default","props":{"nVal":3,"allowMult":false,"r":1,"pr":0,"w":"quorum","dw":0,"pw":0},"lane":1}],' +
-    `"buckets":[],"lanes":[{"id":1,"nVal":3,"shards":[]}],"jobs":[],"timeFloor":${state.timeFloor}}\n`;
-  expect(file.toString()).toBe(`ringdex 1 ${crc32(body)}\n${body}`);
+    `"buckets":[],"lanes":[{"id":1,"nVal":3,"shards":[]}],"jobs":[],` +
+    `"timeFloor":${state.timeFloor},"timeLease":${state.timeFloor},"timeOffset":0}\n`;
+  expect(file.toString()).toBe(`ringdex 2 ${crc32(body, 1)}\n${body}`);
   expect(encodeState(state)).toEqual(file);
+  expect(readFileSync(join(dir, 'n1', 'ringdex.metadata'))).toEqual(file);
 
   const pairs = await pairsIn(join(dir, 'n1'));
   expect(pairs.filter(([key]) => key[0] === 'b')).toEqual([[`b${batches.toString(16).padStart(14, '0')}`, storeId]]);

@@ -1,20 +1,17 @@
 // LevelDB does not verify table checksums, and skips blocks that it cannot read.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { RingdexError } from 'ringdex';
 import { describe, expect, test } from 'vitest';
-import { TableSums } from '../../lib/runtime/table-sums.js';
 import { pairsIn, withLevel } from '../format/files.js';
 import { openOnDisk } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { expectExact, FOUR_NODES, fileIn, itemsOf, ONE_NODE, rowsOf, written } from './scene.js';
 
 /** Moves n1's data into one uncompressed table, and lets `damage` change its bytes. Returns the pairs it had. */
-async function damageTable(dir, damage, { summed = false } = {}) {
+async function damageTable(dir, damage) {
   const store = join(dir, 'n1');
   const before = await pairsIn(store);
   await withLevel(store, () => {}, { compression: false });
-  if (summed) await new TableSums(store).save();
   const path = fileIn(store, '.ldb');
   const table = readFileSync(path);
   damage(table);
@@ -43,12 +40,6 @@ function blocksOf(table) {
   return blocks;
 }
 
-async function expectExactOrCorrupt(answer, expected) {
-  const outcome = await answer.catch((error) => error);
-  if (outcome instanceof RingdexError) expect(outcome.code, outcome.message).toBe('CORRUPT');
-  else expect(outcome).toEqual(expected);
-}
-
 const FLIPS = [
   ['a value', ['value-00']],
   ['the row of an entry', ['\0key-00']],
@@ -68,17 +59,8 @@ describe.each(FLIPS)('a flipped bit in %s', (_name, texts) => {
     await expectExact(await damaged(FOUR_NODES), items);
   });
 
-  test('gives no wrong answer from the only store', async () => {
-    const bucket = (await damaged(ONE_NODE)).bucket('b');
-    await expectExactOrCorrupt(
-      bucket.query({ index: 'tag_bin' }).then(({ rows }) => rows),
-      rowsOf(items),
-    );
-    for (const { key, value } of items)
-      await expectExactOrCorrupt(
-        bucket.get(key).then((found) => found?.value),
-        value,
-      );
+  test('keeps the only store shut', async () => {
+    await failure(damaged(ONE_NODE), 'CORRUPT', /does not match its checksum/);
   });
 });
 
@@ -96,7 +78,7 @@ describe.each(MOVING_FLIPS)('a flipped bit in %s', (_name, texts) => {
 
   async function damaged(shape) {
     const dir = await written(items, shape);
-    await damageTable(dir, (table) => texts.forEach((text) => flip(text)(table)), { summed: true });
+    await damageTable(dir, (table) => texts.forEach((text) => flip(text)(table)));
     return dir;
   }
 
@@ -156,19 +138,15 @@ describe('an unreadable block under a limited scan', () => {
     expect(lost).toEqual(['n1']);
   });
 
-  test('gives no short page from the only store', async () => {
-    const bucket = (await damaged(ONE_NODE)).bucket('b');
-    for (let planOffset = 0; planOffset < 8; planOffset++) {
-      const rows = bucket.query({ ...query, planOffset }).then((page) => page.rows);
-      await expectExactOrCorrupt(rows, rowsOf(items).slice(0, 300));
-    }
+  test('keeps the only store shut', async () => {
+    await failure(damaged(ONE_NODE), 'CORRUPT', /does not match its checksum/);
   });
 });
 
 test('a bad record in the only store fails with CORRUPT, and leaves the others readable', async () => {
-  const dir = await written(itemsOf(10), ONE_NODE);
-  await damageTable(dir, flip('value-0003'));
-  const bucket = (await openOnDisk({ dir })).bucket('b');
+  const cluster = await openOnDisk({ dir: await written(itemsOf(10), ONE_NODE) });
+  const bucket = cluster.bucket('b');
+  await cluster.faults.corrupt(bucket, 'key-0003', { node: 'n1', part: 'object' });
   await failure(bucket.get('key-0003'), 'CORRUPT');
   expect((await bucket.get('key-0004')).value).toBe('value-0004');
 });

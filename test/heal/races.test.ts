@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { systemClock } from '../../lib/runtime/system.js';
 import { openInMemory, primariesOf, startAll, stopAll } from '../support/clusters.js';
@@ -61,20 +60,24 @@ test('a catch-up that lands after n_val has dropped its receiver leaves nothing 
   expect(await bucket.get('k')).toBeUndefined();
 });
 
-test('a write to a new type is not acknowledged before the type is on disk', async () => {
+test('a new type cannot be written to before it is on disk', async () => {
   const { cluster, disk } = await openWired();
-  const order = [];
-  const writeControl = disk.writeControl.bind(disk);
-  disk.writeControl = async (bytes) => {
-    for (let turns = 0; turns < 50; turns++) await setImmediate();
-    await writeControl(bytes);
-    order.push('saved');
-  };
+  const writeMetadata = disk.writeMetadata.bind(disk);
+  let release;
+  const reached = new Promise((resolve) => {
+    disk.writeMetadata = (bytes) => {
+      disk.writeMetadata = writeMetadata;
+      resolve();
+      return new Promise((proceed) => (release = proceed)).then(() => writeMetadata(bytes));
+    };
+  });
+  const bucket = cluster.bucket('things', { type: 'fresh' });
   const creating = cluster.createBucketType('fresh', { allowMult: false });
-  await cluster.bucket('things', { type: 'fresh' }).put('k', 1);
-  order.push('acknowledged');
+  await reached;
+  await expect(bucket.put('k', 1)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT', outcome: 'not-applied' });
+  release();
   await creating;
-  expect(order[0]).toBe('saved');
+  await bucket.put('k', 1);
 });
 
 test('a get that waits for a cut-off partition to heal does not spin', async () => {

@@ -100,10 +100,10 @@ export function describeStoreContract(name, newDisk) {
       await opened.store.close();
       opened.store = await opened.disk.openStore('n1', false);
       expect(await opened.store.readText(EVERYTHING, ROOMY)).toEqual({ pairs: [['b', '2']], more: false });
-      await expect(opened.disk.openStore('n2', false)).rejects.toMatchObject({ kind: 'damaged' });
+      await expect(opened.disk.openStore('n2', false)).rejects.toMatchObject({ kind: 'absent' });
     });
 
-    test('a closed store rejects with StoreError, and a discarded one is damaged', async () => {
+    test('a closed store rejects with StoreError, and a discarded one is absent', async () => {
       const { disk, store } = await create();
       await store.close();
       await expect(store.getMany(['a'])).rejects.toThrow(StoreError);
@@ -111,7 +111,7 @@ export function describeStoreContract(name, newDisk) {
       await expect(store.readBytes(EVERYTHING, ROOMY)).rejects.toThrow(StoreError);
       await expect(store.write([{ key: 'a' }], false)).rejects.toThrow(StoreError);
       await disk.discardStore('n1');
-      await expect(disk.openStore('n1', false)).rejects.toMatchObject({ kind: 'damaged' });
+      await expect(disk.openStore('n1', false)).rejects.toMatchObject({ kind: 'absent' });
     });
   });
 }

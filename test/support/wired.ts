@@ -11,12 +11,16 @@ class Wire extends LocalTransport {
   #hold;
   #held = [];
 
-  send(message, onReply) {
+  send(message, onReply, receipt) {
     const deliver = () =>
-      super.send(message, (reply) => {
-        this.exchanges.push({ ...message, reply: reply.body });
-        onReply(reply);
-      });
+      super.send(
+        message,
+        (reply) => {
+          this.exchanges.push({ ...message, reply: reply.body });
+          onReply(reply);
+        },
+        receipt,
+      );
     if (!this.#hold?.matches(message)) return deliver();
     this.#held.push(deliver);
     this.#hold.reached();

@@ -52,6 +52,7 @@ refuseMethods(
     'settle',
     'repair',
     'compact',
+    'backup',
   ],
   ['status', 'on', 'off', 'quota', 'activeQueries', 'jobs', 'metrics'],
 );

@@ -1,0 +1,172 @@
+import { abortError } from '../control/abort.js';
+import type { Control } from '../control/control.js';
+import { Lineage } from '../control/lineage.js';
+import { Metadata } from '../control/metadata.js';
+import { listed } from '../control/reach.js';
+import { type ControlState, encodeState } from '../control/state.js';
+import { messageOf, RingdexError } from '../errors.js';
+import type { Supervisor } from '../heal/supervisor.js';
+import type { NodeName } from '../ring/ring.js';
+import type { BackupTarget, CopyProgress, StoreCopier } from '../runtime/runtime.js';
+import { StoreError } from '../runtime/store.js';
+import type { BackupOptions } from './backup-types.js';
+
+/**
+ * Copies a cluster as a crash at one moment would leave it, so that opening the copy is ordinary crash recovery.
+ *
+ * Most of each store is copied while writes go on. Then writes wait while the metadata is noted and the rest of the
+ * files are pinned. Those are copied after the writes have resumed.
+ */
+export async function backUp(
+  control: Control,
+  supervisor: Supervisor,
+  dir: string,
+  options: BackupOptions,
+): Promise<void> {
+  const { beginBackup } = control.runtime.disk;
+  if (!beginBackup)
+    throw new RingdexError('UNSUPPORTED', 'a simulated cluster cannot be backed up to a real directory');
+  const progress = new Progress(control, options);
+  progress.check();
+  const target = await beginBackup(dir);
+  try {
+    await new Backup(control, supervisor, target, progress).run();
+  } catch (cause) {
+    const isSystemError = cause instanceof StoreError || typeof (cause as { code?: unknown }).code === 'string';
+    if (cause instanceof RingdexError || !isSystemError) throw cause;
+    throw new RingdexError('IO_ERROR', `the backup to ${dir} failed: ${messageOf(cause)}`, { cause });
+  } finally {
+    await target.close();
+  }
+}
+
+class Backup {
+  readonly #control: Control;
+  readonly #supervisor: Supervisor;
+  readonly #target: BackupTarget;
+  readonly #progress: Progress;
+  readonly #copiers = new Map<NodeName, StoreCopier>();
+  /** The stores that could not be copied, each with the cause. The backup does without them if it can. */
+  readonly #leftOut = new Map<NodeName, string>();
+
+  constructor(control: Control, supervisor: Supervisor, target: BackupTarget, progress: Progress) {
+    this.#control = control;
+    this.#supervisor = supervisor;
+    this.#target = target;
+    this.#progress = progress;
+  }
+
+  async run(): Promise<void> {
+    try {
+      let state: ControlState | undefined;
+      while (!state) {
+        const names = [...this.#control.members.keys()];
+        await this.#copy(names, (copier) => copier.copyAhead());
+        // A store that could not be read then may have been replaced since.
+        this.#leftOut.clear();
+        state = await this.#supervisor.freeze(names, () => this.#capture(names));
+      }
+      await this.#copy(withStores(state), (copier) => copier.finish());
+      const kept = this.#withoutLeftOut(state);
+      this.#progress.finish();
+      await this.#target.commit(encodeState(kept), withStores(kept));
+    } finally {
+      await Promise.all(Array.from(this.#copiers.values(), (copier) => copier.close()));
+    }
+  }
+
+  /** Resolves to the metadata of this moment, or to undefined if a node has joined that is not frozen. */
+  async #capture(frozen: readonly NodeName[]): Promise<ControlState | undefined> {
+    if ([...this.#control.members.keys()].some((name) => !frozen.includes(name))) return;
+    const state = this.#control.forkState();
+    await this.#copy(withStores(state), (copier) => copier.capture());
+    return state;
+  }
+
+  /** Takes one step with each store. It settles only once none is under way. */
+  async #copy(names: readonly NodeName[], step: (copier: StoreCopier) => Promise<void>): Promise<void> {
+    const { casualties } = this.#supervisor;
+    const copyOne = async (name: NodeName): Promise<void> => {
+      if (!this.#copiers.has(name)) {
+        if (casualties.isOut(name)) return void this.#leftOut.set(name, 'its store is unusable');
+        this.#copiers.set(name, await this.#target.copierOf(name, this.#progress));
+      }
+      await step(this.#copiers.get(name)!).catch((error: unknown) => {
+        // A failure that may pass, on a node that is running, is no reason to settle for fewer copies.
+        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#control.health.isRunning(name)))
+          throw error;
+        this.#leftOut.set(name, error.message);
+      });
+    };
+    const results = await Promise.allSettled(names.filter((name) => !this.#leftOut.has(name)).map(copyOne));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    this.#progress.check();
+  }
+
+  /** The backup's metadata. The stores that are left out are rebuilt from the others when the backup is opened. */
+  #withoutLeftOut(state: ControlState): ControlState {
+    const metadata = Metadata.draftOf(state);
+    for (const [name, cause] of this.#leftOut) {
+      const partitions = metadata.placement.partitionsOnlyOn(name, (other) => !this.#leftOut.has(other));
+      if (partitions.length > 0) {
+        const problem = `only ${name} has every write to partitions ${listed(partitions)}, and it cannot be copied`;
+        throw new RingdexError('COVERAGE_INCOMPLETE', `no backup was made: ${problem}: ${cause}`, { partitions });
+      }
+    }
+    for (const name of this.#leftOut.keys()) metadata.forfeitStore(name);
+    for (const member of metadata.members.values()) member.hasOwnDir = false;
+    // An opening of its own keeps the backup from being taken for an earlier state of the cluster.
+    return { ...state, ...metadata.snapshot(), ...new Lineage(state, this.#control.newOpeningId()).next() };
+  }
+}
+
+function withStores({ members }: ControlState): NodeName[] {
+  return members.filter(({ storeId }) => storeId !== null).map(({ name }) => name);
+}
+
+/** Reports the bytes copied, and stops the copy if the caller or a close says so. */
+class Progress implements CopyProgress {
+  readonly #control: Control;
+  readonly #options: BackupOptions;
+  #done = 0;
+  #total = 0;
+  #failure: RingdexError | undefined;
+
+  constructor(control: Control, options: BackupOptions) {
+    this.#control = control;
+    this.#options = options;
+  }
+
+  check(): void {
+    const { signal } = this.#options;
+    if (this.#failure) throw this.#failure;
+    if (signal?.aborted) throw abortError(signal);
+    if (this.#control.closing) throw new RingdexError('CLOSED', 'the cluster was closed before the backup ended');
+  }
+
+  expect(bytes: number): void {
+    this.#total += bytes;
+  }
+
+  advance(bytes: number): void {
+    this.check();
+    this.#done += bytes;
+    // More may yet be expected, and only the last report is to look finished.
+    if (this.#done < this.#total) this.#report();
+  }
+
+  finish(): void {
+    this.#done = this.#total;
+    this.#report();
+  }
+
+  #report(): void {
+    const { onProgress } = this.#options;
+    try {
+      onProgress?.({ done: this.#done, total: this.#total });
+    } catch (cause) {
+      this.#failure ??= new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause });
+    }
+    this.check();
+  }
+}

@@ -1,0 +1,56 @@
+import type { Clock } from '../runtime/runtime.js';
+
+/**
+ * The time that a call has left.
+ *
+ * A timeout that the caller gave is strict: it runs from the start, whatever happens. The default one measures trouble,
+ * not slowness. It starts only when something fails the call or makes it wait, and time that the host spent stalled or
+ * at work is given back. So a call on a healthy ring cannot time out.
+ */
+export class CallTimer {
+  readonly isStrict: boolean;
+  readonly #clock: Clock;
+  readonly #timeoutMs: number;
+  #dueAt: number | undefined;
+  #excusedUntil = -Infinity;
+
+  constructor(clock: Clock, timeoutMs: number, isStrict: boolean) {
+    this.isStrict = isStrict;
+    this.#clock = clock;
+    this.#timeoutMs = timeoutMs;
+    this.reset();
+  }
+
+  get isRunning(): boolean {
+    return this.#dueAt !== undefined;
+  }
+
+  get leftMs(): number {
+    return this.#dueAt === undefined ? this.#timeoutMs : this.#dueAt - this.#clock.elapsed();
+  }
+
+  reset(): void {
+    this.#dueAt = this.isStrict ? this.#clock.elapsed() + this.#timeoutMs : undefined;
+  }
+
+  /** Trouble began at `since`. This does nothing if the timer is running already. */
+  start(since: number): void {
+    this.#dueAt ??= since + this.#timeoutMs;
+  }
+
+  /** Gives back the last `ms`, unless the timeout is strict. Spans that overlap are given back once. */
+  excuse(ms: number): void {
+    if (this.isStrict || ms <= 0) return;
+    const now = this.#clock.elapsed();
+    this.postpone(Math.min(ms, now - this.#excusedUntil));
+    this.#excusedUntil = now;
+  }
+
+  postpone(ms: number): void {
+    if (this.#dueAt !== undefined) this.#dueAt += ms;
+  }
+
+  copyTo(other: CallTimer): void {
+    other.#dueAt = this.#dueAt;
+  }
+}

@@ -1,0 +1,52 @@
+import type { NodeName } from '../ring/ring.js';
+import { Catalog } from './catalog.js';
+import { Epochs } from './epochs.js';
+import { Placement, type Revisions } from './placement.js';
+import type { ControlState, JobState, Member } from './state.js';
+
+/** What a cluster must remember besides its objects: its members, ring, holder sets, buckets and jobs. */
+export class Metadata {
+  readonly members: Map<NodeName, Member>;
+  readonly jobs: Map<number, JobState>;
+  readonly placement: Placement;
+  readonly catalog: Catalog;
+
+  /** It takes over the objects in `state`. */
+  constructor(state: ControlState, epochs: Epochs, revisions: Revisions) {
+    this.members = new Map(state.members.map((member) => [member.name, member]));
+    this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
+    this.placement = new Placement(state, epochs, revisions);
+    this.catalog = new Catalog(state, this.placement);
+  }
+
+  /** A copy that can be changed with no effect on the cluster. */
+  static draftOf(state: ControlState): Metadata {
+    const copy = JSON.parse(JSON.stringify(state)) as ControlState;
+    return new Metadata(copy, new Epochs(state.stampFloor, state.owners.length), { touch: () => 0 });
+  }
+
+  /** Takes a member's store out of every holder set. The member gets a new one when it next starts. */
+  forfeitStore(name: NodeName): void {
+    this.placement.loseStore(name);
+    Object.assign(this.members.get(name)!, { storeId: null, batches: 0, syncedBatches: 0 });
+  }
+
+  /** Forgets a member that owns no vnode. */
+  dropMember(name: NodeName): void {
+    this.placement.dropNode(name);
+    this.members.delete(name);
+  }
+
+  /** It shares objects with the live metadata, so encode or copy it before waiting. */
+  snapshot(): Pick<ControlState, 'ringVersion' | 'owners' | 'members' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
+    const { placement } = this;
+    return {
+      ringVersion: placement.ringVersion,
+      owners: placement.owners,
+      members: [...this.members.values()],
+      ...this.catalog.snapshot(),
+      lanes: placement.snapshot(),
+      jobs: [...this.jobs.values()],
+    };
+  }
+}

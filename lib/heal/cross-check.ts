@@ -1,0 +1,44 @@
+// Judges the stores of a cluster that is being opened, by the metadata and by one another's witnesses.
+import { descendsFrom } from '../control/lineage.js';
+import type { Member, Versioned } from '../control/state.js';
+import { RingdexError } from '../errors.js';
+import type { Testimony } from '../node/witness.js';
+import type { NodeName } from '../ring/ring.js';
+
+/** `'unsynced'` is a store that lacks only writes that were never synced, as it may after a power cut. */
+export type Defect = 'ahead' | 'behind' | 'unsynced';
+
+export function defectOf(member: Member, { batches, witness }: Testimony, metadata: Versioned): Defect | undefined {
+  if (witness && !descendsFrom(metadata, witness)) return 'ahead';
+  if (batches < member.syncedBatches) return 'behind';
+  return batches < member.batches ? 'unsynced' : undefined;
+}
+
+/**
+ * Raises each member's count of batches to the highest that a witness gives it.
+ *
+ * A node forgets a write, by emptying its journal or reaping a tombstone, only once every replica has stored it. The
+ * batch that forgets carries a witness of that. So a store that passes lacks nothing that a sync cannot bring it.
+ */
+export function heedWitnesses(
+  members: readonly Member[],
+  testimonies: ReadonlyMap<NodeName, Testimony>,
+  metadata: Versioned,
+): void {
+  const byStore = new Map(members.map((member) => [member.storeId, member]));
+  const ahead: NodeName[] = [];
+  for (const [name, { witness }] of testimonies) {
+    if (witness && !descendsFrom(metadata, witness)) ahead.push(name);
+    else for (const [storeId, batches, synced] of witness?.stores ?? []) raise(byStore.get(storeId), batches, synced);
+  }
+  // One such store is a stray. Two may hold an acknowledged write between them, which the rest would hide.
+  if (ahead.length < 2) return;
+  const problem = `the stores of ${ahead.join(', ')} are ahead of every copy of the metadata`;
+  throw new RingdexError('CORRUPT', `${problem}: put back the latest control file, or restore a whole backup`);
+}
+
+function raise(member: Member | undefined, batches: number, syncedBatches: number): void {
+  if (!member) return;
+  member.batches = Math.max(member.batches, batches);
+  member.syncedBatches = Math.max(member.syncedBatches, syncedBatches);
+}

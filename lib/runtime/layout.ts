@@ -1,0 +1,43 @@
+// The names of a cluster's files, and how its directories may lie. docs/format.md describes each file.
+import { realpath } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+
+export const CONTROL = 'ringdex.control';
+export const LOCK_DIR = 'ringdex.lock';
+/** Format 1 locked the same file, through LevelDB, so the two releases keep each other out. */
+export const LOCK = join(LOCK_DIR, 'LOCK');
+export const NODE_METADATA = 'ringdex.metadata';
+export const NODE_LOCK = 'ringdex.node-lock';
+export const FILTER = 'ringdex.filter';
+/** A file is replaced by writing this beside it, and renaming that. */
+export const NEXT = '.next';
+
+/** What a file manager or a mount point leaves in a directory that is otherwise empty. */
+const HARMLESS = new Set(['.DS_Store', '.gitkeep', '.gitignore', 'Thumbs.db', 'lost+found']);
+
+export function isHarmless(name: string): boolean {
+  return HARMLESS.has(name);
+}
+
+/** Whether LevelDB or ringdex writes a file of this name in a node's directory. */
+export function isStoreFile(name: string): boolean {
+  return /^(CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d+\.(ldb|log|dbtmp)|ringdex\.(?!kept-|control|lock$).+)$/.test(name);
+}
+
+export function keptName(node: string, label: string): string {
+  return `ringdex.kept-${node}-${label}`;
+}
+
+/** Whether `path` is `parent`, or lies under it. */
+export function isWithin(path: string, parent: string): boolean {
+  const steps = relative(parent, path);
+  return steps.split(sep)[0] !== '..' && !isAbsolute(steps);
+}
+
+/** An absolute path with its links followed, as far as it exists. */
+export async function canonical(given: string): Promise<string> {
+  const path = resolve(given);
+  return realpath(path).catch(async () =>
+    path === dirname(path) ? path : join(await canonical(dirname(path)), basename(path)),
+  );
+}

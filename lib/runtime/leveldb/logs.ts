@@ -1,0 +1,52 @@
+import { statSync } from 'node:fs';
+import { open, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { ifPresent, readRange, syncDirectory, syncFile } from '../files.js';
+import { damaged } from './coding.js';
+import { logsAmong, type Manifest } from './manifest.js';
+import { BLOCK_BYTES, firstSequence } from './records.js';
+
+/**
+ * Throws unless a closed store's logs carry on from its tables. LevelDB opens a store without its log, and replays an
+ * old log over newer tables, in both cases without a word.
+ */
+export async function checkLogs(dir: string, manifest: Manifest): Promise<void> {
+  const logs = manifest.liveLogs(await readdir(dir));
+  if (logs[0] !== manifest.oldestLog) throw damaged(`log ${manifest.oldestLog}`, 'is missing');
+  const { flushedSequence } = manifest;
+  for (const name of logs) {
+    const file = await open(join(dir, name));
+    const block = await readRange(file, 0, BLOCK_BYTES).finally(() => file.close());
+    if ((firstSequence(block) ?? Infinity) <= flushedSequence) throw damaged(`log ${name}`, 'is older than the tables');
+  }
+}
+
+/**
+ * Completes LevelDB's synced writes. When its write buffer fills, LevelDB starts a new log, and syncs neither the new
+ * log's entry in the directory nor the end of the old log. A power cut could then take acknowledged writes.
+ */
+export class LogSyncer {
+  readonly #dir: string;
+  /** The newest log that is known to be in the directory for good. */
+  #log: string | undefined;
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  /** Runs a synced write. If the known log has not grown by it, the write went to a new one. */
+  async around(write: () => Promise<void>): Promise<void> {
+    const before = this.#logBytes();
+    await write();
+    if (this.#logBytes() > before) return;
+    const logs = logsAmong(await readdir(this.#dir)).map((name) => join(this.#dir, name));
+    // A log that is gone has become a synced table.
+    await Promise.all([syncDirectory(this.#dir), ...logs.slice(0, -1).map((log) => ifPresent(syncFile(log)))]);
+    this.#log = logs.at(-1);
+  }
+
+  /** The file is in use, so its size is in memory, and asking costs less than a trip to the thread pool. */
+  #logBytes(): number {
+    return this.#log === undefined ? 0 : (statSync(this.#log, { throwIfNoEntry: false })?.size ?? 0);
+  }
+}

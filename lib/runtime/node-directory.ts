@@ -1,0 +1,160 @@
+import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { invalidArgument, RingdexError } from '../errors.js';
+import type { NodeName } from '../ring/ring.js';
+import { openDirectoryStore, type StoreHome } from './directory-store.js';
+import {
+  codeOf,
+  ifPresent,
+  makeDirectory,
+  readIfReadable,
+  replaceFile,
+  syncDirectory,
+  throwAsFailure,
+  unusablePath,
+} from './files.js';
+import { isHarmless, isStoreFile, keptName, NODE_LOCK, NODE_METADATA } from './layout.js';
+import { tryLock } from './lock.js';
+import { type Store, StoreError } from './store.js';
+import type { Watchdog } from './watchdog.js';
+
+/** A node's directory under the cluster's. It holds the node's store, and a copy of the metadata. */
+export class NodeDirectory implements StoreHome {
+  readonly path: string;
+  readonly watchdog: Watchdog;
+  protected readonly node: NodeName;
+
+  constructor(node: NodeName, path: string, watchdog: Watchdog) {
+    this.node = node;
+    this.path = path;
+    this.watchdog = watchdog;
+  }
+
+  async openStore(create: boolean, bytes: number): Promise<Store> {
+    await (create ? this.guard(() => this.prepare()) : this.checkPresent());
+    const lock = await this.guard(() => tryLock(join(this.path, NODE_LOCK)));
+    if (!lock) throw new StoreError('locked', `${this.path} is open elsewhere`);
+    return openDirectoryStore(this, lock, create, bytes);
+  }
+
+  async checkPresent(): Promise<void> {
+    const names = await this.guard(() => this.storeFiles());
+    if (!names.includes('CURRENT')) throw new StoreError('damaged', 'its CURRENT file is missing');
+  }
+
+  readMetadata(): Promise<Uint8Array | undefined> {
+    return this.guard(() => readIfReadable(join(this.path, NODE_METADATA)));
+  }
+
+  writeMetadata(bytes: Uint8Array): Promise<void> {
+    return this.guard(() => replaceFile(join(this.path, NODE_METADATA), bytes), bytes.length);
+  }
+
+  async checkVacant(): Promise<void> {
+    const names = await readdir(this.path).catch((error: unknown) => (codeOf(error) === 'ENOENT' ? [] : [this.node]));
+    if (names.length === 0 || names.some(isStoreFile)) return;
+    throw invalidArgument(
+      `the cluster's directory already holds something named ${this.node}, where that node's store would go`,
+    );
+  }
+
+  /** It may have many files to remove, so it is not guarded. */
+  async discardStore(keepAs: string | undefined): Promise<void> {
+    await (keepAs === undefined
+      ? rm(this.path, { recursive: true, force: true, maxRetries: 3 })
+      : ifPresent(rename(this.path, join(dirname(this.path), keptName(this.node, keepAs))))
+    ).catch(throwAsFailure);
+  }
+
+  /** Makes the directory ready for a new store. */
+  protected prepare(): Promise<void> {
+    return makeDirectory(this.path);
+  }
+
+  /** Throws if there are none. */
+  protected async storeFiles(): Promise<string[]> {
+    const names = await ifPresent(readdir(this.path));
+    if (names?.some(isStoreFile)) return names.filter(isStoreFile);
+    throw new StoreError('absent', `its directory ${names ? 'holds no store' : 'is missing'}`);
+  }
+
+  protected guard<Result>(work: () => Promise<Result>, bytes?: number): Promise<Result> {
+    return this.watchdog.guard(work, bytes).catch(throwAsFailure);
+  }
+}
+
+/**
+ * A directory that the user has named for a node. It may be a mount point, so it is never renamed or removed. It may
+ * also be a mount that is missing, so nothing is written to it unless it holds one of our files already.
+ */
+export class MountedDirectory extends NodeDirectory {
+  readonly #isForeign: (metadata: Uint8Array) => boolean;
+
+  constructor(node: NodeName, path: string, watchdog: Watchdog, isForeign: (metadata: Uint8Array) => boolean) {
+    super(node, path, watchdog);
+    this.#isForeign = isForeign;
+  }
+
+  override async openStore(create: boolean, bytes: number): Promise<Store> {
+    await this.#checkOurs();
+    return super.openStore(create, bytes);
+  }
+
+  override async writeMetadata(bytes: Uint8Array): Promise<void> {
+    await this.guard(() => readFile(join(this.path, 'CURRENT')));
+    await super.writeMetadata(bytes);
+  }
+
+  override async checkVacant(): Promise<void> {
+    const subject = `nodeDirs.${this.node}, ${this.path},`;
+    const names = await readdir(this.path).catch((error: unknown) =>
+      codeOf(error) === 'ENOENT' ? [] : Promise.reject(unusablePath(subject, error)),
+    );
+    const stray = names.find((name) => !isHarmless(name) && !isStoreFile(name) && !name.startsWith('ringdex.kept-'));
+    if (stray !== undefined) throw invalidArgument(`${subject} holds something other than a store, such as ${stray}`);
+    if (await this.#holdsForeignStore()) throw invalidArgument(`${subject} holds a store of another cluster`);
+  }
+
+  /** Throws if there is a store, for a cluster that has found no metadata and is about to be created. */
+  async checkUnused(): Promise<void> {
+    if (!(await ifPresent(readdir(this.path)))?.includes('CURRENT')) return;
+    throw new RingdexError('CORRUPT', `${this.path} holds a store, but no copy of its cluster's metadata is left`);
+  }
+
+  /** The lock file shows from now on that the disk is mounted. */
+  async claim(): Promise<void> {
+    await makeDirectory(this.path);
+    await writeFile(join(this.path, NODE_LOCK), '', { flag: 'a' });
+    await syncDirectory(this.path);
+  }
+
+  override async discardStore(keepAs: string | undefined): Promise<void> {
+    await this.#checkOurs();
+    const discard = async (): Promise<void> => {
+      const names = (await this.storeFiles()).filter((name) => name !== NODE_LOCK);
+      if (names.length === 0) return;
+      await this.claim();
+      const kept = keepAs && join(this.path, keptName(this.node, keepAs));
+      if (kept) await mkdir(kept, { recursive: true });
+      for (const name of names) {
+        const path = join(this.path, name);
+        await (kept ? ifPresent(rename(path, join(kept, name))) : rm(path, { recursive: true, force: true }));
+      }
+    };
+    await discard().catch(throwAsFailure);
+  }
+
+  protected override async prepare(): Promise<void> {
+    await this.storeFiles();
+  }
+
+  async #checkOurs(): Promise<void> {
+    if (await this.#holdsForeignStore())
+      throw new StoreError('absent', 'its directory holds a store of another cluster');
+  }
+
+  async #holdsForeignStore(): Promise<boolean> {
+    const metadata = await this.readMetadata();
+    return metadata !== undefined && this.#isForeign(metadata);
+  }
+}
