@@ -19,7 +19,7 @@ export class Readiness {
     if (usesLookup) this.#relied = this.#reliedOn();
   }
 
-  /** Call before reading. It waits for builds, for as long as the timeout allows. */
+  /** Call before reading. It waits for builds, for as long as the timeout allows. A build at full speed is no trouble. */
   wait(): Promise<void> | undefined {
     if (this.#relied) return;
     const relied = this.#reliedOn();
@@ -29,8 +29,10 @@ export class Readiness {
     call.checkAborted();
     if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
     if (unready.state === 'building' && call.leftMs > 0) {
+      const visited = this.#visitedBy(unready);
       return call.awaitChange(call.leftMs).then(() => {
-        if (this.#reliedOn().every(({ state }) => state === 'ready')) call.noteProgress();
+        const isReady = this.#reliedOn().every(({ state }) => state === 'ready');
+        if (isReady || this.#visitedBy(unready) !== visited) call.noteProgress();
         return this.wait();
       });
     }
@@ -50,6 +52,13 @@ export class Readiness {
     const changed = before.find((index) => !now.includes(index)) ?? now.find((index) => !before.includes(index));
     if (changed)
       throw new RingdexError('INVALID_INDEX', `index ${changed.name} was created or dropped during the query`);
+  }
+
+  /** How many objects the index's build has visited. Undefined if it is held to a rate, and so may take any time. */
+  #visitedBy({ field }: IndexState): number | undefined {
+    const jobs = [...this.#call.control.jobs.values()];
+    const build = jobs.find(({ bucket, order }) => bucket === this.#selection.bucket && order === field);
+    return build?.recordsPerSecond === undefined ? build?.matched : undefined;
   }
 
   #reliedOn(): readonly IndexState[] {
