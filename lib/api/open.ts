@@ -52,6 +52,7 @@ function openDisk(dir: string, options: ClusterOptions, control: () => Control):
       const state = decodeState(metadata);
       return state !== undefined && state.clusterId !== control().clusterId;
     },
+    isMember: (node) => control().members.has(node),
     storeBytes: () => control().storeBytes(),
   });
 }

@@ -88,13 +88,20 @@ export class RingControl {
       const { joins } = plan;
       const change = this.#describe(plan);
       if (joins !== undefined && !control.members.has(joins)) {
-        await (options.dryRun ? control.runtime.disk.checkVacant?.(joins) : claimDirectories(control, [joins]));
+        await (options.dryRun ? control.runtime.disk.checkVacant?.(joins) : this.#claimDirectory(joins));
       }
       if (options.dryRun) return change;
       await control.saver.commit((metadata) => applyPlan(metadata, plan));
       if (joins !== undefined) change.warnings.push(...(await this.#startOrWarn(joins)));
       return change;
     });
+  }
+
+  async #claimDirectory(node: NodeName): Promise<void> {
+    const { control } = this.#engine;
+    // Metadata that cannot be saved must refuse the call before anything is created on the node's disk.
+    if (control.runtime.disk.nodeDirs?.has(node)) await control.saver.save();
+    await claimDirectories(control, [node]);
   }
 
   /** The change has been made by now, so a node that cannot start is no reason to reject the call. */

@@ -3,7 +3,7 @@ import { RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
 import type { MetadataCopy } from '../runtime/runtime.js';
 import { descendsFrom, versionOf } from './lineage.js';
-import { type ControlState, decodeState, FORMAT_VERSION, formatOf } from './state.js';
+import { type ControlState, decodeState, FORMAT_VERSION, formatOf, isMisnumbered } from './state.js';
 
 export interface Recovered {
   readonly state: ControlState;
@@ -54,7 +54,7 @@ function isHeir(one: Intact, other: Intact): boolean {
 
 /** A newer release writes the control file first. A newer number in one node's copy alone is damage. */
 function refuseNewerFormat(copies: readonly MetadataCopy[]): void {
-  const newer = copies.filter(({ bytes }) => (formatOf(bytes) ?? 0) > FORMAT_VERSION);
+  const newer = copies.filter(({ bytes }) => (formatOf(bytes) ?? 0) > FORMAT_VERSION && !isMisnumbered(bytes));
   if (!newer.some(({ node }) => node === undefined) && newer.length * 2 <= copies.length) return;
   const found = `the cluster has disk format version ${formatOf(newer[0]!.bytes)}`;
   throw new RingdexError('UNSUPPORTED', `${found}, newer than this release's ${FORMAT_VERSION}: upgrade ringdex`);

@@ -47,6 +47,8 @@ export class Saver<State> {
   }
 
   async save(revision: number = this.touch()): Promise<void> {
+    // A write that began before this call may fail for a reason that has passed.
+    if (this.#saving && !this.isSaved(revision)) await this.#saving.catch(() => {});
     while (!this.isSaved(revision)) await this.#write();
   }
 

@@ -141,6 +141,13 @@ export function formatOf(bytes: Uint8Array): number | undefined {
   return version === undefined ? undefined : Number(version);
 }
 
+/** Whether the bytes are of this format, and intact except for the digit that says so. */
+export function isMisnumbered(bytes: Uint8Array): boolean {
+  const mended = Buffer.from(bytes);
+  mended.write(`ringdex ${FORMAT_VERSION}`);
+  return decodeState(mended) !== undefined;
+}
+
 /** Undefined unless the bytes are intact, and of a format that this release reads. */
 export function decodeState(bytes: Uint8Array): ControlState | undefined {
   const text = asBuffer(bytes).toString();

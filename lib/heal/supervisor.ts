@@ -223,7 +223,7 @@ export class Supervisor {
 
   /** Gives up the store that is missing from a node's own directory, unless that would lose writes. */
   async #takeNewDisk(name: NodeName, found: Found): Promise<Found> {
-    const { disk } = this.#control.runtime;
+    const { runtime, saver } = this.#control;
     const partitions = this.casualties.lastHeldBy(name);
     if (partitions.length > 0) {
       const cause = `the missing store of ${name} holds the last current copy of partitions ${listed(partitions)}`;
@@ -231,8 +231,10 @@ export class Supervisor {
         partitions,
       });
     }
-    await disk.checkVacant?.(name);
-    await disk.claimDirectory?.(name);
+    await runtime.disk.checkVacant?.(name);
+    // Metadata that cannot be saved must refuse the call before the directory is claimed and the store given up.
+    await saver.save();
+    await runtime.disk.claimDirectory?.(name);
     return found.kind === 'unavailable' ? { kind: 'lost', cause: found.cause, isKept: true } : found;
   }
 

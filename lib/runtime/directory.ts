@@ -7,19 +7,17 @@ import { codeOf, ifPresent, makeDirectory, replaceFile, unusablePath } from './f
 import { CONTROL, canonical, isHarmless, isWithin, LOCK, LOCK_DIR, NEXT } from './layout.js';
 import { FileCopier } from './leveldb/copier.js';
 import { type Lock, tryLock } from './lock.js';
-import { MountedDirectory, NodeDirectory } from './node-directory.js';
+import { type Kin, MountedDirectory, NodeDirectory } from './node-directory.js';
 import type { BackupTarget, Disk, MetadataCopy } from './runtime.js';
 import { type Store, StoreError } from './store.js';
 import { isDiskSlow, Watchdog } from './watchdog.js';
 
-export interface DirectoryOptions {
+export interface DirectoryOptions extends Kin {
   readonly nodeDirs: Readonly<Record<NodeName, string>>;
   /** For how long the disk may leave an operation unanswered. */
   readonly timeoutMs: number;
   /** Sees the metadata, if there is any, before anything is touched, and throws to refuse it. */
   readonly vet: (copies: readonly MetadataCopy[], nodeDirs: ReadonlyMap<NodeName, string>) => void;
-  /** Whether a copy of the metadata is another cluster's. */
-  readonly isForeign: (metadata: Uint8Array) => boolean;
   /** How much memory one more store may take. */
   readonly storeBytes: () => number;
 }
@@ -76,9 +74,11 @@ class Directory implements Disk {
 
   /** Throws unless the directory holds a cluster that may be opened, or nothing. */
   async vet(): Promise<void> {
+    // Another opener may be creating the cluster. It writes the metadata before any store, so the names are read first.
+    const names = await readdir(this.#path);
     const copies = await this.readMetadata();
     if (copies.every(({ node }) => node !== undefined && this.nodeDirs.has(node)))
-      await this.#refuseContents(copies.length > 0);
+      await this.#refuseContents(names, copies.length > 0);
     if (copies.length > 0) return this.#options.vet(copies, this.nodeDirs);
     for (const node of this.nodeDirs.keys()) await this.#mounted(node)!.checkUnused();
   }
@@ -158,7 +158,7 @@ class Directory implements Disk {
     if (!directory) {
       const [mount, watchdog] = [this.nodeDirs.get(node), new Watchdog(this.#options.timeoutMs)];
       directory = mount
-        ? new MountedDirectory(node, mount, watchdog, this.#options.isForeign)
+        ? new MountedDirectory(node, mount, watchdog, this.#options)
         : new NodeDirectory(node, join(this.#path, node), watchdog);
       this.#nodes.set(node, directory);
     }
@@ -171,8 +171,7 @@ class Directory implements Disk {
   }
 
   /** For a directory in which no metadata was found. Its stores are lost with that, unless other disks have a copy. */
-  async #refuseContents(hasMetadata: boolean): Promise<void> {
-    const names = await readdir(this.#path);
+  async #refuseContents(names: readonly string[], hasMetadata: boolean): Promise<void> {
     const [stray] = names.filter(
       (name) => !isHarmless(name) && name !== LOCK_DIR && name !== CONTROL + NEXT && !this.nodeDirs.has(name),
     );

@@ -8,6 +8,8 @@ export const LOCK_DIR = 'ringdex.lock';
 export const LOCK = join(LOCK_DIR, 'LOCK');
 export const NODE_METADATA = 'ringdex.metadata';
 export const NODE_LOCK = 'ringdex.node-lock';
+/** Followed by a node's name, it names an empty file that says whose store a directory in `nodeDirs` holds. */
+export const OWNER = 'ringdex.owner-';
 export const FILTER = 'ringdex.filter';
 /** A file is replaced by writing this beside it, and renaming that. */
 export const NEXT = '.next';
@@ -21,7 +23,16 @@ export function isHarmless(name: string): boolean {
 
 /** Whether LevelDB or ringdex writes a file of this name in a node's directory. */
 export function isStoreFile(name: string): boolean {
-  return /^(CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d+\.(ldb|log|dbtmp)|ringdex\.(?!kept-|control|lock$).+)$/.test(name);
+  const isLevelDbFile = /^(CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d+\.(ldb|log|dbtmp))$/.test(name);
+  return isLevelDbFile || isMark(name) || /^ringdex\.(filter|tables|metadata\.next)$/.test(name);
+}
+
+/**
+ * Whether a file shows that its directory was meant for a node's store. The other store files do not. Any program may
+ * use LevelDB's names, and an open store goes on creating files under a mount point whose disk has gone.
+ */
+export function isMark(name: string): boolean {
+  return /^ringdex\.(metadata|node-lock|sums|owner-.+)$/.test(name);
 }
 
 export function keptName(node: string, label: string): string {

@@ -1,6 +1,22 @@
 import { once } from 'node:events';
 import { type FileHandle, open } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import type * as Addon from 'fs-native-extensions';
 import { codeOf } from './files.js';
+
+/**
+ * It is loaded with this module. On first use the process might be short of descriptors, and would then take the addon
+ * for missing. The two kinds of lock do not keep each other out.
+ */
+const addon = loadAddon();
+
+function loadAddon(): typeof Addon | undefined {
+  try {
+    return createRequire(import.meta.url)('fs-native-extensions') as typeof Addon;
+  } catch {
+    return undefined;
+  }
+}
 
 export interface Lock {
   release(): Promise<void>;
@@ -13,8 +29,7 @@ export interface Lock {
  * LevelDB's own lock will not do. That is a POSIX record lock, which a process loses as soon as it closes any
  * descriptor of the file, as it does by copying the directory. This lock belongs to one descriptor.
  */
-export async function tryLock(path: string): Promise<Lock | undefined> {
-  const addon = await import('fs-native-extensions').catch(() => undefined);
+export function tryLock(path: string): Promise<Lock | undefined> {
   if (!addon) return tryLockByName(path);
   return holding(path, (file) => Promise.resolve(addon.tryLock(file.fd) ? () => addon.unlock(file.fd) : undefined));
 }

@@ -1,4 +1,4 @@
-import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { invalidArgument, RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
@@ -13,7 +13,7 @@ import {
   throwAsFailure,
   unusablePath,
 } from './files.js';
-import { isHarmless, isStoreFile, keptName, NODE_LOCK, NODE_METADATA } from './layout.js';
+import { isHarmless, isMark, isStoreFile, keptName, NODE_LOCK, NODE_METADATA, OWNER } from './layout.js';
 import { tryLock } from './lock.js';
 import { type Store, StoreError } from './store.js';
 import type { Watchdog } from './watchdog.js';
@@ -51,7 +51,11 @@ export class NodeDirectory implements StoreHome {
   }
 
   async checkVacant(): Promise<void> {
-    const names = await readdir(this.path).catch((error: unknown) => (codeOf(error) === 'ENOENT' ? [] : [this.node]));
+    const names = await readdir(this.path).catch((error: unknown) => {
+      if (codeOf(error) === 'ENOENT') return [];
+      if (codeOf(error) === 'ENOTDIR') return [this.node];
+      throw unusablePath(this.path, error);
+    });
     if (names.length === 0 || names.some(isStoreFile)) return;
     throw invalidArgument(
       `the cluster's directory already holds something named ${this.node}, where that node's store would go`,
@@ -83,16 +87,23 @@ export class NodeDirectory implements StoreHome {
   }
 }
 
+/** What the cluster knows that tells a node's own store from one that a wrong path leads to. */
+export interface Kin {
+  /** Whether a copy of the metadata is another cluster's. */
+  readonly isForeign: (metadata: Uint8Array) => boolean;
+  readonly isMember: (node: NodeName) => boolean;
+}
+
 /**
  * A directory that the user has named for a node. It may be a mount point, so it is never renamed or removed. It may
- * also be a mount that is missing, so nothing is written to it unless it holds one of our files already.
+ * also be a mount that is missing, so nothing is written to it unless it holds one of our marks already.
  */
 export class MountedDirectory extends NodeDirectory {
-  readonly #isForeign: (metadata: Uint8Array) => boolean;
+  readonly #kin: Kin;
 
-  constructor(node: NodeName, path: string, watchdog: Watchdog, isForeign: (metadata: Uint8Array) => boolean) {
+  constructor(node: NodeName, path: string, watchdog: Watchdog, kin: Kin) {
     super(node, path, watchdog);
-    this.#isForeign = isForeign;
+    this.#kin = kin;
   }
 
   override async openStore(create: boolean, bytes: number): Promise<Store> {
@@ -101,23 +112,31 @@ export class MountedDirectory extends NodeDirectory {
   }
 
   override async writeMetadata(bytes: Uint8Array): Promise<void> {
-    await this.guard(() => readFile(join(this.path, 'CURRENT')));
+    await this.guard(async () => {
+      const names = await this.storeFiles();
+      if (this.#otherOwner(names)) throw new StoreError('absent', "its directory holds another node's store");
+      if (!names.includes(OWNER + this.node)) await writeFile(join(this.path, OWNER + this.node), '');
+    });
     await super.writeMetadata(bytes);
   }
 
   override async checkVacant(): Promise<void> {
     const subject = `nodeDirs.${this.node}, ${this.path},`;
-    const names = await readdir(this.path).catch((error: unknown) =>
-      codeOf(error) === 'ENOENT' ? [] : Promise.reject(unusablePath(subject, error)),
+    const refuse = (error: unknown): Promise<never> => Promise.reject(unusablePath(subject, error));
+    const names = await readdir(this.path).catch((error: unknown) => (codeOf(error) === 'ENOENT' ? [] : refuse(error)));
+    const isMarked = names.some(isMark);
+    const stray = names.find(
+      (name) => !isHarmless(name) && !(isMarked && isStoreFile(name)) && !name.startsWith('ringdex.kept-'),
     );
-    const stray = names.find((name) => !isHarmless(name) && !isStoreFile(name) && !name.startsWith('ringdex.kept-'));
     if (stray !== undefined) throw invalidArgument(`${subject} holds something other than a store, such as ${stray}`);
-    if (await this.#holdsForeignStore()) throw invalidArgument(`${subject} holds a store of another cluster`);
+    const stranger = await this.#strangeStore().catch(refuse);
+    if (stranger) throw invalidArgument(`${subject} holds ${stranger}`);
   }
 
   /** Throws if there is a store, for a cluster that has found no metadata and is about to be created. */
   async checkUnused(): Promise<void> {
-    if (!(await ifPresent(readdir(this.path)))?.includes('CURRENT')) return;
+    const names = await ifPresent(readdir(this.path));
+    if (!names?.includes('CURRENT') || !names.some(isMark)) return;
     throw new RingdexError('CORRUPT', `${this.path} holds a store, but no copy of its cluster's metadata is left`);
   }
 
@@ -134,7 +153,10 @@ export class MountedDirectory extends NodeDirectory {
       const names = (await this.storeFiles()).filter((name) => name !== NODE_LOCK);
       if (names.length === 0) return;
       await this.claim();
-      const kept = keepAs && join(this.path, keptName(this.node, keepAs));
+      // A store of format 1 does not say whose it is, so it may be another cluster's.
+      const isKnown = names.includes(NODE_METADATA) || names.includes(OWNER + this.node);
+      const label = keepAs ?? (isKnown ? undefined : Date.now().toString(36));
+      const kept = label && join(this.path, keptName(this.node, label));
       if (kept) await mkdir(kept, { recursive: true });
       for (const name of names) {
         const path = join(this.path, name);
@@ -148,13 +170,28 @@ export class MountedDirectory extends NodeDirectory {
     await this.storeFiles();
   }
 
-  async #checkOurs(): Promise<void> {
-    if (await this.#holdsForeignStore())
-      throw new StoreError('absent', 'its directory holds a store of another cluster');
+  protected override async storeFiles(): Promise<string[]> {
+    const names = await super.storeFiles();
+    if (names.some(isMark)) return names;
+    throw new StoreError('absent', "its directory holds no store that is known to be ringdex's");
   }
 
-  async #holdsForeignStore(): Promise<boolean> {
+  async #checkOurs(): Promise<void> {
+    const stranger = await this.#strangeStore();
+    if (stranger) throw new StoreError('absent', `its directory holds ${stranger}`);
+  }
+
+  /** Describes the store in the directory, if it is one that someone else needs. */
+  async #strangeStore(): Promise<string | undefined> {
     const metadata = await this.readMetadata();
-    return metadata !== undefined && this.#isForeign(metadata);
+    if (metadata && this.#kin.isForeign(metadata)) return 'a store of another cluster';
+    const owner = this.#otherOwner((await this.guard(() => ifPresent(readdir(this.path)))) ?? []);
+    return owner && `the store of ${owner}`;
+  }
+
+  /** The member that these files belong to, unless that is this node. */
+  #otherOwner(names: readonly string[]): NodeName | undefined {
+    const owners = names.filter((name) => name.startsWith(OWNER)).map((name) => name.slice(OWNER.length));
+    return owners.includes(this.node) ? undefined : owners.find(this.#kin.isMember);
   }
 }
