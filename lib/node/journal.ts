@@ -19,9 +19,18 @@ export type Note = Changed;
 /** Past this much, in rough bytes, the journal is due to be emptied into the log. */
 const PENDING_BYTES_MAX = 256 * 1024;
 const NOTE_BYTES = 48;
+const BATCH_DIGITS = 14;
 
 function numbered(area: string, batch: number): ByteString {
-  return area + batch.toString(16).padStart(14, '0');
+  return area + batch.toString(16).padStart(BATCH_DIGITS, '0');
+}
+
+/**
+ * The key that a batch leaves, and that the next one deletes. It names the store, because replicas count alike: a batch
+ * would otherwise delete the mark that shows a log or a table to be another node's. Format 1 has only the number.
+ */
+function markOf(batch: number, storeId: string): ByteString {
+  return numbered(BATCH, batch) + storeId;
 }
 
 /**
@@ -34,25 +43,29 @@ function numbered(area: string, batch: number): ByteString {
 export class Journal {
   readonly #storeId: string;
   #batches: number;
+  #mark: ByteString;
   #keys: ByteString[] = [];
   #notes: Note[] = [];
   #pendingBytes = 0;
   /** What the latest batch recorded of the cluster. */
   witness: Witness | undefined;
 
-  constructor(storeId: string, batches = 0) {
+  constructor(storeId: string, batches = 0, mark: ByteString = markOf(batches, storeId)) {
     this.#storeId = storeId;
     this.#batches = batches;
+    this.#mark = mark;
   }
 
   /** Reads a store's journal, and throws unless this is the expected store with none of its batches missing. */
   static async recover(store: Store, storeId: string, batchesMin: number): Promise<Journal> {
     // Each batch replaces its predecessor's number with its own, so a batch that vanished leaves two behind.
     const { pairs: marks } = await store.readText(startingWith(BATCH), { countMax: 2, bytesMax: 1024 });
+    const [mark] = marks[0] ?? [];
+    if (mark === undefined || marks.some(([, owner]) => owner !== storeId))
+      throw new StoreError('damaged', 'it is not the store that this node wrote');
     if (marks.length > 1) throw new StoreError('damaged', 'batches are missing from the middle of its log');
-    const [key, owner] = marks[0] ?? [];
-    if (owner !== storeId) throw new StoreError('damaged', 'it is not the store that this node wrote');
-    const journal = new Journal(storeId, Number.parseInt(key!.slice(BATCH.length), 16));
+    const batches = Number.parseInt(mark.slice(BATCH.length, BATCH.length + BATCH_DIGITS), 16);
+    const journal = new Journal(storeId, batches, mark);
     if (!(journal.batches >= batchesMin)) throw new StoreError('damaged', 'its latest writes are missing');
     const [witness, [origin]] = await Promise.all([readWitness(store), store.getMany([ORIGIN])]);
     if (witness && !origin) throw new StoreError('damaged', 'its earliest writes are missing');
@@ -82,9 +95,10 @@ export class Journal {
 
   /** Ends a batch with its number, notes and witness. If the batch then fails, this journal is spent: recover another. */
   seal(batch: Operation[], notes: readonly Note[], witness: Witness): void {
-    batch.push({ key: numbered(BATCH, this.#batches) });
+    batch.push({ key: this.#mark });
     this.#batches += 1;
-    batch.push({ key: numbered(BATCH, this.#batches), value: this.#storeId });
+    this.#mark = markOf(this.#batches, this.#storeId);
+    batch.push({ key: this.#mark, value: this.#storeId });
     if (notes.length > 0) {
       const key = numbered(JOURNAL, this.#batches);
       batch.push({ key, value: seal(key, notes) });
