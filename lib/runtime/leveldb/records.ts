@@ -14,13 +14,17 @@ export interface Framed {
 /** The whole records in `bytes`, which begin at `offset` in the file. A last record that is cut short is left out. */
 export function* recordsIn(bytes: Buffer, offset: number, file: string): Generator<Framed> {
   let fragments: Buffer[] = [];
+  let hasGap = false;
   for (let at = 0; at + HEADER_BYTES <= bytes.length; ) {
     const room = BLOCK_BYTES - ((offset + at) % BLOCK_BYTES);
     const [length, type] = [bytes.readUInt16LE(at + 4), bytes[at + 6]];
     if (room < HEADER_BYTES || (type === PADDING && length === 0)) {
+      // LevelDB pads only what is too small for a header. Other zeros are harmless at the end of the file alone.
+      hasGap ||= room >= HEADER_BYTES;
       at += room;
       continue;
     }
+    if (hasGap) throw damaged(file, 'has a gap among its records');
     const end = at + HEADER_BYTES + length;
     if (end > bytes.length) return;
     if (!isIntact(bytes.subarray(at, end))) throw damaged(file, 'holds a record that fails its checksum');

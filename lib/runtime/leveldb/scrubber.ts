@@ -10,12 +10,23 @@ const MiB = 1 << 20;
 const LEDGER = 'ringdex.tables';
 const UNFINISHED = 'unfinished\n';
 
-/** How much of the tables that look unchanged is verified before a store opens. */
-const OPEN_BYTES = 128 * MiB;
-/** How much one step verifies: of what opening left for later, and from then on. */
-const BACKLOG_STEP_BYTES = 32 * MiB;
-const STEP_BYTES = MiB;
-const STEPS_BETWEEN_SURVEYS = 60;
+export interface ScrubBudgets {
+  /** How much of the tables that look unchanged is verified before a store opens. */
+  readonly openBytes: number;
+  /** How much one step verifies of what opening left for later. */
+  readonly backlogStepBytes: number;
+  /** How much one step verifies from then on. */
+  readonly stepBytes: number;
+  /** How often the steps look for new tables. */
+  readonly stepsBetweenSurveys: number;
+}
+
+const BUDGETS: ScrubBudgets = {
+  openBytes: 128 * MiB,
+  backlogStepBytes: 32 * MiB,
+  stepBytes: MiB,
+  stepsBetweenSurveys: 60,
+};
 
 interface Tracked {
   readonly table: Table;
@@ -34,6 +45,7 @@ interface Tracked {
 export class Scrubber {
   readonly #dir: string;
   readonly #watchdog: Watchdog;
+  readonly #budgets: ScrubBudgets;
   readonly #manifest: Manifest;
   #tracked = new Map<string, Tracked>();
   /** The tables to verify next, last first. */
@@ -45,9 +57,10 @@ export class Scrubber {
   #turn = 0;
   #steps = 0;
 
-  constructor(dir: string, watchdog: Watchdog) {
+  constructor(dir: string, watchdog: Watchdog, budgets: ScrubBudgets = BUDGETS) {
     this.#dir = dir;
     this.#watchdog = watchdog;
+    this.#budgets = budgets;
     this.#manifest = new Manifest(dir);
   }
 
@@ -68,15 +81,16 @@ export class Scrubber {
     }
     this.#queue.sort(latestFirst);
     await this.#verify(unknown, Infinity);
-    await this.#verify(this.#queue, OPEN_BYTES);
+    await this.#verify(this.#queue, this.#budgets.openBytes);
     this.#hasBacklog = this.#queue.length > 0;
     if (this.#hasBacklog) await this.#writeLedger(UNFINISHED);
   }
 
   /** Verifies the next few tables of an open store. Calls must not overlap. */
   async step(): Promise<void> {
-    if (!this.#hasBacklog && ++this.#steps % STEPS_BETWEEN_SURVEYS === 0) await this.#beginPass();
-    await this.#verify(this.#queue, this.#hasBacklog ? BACKLOG_STEP_BYTES : STEP_BYTES);
+    const { backlogStepBytes, stepBytes, stepsBetweenSurveys } = this.#budgets;
+    if (!this.#hasBacklog && ++this.#steps % stepsBetweenSurveys === 0) await this.#beginPass();
+    await this.#verify(this.#queue, this.#hasBacklog ? backlogStepBytes : stepBytes);
     if (this.#hasBacklog && this.#queue.length === 0) await this.#beginPass();
   }
 
@@ -148,7 +162,7 @@ export class Scrubber {
   /** Without the ledger the next open only verifies more, so a failure to write it is no error. */
   async #writeLedger(header: string): Promise<void> {
     const tracked = [...this.#tracked.values()];
-    if (tracked.reduce((bytes, { table }) => bytes + table.size, 0) <= OPEN_BYTES) return;
+    if (tracked.reduce((bytes, { table }) => bytes + table.size, 0) <= this.#budgets.openBytes) return;
     const lines = tracked.map(({ table, fingerprint, turn }) => `${table.name} ${fingerprint} ${turn}\n`);
     const text = (this.#hasFailed ? UNFINISHED : header) + lines.join('');
     await this.#watchdog.guard(() => writeFile(join(this.#dir, LEDGER), text)).catch(() => {});

@@ -22,7 +22,8 @@ interface Block {
 
 /** Checks one table at a time through one buffer. A buffer for each would pile up faster than they are collected. */
 export class TableVerifier {
-  readonly #buffer = Buffer.allocUnsafeSlow(WINDOW_BYTES);
+  /** It grows to the size of the window, unless the store is small. */
+  #buffer: Buffer = Buffer.alloc(0);
 
   /** Throws unless the file is intact, and is the table that the manifest describes. */
   async verify(dir: string, table: Table): Promise<void> {
@@ -30,6 +31,9 @@ export class TableVerifier {
     try {
       const { size } = await file.stat();
       if (size !== table.size) throw damaged(`table ${table.name}`, `has ${size} bytes, and should have ${table.size}`);
+      if (this.#buffer.length < Math.min(size, WINDOW_BYTES)) {
+        this.#buffer = Buffer.allocUnsafeSlow(Math.min(2 * size, WINDOW_BYTES));
+      }
       await new TableFile(file, table, this.#buffer).verify();
     } finally {
       await file.close();
