@@ -10,6 +10,7 @@ import type { NodeName } from '../ring/ring.js';
 import type { BackupTarget, CopyProgress, StoreCopier } from '../runtime/runtime.js';
 import { StoreError } from '../runtime/store.js';
 import type { BackupOptions } from './backup-types.js';
+import { unsoundLastHolders } from './last-holders.js';
 
 /**
  * Copies a cluster as a crash at one moment would leave it, so that opening the copy is ordinary crash recovery.
@@ -45,7 +46,7 @@ class Backup {
   readonly #supervisor: Supervisor;
   readonly #target: BackupTarget;
   readonly #progress: Progress;
-  readonly #copiers = new Map<NodeName, StoreCopier>();
+  readonly #sources = new Map<NodeName, { readonly storeId: string | null; readonly copier: StoreCopier }>();
   /** The stores that could not be copied, each with the cause. The backup does without them if it can. */
   readonly #leftOut = new Map<NodeName, string>();
 
@@ -60,38 +61,57 @@ class Backup {
     try {
       let state: ControlState | undefined;
       while (!state) {
-        const names = [...this.#control.members.keys()];
+        const names = await this.#chooseStores();
         await this.#copy(names, (copier) => copier.copyAhead());
-        // A store that could not be read then may have been replaced since.
+        // What could not be read then may have been put right since.
         this.#leftOut.clear();
-        state = await this.#supervisor.freeze(names, () => this.#capture(names));
+        const unsound = await unsoundLastHolders(this.#control, this.#supervisor);
+        const members = [...this.#control.members.keys()];
+        state = await this.#supervisor.freeze(members, () => this.#capture(members, unsound));
       }
       await this.#copy(withStores(state), (copier) => copier.finish());
       const kept = this.#withoutLeftOut(state);
       this.#progress.finish();
       await this.#target.commit(encodeState(kept), withStores(kept));
     } finally {
-      await Promise.all(Array.from(this.#copiers.values(), (copier) => copier.close()));
+      await Promise.all(Array.from(this.#sources.values(), ({ copier }) => copier.close()));
     }
   }
 
-  /** Resolves to the metadata of this moment, or to undefined if a node has joined that is not frozen. */
-  async #capture(frozen: readonly NodeName[]): Promise<ControlState | undefined> {
-    if ([...this.#control.members.keys()].some((name) => !frozen.includes(name))) return;
+  /** Gives each store a copier, and returns their nodes. A node's new store has nothing in common with its old one. */
+  async #chooseStores(): Promise<NodeName[]> {
+    const members = [...this.#control.members.values()].filter(({ storeId }) => storeId !== null);
+    for (const { name, storeId } of members) {
+      if (storeId === this.#sources.get(name)?.storeId) continue;
+      await this.#sources.get(name)?.copier.close();
+      this.#sources.set(name, { storeId, copier: await this.#target.copierOf(name, this.#progress) });
+    }
+    return members.map(({ name }) => name).filter((name) => !this.#supervisor.casualties.isOut(name));
+  }
+
+  /** Resolves to the metadata of this moment, or to undefined if a node has joined or has been given a new store. */
+  async #capture(
+    frozen: readonly NodeName[],
+    unsound: ReadonlyMap<NodeName, string>,
+  ): Promise<ControlState | undefined> {
+    const { health, members } = this.#control;
+    for (const { name, storeId } of members.values()) {
+      if (!frozen.includes(name) || (storeId !== null && storeId !== this.#sources.get(name)?.storeId)) return;
+    }
     const state = this.#control.forkState();
+    const { withheld, unavailable } = this.#supervisor.casualties;
+    for (const name of withStores(state)) {
+      const cause = withheld.get(name) ?? unavailable.get(name) ?? unsound.get(name);
+      if (cause !== undefined && !health.isRunning(name)) this.#leftOut.set(name, cause);
+    }
     await this.#copy(withStores(state), (copier) => copier.capture());
     return state;
   }
 
   /** Takes one step with each store. It settles only once none is under way. */
   async #copy(names: readonly NodeName[], step: (copier: StoreCopier) => Promise<void>): Promise<void> {
-    const { casualties } = this.#supervisor;
     const copyOne = async (name: NodeName): Promise<void> => {
-      if (!this.#copiers.has(name)) {
-        if (casualties.isOut(name)) return void this.#leftOut.set(name, 'its store is unusable');
-        this.#copiers.set(name, await this.#target.copierOf(name, this.#progress));
-      }
-      await step(this.#copiers.get(name)!).catch((error: unknown) => {
+      await step(this.#sources.get(name)!.copier).catch((error: unknown) => {
         // A failure that may pass, on a node that is running, is no reason to settle for fewer copies.
         if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#control.health.isRunning(name)))
           throw error;

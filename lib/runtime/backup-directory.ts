@@ -1,4 +1,4 @@
-import { mkdir, readdir, rm, rmdir } from 'node:fs/promises';
+import { chmod, mkdir, readdir, rm, rmdir, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { invalidArgument, RingdexError } from '../errors.js';
 import type { NodeName } from '../ring/ring.js';
@@ -25,12 +25,12 @@ export async function openBackupDirectory(
   }
   try {
     await checkEmpty(path);
+    const mode = await modeToKeep(path);
     await makeDirectory(join(staging, LOCK_DIR));
     const lock = await tryLock(join(staging, LOCK));
     if (!lock) throw new RingdexError('LOCKED', `another backup is being written to ${dir}`);
     const backup = new BackupDirectory(path, staging, lock, newCopier);
-    // A backup that was killed has left its files here.
-    await backup.keepOnly([]).catch((error: unknown) => lock.release().then(() => Promise.reject(error)));
+    await backup.prepare(mode).catch((error: unknown) => backup.close().then(() => Promise.reject(error)));
     return backup;
   } catch (cause) {
     throw unusablePath(`the backup directory ${dir}`, cause);
@@ -43,6 +43,17 @@ async function checkEmpty(path: string): Promise<void> {
   );
   if (first === undefined) return;
   throw invalidArgument(`the backup directory ${path} is in use, and holds ${first}: name one that is new or empty`);
+}
+
+/** The backup takes the place of an empty directory, and with it the permissions. Undefined if there is none. */
+async function modeToKeep(path: string): Promise<number | undefined> {
+  const found = await ifPresent(stat(path));
+  if (found && found.dev !== (await stat(dirname(path))).dev) {
+    throw invalidArgument(
+      `the backup directory ${path} is a mount point, which cannot be replaced: name one inside it`,
+    );
+  }
+  return found?.mode;
 }
 
 class BackupDirectory implements BackupTarget {
@@ -59,20 +70,21 @@ class BackupDirectory implements BackupTarget {
     this.#newCopier = newCopier;
   }
 
+  async prepare(mode: number | undefined): Promise<void> {
+    // A backup that was killed has left its files here.
+    await this.#keepOnly([]);
+    if (mode !== undefined) await chmod(this.#staging, mode);
+  }
+
   async copierOf(node: NodeName, progress: CopyProgress): Promise<StoreCopier> {
     const to = join(this.#staging, node);
+    await rm(to, { recursive: true, force: true });
     await mkdir(to);
     return this.#newCopier(node, to, progress);
   }
 
-  async keepOnly(nodes: readonly NodeName[]): Promise<void> {
-    for (const name of await readdir(this.#staging)) {
-      if (name !== LOCK_DIR && !nodes.includes(name)) await rm(join(this.#staging, name), { recursive: true });
-    }
-  }
-
   async commit(metadata: Uint8Array, nodes: readonly NodeName[]): Promise<void> {
-    await this.keepOnly(nodes);
+    await this.#keepOnly(nodes);
     for (const file of [...nodes.map((node) => join(node, NODE_METADATA)), CONTROL]) {
       await writeSynced(join(this.#staging, file), metadata);
       await syncDirectory(dirname(join(this.#staging, file)));
@@ -86,7 +98,21 @@ class BackupDirectory implements BackupTarget {
 
   async close(): Promise<void> {
     // The next backup to the same place removes whatever cannot be removed now.
-    if (!this.#isCommitted) await rm(this.#staging, { recursive: true, force: true }).catch(() => {});
+    if (!this.#isCommitted) await this.#discard().catch(() => {});
     await this.#lock.release();
+  }
+
+  /** The lock goes last, because another backup may begin here as soon as it has gone. */
+  async #discard(): Promise<void> {
+    await this.#keepOnly([]);
+    await rm(join(this.#staging, LOCK));
+    await rmdir(join(this.#staging, LOCK_DIR));
+    await rmdir(this.#staging);
+  }
+
+  async #keepOnly(nodes: readonly NodeName[]): Promise<void> {
+    for (const name of await readdir(this.#staging)) {
+      if (name !== LOCK_DIR && !nodes.includes(name)) await rm(join(this.#staging, name), { recursive: true });
+    }
   }
 }

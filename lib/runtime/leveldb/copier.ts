@@ -1,14 +1,19 @@
 import { constants } from 'node:fs';
-import { copyFile, type FileHandle, open, readdir, rm, writeFile } from 'node:fs/promises';
+import { copyFile, type FileHandle, open, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ifPresent, readRange, syncDirectory, syncFile, throwAsDamage, writeSynced } from '../files.js';
 import type { CopyProgress, StoreCopier } from '../runtime.js';
+import { StoreError } from '../store.js';
 import type { Watchdog } from '../watchdog.js';
 import { checkLogs } from './logs.js';
 import { Manifest, type Table } from './manifest.js';
+import { BLOCK_BYTES, recordsIn } from './records.js';
 import { TableVerifier } from './table.js';
 
-const CHUNK_BYTES = 1 << 20;
+/** Whole blocks of a log, and enough for most tables to take one read. */
+const CHUNK_BYTES = 48 * BLOCK_BYTES;
+/** How many of a store's files are copied at once. More would crowd the cluster's writes out of the thread pool. */
+const LANES = 2;
 /** Copying ahead ends once this few tables are left to hold open, or compactions have outrun it this often. */
 const TABLES_LEFT_MAX = 16;
 const ROUNDS_MAX = 4;
@@ -20,6 +25,12 @@ interface Pinned {
   readonly size: number;
 }
 
+/** The buffers with which one file after another is copied. */
+interface Lane {
+  readonly buffer: Buffer;
+  readonly verifier: TableVerifier;
+}
+
 /** Copies a LevelDB, open or closed, file by file. The copy is what a crash at the moment of `capture` would leave. */
 export class FileCopier implements StoreCopier {
   readonly #from: string;
@@ -27,8 +38,11 @@ export class FileCopier implements StoreCopier {
   readonly #watchdog: Watchdog;
   readonly #progress: CopyProgress;
   readonly #manifest: Manifest;
-  readonly #verifier = new TableVerifier();
-  readonly #copied = new Map<string, Table>();
+  readonly #lanes: Lane[] = Array.from({ length: LANES }, () => ({
+    buffer: Buffer.allocUnsafeSlow(CHUNK_BYTES),
+    verifier: new TableVerifier(),
+  }));
+  readonly #copied = new Set<string>();
   #pinned: Pinned[] = [];
 
   constructor(from: string, to: string, watchdog: Watchdog, progress: CopyProgress) {
@@ -46,10 +60,10 @@ export class FileCopier implements StoreCopier {
       const tables = this.#uncopied();
       if (round > 0 && tables.length <= TABLES_LEFT_MAX) return;
       for (const { size } of tables) this.#progress.expect(size);
-      for (const table of tables) {
-        await this.#watchdog.guard(() => this.#copyTable(table), table.size);
+      await this.#inLanes(tables, async (table, lane) => {
+        await this.#watchdog.guard(() => this.#copyTable(table, lane), table.size);
         this.#progress.advance(table.size);
-      }
+      });
     }
   }
 
@@ -60,13 +74,9 @@ export class FileCopier implements StoreCopier {
 
   async finish(): Promise<void> {
     const { name: manifest, tables } = this.#manifest;
-    const buffer = Buffer.allocUnsafeSlow(CHUNK_BYTES);
-    for (const pinned of this.#pinned) {
-      await this.#copyPinned(pinned, buffer);
-      const table = tables.get(pinned.name);
-      if (table) await this.#verifier.verify(this.#to, table);
-    }
-    for (const name of this.#copied.keys()) if (!tables.has(name)) await rm(join(this.#to, name));
+    await this.#inLanes(this.#pinned, (pinned, lane) => this.#copyPinned(pinned, lane));
+    const dropped = [...this.#copied].filter((name) => !tables.has(name));
+    await Promise.all(dropped.map((name) => rm(join(this.#to, name))));
     await writeSynced(join(this.#to, 'CURRENT'), Buffer.from(`${manifest}\n`));
     await checkLogs(this.#to, this.#manifest);
     await syncDirectory(this.#to);
@@ -76,21 +86,38 @@ export class FileCopier implements StoreCopier {
     await Promise.allSettled(this.#pinned.splice(0).map(({ file }) => file.close()));
   }
 
-  /** If the store has been replaced, a name that was copied may now be another table's. */
-  #uncopied(): Table[] {
-    return [...this.#manifest.tables.values()].filter(({ name, size, smallest, largest }) => {
-      const copy = this.#copied.get(name);
-      return copy?.size !== size || copy.smallest !== smallest || copy.largest !== largest;
-    });
+  /** After a failure no further item is begun, and it rejects once none is under way. */
+  async #inLanes<Item>(items: readonly Item[], copy: (item: Item, lane: Lane) => Promise<void>): Promise<void> {
+    const waiting = [...items];
+    const work = async (lane: Lane): Promise<void> => {
+      try {
+        while (waiting.length > 0) await copy(waiting.pop()!, lane);
+      } finally {
+        waiting.length = 0;
+      }
+    };
+    await allEnded(this.#lanes.map(work));
   }
 
-  /** A table that a compaction has deleted is passed over. */
-  async #copyTable(table: Table): Promise<void> {
+  #uncopied(): Table[] {
+    return [...this.#manifest.tables.values()].filter(({ name }) => !this.#copied.has(name));
+  }
+
+  /**
+   * A table that a compaction has deleted is passed over. So is a damaged one, which `finish` reports if the store
+   * still has it. To stop here would leave all the other tables to be pinned while writes wait.
+   */
+  async #copyTable(table: Table, { verifier }: Lane): Promise<void> {
     const to = join(this.#to, table.name);
     const copying = copyFile(join(this.#from, table.name), to, constants.COPYFILE_FICLONE);
     if (!(await ifPresent(copying.then(() => true)))) return;
-    await Promise.all([this.#verifier.verify(this.#to, table), syncFile(to)]);
-    this.#copied.set(table.name, table);
+    try {
+      await allEnded([verifier.verify(this.#to, table), syncFile(to)]);
+      this.#copied.add(table.name);
+    } catch (error) {
+      if (!(error instanceof StoreError)) throw error;
+      await rm(to);
+    }
   }
 
   /** No write is under way, but a compaction may be. It deletes files only after the manifest has dropped them. */
@@ -116,17 +143,31 @@ export class FileCopier implements StoreCopier {
     pinned.size = size ?? (await pinned.file.stat()).size;
   }
 
-  async #copyPinned({ name, file, size }: Pinned, buffer: Buffer): Promise<void> {
-    const to = join(this.#to, name);
-    await writeFile(to, this.#chunksOf(file, size, buffer));
-    await syncFile(to);
-  }
-
-  async *#chunksOf(file: FileHandle, size: number, buffer: Buffer): AsyncGenerator<Buffer> {
-    for (let at = 0; at < size; at += buffer.length) {
-      const length = Math.min(buffer.length, size - at);
-      yield await this.#watchdog.guard(() => readRange(file, at, length, buffer)).catch(throwAsDamage);
-      this.#progress.advance(length);
+  async #copyPinned({ name, file, size }: Pinned, { buffer, verifier }: Lane): Promise<void> {
+    const table = this.#manifest.tables.get(name);
+    const copy = await open(join(this.#to, name), 'w');
+    try {
+      for (let at = 0; at < size; at += buffer.length) {
+        const length = Math.min(buffer.length, size - at);
+        const chunk = await this.#watchdog.guard(() => readRange(file, at, length, buffer)).catch(throwAsDamage);
+        // Reading the records of a log or a manifest verifies their checksums.
+        if (!table) Array.from(recordsIn(chunk, at, name));
+        await writeAll(copy, chunk);
+        this.#progress.advance(length);
+      }
+      await allEnded(table ? [copy.sync(), verifier.verify(this.#to, table)] : [copy.sync()]);
+    } finally {
+      await copy.close();
     }
   }
+}
+
+/** `FileHandle.writeFile` would go to the thread pool for each half mebibyte, and each trip is slow on a busy cluster. */
+async function writeAll(file: FileHandle, bytes: Buffer): Promise<void> {
+  for (let at = 0; at < bytes.length; ) at += (await file.write(bytes, at)).bytesWritten;
+}
+
+/** Like `Promise.all`, but nothing is still under way when it rejects. */
+async function allEnded(work: readonly Promise<void>[]): Promise<void> {
+  for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason;
 }
