@@ -1,5 +1,5 @@
-/** The streams of one cluster may together hold this many full rounds of objects. A bare row takes less room. */
-const ROUNDS_MAX = 2;
+/** The streams of one cluster share this many full rounds of objects. A bare row takes less room. */
+const ROUNDS_MAX = 2.5;
 const WEIGHTS = { objects: 1, rows: 1 / 4 } as const;
 
 /** One stream's claim on the read-ahead. */

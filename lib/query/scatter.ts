@@ -8,7 +8,7 @@ import { isTally, type ScanChunk, type ScanSpec } from '../vnode/spec.js';
 import type { Inquiry, RowSource } from './harvest.js';
 import { leaderOf, type Run, takeMerged } from './merge.js';
 import { type Assignment, hasKept } from './planner.js';
-import { firstCount, firstProbe, largestChunk, nextProbe, STREAM_FIRST_ROWS } from './sizing.js';
+import { firstCount, firstProbe, largestChunk, nextProbe, streamFirstRows } from './sizing.js';
 
 export interface Territory {
   /** Undefined for the whole ring. */
@@ -24,6 +24,8 @@ interface Source extends Run {
   readonly plannedAt: Stamp;
   countMax: number;
   probeMax: number;
+  /** How many rows its latest chunk had. */
+  lastCount?: number;
   isHeavy?: boolean | undefined;
 }
 
@@ -89,7 +91,7 @@ export class Scatter implements RowSource {
   async #fillGaps(): Promise<void> {
     const call = this.#call;
     const { catalog, epochs } = call.control;
-    const { planner, harvest, consistency, offset, allowPartial } = this.#inquiry;
+    const { planner, harvest, consistency, offset, allowPartial, readAhead } = this.#inquiry;
     const { selection } = this.#spec;
     for (const { partitions, span } of this.#gaps.splice(0)) {
       let plannedAt = 0;
@@ -105,7 +107,7 @@ export class Scatter implements RowSource {
       if (blocked.length > 0 && !allowPartial) throw unanswerable(call, blocked);
       for (const { partition } of blocked) harvest.missing.add(partition);
       const { nVal, shards } = catalog.settings(selection.bucket).lane;
-      const wanted = this.#inquiry.readAhead ? Math.min(this.#wanted, STREAM_FIRST_ROWS) : this.#wanted;
+      const wanted = readAhead ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
       const countMax = firstCount(wanted, nVal / (this.#territory.partitions ?? shards).length);
       const probeMax = firstProbe(selection.where);
       for (const assignment of plan)
@@ -117,14 +119,15 @@ export class Scatter implements RowSource {
   /** Tops up the sources that are running low, with one message to each node. */
   async #fetch(): Promise<void> {
     const call = this.#call;
-    const largest = largestChunk(this.#sources.length * (this.#territory.peers ?? 1), this.#inquiry.readAhead?.renew());
+    const share = this.#inquiry.readAhead?.renew() ?? 1;
+    const largest = largestChunk(this.#sources.length * (this.#territory.peers ?? 1), share);
     const byNode = new Map<NodeName, Source[]>();
     const leader =
       this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.#spec.selection.reverse);
     for (const source of this.#sources) {
       if (source.isHeavy && source !== leader) continue;
       source.countMax = Math.min(source.countMax, largest.countMax);
-      if (!source.rest || !isLow(source, this.#spec.output === 'objects' ? 1 : largest.bytesMax)) continue;
+      if (!source.rest || !this.#isLow(source, largest.bytesMax, share)) continue;
       const { node } = source.assignment;
       if (!byNode.get(node)?.push(source)) byNode.set(node, [source]);
     }
@@ -142,6 +145,15 @@ export class Scatter implements RowSource {
       Array.from(byNode, ([node, sources]) => this.#ask(node, sources, largest.bytesMax)),
     );
     this.#abandon(failed.flat());
+  }
+
+  #isLow({ rows, countMax, lastCount = 0 }: Source, bytesMax: number, share: number): boolean {
+    if (this.#spec.output !== 'objects') {
+      return rows.length * 4 <= countMax && rows.reduce((bytes, row) => bytes + row.length, 0) < bytesMax;
+    }
+    // Objects are costly to hold, so a source usually runs dry first. That takes a round for each chunk, which is too
+    // many when a small share makes the chunks small. Half of a chunk's rows are within its bytes, whatever their sizes.
+    return rows.length <= (share < 1 ? Math.min(lastCount, countMax) / 2 : 0);
   }
 
   /** Returns the sources that gave no answer to trust. */
@@ -167,6 +179,7 @@ export class Scatter implements RowSource {
     this.#inquiry.harvest.add(chunk);
     source.probeMax = nextProbe(source.probeMax, chunk.hasProbed);
     source.rows = source.rows.concat(chunk.rows);
+    source.lastCount = chunk.rows.length;
     source.rest = chunk.rest;
     source.isHeavy = chunk.isHeavy;
     // A tally keeps no rows, so only its caller's pace holds it back.
@@ -188,9 +201,4 @@ export class Scatter implements RowSource {
     }
     this.#gaps = Array.from(bySpan, ([span, partitions]) => ({ partitions, span }));
   }
-}
-
-function isLow({ rows, countMax }: Source, bytesMax: number): boolean {
-  if (rows.length * 4 > countMax) return false;
-  return rows.reduce((bytes, row) => bytes + row.length, 0) < bytesMax;
 }

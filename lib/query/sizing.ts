@@ -7,7 +7,7 @@ const CHUNK_COUNT_MIN = 32;
 /** What a stream gets however many others there are. */
 const SHARED_COUNT_MIN = 8;
 const ROUND_BYTES_MIN = 64 << 10;
-export const STREAM_FIRST_ROWS = 256;
+const STREAM_FIRST_ROWS = 256;
 
 export interface ChunkSize {
   readonly countMax: number;
@@ -29,6 +29,11 @@ export function largestChunk(vnodes: number, share = 1): ChunkSize {
 export function firstCount(wanted: number, share: number): number {
   const mean = wanted * Math.min(1, share);
   return Math.ceil(mean + 3 * Math.sqrt(mean) + 1);
+}
+
+/** How many rows a stream's first round is for. Among many streams it is for fewer, since they wait for each other's. */
+export function streamFirstRows(share: number): number {
+  return Math.max(1, STREAM_FIRST_ROWS * share);
 }
 
 const PROBE_MAX = 4096;
