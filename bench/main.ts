@@ -5,6 +5,7 @@ import { parseArgs } from 'node:util';
 import { toChart } from './chart.js';
 import { describeMachine, toMarkdown } from './report.js';
 import type { Suite, Table } from './suite.js';
+import { backup } from './suites/backup.js';
 import { peers, scale, shapes } from './suites/compare.js';
 import { disk } from './suites/disk.js';
 import { lookup } from './suites/lookup.js';
@@ -17,6 +18,7 @@ import { ring } from './suites/ring.js';
 import { sim } from './suites/sim.js';
 import { standard } from './suites/standard.js';
 import { stream } from './suites/stream.js';
+import { streams } from './suites/streams.js';
 
 const suites: Readonly<Record<string, Suite>> = {
   standard,
@@ -26,11 +28,13 @@ const suites: Readonly<Record<string, Suite>> = {
   outage,
   plan,
   stream,
+  streams,
   rich,
   lookup,
   places,
   ring,
   disk,
+  backup,
   open,
   sim,
 };

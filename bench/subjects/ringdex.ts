@@ -19,7 +19,7 @@ export const inBulk: SubjectKind = {
   },
 };
 
-function indexesOf({ unique, group, rank }: Item): { unique_bin: string; group_bin: string; rank_int: number } {
+export function indexesOf({ unique, group, rank }: Item): { unique_bin: string; group_bin: string; rank_int: number } {
   return { unique_bin: unique, group_bin: group, rank_int: rank };
 }
 
