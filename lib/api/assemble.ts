@@ -54,6 +54,7 @@ export function settingsOf(options: ClusterSettings): Settings {
   };
 }
 
-function newClusterId({ random }: Runtime): string {
-  return random.below(2 ** 48).toString(36);
+/** Two clusters on disk must be told apart by their files, even if they were created with one seed. */
+function newClusterId({ clock, disk, random }: Runtime): string {
+  return (random.below(2 ** 48) + (disk.nodeDirs ? clock.now() : 0)).toString(36);
 }

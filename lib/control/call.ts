@@ -202,7 +202,7 @@ export class Call implements Queuer {
     const [start, sliceMs] = [this.#now, Math.min(ms, network.attemptMs)];
     this.#timer.start(start);
     await this.#await(changes, sliceMs);
-    const isHostBusy = network.slowAt >= start || runtime.disk.isSlow?.();
+    const isHostBusy = network.slowAt >= start || (runtime.disk.longestWaitMs?.() ?? 0) >= sliceMs / 2;
     this.#timer.excuse(this.#now - start - (isHostBusy ? 0 : sliceMs));
   }
 

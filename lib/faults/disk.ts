@@ -52,8 +52,8 @@ export class FaultyDisk implements Disk {
     await this.#inner.claimDirectory?.(node);
   }
 
-  isSlow(): boolean {
-    return this.#inner.isSlow?.() ?? false;
+  longestWaitMs(): number {
+    return this.#inner.longestWaitMs?.() ?? 0;
   }
 
   discardStore(node: NodeName, keepAs?: string): Promise<void> {

@@ -80,6 +80,13 @@ export class Supervisor {
         const advice = 'mount its disk, or pass newDisk: true to have it rebuilt there';
         throw new RingdexError('IO_ERROR', `node ${name} cannot start, because ${found.cause}: ${advice}`);
       }
+      // It was withheld so that it could be put back, and a first try that fails must not end that chance.
+      if (found.kind === 'lost' && this.casualties.withheld.has(name) && this.casualties.lastHeldBy(name).length > 0) {
+        const problem = `the store of ${name} is still unusable (${found.cause}), and replicas cannot rebuild all of it`;
+        throw new RingdexError('CORRUPT', `${problem}: put it back, or remove the node with acceptLoss`, {
+          partitions: this.casualties.lastHeldBy(name),
+        });
+      }
       if (found.kind === 'lost') this.casualties.giveUp(name, found.cause);
       await this.#run(member, found);
     });

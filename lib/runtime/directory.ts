@@ -10,7 +10,7 @@ import { type Lock, tryLock } from './lock.js';
 import { type Kin, MountedDirectory, NodeDirectory } from './node-directory.js';
 import type { BackupTarget, Disk, MetadataCopy } from './runtime.js';
 import { type Store, StoreError } from './store.js';
-import { isDiskSlow, Watchdog } from './watchdog.js';
+import { longestWaitMs, Watchdog } from './watchdog.js';
 
 export interface DirectoryOptions extends Kin {
   readonly nodeDirs: Readonly<Record<NodeName, string>>;
@@ -135,8 +135,8 @@ class Directory implements Disk {
       .catch((cause: unknown) => Promise.reject(unusablePath(`nodeDirs.${node}`, cause)));
   }
 
-  isSlow(): boolean {
-    return isDiskSlow();
+  longestWaitMs(): number {
+    return longestWaitMs();
   }
 
   beginBackup(dir: string): Promise<BackupTarget> {

@@ -60,8 +60,8 @@ export interface Disk {
   checkVacant?(node: NodeName): Promise<void>;
   /** Allows a new store to be created in a node's own directory, which otherwise counts as a missing mount. */
   claimDirectory?(node: NodeName): Promise<void>;
-  /** Whether some operation has been under way for long, and is still expected to end. */
-  isSlow?(): boolean;
+  /** For how long the oldest operation that is still expected to end has been under way. */
+  longestWaitMs?(): number;
   /** Only a real disk, or real memory, can be copied to a directory. */
   beginBackup?: ((dir: string) => Promise<BackupTarget>) | undefined;
   /** Rolls a closed store back to its last synced write. Only a simulated disk can. */

@@ -28,7 +28,7 @@ export function weightOf({ isPoolBlocked, isBusy }: HostLoad): number {
 }
 
 interface Watch {
-  ticks: number;
+  readonly startedAt: number;
   leftMs: number;
   readonly giveUp: () => void;
 }
@@ -40,8 +40,9 @@ class Monitor {
   #isProbing = false;
   #last = sample();
 
-  get hasSlowOperation(): boolean {
-    return [...this.#watches].some(({ ticks }) => ticks > 1);
+  get longestWaitMs(): number {
+    const [oldest] = this.#watches;
+    return oldest ? performance.now() - oldest.startedAt : 0;
   }
 
   add(watch: Watch): void {
@@ -68,7 +69,6 @@ class Monitor {
     // A tick that comes late shows that the process was stalled, so it counts as no longer than any other.
     const chargedMs = Math.min(spanMs, TICK_MS) * weightOf({ isPoolBlocked: this.#isProbing, isBusy });
     for (const watch of this.#watches) {
-      watch.ticks += 1;
       watch.leftMs -= chargedMs;
       if (watch.leftMs < 0) watch.giveUp();
     }
@@ -89,9 +89,9 @@ function sample(): { atMs: number; surplusMs: number } {
 
 const monitor = new Monitor();
 
-/** Whether some disk operation of this process has been under way for long, and has not been given up. */
-export function isDiskSlow(): boolean {
-  return monitor.hasSlowOperation;
+/** For how long the oldest disk operation of this process has been under way, among those not given up. */
+export function longestWaitMs(): number {
+  return monitor.longestWaitMs;
 }
 
 /** Ends the operations on one directory that its disk does not answer. */
@@ -119,7 +119,7 @@ export class Watchdog {
         work.then(end, end);
         reject(this.#silence());
       };
-      const watch = { ticks: 0, leftMs: this.#limitMs + bytes / SLOWEST_BYTES_PER_MS, giveUp };
+      const watch = { startedAt: performance.now(), leftMs: this.#limitMs + bytes / SLOWEST_BYTES_PER_MS, giveUp };
       monitor.add(watch);
       work.then(
         (result) => {

@@ -158,8 +158,8 @@ test('a batch number, a journal record, the origin and a witness', () => {
   new Journal('store', 255).seal(batch, [[5, 4, 9, true, ID]], { opening: 'o', version: 7, stores: [['s', 3, 2]] });
   const notes = bytes(`\x91\x95\x05\x04\x09\xc3\xaa${BUCKET}k\xc3\xbf`);
   expect(batch).toEqual([
-    { key: 'b000000000000ff' },
-    { key: 'b00000000000100', value: 'store' },
+    { key: 'b000000000000ffstore' },
+    { key: 'b00000000000100store', value: 'store' },
     { key: 'j00000000000100', value: checksummed('j00000000000100', notes) },
     { key: 'i', value: '256' },
     { key: 'a', value: checksummed('a', bytes('\x94\xcd\x01\x00\xa1o\x07\x91\x93\xa1s\x03\x02')) },
@@ -210,7 +210,9 @@ test('a directory, its control file, and keys as LevelDB gets them', async () =>
   expect(readFileSync(join(dir, 'n1', 'ringdex.metadata'))).toEqual(file);
 
   const pairs = await pairsIn(join(dir, 'n1'));
-  expect(pairs.filter(([key]) => key[0] === 'b')).toEqual([[`b${batches.toString(16).padStart(14, '0')}`, storeId]]);
+  expect(pairs.filter(([key]) => key[0] === 'b')).toEqual([
+    [`b${batches.toString(16).padStart(14, '0')}${storeId}`, storeId],
+  ]);
   const ids = pairs.filter(([key]) => key[0] === 'o').map(([key]) => key.slice(5));
   expect(ids).toEqual([0, 1, 2].map(() => '\0\x07default\0\x01b\xc3\xbf'));
 });

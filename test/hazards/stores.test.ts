@@ -108,6 +108,7 @@ async function withThreeMissing() {
 test('stores that were only away when the cluster opened can be put back', async () => {
   const { dir, nodes, cluster } = await withThreeMissing();
   await failure(cluster.settle(), 'COVERAGE_INCOMPLETE');
+  expect((await failure(cluster.start('n1'), 'CORRUPT', /put it back/)).partitions).toEqual([0, 4]);
   await cluster.close();
   for (const node of nodes) renameSync(join(dir, `away-${node}`), join(dir, node));
   await expectExact(await openOnDisk({ dir }), items);
