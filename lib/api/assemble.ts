@@ -1,6 +1,5 @@
 import { Control, initialState, type Settings } from '../control/control.js';
-import { recoverMetadata } from '../control/recovery.js';
-import { NO_TIME } from '../control/state.js';
+import { checkNotOutvoted, recoverMetadata } from '../control/recovery.js';
 import { leaseLeftMs } from '../control/time.js';
 import { Injector } from '../faults/injector.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -28,17 +27,18 @@ export const CLUSTER_CHECKS: Checks = {
 /** Puts a cluster together on any runtime, from its metadata if it has any. No node is started. */
 export async function assemble(
   runtime: Runtime,
-  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'resetTime'>,
+  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'acceptClock' | 'acceptLoss'>,
 ): Promise<Engine> {
   const { clock, disk } = runtime;
   const copies = await disk.readMetadata();
   const recovered = copies.length > 0 ? recoverMetadata(copies, disk.nodeDirs) : undefined;
-  const saved = recovered?.state ?? initialState(newClusterId(runtime), parseShape(options));
-  const state = options.resetTime ? { ...saved, ...NO_TIME } : saved;
+  if (recovered && !options.acceptLoss) checkNotOutvoted(recovered);
+  const state = recovered?.state ?? initialState(newClusterId(runtime), parseShape(options));
   const waitMs = leaseLeftMs(state, clock.now());
   if (waitMs > 0) await new Promise<void>((resolve) => clock.after(waitMs, resolve, true));
   const injector = new Injector(runtime);
   const control = new Control(injector.runtime, settingsOf(options), state);
+  if (options.acceptClock) control.time.acceptWallClock();
   if (recovered?.controlFile) control.events.emit('metadataRecovered', { controlFile: recovered.controlFile });
   return new Engine(control, injector);
 }

@@ -42,8 +42,10 @@ export interface OnDisk {
   readonly dir: string;
   /** A directory for some nodes' stores, such as one on another disk, in place of `dir/<node>`. Give it at each open. */
   readonly nodeDirs?: Readonly<Record<string, string>> | undefined;
-  /** Set the cluster's time to the wall clock, although that moves every expiry by their difference. */
-  readonly resetTime?: boolean | undefined;
+  /** The wall clock has jumped and is now right: stop warning of it. No expiry moves. */
+  readonly acceptClock?: boolean | undefined;
+  /** Open without the control file and half of the nodes, although those may hold later writes. */
+  readonly acceptLoss?: boolean | undefined;
   readonly memory?: false | undefined;
 }
 

@@ -14,7 +14,13 @@ import { ClusterHandle } from './cluster.js';
 import type { Cluster, ClusterOptions, ClusterShape } from './cluster-types.js';
 import { checkNodeName, parseShape } from './shape.js';
 
-const PLACE_CHECKS: Checks = { dir: path, memory: boolean, nodeDirs: checkNodeDirs, resetTime: boolean };
+const PLACE_CHECKS: Checks = {
+  dir: path,
+  memory: boolean,
+  nodeDirs: checkNodeDirs,
+  acceptClock: boolean,
+  acceptLoss: boolean,
+};
 
 /** A short `timeoutMs` is for noticing injected faults quickly. A real disk gets at least this long. */
 const DISK_TIMEOUT_MS_MIN = 5000;

@@ -61,13 +61,14 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
     ...Array.from(
       supervisor.casualties.unavailable,
       ([node, cause]) =>
-        `${node} is down, because ${cause}: start it once its disk is back, or with newDisk on a new one`,
+        `${node} is down, because ${cause}: check nodeDirs, and start it once its disk is back, or with newDisk on a new one`,
     ),
     ...Array.from(
       supervisor.casualties.shortened,
       (node) =>
         `${node} opened without its latest writes, which were not synced: run repair() to have the replicas agree`,
     ),
+    ...(control.saver.failure === undefined ? [] : [control.saver.failure]),
     ...Array.from(
       control.metadataHosts.failures,
       ([node, cause]) => `${node} has no current copy of the metadata: ${cause}`,
@@ -82,11 +83,12 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
 }
 
 function timeWarnings({ time }: Control): string[] {
-  time.now();
-  const { offsetMs } = time;
+  const offsetMs = time.disagreementMs();
   if (offsetMs === 0) return [];
   const gap = `${Math.round(Math.abs(offsetMs) / 1000)} s ${offsetMs > 0 ? 'ahead of' : 'behind'}`;
-  return [`the cluster's time is ${gap} the wall clock, which has jumped: each TTL still lasts its length`];
+  return [
+    `the cluster's time is ${gap} the wall clock, which has jumped: each TTL still lasts its length, and opening with acceptClock ends this warning`,
+  ];
 }
 
 function residentWarnings({ catalog }: Control, overBudget: ReadonlySet<string>): string[] {

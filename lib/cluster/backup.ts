@@ -2,6 +2,7 @@ import { abortError } from '../control/abort.js';
 import type { Control } from '../control/control.js';
 import { Lineage } from '../control/lineage.js';
 import { Metadata } from '../control/metadata.js';
+import { partitionsOf } from '../control/placement.js';
 import { listed } from '../control/reach.js';
 import { type ControlState, encodeState } from '../control/state.js';
 import { messageOf, RingdexError } from '../errors.js';
@@ -126,6 +127,11 @@ class Backup {
   /** The backup's metadata. The stores that are left out are rebuilt from the others when the backup is opened. */
   #withoutLeftOut(state: ControlState): ControlState {
     const metadata = Metadata.draftOf(state);
+    const lost = partitionsOf([...metadata.placement.ailing].filter((shard) => shard.isLost));
+    if (lost.length > 0) {
+      const problem = `partitions ${listed(lost)} have lost acknowledged writes, and the loss has not been accepted`;
+      throw new RingdexError('COVERAGE_INCOMPLETE', `no backup was made: ${problem}`, { partitions: lost });
+    }
     for (const [name, cause] of this.#leftOut) {
       const partitions = metadata.placement.partitionsOnlyOn(name, (other) => !this.#leftOut.has(other));
       if (partitions.length > 0) {
@@ -182,10 +188,14 @@ class Progress implements CopyProgress {
 
   #report(): void {
     const { onProgress } = this.#options;
-    try {
-      onProgress?.({ done: this.#done, total: this.#total });
-    } catch (cause) {
+    const fail = (cause: unknown): void => {
       this.#failure ??= new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause });
+    };
+    try {
+      // An async function is not waited for, but its failure stops the backup too.
+      Promise.resolve(onProgress?.({ done: this.#done, total: this.#total })).catch(fail);
+    } catch (cause) {
+      fail(cause);
     }
     this.check();
   }

@@ -1,5 +1,8 @@
 import type { Clock } from '../runtime/runtime.js';
 
+/** Other work may keep the host busy for ever, so it excuses one step of a call for no longer than this. */
+const BUSY_MS_MAX = 120_000;
+
 /**
  * The time that a call has left.
  *
@@ -13,6 +16,7 @@ export class CallTimer {
   readonly #timeoutMs: number;
   #dueAt: number | undefined;
   #excusedUntil = -Infinity;
+  #busyMs = 0;
 
   constructor(clock: Clock, timeoutMs: number, isStrict: boolean) {
     this.isStrict = isStrict;
@@ -30,6 +34,7 @@ export class CallTimer {
   }
 
   reset(): void {
+    this.#busyMs = 0;
     this.#dueAt = this.isStrict ? this.#clock.elapsed() + this.#timeoutMs : undefined;
   }
 
@@ -46,6 +51,12 @@ export class CallTimer {
     this.#excusedUntil = now;
   }
 
+  /** Gives back the last `ms`, in which the host was busy with what may or may not be the work that the call awaits. */
+  excuseForNow(ms: number): void {
+    if ((this.#busyMs += ms) <= BUSY_MS_MAX) this.excuse(ms);
+  }
+
+  /** Moves the end of the timeout, strict or not. */
   postpone(ms: number): void {
     if (this.#dueAt !== undefined) this.#dueAt += ms;
   }

@@ -202,8 +202,9 @@ export class Call implements Queuer {
     const [start, sliceMs] = [this.#now, Math.min(ms, network.attemptMs)];
     this.#timer.start(start);
     await this.#await(changes, sliceMs);
-    const isHostBusy = network.slowAt >= start || (runtime.disk.longestWaitMs?.() ?? 0) >= sliceMs / 2;
-    this.#timer.excuse(this.#now - start - (isHostBusy ? 0 : sliceMs));
+    const isHostBusy = network.slowAt >= start || (runtime.disk.longestWaitMs?.() ?? 0) >= network.attemptMs / 2;
+    if (isHostBusy) this.#timer.excuseForNow(this.#now - start);
+    else this.#timer.excuse(this.#now - start - sliceMs);
   }
 
   /** Waits until this revision of the metadata is on disk. */

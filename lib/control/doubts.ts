@@ -49,7 +49,8 @@ export class Doubts {
 
   /** A node that returns may bring writes that the others never saw. Returns whether they must agree anew. */
   noteStart(node: NodeName, at: Stamp): boolean {
-    if (!this.hasCrashed || this.#absent?.includes(node) === false) return false;
+    const wasAmongThoseAgreed = this.#absent !== undefined && !this.#absent.includes(node);
+    if (!this.hasCrashed || wasAmongThoseAgreed) return false;
     this.#absent = undefined;
     this.changedAt = at;
     return true;

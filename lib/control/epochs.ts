@@ -18,6 +18,7 @@ export class Epochs {
   /** The open writes of each partition, ascending. */
   readonly #writes: Stamp[][];
   readonly #drains = new Map<number, Drain[]>();
+  readonly #awaited = new Map<Stamp, (() => void)[]>();
 
   constructor(first: Stamp, ringSize: number) {
     this.#next = first;
@@ -59,10 +60,21 @@ export class Epochs {
     this.#open.delete(stamp);
     const writes = this.#writes[partition]!;
     writes.splice(writes.indexOf(stamp), 1);
+    if (this.#awaited.size > 0) {
+      for (const wake of this.#awaited.get(stamp) ?? []) wake();
+      this.#awaited.delete(stamp);
+    }
     const drains = this.#drains.get(partition);
     if (!drains) return;
     while (drains[0] && drains[0].below <= this.oldestWrite(partition)) drains.shift()!.resolve();
     if (drains.length === 0) this.#drains.delete(partition);
+  }
+
+  /** Resolves once a write that is open has been acknowledged, or has failed. */
+  endOf(stamp: Stamp): Promise<void> {
+    return new Promise((resolve) => {
+      if (!this.#awaited.get(stamp)?.push(resolve)) this.#awaited.set(stamp, [resolve]);
+    });
   }
 
   /** Every write to the partition below this has ended. */

@@ -28,6 +28,8 @@ export class Placement {
   readonly ailing = new Set<Shard>();
   /** Goes up whenever a shard changes. */
   version = 0;
+  /** Goes up whenever a shard's copies or sets change. */
+  changes = 0;
   /** Called after a shard has changed, or needs attention for another reason. */
   onChange: (shard: Shard) => void = () => {};
 
@@ -71,6 +73,7 @@ export class Placement {
   /** Call after changing a shard's copies or sets. */
   changed(shard: Shard): void {
     shard.revision = this.#revisions.touch();
+    this.changes += 1;
     this.review(shard);
   }
 

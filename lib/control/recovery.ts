@@ -9,6 +9,8 @@ export interface Recovered {
   readonly state: ControlState;
   /** Why the control file was not used, if it was not. */
   readonly controlFile: 'missing' | 'damaged' | 'outdated' | undefined;
+  /** The members that have a store, and whose copy was not found. */
+  readonly unheard: readonly NodeName[];
 }
 
 interface Intact {
@@ -40,8 +42,24 @@ export function recoverMetadata(copies: readonly MetadataCopy[], nodeDirs?: Read
     const message = 'the control file, ringdex.control, is damaged, and no node has an intact copy';
     throw new RingdexError('CORRUPT', `${message}: restore the cluster from a backup`);
   }
-  if (control) return { state: best.state, controlFile: isHeir(control, best) ? undefined : 'outdated' };
-  return { state: best.state, controlFile: copies.some(({ node }) => node === undefined) ? 'damaged' : 'missing' };
+  const { state } = best;
+  const unheard = state.members
+    .filter(({ name, storeId }) => storeId !== null && !copies.some(({ node }) => node === name))
+    .map(({ name }) => name);
+  if (control) return { state, unheard, controlFile: isHeir(control, best) ? undefined : 'outdated' };
+  return { state, unheard, controlFile: copies.some(({ node }) => node === undefined) ? 'damaged' : 'missing' };
+}
+
+/** Without the control file, a majority of the nodes must vouch that the others have not gone on without them. */
+export function checkNotOutvoted({ state, controlFile, unheard }: Recovered): void {
+  const hasControl = controlFile === undefined || controlFile === 'outdated';
+  // One node alone cannot have acknowledged a write under the default quorum.
+  if (hasControl || unheard.length < 2 || unheard.length * 2 < state.members.length) return;
+  const problem = `the control file is ${controlFile}, and ${unheard.join(', ')} are missing too, and may hold later writes`;
+  throw new RingdexError(
+    'COVERAGE_INCOMPLETE',
+    `${problem}: mount their disks, or if they are lost, pass acceptLoss: true`,
+  );
 }
 
 function isSameCluster(one: Intact, other: Intact): boolean {

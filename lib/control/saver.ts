@@ -27,6 +27,8 @@ export class Saver<State> {
   #saved = 0;
   #saving: Promise<void> | undefined;
   #commits: Commit<State>[] = [];
+  /** Why the latest write failed, if it did. */
+  failure: string | undefined;
 
   constructor(subject: Saved<State>) {
     this.#subject = subject;
@@ -110,8 +112,10 @@ export class Saver<State> {
   async #store(state: State): Promise<void> {
     const revision = this.#revision;
     await this.#subject.write(state).catch((cause: unknown) => {
-      throw new RingdexError('QUORUM_UNMET', `the control file cannot be written: ${messageOf(cause)}`, { cause });
+      this.failure = `the control file cannot be written: ${messageOf(cause)}`;
+      throw new RingdexError('QUORUM_UNMET', this.failure, { cause });
     });
+    this.failure = undefined;
     this.#saved = revision;
   }
 }

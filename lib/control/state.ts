@@ -102,11 +102,13 @@ export interface TimeState {
   readonly timeFloor: number;
   /** No later expiry has been shown or reaped. The cluster's time never again starts before this. */
   readonly timeLease: number;
-  /** How far the cluster's time was ahead of the wall clock, or 0 if they agreed. */
+  /** How far the cluster's time was ahead of the wall clock. */
   readonly timeOffset: number;
+  /** The offset at which the two agree. It is 0 unless a jump of the wall clock has been accepted. */
+  readonly acceptedOffset: number;
 }
 
-export const NO_TIME: TimeState = { timeFloor: 0, timeLease: 0, timeOffset: 0 };
+export const NO_TIME: TimeState = { timeFloor: 0, timeLease: 0, timeOffset: 0, acceptedOffset: 0 };
 
 export interface ControlState extends Versioned, TimeState {
   readonly clusterId: string;
@@ -162,5 +164,5 @@ export function decodeState(bytes: Uint8Array): ControlState | undefined {
 /** Format 1 did not number its saves, and counted a store's batches only when its node stopped. */
 function fromFormat1(state: ControlState): ControlState {
   const members = state.members.map((member) => ({ ...member, syncedBatches: member.batches, hasOwnDir: false }));
-  return { ...state, version: 0, openings: [], members, timeLease: state.timeFloor, timeOffset: 0 };
+  return { ...state, version: 0, openings: [], members, timeLease: state.timeFloor, timeOffset: 0, acceptedOffset: 0 };
 }

@@ -14,14 +14,14 @@ const LEASE_MS = 500;
  * The time at which a cluster opens. Only the wall clock knows how long it was closed. If the two disagreed when it
  * closed, the wall clock may or may not have been set right since, so the reading that expires less is taken.
  */
-function resumeAt({ timeFloor, timeOffset }: TimeState, wallTime: number): number {
-  const readings = [wallTime, wallTime + timeOffset].filter((time) => time > timeFloor - OFFSET_MS_MIN);
-  return readings.length > 0 ? Math.max(timeFloor, Math.min(...readings)) : timeFloor;
+function resumeAt({ timeOffset, acceptedOffset }: TimeState, wallTime: number, floor: number): number {
+  const readings = [wallTime + acceptedOffset, wallTime + timeOffset].filter((time) => time > floor - OFFSET_MS_MIN);
+  return readings.length > 0 ? Math.max(floor, Math.min(...readings)) : floor;
 }
 
 /** How long to wait before opening, so that starting from the end of the lease cuts no TTL short. */
 export function leaseLeftMs(saved: TimeState, wallTime: number): number {
-  return Math.max(0, saved.timeLease - resumeAt(saved, wallTime));
+  return Math.max(0, saved.timeLease - resumeAt(saved, wallTime, saved.timeFloor));
 }
 
 /**
@@ -37,13 +37,16 @@ export class ClusterTime {
   #suspendedMs: number;
   #wantedLease = 0;
   #saved: TimeState;
-  /** The time less the wall clock, or 0 while they agree. */
-  #offsetMs = 0;
+  /** The time less the wall clock, as of its last jump. */
+  #offsetMs: number;
+  /** The offset at which the two count as agreeing. */
+  #acceptedOffset: number;
 
   constructor(clock: Clock, saved: TimeState) {
     this.#clock = clock;
     this.#saved = saved;
-    this.#latest = resumeAt({ ...saved, timeFloor: saved.timeLease }, clock.now());
+    this.#latest = resumeAt(saved, clock.now(), saved.timeLease);
+    this.#acceptedOffset = this.#offsetMs = saved.acceptedOffset;
     this.#origin = this.#latest - clock.elapsed();
     this.#suspendedMs = clock.suspended?.() ?? 0;
   }
@@ -51,18 +54,32 @@ export class ClusterTime {
   now(): number {
     const [wallTime, time] = [this.#clock.now(), this.#origin + this.#clock.elapsed()];
     if (Math.abs(time - wallTime - this.#offsetMs) > OFFSET_MS_MIN) return this.#afterJump(wallTime, time);
-    const agrees = Math.abs(time - wallTime) <= DRIFT_MS_MAX;
-    return (this.#latest = Math.max(this.#latest, agrees ? wallTime : Math.floor(time)));
+    const reading = wallTime + this.#acceptedOffset;
+    return (this.#latest = Math.max(
+      this.#latest,
+      Math.abs(time - reading) <= DRIFT_MS_MAX ? reading : Math.floor(time),
+    ));
   }
 
-  /** How far the time is ahead of the wall clock, as of the last call of `now`. It is 0 while they agree. */
+  /** How far the time is ahead of the wall clock, as of the last call of `now`. */
   get offsetMs(): number {
     return this.#offsetMs;
   }
 
+  /** How far the wall clock has jumped back since it was last taken to be right. */
+  disagreementMs(): number {
+    this.now();
+    return this.#offsetMs - this.#acceptedOffset;
+  }
+
+  /** Takes the wall clock to be right as it is. The time does not move, so neither does any expiry. */
+  acceptWallClock(): void {
+    this.#acceptedOffset += this.disagreementMs();
+  }
+
   /** Call every second or so. Returns whether the metadata should be saved, because the wall clock has jumped. */
   tick(): boolean {
-    const driftMs = this.#clock.now() - this.#clock.elapsed() - this.#origin;
+    const driftMs = this.#clock.now() + this.#acceptedOffset - this.#clock.elapsed() - this.#origin;
     if (Math.abs(driftMs) <= DRIFT_MS_MAX) this.#origin += driftMs;
     this.now();
     return this.#offsetMs !== this.#saved.timeOffset;
@@ -81,7 +98,12 @@ export class ClusterTime {
   /** A cluster that is closed shows nothing more, so it gives up its lease. */
   snapshot(isClosed: boolean): TimeState {
     const timeFloor = this.now();
-    return { timeFloor, timeLease: Math.max(timeFloor, isClosed ? 0 : this.#wantedLease), timeOffset: this.#offsetMs };
+    return {
+      timeFloor,
+      timeLease: Math.max(timeFloor, isClosed ? 0 : this.#wantedLease),
+      timeOffset: this.#offsetMs,
+      acceptedOffset: this.#acceptedOffset,
+    };
   }
 
   noteSaved(saved: TimeState): void {
@@ -97,7 +119,7 @@ export class ClusterTime {
     const passedMs = sleptMs < SLEEP_MS_MIN ? 0 : Math.abs(jumpMs - sleptMs) < SLEEP_MS_MIN ? jumpMs : sleptMs;
     this.#origin += passedMs;
     const offsetMs = Math.round(time + passedMs - wallTime);
-    this.#offsetMs = Math.abs(offsetMs) > OFFSET_MS_MIN ? offsetMs : 0;
+    this.#offsetMs = Math.abs(offsetMs - this.#acceptedOffset) > OFFSET_MS_MIN ? offsetMs : this.#acceptedOffset;
     return (this.#latest = Math.max(this.#latest, Math.floor(time + passedMs)));
   }
 }

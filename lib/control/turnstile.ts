@@ -26,6 +26,10 @@ export class Turnstile {
     this.#free = capacity;
   }
 
+  get hasQueue(): boolean {
+    return this.#first !== undefined;
+  }
+
   /** Returns nothing when there is no need to wait. If the promise rejects, the queuer has not entered. */
   enter(queuer: Queuer): Promise<void> | undefined {
     if (this.#free > 0) {

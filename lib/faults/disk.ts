@@ -33,6 +33,10 @@ export class FaultyDisk implements Disk {
     return this.#inner.writeMetadata(bytes, nodes);
   }
 
+  async isControlMissing(): Promise<boolean> {
+    return (await this.#inner.isControlMissing?.()) ?? false;
+  }
+
   async openStore(node: NodeName, create: boolean): Promise<Store> {
     const strike = (isWrite: boolean): Promise<never> | undefined => {
       if (this.faults.items.length === 0) return;

@@ -18,16 +18,15 @@ export async function recordAgreement(
 ): Promise<void> {
   const { epochs, health, placement, saver } = control;
   const absent = nodesOf(shard.copies.filter((copy) => !among.includes(copy)));
-  const holders = among.filter((copy) => copy.complete && shard.hasKept(copy, below));
-  const canStandAlone = nodesOf(holders).length >= 2 && !absent.some((node) => health.isRunning(node));
-  const isRecovering = shard.doubts.hasCrashed && absent.length > 0;
-  if (isRecovering && canStandAlone) {
-    if (shard.record(holders)) placement.changed(shard);
-    await saver.save(shard.revision);
+  if (shard.doubts.hasCrashed && absent.length > 0) {
+    const holders = among.filter((copy) => copy.complete && shard.hasKept(copy, below));
+    const canStandAlone = nodesOf(holders).length >= 2 && !absent.some((node) => health.isRunning(node));
+    if (canStandAlone && shard.record(holders)) placement.changed(shard);
+    if (canStandAlone) await saver.save(shard.revision);
+    // A node that has started meanwhile calls for another round.
+    if (shard.doubts.changedAt > below) return;
+    if (canStandAlone) shard.doubts.agreeWithout(absent, epochs.take());
   }
-  // A node that has started meanwhile calls for another round.
-  if (isRecovering && shard.doubts.changedAt > below) return;
-  if (isRecovering && canStandAlone) shard.doubts.agreeWithout(absent, epochs.take());
   shard.agreed = { below, among };
 }
 

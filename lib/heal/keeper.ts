@@ -135,6 +135,7 @@ export class Keeper {
       catalog.mergeLanes();
       // A write that ended before an older one did not move its shard's watermark past itself.
       for (const shard of placement.shards()) placement.advance(shard);
+      if (await this.#control.runtime.disk.isControlMissing?.()) saver.touch();
       await saver.save(saver.revision);
       await Promise.all(this.supervisor.nodes.map((node) => node.tidy(compact)));
       await this.#weigh();

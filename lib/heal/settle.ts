@@ -12,7 +12,7 @@ import { isRetired } from './retire.js';
 export async function awaitHealing(call: Call, healer: Healer): Promise<void> {
   const { control } = call;
   const { network, placement, health } = control;
-  const progress = (): number => healer.progress + control.saver.revision;
+  const progress = (): number => healer.progress + placement.changes;
   network.probeAll();
   healer.considerAll();
   for (let seen = progress(); ; ) {

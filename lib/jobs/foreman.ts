@@ -98,9 +98,12 @@ export class Foreman {
       bucket: toText(name),
       done,
       progress: () => ({ state: phase, matched: state.matched, changed: state.changed, failed: state.failed }),
-      cancel: () => {
+      cancel: async () => {
         stopper.abort();
-        return ended.then(() => void this.#jobs.delete(state));
+        await ended;
+        // Until its end is on disk, a crash would bring the job back.
+        if (this.#control.endingJobs.has(state.id)) await this.#saveEnd(state);
+        this.#jobs.delete(state);
       },
     };
     this.#jobs.set(state, job);
@@ -135,19 +138,21 @@ export class Foreman {
     const isBuild = (other: JobState): boolean =>
       other.kind === 'createIndex' && other.bucket === bucket && other.order === order;
     const builds = kind === 'dropIndex' ? [...this.#jobs].filter(([other]) => isBuild(other)) : [];
-    await Promise.all(builds.map(([, job]) => job.cancel()));
+    await Promise.allSettled(builds.map(([, job]) => job.cancel()));
   }
 
   async #index(walker: Walker, field: string): Promise<void> {
     const index = this.#indexOf(walker.state.bucket, field);
     await Promise.all(this.#supervisor.nodes.map((node) => node.loadResidents()));
-    if (index.state === 'ready' || !walker.control.jobs.has(walker.state.id)) return;
+    if (!walker.control.jobs.has(walker.state.id))
+      throw new RingdexError('ABORTED', 'the index was dropped during its build');
+    if (index.state === 'ready') return;
     await reindex(walker, index);
     if (index.state === 'dropping') await dropMappings(walker, index);
   }
 
   async #strikeOff(state: JobState, isWhole: boolean): Promise<void> {
-    const { catalog, changes, endingJobs, jobs, saver } = this.#control;
+    const { catalog, changes, endingJobs, jobs } = this.#control;
     const { bucket, order, kind } = state;
     const isReplaced = !jobs.delete(state.id);
     endingJobs.add(state.id);
@@ -160,11 +165,13 @@ export class Foreman {
       catalog.setIndex(bucket, order, next);
       changes.notify();
     }
-    // The job's work is done either way. If this save fails the next one records that, and a crash repeats the last step.
-    await saver.save().then(
-      () => endingJobs.delete(state.id),
-      () => {},
-    );
+    // If this fails, a later save records the end. A finished job that a crash brings back has nothing left to do.
+    await this.#saveEnd(state).catch(() => {});
+  }
+
+  async #saveEnd({ id }: JobState): Promise<void> {
+    await this.#control.saver.save();
+    this.#control.endingJobs.delete(id);
   }
 
   #indexOf(bucket: BucketId, field: string): IndexState {

@@ -101,12 +101,12 @@ function compose(rider: Rider, read: Read, now: number, stamp: Stamp): StoredObj
   const { call, address, intent } = rider;
   const { indexes, props } = call.control.catalog.settings(address.bucket);
   // Before such a write is decided, a write in doubt must be settled, and an expiry secured.
-  const needsCare =
+  const mustGoAlone =
     (intent.needsStored || props.allowMult) &&
     (isUncertain(call.control, address, read, now) || !call.control.time.isSecured(lastExpiry(read.object, now)));
   try {
     // A lookup index may have been declared while the group was read.
-    if (!needsCare && !indexes.some(isMapped)) return intent.decide(liveAt(read.object, now), now)?.(stamp, indexes);
+    if (!mustGoAlone && !indexes.some(isMapped)) return intent.decide(liveAt(read.object, now), now)?.(stamp, indexes);
     sendAlone(rider);
   } catch (error) {
     rider.reject(error);

@@ -20,6 +20,10 @@ export async function getObject(call: Call, address: Address, needs: ReadNeeds):
   if (entering) await entering;
   const reads = await readObjects(call, [address], needs).finally(() => requests.leave(call.progressAt));
   let { object, differs } = reads[0]!;
+  const { epochs } = call.control;
+  if (needs.source === 'current' && object && epochs.isOpen(object.stamp)) {
+    await call.race(epochs.endOf(object.stamp), 'a write to the key did not finish');
+  }
   if (needs.source === 'current' && isUncertain(call.control, address, reads[0]!, now)) {
     ({ object, differs, now } = await withKey(call, address, () => readSettled(call, address, needs)));
   }

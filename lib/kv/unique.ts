@@ -3,15 +3,13 @@ import type { Call } from '../control/call.js';
 import { RingdexError, show } from '../errors.js';
 import { decodeEntry, type Entry } from '../index/entries.js';
 import { beyond, type Span, startingWith } from '../index/span.js';
-import { reissue } from '../object/change.js';
 import { lastExpiry, liveAt } from '../object/expiry.js';
 import { entriesIn } from '../object/record.js';
-import { versionOf } from '../vnode/apply.js';
 import { type Address, addressOf } from './address.js';
 import { readMappings, writeMapping } from './mappings.js';
 import { readObjects } from './read.js';
-import { type Durability, Replication } from './replicate.js';
-import { isUncertain } from './settle.js';
+import type { Durability } from './replicate.js';
+import { isUncertain, settle } from './settle.js';
 
 /** The write must let go of its terms and try again, because a key that it needs to settle is in use. */
 export class Contended extends Error {}
@@ -67,12 +65,9 @@ async function dismiss(call: Call, other: Address, entry: Entry, now: number, du
     const live = liveAt(read!.object, now);
     const isHolder = live !== undefined && entriesIn(live).includes(entry);
     // A refusal shows the holder's version. Taking the term needs more: that no write in doubt could give it back.
-    if (isHolder ? isUncertain(control, other, read!, now) : !isSettled) {
-      if (!isLocked) throw new Contended();
-      await new Replication(call, [other], durability).run((stamp) => [
-        versionOf(other.id, other.partition, reissue(live, stamp)),
-      ]);
-    }
+    const mayChange = isHolder ? isUncertain(control, other, read!, now) : !isSettled;
+    if (mayChange && !isLocked) throw new Contended();
+    if (mayChange) await settle(call, other, live);
     if (isHolder) throw conflict(entry, other.key);
     await call.secureExpiry(lastExpiry(read!.object, now));
     await writeMapping(call, other, entry, undefined, durability);

@@ -32,7 +32,8 @@ export class Readiness {
       const visited = this.#visitedBy(unready);
       return call.awaitChange(call.leftMs).then(() => {
         const isReady = this.#reliedOn().every(({ state }) => state === 'ready');
-        if (isReady || this.#visitedBy(unready) !== visited) call.noteProgress();
+        const isQueued = visited !== undefined && call.control.requests.hasQueue;
+        if (isReady || isQueued || this.#visitedBy(unready) !== visited) call.noteProgress();
         return this.wait();
       });
     }

@@ -117,6 +117,15 @@ class Directory implements Disk {
     return failures;
   }
 
+  isControlMissing(): Promise<boolean> {
+    return this.#watchdog
+      .guard(() => access(join(this.#path, CONTROL)))
+      .then(
+        () => false,
+        () => true,
+      );
+  }
+
   openStore(node: NodeName, create: boolean): Promise<Store> {
     return this.#node(node).openStore(create, this.#options.storeBytes());
   }

@@ -50,6 +50,8 @@ export interface Disk {
    * file fails, and otherwise returns the nodes that failed, each with the cause. Calls must not overlap.
    */
   writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>>;
+  /** Whether the control file has gone from under the open cluster, as it does with its disk. */
+  isControlMissing?(): Promise<boolean>;
   /** Throws a `StoreError`. Without `create`, the store must be there. */
   openStore(node: NodeName, create: boolean): Promise<Store>;
   /** Removes a closed store, if there is one. With `keepAs` it is set aside under that label instead. */

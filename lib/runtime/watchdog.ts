@@ -9,6 +9,7 @@ const TICK_MS = 250;
 const BUSY_SHARE = 0.05;
 /** How much time counts against a disk while something else may be holding its operation up. */
 const DOUBTFUL_WEIGHT = 1 / 5;
+const UNLIKELY_WEIGHT = 1 / 60;
 const SLOWEST_BYTES_PER_MS = 8192;
 
 /** What the host did during one tick. */
@@ -19,11 +20,11 @@ export interface HostLoad {
 }
 
 /**
- * The share of a tick that counts against the disk. A blocked pool that computes is doing someone's work. One that is
- * idle may be blocked by the disk itself, and a busy process may be compacting, so in those cases time counts slowly.
+ * The share of a tick that counts against the disk. A pool may be blocked by other work or by the disk itself, and a
+ * busy process may be compacting, so then time counts slowly. It never stops, so that every wait has an end.
  */
 export function weightOf({ isPoolBlocked, isBusy }: HostLoad): number {
-  if (isPoolBlocked && isBusy) return 0;
+  if (isPoolBlocked && isBusy) return UNLIKELY_WEIGHT;
   return isPoolBlocked || isBusy ? DOUBTFUL_WEIGHT : 1;
 }
 
@@ -135,6 +136,9 @@ export class Watchdog {
   }
 
   #silence(): StoreError {
-    return new StoreError('failed', `the disk has not answered for over ${this.#limitMs} ms`);
+    return new StoreError(
+      'failed',
+      `the disk has not answered for over ${this.#limitMs} ms, or Node's thread pool is stuck`,
+    );
   }
 }

@@ -4,11 +4,11 @@ import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { holdPort, send } from '../riak/serve-support.js';
 import { tempDir } from '../support/clusters.js';
-import { repoRoot } from '../support/processes.js';
+import { commandArgs, repoRoot } from '../support/processes.js';
 
 /** Later flags win, so a test can replace either port. */
 function ringdexServe(...flags) {
-  const command = ['--import', 'tsx', 'lib/cli/main.ts', 'serve', '--http-port', '0', '--pb-port', '0', ...flags];
+  const command = commandArgs('serve', '--http-port', '0', '--pb-port', '0', ...flags);
   const child = spawn(process.execPath, command, { cwd: repoRoot });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };

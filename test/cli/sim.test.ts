@@ -6,14 +6,14 @@ import { join } from 'node:path';
 import { simulate } from 'ringdex/sim';
 import { afterAll, expect, test } from 'vitest';
 import { queriesUnderFaults } from '../../lib/cli/sim-totals.js';
-import { repoRoot } from '../support/processes.js';
+import { commandArgs, repoRoot } from '../support/processes.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'ringdex-cli-'));
 afterAll(() => rmSync(directory, { recursive: true, force: true }));
 
 /** Goes through a shell, as a printed command would. */
 async function ringdex(words, { isRead = true } = {}) {
-  const child = spawn(`"${process.execPath}" --import tsx lib/cli/main.ts ${words}`, { cwd: repoRoot, shell: true });
+  const child = spawn(`"${process.execPath}" "${commandArgs()[0]}" ${words}`, { cwd: repoRoot, shell: true });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
   if (!isRead) child.stdout.destroy();

@@ -118,7 +118,7 @@ test('a directory that comes into use during the backup is not replaced', async 
 test('a mount point is refused before anything is copied to the disk that it lies on', async () => {
   const { cluster, parent, to } = await sceneOf(openInMemory, twoNodes);
   mkdirSync(to);
-  vi.mocked(stat).mockResolvedValueOnce({ ...statSync(to), dev: statSync(parent).dev + 1 });
+  vi.mocked(stat).mockResolvedValueOnce(Object.assign(statSync(to), { dev: statSync(parent).dev + 1 }));
   await failure(cluster.backup(to), 'INVALID_ARGUMENT', /mount point/);
   expect(readdirSync(parent)).toEqual(['backup']);
 });

@@ -42,8 +42,8 @@ describe('recoverMetadata', () => {
     ["a directory that is no member's has a later copy", { control: OLD, 'n1-copy': NEW }, OLD, undefined],
     ['one node claims a newer format', { control: NEW, n1: NEWER_FORMAT }, NEW, undefined],
   ])('when %s, in either order', (_name, held, state, controlFile) => {
-    expect(recoverMetadata(copiesOf(held))).toEqual({ state, controlFile });
-    expect(recoverMetadata(copiesOf(held).reverse())).toEqual({ state, controlFile });
+    expect(recoverMetadata(copiesOf(held))).toEqual({ state, controlFile, unheard: expect.any(Array) });
+    expect(recoverMetadata(copiesOf(held).reverse())).toEqual({ state, controlFile, unheard: expect.any(Array) });
   });
 
   test('lets no number of wrong paths in nodeDirs outvote dir', () => {

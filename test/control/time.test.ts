@@ -176,17 +176,20 @@ test(
   }),
 );
 
-test(
-  'resetTime ends a disagreement that would otherwise last',
-  onMachine(async (machine) => {
-    machine.wrongByMs = YEAR;
-    await machine.open();
-    await machine.cluster.close();
-    machine.wrongByMs = 0;
-    await machine.expectTtlToLast(await machine.open());
-    expect(machine.warning).toMatch(/ahead of the wall clock/);
-    await machine.cluster.close();
-    await machine.expectTtlToLast(await machine.open({ resetTime: true }));
-    expect(machine.warning).toBe('');
+test.each([YEAR, -YEAR])(
+  'accepting a jump of %i ms ends the warning for good, and moves no expiry',
+  onMachine(async (machine, jumpMs) => {
+    const first = await machine.open();
+    machine.wrongByMs = jumpMs;
+    await first.put('k', 1, { ttlMs: HOUR });
+    const { expiresAt } = await first.get('k');
+    for (const options of [{}, { acceptClock: true }, {}]) {
+      const wasWarning = machine.warning !== '';
+      await machine.cluster.close();
+      const bucket = await machine.open(options);
+      expect(machine.warning !== '').toBe(wasWarning && !options.acceptClock);
+      expect((await bucket.get('k')).expiresAt).toBe(expiresAt);
+      await machine.expectTtlToLast(bucket);
+    }
   }),
 );

@@ -204,7 +204,7 @@ test('a directory, its control file, and keys as LevelDB gets them', async () =>
     `"members":[{"name":"n1","storeId":"${storeId}","batches":${batches},"syncedBatches":${batches},"hasOwnDir":false,"leaving":false}],` +
     '"types":[{"name":"default","props":{"nVal":3,"allowMult":false,"r":1,"pr":0,"w":"quorum","dw":0,"pw":0},"lane":1}],' +
     `"buckets":[],"lanes":[{"id":1,"nVal":3,"shards":[]}],"jobs":[],` +
-    `"timeFloor":${state.timeFloor},"timeLease":${state.timeFloor},"timeOffset":0}\n`;
+    `"timeFloor":${state.timeFloor},"timeLease":${state.timeFloor},"timeOffset":0,"acceptedOffset":0}\n`;
   expect(file.toString()).toBe(`ringdex 2 ${crc32(body, 1)}\n${body}`);
   expect(encodeState(state)).toEqual(file);
   expect(readFileSync(join(dir, 'n1', 'ringdex.metadata'))).toEqual(file);

@@ -414,7 +414,7 @@ describe('a second dir with the same nodeDirs', () => {
   test('is LOCKED while the first is open, and harms nothing', async () => {
     const places = await spread(['n2']);
     const first = await openOnDisk(places);
-    await failure(openCluster({ ...places, dir: tempDir() }), 'LOCKED', places.nodeDirs.n2);
+    await failure(openCluster({ ...places, dir: tempDir(), acceptLoss: true }), 'LOCKED', places.nodeDirs.n2);
     await first.bucket('b').putMany(changed);
     await expectWhole(first, changed);
     expect(storesLost(first)).toBe(0);

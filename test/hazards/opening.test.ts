@@ -94,6 +94,8 @@ test.skipIf(process.platform === 'win32')(
     expect(await other.call('open', { dir })).toBe('opened');
     expect(await other.call('describe')).toEqual({ ...FURNISHED, warnings: [], storesLost: 0 });
 
+    // Work in the background would give its descriptors back after the hoarding.
+    await other.call('settle');
     await other.call('hoard', 0);
     const refusal = await other.call('join', 'n5');
     await other.call('release');

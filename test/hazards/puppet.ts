@@ -20,6 +20,7 @@ const commands = {
     return 'opened';
   },
   close: () => cluster.close(),
+  settle: () => cluster.settle(),
   furnish: () => furnish(cluster),
   join: (node) => cluster.join(node),
   describe: async () => ({

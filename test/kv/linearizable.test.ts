@@ -138,7 +138,7 @@ test(
 );
 
 /** Whether the calls can be put in an order that a register allows. One whose outcome is unknown may come late or never. */
-function isLinearizable(calls, state = undefined, seen = new Set()) {
+function isLinearizable(calls, state?, seen = new Set()) {
   if (calls.every(({ end }) => end === Infinity)) return true;
   const visit = `${state} ${calls.map(({ id }) => id).join()}`;
   if (seen.has(visit)) return false;

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { encodeFrame } from '../../lib/riak/pb/schema.js';
 import { openInMemory, openOnDisk, tempDir } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
-import { run } from '../support/processes.js';
+import { commandArgs, run } from '../support/processes.js';
 import { all, connected, mockRiak, recorded } from './client-scene.js';
 
 const RAW = { type: 'plain', encoding: 'buffer', binary: true };
@@ -164,7 +164,7 @@ test("Riak's deleted keys are passed over, and a content encoding is kept", asyn
 });
 
 test('ringdex copy takes a bucket to a new directory, and refuses a source that is not there', async () => {
-  const copy = (...words) => run(process.execPath, ['--import', 'tsx', 'lib/cli/main.ts', 'copy', ...words]);
+  const copy = (...words) => run(process.execPath, commandArgs('copy', ...words));
   const riak = await served();
   const from = await filled(riak.bucket('a', RAW));
   const [dir, typo] = [tempDir(), join(tempDir(), 'typo')];
