@@ -178,7 +178,8 @@ export class Control implements Authority {
     for (const { storeId, batches, syncedBatches } of this.members.values()) {
       if (storeId !== null) stores.push([storeId, batches, syncedBatches]);
     }
-    return { ...versionOf(this.lineage.saved), stores };
+    const { opening, version } = versionOf(this.lineage.saved);
+    return { opening, version, stores };
   }
 
   noteBatch(node: NodeName, storeId: string, batch: number, isSynced: boolean): void {

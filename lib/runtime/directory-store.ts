@@ -90,8 +90,7 @@ class DirectoryStore extends LevelStore {
   }
 
   protected override writeBatch(operations: readonly Operation[], sync: boolean): Promise<void> {
-    const write = (): Promise<void> => super.writeBatch(operations, sync);
-    return sync ? this.#logSyncer.around(write) : write();
+    return this.#logSyncer.around(() => super.writeBatch(operations, sync), sync);
   }
 
   async isLarge(): Promise<boolean> {

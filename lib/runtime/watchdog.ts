@@ -36,7 +36,8 @@ interface Watch {
 
 /** Charges time to the disk operations under way. The process has one, since it has one thread pool. */
 class Monitor {
-  readonly #watches = new Set<Watch>();
+  /** Oldest first. The discarded tables of a `Set` would keep each operation's data alive until a full collection. */
+  readonly #watches: Watch[] = [];
   #timer: NodeJS.Timeout | undefined;
   #isProbing = false;
   #last = sample();
@@ -47,18 +48,19 @@ class Monitor {
   }
 
   add(watch: Watch): void {
+    if (this.#watches.push(watch) > 1) return;
     if (!this.#timer) this.#last = sample();
     (this.#timer ??= setInterval(() => this.#tick(), TICK_MS)).ref();
-    this.#watches.add(watch);
   }
 
   remove(watch: Watch): void {
-    this.#watches.delete(watch);
-    if (this.#watches.size === 0) this.#timer?.unref();
+    const at = this.#watches.indexOf(watch);
+    if (at >= 0) this.#watches.splice(at, 1);
+    if (this.#watches.length === 0) this.#timer?.unref();
   }
 
   #tick(): void {
-    if (this.#watches.size === 0) {
+    if (this.#watches.length === 0) {
       clearInterval(this.#timer);
       this.#timer = undefined;
       return;
@@ -69,7 +71,7 @@ class Monitor {
     const isBusy = Math.abs(now.surplusMs - before.surplusMs) > spanMs * BUSY_SHARE;
     // A tick that comes late shows that the process was stalled, so it counts as no longer than any other.
     const chargedMs = Math.min(spanMs, TICK_MS) * weightOf({ isPoolBlocked: this.#isProbing, isBusy });
-    for (const watch of this.#watches) {
+    for (const watch of this.#watches.slice()) {
       watch.leftMs -= chargedMs;
       if (watch.leftMs < 0) watch.giveUp();
     }

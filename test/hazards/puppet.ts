@@ -20,7 +20,7 @@ const commands = {
     return 'opened';
   },
   close: () => cluster.close(),
-  settle: () => cluster.settle(),
+  settle: () => cluster.settle().then(() => cluster.compact()),
   furnish: () => furnish(cluster),
   join: (node) => cluster.join(node),
   describe: async () => ({

@@ -29,16 +29,21 @@ export class LogSyncer {
   readonly #dir: string;
   /** The newest log that is known to be in the directory for good. */
   #log: string | undefined;
+  /** Its size, if nothing has been written since that was read. */
+  #bytes: number | undefined;
 
   constructor(dir: string) {
     this.#dir = dir;
   }
 
-  /** Runs a synced write. If the known log has not grown by it, the write went to a new one. */
-  async around(write: () => Promise<void>): Promise<void> {
-    const before = this.#logBytes();
+  /** Runs a write. If a synced one has not grown the known log, it went to a new one. */
+  async around(write: () => Promise<void>, sync: boolean): Promise<void> {
+    const before = sync && (this.#bytes ?? this.#logBytes());
+    this.#bytes = undefined;
     await write();
-    if (this.#logBytes() > before) return;
+    if (before === false) return;
+    const after = this.#logBytes();
+    if (after > before) return void (this.#bytes = after);
     const logs = logsAmong(await readdir(this.#dir)).map((name) => join(this.#dir, name));
     // A log that is gone has become a synced table.
     await Promise.all([syncDirectory(this.#dir), ...logs.slice(0, -1).map((log) => ifPresent(syncFile(log)))]);
