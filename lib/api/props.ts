@@ -1,6 +1,6 @@
 import type { BucketProps } from '../control/options.js';
-import { DEFAULT_PROPS } from '../control/props.js';
-import { type Checks, checkOptions, later, refuseExtra, withoutUndefined } from './check.js';
+import { DEFAULT_PROPS, RIAK_PREFIX } from '../control/props.js';
+import { type Checks, checkOptions, isRecord, later, refuseExtra, withoutUndefined } from './check.js';
 
 const CHECKS: Checks = Object.fromEntries([...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, later]));
 
@@ -11,6 +11,7 @@ export function parseProps(
   extra: readonly unknown[] = [],
 ): Partial<BucketProps> {
   refuseExtra(subject, extra);
-  checkOptions(subject, given, CHECKS);
+  const named = isRecord(given) && Object.entries(given).filter(([name]) => !name.startsWith(RIAK_PREFIX));
+  checkOptions(subject, named ? Object.fromEntries(named) : given, CHECKS);
   return withoutUndefined(given);
 }

@@ -23,4 +23,6 @@ export interface BucketProps {
   readonly pw: Quorum;
   /** How long an object lasts, if its write does not say. Absent or null for ever. */
   readonly ttlMs?: number | null;
+  /** A prop that a Riak client has set and the library has no name for, such as `riak.rw`. Its value is JSON text. */
+  readonly [name: `riak.${string}`]: string | undefined;
 }
