@@ -1,6 +1,6 @@
 // What Riak's protocols need of a bucket beyond the public API. The package does not export it.
 import type { Bucket, BucketOptions } from './bucket-types.js';
-import type { Key } from './object-types.js';
+import type { BucketObject, Key } from './object-types.js';
 
 /** The key of the fields below, which users' options and results never have. */
 export const WIRE = Symbol('wire');
@@ -13,14 +13,26 @@ export interface WireBucketOptions extends BucketOptions {
   readonly [WIRE]: { readonly name: Uint8Array };
 }
 
+/** An object as a handle with raw values and byte keys returns it. */
+export type WireObject = BucketObject<Uint8Array, Uint8Array>;
+
 /** For `put`. */
 export interface WirePutOptions {
-  readonly [WIRE]?: { readonly attributes: Attributes };
+  readonly [WIRE]?: {
+    readonly attributes: Attributes;
+    /** Is given the whole object as this write left it, in the form that a get gives. */
+    readonly onStored?: (object: WireObject) => void;
+  };
 }
 
-/** For `query` and `stream` on one index: start just after this row, as Riak's continuations do. */
+/** For `query` and `stream`. */
 export interface WireQueryOptions {
-  readonly [WIRE]?: { readonly after: { readonly term: Key | number | bigint; readonly key: Key } };
+  readonly [WIRE]?: {
+    /** On one index: start just after this row, as Riak's continuations do. */
+    readonly after?: { readonly term: Key | number | bigint; readonly key: Key };
+    /** A page ends short of its `limit`, with a continuation, once its rows and objects come to this many bytes. */
+    readonly pageBytes?: number;
+  };
 }
 
 /** On each sibling that such a handle returns. No other write of the key has its stamp. */

@@ -99,7 +99,7 @@ describe('a client that leaves', () => {
     const held = cluster.faults.hold({ kind: 'scan' });
     client.socket.write(frameOf('Index', { ...ports, stream }));
     await held.reached();
-    client.socket.destroy();
+    client.socket.resetAndDestroy();
     // The scans are still held, so only a cancellation lets the batches end.
     const { batches } = await query.mock.results[0].value;
     expect(await batches.next()).toEqual({ done: true, value: undefined });

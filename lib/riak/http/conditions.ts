@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { asBuffer } from '../../bytes.js';
 import { Refusal } from '../service/refusal.js';
 import type { FetchOptions, Place, RiakObject, StoreOptions } from '../service/types.js';
+import { parseHttpDate } from './date.js';
 import { HttpError, type Request } from './exchange.js';
 import { vclockOf } from './headers.js';
 
@@ -24,9 +25,10 @@ export function isCached(headers: IncomingHttpHeaders, object: RiakObject | unde
   if (match !== undefined && !(object && lists(match, etagOf(object)))) throw preconditionFailed();
   if (!object) return false;
   const modified = Math.floor(object.siblings.at(-1)!.lastModified / 1000) * 1000;
-  if (match === undefined && modified > Date.parse(headers['if-unmodified-since'] ?? '')) throw preconditionFailed();
+  const unmodifiedSince = parseHttpDate(headers['if-unmodified-since']) ?? Infinity;
+  if (match === undefined && modified > unmodifiedSince) throw preconditionFailed();
   if (noneMatch !== undefined) return lists(noneMatch.replaceAll('W/"', '"'), etagOf(object));
-  return modified <= Date.parse(headers['if-modified-since'] ?? '');
+  return modified <= (parseHttpDate(headers['if-modified-since']) ?? -Infinity);
 }
 
 function lists(header: string, etag: string): boolean {
@@ -47,10 +49,7 @@ export async function writeIf<Result>(
     const object = await service.fetch(place, reading);
     checkWrite(headers, object);
     try {
-      if (!object) return await write({ vclock, ifNoneMatch: true });
-      // A write that is pinned to a version replaces all its siblings, which a client that has not seen them must not do.
-      const mayPin = hasSeen(headers, object) || (await service.props(place)).allow_mult === false;
-      return await write(mayPin ? { vclock: object.vclock, ifNotModified: true } : { vclock });
+      return await write(pinnedTo(object, headers, vclock));
     } catch (error) {
       if (!(error instanceof Refusal && RACES.has(error.reason.kind))) throw error;
     }
@@ -66,9 +65,18 @@ function checkWrite(headers: IncomingHttpHeaders, object: RiakObject | undefined
   }
 }
 
-function hasSeen(headers: IncomingHttpHeaders, object: RiakObject): boolean {
-  const namesVersion = (headers['if-match'] ?? '*') !== '*' || headers['x-riak-if-not-modified'] !== undefined;
-  return namesVersion || isVclockOf(object, headers['x-riak-vclock']);
+/** Options under which a write fails unless the conditions, which hold for `object`, still do. */
+function pinnedTo(
+  object: RiakObject | undefined,
+  headers: IncomingHttpHeaders,
+  vclock: Uint8Array | undefined,
+): StoreOptions {
+  if (!object) return { vclock, ifNoneMatch: true };
+  const { 'if-match': match, 'if-none-match': noneMatch } = headers;
+  // A client that names a version has seen all its siblings. Any other replaces only those that its vclock covers.
+  const namesVersion = (match ?? '*') !== '*' || headers['x-riak-if-not-modified'] !== undefined;
+  if (namesVersion) return { vclock: object.vclock, ifNotModified: true };
+  return { vclock, ifStill: match === '*' && noneMatch === undefined ? 'exists' : object.version };
 }
 
 function isVclockOf(object: RiakObject, header: string | string[] | undefined): boolean {

@@ -63,7 +63,11 @@ export class JsonError extends Error {
 }
 
 export const JSON_TYPE: Header = ['Content-Type', 'application/json'];
-export const NO_CONTENT: Reply = { status: 204, headers: [] };
+
+/** Riak names a content type even when there is no content, and some clients fail without one. */
+export function noContent(contentType: ByteString = 'application/json'): Reply {
+  return { status: 204, headers: [['Content-Type', contentType]] };
+}
 
 export function textReply(status: number, text: string, headers: readonly Header[] = []): Reply {
   return { status, headers: [['Content-Type', 'text/plain'], ...headers], body: [Buffer.from(text)] };

@@ -7,7 +7,7 @@ import {
   type Header,
   HttpError,
   jsonReply,
-  NO_CONTENT,
+  noContent,
   notFound,
   type Reply,
   type Request,
@@ -45,12 +45,12 @@ export async function putObject(request: Request): Promise<Reply> {
     service.store({ type, bucket, key }, content, { ...options, ...conditions });
   if (key !== undefined) {
     const { object } = await writeIf(request, placeOf(request), { timeoutMs }, store);
-    return object ? present(request, object) : NO_CONTENT;
+    return object ? present(request, object) : noContent(contentTypeOf(content));
   }
   isCached(request.headers, undefined);
   const stored = await store({});
   const prefix = type === undefined || encode(type) === 'default' ? '' : `/types/${encode(type)}`;
-  const { headers, body } = stored.object ? present(request, stored.object) : NO_CONTENT;
+  const { headers, body } = stored.object ? present(request, stored.object) : noContent(contentTypeOf(content));
   return { status: 201, headers: [...headers, ['Location', prefix + pathOf(bucket, stored.key, isOldForm)]], body };
 }
 
@@ -59,11 +59,11 @@ export async function deleteObject(request: Request): Promise<Reply> {
   const place = placeOf(request);
   const options = { ...quorumsOf(request), timeoutMs: patienceOf(request).timeoutMs };
   await writeIf(request, place, options, async (conditions) => {
-    const isBlind = conditions.vclock === undefined;
+    const isBlind = conditions.vclock === undefined && conditions.ifStill === undefined;
     if (isBlind && (conditions.ifNoneMatch || !(await service.fetch(place, options)))) throw notFound();
     await service.delete(place, { ...options, ...conditions });
   });
-  return NO_CONTENT;
+  return noContent('text/html');
 }
 
 export async function getPreflist(request: Request): Promise<Reply> {
@@ -82,7 +82,7 @@ function placeOf({ type, names }: Request): Place {
 function withVtag(object: RiakObject, wanted: string | undefined): RiakObject | undefined {
   if (wanted === undefined || object.siblings.length === 1) return object;
   const sibling = object.siblings.find(({ vtag }) => vtag === wanted);
-  return sibling && { vclock: object.vclock, siblings: [sibling] };
+  return sibling && { ...object, siblings: [sibling] };
 }
 
 function vclockHeader({ vclock }: RiakObject): Header {

@@ -1,5 +1,5 @@
 import type { BucketPlace, RiakProps } from '../service/types.js';
-import { HttpError, jsonReply, NO_CONTENT, type Reply, type Request } from './exchange.js';
+import { HttpError, jsonReply, noContent, type Reply, type Request } from './exchange.js';
 import { mediaTypeOf } from './media.js';
 
 export const JSON_BYTES_MAX = 1 << 20;
@@ -10,12 +10,12 @@ export async function getProps(request: Request): Promise<Reply> {
 
 export async function putProps(request: Request): Promise<Reply> {
   await request.service.setProps(placeOf(request), await readProps(request));
-  return NO_CONTENT;
+  return noContent();
 }
 
 export async function deleteProps(request: Request): Promise<Reply> {
   await request.service.resetProps(placeOf(request));
-  return NO_CONTENT;
+  return noContent();
 }
 
 export async function getTypeProps({ service, names }: Request): Promise<Reply> {
@@ -24,7 +24,7 @@ export async function getTypeProps({ service, names }: Request): Promise<Reply> 
 
 export async function putTypeProps(request: Request): Promise<Reply> {
   await request.service.setTypeProps(request.names[0], await readProps(request));
-  return NO_CONTENT;
+  return noContent();
 }
 
 function placeOf({ type, names }: Request): BucketPlace {

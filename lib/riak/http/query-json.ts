@@ -21,6 +21,10 @@ export function parseQuery(body: Buffer): AnyQuery {
     throw invalidArgument(`the body is not JSON: ${messageOf(error)}`);
   }
   if (!isRecord(given)) throw invalidArgument(`a query must be a JSON object, not ${show(given)}`);
+  if ('query_list' in given) {
+    const message = "ringdex does not support OpenRiak's query API (query_list): this route takes ringdex's own query";
+    throw new RingdexError('UNSUPPORTED', message);
+  }
   if ('signal' in given) throw invalidArgument('a query over HTTP has no signal: close the connection to cancel it');
   return revived(given, 0) as AnyQuery;
 }
@@ -57,21 +61,22 @@ export function rowText(row: AnyRow): string {
   const shown: Fields = { term: taggedName(term), key: taggedName(key) };
   if (metadata) shown.metadata = { ...metadata, indexes: taggedIndexes(metadata.indexes) };
   const siblings = row.siblings as Sibling<unknown, Uint8Array>[] | undefined;
-  if (siblings) {
-    shown.siblings = siblings.map((sibling) => ({
-      ...sibling,
-      value: taggedValue(sibling.value),
-      indexes: taggedIndexes(sibling.indexes),
-    }));
-    return JSON.stringify(shown);
-  }
+  if (!siblings) return JSON.stringify(Object.assign(shown, valueOf(row)));
+  shown.siblings = siblings.map((sibling) => ({
+    ...sibling,
+    ...valueOf(sibling),
+    indexes: taggedIndexes(sibling.indexes),
+  }));
+  return JSON.stringify(shown);
+}
+
+function valueOf(holder: { readonly value?: unknown }): Fields {
   try {
-    shown.value = taggedValue(row.value);
+    return { value: taggedValue(holder.value) };
   } catch (error) {
     if (!(error instanceof RingdexError)) throw error;
-    shown.error = { code: error.code, message: error.message };
+    return { error: { code: error.code, message: error.message } };
   }
-  return JSON.stringify(shown);
 }
 
 function taggedName(name: unknown): unknown {

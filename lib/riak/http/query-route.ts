@@ -1,6 +1,7 @@
 // The library's query object, over HTTP. The answer is read a page at a time, as the client takes it.
 import { oneOf } from '../../api/check.js';
 import type { AnyRow } from '../../api/rows.js';
+import { WIRE } from '../../api/wire.js';
 import { toText } from '../../bytes.js';
 import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../errors.js';
 import type { Encoding } from '../../object/value.js';
@@ -13,6 +14,8 @@ import { parseQuery, rowText } from './query-json.js';
 const QUERY_BYTES_MAX = 8 << 20;
 /** Each page is sized by the rows of the last, to come to about this much text. */
 const PAGE_LENGTH = 4 << 20;
+/** Rows can be far larger than those before them, so a page also ends once its stored bytes come to this. */
+const PAGE_BOUND = { [WIRE]: { pageBytes: 2 * PAGE_LENGTH } };
 const PAGE_ROWS = { bare: { first: 1000, most: 8000 }, withObjects: { first: 16, most: 1000 } };
 const PAGE_GROWTH_MAX = 4;
 
@@ -24,6 +27,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   LIMIT_EXCEEDED: 400,
   ENCODING: 400,
   CORRUPT: 500,
+  UNSUPPORTED: 501,
 };
 
 export async function postQuery(request: Request): Promise<Reply> {
@@ -67,14 +71,14 @@ async function* answerText(bucket: Bucket<unknown, Uint8Array>, query: AnyQuery)
     do {
       // A bad limit goes on as it is, for the library to refuse.
       const limit = query.limit === undefined || Number.isSafeInteger(left) ? Math.min(left, size) : left;
-      const page: Page<AnyRow> = await bucket.query({ ...query, continuation, limit });
+      const page: Page<AnyRow> = await bucket.query({ ...query, ...PAGE_BOUND, continuation, limit });
       let length = 0;
       for (const text of chunksOf(page.rows)) {
         length += text.length;
         yield separator + text;
         separator = ',';
       }
-      size = Math.min(most, size * PAGE_GROWTH_MAX, Math.ceil((size * PAGE_LENGTH) / length));
+      size = Math.min(most, size * PAGE_GROWTH_MAX, Math.ceil((page.rows.length * PAGE_LENGTH) / length) || size);
       left -= page.rows.length;
       continuation = page.continuation;
       stats = sumOf(stats, page.stats);

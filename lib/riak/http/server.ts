@@ -24,6 +24,8 @@ export interface HttpOptions {
 const PIPELINED_MAX = 128;
 /** Pools of Riak's clients keep idle connections, and some do not notice one that was closed. */
 const IDLE_MS_MAX = 300_000;
+/** How often a client that has stopped sending, and still has no answer, is tested for having gone. */
+const PROBE_MS = 500;
 
 /** Riak's HTTP interface. The caller makes it listen, and closes it. */
 export function createHttpServer(service: Service, options: HttpOptions): Server {
@@ -33,16 +35,16 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
 
   const answer = (request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<Reply> | Reply => {
     const { method = '', url = '', headers, rawHeaders } = request;
-    checkCaller(headers, options.host);
+    const { authority, segments, parameters } = parseTarget(url);
+    checkCaller(authority === undefined ? headers : { ...headers, host: authority }, options.host);
     if (headers.authorization !== undefined) throw unsupported('security: send no credentials');
-    const { segments, parameters } = parseTarget(url);
     const { handler, ...match } = findRoute(routes, method, segments);
     const body = (bytesMax: number): Promise<Buffer> => bodies.read(request, response, bytesMax);
     return handler({ ...match, service, method, parameters, headers, rawHeaders, signal, body });
   };
 
   const accept = (request: IncomingMessage, response: ServerResponse): void => {
-    connections.get(request.socket)!.enqueue(async (signal) => {
+    connections.get(request.socket)!.enqueue(response, async (signal) => {
       try {
         await send(response, await answer(request, response, signal), signal);
       } catch (error) {
@@ -56,6 +58,8 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
   const server = createServer({ maxHeaderSize: limits.headerBytesMax, keepAliveTimeout: IDLE_MS_MAX }, accept);
   // Node would silently drop the headers past a count, and those could be index entries. Their size is the bound.
   server.maxHeadersCount = 0;
+  // Node would otherwise close a connection, with its requests unanswered, as soon as the client stops sending.
+  Object.assign(server, { httpAllowHalfOpen: true });
   server.maxConnections = limits.connectionsMax;
   // With this, a client that asks before it sends a body can be refused without sending it.
   server.on('checkContinue', accept);
@@ -69,20 +73,37 @@ class Connection {
   readonly #closed = new AbortController();
   #last: Promise<void> = Promise.resolve();
   #waiting = 0;
+  #current: ServerResponse | undefined;
 
   constructor(socket: Socket) {
     this.#socket = socket;
     socket.once('close', () => this.#closed.abort());
+    socket.once('end', () => {
+      if (this.#waiting === 0 || socket.destroyed) return;
+      const timer = setInterval(() => this.#probe(), PROBE_MS).unref();
+      socket.once('close', () => clearInterval(timer));
+    });
   }
 
-  enqueue(work: (signal: AbortSignal) => Promise<void>): void {
+  /**
+   * A client that has only stopped sending looks the same as one that has gone, until a write to it fails. An interim
+   * reply is a write that every HTTP/1.1 client must pass over.
+   */
+  #probe(): void {
+    const response = this.#current;
+    if (response && !response.headersSent && response.req.httpVersion === '1.1') response.writeContinue();
+  }
+
+  enqueue(response: ServerResponse, work: (signal: AbortSignal) => Promise<void>): void {
     if (++this.#waiting > PIPELINED_MAX) this.#socket.destroy();
     this.#last = this.#last.then(async () => {
+      this.#current = response;
       try {
         if (!this.#socket.destroyed) await work(this.#closed.signal);
       } catch {
         this.#socket.destroy();
       }
+      this.#current = undefined;
       this.#waiting -= 1;
     });
   }

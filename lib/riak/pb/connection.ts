@@ -22,6 +22,7 @@ export class Connection {
   readonly #reader: FrameReader;
   #state: 'idle' | 'answering' | 'streaming' = 'idle';
   #isClosing = false;
+  #hasInputEnded = false;
   #wakeWriter: (() => void) | undefined;
 
   constructor(socket: Socket, service: Service, budget: FrameBudget) {
@@ -47,10 +48,10 @@ export class Connection {
     else if (this.#reader.buffered > BACKLOG_BYTES_MAX) this.#socket.pause();
   }
 
-  /** A client that has only stopped sending looks the same as one that has gone. Either still gets its writes done. */
+  /** A client that has only stopped sending looks the same as one that has gone, until a write to it fails. */
   #inputEnded(): void {
-    this.#left.abort();
-    if (this.#state !== 'answering') this.#close();
+    this.#hasInputEnded = true;
+    if (this.#state === 'idle') this.#close();
   }
 
   async #answerAll(): Promise<void> {
@@ -68,7 +69,7 @@ export class Connection {
       return this.#close(errorFrame(messageOf(error)));
     }
     this.#state = 'idle';
-    if (this.#left.signal.aborted) this.#close();
+    if (this.#hasInputEnded) this.#close();
     else this.#socket.resume();
   }
 

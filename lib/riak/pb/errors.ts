@@ -1,5 +1,5 @@
 // Refusals in the words of Riak's error frames, which clients match.
-import { printFault, type Refusal, refusalOf } from '../service/refusal.js';
+import { printBinary, printFault, type Refusal, refusalOf } from '../service/refusal.js';
 import { encodeFrame, type MessageName } from './schema.js';
 
 const OVER_LIMIT = / is (\d+), over the limit of \d+ \((valueBytesMax|objectBytesMax|siblingsMax)\)/;
@@ -16,6 +16,8 @@ export function refusalFrame(error: unknown, request: MessageName | undefined): 
 function wordRefusal({ reason, message }: Refusal, request: MessageName | undefined): string {
   switch (reason.kind) {
     case 'no_type':
+      if (request === 'GetTypeProps') return `Invalid bucket type: ${printBinary(Buffer.from(reason.type))}`;
+      if (request === 'SetTypeProps') return 'Invalid bucket properties: not_active';
       return request === 'Get' || request === 'Put' || request === 'Delete'
         ? 'no_type'
         : `No bucket-type named '${reason.type}'`;
@@ -48,6 +50,8 @@ function wordRefusal({ reason, message }: Refusal, request: MessageName | undefi
       if (limit === undefined) return message;
       return `{${limit === 'siblingsMax' ? 'too_many_siblings' : 'too_large'},${size}}`;
     }
+    case 'invalid':
+      return request === 'SetProps' || request === 'SetTypeProps' ? `Invalid bucket properties: ${message}` : message;
     default:
       return message;
   }

@@ -30,8 +30,6 @@ export async function putObject(request: Decoded<'Put'>, { service }: Session): 
   const headOnly = returnHead && !request.returnBody;
   return encodeFrame('PutReply', {
     ...toPbObject(stored.object, headOnly),
-    // A head shows no value, so a vclock that covered a later write would let the next put discard it unread.
-    ...(headOnly && stored.overtakenVclock && { vclock: stored.overtakenVclock }),
     key: key === undefined ? stored.key : undefined,
   });
 }

@@ -44,6 +44,6 @@ async function narrowed(given: Quorums, request: QuorumFields & BucketPlace, ser
   if (request.nVal === 0 || (request.nVal ?? nVal) > nVal) throw new Refusal({ kind: 'n_val_violation', nVal });
   if (request.sloppyQuorum !== false) return given;
   const { r = given.rw ?? props.r, w = given.rw ?? props.w, pr = props.pr, pw = props.pw } = given;
-  const { read, write } = resolveQuorums({ r, w, pr, pw }, nVal);
+  const { read, write } = resolveQuorums({ r, w, pr, pw }, { nVal, w: 'quorum' });
   return { ...given, pr: Math.max(read.r ?? 1, read.pr ?? 0), pw: Math.max(write.w ?? 1, write.pw ?? 0) };
 }

@@ -1,34 +1,19 @@
-import { Refusal } from './refusal.js';
+// Notes are the props of Riak's that the library has no name for. Each is kept among the bucket's props as JSON text,
+// so it is saved, inherited from the type and reset as they are.
+import { RIAK_PREFIX } from '../../control/props.js';
+import type { BucketProps } from '../../ringdex.js';
 import type { RiakProps } from './types.js';
 
-const LENGTH_MAX = 16 << 20;
+export function notesIn(props: BucketProps): RiakProps {
+  const kept = Object.entries(props).filter(([name]) => name.startsWith(RIAK_PREFIX));
+  return Object.fromEntries(kept.map(([name, text]) => [name.slice(RIAK_PREFIX.length), JSON.parse(text as string)]));
+}
 
-/** The props that the store has no place for, by bucket or type. They last as long as the server. */
-export class Notes {
-  readonly #texts = new Map<string, string>();
-  #length = 0;
+export function noteIn(props: BucketProps, name: string): unknown {
+  const text = props[`${RIAK_PREFIX}${name}`];
+  return text === undefined ? undefined : JSON.parse(text);
+}
 
-  get(owner: string): RiakProps {
-    return JSON.parse(this.#texts.get(owner) ?? '{}') as RiakProps;
-  }
-
-  /** Merges `added` in once `storeRest` has succeeded, and calls that only if there is room. */
-  async add(owner: string, added: RiakProps, storeRest: () => Promise<void>): Promise<void> {
-    if (this.#length + owner.length + JSON.stringify(added).length > LENGTH_MAX) {
-      throw new Refusal({ kind: 'too_large' }, `custom bucket properties may take ${LENGTH_MAX} bytes in all`);
-    }
-    await storeRest();
-    if (Object.keys(added).length === 0) return;
-    const text = JSON.stringify({ ...this.get(owner), ...added });
-    this.drop(owner);
-    this.#texts.set(owner, text);
-    this.#length += owner.length + text.length;
-  }
-
-  drop(owner: string): void {
-    const text = this.#texts.get(owner);
-    if (text === undefined) return;
-    this.#texts.delete(owner);
-    this.#length -= owner.length + text.length;
-  }
+export function asProps(notes: ReadonlyMap<string, unknown>): Partial<BucketProps> {
+  return Object.fromEntries(Array.from(notes, ([name, value]) => [RIAK_PREFIX + name, JSON.stringify(value)]));
 }

@@ -1,19 +1,14 @@
-// Bucket props by Riak's names. The store keeps those that it acts on; the rest are notes, which only read back.
+// Bucket props by Riak's names. Those that the library has no name for are kept as notes.
 import { isDeepStrictEqual } from 'node:util';
 import { show } from '../../errors.js';
 import type { BucketProps } from '../../ringdex.js';
+import { asProps, notesIn } from './notes.js';
 import { invalid, unsupported } from './refusal.js';
 import type { RiakProps } from './types.js';
-
-export interface PropsChange {
-  readonly stored: Partial<BucketProps>;
-  readonly notes: RiakProps;
-}
 
 const NOTE_DEFAULTS: RiakProps = {
   basic_quorum: false,
   big_vclock: 50,
-  last_write_wins: false,
   node_confirms: 0,
   notfound_ok: true,
   old_vclock: 86_400,
@@ -52,15 +47,18 @@ const QUORUMS = new Set([...STORED_QUORUMS, 'rw', 'node_confirms']);
 const DESCRIPTIVE = new Set(['name', 'active', 'claimant']);
 
 /** The store's defaults of `r` 1 and `dw` 0 promise what Riak's `quorum` does, and show as that unless they were set. */
-export function presentProps(props: BucketProps, notes: RiakProps, isDefaultType: boolean): RiakProps {
+export function presentProps(props: BucketProps, isDefaultType: boolean): RiakProps {
   const { nVal, allowMult, r, pr, w, dw, pw } = props;
+  const notes = notesIn(props);
+  const lastWriteWins = notes.last_write_wins === true && !allowMult;
   return {
     ...NOTE_DEFAULTS,
     ...FIXED,
     dvv_enabled: !isDefaultType,
     ...notes,
     n_val: nVal,
-    allow_mult: allowMult,
+    allow_mult: lastWriteWins ? notes.allow_mult === true : allowMult,
+    last_write_wins: lastWriteWins,
     r: r === 1 && notes.r !== 1 ? 'quorum' : r,
     pr,
     w,
@@ -70,7 +68,7 @@ export function presentProps(props: BucketProps, notes: RiakProps, isDefaultType
 }
 
 /** Checks each of `given`, and what they make together with the `current` props. An undefined one is left out. */
-export function parseProps(given: RiakProps, current: RiakProps): PropsChange {
+export function parseProps(given: RiakProps, current: RiakProps): Partial<BucketProps> {
   const stored: Record<string, unknown> = {};
   const notes = new Map<string, unknown>();
   for (const [name, raw] of Object.entries(given)) {
@@ -80,16 +78,20 @@ export function parseProps(given: RiakProps, current: RiakProps): PropsChange {
     if (leftOut) continue;
     const value = parseValue(name, raw);
     if (name === 'n_val') stored.nVal = value;
-    else if (name === 'allow_mult') stored.allowMult = value;
     else if (STORED_QUORUMS.has(name)) stored[name] = value;
     else notes.set(name, value);
     if ((name === 'r' && value === 1) || (name === 'dw' && value === 0)) notes.set(name, value);
   }
-  const next = { ...current, ...Object.fromEntries(notes) };
+  const next: RiakProps = { ...current, ...Object.fromEntries(notes) };
   if (next.last_write_wins === true && next.dvv_enabled === true) {
     throw invalid('last_write_wins cannot be true while dvv_enabled is');
   }
-  return { stored, notes: Object.fromEntries(notes) };
+  // The library's `allowMult` says whether siblings are kept, and `last_write_wins` overrules `allow_mult` in that.
+  if (notes.has('allow_mult') || next.last_write_wins !== current.last_write_wins) {
+    stored.allowMult = next.allow_mult === true && next.last_write_wins !== true;
+    notes.set('allow_mult', next.allow_mult).set('last_write_wins', next.last_write_wins);
+  }
+  return { ...stored, ...asProps(notes) };
 }
 
 function parseValue(name: string, value: unknown): unknown {

@@ -1,12 +1,10 @@
 // A Riak index query, as a stream from the library.
 import { WIRE, type WireQueryOptions } from '../../api/wire.js';
-import { messageOf } from '../../errors.js';
-import { compileRegex } from '../../index/regex.js';
 import type { Bucket, StreamQuery } from '../../ringdex.js';
-import { textOf } from './content.js';
 import { badContinuation, decodeContinuation, encodeContinuation } from './continuation.js';
 import { type Field, parseField, parseTerm, type Term } from './fields.js';
 import { Refusal, refusalOf } from './refusal.js';
+import { type TermFilter, termFilterOf } from './term-regex.js';
 import type { IndexAnswer, IndexQuery, IndexRow, Patience } from './types.js';
 
 export type WireBucket = Bucket<Uint8Array, Uint8Array>;
@@ -21,14 +19,14 @@ export function answerQuery(bucket: WireBucket, query: IndexQuery, onRows: (coun
   const field = parseField(query.index);
   if (!field) throw new Refusal({ kind: 'bad_query', fault: { kind: 'unknown_field_type', field: query.index } });
   const bounds = resumed(field, boundsOf(field, query.match), query.continuation);
-  const termRegex = regexOf(field, query.termRegex);
+  const filter = termFilterOf(field, query.termRegex);
   const limit = query.maxResults || undefined;
   const rowsHaveTerms = 'min' in query.match && (field.kind === 'bin' || field.kind === 'int');
   let continuation: string | undefined;
 
   async function* batches(): AsyncGenerator<IndexRow[], void> {
     let count = 0;
-    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, termRegex, limit }, query)) {
+    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, limit }, filter, query)) {
       count += batch.length;
       onRows(batch.length);
       const { term, key } = batch.at(-1)!;
@@ -70,22 +68,11 @@ function resumed(field: Field, bounds: Bounds, continuation: string | undefined)
   return { ...rest, [WIRE]: { after: { term, key: position.key } } };
 }
 
-function regexOf(field: Field, bytes: Uint8Array | undefined): string | undefined {
-  if (bytes === undefined || field.kind === '$bucket') return undefined;
-  if (field.kind === 'int') throw new Refusal({ kind: 'regex_on_integer' });
-  const regex = textOf(bytes, 'term_regex');
-  try {
-    compileRegex(regex);
-    return regex;
-  } catch (error) {
-    throw new Refusal({ kind: 'bad_regex', regex: regex.slice(0, 256) }, messageOf(error));
-  }
-}
-
 /** Riak's timeout is for the whole query, and a stream's is for each step, so the deadline is kept here. */
 async function* readBatches(
   bucket: WireBucket,
   query: StreamQuery,
+  { termRegex, accepts }: TermFilter,
   patience: Patience,
 ): AsyncGenerator<IndexRow[], void> {
   const timeoutMs = timeoutOf(patience);
@@ -98,8 +85,12 @@ async function* readBatches(
   try {
     let batch: IndexRow[] = [];
     let bytes = 0;
-    for await (const row of bucket.stream({ ...query, timeoutMs, signal: stop.signal })) {
+    let left = query.limit ?? Infinity;
+    const limit = accepts ? undefined : query.limit;
+    for await (const row of bucket.stream({ ...query, termRegex, limit, timeoutMs, signal: stop.signal })) {
+      if (accepts && !accepts(row)) continue;
       batch.push(row);
+      if (--left === 0) break;
       bytes += row.key.length + (row.term instanceof Uint8Array ? row.term.length : String(row.term).length);
       if (batch.length < BATCH_ROWS_MAX && bytes < BATCH_BYTES_MAX) continue;
       yield batch;

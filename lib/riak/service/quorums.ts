@@ -1,4 +1,5 @@
 import type { BucketProps, PreflistItem, Quorum } from '../../ringdex.js';
+import { noteIn } from './notes.js';
 import { Refusal } from './refusal.js';
 import type { QuorumName, Quorums, RiakQuorum } from './types.js';
 
@@ -19,12 +20,24 @@ export function namesQuorums(given: Quorums): boolean {
   return NAMES.some((name) => given[name] !== undefined);
 }
 
+/** Fills in the two quorums whose defaults are props that the library does not act on. Only a delete has `rw`. */
+export function withDefaults(given: Quorums, props: BucketProps, operation: 'put' | 'delete'): Quorums {
+  const orProp = (quorum: RiakQuorum | undefined, name: string): RiakQuorum | undefined =>
+    quorum === undefined || quorum === 'default' ? (noteIn(props, name) as RiakQuorum | undefined) : quorum;
+  const rw = operation === 'delete' ? orProp(given.rw, 'rw') : given.rw;
+  return { ...given, rw, nodeConfirms: orProp(given.nodeConfirms, 'node_confirms') };
+}
+
 /** The request's quorums as counts. What is undefined is left to the bucket's props. */
-export function resolveQuorums(given: Quorums, nVal: number): { read: ReadQuorums; write: WriteQuorums } {
+export function resolveQuorums(
+  given: Quorums,
+  props: Pick<BucketProps, 'nVal' | 'w'>,
+): { read: ReadQuorums; write: WriteQuorums } {
+  const { nVal } = props;
   const [r, pr, w, dw, pw, rw, nodeConfirms] = NAMES.map((name) => countOrDefault(given[name], nVal));
   const atLeastOne = (count: number | undefined): number | undefined => (count === 0 ? 1 : count);
   // `w` already counts distinct nodes, which is what `node_confirms` asks for.
-  const nodes = nodeConfirms ? Math.max(nodeConfirms, w ?? rw ?? countOf('quorum', nVal)) : (w ?? rw);
+  const nodes = nodeConfirms ? Math.max(nodeConfirms, w ?? rw ?? countOf(props.w, nVal)) : (w ?? rw);
   return { read: { r: atLeastOne(r ?? rw), pr }, write: { w: atLeastOne(nodes), dw, pw } };
 }
 

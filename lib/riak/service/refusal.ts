@@ -91,7 +91,7 @@ export function printFault(fault: IndexFault): string {
 
 const PRINTED_BYTES_MAX = 256;
 
-function printBinary(whole: Uint8Array): string {
+export function printBinary(whole: Uint8Array): string {
   const bytes = whole.subarray(0, PRINTED_BYTES_MAX);
   const text = fromBytes(bytes);
   const inner = /^[ -~]+$/.test(text) ? JSON.stringify(text) : bytes.join(',');

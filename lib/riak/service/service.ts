@@ -3,7 +3,6 @@ import { asBuffer, fromBytes } from '../../bytes.js';
 import type { Encoding } from '../../object/value.js';
 import type { Bucket, Cluster } from '../../ringdex.js';
 import { textOf } from './content.js';
-import { Notes } from './notes.js';
 import { deleteObject, fetchObject, randomKey, storeObject } from './objects.js';
 import { parseProps, presentProps } from './props.js';
 import { answerQuery, timeoutOf, type WireBucket } from './query.js';
@@ -21,7 +20,6 @@ import type {
   PreflistEntry,
   RiakObject,
   RiakProps,
-  RiakQuorum,
   Stored,
   StoreOptions,
 } from './types.js';
@@ -37,7 +35,8 @@ export class Service {
   readonly info = { node: 'ringdex@127.0.0.1', version: '3.2.0' } as const;
   readonly counters = new Counters();
   readonly #cluster: Cluster;
-  readonly #notes = new Notes();
+  /** The latest change of props that is under way, by bucket or type. */
+  readonly #changes = new Map<string, Promise<void>>();
   /** A type is never dropped, so one look is enough. */
   readonly #knownTypes = new Set([DEFAULT_TYPE]);
 
@@ -66,11 +65,7 @@ export class Service {
   /** A missing key is no error. */
   delete(place: Place, options: DeleteOptions = {}): Promise<void> {
     this.counters.add('node_puts');
-    return this.#inBucket(place, (bucket) => {
-      const given = options.rw === 'default' ? undefined : options.rw;
-      const rw = given ?? (this.#notesOf(bucket.type, place).rw as RiakQuorum | undefined);
-      return deleteObject(bucket, filled(place.key, 'Key'), { ...options, rw });
-    });
+    return this.#inBucket(place, (bucket) => deleteObject(bucket, filled(place.key, 'Key'), options));
   }
 
   /** Rejects if the query is malformed. What goes wrong later is thrown by the batches. */
@@ -117,38 +112,37 @@ export class Service {
   props(place: BucketPlace): Promise<RiakProps> {
     return this.#inBucket(place, async (bucket) => ({
       name: asBuffer(place.bucket).toString(),
-      ...presentProps(await bucket.props(), this.#notesOf(bucket.type, place), bucket.type === DEFAULT_TYPE),
+      ...presentProps(await bucket.props(), bucket.type === DEFAULT_TYPE),
     }));
   }
 
   /** Merges `given` into the bucket's own props. */
   setProps(place: BucketPlace, given: RiakProps): Promise<void> {
-    return this.#inBucket(place, async (bucket) => {
-      const { stored, notes } = parseProps(given, await this.props(place));
-      await this.#notes.add(ownerOf(bucket.type, place), notes, () => bucket.setProps(stored));
-    });
+    return this.#inBucket(place, (bucket) =>
+      this.#inTurn(ownerOf(bucket.type, place), async () =>
+        bucket.setProps(parseProps(given, await this.props(place))),
+      ),
+    );
   }
 
   resetProps(place: BucketPlace): Promise<void> {
-    return this.#inBucket(place, async (bucket) => {
-      await bucket.resetProps();
-      this.#notes.drop(ownerOf(bucket.type, place));
-    });
+    return this.#inBucket(place, (bucket) => this.#inTurn(ownerOf(bucket.type, place), () => bucket.resetProps()));
   }
 
   typeProps(typeName: TypeName): Promise<RiakProps> {
     return this.#inType(typeName, async (type) => ({
-      ...presentProps(await this.#cluster.bucketTypeProps(type), this.#notes.get(ownerOf(type)), type === DEFAULT_TYPE),
+      ...presentProps(await this.#cluster.bucketTypeProps(type), type === DEFAULT_TYPE),
       active: true,
       claimant: this.info.node,
     }));
   }
 
   setTypeProps(typeName: TypeName, given: RiakProps): Promise<void> {
-    return this.#inType(typeName, async (type) => {
-      const { stored, notes } = parseProps(given, await this.typeProps(typeName));
-      await this.#notes.add(ownerOf(type), notes, () => this.#cluster.updateBucketType(type, stored));
-    });
+    return this.#inType(typeName, (type) =>
+      this.#inTurn(ownerOf(type), async () =>
+        this.#cluster.updateBucketType(type, parseProps(given, await this.typeProps(typeName))),
+      ),
+    );
   }
 
   /** One flat object, under Riak's names. */
@@ -161,8 +155,15 @@ export class Service {
     };
   }
 
-  #notesOf(type: string, place: BucketPlace): RiakProps {
-    return { ...this.#notes.get(ownerOf(type)), ...this.#notes.get(ownerOf(type, place)) };
+  /** A change of props depends on the props as they stand, so those of one owner go one at a time. */
+  async #inTurn(owner: string, change: () => Promise<void>): Promise<void> {
+    const changed = this.#changes.get(owner)?.then(change, change) ?? change();
+    this.#changes.set(owner, changed);
+    try {
+      await changed;
+    } finally {
+      if (this.#changes.get(owner) === changed) this.#changes.delete(owner);
+    }
   }
 
   #inBucket<Result>(place: BucketPlace, work: (bucket: WireBucket) => Result | Promise<Result>): Promise<Result> {

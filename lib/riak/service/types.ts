@@ -39,7 +39,14 @@ export interface StoredContent extends Content {
   readonly lastModified: number;
 }
 
+/** Tells one state of an object from the next. A key that is deleted and made again repeats only its generations. */
+export interface Version {
+  readonly generation: number;
+  readonly lastModified: number;
+}
+
 export interface RiakObject {
+  readonly version: Version;
   readonly vclock: Uint8Array;
   /** Oldest first, and never empty. */
   readonly siblings: readonly StoredContent[];
@@ -61,6 +68,8 @@ export interface DeleteOptions extends Quorums, Patience {
   readonly vclock?: Uint8Array | undefined;
   /** Atomic. Refused as `modified` or `notfound` unless `vclock` is the object's. */
   readonly ifNotModified?: boolean | undefined;
+  /** Atomic. Refused as `modified` unless the key exists, or is at this version. It has no say in which siblings stay. */
+  readonly ifStill?: 'exists' | Version | undefined;
 }
 
 export interface StoreOptions extends DeleteOptions {
@@ -70,11 +79,9 @@ export interface StoreOptions extends DeleteOptions {
 }
 
 export interface Stored {
-  /** Covers this write alone. Set if `object` shows that another write came after it. */
-  readonly overtakenVclock?: Uint8Array;
   /** The one that was given, or else a random one. */
   readonly key: Uint8Array;
-  /** With `returnBody`, the object as it is just after the write, unless it has been deleted since. */
+  /** With `returnBody`, the object as this write left it. */
   readonly object: RiakObject | undefined;
 }
 
