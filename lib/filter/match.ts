@@ -1,13 +1,10 @@
-import { Context } from 'mingo/core';
-import { $and, $nor, $not, $or } from 'mingo/operators/query';
-import { Query } from 'mingo/query';
 import { type ByteString, toText } from '../bytes.js';
 import { RingdexError } from '../errors.js';
 import { decodeEntries } from '../index/entries.js';
 import type { Sibling, StoredObject } from '../object/record.js';
 import { decodeValue, type Encoding } from '../object/value.js';
-import type { Filter } from './parse.js';
-import { FIELD_TESTS } from './tests.js';
+import { compileMatcher } from './matcher.js';
+import { type Filter, stepsOfKey } from './parse.js';
 
 type Document = Record<string, unknown>;
 export type ObjectTest = (key: ByteString, object: StoredObject | undefined, encoding: Encoding) => boolean;
@@ -18,32 +15,21 @@ const compiled = new WeakMap<Filter, ObjectTest>();
 export function compileFilter(filter: Filter): ObjectTest {
   let test = compiled.get(filter);
   if (test) return test;
-  // No operator that runs code is among these.
-  const context = Context.init({ query: { $and, $or, $nor, $not, ...FIELD_TESTS } });
-  const query = new Query(filter, { context, scriptEnabled: false });
+  const matches = compileMatcher(filter);
   const roots = rootsOf(filter);
   test = (key, object, encoding): boolean => {
-    if (!object) return query.test({});
+    if (!object) return matches({});
     const documents = object.siblings.map((sibling) => documentOf(sibling, roots, encoding));
     const shared = { key: toText(key), generation: object.generation, siblings: documents };
-    return documents.some((document) => passes(query, { ...document, ...shared }));
+    return documents.some((document) => matches({ ...document, ...shared }));
   };
   compiled.set(filter, test);
   return test;
 }
 
-/** A value that mingo cannot compare, such as one nested too deeply for the stack, must not bring the node down. */
-function passes(query: Query, document: Document): boolean {
-  try {
-    return query.test(document);
-  } catch {
-    return false;
-  }
-}
-
 function rootsOf(filter: Filter): Set<string> {
   const roots = Object.entries(filter).flatMap(([path, parts]) =>
-    path.startsWith('$') ? (parts as Filter[]).flatMap((part) => [...rootsOf(part)]) : path.split('.', 1),
+    path.startsWith('$') ? (parts as Filter[]).flatMap((part) => [...rootsOf(part)]) : stepsOfKey(path).slice(0, 1),
   );
   return new Set(roots.includes('siblings') ? ['value', 'indexes', 'meta'] : roots);
 }

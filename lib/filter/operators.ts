@@ -1,13 +1,10 @@
 import { invalidArgument, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { decodeValue, encodeValue } from '../object/value.js';
-import { checkPath, checkRoot, isContainer } from './path.js';
+import { type Operator, stepsOfOperator } from './apply.js';
+import { checkPath, EVERY_ITEM, isPositional, pathOf } from './path.js';
 
-/** One step of an update, as plain JSON. */
-export type Operator =
-  | { readonly op: '$inc'; readonly path: string; readonly by: number }
-  | { readonly op: '$set'; readonly path: string; readonly to: unknown }
-  | { readonly op: '$unset'; readonly path: string };
+export { applyOperators, type Operator } from './apply.js';
 
 export interface GivenOperators {
   readonly $inc?: unknown;
@@ -29,45 +26,45 @@ export function parseOperators({ $inc, $set, $unset }: GivenOperators): Operator
     ...unset.map((path) => ({ op: '$unset', path }) as const),
   ];
   checkLimit('conditionsMax', operators.length, 'the number of paths in the update');
-  for (const { op, path } of operators) checkPath(path, op);
-  const paths = operators.map(({ path }) => `${path}.`).sort();
-  const clash = paths.findIndex((path, at) => paths[at + 1]?.startsWith(path));
-  if (clash >= 0) throw invalidArgument(`the update changes ${paths[clash]!.slice(0, -1)} more than once`);
-  return operators;
+  const checked = operators.map(withSteps);
+  refuseClashes(checked.map(stepsOfOperator));
+  return checked;
+}
+
+function withSteps(operator: Operator): Operator {
+  const { op, path } = operator;
+  const steps = checkPath(path, op);
+  const positional = steps.find((step) => isPositional(step) && step !== EVERY_ITEM);
+  if (positional) {
+    const advice = `use ${EVERY_ITEM} for every item, a number for one, or an update function`;
+    throw invalidArgument(`${op} of ${path} has the positional step ${positional}, which is not supported: ${advice}`);
+  }
+  return path.includes('\\.') ? { ...operator, steps } : operator;
+}
+
+/** The paths of an update, merged where they start alike. A branch with no children is the end of a path. */
+type Branch = Map<string, Branch>;
+
+/** No two paths may reach the same place, so the order of the operators does not matter. */
+function refuseClashes(paths: readonly (readonly string[])[]): void {
+  const root: Branch = new Map();
+  for (const steps of paths) {
+    let branch = root;
+    for (const [at, step] of steps.entries()) {
+      const known = branch.get(step);
+      if (known && (known.size === 0 || at + 1 === steps.length))
+        throw invalidArgument(`the update changes ${pathOf(steps.slice(0, at + 1))} more than once`);
+      if (!known) branch.set(step, new Map());
+      if (branch.has(EVERY_ITEM) && branch.size > 1) {
+        const array = pathOf(steps.slice(0, at)) || 'the value';
+        throw invalidArgument(`the update goes into ${array} both by ${EVERY_ITEM} and by another step`);
+      }
+      branch = branch.get(step)!;
+    }
+  }
 }
 
 function pairsOf(op: string, given: unknown = {}): [string, unknown][] {
   if (Object.prototype.toString.call(given) === '[object Object]') return Object.entries(given as object);
   throw invalidArgument(`${op} takes an object of paths, not ${show(given)}`);
-}
-
-/** Changes a JSON value in place. Objects that a path needs on its way are made. */
-export function applyOperators(value: unknown, operators: readonly Operator[]): void {
-  for (const operator of operators) {
-    const refuse = (problem: string): Error =>
-      invalidArgument(`${operator.op} of ${operator.path} cannot be applied: ${problem}`);
-    const steps = operator.path.split('.');
-    checkRoot(value, steps);
-    const name = steps.at(-1)!;
-    let parent = value;
-    for (const [at, step] of steps.entries()) {
-      const hasPlace =
-        isContainer(parent) &&
-        (!Array.isArray(parent) || (/^(0|[1-9]\d*)$/.test(step) && Number(step) <= parent.length));
-      if (!hasPlace && operator.op !== '$unset') throw refuse(`${show(parent)} has no place for ${show(step)}`);
-      if (!hasPlace) parent = {};
-      if (at === steps.length - 1) break;
-      const fields = parent as Record<string, unknown>;
-      parent = fields[step] === undefined && operator.op !== '$unset' ? (fields[step] = {}) : fields[step];
-    }
-    const fields = parent as Record<string, unknown>;
-    const { [name]: held = 0 } = fields;
-    if (operator.op === '$set') fields[name] = structuredClone(operator.to);
-    else if (operator.op === '$inc') {
-      if (typeof held !== 'number') throw refuse(`it holds ${show(held)}`);
-      if (Math.abs(held + operator.by) > Number.MAX_SAFE_INTEGER) throw refuse('the sum is too large to be exact');
-      fields[name] = held + operator.by;
-    } else if (!Array.isArray(parent)) delete fields[name];
-    else if (name in fields) fields[name] = null;
-  }
 }

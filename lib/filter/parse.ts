@@ -3,23 +3,56 @@ import { invalidArgument, show } from '../errors.js';
 import { compileRegex } from '../index/regex.js';
 import { checkLimit } from '../limits.js';
 import { checkPath } from './path.js';
+import { compileRegExp } from './regexp.js';
 
-/** A filter that has been checked. It is plain JSON, in which `$matches` has replaced every regex. */
+/**
+ * A filter that has been checked. It is plain JSON, in which a `Pattern` has replaced every regex. Unfinished jobs store
+ * it and continuations hash it, so a filter must parse to the same JSON in every release.
+ */
 export type Filter = Readonly<Record<string, unknown>>;
+
+/** `$matches` is a source, after its flags in the form `(?ims)`. It is RE2's syntax, or with `$jsFlags` JavaScript's. */
+export type Pattern = Readonly<{ $matches: string; $jsFlags?: string }>;
 
 const ROOTS = ['key', 'value', 'indexes', 'meta', 'contentType', 'generation', 'lastModified', 'expiresAt', 'siblings'];
 const NUMERIC_ROOTS = ['generation', 'lastModified', 'expiresAt'];
 const LOGICAL = ['$and', '$or', '$nor'];
-const TYPES = ['string', 'number', 'bool', 'boolean', 'array', 'object', 'null'];
+const TYPES = ['string', 'number', 'int', 'double', 'bool', 'boolean', 'array', 'object', 'null'];
+const TYPE_CODES = new Map<unknown, string>([
+  [1, 'double'],
+  [2, 'string'],
+  [3, 'object'],
+  [4, 'array'],
+  [8, 'bool'],
+  [10, 'null'],
+  [16, 'int'],
+]);
 const OPERATORS = '$eq $ne $gt $gte $lt $lte $in $nin $all $exists $type $size $mod $regex $options $elemMatch $not';
 
 function isPlain(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
 
+/** Whether it is an object of operators that test a value, rather than a literal or a filter of paths. */
+export function isOperatorTest(given: unknown): given is Filter {
+  return isPlain(given) && Object.keys(given).some((name) => /^\$(?!(and|or|nor|comment)$)/.test(name));
+}
+
+/**
+ * A path's key in a parsed filter has no escapes. If a name has a dot in it, the key is a dot, with which no path
+ * starts, and then the steps as JSON.
+ */
+function keyOf(steps: readonly string[]): string {
+  return steps.some((step) => step.includes('.')) ? `.${JSON.stringify(steps)}` : steps.join('.');
+}
+
+export function stepsOfKey(key: string): string[] {
+  return key.startsWith('.') ? (JSON.parse(key.slice(1)) as string[]) : key.split('.');
+}
+
 /** Checks a filter in MongoDB's syntax. Nothing that it lets through can run code. `subject` names it in errors. */
 export function parseFilter(given: unknown, subject: string): Filter {
-  return new Parser(subject).filter(given, 0, true);
+  return new Parser(subject).filter(given, 0, '');
 }
 
 class Parser {
@@ -30,7 +63,9 @@ class Parser {
     this.#subject = subject;
   }
 
-  filter(given: unknown, depth: number, isRooted: boolean): Filter {
+  /** Under `$elemMatch`, `prefix` is the path of the array and a dot. */
+  filter(given: unknown, depth: number, prefix: string): Filter {
+    const isRooted = prefix === '';
     this.#visit(depth);
     if (!isPlain(given)) throw this.#refusal(`must be an object of paths and tests, not ${show(given)}`);
     const parsed: Record<string, unknown> = {};
@@ -38,18 +73,21 @@ class Parser {
       if (LOGICAL.includes(path)) {
         if (!Array.isArray(test) || test.length === 0)
           throw this.#refusal(`needs an array of one or more filters for ${path}`);
-        parsed[path] = Array.from(test, (part) => this.filter(part, depth + 1, isRooted));
+        parsed[path] = Array.from(test, (part) => this.filter(part, depth + 1, prefix));
         continue;
       }
+      if (path === '$comment') continue;
       if (path.startsWith('$'))
         throw this.#refusal(`has the unknown operator ${show(path)}; beside paths it takes ${LOGICAL.join(', ')}`);
-      const [root] = checkPath(path, this.#subject);
+      const steps = checkPath(path, this.#subject);
+      const [root] = steps;
       if (isRooted && !ROOTS.includes(root!)) {
         throw this.#refusal(
           `has the unknown root ${show(root)}, perhaps for ${show(`value.${path}`)}; the roots are ${ROOTS.join(', ')}`,
         );
       }
-      parsed[isRooted && root === 'indexes' ? path.toLowerCase() : path] = this.#test(path, test, depth + 1);
+      const key = keyOf(isRooted && root === 'indexes' ? steps.map((step) => step.toLowerCase()) : steps);
+      parsed[key] = this.#test(prefix + path, test, depth + 1);
     }
     return parsed;
   }
@@ -60,21 +98,20 @@ class Parser {
     if (names.length > 0 && names.every((name) => /^(eq|ne|gte?|lte?|n?in)$/.test(name))) {
       throw this.#refusal(`has ${names[0]} on ${path}: write $${names[0]}, or put the whole object under $eq`);
     }
-    if (types.isRegExp(given)) return { $matches: this.#pattern(given, undefined) };
+    if (types.isRegExp(given)) return this.#pattern(given);
     if (!isPlain(given) || !Object.keys(given).some((name) => name.startsWith('$')))
       return { $eq: this.#literal(path, given, depth) };
     const { $regex, $options, ...others } = given;
     const parsed: Record<string, unknown> =
-      '$regex' in given || '$options' in given ? { $matches: this.#pattern($regex, $options) } : {};
+      '$regex' in given || '$options' in given ? { ...this.#pattern($regex, $options) } : {};
     for (const [operator, operand] of Object.entries(others))
       parsed[operator] = this.#operand(path, operator, operand, depth + 1);
     return parsed;
   }
 
   #operand(path: string, operator: string, operand: unknown, depth: number): unknown {
-    const need = (isRight: boolean, what: string): unknown => {
+    const need = (isRight: boolean, what: string): void => {
       if (!isRight) throw this.#refusal(`needs ${what} for ${operator} of ${path}, not ${show(operand)}`);
-      return this.#literal(path, operand, depth);
     };
     switch (operator) {
       case '$eq':
@@ -87,34 +124,52 @@ class Parser {
       case '$in':
       case '$nin':
       case '$all':
-        return need(Array.isArray(operand), 'an array');
+        need(Array.isArray(operand), 'an array');
+        return this.#list(path, operator, operand as unknown[], depth);
       case '$exists':
-        return need(typeof operand === 'boolean', 'true or false');
-      case '$type':
-        return need(TYPES.includes(operand as string), `one of ${TYPES.join(', ')}`);
+        need(typeof operand === 'boolean' || operand === null || Number.isFinite(operand), 'true or false');
+        return Boolean(operand);
+      case '$type': {
+        const names = [operand].flat().map((type) => TYPE_CODES.get(type) ?? type);
+        const areKnown = names.length > 0 && names.every((name) => TYPES.includes(name as string));
+        need(areKnown, `one or more of ${TYPES.join(', ')}`);
+        return Array.isArray(operand) ? [...new Set(names)] : names[0];
+      }
       case '$size':
-        return need(Number.isInteger(operand), 'an integer');
-      case '$mod':
-        return need(
-          Array.isArray(operand) && operand.length === 2 && operand.every(Number.isFinite),
-          '[divisor, remainder]',
-        );
+        need(Number.isInteger(operand) && (operand as number) >= 0, 'an integer of 0 or more');
+        return operand;
+      case '$mod': {
+        const pair: unknown[] = Array.isArray(operand) ? Array.from(operand) : [];
+        need(pair.length === 2 && pair.every(Number.isFinite), '[divisor, remainder]');
+        if (Math.trunc(pair[0] as number) === 0) throw this.#refusal(`has a divisor of 0 for $mod of ${path}`);
+        return pair;
+      }
       case '$not':
         return this.#test(path, operand, depth);
-      case '$elemMatch': {
-        const isTest =
-          isPlain(operand) && Object.keys(operand).some((name) => name.startsWith('$') && !LOGICAL.includes(name));
-        return isTest ? this.#test(path, operand, depth) : this.filter(operand, depth, false);
-      }
+      case '$elemMatch':
+        return isOperatorTest(operand) ? this.#test(path, operand, depth) : this.filter(operand, depth, `${path}.`);
       default:
         throw this.#refusal(`has the unknown operator ${show(operator)} on ${path}; the operators are ${OPERATORS}`);
     }
   }
 
+  /** A list holds values and regexes. That of `$all` may instead hold nothing but `$elemMatch` tests. */
+  #list(path: string, operator: string, items: readonly unknown[], depth: number): unknown[] {
+    this.#visit(depth);
+    const isItemTest = (item: unknown): boolean => isPlain(item) && Object.keys(item).join() === '$elemMatch';
+    const hasItemTests = operator === '$all' && items.some(isItemTest);
+    return Array.from(items, (item) => {
+      if (hasItemTests && !isItemTest(item)) throw this.#refusal(`mixes $elemMatch with values in $all of ${path}`);
+      return hasItemTests || types.isRegExp(item)
+        ? this.#test(path, item, depth + 1)
+        : this.#literal(path, item, depth + 1);
+    });
+  }
+
   /** A copy, so that the caller may change its own. */
   #literal(path: string, given: unknown, depth: number): unknown {
     this.#visit(depth);
-    if (typeof given === 'string' && NUMERIC_ROOTS.includes(path) && !TYPES.includes(given)) {
+    if (typeof given === 'string' && NUMERIC_ROOTS.includes(path)) {
       throw this.#refusal(`compares ${path}, a number, with the string ${show(given)}`);
     }
     if (given === null || typeof given === 'string' || typeof given === 'boolean' || Number.isFinite(given))
@@ -131,15 +186,27 @@ class Parser {
     );
   }
 
-  #pattern(regex: unknown, options: unknown): string {
-    const source = types.isRegExp(regex) ? regex.source : regex;
-    const flags = options ?? (types.isRegExp(regex) ? regex.flags.replace(/[dgu]/g, '') : '');
+  #pattern(regex: unknown, options?: unknown): Pattern {
+    const isRegExp = types.isRegExp(regex);
+    const source = isRegExp ? regex.source : regex;
     if (typeof source !== 'string') throw this.#refusal(`needs a string or a RegExp for $regex, not ${show(regex)}`);
-    if (typeof flags !== 'string' || !/^[ims]*$/.test(flags))
-      throw this.#refusal(`has the regex flags ${show(flags)}; it takes i, m and s`);
-    const pattern = flags ? `(?${flags})${source}` : source;
-    compileRegex(pattern, `the regex in ${this.#subject}`);
-    return pattern;
+    // The flags d and g make no difference to whether there is a match.
+    const own = isRegExp ? regex.flags.replace(/[dgu]/g, '') : '';
+    const added = options ?? '';
+    for (const given of [own, added]) {
+      if (typeof given !== 'string' || !/^[ims]*$/.test(given))
+        throw this.#refusal(`has the regex flags ${show(given)}; it takes i, m and s`);
+    }
+    const flags = [...new Set(`${added as string}${own}`)].join('');
+    const $matches = flags ? `(?${flags})${source}` : source;
+    const subject = `the regex in ${this.#subject}`;
+    if (!isRegExp) {
+      compileRegex($matches, subject);
+      return { $matches };
+    }
+    const $jsFlags = regex.unicode ? `${flags}u` : flags;
+    compileRegExp(source, $jsFlags, subject);
+    return { $matches, $jsFlags };
   }
 
   #visit(depth: number): void {

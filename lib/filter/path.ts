@@ -1,30 +1,75 @@
 import { invalidArgument, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
 
-/** The steps of a dotted path. None may be a name that every object inherits. */
+/** The step of an update's path that stands for each item of an array. */
+export const EVERY_ITEM = '$[]';
+
+/**
+ * The steps of a dotted path. `\.` is a dot within a name. Backslashes are special only just before a dot, where each
+ * pair stands for one, so that a name may end in a backslash too.
+ */
+export function stepsOf(path: string): string[] {
+  const pieces = path.split('.');
+  const steps = [''];
+  for (const piece of pieces.slice(0, -1)) {
+    const slashes = trailingBackslashes(piece);
+    const kept = piece.slice(0, piece.length - Math.ceil(slashes / 2));
+    steps[steps.length - 1] += slashes % 2 ? `${kept}.` : kept;
+    if (slashes % 2 === 0) steps.push('');
+  }
+  steps[steps.length - 1] += pieces.at(-1)!;
+  return steps;
+}
+
+/** The dotted path that has these steps. */
+export function pathOf(steps: readonly string[]): string {
+  const beforeDot = (text: string): string => text + '\\'.repeat(trailingBackslashes(text));
+  const join = (parts: readonly string[], dot: string): string =>
+    parts.map((part, at) => (at + 1 < parts.length ? beforeDot(part) : part)).join(dot);
+  return join(
+    steps.map((step) => join(step.split('.'), '\\.')),
+    '.',
+  );
+}
+
+function trailingBackslashes(text: string): number {
+  let count = 0;
+  while (text[text.length - 1 - count] === '\\') count++;
+  return count;
+}
+
+/** Whether MongoDB would take the step for items of an array: `$`, `$[]` or `$[name]`. */
+export function isPositional(step: string): boolean {
+  return /^\$(\[.*\])?$/.test(step);
+}
+
+/** The steps of a path that a caller gave. None is `__proto__`, the one name whose assignment changes a prototype. */
 export function checkPath(path: unknown, subject: string): string[] {
-  const steps = typeof path === 'string' ? path.split('.') : [''];
+  const steps = typeof path === 'string' ? stepsOf(path) : [''];
   if (steps.includes(''))
     throw invalidArgument(`${subject} needs a dotted path such as "address.city", not ${show(path)}`);
   if (steps.some((step) => /\[\d+\]$/.test(step)))
     throw invalidArgument(`${subject} has the path ${show(path)}: name an item with a dot, as in "pets.0.kind"`);
   checkLimit('queryDepthMax', steps.length, `the number of steps in a path of ${subject}`);
-  const inherited = steps.find((step) => step in Object.prototype || step === 'prototype');
-  if (inherited)
-    throw invalidArgument(`${subject} has the path ${show(path)}, which would reach a prototype by ${inherited}`);
+  if (steps.includes('__proto__'))
+    throw invalidArgument(`${subject} has the path ${show(path)}, which would reach a prototype by __proto__`);
   return steps;
 }
 
 /** Throws if a path that starts inside the value was written as a filter's is, and so misses a field that is there. */
 export function checkRoot(value: unknown, [first, second = '', ...rest]: readonly string[]): void {
   if (first !== 'value' || !isContainer(value) || Object.hasOwn(value, first) || !Object.hasOwn(value, second)) return;
-  throw invalidArgument(
-    `the path starts inside the value: write ${show([second, ...rest].join('.'))}, without "value."`,
-  );
+  throw invalidArgument(`the path starts inside the value: write ${show(pathOf([second, ...rest]))}, without "value."`);
 }
 
 export function isContainer(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
+}
+
+/** An object's own field or an array's item, and otherwise undefined. What is inherited is never data. */
+export function ownField(value: unknown, name: string): unknown {
+  if (!isContainer(value) || !Object.hasOwn(value, name)) return;
+  return name === 'length' && Array.isArray(value) ? undefined : value[name];
 }
 
 /** The parts of a JSON value that the paths name, in their places. A path applies to each item of an array. */

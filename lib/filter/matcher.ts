@@ -1,0 +1,128 @@
+// Turns a parsed filter into a test of JSON documents, with the meaning that MongoDB gives each operator.
+import { compileRegex, type Matcher } from '../index/regex.js';
+import { compareValues, kindOf } from './compare.js';
+import { type Filter, isOperatorTest, type Pattern, stepsOfKey } from './parse.js';
+import { isContainer } from './path.js';
+import { type Arrays, someAt, type ValueTest } from './reach.js';
+import { compileRegExp } from './regexp.js';
+
+/** Applies a test to what operators are about: the values at a path, or under `$elemMatch` one item. */
+type Subject = (test: ValueTest, arrays: Arrays) => ValueTest;
+
+const ONE_ITEM: Subject = (test) => test;
+
+export function compileMatcher(filter: Filter): ValueTest {
+  return allOf(Object.entries(filter).map(([key, operand]) => compileClause(key, operand)));
+}
+
+function compileClause(key: string, operand: unknown): ValueTest {
+  if (key === '$and') return allOf((operand as Filter[]).map(compileMatcher));
+  if (key === '$or') return anyOf((operand as Filter[]).map(compileMatcher));
+  if (key === '$nor') return not(anyOf((operand as Filter[]).map(compileMatcher)));
+  const steps = stepsOfKey(key);
+  return compileOperators(operand as Filter, (test, arrays) => someAt(steps, test, arrays));
+}
+
+/** Each operator looks at the subject afresh, so different items of an array may meet different operators. */
+function compileOperators({ $matches, $jsFlags, ...others }: Filter, subject: Subject): ValueTest {
+  const tests = Object.entries(others).map(([operator, operand]) => compileOperator(operator, operand, subject));
+  if ($matches !== undefined) tests.push(subject(matching({ $matches, $jsFlags } as Pattern), 'items too'));
+  return allOf(tests);
+}
+
+function compileOperator(operator: string, operand: unknown, subject: Subject): ValueTest {
+  const some = (test: ValueTest): ValueTest => subject(test, 'items too');
+  const someArray = (test: (items: unknown[]) => boolean): ValueTest =>
+    subject((value) => Array.isArray(value) && test(value), 'whole');
+  const compared = (accepts: (order: number) => boolean): ValueTest =>
+    some((value) => kindOf(value) === kindOf(operand) && accepts(compareValues(value, operand)));
+  switch (operator) {
+    case '$eq':
+      return some(equalTo(operand));
+    case '$ne':
+      return not(some(equalTo(operand)));
+    case '$gt':
+      return compared((order) => order > 0);
+    case '$gte':
+      return compared((order) => order >= 0);
+    case '$lt':
+      return compared((order) => order < 0);
+    case '$lte':
+      return compared((order) => order <= 0);
+    case '$in':
+      return some(among(operand as unknown[]));
+    case '$nin':
+      return not(some(among(operand as unknown[])));
+    case '$all': {
+      const tests = (operand as unknown[]).map((one) =>
+        isOperatorTest(one) ? compileOperators(one, subject) : some(equalTo(one)),
+      );
+      return tests.length > 0 ? allOf(tests) : (): boolean => false;
+    }
+    case '$exists': {
+      const exists = some((value) => value !== undefined);
+      return operand ? exists : not(exists);
+    }
+    case '$type':
+      return some(anyOf(([operand].flat() as string[]).map(ofType)));
+    case '$mod': {
+      const [divisor, remainder] = (operand as number[]).map(Math.trunc) as [number, number];
+      return some((value) => typeof value === 'number' && Math.trunc(value) % divisor === remainder);
+    }
+    case '$size':
+      return someArray((items) => items.length === operand);
+    case '$elemMatch': {
+      const test = compileItemTest(operand as Filter);
+      return someArray((items) => items.some(test));
+    }
+    case '$not':
+      return not(compileOperators(operand as Filter, subject));
+    default:
+      throw new Error(`a parsed filter has the unknown operator ${operator}`);
+  }
+}
+
+/** Operators test the item itself. Paths test an item that has fields, and an array's fields are its positions. */
+function compileItemTest(operand: Filter): ValueTest {
+  if (isOperatorTest(operand)) return compileOperators(operand, ONE_ITEM);
+  const matches = compileMatcher(operand);
+  return (item) => isContainer(item) && matches(item);
+}
+
+function equalTo(operand: unknown): ValueTest {
+  if (isContainer(operand)) return (value) => compareValues(value, operand) === 0;
+  return (value) => (value ?? null) === operand;
+}
+
+/** A long list of scalars costs each value one look. */
+function among(listed: readonly unknown[]): ValueTest {
+  const scalars = new Set(listed.filter((one) => !isContainer(one)));
+  const others = listed.filter(isContainer).map((one) => ('$matches' in one ? matching(one as Pattern) : equalTo(one)));
+  return anyOf([(value): boolean => scalars.has(value ?? null), ...others]);
+}
+
+function matching({ $matches, $jsFlags }: Pattern): ValueTest {
+  const test: Matcher =
+    $jsFlags === undefined ? compileRegex($matches) : compileRegExp($matches.replace(/^\(\?[ims]+\)/, ''), $jsFlags);
+  return (value) => typeof value === 'string' && test(value);
+}
+
+/** MongoDB's driver for Node stores a whole number that fits 32 bits as an int, and any other as a double. */
+function ofType(type: string): ValueTest {
+  if (type === 'int' || type === 'double')
+    return (value) => typeof value === 'number' && (value === (value | 0)) === (type === 'int');
+  const kind = type === 'boolean' ? 'bool' : type;
+  return (value) => value !== undefined && kindOf(value) === kind;
+}
+
+function allOf(tests: readonly ValueTest[]): ValueTest {
+  return tests.length === 1 ? tests[0]! : (value): boolean => tests.every((test) => test(value));
+}
+
+function anyOf(tests: readonly ValueTest[]): ValueTest {
+  return tests.length === 1 ? tests[0]! : (value): boolean => tests.some((test) => test(value));
+}
+
+function not(test: ValueTest): ValueTest {
+  return (value) => !test(value);
+}
