@@ -26,11 +26,16 @@ export function setOrFail<Target extends object>(target: Target, name: keyof Tar
   }
 }
 
+/** Whether `setOrFail` has left the field to throw. */
+export function hasFailed<Target extends object>(target: Target, name: keyof Target): boolean {
+  return !Object.prototype.propertyIsEnumerable.call(target, name);
+}
+
+/** A value that does not suit the handle's encoding throws only when it is read, so the other siblings can be used. */
 export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<unknown, Key> {
   const { contentType, lastModified } = sibling;
-  const value = decodeValue(scope.encoding, sibling.value);
   const presented = {
-    value,
+    value: undefined as unknown,
     indexes: {},
     meta: Object.fromEntries(sibling.meta),
     contentType,
@@ -39,6 +44,7 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
   };
   if (scope.isWire)
     Object.assign(presented, { [WIRE]: { stamp: sibling.stamp, attributes: sibling.attributes ?? [] } });
+  setOrFail(presented, 'value', () => decodeValue(scope.encoding, sibling.value));
   return setOrFail(presented, 'indexes', () => decodeEntries(sibling.entries, scope.binary));
 }
 
@@ -60,7 +66,11 @@ export function presentObject(scope: Scope, address: Address, object: StoredObje
   const context = encodeContext(scope.engine.control.clusterId, address.id, contextOfRead(object));
   const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };
   setOrFail(presented, 'key', () => scope.present(address.key));
-  if (siblings.length === 1) return setOrFail(presented, 'indexes', () => siblings[0]!.indexes);
+  if (siblings.length === 1) {
+    // An object's only value is what the caller asked for, so the call fails if it cannot be decoded.
+    presented.value = siblings[0]!.value;
+    return setOrFail(presented, 'indexes', () => siblings[0]!.indexes);
+  }
   setOrFail(presented, 'indexes', () => decodeEntries(entriesIn(object), scope.binary));
   return setOrFail(presented, 'value', () => conflict(address.key, siblings.length));
 }

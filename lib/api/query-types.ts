@@ -124,8 +124,13 @@ export interface RowMetadata<Text extends Key = string> {
   readonly indexes: StoredIndexes<Text>;
 }
 
-type Head<Path> = Path extends `${infer Name}.${string}` ? Name : Path;
-type Tails<Path, Name> = Path extends `${Name & string}.${infer Tail}` ? Tail : never;
+/** A path's first name, and then the rest if it has more. `\.` is a dot within a name. */
+type Split<Path extends string, Start extends string = ''> = Path extends `${infer Name}.${infer Tail}`
+  ? Name extends `${infer Part}\\`
+    ? Split<Tail, `${Start}${Part}.`>
+    : [`${Start}${Name}`, Tail]
+  : [`${Start}${Path}`];
+type Tails<Steps, Name> = Steps extends [Name, infer Tail extends string] ? Tail : never;
 
 /** The parts of `Value` that the dotted paths name. */
 export type Projected<Value, Path extends string> = unknown extends Value
@@ -136,9 +141,9 @@ export type Projected<Value, Path extends string> = unknown extends Value
       ? string extends Path
         ? { [Name in keyof Value]?: unknown }
         : {
-            [Name in keyof Value as Name & Head<Path>]: Name extends Path
+            [Name in keyof Value as Name & Split<Path>[0]]: [Name] extends Split<Path>
               ? Value[Name]
-              : Projected<Value[Name], Tails<Path, Name>>;
+              : Projected<Value[Name], Tails<Split<Path>, Name>>;
           }
       : undefined;
 

@@ -1,4 +1,4 @@
-import { project } from '../filter/path.js';
+import { checkRoot, pathOf, project } from '../filter/path.js';
 import { isCondition } from '../index/expression.js';
 import { isKeyField } from '../index/field.js';
 import { decodeEntries } from '../index/entries.js';
@@ -9,7 +9,7 @@ import { decodeValue } from '../object/value.js';
 import type { Harvest } from '../query/harvest.js';
 import type { Selection } from '../vnode/spec.js';
 import type { Key } from './object-types.js';
-import { conflict, presentSibling, setOrFail } from './present.js';
+import { conflict, hasFailed, presentSibling, setOrFail } from './present.js';
 import type { AnyQuery, RowMetadata } from './query-types.js';
 import type { Scope } from './scope.js';
 
@@ -31,20 +31,34 @@ export function rowPresenter(
 ): (row: Row) => AnyRow {
   const bare = barePresenter(scope, selection, 'index' in query);
   if (!query.values && !query.metadata) return bare;
-  const narrowed = (value: unknown): unknown => (paths ? project(value, paths) : value);
+  const narrow = paths && narrower(paths);
   return (row) => {
     const presented = bare(row);
     const object = harvest.takeObject(row)!;
     const { siblings } = object;
     if (query.metadata) presented.metadata = metadataOf(scope, object);
     if (!query.values) return presented;
-    if (siblings.length === 1)
-      return setOrFail(presented, 'value', () => narrowed(decodeValue(scope.encoding, siblings[0]!.value)));
-    presented.siblings = siblings.map((sibling) => {
-      const whole = presentSibling(scope, sibling);
-      return Object.assign(whole, { value: narrowed(whole.value) });
-    });
+    if (siblings.length === 1) {
+      setOrFail(presented, 'value', () => decodeValue(scope.encoding, siblings[0]!.value));
+      narrow?.(presented);
+      return presented;
+    }
+    const all = siblings.map((sibling) => presentSibling(scope, sibling));
+    if (narrow) all.forEach(narrow);
+    presented.siblings = all;
     return setOrFail(presented, 'value', () => conflict(keyOf(row), siblings.length));
+  };
+}
+
+/** Cuts a holder's value down to the paths. A value that could not be decoded is left to throw when it is read. */
+function narrower(paths: readonly string[][]): (holder: { value?: unknown }) => void {
+  // A caller who asks for both `value.title` and `title` has values of both shapes, and has made no mistake.
+  const asked = new Set(paths.map(pathOf));
+  const suspect = paths.filter(([first, ...rest]) => first === 'value' && !asked.has(pathOf(rest)));
+  return (holder) => {
+    if (hasFailed(holder, 'value')) return;
+    for (const steps of suspect) checkRoot(holder.value, steps);
+    holder.value = project(holder.value, paths);
   };
 }
 

@@ -1,6 +1,6 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument, show } from '../errors.js';
 import { parseFilter } from '../filter/parse.js';
-import { checkPath } from '../filter/path.js';
+import { checkPath, isPositional } from '../filter/path.js';
 import { CONDITION_OPTIONS, EVERY_KEY } from '../index/condition.js';
 import { isByKey, isCondition, OPERATORS, parseExpression } from '../index/expression.js';
 import { checkLimit } from '../limits.js';
@@ -81,5 +81,10 @@ export function parseProjection(scope: Scope, { values }: AnyQuery): string[][] 
   if (scope.encoding !== 'json')
     throw invalidArgument(`values takes paths only with encoding 'json', not '${scope.encoding}'`);
   checkLimit('conditionsMax', values.length, 'the number of paths in values');
-  return Array.from(values, (path) => checkPath(path, 'values'));
+  return Array.from(values, (path) => {
+    const steps = checkPath(path, 'values');
+    if (steps.some(isPositional))
+      throw invalidArgument(`values has the positional path ${show(path)}: a path applies to every item of an array`);
+    return steps;
+  });
 }

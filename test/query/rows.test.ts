@@ -127,3 +127,38 @@ test('without a single condition, a row has no term', async () => {
   ];
   for (const query of queries) expect((await bucket.query(query)).rows, JSON.stringify(query)).toEqual([{ key: 'k' }]);
 });
+
+test('a path in values that starts as a filter does is refused with a hint', async () => {
+  const bucket = await openBucket();
+  await bucket.put('bare', { title: 'A' });
+  await bucket.put('wrapped', { value: { title: 'B' } });
+  const valuesOf = async (keys, values) => (await bucket.query({ keys, values })).rows.map(({ value }) => value);
+  await failure(valuesOf(['bare'], ['value.title']), 'INVALID_ARGUMENT', /write "title", without "value."/);
+  expect(await valuesOf(['wrapped'], ['value.title'])).toEqual([{ value: { title: 'B' } }]);
+  expect(await valuesOf(['bare'], ['value.title', 'title'])).toEqual([{ title: 'A' }]);
+  await failure(valuesOf(['bare'], ['pets.$']), 'INVALID_ARGUMENT', /positional/);
+});
+
+test('an escaped dot reaches a field in a filter, an if, an update and values', async () => {
+  const bucket = await openBucket();
+  await bucket.put('k', { 'logo.svg': { size: 1, kind: 'image' }, logo: { svg: { size: 7 } } });
+  const path = 'logo\\.svg.size';
+  await bucket.update('k', { $inc: { [path]: 1 } }, { if: { [`value.${path}`]: 1 } });
+  const { rows } = await bucket.query({ filter: { [`value.${path}`]: 2 }, values: [path] });
+  expect(rows).toEqual([{ key: 'k', value: { 'logo.svg': { size: 2 } } }]);
+});
+
+test('a sibling that is not JSON fails only a read of its value', async () => {
+  const cluster = await openInMemory({ ringSize: 8, antiEntropy: false });
+  const [bucket, text] = [cluster.bucket('things'), cluster.bucket('things', { encoding: 'utf8' })];
+  await bucket.setProps({ allowMult: true });
+  await bucket.put('k', { a: 1 });
+  await text.put('k', 'not { JSON');
+  const rowOf = async (values) => (await bucket.query({ keys: ['k'], values })).rows[0];
+  for (const { siblings } of [await rowOf(true), await rowOf(['a']), await bucket.get('k')]) {
+    expect(siblings[0].value).toEqual({ a: 1 });
+    await failure((async () => siblings[1].value)(), 'ENCODING');
+  }
+  await text.put('alone', 'not { JSON');
+  await failure(bucket.get('alone'), 'ENCODING');
+});
