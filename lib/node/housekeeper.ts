@@ -1,3 +1,4 @@
+import type { ByteString } from '../bytes.js';
 import { beyond, type Span, startingWith } from '../index/span.js';
 import { liveAt } from '../object/expiry.js';
 import { bucketOf } from '../object/id.js';
@@ -32,6 +33,8 @@ export class Housekeeper {
   readonly #volume: Volume;
   readonly #writer: Writer;
   readonly #authority: Authority;
+  /** The partitions whose expired objects were passed over, because they were not whole. */
+  readonly #awaited = new Set<number>();
   #removed = 0;
   #tidying: Promise<unknown> = Promise.resolve();
 
@@ -94,16 +97,40 @@ export class Housekeeper {
     return rest;
   }
 
-  /** An expired object is as good as a tombstone, and goes on the same terms. */
+  /**
+   * An expired object is as good as a tombstone, and goes on the same terms. Those that must wait for their partition
+   * are not read again until one such partition is whole.
+   */
   async #reapExpired(): Promise<void> {
     const now = this.#authority.now();
-    const { store } = await this.#volume.forReading();
-    for (let span: Span | undefined = { gte: EXPIRIES, lt: expiryPrefix(now + 1) }; span; ) {
-      const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
-      const due = pairs.filter(([, value]) => this.#authority.isWhole(entryPartition(value)));
-      if (due.length > 0) await this.#authority.secureTime(now);
-      if (due.length > 0) await this.#writer.alone((open, batch) => this.#reapStep(open, batch, due, now), false);
-      span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
+    const { store, mirror } = await this.#volume.forReading();
+    const isAwaitedWhole = [...this.#awaited].some((partition) => this.#authority.isWhole(partition));
+    if (isAwaitedWhole) this.#awaited.clear();
+    const whole = { gte: isAwaitedWhole ? EXPIRIES : mirror.unreapedFrom, lt: expiryPrefix(now + 1) };
+    if (whole.gte >= whole.lt) return;
+    const revisit = (key: ByteString): void => {
+      if (key < mirror.unreapedFrom) mirror.unreapedFrom = key;
+    };
+    // It moves first, so that a write during the pass can move it back.
+    mirror.unreapedFrom = whole.lt;
+    try {
+      for (let span: Span | undefined = whole; span; ) {
+        const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
+        const due: (readonly [string, string])[] = [];
+        for (const pair of pairs) {
+          const partition = entryPartition(pair[1]);
+          if (this.#authority.isWhole(partition)) due.push(pair);
+          else this.#awaited.add(partition);
+        }
+        if (due.length > 0) {
+          await this.#authority.secureTime(now);
+          await this.#writer.alone((open, batch) => this.#reapStep(open, batch, due, now, revisit), false);
+        }
+        span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
+      }
+    } catch (error) {
+      revisit(whole.gte);
+      throw error;
     }
   }
 
@@ -112,13 +139,17 @@ export class Housekeeper {
     batch: Operation[],
     due: readonly (readonly [string, string])[],
     now: number,
+    revisit: (key: ByteString) => void,
   ): Promise<void> {
     for (const [key, value] of due) {
       const { vnode, id } = parseExpiryKey(key);
       const slot = { vnode, partition: entryPartition(value) };
       const [record] = await store.getMany([objectKey(slot, id)]);
+      const before = batch.length;
       if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
       else removeObject(batch, slot, id, record, this.#authority.watermark(bucketOf(id), slot.partition));
+      // Either the watermark has yet to pass it, or the key is not the one that the object gave.
+      if (!batch.slice(before).some((operation) => operation.key === key)) revisit(key);
     }
     this.#removed += batch.length;
   }

@@ -1,6 +1,5 @@
-import type { ByteString } from '../bytes.js';
 import type { Span } from '../index/span.js';
-import type { BucketId, ObjectId } from '../object/id.js';
+import type { ObjectId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { Version } from '../vnode/apply.js';
 import type { Audited } from '../vnode/audit.js';
@@ -8,6 +7,7 @@ import type { Digest } from '../vnode/digest.js';
 import type { Folded, FoldStep, Item } from '../vnode/fold.js';
 import type { Slot } from '../vnode/keys.js';
 import type { ScanChunk, ScanPart, ScanSpec } from '../vnode/spec.js';
+import type { BucketPage, BucketSearch } from '../vnode/survey.js';
 import type { Epoch } from './authority.js';
 
 /** Everything a node can be asked, with its answer. Each request is safe to repeat. */
@@ -31,7 +31,7 @@ export interface Protocol {
     reply: number;
   };
   scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };
-  buckets: { request: { prefix: ByteString }; reply: BucketId[] };
+  buckets: { request: BucketSearch; reply: BucketPage };
   /** Sees every write that the node accepted before this request. */
   fold: { request: { lane: number; step: FoldStep }; reply: Folded<Item> };
   count: { request: { lane: number; step: FoldStep }; reply: { count: number; rest: Span | undefined } };

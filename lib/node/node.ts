@@ -129,7 +129,7 @@ export class Node {
       case 'scan':
         return this.#scan(request);
       case 'buckets':
-        return this.#read((store) => bucketsIn(store, request.prefix));
+        return this.#read((store) => bucketsIn(store, request, (bucket) => this.#options.authority.laneOf(bucket)));
       case 'fold':
         return this.#readCaughtUp(request.step, (store) => fold(store, request.step, this.#inLane(request.lane)));
       case 'count':

@@ -45,7 +45,7 @@ export class Volume {
 
   async create(): Promise<void> {
     // An empty filter is right for an empty store.
-    const mirror = new Mirror(this.#authority.residentAllowance, new TermFilter(this.#authority.filterBytes()));
+    const mirror = this.#newMirror(new TermFilter(this.#authority.filterBytes()));
     this.#mounted = {
       store: await this.#disk.openStore(this.#node, true),
       journal: new Journal(this.#storeId),
@@ -90,6 +90,7 @@ export class Volume {
       throw error;
     });
     mirror.apply(batch);
+    this.changes.noteLanded();
     this.#spent = false;
     if (!sync && notes.length === 0) return;
     this.#reliedOn = journal.batches;
@@ -129,7 +130,7 @@ export class Volume {
       const journal = await Journal.recover(store, this.#storeId, this.#reliedOn);
       const filter = await loadFilter(store, journal.batches, this.#authority.filterBytes());
       this.#filterSavedAt = filter && journal.batches;
-      this.#mounted = { store, journal, mirror: new Mirror(this.#authority.residentAllowance, filter) };
+      this.#mounted = { store, journal, mirror: this.#newMirror(filter) };
     } catch (error) {
       await store.close();
       throw error;
@@ -147,6 +148,11 @@ export class Volume {
     this.#mounted = undefined;
     mounted?.mirror.evictAll();
     await mounted?.store.close();
+  }
+
+  /** Remembered ranges may take as much memory as the filter. */
+  #newMirror(filter: TermFilter | undefined): Mirror {
+    return new Mirror(this.#authority.residentAllowance, filter, this.#authority.filterBytes());
   }
 }
 

@@ -2,41 +2,60 @@ import type { ByteString } from '../bytes.js';
 import type { Call, Usable } from '../control/call.js';
 import type { Lane } from '../control/placement.js';
 import { type Attempt, reach, unanswerable } from '../control/reach.js';
-import { EVERY_KEY } from '../index/condition.js';
-import { type BucketId, splitBucketId, typePrefix } from '../object/id.js';
+import { RingdexError } from '../errors.js';
+import { type Span, startingWith } from '../index/span.js';
+import { bucketOf, splitBucketId, typePrefix } from '../object/id.js';
 import type { NodeName } from '../ring/ring.js';
-import { plainSelection } from '../vnode/spec.js';
-import { Harvest } from './harvest.js';
 import { type Assignment, hasKept, type Planner } from './planner.js';
-import { firstRows, openSource } from './source.js';
+
+/** The replicas that between them answer for every bucket of a type. */
+interface Cover {
+  /** For each node, its partitions by lane and then by vnode. */
+  readonly shares: ReadonlyMap<NodeName, Map<number, Map<number, readonly number[]>>>;
+  /** Whether what they have answered so far counts. */
+  readonly isSound: () => boolean;
+}
 
 /** The names of a type's buckets that hold an object, in byte order. */
 export async function listBuckets(call: Call, planner: Planner, type: ByteString): Promise<ByteString[]> {
-  const names: ByteString[] = [];
-  const { consistency } = call.control.settings;
-  const inquiry = {
-    call,
-    planner,
-    harvest: new Harvest(),
-    consistency,
-    offset: 0,
-    allowPartial: false,
-    now: call.control.now(),
-  };
-  // A node also reports the buckets of its stale copies, so each is checked with a query.
-  for (const bucket of await candidates(call, planner, type)) {
-    const source = openSource(inquiry, { selection: plainSelection(bucket, EVERY_KEY), isUnordered: true }, 'rows');
-    if ((await firstRows(inquiry, source, 1)).length > 0) names.push(splitBucketId(bucket).name);
+  const now = call.control.now();
+  const names = new Set<ByteString>();
+  const prefix = typePrefix(type);
+  let span = startingWith(prefix);
+  for (;;) {
+    const { shares, isSound } = await coverType(call, planner, type);
+    let unread = Array.from(shares.keys(), (node): readonly [NodeName, Span] => [node, span]);
+    for (;;) {
+      call.checkAborted();
+      if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster was closed during the query');
+      if (call.leftMs <= 0) throw call.timeout('the nodes did not list their buckets');
+      const replies = await Promise.all(
+        unread.map(([node, rest]) => {
+          const own = shares.get(node)!;
+          const vnodes = [...own.values()].flatMap((byVnode) => [...byVnode.keys()]);
+          return call.send(node, 'scan', vnodes, { op: 'buckets', span: rest, shares: own, now });
+        }),
+      );
+      if (!isSound() || !replies.every((reply) => reply.ok)) break;
+      const pages = replies.map(({ body }) => body);
+      for (const bucket of pages.flatMap(({ buckets }) => buckets)) names.add(splitBucketId(bucket).name);
+      await call.secureExpiry(Math.max(...pages.map(({ expiredAt }) => expiredAt)));
+      unread = unread.flatMap(([node], at) => (pages[at]!.rest ? [[node, pages[at]!.rest] as const] : []));
+      if (unread.length === 0) return [...names].sort();
+      // Another cover would take over from the start of the first bucket that some node has not finished.
+      const gte = bucketOf(unread.map(([, rest]) => rest.gte).sort()[0]!);
+      span = { gte, lt: span.lt };
+      call.noteProgress();
+    }
   }
-  return names.sort();
 }
 
-async function candidates(call: Call, planner: Planner, type: ByteString): Promise<Set<BucketId>> {
+async function coverType(call: Call, planner: Planner, type: ByteString): Promise<Cover> {
   const { catalog, epochs, settings } = call.control;
   const { consistency } = settings;
-  let plannedAt = 0;
+  let [plannedAt, moves] = [0, 0];
   const attempt = (usable: Usable, wary: boolean): Attempt<(readonly [Lane, Assignment])[]> => {
-    plannedAt = epochs.now;
+    [plannedAt, moves] = [epochs.now, catalog.moves];
     const covers = catalog.lanesOf(type).map((lane) => {
       const { plan, blocked } = planner.plan(
         call,
@@ -48,18 +67,15 @@ async function candidates(call: Call, planner: Planner, type: ByteString): Promi
     });
     return { plan: covers.flatMap((cover) => cover.plan), blocked: covers.flatMap((cover) => cover.blocked) };
   };
-  for (;;) {
-    const { plan, blocked } = await reach(call, { attempt, awaitsRecovery: consistency === 'current', reserveMs: 0 });
-    if (blocked.length > 0) throw unanswerable(call, blocked);
-    if (call.leftMs <= 0) throw call.timeout('the nodes did not list their buckets');
-    const byNode = new Map<NodeName, number[]>();
-    for (const [, { node, vnode }] of plan) byNode.set(node, [...(byNode.get(node) ?? []), vnode]);
-    const request = { op: 'buckets', prefix: typePrefix(type) } as const;
-    const replies = await Promise.all(Array.from(byNode, ([node, vnodes]) => call.send(node, 'scan', vnodes, request)));
-    const lanes = catalog.lanesOf(type);
-    const isSound =
-      lanes.every((lane) => plan.some(([planned]) => planned === lane)) &&
-      plan.every(([lane, assignment]) => hasKept(lane, assignment, plannedAt));
-    if (isSound && replies.every((reply) => reply.ok)) return new Set(replies.flatMap(({ body }) => body));
+  const { plan, blocked } = await reach(call, { attempt, awaitsRecovery: consistency === 'current', reserveMs: 0 });
+  if (blocked.length > 0) throw unanswerable(call, blocked);
+  const shares = new Map<NodeName, Map<number, Map<number, readonly number[]>>>();
+  for (const [{ id }, { node, vnode, partitions }] of plan) {
+    const byLane = shares.get(node) ?? new Map<number, Map<number, readonly number[]>>();
+    const byVnode = byLane.get(id) ?? new Map<number, readonly number[]>();
+    shares.set(node, byLane.set(id, byVnode.set(vnode, [...(byVnode.get(vnode) ?? []), ...partitions])));
   }
+  const isSound = (): boolean =>
+    catalog.moves === moves && plan.every(([lane, assignment]) => hasKept(lane, assignment, plannedAt));
+  return { shares, isSound };
 }

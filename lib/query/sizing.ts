@@ -43,7 +43,7 @@ export function firstProbe(where: Expression): number {
   return 'and' in where ? 16 : 256;
 }
 
-/** Ranges that are too large for the largest budget are not tried again. */
+/** Ranges that are too large for a node to remember are not tried again. */
 export function nextProbe(probeMax: number, hasProbed: boolean): number {
   return probeMax === PROBE_MAX && !hasProbed ? 0 : Math.min(PROBE_MAX, probeMax * 4);
 }

@@ -14,6 +14,11 @@ export class ChangeFeed {
     for (const seen of this.#watchers) seen.push(changes);
   }
 
+  /** Call once that batch is written, and the mirror has it. */
+  noteLanded(): void {
+    this.#latest = [];
+  }
+
   async during<Result>(read: () => Promise<Result>): Promise<[Result, Changed[]]> {
     // The latest batch may not have landed yet.
     const seen = [this.#latest];

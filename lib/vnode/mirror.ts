@@ -2,7 +2,8 @@ import { type ByteString, decodeShort } from '../bytes.js';
 import type { Row } from '../index/span.js';
 import type { Operation } from '../runtime/store.js';
 import { entryDetails } from './entry.js';
-import { ENTRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
+import { KeyRanges } from './key-ranges.js';
+import { ENTRIES, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 import { RowSet } from './row-set.js';
 import { hashOf, onVnode, type TermFilter } from './term-filter.js';
 
@@ -31,8 +32,9 @@ const ROW_BYTES = 16;
 const RETRY_BYTES_MIN = 1 << 16;
 
 /**
- * What a node knows of its store without reading it: a filter of the terms and keys that each vnode has, and the
- * rows of the resident indexes. It sees every batch, and dies with the open store, so it cannot fall behind the disk.
+ * What a node knows of its store without reading it: a filter of the terms and keys that each vnode has, the rows
+ * of the resident indexes, and the keys of the ranges that queries have read. It sees every batch, and dies with the
+ * open store, so it cannot fall behind the disk.
  */
 export class Mirror {
   readonly #allowance: Allowance;
@@ -44,8 +46,12 @@ export class Mirror {
   unfilteredReads = 0;
   /** By index prefix. */
   readonly residents = new Map<ByteString, Resident>();
+  readonly ranges: KeyRanges;
+  /** The reaper has looked at every expiry key before this one. */
+  unreapedFrom: ByteString = EXPIRIES;
 
-  constructor(allowance: Allowance, filter: TermFilter | undefined) {
+  constructor(allowance: Allowance, filter: TermFilter | undefined, rangeBytesMax: number) {
+    this.ranges = new KeyRanges(rangeBytesMax);
     this.#allowance = allowance;
     this.filter = filter;
   }
@@ -81,6 +87,10 @@ export class Mirror {
 
   /** Call once the batch is written. */
   apply(batch: readonly Operation[]): void {
+    this.ranges.apply(batch);
+    for (const { key, value } of batch) {
+      if (key[0] === EXPIRIES && value !== undefined && key < this.unreapedFrom) this.unreapedFrom = key;
+    }
     if (this.residents.size === 0) return;
     for (const { key, value } of batch) {
       if (key[0] !== ENTRIES) continue;
@@ -117,6 +127,7 @@ export class Mirror {
   }
 
   evictAll(): void {
+    this.ranges.clear();
     for (const prefix of this.residents.keys()) this.evict(prefix);
   }
 

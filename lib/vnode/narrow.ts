@@ -2,7 +2,7 @@
 // The order never depends on that choice, so each vnode, and each page, may choose afresh.
 import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { type Expression, isCondition } from '../index/expression.js';
-import { beyond, contains, keyOf, overlap, prefixed, type Row, type Span } from '../index/span.js';
+import { beyond, contains, overlap, prefixed, type Row, type Span } from '../index/span.js';
 import type { ChangeFeed } from './changes.js';
 import { ordered, type Reading } from './reading.js';
 import type { Candidates } from './spec.js';
@@ -11,6 +11,8 @@ import type { Candidates } from './spec.js';
 interface Window {
   readonly found: ReadonlyMap<Row, number>;
   readonly rest: Span | undefined;
+  /** Whether a key is known not to match, even one within `rest`. */
+  readonly excludes?: (row: Row) => boolean;
 }
 
 /** Testing this many objects costs less than reading another index. */
@@ -58,20 +60,32 @@ async function oneTerm(reading: Reading, condition: Condition, term: string): Pr
   return { found, rest: beyond(span, last.slice(term.length), reverse) };
 }
 
-/** A range's entries are in term order, so they help only if all of them can be read. */
+/**
+ * A range's entries are in term order, so they help only once all of them have been read. Each chunk reads some more,
+ * whichever page it is for, and none is read twice while the node remembers the range.
+ */
 async function wholeRange(reading: Reading, condition: Condition): Promise<Window | undefined> {
-  const { span, probeMax } = reading.part;
-  const spans = condition.place?.spans ?? [condition.span];
+  const { span, probeMax, countMax, partitions } = reading.part;
+  const { reverse } = reading.spec.selection;
   if (probeMax === 0) return;
-  const reads = await Promise.all(
-    spans.map(async (one) => reading.entries(condition, one, Math.ceil(probeMax / Math.sqrt(spans.length)))),
-  );
-  if (reads.some(({ rest }) => rest)) return;
-  reading.hasProbed = true;
-  const pairs = reads.flatMap(({ rows, partitions }) =>
-    rows.map((row, at) => [`\0${keyOf(row)}`, partitions[at]!] as const),
-  );
-  return { found: new Map(pairs.filter(([row]) => contains(span, row))), rest: undefined };
+  const range = reading.rangeOf(condition);
+  const wasComplete = range.isComplete;
+  if (!wasComplete && !range.isTooLarge) await reading.extend(range, condition, probeMax);
+  // One that is still being read is worth trying again too.
+  reading.hasProbed ||= !range.isTooLarge;
+  if (!range.isComplete) return;
+  const { rows, more } = range.first(span, reverse, wasComplete ? countMax : Math.max(countMax, probeMax));
+  if (wasComplete) reading.entriesRead += rows.length;
+  const pairs = rows.map((row) => [row, range.partitions.get(row)!] as const);
+  return {
+    found: new Map(pairs.filter(([, partition]) => partitions.includes(partition))),
+    rest: more ? beyond(span, rows.at(-1)!, reverse) : undefined,
+    excludes: (row) => !range.partitions.has(row),
+  };
+}
+
+function rulesOut({ found, rest, excludes }: Window, row: Row): boolean {
+  return rest && contains(rest, row) ? (excludes?.(row) ?? false) : !found.has(row);
 }
 
 /** The window that reaches furthest on the same budget belongs to the most selective part. The others prune it. */
@@ -83,11 +97,10 @@ async function narrowest(reading: Reading, parts: readonly Expression[]): Promis
     if (window) windows.push(window);
     if (window && !window.rest && window.found.size <= FEW) break;
   }
-  const [best, ...others] = windows.sort(byReach);
+  const [best] = windows.sort(byReach);
   if (!best) return;
-  const isRuledOut = (row: Row): boolean =>
-    others.some(({ found, rest }) => !found.has(row) && !(rest && contains(rest, row)));
-  return { found: new Map([...best.found].filter(([row]) => !isRuledOut(row))), rest: best.rest };
+  const excludes = (row: Row): boolean => windows.some((window) => rulesOut(window, row));
+  return { found: new Map([...best.found].filter(([row]) => !excludes(row))), rest: best.rest, excludes };
 }
 
 async function united(reading: Reading, parts: readonly Expression[]): Promise<Window | undefined> {
@@ -101,6 +114,7 @@ async function united(reading: Reading, parts: readonly Expression[]): Promise<W
   return {
     found: new Map(windows.flatMap(({ found }) => [...found].filter(([row]) => !(rest && contains(rest, row))))),
     rest,
+    excludes: (row) => windows.every((window) => rulesOut(window, row)),
   };
 }
 

@@ -7,6 +7,7 @@ import { decodeRecord, type StoredObject } from '../object/record.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { checked } from './apply.js';
 import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
+import type { KeyRange } from './key-ranges.js';
 import { indexPrefix, objectKey } from './keys.js';
 import type { Mirror } from './mirror.js';
 import type { Candidates, ScanPart, ScanSpec } from './spec.js';
@@ -33,13 +34,38 @@ export class Reading {
 
   /** The rows of the part's partitions among the next entries of an index, from one view of it. From memory, at once. */
   entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
+    return this.#gather(new Gathered(this, condition, false), condition, span, countMax);
+  }
+
+  /** What the node remembers of a condition's range on this vnode. */
+  rangeOf(condition: Condition): KeyRange {
+    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
+    return this.#mirror.ranges.open(index + encodeShort(this.part.vnode), condition);
+  }
+
+  /** Reads about `countMax` more entries into a range. */
+  async extend(range: KeyRange, condition: Condition, countMax: number): Promise<void> {
+    const before = this.entriesRead;
+    const countEach = Math.ceil(countMax / Math.sqrt(range.spans.length));
+    await Promise.all(
+      range.unread.map(async (span, at) => {
+        if (!span) return;
+        const read = await this.#gather(new Gathered(this, condition, true), condition, span, countEach);
+        for (const [index, row] of read.rows.entries()) range.add(row, read.partitions[index]!);
+        // Another query may have read this span meanwhile.
+        if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
+      }),
+    );
+    this.#mirror.ranges.noteRead(range, this.entriesRead - before);
+  }
+
+  #gather(gathered: Gathered, condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
     const { bucket, reverse } = this.spec.selection;
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);
     const prefix = index + encodeShort(vnode);
     if (condition.onlyTerm !== undefined && !this.#mirror.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
       return NO_CANDIDATES;
-    const gathered = new Gathered(this, condition);
     const resident = this.#mirror.rowsOf(index, vnode);
     if (resident) {
       let bytes = 0;
@@ -89,9 +115,12 @@ class Gathered implements Candidates {
   rest: Span | undefined;
   readonly #reading: Reading;
   readonly #test: ((row: Row) => boolean) | undefined;
+  readonly #isShared: boolean;
   #last: Row = '';
 
-  constructor(reading: Reading, condition: Condition) {
+  /** Rows that are shared with other queries include those of every partition, and those that have expired. */
+  constructor(reading: Reading, condition: Condition, isShared: boolean) {
+    this.#isShared = isShared;
     this.#reading = reading;
     // A region's cells say only that it may hold the point.
     this.#test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
@@ -101,8 +130,8 @@ class Gathered implements Candidates {
     const reading = this.#reading;
     reading.entriesRead += 1;
     this.#last = row;
-    if (!reading.part.partitions.includes(partition)) return;
-    if (hasExpired(expiresAt, reading.spec.now))
+    if (!this.#isShared && !reading.part.partitions.includes(partition)) return;
+    if (!this.#isShared && hasExpired(expiresAt, reading.spec.now))
       return void (reading.expiredAt = Math.max(reading.expiredAt, expiresAt));
     if (this.#test && !this.#test(row)) return;
     this.rows.push(row);

@@ -76,6 +76,6 @@ export interface ScanChunk {
   readonly objectsRead: number;
   /** The latest expiry among what was left out for having expired, or 0. */
   readonly expiredAt: number;
-  /** Whether some range was small enough to read whole. */
+  /** Whether some range has been read whole, or may yet be. */
   readonly hasProbed: boolean;
 }

@@ -1,8 +1,11 @@
 // Looks over a store's entries for what no single index can say.
 import { AFTER, type ByteString, encodeShort } from '../bytes.js';
+import { KEY_FIELD } from '../index/field.js';
 import { beyond, keyOf, type Span, startingWith } from '../index/span.js';
+import { hasExpired } from '../object/expiry.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
-import type { Store } from '../runtime/store.js';
+import { type Store, StoreError } from '../runtime/store.js';
+import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
 import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
 
 /** The distinct prefixes in a span, as `prefixOf` cuts them from keys, at the cost of one seek each. */
@@ -20,14 +23,56 @@ export async function* prefixesIn(
   }
 }
 
-/** The buckets that have an entry on any vnode of this store, among those whose id starts with `prefix`. */
-export async function bucketsIn(store: Store, prefix: ByteString): Promise<BucketId[]> {
+/** One step of a search for the buckets that hold a live object. */
+export interface BucketSearch {
+  /** Of bucket ids, each of which may be followed by the rest of an entry's key. */
+  readonly span: Span;
+  /** The partitions that this node answers for, by lane and then by vnode. Its other copies may be stale. */
+  readonly shares: ReadonlyMap<number, ReadonlyMap<number, readonly number[]>>;
+  readonly now: number;
+}
+
+export interface BucketPage {
+  readonly buckets: BucketId[];
+  readonly rest: Span | undefined;
+  /** The latest expiry among what was left out for having expired, or 0. */
+  readonly expiredAt: number;
+}
+
+/** One read covers many small buckets, and wastes little on a large one. */
+const SEARCH_BOUNDS = { countMax: 64, bytesMax: 1 << 16 };
+const SEARCH_READS_MAX = 32;
+
+export async function bucketsIn(
+  store: Store,
+  { span, shares, now }: BucketSearch,
+  laneOf: (bucket: BucketId) => number,
+): Promise<BucketPage> {
   const buckets: BucketId[] = [];
-  const cut = (key: ByteString): ByteString => ENTRIES + bucketOf(key.slice(ENTRIES.length));
-  for await (const found of prefixesIn(store, startingWith(ENTRIES + prefix), cut)) {
-    buckets.push(found.slice(ENTRIES.length));
+  let expiredAt = 0;
+  /** Judges an entry, and returns the next key that could tell anything more. */
+  const visit = (key: ByteString, value: string): ByteString => {
+    const { bucket, field, vnode, row } = parseEntryKey(key);
+    if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
+    const [keys, nextBucket] = [indexPrefix(bucket, KEY_FIELD.bytes), ENTRIES + bucket + AFTER];
+    if (field !== KEY_FIELD.bytes) return key < keys ? keys : nextBucket;
+    const partitions = shares.get(laneOf(bucket))?.get(vnode);
+    if (!partitions) return keys + encodeShort(vnode + 1);
+    if (!partitions.includes(entryPartition(value))) return `${key}\0`;
+    if (hasExpired(entryExpiry(value), now)) {
+      expiredAt = Math.max(expiredAt, entryExpiry(value));
+      return `${key}\0`;
+    }
+    buckets.push(bucket);
+    return nextBucket;
+  };
+  let gte = ENTRIES + span.gte;
+  for (let reads = 0; reads < SEARCH_READS_MAX; reads++) {
+    const { pairs, more } = await store.readText({ gte, lt: ENTRIES + span.lt }, SEARCH_BOUNDS);
+    for (const [key, value] of pairs) if (key >= gte) gte = visit(key, value);
+    if (!more) return { buckets, rest: undefined, expiredAt };
   }
-  return buckets;
+  return { buckets, rest: { gte: gte.slice(ENTRIES.length), lt: span.lt }, expiredAt };
 }
 
 /** The entries that a vnode really holds for an object, orphans too. It reads the vnode's share of the bucket. */
