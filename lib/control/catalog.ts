@@ -3,6 +3,7 @@ import { type ByteString, toText } from '../bytes.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import { type BucketId, splitBucketId, typePrefix } from '../object/id.js';
 import { ownerOf } from '../object/lookup.js';
+import { BucketTable } from './bucket-table.js';
 import type { BucketProps } from './options.js';
 import type { Lane, Placement } from './placement.js';
 import { checkProps, DEFAULT_PROPS } from './props.js';
@@ -24,13 +25,22 @@ const CACHED_MAX = 1024;
 export class Catalog {
   readonly #placement: Placement;
   readonly #types: Map<ByteString, TypeState>;
-  readonly #buckets: Map<BucketId, BucketState>;
+  readonly #buckets: BucketTable;
+  /** For each lane, how many types and buckets name it. */
+  readonly #users: Map<number, number>;
   readonly #cache = new Map<BucketId, BucketSettings>();
+  /** Goes up whenever a bucket may have moved to another lane. */
+  moves = 0;
 
-  constructor(state: ControlState, placement: Placement) {
+  /** With `base`, it is a draft of that catalog, and `state` is not read. It is good only until `base` next changes. */
+  constructor(state: ControlState, placement: Placement, base?: Catalog) {
     this.#placement = placement;
-    this.#types = new Map(state.types.map((type) => [type.name, type]));
-    this.#buckets = new Map(state.buckets.map((bucket) => [bucket.id, bucket]));
+    this.#types = new Map(base ? base.#types : []);
+    this.#buckets = new BucketTable(base ? base.#buckets : undefined);
+    this.#users = new Map(base ? base.#users : []);
+    if (base) return;
+    for (const type of state.types) this.#setType(type);
+    for (const bucket of state.buckets) this.#setBucket(bucket);
   }
 
   settings(bucket: BucketId): BucketSettings {
@@ -62,7 +72,7 @@ export class Catalog {
 
   /** The lanes that a type's buckets are in. */
   lanesOf(name: ByteString): Lane[] {
-    const ids = [this.type(name).lane, ...this.#bucketsOf(name).flatMap(({ lane }) => lane ?? [])];
+    const ids = [this.type(name).lane, ...this.#buckets.profilesOf(name).flatMap(({ lane }) => lane ?? [])];
     return [...new Set(ids)].map((id) => this.#lane(id));
   }
 
@@ -71,7 +81,7 @@ export class Catalog {
     checkProps(props, this.#placement.ringSize);
     const existing = this.#types.get(name);
     if (!existing) {
-      this.#types.set(name, { name, props, lane: this.#placement.laneFor(props.nVal).id });
+      this.#setType({ name, props, lane: this.#placement.laneFor(props.nVal).id });
     } else if (!isDeepStrictEqual(existing.props, { ...existing.props, ...given })) {
       const message = `bucket type ${show(toText(name))} exists with other props: change it with updateBucketType`;
       throw new RingdexError('CONFLICT', message);
@@ -83,15 +93,18 @@ export class Catalog {
       throw invalidArgument("the default bucket type cannot be changed: use a bucket's setProps");
     const type = this.type(name);
     const props = { ...type.props, ...given };
-    const buckets = this.#bucketsOf(name);
-    for (const own of [{}, ...buckets.map((bucket) => bucket.props)]) {
+    const profiles = this.#buckets.profilesOf(name);
+    for (const own of [{}, ...profiles.map((profile) => profile.props)]) {
       checkProps({ ...props, ...own }, this.#placement.ringSize);
     }
-    for (const bucket of buckets) {
-      if (bucket.lane === null && bucket.props.nVal === undefined) continue;
-      bucket.lane = this.#moved(bucket.lane ?? type.lane, bucket.props.nVal ?? props.nVal);
+    const standsApart = (own: Pick<BucketState, 'lane' | 'props'>): boolean =>
+      own.lane !== null || own.props.nVal !== undefined;
+    const apart =
+      props.nVal !== type.props.nVal && profiles.some(standsApart) ? this.#bucketsOf(name).filter(standsApart) : [];
+    this.#setType({ name, props, lane: this.#moved(type.lane, props.nVal) });
+    for (const bucket of apart) {
+      this.#setBucket({ ...bucket, lane: this.#moved(bucket.lane ?? type.lane, bucket.props.nVal ?? props.nVal) });
     }
-    this.#types.set(name, { name, props, lane: this.#moved(type.lane, props.nVal) });
     this.#tidy();
   }
 
@@ -102,27 +115,25 @@ export class Catalog {
     const own = given ? { ...bucket.props, ...given } : {};
     const props = { ...type.props, ...own };
     checkProps(props, this.#placement.ringSize);
-    bucket.props = own;
-    bucket.lane = this.#moved(bucket.lane ?? type.lane, props.nVal);
-    this.#buckets.set(id, bucket);
+    this.#setBucket({ ...bucket, props: own, lane: this.#moved(bucket.lane ?? type.lane, props.nVal) });
     this.#tidy();
   }
 
   residents(): [BucketId, IndexState][] {
     const isResident = ({ resident, state }: IndexState): boolean =>
       resident && (state === 'ready' || state === 'building');
-    return [...this.#buckets.values()].flatMap(({ id, indexes }) =>
-      indexes.filter(isResident).map((index): [BucketId, IndexState] => [id, index]),
-    );
+    return this.#buckets
+      .withResidents()
+      .flatMap(({ id, indexes }) => indexes.filter(isResident).map((index): [BucketId, IndexState] => [id, index]));
   }
 
-  /** Declares or changes an index, or without `index` forgets it. */
+  /** Declares or changes an index, or without `index` forgets it. A change in place is not saved without this call. */
   setIndex(id: BucketId, field: ByteString, index: IndexState | undefined): void {
     const { lane } = this.settings(id);
     const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
     const others = bucket.indexes.filter((other) => other.field !== field);
-    bucket.indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
-    this.#buckets.set(id, bucket);
+    const indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
+    this.#setBucket({ ...bucket, indexes });
     this.#tidy();
     this.#placement.awaitSave(lane);
   }
@@ -130,7 +141,7 @@ export class Catalog {
   /** Joins lanes that have become alike, so that changes of n_val leave nothing behind. */
   mergeLanes(): void {
     const kept = new Map<number, Lane>();
-    let merged = false;
+    const merged = new Map<number | null, number>();
     for (const lane of this.#placement.lanes.values()) {
       if (!lane.shards.every((shard) => shard.isWhole)) continue;
       const into = kept.get(lane.nVal);
@@ -138,42 +149,77 @@ export class Catalog {
         kept.set(lane.nVal, lane);
         continue;
       }
-      for (const user of [...this.#types.values(), ...this.#buckets.values()]) {
-        if (user.lane === lane.id) user.lane = into.id;
-      }
-      this.#placement.voidAnswers(into);
-      merged = true;
+      merged.set(lane.id, into.id);
     }
-    if (merged) this.#tidy();
+    if (merged.size === 0) return;
+    this.moves += 1;
+    for (const into of new Set(merged.values())) this.#placement.voidAnswers(this.#lane(into));
+    for (const type of this.#types.values()) this.#setType({ ...type, lane: merged.get(type.lane) ?? type.lane });
+    for (const bucket of this.#buckets.all()) {
+      const lane = merged.get(bucket.lane) ?? bucket.lane;
+      if (lane !== bucket.lane || lane === this.#typeOf(bucket).lane) this.#setBucket({ ...bucket, lane });
+    }
+    this.#tidy();
   }
 
-  snapshot(): Pick<ControlState, 'types' | 'buckets'> {
-    return { types: [...this.#types.values()], buckets: [...this.#buckets.values()] };
+  /** Without `withBuckets` it lists none, for a caller that has them from elsewhere. */
+  snapshot(withBuckets = true): Pick<ControlState, 'types' | 'buckets'> {
+    return { types: [...this.#types.values()], buckets: withBuckets ? this.#buckets.all() : [] };
+  }
+
+  /** The buckets in the form that `encodeState` takes. */
+  encodedBuckets(): Uint8Array[] {
+    return this.#buckets.encoded();
   }
 
   #lane(id: number): Lane {
     return this.#placement.lanes.get(id)!;
   }
 
+  #typeOf({ id }: BucketState): Readonly<TypeState> {
+    return this.type(splitBucketId(id).type);
+  }
+
   #bucketsOf(type: ByteString): BucketState[] {
-    return [...this.#buckets.values()].filter(({ id }) => id.startsWith(typePrefix(type)));
+    const prefix = typePrefix(type);
+    return this.#buckets.ids().flatMap((id) => (id.startsWith(prefix) ? this.#buckets.get(id)! : []));
   }
 
   /** The lane for what is now in lane `id`, if it is to have `nVal` replicas. */
   #moved(id: number, nVal: number): number {
     const lane = this.#lane(id);
-    return lane.nVal === nVal ? id : this.#placement.fork(lane, nVal).id;
+    if (lane.nVal === nVal) return id;
+    this.moves += 1;
+    return this.#placement.fork(lane, nVal).id;
   }
 
-  /** Drops the settings and lanes that say nothing any more. */
+  #setType(type: TypeState): void {
+    this.#countUser(this.#types.get(type.name)?.lane, -1);
+    this.#countUser(type.lane, 1);
+    this.#types.set(type.name, type);
+  }
+
+  /** Settings that say nothing any more are dropped. */
+  #setBucket(bucket: BucketState): void {
+    const lane = bucket.lane === this.#typeOf(bucket).lane ? null : bucket.lane;
+    this.#countUser(this.#buckets.get(bucket.id)?.lane, -1);
+    this.#countUser(lane, 1);
+    if (lane === null && Object.keys(bucket.props).length + bucket.indexes.length === 0)
+      this.#buckets.delete(bucket.id);
+    else this.#buckets.set({ ...bucket, lane });
+  }
+
+  #countUser(lane: number | null | undefined, change: number): void {
+    if (typeof lane === 'number') this.#users.set(lane, (this.#users.get(lane) ?? 0) + change);
+  }
+
+  /** Ends a change, by dropping the lanes that nothing is in. */
   #tidy(): void {
     this.#cache.clear();
-    for (const bucket of this.#buckets.values()) {
-      if (bucket.lane === this.type(splitBucketId(bucket.id).type).lane) bucket.lane = null;
-      if (bucket.lane === null && Object.keys(bucket.props).length + bucket.indexes.length === 0)
-        this.#buckets.delete(bucket.id);
+    for (const lane of this.#placement.lanes.values()) {
+      if (this.#users.get(lane.id)) continue;
+      this.#users.delete(lane.id);
+      this.#placement.dropLane(lane);
     }
-    const used = new Set([...this.#types.values(), ...this.#buckets.values()].map(({ lane }) => lane));
-    for (const lane of this.#placement.lanes.values()) if (!used.has(lane.id)) this.#placement.dropLane(lane);
   }
 }

@@ -123,7 +123,8 @@ export class Control implements Authority {
     this.residentAllowance = { freeBytes: settings.memoryBytes * RESIDENT_SHARE };
     this.saver = new Saver({
       live: (): Metadata => this.metadata,
-      draft: (): Metadata => Metadata.draftOf({ ...this.#stateOf(this.metadata), ...this.lineage.saved }),
+      draft: (): Metadata =>
+        Metadata.draftOf({ ...this.#stateOf(this.metadata, false), ...this.lineage.saved }, this.catalog),
       write: (metadata): Promise<void> => this.#write(metadata),
     });
     this.epochs = new Epochs(state.stampFloor, state.owners.length);
@@ -220,24 +221,25 @@ export class Control implements Authority {
   /** The metadata that a crash at this moment would leave, for a backup. The cluster itself never saves this version. */
   forkState(): ControlState {
     this.saver.touch();
-    return structuredClone({ ...this.#stateOf(this.metadata), ...this.lineage.next() });
+    return structuredClone({ ...this.#stateOf(this.metadata, true), ...this.lineage.next() });
   }
 
-  #stateOf(metadata: Metadata): Omit<ControlState, 'version' | 'openings'> {
+  #stateOf(metadata: Metadata, withBuckets: boolean): Omit<ControlState, 'version' | 'openings'> {
     return {
       clusterId: this.clusterId,
       clean: this.#closed && [...this.placement.ailing].every((shard) => shard.unsettledAt === 0),
       stampFloor: this.epochs.now + (this.#closed ? 0 : STAMPS_RESERVED),
-      ...metadata.snapshot(),
+      ...metadata.snapshot(withBuckets),
       ...this.time.snapshot(this.#closed),
     };
   }
 
   async #write(metadata: Metadata): Promise<void> {
     const versioned = this.lineage.next();
-    const state = { ...versioned, ...this.#stateOf(metadata) };
+    const state = { ...versioned, ...this.#stateOf(metadata, false) };
+    const bytes = encodeState(state, metadata.catalog.encodedBuckets());
     const hosts = this.metadataHosts.choose((node) => Boolean(metadata.members.get(node)?.storeId));
-    this.metadataHosts.failures = await this.runtime.disk.writeMetadata(encodeState(state), hosts);
+    this.metadataHosts.failures = await this.runtime.disk.writeMetadata(bytes, hosts);
     this.lineage.saved = versioned;
     this.time.noteSaved(state);
     this.#stampFloor = state.stampFloor;

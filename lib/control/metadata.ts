@@ -12,17 +12,17 @@ export class Metadata {
   readonly catalog: Catalog;
 
   /** It takes over the objects in `state`. */
-  constructor(state: ControlState, epochs: Epochs, revisions: Revisions) {
+  constructor(state: ControlState, epochs: Epochs, revisions: Revisions, base?: Catalog) {
     this.members = new Map(state.members.map((member) => [member.name, member]));
     this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
     this.placement = new Placement(state, epochs, revisions);
-    this.catalog = new Catalog(state, this.placement);
+    this.catalog = new Catalog(state, this.placement, base);
   }
 
-  /** A copy that can be changed with no effect on the cluster. */
-  static draftOf(state: ControlState): Metadata {
+  /** A copy that can be changed with no effect on the cluster. With `base`, its types and buckets are a draft of that catalog. */
+  static draftOf(state: ControlState, base?: Catalog): Metadata {
     const copy = JSON.parse(JSON.stringify(state)) as ControlState;
-    return new Metadata(copy, new Epochs(state.stampFloor, state.owners.length), { touch: () => 0 });
+    return new Metadata(copy, new Epochs(state.stampFloor, state.owners.length), { touch: () => 0 }, base);
   }
 
   /** Takes a member's store out of every holder set. The member gets a new one when it next starts. */
@@ -38,13 +38,15 @@ export class Metadata {
   }
 
   /** It shares objects with the live metadata, so encode or copy it before waiting. */
-  snapshot(): Pick<ControlState, 'ringVersion' | 'owners' | 'members' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
+  snapshot(
+    withBuckets = true,
+  ): Pick<ControlState, 'ringVersion' | 'owners' | 'members' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
     const { placement } = this;
     return {
       ringVersion: placement.ringVersion,
       owners: placement.owners,
       members: [...this.members.values()],
-      ...this.catalog.snapshot(),
+      ...this.catalog.snapshot(withBuckets),
       lanes: placement.snapshot(),
       jobs: [...this.jobs.values()],
     };

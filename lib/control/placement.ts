@@ -23,6 +23,8 @@ export class Placement {
   #owners: readonly NodeName[];
   #ringVersion: number;
   #lastLane = 0;
+  /** The forks that more buckets may join, each with the lane that it came from. */
+  readonly #openForks = new Map<number, Lane>();
   readonly lanes = new Map<number, Lane>();
   /** The shards that are not whole. */
   readonly ailing = new Set<Shard>();
@@ -81,6 +83,8 @@ export class Placement {
   review(shard: Shard): void {
     const lane = this.lanes.get(shard.lane);
     if (!lane) return;
+    // A fork does not learn of this, so it no longer describes the buckets that stayed.
+    for (const [fork, from] of this.#openForks) if (from === lane) this.closeFork(fork);
     shard.derive(primariesOf(this.#owners, shard.partition, lane.nVal), this.#epochs.take());
     if (shard.isWhole) this.ailing.delete(shard);
     else this.ailing.add(shard);
@@ -153,10 +157,31 @@ export class Placement {
     return existing ?? this.#addLane(id, nVal, (partition) => this.#whole(id, nVal, partition));
   }
 
-  /** A lane that starts with the copies of `from`, and heals towards another n_val. */
+  /**
+   * A lane that starts with the copies of `from`, and heals towards another n_val.
+   *
+   * An earlier fork serves again while it is open: no shard of `from` has changed since, and its own healing has not
+   * begun. Until then it lists every copy that `from` does, and writes can only have made its holder sets stricter.
+   */
   fork(from: Lane, nVal: number): Lane {
+    for (const [id, origin] of this.#openForks) {
+      const lane = this.lanes.get(id)!;
+      if (origin !== from || lane.nVal !== nVal) continue;
+      this.awaitSave(lane);
+      return lane;
+    }
     const id = this.#lastLane + 1;
+    this.#openForks.set(id, from);
     return this.#addLane(id, nVal, (partition) => from.shards[partition]!.fork(id));
+  }
+
+  isOpenFork(lane: number): boolean {
+    return this.#openForks.has(lane);
+  }
+
+  /** Call before healing any shard of a lane, since a bucket that joined later would miss that work. */
+  closeFork(lane: number): void {
+    this.#openForks.delete(lane);
   }
 
   /** Voids the answers under way, for a lane that takes in the buckets of another. */
@@ -171,6 +196,7 @@ export class Placement {
 
   dropLane(lane: Lane): void {
     this.lanes.delete(lane.id);
+    this.closeFork(lane.id);
     this.version += 1;
     for (const shard of lane.shards) {
       this.ailing.delete(shard);

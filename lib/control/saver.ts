@@ -3,7 +3,7 @@ import { messageOf, RingdexError } from '../errors.js';
 /** What is saved, and how. */
 export interface Saved<State> {
   live(): State;
-  /** A copy of the live state, which can be changed with no effect. */
+  /** A copy of the live state, which can be changed with no effect. It need be good only until the saver next waits. */
   draft(): State;
   /** It must encode the state before it first waits. */
   write(state: State): Promise<void>;

@@ -130,9 +130,16 @@ function checksumOf(format: number, body: string): number {
   return crc32(body, format - 1);
 }
 
-export function encodeState(state: ControlState): Uint8Array {
-  const body = `${JSON.stringify(state)}\n`;
-  return Buffer.from(`ringdex ${FORMAT_VERSION} ${checksumOf(FORMAT_VERSION, body)}\n${body}`);
+/** `buckets` stands in for the state's own: runs of them that are JSON already, without the brackets. */
+export function encodeState(state: ControlState, buckets?: readonly Uint8Array[]): Uint8Array {
+  const text = `${JSON.stringify(buckets ? { ...state, buckets: [] } : state)}\n`;
+  // Quotes within strings are escaped, and nothing before this field has another of its name.
+  const at = text.indexOf('"buckets":[') + '"buckets":['.length;
+  const comma = Buffer.from(',');
+  const runs = (buckets ?? []).flatMap((run) => [comma, run]).slice(1);
+  const [head, tail] = [text.slice(0, at), Buffer.from(text.slice(at))];
+  const checksum = [...runs, tail].reduce((sum, part) => crc32(part, sum), checksumOf(FORMAT_VERSION, head));
+  return Buffer.concat([Buffer.from(`ringdex ${FORMAT_VERSION} ${checksum}\n${head}`), ...runs, tail]);
 }
 
 const HEADER = /^ringdex (\d+) (\d+)\n/;

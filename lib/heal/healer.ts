@@ -14,6 +14,8 @@ import { Transfers } from './transfers.js';
 /** How many shards heal at once. Those that a request is waiting for get as many places again. */
 const TASKS_MAX = 4;
 const RETRY_DOUBLINGS_MAX = 6;
+/** A new lane waits this long to be healed, so that the buckets whose n_val changes next can share the work. */
+const GATHERING_MS = 250;
 
 /** Thrown within a long copy so that the shard's more pressing needs are looked at. */
 class Yield extends Error {}
@@ -28,6 +30,7 @@ export class Healer {
   readonly #tasks = new Map<Shard, Promise<void>>();
   readonly #retries = new Map<Shard, Timer>();
   readonly #setbacks = new WeakMap<Shard, number>();
+  readonly #hasGathered = new WeakSet<Shard>();
   #isScheduled = false;
   /** Goes up whenever data has moved. */
   progress = 0;
@@ -44,8 +47,13 @@ export class Healer {
     return this.#due.size + this.#tasks.size + this.#retries.size === 0;
   }
 
-  /** Looks at a shard soon. One that has had a setback waits out its pause, unless a request wants it. */
+  /** Looks at a shard soon. One that has had a setback, or whose lane is new, waits out its pause, unless a request wants it. */
   consider(shard: Shard): void {
+    const { placement, closing } = this.#control;
+    if (placement.isOpenFork(shard.lane) && !this.#hasGathered.has(shard) && !closing) {
+      this.#hasGathered.add(shard);
+      this.#postpone(shard, GATHERING_MS, true);
+    }
     if (this.#control.wanted.has(shard)) this.#endPause(shard);
     if (!shard.isWhole && !this.#retries.has(shard)) this.#due.add(shard);
     this.#schedule();
@@ -100,6 +108,7 @@ export class Healer {
     this.#control.wanted.delete(shard);
     const work = this.#nextWork(shard);
     if (!work) return;
+    this.#control.placement.closeFork(shard.lane);
     const task = work().then(
       () => {
         this.#setbacks.delete(shard);
@@ -151,14 +160,17 @@ export class Healer {
     this.lastSetback = error.message;
     const setbacks = this.#setbacks.get(shard) ?? 0;
     this.#setbacks.set(shard, setbacks + 1);
-    const { network, runtime } = this.#control;
-    const pauseMs = (network.attemptMs / 16) * 2 ** Math.min(setbacks, RETRY_DOUBLINGS_MAX);
+    const pauseMs = (this.#control.network.attemptMs / 16) * 2 ** Math.min(setbacks, RETRY_DOUBLINGS_MAX);
+    this.#postpone(shard, pauseMs, false);
+  }
+
+  #postpone(shard: Shard, pauseMs: number, keepsAlive: boolean): void {
     const retry = (): void => {
       this.#endPause(shard);
       this.consider(shard);
     };
     this.#due.delete(shard);
     this.#endPause(shard);
-    this.#retries.set(shard, runtime.clock.after(pauseMs, retry, false));
+    this.#retries.set(shard, this.#control.runtime.clock.after(pauseMs, retry, keepsAlive));
   }
 }
