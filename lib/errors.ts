@@ -18,7 +18,10 @@ export type ErrorCode =
   | 'IO_ERROR'
   | 'UNSUPPORTED';
 
-/** `'unknown'` means that some replica may have stored the write, so it may yet take effect. */
+/**
+ * `'not-applied'` means that the call changed nothing. `'unknown'` means that some replica may have stored the write,
+ * so it may yet take effect, or that a call of many writes has made some of them.
+ */
 export type WriteOutcome = 'not-applied' | 'unknown';
 
 export interface ErrorDetails {
@@ -41,6 +44,8 @@ export class RingdexError extends Error {
   declare holder?: string | Uint8Array;
   /** From `putMany` and jobs: the keys whose writes failed. A job lists up to 1,000. */
   declare failedKeys?: readonly (string | Uint8Array)[];
+  /** From `putMany`: those of `failedKeys` that may have been stored all the same. */
+  declare unknownKeys?: readonly (string | Uint8Array)[];
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });

@@ -10,8 +10,11 @@ export const limits = Object.freeze({
   valueBytesMax: 50 * MiB,
   /** Index entries in one write. */
   entriesMax: 10_000,
-  /** The terms of one write, with the key counted once for each, because each entry repeats it. */
-  entryBytesMax: 128 * MiB,
+  /**
+   * The terms of one write, with the key counted once for each, because each entry repeats it. On their way to three
+   * replicas, entries take some 25 times their size in memory.
+   */
+  entryBytesMax: 16 * MiB,
   siblingsMax: 100,
   /** An object's siblings together, with their meta and terms. */
   objectBytesMax: 256 * MiB,

@@ -148,15 +148,20 @@ function bulkError(failures: readonly Failure[], written: number): RingdexError 
   const known = cause instanceof RingdexError ? cause : undefined;
   const where = key === undefined ? '' : ` at key ${show(String(key))}`;
   const message = `putMany stopped${where}, with ${written} written: ${messageOf(cause)}`;
-  const isUnknown = failures.some(({ error }) => error instanceof RingdexError && error.outcome === 'unknown');
+  const unknown = failures.filter(({ error }) => error instanceof RingdexError && error.outcome === 'unknown');
   const error = new RingdexError(known?.code ?? 'ABORTED', message, {
     cause,
-    outcome: isUnknown ? 'unknown' : 'not-applied',
+    outcome: written > 0 || unknown.length > 0 ? 'unknown' : 'not-applied',
   });
   if (known?.partitions) error.partitions = known.partitions;
   if (known?.holder !== undefined) error.holder = known.holder;
   return Object.assign(error, {
     written,
-    failedKeys: failures.flatMap((failure) => (failure.key === undefined ? [] : [failure.key])),
+    failedKeys: keysOf(failures),
+    unknownKeys: keysOf(unknown),
   });
+}
+
+function keysOf(failures: readonly Failure[]): Key[] {
+  return failures.flatMap(({ key }) => (key === undefined ? [] : [key]));
 }

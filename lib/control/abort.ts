@@ -2,19 +2,41 @@ import { RingdexError } from '../errors.js';
 
 type Listener = () => void;
 
-const listeners = new WeakMap<AbortSignal, Set<Listener>>();
-
-/** Those to call when a signal aborts. Many calls may share a signal, so it gets one real listener for them all. */
-export function abortListeners(signal: AbortSignal): Set<Listener> {
-  const known = listeners.get(signal);
-  if (known) return known;
-  const created = new Set<Listener>();
-  const abort = (): void => {
-    for (const listener of created) listener();
+/**
+ * Many calls may share a signal, so it gets one real listener for them all. That one is removed whenever nobody is
+ * listening, because Node never collects a signal from `AbortSignal.any()` that has a listener.
+ */
+class AbortListeners {
+  readonly #signal: AbortSignal;
+  readonly #listeners = new Set<Listener>();
+  readonly #abort = (): void => {
+    for (const listener of this.#listeners) listener();
   };
-  signal.addEventListener('abort', abort, { once: true });
-  listeners.set(signal, created);
-  return created;
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  add(listener: Listener): this {
+    if (this.#listeners.size === 0) this.#signal.addEventListener('abort', this.#abort);
+    this.#listeners.add(listener);
+    return this;
+  }
+
+  delete(listener: Listener): void {
+    if (this.#listeners.delete(listener) && this.#listeners.size === 0) {
+      this.#signal.removeEventListener('abort', this.#abort);
+    }
+  }
+}
+
+const bySignal = new WeakMap<AbortSignal, AbortListeners>();
+
+/** Those to call when a signal aborts. Whoever adds one must delete it. */
+export function abortListeners(signal: AbortSignal): AbortListeners {
+  let listeners = bySignal.get(signal);
+  if (!listeners) bySignal.set(signal, (listeners = new AbortListeners(signal)));
+  return listeners;
 }
 
 export function abortError(signal: AbortSignal | undefined): RingdexError {

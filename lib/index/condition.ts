@@ -4,7 +4,7 @@ import { checkLimit } from '../limits.js';
 import { type Field, KEY_FIELD, parseField } from './field.js';
 import { PLACE_OPTIONS, type Place, parsePlace } from './place.js';
 import { compileRegex } from './regex.js';
-import { type Span, startingWith } from './span.js';
+import { overlap, type Span, startingWith } from './span.js';
 import { binaryTerm, encodeTerm } from './term.js';
 
 /** The rows of one index that a query wants. */
@@ -27,6 +27,9 @@ export const EVERY_KEY: Condition = {
   regex: undefined,
   onlyTerm: '',
 };
+
+/** A condition that no object meets. */
+export const NO_KEY: Condition = { ...EVERY_KEY, span: { gte: '\0', lt: '\0' } };
 
 export const CONDITION_OPTIONS = [
   'index',
@@ -80,9 +83,12 @@ function checkBounds(given: Given): string[] {
     }
   }
   const bounds = BOUNDS.filter((name) => given[name] !== undefined);
-  const [first, second, third] = bounds;
-  const isRange = first?.[0] === 'g' && second?.[0] === 'l' && third === undefined;
-  if (second !== undefined && !isRange) throw invalidArgument(`${bounds.join(' and ')} cannot be used together`);
+  const clash = [
+    given.eq === undefined ? [] : bounds,
+    bounds.filter((name) => name[0] === 'g'),
+    bounds.filter((name) => name[0] === 'l'),
+  ].find((names) => names.length > 1);
+  if (clash) throw invalidArgument(`${clash.join(' and ')} cannot be used together`);
   return bounds;
 }
 
@@ -91,14 +97,14 @@ function spanOf(field: Field, { eq, prefix, gt, gte, lt, lte }: Given): Span {
     field === KEY_FIELD ? keyBound(term) : encodeTerm(field.kind, term, field.name);
   const end = (term: unknown): ByteString => start(term) + (field === KEY_FIELD ? '\0' : '\x01');
   if (eq !== undefined) return { gte: start(eq), lt: end(eq) };
-  if (prefix !== undefined) {
-    if (field.kind === 'int') throw invalidArgument(`prefix needs a _bin index, and ${field.name} holds integers`);
-    return startingWith(start(prefix));
+  if (prefix !== undefined && field.kind === 'int') {
+    throw invalidArgument(`prefix needs a _bin index, and ${field.name} holds integers`);
   }
-  return {
+  const range = {
     gte: gt !== undefined ? end(gt) : gte !== undefined ? start(gte) : '',
     lt: lt !== undefined ? start(lt) : lte !== undefined ? end(lte) : AFTER,
   };
+  return prefix === undefined ? range : overlap(range, startingWith(start(prefix)));
 }
 
 function keyBound(term: unknown): ByteString {

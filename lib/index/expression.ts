@@ -1,7 +1,7 @@
 import { type ByteString, toText } from '../bytes.js';
 import { invalidArgument, show } from '../errors.js';
 import { checkLimit } from '../limits.js';
-import { CONDITION_OPTIONS, type Condition, parseCondition } from './condition.js';
+import { CONDITION_OPTIONS, type Condition, NO_KEY, parseCondition } from './condition.js';
 import type { Entry } from './entries.js';
 import { isKeyField } from './field.js';
 import { isInPlace } from './place.js';
@@ -9,7 +9,7 @@ import { compileRegex } from './regex.js';
 import { contains, keyOf, type Row, termOf } from './span.js';
 import { unescapeTerm } from './term.js';
 
-/** Which objects a query wants. It is plain data. */
+/** Which objects a query wants. It is plain data, and none of its lists is empty. */
 export type Expression =
   | Condition
   | { readonly and: readonly Expression[] }
@@ -32,8 +32,13 @@ export function parseExpression(given: Readonly<Record<string, unknown>>): Expre
     if (stray) throw invalidArgument(`${operator} and ${stray} cannot be used side by side: list both under and`);
     if (operator === 'not') return { not: parse(checkPart(part.not, operator), depth + 1) };
     const parts = part[operator];
-    if (!Array.isArray(parts) || parts.length === 0) {
-      throw invalidArgument(`${operator} must be an array of one or more conditions`);
+    // An empty `and` would match every object, which is seldom what a list that came out empty was meant to do.
+    if (!Array.isArray(parts) || (operator === 'and' && parts.length === 0)) {
+      throw invalidArgument(`${operator} must be an array of ${operator === 'and' ? 'one or more ' : ''}conditions`);
+    }
+    if (parts.length === 0) {
+      checkLimit('conditionsMax', ++conditions, 'the number of conditions');
+      return { or: [NO_KEY] };
     }
     const parsed = Array.from(parts, (one) => parse(checkPart(one, operator), depth + 1));
     return operator === 'and' ? { and: parsed } : { or: parsed };

@@ -1,8 +1,10 @@
 import { crc32 } from 'node:zlib';
-import { Packr } from 'msgpackr';
+import { isNativeAccelerationEnabled, Packr } from 'msgpackr';
 import { asBuffer, type ByteString } from '../bytes.js';
+import { unpackExactly } from './unpack.js';
 
 const CHECKSUM_BYTES = 4;
+const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 const packr = new Packr({ useRecords: false });
 
 /** MessagePack after a checksum of `label` and itself. LevelDB does not check what it reads from its tables. */
@@ -22,5 +24,7 @@ export function isIntact(label: ByteString, sealed: Uint8Array): boolean {
 
 /** Decodes intact bytes. Any bytes in the result share their memory. */
 export function unseal(sealed: Uint8Array): unknown {
-  return packr.unpack(sealed.subarray(CHECKSUM_BYTES));
+  const body = sealed.subarray(CHECKSUM_BYTES);
+  const mayLoseMark = !isNativeAccelerationEnabled && asBuffer(body).includes(BYTE_ORDER_MARK);
+  return mayLoseMark ? unpackExactly(asBuffer(body)) : packr.unpack(body);
 }

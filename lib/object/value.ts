@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { asBuffer } from '../bytes.js';
 import { messageOf, RingdexError, show } from '../errors.js';
+import { checkLimit, limits } from '../limits.js';
 
 export type Encoding = 'json' | 'utf8' | 'buffer';
 
@@ -37,17 +38,23 @@ export function decodeValue(encoding: Encoding, bytes: Uint8Array): unknown {
 }
 
 function toJson(value: unknown): string {
-  let text: string;
+  const survey = new Survey();
   let loss: Loss | undefined;
   try {
-    // Stringifying comes first because it refuses cycles.
-    text = JSON.stringify(value);
-    loss = findLoss(value);
+    loss = survey.findLoss(value);
+    if (!loss) return JSON.stringify(value);
   } catch (cause) {
-    throw new RingdexError('ENCODING', `the value cannot be stored as JSON: ${messageOf(cause)}`, { cause });
+    // A cycle ends the survey by passing the limit or by filling the stack, whichever comes first.
+    const { isInCycle } = survey;
+    if (cause instanceof RingdexError && !isInCycle) throw cause;
+    const problem = isInCycle ? 'it is a circular structure' : messageOf(cause);
+    throw new RingdexError('ENCODING', `the value cannot be stored as JSON: ${problem}`, { cause });
   }
-  if (loss) throw new RingdexError('ENCODING', `value${loss.path} is ${show(loss.found)}, which JSON would change`);
-  return text;
+  const problem =
+    typeof loss.found === 'bigint'
+      ? 'a BigInt, which JSON cannot hold'
+      : `${show(loss.found)}, which JSON would change`;
+  throw new RingdexError('ENCODING', `value${loss.path} is ${problem}`);
 }
 
 interface Loss {
@@ -55,23 +62,63 @@ interface Loss {
   readonly found: unknown;
 }
 
-/** The first part of `value` that would not read back as it is. An undefined property reads back as undefined. */
-function findLoss(value: unknown): Loss | undefined {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null || Number.isFinite(value)) return;
-  if (Array.isArray(value)) {
-    for (let at = 0; at < value.length; at++) {
-      const loss = findLoss(value[at]);
+/** A smaller part costs less to walk again than to remember. */
+const REMEMBERED_BYTES_MIN = 4096;
+
+/** Walks a value before it is encoded, since shared references can make a small value's JSON too large for the heap. */
+class Survey {
+  /** The JSON of what has been walked takes at least this many bytes. */
+  #bytes = 0;
+  #sizes: Map<unknown, number> | undefined;
+  readonly #ancestors: unknown[] = [];
+
+  get isInCycle(): boolean {
+    return new Set(this.#ancestors).size < this.#ancestors.length;
+  }
+
+  /** The first part of `value` that would not read back as it is. An undefined property reads back as undefined. */
+  findLoss(value: unknown): Loss | undefined {
+    if (typeof value === 'string') return this.#count(value.length + 2);
+    if (typeof value === 'boolean' || value === null) return this.#count(4);
+    if (Number.isFinite(value)) return this.#count(Number.isInteger(value) && (value as number) ** 2 < 1e4 ? 1 : 3);
+    const known = this.#sizes?.get(value);
+    if (known !== undefined) return this.#count(known);
+    const before = this.#bytes;
+    this.#ancestors.push(value);
+    const loss = Array.isArray(value) ? this.#inItems(value) : this.#inFields(value as Record<string, unknown>);
+    this.#ancestors.pop();
+    if (this.#bytes - before >= REMEMBERED_BYTES_MIN) (this.#sizes ??= new Map()).set(value, this.#bytes - before);
+    return loss;
+  }
+
+  #inItems(items: readonly unknown[]): Loss | undefined {
+    this.#count(1);
+    for (let at = 0; at < items.length; at++) {
+      this.#bytes += 1;
+      const loss = this.findLoss(items[at]);
       if (loss) return { path: `[${at}]${loss.path}`, found: loss.found };
     }
     return;
   }
-  const fields = value as Record<string, unknown>;
-  if (Object.prototype.toString.call(value) !== '[object Object]' || typeof fields.toJSON === 'function') {
-    return { path: '', found: value };
+
+  #inFields(fields: Record<string, unknown>): Loss | undefined {
+    if (Object.prototype.toString.call(fields) !== '[object Object]' || typeof fields.toJSON === 'function') {
+      return { path: '', found: fields };
+    }
+    this.#count(1);
+    for (const name of Object.keys(fields)) {
+      const field = fields[name];
+      if (field === undefined) continue;
+      this.#bytes += name.length + 4;
+      const loss = this.findLoss(field);
+      if (loss) return { path: `.${name}${loss.path}`, found: loss.found };
+    }
+    return;
   }
-  for (const name of Object.keys(fields)) {
-    const loss = fields[name] === undefined ? undefined : findLoss(fields[name]);
-    if (loss) return { path: `.${name}${loss.path}`, found: loss.found };
+
+  #count(bytes: number): undefined {
+    this.#bytes += bytes;
+    if (this.#bytes > limits.valueBytesMax) checkLimit('valueBytesMax', this.#bytes, 'the size of the value so far');
+    return undefined;
   }
-  return;
 }

@@ -31,7 +31,6 @@ describe('a write is refused', () => {
     [{ age_int: '41' }, /age_int/],
     [{ age_int: Number.NaN }, /age_int.*NaN/],
     [{ age_int: 2 ** 53 }, /age_int/],
-    [{ age_int: null }, /age_int.*null/],
     [{ age_int: [1, 'x'] }, /age_int/],
     [{ name_bin: 7 }, /name_bin/],
     [{ name_bin: [['a']] }, /name_bin/],

@@ -29,9 +29,14 @@ const SHAPES = [
 const rowOf = (kind) => (term, key) => `${encodeTerm(kind, term, 'f')}\0${key.toString('latin1')}`;
 
 test.each([
-  ['f_bin', bytes, [...SHAPES, ['prefix']], rowOf('bin')],
+  ['f_bin', bytes, [...SHAPES, ['prefix'], ['prefix', 'gt'], ['prefix', 'lte']], rowOf('bin')],
   ['f_int', integers, SHAPES, rowOf('int')],
-  ['$key', bytes, [...SHAPES, ['prefix']], (term) => `\0${term.toString('latin1')}`],
+  [
+    '$key',
+    bytes,
+    [...SHAPES, ['prefix'], ['prefix', 'gt'], ['prefix', 'lte']],
+    (term) => `\0${term.toString('latin1')}`,
+  ],
 ])('a span of %s holds the rows that a naive filter keeps', (index, terms, shapes, row) => {
   const someTerms = fc.array(terms, { minLength: 4, maxLength: 10 });
   check(

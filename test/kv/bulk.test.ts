@@ -30,7 +30,7 @@ test('each object of a group is decided on what is stored under its own key', as
   const { context } = await bucket.put(guarded, 1);
   const items = [item(taken, { ifAbsent: true }), item(fresh), item(old), item(guarded, { ifUnchanged: context })];
   const error = await failure(bucket.putMany(items), 'CONDITION_FAILED', /ifAbsent/);
-  expect(error).toMatchObject({ written: 3, failedKeys: [taken], outcome: 'not-applied' });
+  expect(error).toMatchObject({ written: 3, failedKeys: [taken], outcome: 'unknown', unknownKeys: [] });
   const found = await bucket.getMany([fresh, old, taken, guarded]);
   expect(found.map(({ value, generation }) => [value, generation])).toEqual([
     [fresh, 1],
@@ -78,7 +78,7 @@ test('without a current replica plain puts go on, and conditional ones are refus
     const lost = cluster.faults.drop({ kind: 'get' });
     const items = [item(guarded, { ifAbsent: true }), ...plain.map((key) => item(key))];
     const error = await bucket.putMany(items).catch((caught) => caught);
-    expect(error).toMatchObject({ written: 3, failedKeys: [guarded], outcome: 'not-applied' });
+    expect(error).toMatchObject({ written: 3, failedKeys: [guarded], outcome: 'unknown', unknownKeys: [] });
     lost.heal();
     await cluster.settle();
     expect(await tagged(bucket)).toEqual(plain);

@@ -1,0 +1,32 @@
+// Without its native addon, msgpackr reads long text with a TextDecoder, which drops a leading U+FEFF.
+// This reader is for the rare record that may hold one. It knows the forms that `seal` writes.
+
+/** Decodes MessagePack. Any bytes in the result share their memory with `bytes`. */
+export function unpackExactly(bytes: Buffer): unknown {
+  let at = 0;
+  const take = (length: number): Buffer => bytes.subarray(at, (at += length));
+  const unsigned = (width: number): number => take(width).readUIntBE(0, width);
+  const list = (length: number): unknown[] => Array.from({ length }, next);
+  const map = (length: number): unknown => Object.fromEntries(Array.from({ length }, () => list(2)));
+  function next(): unknown {
+    const head = unsigned(1);
+    if (head < 0x80) return head;
+    if (head < 0x90) return map(head - 0x80);
+    if (head < 0xa0) return list(head - 0x90);
+    if (head < 0xc0) return take(head - 0xa0).toString();
+    if (head >= 0xe0) return head - 0x100;
+    if (head === 0xc0) return null;
+    if (head === 0xc2 || head === 0xc3) return head === 0xc3;
+    if (head >= 0xc4 && head <= 0xc6) return take(unsigned(1 << (head - 0xc4)));
+    if (head === 0xcb) return take(8).readDoubleBE();
+    if (head >= 0xcc && head <= 0xce) return unsigned(1 << (head - 0xcc));
+    if (head >= 0xd0 && head <= 0xd2) return take(1 << (head - 0xd0)).readIntBE(0, 1 << (head - 0xd0));
+    // msgpackr writes undefined as an extension of type 0 that holds a zero.
+    if (head === 0xd4 && unsigned(2) === 0) return undefined;
+    if (head >= 0xd9 && head <= 0xdb) return take(unsigned(1 << (head - 0xd9))).toString();
+    if (head === 0xdc || head === 0xdd) return list(unsigned(2 << (head - 0xdc)));
+    if (head === 0xde || head === 0xdf) return map(unsigned(2 << (head - 0xde)));
+    throw new Error(`no record holds the MessagePack type 0x${head.toString(16)}`);
+  }
+  return next();
+}
