@@ -60,6 +60,39 @@ export function parseGeometry(given: unknown, subject: string): Geometry {
   throw refusal(subject, `takes a GeoJSON Point, Polygon or MultiPolygon, not ${show(type ?? given)}`);
 }
 
+/** Whether this is one of GeoJSON's ways to say that something has no place. */
+export function isNowhere(given: unknown): boolean {
+  type Loose = { type?: unknown; coordinates?: unknown; geometries?: unknown; geometry?: Loose | null };
+  const outer = (given ?? {}) as Loose;
+  const geometry = outer.type === 'Feature' ? outer.geometry : outer;
+  if (!geometry) return geometry === null;
+  const parts = geometry.type === 'GeometryCollection' ? geometry.geometries : geometry.coordinates;
+  return typeof geometry.type === 'string' && Array.isArray(parts) && parts.length === 0;
+}
+
+/** Refuses an edge of over 180 degrees of longitude, which maps draw across the antimeridian and a plane the long way. */
+export function checkEdges(region: Region, subject: string): void {
+  for (const closed of polygonsOf(region).flat()) {
+    const ring = closed.filter(
+      ([lng, lat], at) => at > 0 && (lng !== closed[at - 1]![0] || lat !== closed[at - 1]![1]),
+    );
+    for (const [at, from] of ring.entries()) {
+      const to = ring[(at + 1) % ring.length]!;
+      const degrees = Math.abs(to[0]! - from[0]!);
+      const isAtPole = Math.abs(from[1]!) === 90 && from[1] === to[1];
+      if (degrees <= 180 || isAtPole) continue;
+      // A box round the world turns along the antimeridian, where an outline that crosses it goes on.
+      const turns = ring.at(at - 1)![0] === from[0] || ring[(at + 2) % ring.length]![0] === to[0];
+      if (degrees === 360 && turns) continue;
+      throw refusal(
+        subject,
+        `has an edge from longitude ${from[0]} to ${to[0]}, which could cross the antimeridian or go the long way round: ` +
+          'to cross it, cut the shape at 180 into a MultiPolygon; to go the long way, add a position along the edge',
+      );
+    }
+  }
+}
+
 export function polygonsOf(region: Region): readonly Polygon['coordinates'][] {
   return region.type === 'Polygon' ? [region.coordinates] : region.coordinates;
 }

@@ -21,5 +21,6 @@ export type Region = Polygon | MultiPolygon;
 /** GeoJSON, as in RFC 7946. */
 export type Geometry = Point | Region;
 
-/** A geometry, or a GeoJSON Feature that stands for it. */
-export type GeoJson<Shape extends Geometry = Geometry> = Shape | { readonly type: 'Feature'; readonly geometry: Shape };
+/** A geometry, or a GeoJSON Feature that stands for it. As a term, a Feature whose geometry is null gives no entry. */
+export type GeoJson<Shape extends Geometry | null = Geometry | null> =
+  NonNullable<Shape> | { readonly type: 'Feature'; readonly geometry: Shape };

@@ -3,7 +3,7 @@
 import { AFTER } from '../bytes.js';
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from '../geo/cells.js';
-import { parseGeometry, parsePosition } from '../geo/geometry.js';
+import { checkEdges, isNowhere, parseGeometry, parsePosition } from '../geo/geometry.js';
 import { boxesOfCircle, holds, metersBetween } from '../geo/measure.js';
 import type { Geometry, Position, Region } from '../geo/types.js';
 import { type Span, startingWith } from './span.js';
@@ -23,19 +23,43 @@ export interface Place {
 
 export const PLACE_OPTIONS = ['within', 'near', 'meters', 'contains'] as const;
 
+// A stored region may have an edge that a new one is refused for, and its object must stay writable.
+/** The regions that were read from a store, with the terms that they were read from. */
+const readFrom = new WeakMap<object, EncodedTerm>();
+let replaced: readonly { readonly entries: readonly string[] }[] = [];
+
+/** Runs synchronous work that derives an object's entries anew. The regions that its siblings have pass as they are. */
+export function allowingStoredPlaces<Result>(siblings: typeof replaced, work: () => Result): Result {
+  const outer = replaced;
+  replaced = siblings;
+  try {
+    return work();
+  } finally {
+    replaced = outer;
+  }
+}
+
+function isStored(given: object, outline: EncodedTerm): boolean {
+  const ending = `\0${outline}`;
+  return readFrom.get(given) === outline || replaced.some(({ entries }) => entries.some((one) => one.endsWith(ending)));
+}
+
 export function encodePlace(given: unknown, subject: string): EncodedTerm[] {
+  if (isNowhere(given)) return [];
   const geometry = parseGeometry(given, subject);
   if (geometry.type === 'Point') return [`p${cellOf(geometry.coordinates)}${JSON.stringify(geometry.coordinates)}`];
-  return [
-    `g${JSON.stringify(geometry)}`,
-    ...coverBoxes(boxesOfRegion(geometry), REGION_LEVELS).map((cell) => `r${cell}`),
-  ];
+  const outline = `g${JSON.stringify(geometry)}`;
+  if (!isStored(given as object, outline)) checkEdges(geometry, subject);
+  return [outline, ...coverBoxes(boxesOfRegion(geometry), REGION_LEVELS).map((cell) => `r${cell}`)];
 }
 
 /** Undefined for a covering cell. */
 export function decodePlace(term: EncodedTerm): Geometry | undefined {
   if (term[0] === 'p') return { type: 'Point', coordinates: JSON.parse(term.slice(term.indexOf('['))) as Position };
-  return term[0] === 'g' ? (JSON.parse(term.slice(1)) as Geometry) : undefined;
+  if (term[0] !== 'g') return undefined;
+  const region = JSON.parse(term.slice(1)) as Region;
+  readFrom.set(region, term);
+  return region;
 }
 
 export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)[number], unknown>>>): Place {
@@ -57,6 +81,7 @@ export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)
       const region = parseGeometry(given.within, 'within');
       if (region.type === 'Point')
         throw new RingdexError('INVALID_INDEX', 'within takes a Polygon or a MultiPolygon: for a point use near');
+      checkEdges(region, 'within');
       return { test: { op: 'within', region }, spans: pointSpans(coverBoxes(boxesOfRegion(region))) };
     }
     case 'near and meters': {
@@ -94,8 +119,7 @@ function pointSpans(cells: readonly Cell[]): Span[] {
 export function isInPlace(test: PlaceTest, term: EncodedTerm): boolean {
   if (test.op === 'anywhere') return true;
   if (term[0] !== (test.op === 'contains' ? 'g' : 'p')) return false;
-  const geometry = decodePlace(term)!;
-  if (test.op === 'contains') return holds(geometry as Region, test.point);
-  const position = geometry.coordinates as Position;
+  if (test.op === 'contains') return holds(JSON.parse(term.slice(1)) as Region, test.point);
+  const position = decodePlace(term)!.coordinates as Position;
   return test.op === 'within' ? holds(test.region, position) : metersBetween(test.centre, position) <= test.meters;
 }

@@ -31,11 +31,9 @@ test.each([
   ['an open hole', multiPolygon(polygon(SQUARE, SQUARE.slice(1))), /open ring/],
   ['a short ring', polygon([SQUARE[0], SQUARE[1], SQUARE[0]]), /fewer than four positions/],
   ['an empty ring', polygon([]), /array of positions/],
-  ['a polygon without rings', polygon(), /array of rings/],
   ['a polygon nested too little', polygon(...SQUARE), /needs \[longitude, latitude\]/],
-  ['an empty multipolygon', multiPolygon(), /array of polygons/],
   ['a line', { type: 'LineString', coordinates: SQUARE }, /Point, Polygon or MultiPolygon, not .LineString/],
-  ['a feature without a geometry', { type: 'Feature', geometry: null }, /no geometry/],
+  ['a feature without a geometry', { type: 'Feature' }, /no geometry/],
   ['a bare position', [1, 2], /GeoJSON Point/],
   ['a name', 'Oslo', /GeoJSON Point/],
 ])('%s is refused in a write and in a query', async (_name, geometry, message) => {
@@ -63,7 +61,7 @@ test.each([
 test('a declared index refuses a value whose place is bad, and cannot be a lookup', async () => {
   const bucket = await openBucket();
   await failure(bucket.createIndex(index, { lookup: true }), 'INVALID_ARGUMENT', /cannot be a lookup/);
-  await (await bucket.createIndex(index, { path: 'at' })).done;
+  await bucket.createIndex(index, { path: 'at' });
   await failure(bucket.put('tokyo', { at: point([35.7, 139.7]) }), 'INVALID_INDEX', /look swapped/);
   await bucket.put('tokyo', { at: point([139.7, 35.7]) });
   expect((await bucket.query({ index, near: [139.7, 35.6], meters: 12_000 })).keys).toEqual(['tokyo']);
