@@ -13,6 +13,7 @@ export interface CopyFlags {
   readonly toType?: string;
   readonly concurrency: number;
   readonly timeoutMs: number;
+  readonly leaveBehind?: boolean;
 }
 
 interface Store {
@@ -24,7 +25,7 @@ interface Store {
 const isAddress = (place: string): boolean => place.includes('://');
 
 export async function runCopy(from: string, to: string, flags: CopyFlags): Promise<void> {
-  const { type, toType = type, concurrency, timeoutMs } = flags;
+  const { type, toType = type, timeoutMs } = flags;
   // Taken as a directory, it would receive the copy and look like success.
   const mistyped = [from, to].find((place) => !isAddress(place) && /^riak:|^[^/\\]+:\d+$/.test(place));
   if (mistyped)
@@ -40,8 +41,11 @@ export async function runCopy(from: string, to: string, flags: CopyFlags): Promi
     for (const name of flags.bucket) {
       const bucket = source.bucket(name, type);
       if (target.cluster) await prepareTarget(target.cluster, toType, name, bucket);
-      const { copied, unchanged } = await copyWithProgress(bucket, target.bucket(name, toType), concurrency);
-      process.stdout.write(`${name}: ${copied} copied, ${unchanged} unchanged\n`);
+      const { copied, unchanged, leftBehind } = await copyWithProgress(bucket, target.bucket(name, toType), flags);
+      const left = leftBehind
+        ? `; left behind the expiry of ${leftBehind.expiries} and the places of ${leftBehind.places}`
+        : '';
+      process.stdout.write(`${name}: ${copied} copied, ${unchanged} unchanged${left}\n`);
     }
   } finally {
     await Promise.all([source.close(), target?.close()]);
@@ -76,7 +80,11 @@ async function prepareTarget(
   if ((await bucket.query({ index: '$bucket', limit: 1 })).rows.length === 0) await bucket.setProps({ allowMult });
 }
 
-async function copyWithProgress(from: PortableBucket, to: PortableBucket, concurrency: number): Promise<CopyResult> {
+async function copyWithProgress(
+  from: PortableBucket,
+  to: PortableBucket,
+  { concurrency, leaveBehind }: CopyFlags,
+): Promise<CopyResult> {
   // The bar draws only on a terminal. There is no total, since counting would mean listing the bucket twice.
   const bar = new SingleBar({
     format: '{copied} copied, {unchanged} unchanged',
@@ -85,7 +93,7 @@ async function copyWithProgress(from: PortableBucket, to: PortableBucket, concur
   });
   bar.start(Infinity, 0, { copied: 0, unchanged: 0 });
   try {
-    return await copyBucket(from, to, { concurrency, onProgress: (progress) => bar.update(progress) });
+    return await copyBucket(from, to, { concurrency, leaveBehind, onProgress: (progress) => bar.update(progress) });
   } finally {
     bar.stop();
   }

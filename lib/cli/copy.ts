@@ -22,6 +22,7 @@ export function registerCopy(program: Command): void {
     .option('--to-type <NAME>', 'their type in the target (default: the same)')
     .option('--concurrency <N>', 'how many objects are under way at once', wholeNumber(1, 1024), 32)
     .option('--timeout-ms <N>', 'for each read and write', wholeNumber(1, 2 ** 31 - 1), 30_000)
+    .option('--leave-behind', 'copy objects without their expiry and places where those cannot pass, and count them')
     .addHelpText('after', EPILOGUE)
     .action(async (from: string, to: string, flags: CopyFlags) => {
       const { runCopy } = await import('./copy-run.js');

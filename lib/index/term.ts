@@ -24,6 +24,17 @@ export function encodeTerm(kind: TermKind, term: unknown, subject: string): Enco
   return encodeInteger(decimal);
 }
 
+/** Encodes a term that another store already holds, to which the limit on writes does not apply. */
+export function encodeHeldTerm(term: Uint8Array | bigint, subject: string): EncodedTerm {
+  if (term instanceof Uint8Array) return escapeTerm(fromBytes(term));
+  const decimal = String(term);
+  if (decimal.length < 10 ** LENGTH_DIGITS) return encodeInteger(decimal);
+  throw new RingdexError(
+    'ENCODING',
+    `${subject} has an integer of ${decimal.length} digits, which is too long to read`,
+  );
+}
+
 export function decodeTerm(kind: TermKind, encoded: EncodedTerm, binary: boolean): Term {
   if (kind === 'int') return decodeInteger(encoded);
   return toOutput(unescapeTerm(encoded), binary);

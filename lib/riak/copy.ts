@@ -2,15 +2,16 @@ import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
 import { type Started, writeAll } from '../api/write-all.js';
-import { type Checks, callable, checkOptions, integer, WAIT_CHECKS } from '../api/check.js';
+import { boolean, type Checks, callable, checkOptions, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
 import { WIRE, type WireBucket, type WirePutOptions } from '../api/wire.js';
-import { asBuffer, toOutput } from '../bytes.js';
+import { asBuffer, type ByteString, toOutput } from '../bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
-import { keyOf } from '../index/span.js';
+import { kindOf } from '../index/field.js';
 import { RemoteBucket } from './client/bucket.js';
-import { checkPortable } from './client/options.js';
-import { Scan } from './client/scan.js';
+import { getWithExtras, isRingdexServer, showsExtras } from './client/extras.js';
+import { listKeys } from './client/listing.js';
+import type { Remote } from './client/remote.js';
 import type { PortableBucket, PortablePutOptions, PortableRequestOptions, PortableSibling } from './client/types.js';
 import { preparePut } from './client/writes.js';
 
@@ -19,6 +20,8 @@ export interface CopyResult {
   readonly copied: number;
   /** Objects that the target already held just so. */
   readonly unchanged: number;
+  /** With `leaveBehind`: how many of all those objects lack their expiry in the target, and how many their places. */
+  readonly leftBehind?: { readonly expiries: number; readonly places: number };
 }
 
 /** `timeoutMs` is for each read and write. */
@@ -27,6 +30,8 @@ export interface CopyOptions extends PortableRequestOptions {
   readonly onProgress?: ((progress: CopyResult) => void) | undefined;
   /** How many objects may be under way at once. The default is 32. */
   readonly concurrency?: number | undefined;
+  /** Copies objects without their expiry and places where those cannot pass, as to Riak, instead of refusing. */
+  readonly leaveBehind?: boolean | undefined;
 }
 
 type AnyBucket = PortableBucket<unknown, Key>;
@@ -35,7 +40,9 @@ type AnySibling = PortableSibling<unknown, Key> & WirePutOptions & { readonly ex
 /** A put takes the time that is left, so a copy expires later than its source by as long as the put took to start. */
 const EXPIRY_SLACK_MS = 1000;
 
-const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WAIT_CHECKS };
+const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), leaveBehind: boolean, ...WAIT_CHECKS };
+
+const OPTION = 'pass leaveBehind (--leave-behind) to copy without expiry and places';
 
 /**
  * Makes each of the source's objects the same in the target: its siblings, with their values, entries, meta, content
@@ -50,22 +57,7 @@ export async function copyBucket<Value>(
   checkBucket(from, 'the source');
   checkBucket(to, 'the target');
   checkOptions('copyBucket', options, CHECKS);
-  const { onProgress, concurrency = 32, timeoutMs, signal } = options;
-  const request = { timeoutMs, signal };
-  const [source, target] = rawPair(from, to);
-  const totals = { copied: 0, unchanged: 0 };
-  const copy = async (key: Key): Promise<void> => {
-    const outcome = await copyObject(source, target, key, request);
-    if (outcome === undefined) return;
-    totals[outcome] += 1;
-    onProgress?.({ ...totals });
-  };
-  try {
-    await writeAll(keysOf(source, request), ({ key }): Started => ({ done: copy(key), bytes: 0 }), { concurrency });
-  } catch (error) {
-    throw stopped(error as RingdexError, totals);
-  }
-  return totals;
+  return new Copy(...rawPair(from, to), options).run();
 }
 
 function checkBucket(given: unknown, subject: string): void {
@@ -82,46 +74,140 @@ function rawPair(from: AnyBucket, to: AnyBucket): [AnyBucket, AnyBucket] {
   return source && target ? [source, target] : [from, to];
 }
 
-/** Riak's deleted keys may stay in, since each key is about to be read. */
-async function* keysOf(bucket: AnyBucket, request: PortableRequestOptions): AsyncGenerator<{ key: Key }> {
-  const query = { index: '$bucket', ...request };
-  const remote = RemoteBucket.remoteOf(bucket);
-  if (!remote) return yield* bucket.stream(query);
-  for (const scan = new Scan(remote, query); !scan.isDone; scan.deadline.renew()) {
-    const rows = await remote.pool.run(() => scan.nextWithDeleted(Infinity));
-    for (const row of rows) yield { key: toOutput(keyOf(row), remote.binary) };
+class Copy {
+  readonly #from: AnyBucket;
+  readonly #to: AnyBucket;
+  /** These are undefined for a side that is not reached through the client. */
+  readonly #source: Remote | undefined;
+  readonly #target: Remote | undefined;
+  readonly #options: CopyOptions;
+  readonly #request: PortableRequestOptions;
+  readonly #totals = { copied: 0, unchanged: 0 };
+  readonly #leftBehind = { expiries: 0, places: 0 };
+  #asksForExtras = false;
+  #hasWritten = false;
+
+  constructor(from: AnyBucket, to: AnyBucket, options: CopyOptions) {
+    [this.#from, this.#to] = [from, to];
+    [this.#source, this.#target] = [RemoteBucket.remoteOf(from), RemoteBucket.remoteOf(to)];
+    this.#options = options;
+    this.#request = { timeoutMs: options.timeoutMs, signal: options.signal };
+  }
+
+  async run(): Promise<CopyResult> {
+    try {
+      await this.#meetSource();
+      // What came from Riak fits Riak. Any other source is read once beforehand, so that a refusal leaves no half copy.
+      if (this.#target && (!this.#source || this.#asksForExtras)) {
+        await this.#forEachKey(async (key) => this.#checkFits(key, this.#portable(await this.#read(key))));
+      }
+      await this.#forEachKey((key) => this.#copy(key));
+    } catch (error) {
+      throw stopped(error as RingdexError, this.#totals, this.#hasWritten);
+    }
+    return this.#result;
+  }
+
+  get #result(): CopyResult {
+    return { ...this.#totals, ...(this.#options.leaveBehind && { leftBehind: { ...this.#leftBehind } }) };
+  }
+
+  /** A ringdex server holds expiry and places that Riak's messages do not show. */
+  async #meetSource(): Promise<void> {
+    if (!this.#source || !(await isRingdexServer(this.#source, this.#request))) return;
+    this.#asksForExtras = await showsExtras(this.#source, this.#request);
+    if (this.#asksForExtras || this.#options.leaveBehind) return;
+    const problem = 'the source is a ringdex server too old to show expiry and places';
+    throw new RingdexError('UNSUPPORTED', `${problem}: upgrade it, copy from its directory, or ${OPTION}`);
+  }
+
+  async #forEachKey(work: (key: Key) => Promise<void>): Promise<void> {
+    // Two copies at once of a key that was listed twice would each add their siblings.
+    const underWay = new Set<ByteString>();
+    const start = ({ key }: { key: Key }): Started => {
+      const id = parseKey(key);
+      if (underWay.has(id)) return { done: Promise.resolve(), bytes: 0 };
+      underWay.add(id);
+      return { done: work(key).finally(() => underWay.delete(id)), bytes: 0 };
+    };
+    await writeAll(this.#keys(), start, { concurrency: this.#options.concurrency ?? 32 });
+  }
+
+  /** Riak's deleted keys may stay in, since each key is about to be read. */
+  async *#keys(): AsyncGenerator<{ key: Key }> {
+    const source = this.#source;
+    if (!source) return yield* this.#from.stream({ index: '$bucket', ...this.#request });
+    for await (const key of listKeys(source, this.#request)) yield { key: toOutput(key, source.binary) };
+  }
+
+  /** There are none if the object has gone since it was listed. */
+  async #read(key: Key): Promise<AnySibling[]> {
+    const siblings = this.#asksForExtras
+      ? await getWithExtras(this.#source!, key, this.#request)
+      : (await this.#from.get(key, this.#request))?.siblings;
+    const now = Date.now();
+    return ((siblings ?? []) as AnySibling[]).filter(({ expiresAt }) => !expiresAt || expiresAt > now);
+  }
+
+  /** The siblings as the target is to hold them. */
+  #portable(siblings: AnySibling[]): AnySibling[] {
+    if (!this.#target) return siblings;
+    const places = [...new Set(siblings.flatMap(placeIndexesOf))];
+    if (places.length === 0 && !siblings.some(expires)) return siblings;
+    if (this.#options.leaveBehind) return siblings.map(withoutExtras);
+    const problem = places.length > 0 ? `it has places in ${places.join(', ')}` : 'it expires';
+    throw new RingdexError('UNSUPPORTED', `${problem}, which Riak cannot store: ${OPTION}`);
+  }
+
+  async #checkFits(key: Key, siblings: readonly AnySibling[]): Promise<void> {
+    const target = this.#target;
+    if (target) for (const one of siblings) preparePut(target, key, one.value, optionsOf(one, this.#to));
+    if (siblings.length > 1 && !(await keepsSiblings(this.#to, this.#request))) {
+      throw new RingdexError('UNSUPPORTED', `it has ${siblings.length} siblings, and the target's allowMult is false`);
+    }
+  }
+
+  async #copy(key: Key): Promise<void> {
+    const [read, held] = await Promise.all([this.#read(key), this.#to.get(key, this.#request)]);
+    if (read.length === 0) return;
+    const siblings = this.#portable(read);
+    const isChanged = !(held && areSame(siblings, held.siblings)) && (await this.#write(key, siblings, held));
+    this.#totals[isChanged ? 'copied' : 'unchanged'] += 1;
+    if (siblings !== read) {
+      this.#leftBehind.expiries += Number(read.some(expires));
+      this.#leftBehind.places += Number(read.flatMap(placeIndexesOf).length > 0);
+    }
+    const { onProgress } = this.#options;
+    onProgress?.(this.#result);
+  }
+
+  /** Resolves to whether the object changed. Whatever is refused is refused before any of it is written. */
+  async #write(key: Key, siblings: AnySibling[], held: Awaited<ReturnType<AnyBucket['get']>>): Promise<boolean> {
+    const [to, request] = [this.#to, this.#request];
+    await this.#checkFits(key, siblings);
+    // The first replaces all that the target held, and the others, with no context, stand beside it.
+    for (const [at, sibling] of siblings.entries()) {
+      const context = at === 0 ? held?.context : undefined;
+      await to.put(key, sibling.value, { ...optionsOf(sibling, to), ...request, context });
+      this.#hasWritten = true;
+    }
+    if (!held || !areSame(siblings.map(withoutIndexes), held.siblings.map(withoutIndexes))) return true;
+    // Only a write tells whether the entries that differed are those that the target derives for itself.
+    return !areSame(held.siblings, (await to.get(key, request))?.siblings ?? []);
   }
 }
 
-/** Undefined if the object has gone since it was listed. Whatever is refused is refused before any write. */
-async function copyObject(
-  from: AnyBucket,
-  to: AnyBucket,
-  key: Key,
-  request: PortableRequestOptions,
-): Promise<keyof CopyResult | undefined> {
-  const [source, target] = await Promise.all([from.get(key, request), to.get(key, request)]);
-  const now = Date.now();
-  const siblings = ((source?.siblings ?? []) as AnySibling[]).filter(({ expiresAt }) => !expiresAt || expiresAt > now);
-  if (siblings.length === 0) return undefined;
-  if (target && areSame(siblings, target.siblings)) return 'unchanged';
-  const remote = RemoteBucket.remoteOf(to);
-  for (const sibling of remote ? siblings : []) {
-    const options = optionsOf(sibling, to);
-    checkPortable('put', options);
-    preparePut(remote!, key, sibling.value, options);
-  }
-  if (siblings.length > 1 && !(await keepsSiblings(to, request))) {
-    throw new RingdexError('UNSUPPORTED', `it has ${siblings.length} siblings, and the target's allowMult is false`);
-  }
-  // The first replaces all that the target held, and the others, with no context, stand beside it.
-  for (const [at, sibling] of siblings.entries()) {
-    const context = at === 0 ? target?.context : undefined;
-    await to.put(key, sibling.value, { ...optionsOf(sibling, to), ...request, context });
-  }
-  if (!target || !areSame(siblings.map(withoutIndexes), target.siblings.map(withoutIndexes))) return 'copied';
-  // Only a write tells whether the entries that differed are those that the target derives for itself.
-  return areSame(target.siblings, (await to.get(key, request))?.siblings ?? []) ? 'unchanged' : 'copied';
+function expires({ expiresAt }: AnySibling): boolean {
+  return Boolean(expiresAt);
+}
+
+function placeIndexesOf({ indexes }: AnySibling): string[] {
+  return Object.keys(indexes).filter((name) => kindOf(name) === 'geo');
+}
+
+function withoutExtras(sibling: AnySibling): AnySibling {
+  const indexes = Object.fromEntries(Object.entries(sibling.indexes).filter(([name]) => kindOf(name) !== 'geo'));
+  return { ...withoutIndexes(sibling), indexes: indexes as AnySibling['indexes'], expiresAt: undefined };
 }
 
 function withoutIndexes(sibling: AnySibling): AnySibling {
@@ -167,10 +253,12 @@ function bySoonest(one: Essence, other: Essence): number {
 /** Terms are compared as bytes, since only one of the handles may be binary. */
 function essenceOf(sibling: AnySibling): Essence {
   const { value, meta, contentType, expiresAt } = sibling;
-  const indexes = Object.entries(sibling.indexes as Record<string, unknown>).map(([name, terms]) => [
-    name,
-    [terms].flat().map((term) => (typeof term === 'string' ? Buffer.from(term) : term)),
-  ]);
+  const indexes = Object.fromEntries(
+    Object.entries(sibling.indexes as Record<string, unknown>).map(([name, terms]) => [
+      name,
+      [terms].flat().map((term) => (typeof term === 'string' ? Buffer.from(term) : term)),
+    ]),
+  );
   return { expiresAt: expiresAt ?? 0, rest: [value, meta, contentType, indexes, sibling[WIRE]?.attributes ?? []] };
 }
 
@@ -186,10 +274,12 @@ function readable(key: Key): Key {
   return typeof key !== 'string' && isUtf8(key) ? asBuffer(key).toString() : key;
 }
 
-function stopped(error: RingdexError, { copied }: CopyResult): RingdexError {
-  const { code, cause, outcome } = error;
+function stopped(error: RingdexError, { copied }: CopyResult, hasWritten: boolean): RingdexError {
+  // An error without `failedKeys` came before the first key, and is its own cause.
+  const cause = error.failedKeys ? error.cause : error;
+  const outcome = hasWritten || error.unknownKeys?.length ? 'unknown' : 'not-applied';
   const failedKeys = (error.failedKeys ?? []).map(readable);
   const where = failedKeys.length === 0 ? '' : ` at key ${show(String(failedKeys[0]))}`;
   const message = `the copy stopped${where}, with ${copied} copied: ${messageOf(cause)}`;
-  return Object.assign(new RingdexError(code, message, { cause, outcome }), { written: copied, failedKeys });
+  return Object.assign(new RingdexError(error.code, message, { cause, outcome }), { written: copied, failedKeys });
 }

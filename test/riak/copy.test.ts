@@ -132,7 +132,7 @@ test('an aborted copy says how far it got, and the next run finishes it', async 
 });
 
 test.each([
-  ['an expiry', { expiresAt: Date.now() + 1e7 }, 'plain', /ttlMs/],
+  ['an expiry', { expiresAt: Date.now() + 1e7 }, 'plain', /it expires/],
   ['a place', { indexes: { at_geo: [{ type: 'Point', coordinates: [0, 0] }] } }, 'plain', /at_geo/],
   ['a term that Riak would misplace', { indexes: { n_int: [-(10n ** 30n)] } }, 'plain', /n_int/],
   ['siblings without allowMult', {}, 'default', /allowMult/],
@@ -153,6 +153,7 @@ test('an embedded target is given the time left and the places, and nothing that
 test("Riak's deleted keys are passed over, and a content encoding is kept", async () => {
   const content = { value: bytes('zip'), contentType: bytes('text/plain'), contentEncoding: bytes('x-test') };
   const source = await mockRiak(({ name, key }) => {
+    if (name === 'ServerInfo') return encodeFrame('ServerInfoReply', { node: bytes('riak@127.0.0.1') });
     if (name === 'Index') return recorded('Index', { key: 'Oban', stream: true });
     return key === 'ada' ? recorded('Get', { key: 'nobody' }) : encodeFrame('GetReply', { content: [content] });
   });

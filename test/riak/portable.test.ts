@@ -99,7 +99,7 @@ describe.each(stores)('$name', ({ open }) => {
     expect(await all(numbers.stream({ index: 'n_int', gt: 5, limit: 1001 }))).toHaveLength(1001);
     const bad = [items[0], { key: 'bad', value: 0.5 }, items[1]];
     const error = await failure(numbers.putMany(bad, { concurrency: 1 }), 'INVALID_INDEX');
-    expect(error).toMatchObject({ written: 1, failedKeys: ['bad'], outcome: 'not-applied' });
+    expect(error).toMatchObject({ written: 1, failedKeys: ['bad'], outcome: 'unknown', unknownKeys: [] });
   });
 
   const byteTerms = fc.array(fc.constantFrom(0, 1, 97, 255), { maxLength: 2 }).map((list) => Buffer.from(list));
@@ -116,8 +116,18 @@ describe.each(stores)('$name', ({ open }) => {
   const SHAPES = [[], ['eq'], ['gt'], ['gte'], ['lt'], ['lte'], ['gt', 'lt'], ['gte', 'lte'], ['gt', 'lte']];
 
   test.each([
-    { index: 'x_bin', terms: byteTerms, bounds: byteTerms, shapes: [...SHAPES, ['prefix']] },
-    { index: '$key', terms: byteTerms, bounds: byteTerms, shapes: [...SHAPES, ['prefix']] },
+    {
+      index: 'x_bin',
+      terms: byteTerms,
+      bounds: byteTerms,
+      shapes: [...SHAPES, ['prefix'], ['prefix', 'gt'], ['prefix', 'lt']],
+    },
+    {
+      index: '$key',
+      terms: byteTerms,
+      bounds: byteTerms,
+      shapes: [...SHAPES, ['prefix'], ['prefix', 'gt'], ['prefix', 'lt']],
+    },
     { index: 'x_int', terms: integers, bounds: fc.oneof(integers, fc.constantFrom(-(2n ** 63n), 10n ** 400n)) },
   ])('bounds, order and pages of $index equal a filter and a sort', async ({ index, terms, bounds, shapes }) => {
     const bucket = fresh({ binary: true });

@@ -32,8 +32,16 @@ export class Connection {
     return !this.#socket.destroyed;
   }
 
-  /** A streamed reply ends with the frame that says `done`. Rejects only if the connection is lost. */
-  exchange<Name extends MessageName>(request: Buffer, reply: Name, isStreamed: boolean): Promise<Answer<Name>> {
+  /**
+   * A streamed reply ends with the frame that says `done`. With `take`, each message goes there and is not kept.
+   * Rejects only if the connection is lost.
+   */
+  exchange<Name extends MessageName>(
+    request: Buffer,
+    reply: Name,
+    isStreamed: boolean,
+    take?: (message: Decoded<Name>) => void,
+  ): Promise<Answer<Name>> {
     return new Promise((resolve, reject) => {
       if (!this.isOpen) throw new Error('the host closed the connection');
       const messages: Decoded<Name>[] = [];
@@ -46,7 +54,8 @@ export class Connection {
         if (code === CODES.Error) return finish({ refusal: decodeBody('Error', body).errmsg.toString() });
         if (code !== CODES[reply]) throw new Error(`the reply has message code ${code}, not ${CODES[reply]}`);
         const message = decodeBody(reply, body);
-        messages.push(message);
+        if (take) take(message);
+        else messages.push(message);
         if (!isStreamed || (message as { done?: boolean }).done) finish({ messages });
       };
       this.#socket.write(request);

@@ -12,6 +12,8 @@ import type { PortableRequestOptions } from './types.js';
 /** How long a host that failed is asked only after the others. */
 const REST_MS = 5000;
 
+const PROBE = encodeFrame('Get', { bucket: Buffer.from('ringdex'), key: Buffer.from('probe'), head: true });
+
 export interface Request<Name extends MessageName> {
   /** Takes the time left, so that Riak gives up when the caller does. */
   readonly frame: (timeoutMs: number) => Buffer;
@@ -19,6 +21,8 @@ export interface Request<Name extends MessageName> {
   readonly isStreamed?: boolean;
   /** A repeat could add a sibling or undo a later write, so a write that has been sent is never sent again. */
   readonly isWrite?: boolean;
+  /** Is given each message of a long stream, in place of the result. The timeout is then for each silence. */
+  readonly take?: (message: Decoded<Name>) => void;
 }
 
 interface Host {
@@ -26,6 +30,8 @@ interface Host {
   readonly idle: Connection[];
   /** Undefined while the host is answering. */
   failedAt: number | undefined;
+  /** Whether its last answer was that of a node that is booting. */
+  isUnready: boolean;
 }
 
 /** Spreads requests over the hosts, and moves on from those that fail. */
@@ -42,7 +48,7 @@ export class Pool {
   constructor(addresses: readonly Address[], size: number, timeoutMs: number) {
     this.size = size;
     this.#timeoutMs = timeoutMs;
-    this.#hosts = addresses.map((address) => ({ address, idle: [], failedAt: undefined }));
+    this.#hosts = addresses.map((address) => ({ address, idle: [], failedAt: undefined, isUnready: false }));
     this.#slots = new Slots(size);
   }
 
@@ -112,27 +118,41 @@ export class Pool {
       const share = (hosts[at + 1] ?? host) === host ? 1 : 0.5;
       const frame = request.frame(Math.ceil(deadline.remainingMs));
       checkLimit('frameBytesMax', frame.length - HEADER_BYTES, 'the size of the request');
-      const result = await this.#ask(host, request, frame, deadline, share);
+      const unready = request.isWrite && host.isUnready ? await this.#probe(host, deadline, share) : undefined;
+      const result = unready ?? (await this.#ask(host, request, frame, deadline, share));
       if (Array.isArray(result)) return result;
       failures.push(result);
     }
     throw together(failures);
   }
 
+  /** A booting node answers pings, so only a read shows that it is ready for a write. Returns the failure if it is not. */
+  async #probe(host: Host, deadline: Deadline, share: number): Promise<RingdexError | undefined> {
+    try {
+      const result = await this.#ask(host, { frame: () => PROBE, reply: 'GetReply' }, PROBE, deadline, share);
+      return host.isUnready && !Array.isArray(result) ? result : undefined;
+    } catch (error) {
+      // Any other refusal comes from a node that has started.
+      if (host.isUnready) throw error;
+      return undefined;
+    }
+  }
+
   /** Returns a failure after which another host may be asked, and throws any other. */
   async #ask<Name extends MessageName>(
     host: Host,
-    { reply, isStreamed = false, isWrite = false }: Request<Name>,
+    request: Request<Name>,
     frame: Buffer,
     deadline: Deadline,
     share: number,
   ): Promise<Decoded<Name>[] | RingdexError> {
     const { label } = host.address;
+    const { isWrite = false } = request;
     let connection: Connection | undefined;
     let answer: Answer<Name>;
     try {
       connection = await this.#borrow(host, deadline, share);
-      answer = await deadline.race(connection.exchange(frame, reply, isStreamed), label, isWrite ? 1 : share);
+      answer = await awaitAnswer(connection, request, frame, deadline, label, isWrite ? 1 : share);
     } catch (cause) {
       connection?.close();
       const isAborted = cause instanceof RingdexError && cause.code === 'ABORTED';
@@ -142,13 +162,15 @@ export class Pool {
       return error;
     }
     host.failedAt = undefined;
+    host.isUnready = false;
     this.#slots.noteAnswer();
     // Riak may close the socket after an error, or send what was left of a stream.
     if ('refusal' in answer || this.#isClosed) connection.close();
     else host.idle.push(connection);
     if ('messages' in answer) return answer.messages;
-    const { error, isEarly, isLocal } = readRefusal(label, answer.refusal);
-    if (isWrite) throw Object.assign(error, { outcome: isEarly ? 'not-applied' : 'unknown' });
+    const { error, isEarly, isLocal, isUnready } = readRefusal(label, answer.refusal);
+    if (isUnready) rest(Object.assign(host, { isUnready }));
+    if (isWrite && !(isEarly && isLocal)) throw Object.assign(error, { outcome: isEarly ? 'not-applied' : 'unknown' });
     if (!isLocal) throw error;
     return error;
   }
@@ -180,8 +202,7 @@ export class Pool {
   }
 
   #lost(host: Host, cause: unknown): RingdexError {
-    host.failedAt = performance.now();
-    dropIdle(host);
+    rest(host);
     if (cause instanceof RingdexError && cause.code === 'TIMEOUT') return cause;
     const detail = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
     const reason = detail.includes(HTTP_AS_LENGTH)
@@ -189,6 +210,36 @@ export class Pool {
       : detail;
     return new RingdexError('QUORUM_UNMET', `no answer from Riak at ${host.address.label}: ${reason}`, { cause });
   }
+}
+
+async function awaitAnswer<Name extends MessageName>(
+  connection: Connection,
+  { reply, isStreamed = false, take }: Request<Name>,
+  frame: Buffer,
+  deadline: Deadline,
+  label: string,
+  share: number,
+): Promise<Answer<Name>> {
+  let hasHeard = false;
+  const hear = (message: Decoded<Name>): void => {
+    hasHeard = true;
+    take!(message);
+  };
+  const answer = connection.exchange(frame, reply, isStreamed, take && hear);
+  for (;;) {
+    try {
+      return await deadline.race(answer, label, share);
+    } catch (error) {
+      if (!hasHeard || !(error instanceof RingdexError) || error.code !== 'TIMEOUT') throw error;
+      hasHeard = false;
+      deadline.renew();
+    }
+  }
+}
+
+function rest(host: Host): void {
+  host.failedAt = performance.now();
+  dropIdle(host);
 }
 
 function dropIdle({ idle }: Host): void {

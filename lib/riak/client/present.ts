@@ -1,4 +1,5 @@
 // Riak's replies, in the forms that the embedded store returns.
+import { isUtf8 } from 'node:buffer';
 import type { IntTerm, Key } from '../../api/object-types.js';
 import { conflict, setOrFail } from '../../api/present.js';
 import { WIRE } from '../../api/wire.js';
@@ -44,14 +45,19 @@ function describe(content: Content): ReturnType<typeof toPutOptions> {
   const { value, contentType, charset, contentEncoding } = content;
   const links = content.links.map(({ bucket = NOTHING, key = NOTHING, tag = NOTHING }) => ({ bucket, key, tag }));
   const meta = content.usermeta.map((pair) => ({ key: pair.key, value: pair.value ?? NOTHING }));
+  // Meta that is plain text needs no conversion, and so is read even if it is over the limit on writes.
+  const texts = new Map(content.usermeta.map((pair) => [pair.key.toString(), pair.value?.toString() ?? '']));
+  const isPlain = texts.size === meta.length && meta.every((pair) => isUtf8(pair.key) && isUtf8(pair.value));
+  const rest = { value, contentType, charset, contentEncoding, links, indexes: [] };
   try {
-    return toPutOptions({ value, contentType, charset, contentEncoding, links, meta, indexes: [] });
+    if (!isPlain) return toPutOptions({ ...rest, meta });
+    return { ...toPutOptions({ ...rest, meta: [] }), meta: Object.fromEntries(texts) };
   } catch (cause) {
     throw new RingdexError('ENCODING', `the stored object cannot be read: ${messageOf(cause)}`, { cause });
   }
 }
 
-function presentSibling({ encoding, binary }: Remote, content: Content): PortableSibling<unknown, Key> {
+export function presentSibling({ encoding, binary }: Remote, content: Content): PortableSibling<unknown, Key> {
   const described = describe(content);
   const sibling = {
     value: decodeValue(encoding, content.value),

@@ -44,11 +44,12 @@ export function rangeOf(bucket: ByteString, { field, span }: Condition, query: P
 /** Rows come in order, so a bound that is too high costs nothing: reading stops at the first row past the condition. */
 function byteBounds({ eq, prefix, gt, gte, lt, lte }: PortableQuery, bytesMax: number): [ByteString, ByteString] {
   const bytes = (term: unknown): ByteString => binaryTerm(term, 'a bound');
-  const start = bytes(eq ?? prefix ?? gt ?? gte ?? '');
-  const least = gt !== undefined && start.length < bytesMax ? `${start}\0` : start;
+  const stem = bytes(prefix ?? '');
+  const start = bytes(eq ?? gt ?? gte ?? '');
+  const first = gt !== undefined && start.length < bytesMax ? `${start}\0` : start;
+  const least = first > stem ? first : stem;
   const end = eq ?? lt ?? lte;
   if (end !== undefined) return [least, bytes(end)];
-  const stem = prefix === undefined ? '' : start;
   let last = stem.length - 1;
   while (stem[last] === '\xff') last -= 1;
   if (last < 0) return [least, '\xff'.repeat(bytesMax)];

@@ -8,6 +8,8 @@ interface Rule {
   readonly isEarly?: true;
   /** Another host may well answer. */
   readonly isLocal?: true;
+  /** A node answers so while it boots, and will go on doing so for some seconds. */
+  readonly isUnready?: true;
 }
 
 // Riak's errors are printed Erlang terms. A pre-commit hook's may quote anything, so it comes first, after
@@ -21,6 +23,21 @@ const RULES: readonly Rule[] = [
     isEarly: true,
   },
   { pattern: /^\{?precommit_fail/, code: 'INVALID_ARGUMENT', meaning: 'a pre-commit hook refused', isEarly: true },
+  // Riak's own requests have codes below 100. A node takes connections before it has registered their handlers.
+  {
+    pattern: /^Unknown message code: \d\d?\b/,
+    code: 'QUORUM_UNMET',
+    meaning: 'the node is still starting',
+    isEarly: true,
+    isLocal: true,
+    isUnready: true,
+  },
+  {
+    pattern: /^Unknown message code/,
+    code: 'UNSUPPORTED',
+    meaning: 'the host does not know the request',
+    isEarly: true,
+  },
   {
     pattern: /\bno_type\b|^No bucket-type named/,
     code: 'INVALID_ARGUMENT',
@@ -47,7 +64,14 @@ const RULES: readonly Rule[] = [
     isLocal: true,
   },
   {
-    pattern: /insufficient_vnodes|all_nodes_down/,
+    pattern: /all_nodes_down/,
+    code: 'QUORUM_UNMET',
+    meaning: 'too few replicas are up',
+    isLocal: true,
+    isUnready: true,
+  },
+  {
+    pattern: /insufficient_vnodes/,
     code: 'QUORUM_UNMET',
     meaning: 'too few replicas are up',
     isLocal: true,
@@ -64,13 +88,20 @@ export interface Refusal {
   readonly error: RingdexError;
   readonly isEarly: boolean;
   readonly isLocal: boolean;
+  readonly isUnready: boolean;
 }
 
 /** What the text of an error frame means. */
 export function readRefusal(host: string, text: string): Refusal {
-  const { code, meaning, isEarly = false, isLocal = false } = RULES.find(({ pattern }) => pattern.test(text)) ?? OTHER;
+  const {
+    code,
+    meaning,
+    isEarly = false,
+    isLocal = false,
+    isUnready = false,
+  } = RULES.find(({ pattern }) => pattern.test(text)) ?? OTHER;
   const message = `${meaning}: ${host} answered ${JSON.stringify(text.slice(0, QUOTED_MAX))}`;
-  return { error: new RingdexError(code, message), isEarly, isLocal };
+  return { error: new RingdexError(code, message), isEarly, isLocal, isUnready };
 }
 
 /** The error of a write that was never sent, unless it already says otherwise. */

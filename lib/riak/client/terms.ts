@@ -3,7 +3,7 @@ import { isRecord } from '../../api/check.js';
 import { type ByteString, fromBytes, toBytes } from '../../bytes.js';
 import { RingdexError, show } from '../../errors.js';
 import { parseField } from '../../index/field.js';
-import { decodeTerm, type EncodedTerm, encodeTerm, type TermKind } from '../../index/term.js';
+import { decodeTerm, type EncodedTerm, encodeHeldTerm, type TermKind } from '../../index/term.js';
 import { unsupported } from './options.js';
 
 /**
@@ -34,9 +34,9 @@ export function termToWire(kind: TermKind, term: EncodedTerm): Buffer {
 }
 
 export function termFromWire(kind: TermKind, bytes: Uint8Array, index: string): EncodedTerm {
-  if (kind === 'bin') return encodeTerm(kind, bytes, index);
+  if (kind === 'bin') return encodeHeldTerm(bytes, index);
   const decimal: ByteString = fromBytes(bytes);
-  if (/^[-+]?\d+$/.test(decimal)) return encodeTerm(kind, BigInt(decimal), index);
+  if (/^[-+]?\d+$/.test(decimal)) return encodeHeldTerm(BigInt(decimal), index);
   throw new RingdexError('ENCODING', `Riak sent ${show(decimal)} as a term of ${index}, which holds integers`);
 }
 

@@ -14,8 +14,8 @@ import type {
 import type { Quorum } from '../../control/options.js';
 
 export interface PortableIndexes {
-  readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | undefined)[] | undefined;
-  readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | undefined)[] | undefined;
+  readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | null | undefined)[] | null | undefined;
+  readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | null | undefined)[] | null | undefined;
 }
 
 export interface PortableRequestOptions {
@@ -93,7 +93,7 @@ export type PortableTerm<Index extends string, Text = BinTerm> = string extends 
     ? IntTerm
     : Text;
 
-/** One index, with `eq`, or `prefix`, or a range, or with none of them the whole index. */
+/** One index, with `eq`, or with `prefix`, a range or both, or with none of them the whole index. */
 export interface PortableQuery<Index extends string = string> extends PortableRequestOptions {
   readonly index: Index & (string extends Index ? string : BinIndexName | IntIndexName | '$key' | '$bucket');
   readonly eq?: PortableTerm<Index>;

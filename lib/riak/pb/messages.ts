@@ -160,6 +160,10 @@ export const MESSAGES = {
   SetTypeProps: { type: [1, 'bytes', 'required'], props: [2, 'Props', 'required'] },
   Preflist: { bucket: [1, 'bytes', 'required'], key: [2, 'bytes', 'required'], type: [3, 'bytes'] },
   PreflistReply: { preflist: [1, 'PreflistItem', 'repeated'] },
+
+  // These two are ringdex's own: see extras.ts.
+  GetWhole: { ...NAMED_BUCKET, key: [3, 'bytes', 'required'], timeout: [4, 'uint32'] },
+  GetWholeReply: { content: [1, 'Content', 'repeated'], extras: [2, 'bytes', 'repeated'] },
 } as const satisfies Record<string, Record<string, FieldSpec>>;
 
 /** The byte after a frame's length. A type's props are answered with the bucket replies, 20 and 22. */
@@ -195,6 +199,8 @@ export const CODES = {
   SetTypeProps: 32,
   Preflist: 33,
   PreflistReply: 34,
+  GetWhole: 126,
+  GetWholeReply: 127,
 } as const satisfies Partial<Record<keyof typeof MESSAGES, number>>;
 
 /** Quorum fields carry these in place of the words. Any other number is a count. */

@@ -1,6 +1,7 @@
 // Which handler answers which frame.
 import { checkLimit, limits } from '../../limits.js';
 import { invalid, type Refusal, unsupported } from '../service/refusal.js';
+import { getWhole } from './extras.js';
 import type { Frame } from './frames.js';
 import { deleteObject, getObject, preflist, putObject } from './objects.js';
 import { fromPbProps, toPbProps } from './props.js';
@@ -24,6 +25,7 @@ const HANDLERS: { readonly [Name in MessageName]?: Handler<Name> } = {
     return encodeFrame('SetClientIdReply', {});
   },
   Get: getObject,
+  GetWhole: getWhole,
   Put: putObject,
   Delete: deleteObject,
   Preflist: preflist,
