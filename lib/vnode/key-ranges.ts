@@ -9,7 +9,7 @@ import { entryPartition } from './entry.js';
 import { ENTRIES, indexPrefixLength } from './keys.js';
 
 /** About what a range and a key take beyond their text. */
-const [RANGE_BYTES, KEY_BYTES] = [1024, 80];
+const [RANGE_BYTES, KEY_BYTES] = [1024, 64];
 /** Each write to an index is compared with this many ranges at most. */
 const RANGES_PER_INDEX_MAX = 16;
 /** A range is too large once it has more keys than this and more than this share of the memory. */
@@ -46,7 +46,7 @@ export class KeyRange {
     if (this.isTooLarge || this.partitions.has(row)) return;
     this.partitions.set(row, partition);
     this.#sorted?.splice(this.#rank(row), 0, row);
-    this.sizeBytes += KEY_BYTES + this.prefix.length + entry.length;
+    this.sizeBytes += KEY_BYTES + row.length;
   }
 
   giveUp(): void {
