@@ -30,7 +30,7 @@ const changes: Change[] = [
 
 await using cluster = await openCluster({ memory: true });
 const orders = cluster.bucket<Partial<Record<Feed, Part>>>('orders');
-await (await orders.createIndex('payment_bin', { path: 'payment.state' })).done;
+await orders.createIndex('payment_bin', { path: 'payment.state' });
 
 const arrivals = [...changes, ...changes].map((change) => ({ change, at: Math.random() })).sort((a, b) => a.at - b.at);
 const applied = (await Promise.all(arrivals.map(({ change }) => apply(change)))).filter(Boolean).length;

@@ -68,7 +68,7 @@ export interface BucketOptions<Value = unknown> {
   /** Return keys and `_bin` terms as bytes, rather than as strings. */
   readonly binary?: boolean | undefined;
   /** Derives entries on each write through this handle. The write's own terms count only for indexes that it does not name. */
-  readonly indexes?: ((value: Value) => Indexes | undefined) | undefined;
+  readonly indexes?: ((value: Value) => Indexes | null | undefined) | undefined;
 }
 
 /** A handle on one bucket. `Text` is the form in which keys and `_bin` terms come back. */

@@ -31,7 +31,7 @@ import { parseProps } from './props.js';
 import { queryPage, streamRows } from './queries.js';
 import type { AnyQuery, Explanation, IndexStats, Page, StatsOptions } from './query-types.js';
 import type { Scope } from './scope.js';
-import { WIRE } from './wire.js';
+import { WIRE, type WirePutOptions } from './wire.js';
 import { countRows, countTerms, indexStats } from './tallies.js';
 import type {
   IndexDefinition,
@@ -80,7 +80,9 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     return this.#write(async () => {
       checkOptions('put', options, PUT_CHECKS);
       const write = preparePut(scope, key, value, options);
-      return presentWritten(scope, write.address, await submit(scope, write, options));
+      const object = await submit(scope, write, options);
+      (options as WirePutOptions)[WIRE]?.onStored?.(presentObject(scope, write.address, object) as never);
+      return presentWritten(scope, write.address, object);
     });
   }
 

@@ -46,6 +46,7 @@ import { RingControl } from './ring-control.js';
 import { Scope } from './scope.js';
 import { statusOf } from './status.js';
 import { printable, renderRing } from './tables.js';
+import { WIRE } from './wire.js';
 
 const TYPE_NAME = 'the bucket type';
 
@@ -70,7 +71,8 @@ export class ClusterHandle implements Cluster {
     return engine.run(async () => {
       checkOptions('listBuckets', options, { type: later, ...REQUEST_CHECKS });
       const type = parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME);
-      return (await listBuckets(engine.call(options), engine.planner, type)).map(toText);
+      const names = await listBuckets(engine.call(options), engine.planner, type);
+      return WIRE in options ? names : names.map(toText);
     });
   }
 
@@ -122,7 +124,7 @@ export class ClusterHandle implements Cluster {
   }
 
   status(): ClusterStatus {
-    return statusOf(this.#engine.control, this.#engine.keeper);
+    return statusOf(this.#engine.control, this.#engine.keeper, this.#engine.foreman);
   }
 
   stop(node: string, ...extra: unknown[]): Promise<void> {

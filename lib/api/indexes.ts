@@ -7,7 +7,8 @@ import { jobOn } from '../jobs/foreman.js';
 import type { Job } from '../jobs/types.js';
 import { checkLimit } from '../limits.js';
 import type { BucketId } from '../object/id.js';
-import { boolean, type Checks, checkOptions, rate } from './check.js';
+import { boolean, type Checks, checkOptions } from './check.js';
+import { checkJobOptions, finish, JOB_CHECKS } from './jobs.js';
 import type { Scope } from './scope.js';
 import type { IndexDefinition, IndexOptions } from './update-types.js';
 
@@ -16,7 +17,7 @@ const CHECKS: Checks = {
   lookup: boolean,
   unique: boolean,
   resident: boolean,
-  recordsPerSecond: rate,
+  ...JOB_CHECKS,
 };
 
 function indexesOf({ engine, bucket }: Scope): readonly IndexState[] {
@@ -38,21 +39,28 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
   const { control, foreman } = scope.engine;
   const { name, bytes: field, kind } = parseField(given);
   checkOptions('createIndex', options, CHECKS);
+  checkJobOptions(options);
   const { path = null, unique = false, lookup = unique, resident, recordsPerSecond } = options;
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
   const { bucket } = scope;
+  const deriver = path === null ? scope.deriver : undefined;
+  const wanted = { name, field, path, lookup, unique, derivedBy: deriver?.id };
   const build = foreman.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
   const state = await control.saver.commit((metadata) => {
-    const isLive = declare(metadata.catalog, bucket, { name, field, path, lookup, unique }, resident);
-    const job = (isLive && jobOn(metadata, bucket, field)) || build;
+    const before = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
+    const paused = before?.derivedBy === wanted.derivedBy ? before?.pausedBuild : undefined;
+    const isLive = declare(metadata.catalog, bucket, wanted, resident);
+    const running = jobOn(metadata, bucket, field);
+    if (running && !isLive) metadata.jobs.delete(running.id);
+    const job = (isLive && running) || Object.assign(build, paused && { ...paused, id: build.id, recordsPerSecond });
     metadata.jobs.set(job.id, job);
     return job;
   });
-  return foreman.run(state, { order: field });
+  return finish(foreman.run(state, { order: field, deriver }), options);
 }
 
-/** Declares an index, unless it is declared already and has not failed. Returns whether that was so. */
+/** Declares an index, unless it is declared already and needs no new build. Returns whether that was so. */
 function declare(
   catalog: Catalog,
   bucket: BucketId,
@@ -78,9 +86,14 @@ function declare(
     );
   }
   if (!existing) checkLimit('indexesMax', indexes.length + 1, 'the number of declared indexes');
-  if (!isLive) catalog.setIndex(bucket, field, { ...wanted, resident, state: 'building' });
-  else if (existing.resident !== resident) catalog.setIndex(bucket, field, Object.assign(existing, { resident }));
-  return isLive;
+  // Another function may derive other terms.
+  const isOutdated = wanted.derivedBy !== undefined && wanted.derivedBy !== existing?.derivedBy;
+  if (!isLive || isOutdated || existing.pausedBuild) {
+    catalog.setIndex(bucket, field, { ...wanted, resident, ownsUnknown: existing?.ownsUnknown, state: 'building' });
+    return false;
+  }
+  if (existing.resident !== resident) catalog.setIndex(bucket, field, Object.assign(existing, { resident }));
+  return true;
 }
 
 /** Resolves once the entries and mappings are gone. An index that is not declared is no error. */
@@ -94,9 +107,9 @@ export async function dropIndex(scope: Scope, given: string): Promise<void> {
     const job = jobOn(metadata, bucket, field);
     if (!existing || job?.kind === 'dropIndex') return job;
     if (job) metadata.jobs.delete(job.id);
-    metadata.catalog.setIndex(bucket, field, { ...existing, state: 'dropping' });
+    metadata.catalog.setIndex(bucket, field, { ...existing, pausedBuild: undefined, state: 'dropping' });
     metadata.jobs.set(drop.id, drop);
     return drop;
   });
-  if (state) await foreman.run(state, { order: field }).done;
+  if (state) await foreman.run(state, { order: field }).job.done;
 }

@@ -11,11 +11,11 @@ export type BinIndexName = `${string}_${'bin' | 'Bin' | 'BIN'}`;
 export type IntIndexName = `${string}_${'int' | 'Int' | 'INT'}`;
 export type GeoIndexName = `${string}_${'geo' | 'Geo' | 'GEO'}`;
 
-/** An object's index entries: for each index, a term or several. An undefined term means no entry. */
+/** An object's index entries: for each index, a term or several. A null or undefined term means no entry. */
 export interface Indexes {
-  readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | undefined)[] | undefined;
-  readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | undefined)[] | undefined;
-  readonly [name: GeoIndexName]: GeoJson | readonly (GeoJson | undefined)[] | undefined;
+  readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | null | undefined)[] | null | undefined;
+  readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | null | undefined)[] | null | undefined;
+  readonly [name: GeoIndexName]: GeoJson | readonly (GeoJson | null | undefined)[] | null | undefined;
 }
 
 /** Entries as they are read back: names in lower case, terms ascending. A put takes them as they are. */

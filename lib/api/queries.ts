@@ -7,6 +7,7 @@ import { type AnyRow, rowPresenter } from './rows.js';
 import { RunningQuery } from './running.js';
 import type { Scope } from './scope.js';
 import { parseProjection, QUERY_CHECKS, STREAM_CHECKS } from './selection.js';
+import { pageGauge } from './wire-cursor.js';
 
 function outputOf(query: AnyQuery): 'objects' | 'rows' {
   return query.values || query.metadata ? 'objects' : 'rows';
@@ -24,8 +25,10 @@ function start(
 
 export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> {
   checkOptions('query', query, QUERY_CHECKS);
-  const { limit = Infinity, allowPartial } = query;
+  const { allowPartial } = query;
+  let { limit = Infinity } = query;
   const { run, present } = start(scope, query);
+  const rowsThatFill = pageGauge(query, run.harvest.objects);
   return run.complete(async () => {
     const rows: AnyRow[] = [];
     let last: readonly [mark: string, row: Row] | undefined;
@@ -33,8 +36,9 @@ export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> 
     while (!hasMore && !run.source.isDone) {
       // One row past the limit tells whether there is another page.
       const found = await run.next(limit + 1 - rows.length, limit - rows.length);
+      limit = Math.min(limit, rows.length + rowsThatFill(found));
       hasMore = rows.length + found.length > limit;
-      if (hasMore) found.pop();
+      if (hasMore) found.length = limit - rows.length;
       for (const row of found) rows.push(present(row));
       if (found.length > 0) last = [run.source.mark, found.at(-1)!];
     }

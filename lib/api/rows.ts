@@ -12,6 +12,7 @@ import type { Key } from './object-types.js';
 import { conflict, hasFailed, presentSibling, setOrFail } from './present.js';
 import type { AnyQuery, RowMetadata } from './query-types.js';
 import type { Scope } from './scope.js';
+import { WIRE } from './wire.js';
 
 export interface AnyRow {
   key: Key;
@@ -38,6 +39,8 @@ export function rowPresenter(
     const { siblings } = object;
     if (query.metadata) presented.metadata = metadataOf(scope, object);
     if (!query.values) return presented;
+    if (scope.isWire && scope.encoding === 'json' && !paths)
+      Object.assign(presented, { [WIRE]: siblings.map(({ value }) => value) });
     if (siblings.length === 1) {
       setOrFail(presented, 'value', () => decodeValue(scope.encoding, siblings[0]!.value));
       narrow?.(presented);

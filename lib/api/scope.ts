@@ -2,6 +2,7 @@ import { type ByteString, fromBytes, toBytes, toOutput, toText } from '../bytes.
 import type { Call, CallOptions } from '../control/call.js';
 import { DEFAULT_TYPE } from '../control/catalog.js';
 import type { BucketProps } from '../control/options.js';
+import { type Deriver, deriveFrom, idOf } from '../index/deriver.js';
 import type { Address } from '../kv/address.js';
 import { checkLimit } from '../limits.js';
 import { type BucketId, bucketId } from '../object/id.js';
@@ -36,6 +37,7 @@ export class Scope {
   readonly quota: SharedQuota | undefined;
   readonly derive: BucketOptions['indexes'];
   readonly #options: BucketOptions;
+  #deriver: Deriver | undefined;
 
   constructor(engine: Engine, name: string, options: BucketOptions) {
     checkOptions('bucket', options, CHECKS);
@@ -59,6 +61,15 @@ export class Scope {
     return this.engine.control.catalog.settings(this.bucket).props;
   }
 
+  /** The handle's `indexes` function, if it has one. */
+  get deriver(): Deriver | undefined {
+    const { derive, encoding } = this;
+    return (this.#deriver ??= derive && {
+      id: idOf(derive),
+      derive: (value) => deriveFrom(derive, decodeValue(encoding, value)),
+    });
+  }
+
   /** The same bucket with nothing decoded. Derived indexes still see the values as this handle would. */
   raw(): Scope {
     const { derive, encoding } = this;
@@ -71,7 +82,9 @@ export class Scope {
       indexes,
       [WIRE]: { name: toBytes(this.name) },
     };
-    return new Scope(this.engine, toText(this.name), options);
+    const raw = new Scope(this.engine, toText(this.name), options);
+    raw.#deriver = this.deriver;
+    return raw;
   }
 
   address(key: unknown): Address {

@@ -3,13 +3,14 @@ import type { Control } from '../control/control.js';
 import { partitionsOf } from '../control/placement.js';
 import { listed } from '../control/reach.js';
 import type { Keeper } from '../heal/keeper.js';
+import type { Foreman } from '../jobs/foreman.js';
 import { splitBucketId } from '../object/id.js';
 import { crowdedPartitions, type NodeName } from '../ring/ring.js';
 import { indexPrefix } from '../vnode/keys.js';
 import type { ClusterStatus, NodeState } from './cluster-types.js';
 import { printable, renderStatus } from './tables.js';
 
-export function statusOf(control: Control, keeper: Keeper): ClusterStatus {
+export function statusOf(control: Control, keeper: Keeper, foreman: Foreman): ClusterStatus {
   const behind = behindOf(control);
   const stateOf = (name: NodeName): NodeState => {
     if (!control.health.isRunning(name)) return 'stopped';
@@ -19,7 +20,15 @@ export function statusOf(control: Control, keeper: Keeper): ClusterStatus {
   };
   const nodes = Array.from(control.members.keys(), (name) => ({ name, state: stateOf(name) }));
   const transfers = keeper.healer.transfers.list();
-  return printable({ nodes, transfers, behind, warnings: warningsOf(control, keeper) }, renderStatus);
+  return printable(
+    {
+      nodes,
+      transfers,
+      behind,
+      warnings: [...warningsOf(control, keeper), ...buildWarnings(control), ...foreman.unheardFailures],
+    },
+    renderStatus,
+  );
 }
 
 function behindOf({ placement }: Control): ClusterStatus['behind'] {
@@ -80,6 +89,16 @@ function warningsOf(control: Control, { supervisor }: Keeper): string[] {
     ...residentWarnings(control, supervisor.overBudget),
     ...spacingWarnings(control, control.placement.owners),
   ];
+}
+
+function buildWarnings({ catalog }: Control): string[] {
+  return catalog.snapshot().buckets.flatMap(({ id, indexes }) =>
+    indexes.flatMap(({ name, state, pausedBuild, failure = 'it was cut short' }) => {
+      const index = `index ${name} of bucket ${toText(splitBucketId(id).name)}`;
+      if (pausedBuild) return `${index} was being built at a restart: call createIndex again to bring its function`;
+      return state === 'failed' ? `${index} failed to build, so create it again or drop it: ${failure}` : [];
+    }),
+  );
 }
 
 function timeWarnings({ time }: Control): string[] {

@@ -1,3 +1,4 @@
+import type { JobProgress } from '../jobs/types.js';
 import type { Expiry, Indexes, WriteOptions } from './object-types.js';
 import type { Filter } from './query-types.js';
 
@@ -28,12 +29,18 @@ export interface UpdateOptions<Start> extends IndexEdits, Expiry, WriteOptions {
 
 export interface JobOptions {
   readonly recordsPerSecond?: number | undefined;
+  /** Resolve once the job has started, not once it is done. Then watch it, or cancel it, through the `Job`. */
+  readonly background?: boolean | undefined;
+  /** Cancels the job. What it has changed stays changed. Not with `background`. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called after each batch, and once at the end. Not with `background`. */
+  readonly onProgress?: ((progress: JobProgress) => void) | undefined;
 }
 
 export interface UpdateWhereOptions extends JobOptions, IndexEdits, Expiry {}
 
 export interface IndexOptions extends JobOptions {
-  /** Where its terms are in a JSON value. Without it, writes give them. */
+  /** Where its terms are in a JSON value. Without it, writes give them, or the handle's `indexes` function derives them. */
   readonly path?: string | undefined;
   /** Also keep the index by term, so that an `eq` query reads one partition. Each new term costs a write. */
   readonly lookup?: boolean | undefined;

@@ -1,21 +1,27 @@
 import { checkTtl } from '../control/props.js';
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, RingdexError, show } from '../errors.js';
 import { parseOperators } from '../filter/operators.js';
+import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { parseEntries } from '../index/entries.js';
-import { conditionsOf } from '../index/expression.js';
+import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import { parseField } from '../index/field.js';
+import { startingWith } from '../index/span.js';
 import type { Job } from '../jobs/types.js';
 import { type Update, updateIntent } from '../kv/update.js';
 import { writeObject } from '../kv/write.js';
 import { encodeValue } from '../object/value.js';
-import { boolean, type Checks, checkOptions, isRecord, later, rate } from './check.js';
+import { firstRows, openSource } from '../query/source.js';
+import { plainSelection } from '../vnode/spec.js';
+import { boolean, type Checks, checkOptions, isRecord, later } from './check.js';
+import { checkJobOptions, finish, JOB_CHECKS } from './jobs.js';
 import type { BucketObject, Key } from './object-types.js';
 import { presentObject } from './present.js';
 import type { AnyQuery } from './query-types.js';
+import { inquiryOf } from './running.js';
 import type { Scope } from './scope.js';
 import { parseSelection, SELECTION_CHECKS } from './selection.js';
 import type { IndexEdits, UpdateOptions, UpdateWhereOptions } from './update-types.js';
-import { derive, durabilityOf, termsOf, WRITE_CHECKS } from './writes.js';
+import { durabilityOf, termsOf, WRITE_CHECKS } from './writes.js';
 
 const EDIT_CHECKS: Checks = { addIndexes: later, removeIndexes: later };
 const OPERATOR_CHECKS: Checks = { $inc: later, $set: later, $unset: later, ...EDIT_CHECKS };
@@ -38,7 +44,7 @@ function parseUpdate(scope: Scope, given: unknown, options: UpdateOptions<unknow
     remove: removals.flatMap((indexes) => (Array.isArray(indexes) ? [] : parseEntries(indexes))),
     clear: removals.flatMap((names) => (Array.isArray(names) ? names.map((name) => parseField(name).bytes) : [])),
     transform,
-    derive: scope.derive && ((value): unknown => derive(scope, value)),
+    deriver: scope.deriver,
     upsert: options.upsert === undefined ? undefined : encodeValue(scope.encoding, options.upsert),
   };
 }
@@ -68,7 +74,8 @@ export async function startWhere(
 ): Promise<Job> {
   const kind = given ? 'updateWhere' : 'deleteWhere';
   const { engine, bucket, quota } = scope;
-  checkOptions(kind, options, { recordsPerSecond: rate, ...(given && { ttlMs: checkTtl, ...EDIT_CHECKS }) });
+  checkOptions(kind, options, { ...JOB_CHECKS, ...(given && { ttlMs: checkTtl, ...EDIT_CHECKS }) });
+  checkJobOptions(options);
   checkOptions(`the query of ${kind}`, query, { ...SELECTION_CHECKS, distinct: boolean });
   const selection = { ...parseSelection(scope, query), byKey: true, distinct: false };
   refuseUndefined(query, kind);
@@ -80,9 +87,49 @@ export async function startWhere(
     .map(({ name, path }) => ({ name, path }));
   const order = { selection, declared, update: given && parseUpdate(scope, given.update, options) };
   const { recordsPerSecond } = options;
+  await refuseUnknownNegated(scope, selection.where, kind, options.signal);
   const state = engine.foreman.prepare({ kind, bucket, recordsPerSecond, order });
   await engine.control.saver.commit(({ jobs }) => void jobs.set(state.id, state));
-  return engine.foreman.run(state, { order, pace: quota && ((count, call) => quota.spend('writes', count, call)) });
+  const started = engine.foreman.run(state, {
+    order,
+    pace: quota && ((count, call) => quota.spend('writes', count, call)),
+  });
+  return finish(started, options);
+}
+
+function negatedIn(where: Expression): Condition[] {
+  if (isCondition(where)) return [];
+  return 'not' in where ? conditionsOf(where.not) : ('and' in where ? where.and : where.or).flatMap(negatedIn);
+}
+
+/** No object is in an index whose name is misspelt, so its negation would match them all. */
+async function refuseUnknownNegated(
+  scope: Scope,
+  where: Expression,
+  kind: string,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const { indexes } = scope.engine.control.catalog.settings(scope.bucket);
+  const hasRows = async ({ index, field }: Condition): Promise<boolean> => {
+    const inquiry = inquiryOf(scope, { index: '$key', consistency: 'current', signal });
+    const selection = plainSelection(scope.bucket, {
+      index,
+      field,
+      span: startingWith(''),
+      regex: undefined,
+      onlyTerm: undefined,
+    });
+    return (await firstRows(inquiry, openSource(inquiry, { selection, isUnordered: false }, 'rows'), 1)).length > 0;
+  };
+  for (const condition of new Map(negatedIn(where).map((one) => [one.field.bytes, one])).values()) {
+    const isKnown = indexes.some(({ field }) => field === condition.field.bytes) || (await hasRows(condition));
+    if (isKnown || !(await hasRows(EVERY_KEY))) continue;
+    const advice = 'check its spelling, or declare it with createIndex';
+    throw new RingdexError(
+      'INVALID_INDEX',
+      `${kind} negates ${condition.field.name}, which has no declaration and no entry, so every object would match: ${advice}`,
+    );
+  }
 }
 
 /** A query takes an undefined bound as no bound. In a job, that slip would change too much. */

@@ -35,6 +35,16 @@ export interface WireQueryOptions {
   };
 }
 
+/** For `listBuckets`. The names then come as byte strings, since they need not be text. */
+export interface WireListOptions {
+  readonly [WIRE]: true;
+}
+
+/** On a row with whole JSON values, from a handle with a wire name: each sibling's value as it is stored. */
+export interface WireRow {
+  readonly [WIRE]?: readonly Uint8Array[];
+}
+
 /** On each sibling that such a handle returns. No other write of the key has its stamp. */
 export interface WireSibling {
   readonly [WIRE]: { readonly stamp: number; readonly attributes: Attributes };

@@ -1,15 +1,16 @@
 import { checkTtl, resolveQuorum } from '../control/props.js';
-import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
+import { invalidArgument, show } from '../errors.js';
 import { parseFilter } from '../filter/parse.js';
-import { parseEntries } from '../index/entries.js';
+import { callIndexes } from '../index/deriver.js';
+import { fieldOfEntry, fieldsNamed, parseEntries } from '../index/entries.js';
 import type { Address } from '../kv/address.js';
 import { BulkWriter } from '../kv/bulk.js';
-import { changeIntent, type Terms } from '../kv/intent.js';
+import { changeIntent, type EntryChange, type Terms } from '../kv/intent.js';
 import type { Durability } from '../kv/replicate.js';
 import { writeObject } from '../kv/write.js';
 import { checkLimit } from '../limits.js';
-import type { Change } from '../object/change.js';
 import { type Context, decodeContext } from '../object/context.js';
+import { ORIGINS } from '../object/origins.js';
 import type { Content, StoredObject } from '../object/record.js';
 import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
@@ -35,7 +36,7 @@ export function inBulk<Options extends WriteOptions>(options: Options): Options 
 /** A write whose input has been checked and copied. */
 export interface PreparedWrite {
   readonly address: Address;
-  readonly change: Change;
+  readonly change: EntryChange;
   readonly terms: Terms;
 }
 
@@ -46,17 +47,16 @@ export function preparePut(
   options: ContentOptions & Conditions,
 ): PreparedWrite {
   const address = scope.address(key);
-  const content = contentOf(scope, value, options);
   return {
     address,
-    change: changeOf(scope, address, options, content, options.indexes === undefined && !scope.derive),
+    change: changeOf(scope, address, options, contentOf(scope, value, options)),
     terms: termsOf(scope, options),
   };
 }
 
 export function prepareDelete(scope: Scope, key: unknown, options: Conditions): PreparedWrite {
   const address = scope.address(key);
-  return { address, change: changeOf(scope, address, options, undefined, false), terms: termsOf(scope, options) };
+  return { address, change: changeOf(scope, address, options, undefined), terms: termsOf(scope, options) };
 }
 
 export function submit(
@@ -93,9 +93,8 @@ function changeOf(
   scope: Scope,
   { id }: Address,
   given: Conditions,
-  content: Content | undefined,
-  namesNoIndexes: boolean,
-): Change {
+  written: Pick<EntryChange, 'content' | 'request'> | undefined,
+): EntryChange {
   const decode = (name: 'context' | 'ifUnchanged'): Context =>
     decodeContext(scope.engine.control.clusterId, id, given[name], name);
   const context = given.context === undefined ? undefined : decode('context');
@@ -107,33 +106,42 @@ function changeOf(
   const ifUnchanged = given.ifUnchanged === undefined ? undefined : decode('ifUnchanged');
   const { ifAbsent } = given;
   if (ifAbsent && ifUnchanged !== undefined) throw invalidArgument('ifAbsent and ifUnchanged cannot both hold');
-  return {
-    content,
-    context,
-    ifAbsent,
-    ifUnchanged,
-    guardsEntries: namesNoIndexes && (context ?? ifUnchanged) !== undefined,
-  };
+  return { content: written?.content, request: written?.request, context, ifAbsent, ifUnchanged };
 }
 
-function contentOf(scope: Scope, given: unknown, options: ContentOptions): Content {
+function contentOf(
+  scope: Scope,
+  given: unknown,
+  options: ContentOptions & Conditions,
+): Pick<EntryChange, 'content' | 'request'> {
   const value = encodeValue(scope.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const entries = parseEntries(options.indexes, derive(scope, given));
+  const derived = derive(scope, given);
+  const entries = parseEntries(options.indexes, derived);
+  const derivedFields = fieldsNamed(derived);
+  let origins = '';
+  for (const entry of entries) {
+    origins +=
+      derivedFields.length > 0 && derivedFields.includes(fieldOfEntry(entry)) ? ORIGINS.derived : ORIGINS.given;
+  }
   const contentType = options.contentType ?? CONTENT_TYPES[scope.encoding];
   const attributes = (options as WirePutOptions)[WIRE]?.attributes;
-  return { value, entries, contentType, meta: metaOf(options.meta, contentType), attributes };
+  return {
+    content: { value, entries, origins, contentType, meta: metaOf(options.meta, contentType), attributes },
+    request: {
+      kind: (options.context ?? options.ifUnchanged) === undefined ? 'put' : 'rewrite',
+      named: options.indexes === undefined ? undefined : fieldsNamed(options.indexes),
+      deriver: scope.deriver,
+      derivedFields,
+    },
+  };
 }
 
 export function derive(
   handle: { readonly derive?: ((value: unknown) => unknown) | undefined },
   value: unknown,
 ): unknown {
-  try {
-    return handle.derive?.(value);
-  } catch (cause) {
-    throw new RingdexError('INVALID_INDEX', `the handle's indexes function threw: ${messageOf(cause)}`, { cause });
-  }
+  return callIndexes(handle.derive, value);
 }
 
 export function metaOf(given: unknown = {}, contentType: string): Content['meta'] {

@@ -2,6 +2,7 @@
 import { crc32 } from 'node:zlib';
 import { asBuffer, type ByteString } from '../bytes.js';
 import type { ErrorCode } from '../errors.js';
+import { pathOf } from '../filter/path.js';
 import type { BucketId } from '../object/id.js';
 import type { Stamp } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
@@ -43,6 +44,16 @@ export interface IndexState {
   /** It alone changes in place, since queries take another object for an index with other entries. */
   resident: boolean;
   readonly state: 'building' | 'ready' | 'failed' | 'dropping';
+  /** The id of the handle's function that it was built with, if it has no path and the handle had one. */
+  readonly derivedBy?: string | undefined;
+  /** The build that a restart cut short. It goes on when `createIndex` brings the function again. */
+  readonly pausedBuild?: JobState | undefined;
+  /** It was whole in format 1, so the entries of its field that have no origin are those that its path yielded. */
+  readonly ownsUnknown?: boolean | undefined;
+  /** Why its build failed. */
+  readonly failure?: string | undefined;
+  /** It failed, and its field has just the terms that writers gave, as before the build. So queries are answered. */
+  readonly isUndone?: boolean | undefined;
 }
 
 export interface JobState {
@@ -59,6 +70,12 @@ export interface JobState {
   failed: number;
   failedKeys: string[];
   firstFailure: { readonly code: ErrorCode; readonly message: string } | null;
+  /** For an index job, the keys to visit again at the end of its pass. Without it, the pass begins anew. */
+  revisits?: ByteString[] | undefined;
+  /** A build has met terms in its field that it did not put there. */
+  foundTerms?: boolean | undefined;
+  /** The job has dealt with the objects, and its cursor is among the mappings. */
+  isAtMappings?: boolean | undefined;
 }
 
 /** Only a bucket with settings of its own has one. */
@@ -168,8 +185,38 @@ export function decodeState(bytes: Uint8Array): ControlState | undefined {
   return format === 1 ? fromFormat1(state) : state;
 }
 
+type HasPath = Pick<IndexState, 'path'>;
+
+/** In format 1 every dot of a path ended a step, even one after a backslash. */
+function escaped<Index extends HasPath>(index: Index): Index {
+  return { ...index, path: index.path && pathOf(index.path.split('.')) };
+}
+
 /** Format 1 did not number its saves, and counted a store's batches only when its node stopped. */
 function fromFormat1(state: ControlState): ControlState {
   const members = state.members.map((member) => ({ ...member, syncedBatches: member.batches, hasOwnDir: false }));
-  return { ...state, version: 0, openings: [], members, timeLease: state.timeFloor, timeOffset: 0, acceptedOffset: 0 };
+  const buckets = state.buckets.map((bucket) => ({
+    ...bucket,
+    indexes: bucket.indexes.map((index) => ({
+      ...escaped(index),
+      ownsUnknown: index.path !== null && index.state === 'ready',
+    })),
+  }));
+  const jobs = state.jobs.map((job) => {
+    const order = job.order as string | null | { readonly declared: readonly HasPath[] };
+    return typeof order === 'string' || !order
+      ? job
+      : { ...job, order: { ...order, declared: order.declared.map(escaped) } };
+  });
+  return {
+    ...state,
+    buckets,
+    jobs,
+    version: 0,
+    openings: [],
+    members,
+    timeLease: state.timeFloor,
+    timeOffset: 0,
+    acceptedOffset: 0,
+  };
 }

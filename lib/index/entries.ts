@@ -14,48 +14,63 @@ export type Entry = ByteString;
  * names takes its terms from there alone, so passing back the entries that were read cannot keep a stale one.
  */
 export function parseEntries(given: unknown, derived?: unknown): Entry[] {
-  const entries = new Set<Entry>();
+  const entries = new Entries();
   const owned = namesOf(derived).map((name) => parseField(name).name);
   for (const name of namesOf(given)) {
     const field = parseField(name);
     if (!owned.includes(field.name)) addEntries(entries, field, name, (given as TermsByName)[name]);
   }
   for (const name of namesOf(derived)) addEntries(entries, parseField(name), name, (derived as TermsByName)[name]);
-  return [...entries].sort();
+  return [...entries.all].sort();
 }
 
 type TermsByName = Record<string, unknown>;
 
-function addEntries(entries: Set<Entry>, field: Field, name: string, terms: unknown): void {
+/** Counts as it goes, so that input past a limit is refused before all of it is encoded. */
+class Entries {
+  readonly all = new Set<Entry>();
+  #bytes = 0;
+
+  add(entry: Entry): void {
+    const { size } = this.all;
+    if (this.all.add(entry).size > size) this.#bytes += entry.length;
+    checkLimit('entriesMax', this.all.size, 'the number of index entries');
+    checkLimit('entryBytesMax', this.#bytes, 'the size of the index entries');
+  }
+}
+
+function addEntries(entries: Entries, field: Field, name: string, terms: unknown): void {
   const isList = Array.isArray(terms) && (field.kind !== 'geo' || typeof terms[0] !== 'number');
   for (const term of isList ? terms : [terms]) {
-    if (term === undefined) continue;
+    if (term === undefined || term === null) continue;
     if (field.kind === 'geo') for (const part of encodePlace(term, name)) entries.add(`${field.bytes}\0${part}`);
     else entries.add(`${field.bytes}\0${encodeTerm(field.kind, term, name)}`);
-    checkLimit('entriesMax', entries.size, 'the number of index entries');
   }
 }
 
 function namesOf(map: unknown): string[] {
-  if (map === undefined) return [];
+  if (map === undefined || map === null) return [];
   if (Object.prototype.toString.call(map) !== '[object Object]') {
     throw new RingdexError('INVALID_INDEX', `indexes must be an object of names and terms, not ${show(map)}`);
   }
   return Object.keys(map as object);
 }
 
-export function derivedFields(derived: unknown): ByteString[] {
-  return namesOf(derived).map((name) => parseField(name).bytes);
+/** The fields of a `{ field: terms }` map, those without a term too. */
+export function fieldsNamed(map: unknown): ByteString[] {
+  return namesOf(map).map((name) => parseField(name).bytes);
 }
 
 export function fieldOfEntry(entry: Entry): ByteString {
   return entry.slice(0, entry.indexOf('\0'));
 }
 
-export function checkEntryBytes(entries: readonly Entry[], key: ByteString): void {
-  let bytes = 0;
-  for (const entry of entries) bytes += entry.length + key.length;
-  checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
+/** An object that is stored with more than the limit can be written for as long as it does not grow. */
+export function checkEntryBytes(entries: readonly Entry[], key: ByteString, stored: readonly Entry[] = []): void {
+  const sizeOf = (list: readonly Entry[]): number =>
+    list.reduce((bytes, entry) => bytes + entry.length + key.length, 0);
+  const bytes = sizeOf(entries);
+  if (bytes > sizeOf(stored)) checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
 }
 
 /** The cells that cover a region have no term to show. */

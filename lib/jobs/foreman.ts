@@ -2,11 +2,12 @@ import { toText } from '../bytes.js';
 import type { Control } from '../control/control.js';
 import type { Metadata } from '../control/metadata.js';
 import type { IndexState, JobState } from '../control/state.js';
-import { RingdexError, show } from '../errors.js';
+import { messageOf, RingdexError, show } from '../errors.js';
+import type { Deriver } from '../index/deriver.js';
 import type { Supervisor } from '../heal/supervisor.js';
 import { type BucketId, splitBucketId } from '../object/id.js';
 import type { Planner } from '../query/planner.js';
-import { dropMappings, reindex } from './indexing.js';
+import { backfill, unindex } from './indexing.js';
 import type { Job, JobProgress, JobResult } from './types.js';
 import { Walker } from './walk.js';
 import { runWhere, type WhereOrder } from './where.js';
@@ -18,7 +19,20 @@ export interface Commission {
   /** An index's field, or a `WhereOrder`. */
   readonly order: string | WhereOrder;
   readonly pace?: Walker['pace'];
+  /** The function that a build takes its terms from. */
+  readonly deriver?: Deriver | undefined;
 }
+
+/** What a job needs that the metadata cannot hold. */
+type Means = Pick<Commission, 'pace' | 'deriver'> & { readonly order: Commission['order'] | null };
+
+export interface Started {
+  readonly job: Job;
+  /** Has `watcher` called after each batch, until the returned function is. Whoever watches hears of a failure. */
+  readonly watch: (watcher: () => void) => () => void;
+}
+
+const FAILURES_KEPT = 16;
 
 /** Starts, lists and stops a cluster's jobs, and takes them up again after a restart. */
 export class Foreman {
@@ -26,7 +40,9 @@ export class Foreman {
   readonly #planner: Planner;
   readonly #supervisor: Supervisor;
   readonly #jobs = new Map<JobState, Job>();
-  readonly #launched = new WeakMap<JobState, Job>();
+  readonly #launched = new WeakMap<JobState, Started>();
+  /** The latest failures of `updateWhere` and `deleteWhere` that no call was waiting to hear of. */
+  readonly unheardFailures: string[] = [];
 
   constructor(control: Control, planner: Planner, supervisor: Supervisor) {
     this.#supervisor = supervisor;
@@ -40,13 +56,23 @@ export class Foreman {
   }
 
   resume(): void {
-    for (const state of this.#control.jobs.values())
-      this.#launch(state, state.order as Commission['order'] | null, undefined);
+    for (const state of this.#control.jobs.values()) {
+      const order = state.order as Means['order'];
+      const index = typeof order === 'string' ? this.#indexOf(state.bucket, order) : undefined;
+      if (index?.state === 'building' && index.derivedBy !== undefined) this.#pause(state, index);
+      else this.#launch(state, { order });
+    }
+  }
+
+  /** A function cannot be stored, so its build waits for `createIndex` to bring it again. */
+  #pause(state: JobState, index: IndexState): void {
+    this.#control.jobs.delete(state.id);
+    this.#control.catalog.setIndex(state.bucket, index.field, { ...index, pausedBuild: state });
   }
 
   /** Draws up a job. It changes nothing until a commit has put it in the metadata's `jobs`, and `run` is called. */
   prepare({ kind, bucket, recordsPerSecond, order }: Commission): JobState {
-    const isPlain = typeof order === 'string' || !(order.update?.transform ?? order.update?.derive);
+    const isPlain = typeof order === 'string' || !(order.update?.transform ?? order.update?.deriver);
     const counts = { cursor: null, matched: 0, changed: 0, failed: 0, failedKeys: [], firstFailure: null };
     return {
       id: this.#control.epochs.take(),
@@ -59,8 +85,8 @@ export class Foreman {
   }
 
   /** Starts a job that has been committed, unless it has started already. */
-  run(state: JobState, { order, pace }: Pick<Commission, 'order' | 'pace'>): Job {
-    return this.#launched.get(state) ?? this.#launch(state, order, pace);
+  run(state: JobState, means: Means): Started {
+    return this.#launched.get(state) ?? this.#launch(state, means);
   }
 
   /** Call with `closing` set. */
@@ -68,11 +94,13 @@ export class Foreman {
     await Promise.allSettled(this.jobs.map((job) => job.done));
   }
 
-  #launch(state: JobState, order: Commission['order'] | null, pace: Walker['pace']): Job {
+  #launch(state: JobState, means: Means): Started {
+    const { order, pace } = means;
+    const { type, name } = splitBucketId(state.bucket);
     const stopper = new AbortController();
     const walker = Object.assign(new Walker(this.#control, this.#planner, state, stopper.signal), { pace });
     let phase: JobProgress['state'] = order === null ? 'interrupted' : 'running';
-    const done = this.#conduct(walker, order).then(
+    const done = this.#conduct(walker, means).then(
       (result) => {
         phase = 'done';
         return result;
@@ -80,7 +108,12 @@ export class Foreman {
       (error: unknown) => {
         if (phase === 'running')
           phase = stopper.signal.aborted ? 'cancelled' : this.#control.closing ? 'interrupted' : 'failed';
-        throw error;
+        if (typeof order === 'string' || !(error instanceof RingdexError)) throw error;
+        const isUnheard = (phase === 'failed' || order === null) && walker.watchers.size === 0;
+        if (isUnheard) this.#noteFailure(`${state.kind} on bucket ${toText(name)} did not finish: ${error.message}`);
+        // Only a job that is sure to have written nothing may say so.
+        const isUntouched = state.changed === 0 && !walker.hasUnknownWrite && phase !== 'interrupted';
+        throw Object.assign(error, { outcome: isUntouched ? 'not-applied' : 'unknown' });
       },
     );
     // Nobody need be waiting for a job, but a bug must still show.
@@ -90,7 +123,6 @@ export class Foreman {
         if (!(error instanceof RingdexError)) throw error;
       },
     );
-    const { type, name } = splitBucketId(state.bucket);
     const job: Job = {
       id: state.id,
       kind: state.kind,
@@ -107,13 +139,21 @@ export class Foreman {
       },
     };
     this.#jobs.set(state, job);
-    this.#launched.set(state, job);
-    return job;
+    const watch = (watcher: () => void): (() => void) => {
+      walker.watchers.add(watcher);
+      return () => void walker.watchers.delete(watcher);
+    };
+    this.#launched.set(state, { job, watch });
+    return { job, watch };
   }
 
-  async #conduct(walker: Walker, order: Commission['order'] | null): Promise<JobResult> {
+  #noteFailure(message: string): void {
+    if (this.unheardFailures.push(message) > FAILURES_KEPT) this.unheardFailures.shift();
+  }
+
+  async #conduct(walker: Walker, { order, deriver }: Means): Promise<JobResult> {
     const { state, control } = walker;
-    let isWhole = false;
+    let failure: string | undefined;
     try {
       if (order === null) {
         throw new RingdexError(
@@ -122,36 +162,52 @@ export class Foreman {
         );
       }
       await this.#stopReplaced(state);
-      if (typeof order === 'string') await this.#index(walker, order);
+      if (typeof order === 'string') await this.#index(walker, order, deriver);
       else await runWhere(walker, order);
       if (state.firstFailure) throw failureOf(state);
-      isWhole = true;
       return { matched: state.matched, changed: state.changed };
+    } catch (error) {
+      failure = messageOf(error);
+      throw error;
     } finally {
       // A job that the close cut short stays on the books.
-      if (isWhole || walker.isCancelled || !control.closing) await this.#strikeOff(state, isWhole);
+      if (failure === undefined || walker.isCancelled || !control.closing) await this.#strikeOff(state, failure);
     }
   }
 
-  /** A drop takes the place of its index's build, and begins once that has stopped. */
-  async #stopReplaced({ kind, bucket, order }: JobState): Promise<void> {
+  /** A drop or a new build takes the place of its index's build, and begins once that has stopped. */
+  async #stopReplaced({ id, bucket, order }: JobState): Promise<void> {
     const isBuild = (other: JobState): boolean =>
-      other.kind === 'createIndex' && other.bucket === bucket && other.order === order;
-    const builds = kind === 'dropIndex' ? [...this.#jobs].filter(([other]) => isBuild(other)) : [];
+      other.id < id && other.kind === 'createIndex' && other.bucket === bucket && other.order === order;
+    const builds = [...this.#jobs].filter(([other]) => isBuild(other));
     await Promise.allSettled(builds.map(([, job]) => job.cancel()));
   }
 
-  async #index(walker: Walker, field: string): Promise<void> {
+  async #index(walker: Walker, field: string, deriver: Deriver | undefined): Promise<void> {
     const index = this.#indexOf(walker.state.bucket, field);
     await Promise.all(this.#supervisor.nodes.map((node) => node.loadResidents()));
     if (!walker.control.jobs.has(walker.state.id))
       throw new RingdexError('ABORTED', 'the index was dropped during its build');
     if (index.state === 'ready') return;
-    await reindex(walker, index);
-    if (index.state === 'dropping') await dropMappings(walker, index);
+    if (walker.state.kind === 'dropIndex') return unindex(walker, index);
+    if (index.state === 'building') await backfill(walker, index, deriver);
+    if (walker.state.firstFailure && walker.state.foundTerms) await this.#undo(walker, field);
   }
 
-  async #strikeOff(state: JobState, isWhole: boolean): Promise<void> {
+  /** A failed build gives a field that had terms of its own back as it was, so that queries of it work again. */
+  async #undo(walker: Walker, field: string): Promise<void> {
+    const { state, control } = walker;
+    const isOurs = (): boolean => control.jobs.has(state.id);
+    const setIndex = (changes: Partial<IndexState>): void =>
+      control.catalog.setIndex(state.bucket, field, { ...this.#indexOf(state.bucket, field), ...changes });
+    // The terms that a function has added are right, and stay.
+    if (!isOurs() || (this.#indexOf(state.bucket, field).path === null && state.changed > 0)) return;
+    setIndex({ state: 'dropping' });
+    await unindex(walker, this.#indexOf(state.bucket, field));
+    if (isOurs()) setIndex({ isUndone: true });
+  }
+
+  async #strikeOff(state: JobState, failure: string | undefined): Promise<void> {
     const { catalog, changes, endingJobs, jobs } = this.#control;
     const { bucket, order, kind } = state;
     const isReplaced = !jobs.delete(state.id);
@@ -159,9 +215,9 @@ export class Foreman {
     if (order !== null || this.#jobs.get(state)?.progress().state === 'running') this.#jobs.delete(state);
     if (typeof order === 'string' && !isReplaced && this.#indexOf(bucket, order).state !== 'ready') {
       const next =
-        isWhole && kind === 'dropIndex'
+        failure === undefined && kind === 'dropIndex'
           ? undefined
-          : ({ ...this.#indexOf(bucket, order), state: isWhole ? 'ready' : 'failed' } as const);
+          : ({ ...this.#indexOf(bucket, order), state: failure === undefined ? 'ready' : 'failed', failure } as const);
       catalog.setIndex(bucket, order, next);
       changes.notify();
     }

@@ -2,55 +2,119 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ByteString } from '../bytes.js';
 import type { IndexState } from '../control/state.js';
 import { EVERY_KEY } from '../index/condition.js';
+import type { Deriver } from '../index/deriver.js';
 import { fieldOfEntry } from '../index/entries.js';
+import { allowingStoredPlaces } from '../index/place.js';
 import { startingWith } from '../index/span.js';
-import { refuseErasure, withDeclared } from '../kv/declared.js';
+import { belongsTo, wouldErase, yielded } from '../kv/declared.js';
 import type { Intent } from '../kv/intent.js';
 import { writeMapping } from '../kv/mappings.js';
 import { writeObject } from '../kv/write.js';
+import { checkLimit } from '../limits.js';
 import { reissue } from '../object/change.js';
 import type { BucketId } from '../object/id.js';
 import { mappingBucket } from '../object/lookup.js';
+import { ORIGINS, originsOf, withOrigins } from '../object/origins.js';
+import type { Sibling } from '../object/record.js';
 import { plainSelection } from '../vnode/spec.js';
 import type { Visit, Walker } from './walk.js';
 
-/** Brings every object in line with an index that is being built or dropped. Writes from now on already are. */
-export async function reindex(walker: Walker, index: IndexState): Promise<void> {
+/** Past this many keys to visit again, a job keeps none in the metadata, and a restart begins its pass anew. */
+const REVISITS_SAVED_MAX = 1000;
+
+/** Gives every object the entries of an index that is being built. Writes from now on have them already. */
+export async function backfill(walker: Walker, index: IndexState, deriver: Deriver | undefined): Promise<void> {
+  if (index.path === null && !index.lookup && !deriver) return;
+  await rewriteAll(walker, index, (sibling) => {
+    const hasOthers = [...originsOf(sibling)].some(
+      ([entry, origin]) => fieldOfEntry(entry) === index.field && !belongsTo(index, origin),
+    );
+    if (hasOthers) walker.state.foundTerms = true;
+    return allowingStoredPlaces([sibling], () => withIndex(sibling, index, deriver));
+  });
+}
+
+/** Takes out all that a declaration has added: the entries that are its own, and then its mappings. */
+export async function unindex(walker: Walker, index: IndexState): Promise<void> {
+  const { state } = walker;
+  if (index.path !== null && !state.isAtMappings) await rewriteAll(walker, index, (one) => withoutIndex(one, index));
+  if (!state.isAtMappings) Object.assign(state, { isAtMappings: true, cursor: null });
+  await dropMappings(walker, index);
+}
+
+/** It throws rather than erase a term that a writer gave. */
+function withIndex(sibling: Sibling, index: IndexState, deriver: Deriver | undefined): Sibling {
+  const derived = deriver?.derive(sibling.value);
+  if (index.path === null && !derived?.fields.includes(index.field)) return sibling;
+  const isInField = (entry: string): boolean => fieldOfEntry(entry) === index.field;
+  const wanted = new Set(derived ? derived.entries.filter(isInField) : yielded(sibling.value, [index]));
+  const origins = originsOf(sibling);
+  for (const [entry, origin] of origins) {
+    if (!isInField(entry) || wanted.has(entry)) continue;
+    if (!belongsTo(index, origin) && !(derived && origin === ORIGINS.derived)) throw wouldErase(index);
+    origins.delete(entry);
+  }
+  for (const entry of wanted) if (!origins.has(entry)) origins.set(entry, derived ? ORIGINS.derived : ORIGINS.yielded);
+  checkLimit('entriesMax', origins.size, 'the number of index entries');
+  return withOrigins(sibling, origins);
+}
+
+function withoutIndex(sibling: Sibling, index: IndexState): Sibling {
+  const kept = [...originsOf(sibling)].filter(
+    ([entry, origin]) => fieldOfEntry(entry) !== index.field || !belongsTo(index, origin),
+  );
+  return withOrigins(sibling, new Map(kept));
+}
+
+/** Changes the entries of every object, going on from the job's cursor. */
+async function rewriteAll(walker: Walker, index: IndexState, change: (sibling: Sibling) => Sibling): Promise<void> {
   const { control, state } = walker;
-  if (index.path === null && (!index.lookup || index.state === 'dropping')) return;
   const intent: Intent = {
     needsStored: true,
     claims: (entry) => fieldOfEntry(entry) === index.field,
-    decide: (live) =>
-      live &&
-      ((stamp) => {
-        const siblings = live.siblings.map((sibling) => withDeclared(sibling, [index], [sibling]));
-        if (index.state === 'building') siblings.forEach((next, at) => refuseErasure(live.siblings[at]!, next, index));
-        const isSame = siblings.every(({ entries }, at) => isDeepStrictEqual(entries, live.siblings[at]!.entries));
-        return isSame ? undefined : reissue({ ...live, siblings }, stamp);
-      }),
+    decide(live) {
+      if (!live) return;
+      const siblings = live.siblings.map(change);
+      const isSame = siblings.every(({ entries }, at) => isDeepStrictEqual(entries, live.siblings[at]!.entries));
+      return (stamp) => (isSame ? undefined : reissue({ ...live, siblings }, stamp));
+    },
   };
-  const visit: Visit = async (call, address) =>
-    (await writeObject(call, address, intent, walker.durability)) ? 'changed' : 'matched';
+  // A build that is being undone keeps the counts that it failed with.
+  const isCounted = state.kind === 'dropIndex' || index.state === 'building';
+  const visit: Visit = async (call, address) => {
+    const isChanged = await writeObject(call, address, intent, walker.durability);
+    return !isCounted ? 'passed' : isChanged ? 'changed' : 'matched';
+  };
   const revisit: Visit = async (call, address, isRetry) =>
     (await visit(call, address, isRetry)) === 'changed' ? 'changed' : 'passed';
+
   // A failed write can hide its object from the pass and later be undone, so each such key gets a visit of its own.
-  const inDoubt = new Set<ByteString>();
+  if (!state.revisits) {
+    Object.assign(state, { cursor: null, revisits: [] });
+    if (isCounted) Object.assign(state, { matched: 0, failed: 0, failedKeys: [], firstFailure: null });
+  }
+  const inDoubt = new Set(state.revisits);
   const watch = (bucket: BucketId, key: ByteString): void => {
-    if (bucket === state.bucket) inDoubt.add(key);
+    if (bucket !== state.bucket) return;
+    inDoubt.add(key);
+    if (state.revisits && state.revisits.push(key) > REVISITS_SAVED_MAX) state.revisits = undefined;
   };
   control.failureWatchers.add(watch);
   try {
     await drainAll(walker);
     await awaitAgreement(walker);
-    Object.assign(state, { cursor: null, matched: 0, failed: 0, failedKeys: [], firstFailure: null });
-    await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, false);
+    // The cursor passes a key only once any write that hid it has been acknowledged, or has failed and been noted.
+    await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, {
+      needsReady: false,
+      afterRead: () => drainAll(walker),
+    });
     for (await drainAll(walker); inDoubt.size > 0; await drainAll(walker)) {
       const keys = [...inDoubt];
       inDoubt.clear();
       await awaitAgreement(walker);
       await walker.visitAll(state.bucket, keys, revisit);
     }
+    state.revisits = undefined;
   } finally {
     control.failureWatchers.delete(watch);
   }
@@ -67,10 +131,9 @@ async function awaitAgreement(walker: Walker): Promise<void> {
 }
 
 /** Removes all of an index's mappings, those left over from failed writes too. */
-export async function dropMappings(walker: Walker, { field }: IndexState): Promise<void> {
+async function dropMappings(walker: Walker, { field }: IndexState): Promise<void> {
   const { state } = walker;
   await drainAll(walker);
-  state.cursor = null;
   const selection = plainSelection(mappingBucket(state.bucket), { ...EVERY_KEY, span: startingWith(`\0${field}\0`) });
   const visit: Visit = async (call, { key }) => {
     const entryEnd = key.indexOf('\0', field.length + 1);
@@ -83,7 +146,7 @@ export async function dropMappings(walker: Walker, { field }: IndexState): Promi
     );
     return 'passed';
   };
-  await walker.walk(selection, visit, false);
+  await walker.walk(selection, visit, { needsReady: false });
 }
 
 async function drainAll({ control: { epochs, placement } }: Walker): Promise<void> {

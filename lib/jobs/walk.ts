@@ -25,6 +25,13 @@ const FAILURES_KEPT = 1000;
 /** Deals with one key. `isRetry` says that an earlier attempt may have taken effect. */
 export type Visit = (call: Call, address: Address, isRetry: boolean) => Promise<'changed' | 'matched' | 'passed'>;
 
+export interface WalkOptions {
+  /** It is false only for the jobs that make indexes ready. */
+  readonly needsReady: boolean;
+  /** Runs between reading a batch of keys and visiting them. */
+  readonly afterRead?: () => Promise<void>;
+}
+
 /** Takes a job through a selection in key order. No change can move an object in that order, so each is met once. */
 export class Walker {
   readonly control: Control;
@@ -32,6 +39,10 @@ export class Walker {
   readonly #planner: Planner;
   readonly #signal: AbortSignal;
   readonly #throttle: Throttle | undefined;
+  /** Each is called after every batch. */
+  readonly watchers = new Set<() => void>();
+  /** Whether some write of the job's has been sent, and has not been acknowledged. */
+  hasUnknownWrite = false;
   /** Lets a handle's quota hold the job back. */
   pace: ((count: number, call: Call) => Promise<void>) | undefined;
 
@@ -48,9 +59,13 @@ export class Walker {
   }
 
   get durability(): Durability {
-    const { w, nVal } = this.control.catalog.settings(this.state.bucket).props;
+    const { w, dw, pw, nVal } = this.control.catalog.settings(this.state.bucket).props;
     // Synced, because the job's place is.
-    return { w: resolveQuorum('w', w, nVal), pw: 0, sync: true };
+    return {
+      w: Math.max(resolveQuorum('w', w, nVal), resolveQuorum('dw', dw, nVal)),
+      pw: resolveQuorum('pw', pw, nVal),
+      sync: true,
+    };
   }
 
   call(): Call {
@@ -66,6 +81,7 @@ export class Walker {
       try {
         return await work(this.call(), isRetry);
       } catch (error) {
+        this.hasUnknownWrite ||= error instanceof RingdexError && error.outcome === 'unknown';
         if (!(error instanceof RingdexError) || !TRANSIENT.includes(error.code)) throw error;
         isRetry ||= error.outcome === 'unknown';
         await this.call().pause(this.control.network.attemptMs / 2);
@@ -73,8 +89,8 @@ export class Walker {
     }
   }
 
-  /** Goes on from the job's cursor, and moves it. `needsReady` is false only for the jobs that make indexes ready. */
-  async walk(selection: Selection, visit: Visit, needsReady: boolean): Promise<void> {
+  /** Goes on from the job's cursor, and moves it. */
+  async walk(selection: Selection, visit: Visit, { needsReady, afterRead }: WalkOptions): Promise<void> {
     const { state, control } = this;
     const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));
     let reader: Reader | undefined;
@@ -89,10 +105,12 @@ export class Walker {
     do {
       const rows = await this.persist(readBatch);
       if (rows.length === 0) continue;
+      await afterRead?.();
       await this.call().pause(this.#throttle?.book(rows.length) ?? 0);
       await this.pace?.(rows.length, this.call());
       await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
       await this.persist(() => control.saver.save());
+      for (const watcher of this.watchers) watcher();
     } while (!reader!.isDone());
   }
 

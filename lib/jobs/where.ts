@@ -53,7 +53,7 @@ export async function runWhere(walker: Walker, { selection, declared, update }: 
         ? 'changed'
         : 'passed';
     },
-    true,
+    { needsReady: true },
   );
   checkDeclared(['ready']);
 }

@@ -4,12 +4,13 @@ import { RingdexError } from '../errors.js';
 import { compileFilter } from '../filter/match.js';
 import type { Filter } from '../filter/parse.js';
 import { checkEntryBytes, type Entry } from '../index/entries.js';
-import { applyChange, type Change, isConditional } from '../object/change.js';
-import { byWallClock } from '../object/expiry.js';
-import type { Stamp, StoredObject } from '../object/record.js';
+import { allowingStoredPlaces } from '../index/place.js';
+import { applyChange, type Change, checkConditions, isConditional, survivors } from '../object/change.js';
+import { byWallClock, latestExpiry } from '../object/expiry.js';
+import type { Content, Stamp, StoredObject } from '../object/record.js';
 import type { Encoding } from '../object/value.js';
 import type { Address } from './address.js';
-import { isDeclared, refuseIgnored, withDeclared } from './declared.js';
+import { type EntryRequest, needsStoredEntries, resolveEntries } from './entries.js';
 
 /** Makes the next version under these index definitions, or nothing if the stored one will do. It may run twice. */
 export type Compose = (stamp: Stamp, indexes: readonly IndexState[]) => StoredObject | undefined;
@@ -49,35 +50,50 @@ export function checkFilter(
   );
 }
 
-export function composer(call: Call, address: Address, live: StoredObject | undefined, change: Change): Compose {
+/** A change, and for one with content, what it says of its entries. */
+export type EntryChange = Change & { readonly request?: EntryRequest | undefined };
+
+export function composer(call: Call, address: Address, live: StoredObject | undefined, change: EntryChange): Compose {
   const { catalog, endingJobs, jobs, runtime } = call.control;
   const { allowMult } = catalog.settings(address.bucket).props;
+  checkConditions(live, change);
   return (stamp, indexes) => {
-    const content =
-      change.content && indexes.length > 0
-        ? withDeclared(change.content, indexes, live?.siblings ?? [])
-        : change.content;
-    if (content !== change.content && !change.context && !change.ifUnchanged)
-      refuseIgnored(change.content!, content!, live, indexes);
-    if (content) checkEntryBytes(content.entries, address.key);
+    const stored = live?.siblings ?? [];
+    const resolve = (): Content | undefined =>
+      change.content && resolveEntries(change.content, change.request!, stored, indexes);
+    const content = allowingStoredPlaces(stored, resolve);
+    if (content) checkEntryBytes(content.entries, address.key, stored[0]?.entries);
     return applyChange(live, content === change.content ? change : { ...change, content }, {
       stamp,
       allowMult,
       lastModified: runtime.clock.now(call.coordinator),
-      isDeclared: (entry) => isDeclared(indexes, entry),
       isRunning: (job) => jobs.has(job) || endingJobs.has(job),
     });
   };
 }
 
 /** A put or a delete. */
-export function changeIntent(call: Call, address: Address, change: Change, terms: Terms): Intent {
+export function changeIntent(call: Call, address: Address, change: EntryChange, terms: Terms): Intent {
   return {
-    needsStored: isConditional(change) || terms.filter !== undefined,
+    needsStored:
+      isConditional(change) ||
+      terms.filter !== undefined ||
+      (change.request !== undefined && needsStoredEntries(change.request)),
     decide(live, now) {
       checkFilter(call, address, live, terms);
-      const expiresAt = expiryOf(call, address, terms.ttlMs, now);
+      const expiresAt =
+        expiryOf(call, address, terms.ttlMs, now) ||
+        (terms.ttlMs === undefined ? keptExpiry(call, address, live, change) : 0);
       return composer(call, address, live, expiresAt > 0 ? { ...change, expiresAt } : change);
     },
   };
+}
+
+/** A put that has read the object keeps the expiry of what it replaces, or failing that, of what it read. */
+function keptExpiry({ control }: Call, { bucket }: Address, live: StoredObject | undefined, change: Change): number {
+  const context = change.ifUnchanged ?? change.context;
+  if (!context || !change.content) return 0;
+  const left = live && control.catalog.settings(bucket).props.allowMult ? survivors(live, change) : [];
+  const replaced = live?.siblings.filter((sibling) => !left.includes(sibling)) ?? [];
+  return replaced.length > 0 ? latestExpiry(replaced) : context.expiresAt;
 }

@@ -2,15 +2,17 @@ import { toText } from '../bytes.js';
 import type { Call } from '../control/call.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
 import { applyOperators, type Operator } from '../filter/operators.js';
-import { decodeEntries, derivedFields, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
+import type { Derived, Deriver } from '../index/deriver.js';
+import { decodeEntries, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
+import { allowingStoredPlaces } from '../index/place.js';
 import { checkLimit } from '../limits.js';
-import type { Change } from '../object/change.js';
 import { contextOfRead } from '../object/context.js';
+import { ORIGINS, type Origin, withOrigins } from '../object/origins.js';
 import type { Content, StoredObject } from '../object/record.js';
 import { CONTENT_TYPES, decodeValue, encodeValue } from '../object/value.js';
 import type { Address } from './address.js';
 import { refuseDeclared } from './declared.js';
-import { checkFilter, composer, expiryOf, type Intent, type Terms } from './intent.js';
+import { checkFilter, composer, type EntryChange, expiryOf, type Intent, type Terms } from './intent.js';
 
 /** The part of an update that is plain data, and so can outlive the process. */
 export interface Edit extends Terms {
@@ -23,8 +25,7 @@ export interface Edit extends Terms {
 
 export interface Update extends Edit {
   readonly transform?: ((value: unknown) => unknown) | undefined;
-  /** The handle's derived indexes. */
-  readonly derive?: ((value: unknown) => unknown) | undefined;
+  readonly deriver?: Deriver | undefined;
   /** The encoded value to start from if the key is missing. */
   readonly upsert?: Uint8Array | undefined;
 }
@@ -45,15 +46,15 @@ export function updateIntent(call: Call, address: Address, update: Update): Inte
   };
 }
 
-/** It keeps meta, expiry and hand-written entries, and derives the others again. */
+/** It keeps meta, expiry and given entries, and derives the others again. */
 export function updated(
   call: Call,
   address: Address,
   live: StoredObject | undefined,
   update: Update,
   now: number,
-): Change {
-  const { encoding, derive, ttlMs } = update;
+): EntryChange {
+  const { encoding, deriver, ttlMs } = update;
   if (live && live.siblings.length > 1) {
     const advice = 'put the merged value with the context first';
     throw new RingdexError(
@@ -66,20 +67,20 @@ export function updated(
   const { stamp: _, lastModified: __, expiresAt = 0, ...kept } = live?.siblings[0] ?? {};
   const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
   const changesValue = update.transform !== undefined || update.operators.length > 0;
-  const given = changesValue || derive ? decodeValue(encoding, old.value) : undefined;
-  const stale = live && derive ? derivedFields(derive(given)) : [];
-  const next = changesValue ? transformed(given, update) : given;
-  const value = changesValue ? encodeValue(encoding, next) : old.value;
+  const value = changesValue ? encodeValue(encoding, transformed(decodeValue(encoding, old.value), update)) : old.value;
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const derived = derive?.(next);
-  const entries = editEntries(
-    old.entries,
-    update,
-    [...stale, ...derivedFields(derived)],
-    parseEntries(undefined, derived),
-  );
+  const derived = allowingStoredPlaces([old], () => deriver?.derive(value));
+  const isSameValue = live !== undefined && Buffer.compare(value, old.value) === 0;
   return {
-    content: { ...old, value, entries },
+    content: withOrigins({ ...old, value }, editEntries(old.entries, update, derived)),
+    request: {
+      kind: 'update',
+      named: edited,
+      deriver,
+      derivedFields: derived?.fields ?? [],
+      added: update.add,
+      isSameValue,
+    },
     context: live && contextOfRead(live),
     expiresAt: live && ttlMs === undefined ? expiresAt : expiryOf(call, address, ttlMs, now),
   };
@@ -102,18 +103,19 @@ function transformed(value: unknown, { transform, operators }: Update): unknown 
   return next;
 }
 
+/** The entries that an update offers. What becomes of those that it passes on is for `resolveEntries` to say. */
 function editEntries(
   old: readonly Entry[],
   { add, remove, clear }: Edit,
-  derivedNames: readonly string[],
-  derived: readonly Entry[],
-): Entry[] {
+  derived: Derived | undefined,
+): Map<Entry, Origin> {
   const removed = new Set(remove);
   // Regions may share covering cells, so those are worked out again from the regions that remain.
   const left = old.filter((entry) => !removed.has(entry) && !clear.includes(fieldOfEntry(entry)));
   const whole = removed.size > 0 ? parseEntries(decodeEntries(left, true)) : left;
-  const written = [...whole, ...add].filter((entry) => !derivedNames.includes(fieldOfEntry(entry)));
-  const entries = [...new Set([...written, ...derived])].sort();
-  checkLimit('entriesMax', entries.length, 'the number of index entries');
+  const written = [...whole, ...add].filter((entry) => !derived?.fields.includes(fieldOfEntry(entry)));
+  const entries = new Map<Entry, Origin>(written.map((entry) => [entry, ORIGINS.given]));
+  for (const entry of derived?.entries ?? []) entries.set(entry, ORIGINS.derived);
+  checkLimit('entriesMax', entries.size, 'the number of index entries');
   return entries;
 }

@@ -1,5 +1,4 @@
 import { RingdexError } from '../errors.js';
-import type { Entry } from '../index/entries.js';
 import { checkLimit } from '../limits.js';
 import { type Context, contextOfRead, knows } from './context.js';
 import type { Content, Sibling, Stamp, StoredObject } from './record.js';
@@ -13,8 +12,6 @@ export interface Change {
   readonly context?: Context | undefined;
   readonly ifAbsent?: boolean | undefined;
   readonly ifUnchanged?: Context | undefined;
-  /** The caller read the object and named no indexes, so it may not know that it would erase some. */
-  readonly guardsEntries?: boolean | undefined;
   /** The background job that makes it, and must not make it twice. */
   readonly job?: number | undefined;
 }
@@ -23,24 +20,26 @@ export interface Occasion {
   readonly stamp: Stamp;
   readonly lastModified: number;
   readonly allowMult: boolean;
-  /** Whether an entry comes from a declared index, and so is not the writer's to keep. */
-  isDeclared(entry: Entry): boolean;
   isRunning(job: number): boolean;
 }
 
 export function isConditional(change: Change): boolean {
-  return Boolean(change.ifAbsent || change.guardsEntries || change.ifUnchanged);
+  return Boolean(change.ifAbsent || change.ifUnchanged);
 }
 
-/** The whole next version of an object. Throws if a condition fails. */
+/** The whole next version of an object. Its conditions have been checked. */
 export function applyChange(live: StoredObject | undefined, change: Change, occasion: Occasion): StoredObject {
-  checkConditions(live, change, occasion);
   const { stamp, lastModified } = occasion;
   const siblings = occasion.allowMult && live ? survivors(live, change) : [];
   if (change.content) siblings.push({ stamp, lastModified, expiresAt: change.expiresAt ?? 0, ...change.content });
   if (change.content && siblings.length > 1) {
     checkLimit('siblingsMax', siblings.length, 'the number of siblings');
     checkLimit('objectBytesMax', sizeOf(siblings), 'the size of the siblings together');
+    const entryBytes = [...new Set(siblings.flatMap(({ entries }) => entries))].reduce(
+      (sum, { length }) => sum + length,
+      0,
+    );
+    checkLimit('entryBytesMax', entryBytes, "the size of the siblings' index entries together");
   }
   const jobs = live?.jobs.filter((job) => occasion.isRunning(job)) ?? [];
   if (change.job !== undefined) jobs.push(change.job);
@@ -52,26 +51,16 @@ export function reissue(live: StoredObject | undefined, stamp: Stamp): StoredObj
   return { generation: 0, siblings: [], jobs: [], ...live, stamp };
 }
 
-function checkConditions(live: StoredObject | undefined, change: Change, occasion: Occasion): void {
+export function checkConditions(live: StoredObject | undefined, change: Change): void {
   if (change.ifAbsent && live) throw new RingdexError('CONDITION_FAILED', 'ifAbsent failed: the key exists');
   if (change.ifUnchanged && (!live || contextOfRead(live).written !== change.ifUnchanged.written)) {
     const what = live ? 'has changed since it was read' : 'no longer exists';
     throw new RingdexError('CONDITION_FAILED', `ifUnchanged failed: the object ${what}`);
   }
-  if (
-    change.guardsEntries &&
-    live?.siblings.some(({ entries }) => entries.some((entry) => !occasion.isDeclared(entry)))
-  ) {
-    const advice = 'pass the indexes to keep, or indexes: {} to clear them';
-    throw new RingdexError(
-      'INVALID_INDEX',
-      `this put names no indexes and would erase the object's entries: ${advice}`,
-    );
-  }
 }
 
 /** A put replaces the siblings that its writer saw. So does a delete, but one without a context removes them all. */
-function survivors(live: StoredObject, change: Change): Sibling[] {
+export function survivors(live: StoredObject, change: Change): Sibling[] {
   const context = change.ifUnchanged ?? change.context;
   if (!context) return change.content ? [...live.siblings] : [];
   return live.siblings.filter((sibling) => !knows(context, sibling.stamp));

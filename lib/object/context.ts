@@ -1,5 +1,6 @@
 import { invalidArgument } from '../errors.js';
 import { openToken, sealToken } from '../index/token.js';
+import { latestExpiry } from './expiry.js';
 import type { ObjectId } from './id.js';
 import type { Stamp, StoredObject } from './record.js';
 
@@ -7,16 +8,19 @@ import type { Stamp, StoredObject } from './record.js';
 export interface Context {
   readonly readUpTo: Stamp;
   readonly written: Stamp;
+  /** When those siblings expire, or 0 for never. A put with this context keeps that, even if they have gone by then. */
+  readonly expiresAt: number;
 }
 
 export function contextOfRead(object: StoredObject): Context {
   const { stamp } = object.siblings.at(-1) ?? object;
-  return { readUpTo: stamp, written: stamp };
+  return { readUpTo: stamp, written: stamp, expiresAt: latestExpiry(object.siblings) };
 }
 
 /** A writer has not seen the siblings that its put left standing. */
 export function contextOfPut(object: StoredObject): Context {
-  return { readUpTo: object.siblings.length > 1 ? 0 : object.stamp, written: object.stamp };
+  const { siblings, stamp } = object;
+  return { readUpTo: siblings.length > 1 ? 0 : stamp, written: stamp, expiresAt: latestExpiry(siblings.slice(-1)) };
 }
 
 export function knows({ readUpTo, written }: Context, stamp: Stamp): boolean {
@@ -24,14 +28,15 @@ export function knows({ readUpTo, written }: Context, stamp: Stamp): boolean {
 }
 
 /** A context is tied to its cluster and key, because another's would discard siblings that nobody has read. */
-export function encodeContext(clusterId: string, id: ObjectId, { readUpTo, written }: Context): string {
-  return sealToken(clusterId + id, (readUpTo === written ? '' : '-') + written.toString(36));
+export function encodeContext(clusterId: string, id: ObjectId, { readUpTo, written, expiresAt }: Context): string {
+  const expiry = expiresAt > 0 ? ` ${expiresAt.toString(36)}` : '';
+  return sealToken(clusterId + id, (readUpTo === written ? '' : '-') + written.toString(36) + expiry);
 }
 
 export function decodeContext(clusterId: string, id: ObjectId, context: unknown, option: string): Context {
   const opened = openToken(clusterId + id, context);
   if (opened === 'damaged') throw invalidArgument(`${option} must be a context exactly as a get or put returned it`);
   if (opened === 'foreign') throw invalidArgument(`${option} was read from another key, bucket or cluster`);
-  const stamp = Number.parseInt(opened.payload, 36);
-  return { readUpTo: Math.max(0, stamp), written: Math.abs(stamp) };
+  const [stamp = 0, expiresAt = 0] = opened.payload.split(' ').map((part) => Number.parseInt(part, 36));
+  return { readUpTo: Math.max(0, stamp), written: Math.abs(stamp), expiresAt };
 }

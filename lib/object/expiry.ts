@@ -4,6 +4,16 @@ export function hasExpired(expiresAt: number, now: number): boolean {
   return expiresAt > 0 && expiresAt <= now;
 }
 
+/** When the last of these siblings expires, or 0 if one never does. */
+export function latestExpiry(siblings: readonly Sibling[]): number {
+  let latest = 0;
+  for (const { expiresAt } of siblings) {
+    if (expiresAt === 0) return 0;
+    latest = Math.max(latest, expiresAt);
+  }
+  return latest;
+}
+
 /** The latest expiry among the siblings that have expired by `now`, or 0 if none has. */
 export function lastExpiry(object: StoredObject | undefined, now: number): number {
   let latest = 0;

@@ -12,6 +12,8 @@ export interface Content {
   readonly meta: readonly (readonly [name: string, value: string])[];
   /** Sorted, each once. */
   readonly entries: readonly Entry[];
+  /** A letter of `ORIGINS` for each entry. A record of format 1 has none. */
+  readonly origins?: string | undefined;
   /** What a protocol keeps with the value, such as Riak's charset and links. */
   readonly attributes?: Content['meta'] | undefined;
 }
@@ -33,7 +35,17 @@ export interface StoredObject {
   readonly jobs: readonly number[];
 }
 
-type PackedSibling = [Stamp, number, number, string, Content['meta'], readonly Entry[], Uint8Array, Content['meta']?];
+type PackedSibling = [
+  Stamp,
+  number,
+  number,
+  string,
+  Content['meta'],
+  readonly Entry[],
+  Uint8Array,
+  Content['meta']?,
+  string?,
+];
 type PackedObject = [Stamp, number, PackedSibling[], ...jobs: number[]];
 
 /** The record is sealed under the object's id, so damage to its key shows too. */
@@ -48,7 +60,8 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings, jobs }
       one.entries,
       one.value,
     ];
-    if (one.attributes?.length) fields[7] = one.attributes;
+    if (one.attributes?.length || one.origins) fields[7] = one.attributes ?? [];
+    if (one.origins) fields[8] = one.origins;
     return fields;
   });
   return seal(id, [stamp, generation, packed, ...jobs] satisfies PackedObject);
@@ -58,7 +71,7 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings, jobs }
 export function decodeRecord(record: Uint8Array): StoredObject {
   const [stamp, generation, packed, ...jobs] = unseal(record) as PackedObject;
   const siblings = packed.map(
-    ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes]): Sibling => ({
+    ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins]): Sibling => ({
       stamp: writtenAt,
       lastModified,
       expiresAt,
@@ -67,6 +80,7 @@ export function decodeRecord(record: Uint8Array): StoredObject {
       entries,
       value,
       attributes,
+      origins,
     }),
   );
   return { stamp, generation, siblings, jobs };

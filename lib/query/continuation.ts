@@ -19,7 +19,9 @@ export interface Resumption {
 
 function scopeOf({ selection, isUnordered }: Sequence): string {
   const { bucket, where, distinct, reverse, filter, partitions, keys } = selection;
-  return JSON.stringify([bucket, where, distinct, reverse, filter, partitions, keys, isUnordered]);
+  // A pattern's source and flags are in `$matches`, which is all that the tokens that users hold were sealed with.
+  const sealed = (name: string, value: unknown): unknown => (name === '$jsFlags' ? undefined : value);
+  return JSON.stringify([bucket, where, distinct, reverse, filter, partitions, keys, isUnordered], sealed);
 }
 
 export function wholeSpan({ byKey, where }: Selection): Span {

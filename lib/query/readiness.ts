@@ -28,7 +28,7 @@ export class Readiness {
     const call = this.#call;
     call.checkAborted();
     if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
-    if (unready.state === 'building' && call.leftMs > 0) {
+    if (unready.state === 'building' && !unready.pausedBuild && call.leftMs > 0) {
       const visited = this.#visitedBy(unready);
       return call.awaitChange(call.leftMs).then(() => {
         const isReady = this.#reliedOn().every(({ state }) => state === 'ready');
@@ -38,7 +38,9 @@ export class Readiness {
       });
     }
     const why = {
-      building: "is still being built: await its job's done",
+      building: unready.pausedBuild
+        ? 'was being built at a restart: call createIndex again, through the handle with its function'
+        : "is still being built: await its job's done",
       failed: 'failed to build: create it again, or drop it',
       dropping: 'is being dropped',
       ready: '',
@@ -67,6 +69,8 @@ export class Readiness {
     this.#all = this.#call.control.catalog.settings(bucket).indexes;
     if (this.#all.length === 0) return this.#all;
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
-    return this.#all.filter(({ field, path }) => (path !== null || this.#usesLookup) && fields.includes(field));
+    const isBuilt = ({ path, derivedBy, isUndone }: IndexState): boolean =>
+      (path ?? derivedBy) !== undefined && !isUndone;
+    return this.#all.filter((index) => (isBuilt(index) || this.#usesLookup) && fields.includes(index.field));
   }
 }

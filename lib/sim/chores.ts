@@ -40,7 +40,7 @@ export function drawChore(dice: Dice): Chore {
 export function startChore(chore: Chore, open: (name: 'plain' | 'counters') => Bucket): Promise<unknown> {
   switch (chore.task) {
     case 'createIndex':
-      return open('plain').createIndex(chore.index, chore.options);
+      return open('plain').createIndex(chore.index, { ...chore.options, background: true });
     case 'dropIndex':
       // A drop waits out an outage, and that may last until every client has finished.
       open('plain')
@@ -54,9 +54,9 @@ export function startChore(chore: Chore, open: (name: 'plain' | 'counters') => B
       return open('counters').updateWhere(
         chore.query,
         { $inc: { hits: 1, visits: 1 } },
-        { recordsPerSecond: chore.recordsPerSecond },
+        { recordsPerSecond: chore.recordsPerSecond, background: true },
       );
     case 'deleteWhere':
-      return open('plain').deleteWhere(chore.query, { recordsPerSecond: chore.recordsPerSecond });
+      return open('plain').deleteWhere(chore.query, { recordsPerSecond: chore.recordsPerSecond, background: true });
   }
 }

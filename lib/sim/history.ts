@@ -43,6 +43,8 @@ export interface RecordedPut extends RecordedWrite, RecordedContent {
   /** With `startMs` and `endMs`: how long it lasts from when it was applied, or else when it expires. */
   readonly ttlMs?: number;
   readonly expiresAtMs?: number;
+  /** It carried a context, and may have kept the expiry of an earlier write. So it may expire at any time, or never. */
+  readonly mayKeepExpiry?: boolean;
   /** An update is recorded as a put of its result. If it failed, that is not known, and reads that could show it are not judged. */
   readonly isOpaque?: boolean;
   /** For an update that only raises top-level fields, from 0: by how much. */

@@ -27,9 +27,9 @@ export class Player {
     await cluster.createBucketType('siblings', { allowMult: true });
     cluster.bucket('plain');
     cluster.bucket('carts', { type: 'siblings' });
-    await (await cluster.bucket('accounts').createIndex('email_bin', { unique: true })).done;
-    await (await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' })).done;
-    await (await cluster.bucket('plain').createIndex('size_int', { resident: true })).done;
+    await cluster.bucket('accounts').createIndex('email_bin', { unique: true });
+    await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' });
+    await cluster.bucket('plain').createIndex('size_int', { resident: true });
   }
 
   /** Each client makes its calls in turn, none before its time. */

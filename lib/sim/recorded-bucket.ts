@@ -118,7 +118,7 @@ class Recorder {
   put(key: Key, value: unknown, options: PutOptions = {}): Promise<PutResult> {
     const describe = (): RecordedContent => ({
       value: canonicalValue(value, this.#encoding),
-      indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value)) },
+      indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value) ?? undefined) },
     });
     return this.#write('put', key, options, describe, () => this.#bucket.put(key, value, options));
   }
@@ -144,6 +144,8 @@ class Recorder {
       ...unknown,
       increments: incrementsOf(update, options),
     });
+    const place = JSON.stringify([this.#name, call.key]);
+    void this.#props().then((props) => (options.ttlMs ?? props?.ttlMs) && chronicle.expiring.add(place));
     try {
       const result = await this.#bucket.update(key, update, options);
       if (!chronicle.tokens.has(result.context)) chronicle.tokens.set(result.context, call.id);
@@ -299,8 +301,12 @@ class Recorder {
       ...described,
     });
     const before = this.#props();
+    const place = JSON.stringify([this.#name, call.key]);
+    let isKeeping = kind === 'put' && (options.ifUnchanged ?? options.context) !== undefined;
     void before.then((props) => {
       const { ttlMs = props?.ttlMs } = options;
+      if (ttlMs) chronicle.expiring.add(place);
+      isKeeping &&= !ttlMs && options.ttlMs === undefined;
       Object.assign(
         call,
         { allowMult: props?.allowMult ?? 'unknown' },
@@ -320,6 +326,7 @@ class Recorder {
       void Promise.all([before, this.#props()]).then(([first, last = first]) => {
         if (first?.allowMult !== last?.allowMult) call.allowMult = 'unknown';
         if (first?.ttlMs !== last?.ttlMs) Object.assign(call, { isOpaque: true });
+        if (isKeeping && chronicle.expiring.has(place)) Object.assign(call, { mayKeepExpiry: true });
       });
     }
   }

@@ -36,11 +36,15 @@ export function followJob(chronicle: Chronicle, job: Job): void {
 
 /** The methods that put a bucket's background work into the history. */
 export function recordJobs(bucket: Bucket, name: string, chronicle: Chronicle): object {
-  const follow = async (call: Lasting, start: () => Promise<Job>): Promise<Job> => {
+  const follow = async (call: Lasting, start: () => Promise<Job>, options: JobOptions | undefined): Promise<Job> => {
     const job = await start().catch((error: unknown) => {
       // After any other failure the job may exist all the same.
-      const isRefusal = error instanceof RingdexError && /^(INVALID|LIMIT|CONFLICT)/.test(error.code);
+      if (!(error instanceof RingdexError)) throw error;
+      const isRefusal =
+        /^(INVALID|LIMIT|CONFLICT)/.test(error.code) && error.outcome !== 'unknown' && !error.failedKeys;
       if (isRefusal) chronicle.end<RecordedJob>(call as RecordedJob, { outcome: 'not-applied', error: error.code });
+      else if (!options?.background && error.code !== 'CLOSED')
+        chronicle.end<RecordedJob>(call as RecordedJob, { error: error.code });
       throw error;
     });
     if (call.kind === 'index') call.declaredAt = chronicle.mark();
@@ -60,14 +64,18 @@ export function recordJobs(bucket: Bucket, name: string, chronicle: Chronicle): 
     );
   return {
     updateWhere: (query: AnyQuery, update: Update<unknown>, options?: JobOptions) =>
-      follow(beginJob(query, { increments: incrementsOf(update, options as object) }), () =>
-        bucket.updateWhere(query, update, options),
+      follow(
+        beginJob(query, { increments: incrementsOf(update, options as object) }),
+        () => bucket.updateWhere(query, update, options),
+        options,
       ),
     deleteWhere: (query: AnyQuery, options?: JobOptions) =>
-      follow(beginJob(query, { deletes: true }), () => bucket.deleteWhere(query, options)),
+      follow(beginJob(query, { deletes: true }), () => bucket.deleteWhere(query, options), options),
     createIndex: (index: string, options?: IndexOptions) =>
-      follow(beginIndex(index, { path: options?.path, unique: options?.unique }), () =>
-        bucket.createIndex(index, options),
+      follow(
+        beginIndex(index, { path: options?.path, unique: options?.unique }),
+        () => bucket.createIndex(index, options),
+        options,
       ),
     async dropIndex(index: string): Promise<void> {
       const call = beginIndex(index, { drops: true });

@@ -72,7 +72,7 @@ describe.each(backends)('$name', ({ open }) => {
       team_bin: { path: 'team', lookup: true },
       email_bin: { path: 'email', unique: true },
     };
-    for (const [name, options] of Object.entries(indexes)) await (await users.createIndex(name, options)).done;
+    for (const [name, options] of Object.entries(indexes)) await users.createIndex(name, options);
     await users.put('ann', { age: 30, team: 'red', email: 'ann@x' }, { meta: { by: 'me' } });
     await users.put('bob', { age: 20, team: 'red', email: 'bob@x' }, { ttlMs: 3_600_000 });
     await users.put('brief', { age: 1, team: 'red' }, { ttlMs: 1 });

@@ -172,9 +172,19 @@ test('log records', () => {
   expect(logRecord(slot, [ID, 300, true]).value).toBe('-300');
 });
 
+test("the origins of a sibling's entries follow its attributes, which are then an empty array", () => {
+  const object = { ...OBJECT, siblings: [{ ...SIBLING, origins: 'd' }] };
+  const body = Buffer.concat([RECORD.subarray(4), bytes('\x90\xa1d')]);
+  body[6] = 0x99;
+  expect(Buffer.from(encodeRecord(ID, object))).toEqual(checksummed(ID, body));
+  expect(decodeRecord(checksummed(ID, body))).toMatchObject(object);
+});
+
 test('a context and a continuation', () => {
   expect(encodeContext('c1', ID, { readUpTo: 300, written: 300 })).toBe(token(`c1${ID}`, '8c'));
   expect(encodeContext('c1', ID, { readUpTo: 0, written: 300 })).toBe(token(`c1${ID}`, '-8c'));
+  const expiring = { readUpTo: 300, written: 300, expiresAt: 37 };
+  expect(encodeContext('c1', ID, expiring)).toBe(token(`c1${ID}`, '8c 11'));
   const where = parseCondition({ index: 'n_int', gte: 7 });
   const sequence = { selection: { bucket: BUCKET, where, distinct: false, reverse: false }, isUnordered: false };
   const field = '{"name":"n_int","bytes":"n_int","kind":"int"}';
@@ -221,10 +231,14 @@ test('a declared index and an unfinished job in the control file, and a stored m
   const dir = tempDir();
   const cluster = await openOnDisk({ dir, nodes: 1, ringSize: 8 });
   const bucket = cluster.bucket('b');
-  await (await bucket.createIndex('N_int', { path: 'n', unique: true })).done;
+  await bucket.createIndex('N_int', { path: 'n', unique: true });
   await bucket.put('k', { n: 7 });
   await cluster.stop('n1');
-  const job = await bucket.updateWhere({ index: 'n_int', gte: 7 }, { $inc: { n: 1 } }, { recordsPerSecond: 5 });
+  const job = await bucket.updateWhere(
+    { index: 'n_int', gte: 7 },
+    { $inc: { n: 1 } },
+    { recordsPerSecond: 5, background: true },
+  );
   await cluster.close();
 
   const id = '\0\x07default\0\x01b';

@@ -81,8 +81,8 @@ test('a handoff settles although the thread pool is held', async () => {
 test('putMany under a unique and a lookup index is only slow on a starved host, and sends nothing twice', async () => {
   const cluster = await openOnDisk(HASTY);
   const bucket = cluster.bucket('b');
-  await (await bucket.createIndex('email_bin', { path: 'email', unique: true })).done;
-  await (await bucket.createIndex('team_bin', { path: 'team', lookup: true })).done;
+  await bucket.createIndex('email_bin', { path: 'email', unique: true });
+  await bucket.createIndex('team_bin', { path: 'team', lookup: true });
   const expectUntroubled = watchRing(cluster);
   const starving = setInterval(() => blockEventLoop(25), 1);
   onTestFinished(() => clearInterval(starving));
@@ -109,7 +109,7 @@ test('a query waits for a build that is slow but moving', async () => {
   const cluster = await openOnDisk({ ...HASTY, timeoutMs: 200 });
   const bucket = cluster.bucket('b');
   await bucket.putMany(Array.from({ length: 1000 }, (_, n) => ({ key: `k${n}`, value: { n } })));
-  await bucket.createIndex('n_int', { path: 'n' });
+  await bucket.createIndex('n_int', { path: 'n', background: true });
   const [count] = await Promise.all([bucket.count({ index: 'n_int' }), blockThreadPool()]);
   expect(count).toBe(1000);
 });

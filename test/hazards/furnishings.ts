@@ -10,12 +10,12 @@ export async function furnish(cluster) {
   await cluster.createBucketType('carts', { allowMult: true });
   const things = cluster.bucket('things');
   await things.setProps({ w: 'all' });
-  await (await things.createIndex('n_int', { path: 'n', unique: true })).done;
+  await things.createIndex('n_int', { path: 'n', unique: true });
   await things.putMany([...numbered(), { key: 'gone', value: { n: -1 } }]);
   await things.delete('gone');
   await things.setProps({ w: 2 });
   await cluster.bucket('slow').putMany(numbered());
-  await cluster.bucket('slow').updateWhere(ALL, { $inc: { n: 100 } }, { recordsPerSecond: 0.01 });
+  await cluster.bucket('slow').updateWhere(ALL, { $inc: { n: 100 } }, { recordsPerSecond: 0.01, background: true });
 }
 
 export const FURNISHED = {

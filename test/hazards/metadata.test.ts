@@ -273,7 +273,7 @@ describe('while the control file cannot be written', () => {
     const cluster = await openOnDisk({ dir, ...FOUR_NODES });
     await furnish(cluster);
     await cluster.bucket('building').putMany(numbered().slice(0, 4));
-    await cluster.bucket('building').createIndex('n_int', { path: 'n', recordsPerSecond: 0.01 });
+    await cluster.bucket('building').createIndex('n_int', { path: 'n', recordsPerSecond: 0.01, background: true });
     const before = await everything(cluster, dir);
     expect(before).toMatchObject({ terms: NUMBERS, building: [{ state: 'building' }], jobs: { length: 2 } });
 

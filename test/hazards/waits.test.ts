@@ -42,7 +42,7 @@ test('a query waits for a build that is queued behind other writes', async () =>
   const bucket = cluster.bucket('b');
   await bucket.put('k', { n: 1 });
   const flood = Promise.all(keysUpTo(5000).map((key) => cluster.bucket('other').put(key, 0)));
-  await bucket.createIndex('n_int', { path: 'n' });
+  await bucket.createIndex('n_int', { path: 'n', background: true });
   expect(await bucket.count({ index: 'n_int' })).toBe(1);
   await flood;
 });
@@ -50,7 +50,10 @@ test('a query waits for a build that is queued behind other writes', async () =>
 test('a build that is dropped at once does not report success', async () => {
   const bucket = (await openInMemory({ ringSize: 8 })).bucket('b');
   await bucket.put('k', { n: 1 });
-  const [build] = await Promise.all([bucket.createIndex('n_int', { path: 'n' }), bucket.dropIndex('n_int')]);
+  const [build] = await Promise.all([
+    bucket.createIndex('n_int', { path: 'n', background: true }),
+    bucket.dropIndex('n_int'),
+  ]);
   await failure(build.done, 'ABORTED');
   expect(await bucket.listIndexes()).toEqual([]);
 });
@@ -60,7 +63,7 @@ test('cancel rejects until the end of the job is on disk', async () => {
   const cluster = await openOnDisk({ dir, ringSize: 8 });
   const bucket = cluster.bucket('b');
   await putAll(bucket, keysUpTo(20));
-  const job = await bucket.deleteWhere({ index: '$key' }, { recordsPerSecond: 0.01 });
+  const job = await bucket.deleteWhere({ index: '$key' }, { recordsPerSecond: 0.01, background: true });
   await cluster.settle();
   await vi.waitFor(() => mkdirSync(join(dir, 'ringdex.control.next')), 30_000);
   await failure(job.cancel(), 'QUORUM_UNMET');

@@ -10,7 +10,7 @@ test('a job that resumes without its declared index fails, and deletes nothing m
   const keys = await numbered(bucket, 6);
   await build(bucket, 'n_int', { path: 'n' });
   const held = cluster.faults.hold({ kind: 'scan', times: 1 });
-  await bucket.deleteWhere({ not: { index: 'n_int', gte: 3 } }, { recordsPerSecond: 0.5 });
+  await bucket.deleteWhere({ not: { index: 'n_int', gte: 3 } }, { recordsPerSecond: 0.5, background: true });
   await held.reached();
   await bucket.dropIndex('n_int');
   const closed = cluster.close();
@@ -26,7 +26,7 @@ test('a job that is cancelled just before a close does not resume', async () => 
   const dir = tempDir();
   const cluster = await openOnDisk({ dir, ...shape });
   await numbered(cluster.bucket('things'), 40);
-  const job = await cluster.bucket('things').deleteWhere({ index: '$key' }, { recordsPerSecond: 1 });
+  const job = await cluster.bucket('things').deleteWhere({ index: '$key' }, { recordsPerSecond: 1, background: true });
   await Promise.all([job.cancel(), cluster.close()]);
   expect((await openOnDisk({ dir })).jobs()).toEqual([]);
 });
@@ -34,7 +34,7 @@ test('a job that is cancelled just before a close does not resume', async () => 
 test('a build ends although writes keep failing', () =>
   virtually(async ({ cluster, bucket, sleep }) => {
     await numbered(bucket, 50);
-    const job = await bucket.createIndex('n_int', { path: 'n', recordsPerSecond: 100 });
+    const job = await bucket.createIndex('n_int', { path: 'n', recordsPerSecond: 100, background: true });
     for (let round = 0; round < 10; round++) {
       await sleep(300);
       const slow = cluster.faults.delay({ kind: 'put', phase: 'reply', ms: 30 });

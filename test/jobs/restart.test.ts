@@ -34,7 +34,9 @@ test('a job with a function says after a reopen that it was interrupted, until i
   const dir = tempDir();
   const first = await openOnDisk({ dir, ...shape });
   await numbered(first.bucket('things'), 20);
-  const begun = await first.bucket('things').updateWhere({ index: '$key' }, () => ({}), { recordsPerSecond: 1 });
+  const begun = await first
+    .bucket('things')
+    .updateWhere({ index: '$key' }, () => ({}), { recordsPerSecond: 1, background: true });
   await first.close();
   await failure(begun.done, 'CLOSED');
 

@@ -27,7 +27,7 @@ test('a job keeps to its rate, shows its progress, and is listed while it runs',
   virtually(async ({ cluster, bucket, sleep, now }) => {
     await numbered(bucket, 50);
     const start = now();
-    const job = await bucket.updateWhere(all, touch, { recordsPerSecond: 10 });
+    const job = await bucket.updateWhere(all, touch, { recordsPerSecond: 10, background: true });
     await sleep(2000);
     expect(cluster.jobs()).toMatchObject([{ id: job.id, kind: 'updateWhere', type: 'default', bucket: 'things' }]);
     expect(job.progress().state).toBe('running');
@@ -41,7 +41,7 @@ test('a job keeps to its rate, shows its progress, and is listed while it runs',
 test('a cancelled job stops, and its count is what it changed', () =>
   virtually(async ({ cluster, bucket, sleep }) => {
     await numbered(bucket, 50);
-    const job = await bucket.updateWhere(all, touch, { recordsPerSecond: 10 });
+    const job = await bucket.updateWhere(all, touch, { recordsPerSecond: 10, background: true });
     await sleep(1000);
     await job.cancel();
     await failure(job.done, 'ABORTED');
@@ -56,7 +56,7 @@ test('a cancelled job stops, and its count is what it changed', () =>
 test('the condition is checked again when the object is changed', () =>
   virtually(async ({ bucket, sleep }) => {
     const keys = await numbered(bucket, 5, () => ({ state_bin: 'old' }));
-    const job = await bucket.deleteWhere({ index: 'state_bin', eq: 'old' }, { recordsPerSecond: 1 });
+    const job = await bucket.deleteWhere({ index: 'state_bin', eq: 'old' }, { recordsPerSecond: 1, background: true });
     await sleep(500);
     await bucket.put(keys[4], {}, { indexes: { state_bin: 'new' } });
     expect(await job.done).toEqual({ matched: 4, changed: 4 });
@@ -67,7 +67,11 @@ test.each([1, 2])('each object moves ahead in the index once, through lost repli
   virtually(async ({ cluster, bucket, sleep }) => {
     await build(bucket, 'n_int', { path: 'n' });
     const keys = await numbered(bucket, 40);
-    const job = await bucket.updateWhere({ index: 'n_int', gte: 0 }, { $inc: { n: 25 } }, { recordsPerSecond: 20 });
+    const job = await bucket.updateWhere(
+      { index: 'n_int', gte: 0 },
+      { $inc: { n: 25 } },
+      { recordsPerSecond: 20, background: true },
+    );
     await sleep(500);
     const fault = cluster.faults.drop({ kind: 'put', phase: 'reply' });
     await sleep(12_000);
@@ -85,7 +89,7 @@ test('an object that cannot be changed is reported, and the rest are changed', a
   const { bucket } = await scene();
   await numbered(bucket, 5);
   await bucket.put('bad', { touched: 'text' });
-  const job = await bucket.updateWhere(all, touch);
+  const job = await bucket.updateWhere(all, touch, { background: true });
   expect((await failure(job.done, 'INVALID_ARGUMENT', /bad/)).failedKeys).toEqual(['bad']);
   expect(job.progress()).toEqual({ state: 'failed', matched: 6, changed: 5, failed: 1 });
   expect(await touchedCount(bucket)).toBe(5);

@@ -64,7 +64,7 @@ test('a backfill goes on after a reopen', async () => {
   const first = await openOnDisk({ dir, ...shape });
   const keys = await numbered(first.bucket('things'), 30);
   const held = first.faults.hold({ kind: 'put', after: 15 });
-  const job = await first.bucket('things').createIndex('n_int', { path: 'n', recordsPerSecond: 100 });
+  const job = await first.bucket('things').createIndex('n_int', { path: 'n', recordsPerSecond: 100, background: true });
   await held.reached();
   const closed = first.close();
   held.heal();
@@ -81,7 +81,7 @@ test('a backfill goes on after a reopen', async () => {
 test('a query during a build fails or waits, and is never short', () =>
   virtually(async ({ bucket }) => {
     const keys = await numbered(bucket, 30);
-    const job = await bucket.createIndex('n_int', { path: 'n', recordsPerSecond: 10 });
+    const job = await bucket.createIndex('n_int', { path: 'n', recordsPerSecond: 10, background: true });
     await failure(bucket.query({ index: 'n_int', timeoutMs: 200 }), 'INVALID_INDEX', /still being built/);
     await failure(bucket.count({ not: { index: 'n_int' }, timeoutMs: 200 }), 'INVALID_INDEX', /still being built/);
     await bucket.put('a', { n: -1 });

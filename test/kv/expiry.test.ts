@@ -98,3 +98,25 @@ test.each([0, -1, Number.NaN, '5'])('ttlMs %s is refused', async (ttlMs: any) =>
   await failure(bucket.put('k', 1, { ttlMs }), 'INVALID_ARGUMENT', /ttlMs/);
   await failure(bucket.setProps({ ttlMs }), 'INVALID_ARGUMENT', /ttlMs/);
 });
+
+test.each(['context', 'ifUnchanged'])('a put with %s and no ttlMs keeps the expiry', (option) =>
+  virtually(async ({ bucket }) => {
+    await bucket.put('k', 1, { ttlMs: 60_000 });
+    const { context, expiresAt } = await bucket.get('k');
+    const written = await bucket.put('k', 2, { [option]: context });
+    expect((await bucket.get('k')).expiresAt).toBe(expiresAt);
+    await bucket.put('k', 3, { [option]: written.context, ttlMs: null });
+    expect((await bucket.get('k')).expiresAt).toBeUndefined();
+  }),
+);
+
+test('a put with the context of an object that has expired since does not make it last for ever', async () => {
+  const scenario = async ({ cluster, sleep }) => {
+    const bucket = cluster.bucket('things');
+    const { context } = await bucket.put('k', 1, { ttlMs: 1000 });
+    await sleep(2000);
+    await bucket.put('k', 2, { context });
+    expect(await bucket.get('k')).toBeUndefined();
+  };
+  await virtually(scenario);
+});

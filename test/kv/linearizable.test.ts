@@ -64,7 +64,7 @@ describe('a write in doubt stays, although its only holder is then lost, once it
     'the refusal of a unique index',
     inScenario(async (scene) => {
       const { faults, bucket, primaries } = scene;
-      await (await bucket.createIndex('email_bin', { unique: true })).done;
+      await bucket.createIndex('email_bin', { unique: true });
       const indexes = { email_bin: 'a' };
       stopHealing(scene);
       // The mapping is stored, and the object reaches one primary.

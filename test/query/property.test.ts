@@ -18,7 +18,7 @@ async function loaded({ resident = [], ...options } = {}) {
   const bucket = cluster.bucket('things', { type: 'many' });
   const scene = { cluster, bucket, naive: new NaiveBucket((key) => bucket.partitionOf(key)) };
   await write(scene, 0, 1);
-  for (const index of resident) await (await bucket.createIndex(index, { resident: true })).done;
+  for (const index of resident) await bucket.createIndex(index, { resident: true });
   await write(scene, 1, 9);
   return scene;
 }

@@ -34,7 +34,7 @@ async function expectReply(pending, status, text) {
 describe('both protocols', () => {
   test('keep a declared index up, and refuse a value that it cannot hold', async () => {
     const { local, remote, http } = await scene();
-    await (await local.createIndex('age_int', { path: 'age' })).done;
+    await local.createIndex('age_int', { path: 'age' });
     const stale = { 'x-riak-index-age_int': '99' };
     await expectReply(http('PUT', 'keys/h', { age: 1 }, stale), 400, /set that field of the value/);
     await http('PUT', 'keys/h', { age: 99 });
@@ -52,7 +52,7 @@ describe('both protocols', () => {
 
   test('name the holder of a unique term', async () => {
     const { local, remote, http } = await scene();
-    await (await local.createIndex('mail_bin', { unique: true })).done;
+    await local.createIndex('mail_bin', { unique: true });
     const indexes = { mail_bin: 'a@b' };
     await remote.put('ann', 1, { indexes });
     await expectReply(http('PUT', 'keys/bob', 2, { 'x-riak-index-mail_bin': 'a@b' }), 409, /"ann" holds/);
@@ -103,7 +103,7 @@ describe('both protocols', () => {
 
   test('move a declared place with the value', async () => {
     const { local, remote } = await scene();
-    await (await local.createIndex('at_geo', { path: 'at' })).done;
+    await local.createIndex('at_geo', { path: 'at' });
     const { context } = await remote.put('k', { at: OBAN });
     expect((await local.query(NEAR)).keys).toEqual(['k']);
     await remote.put('k', { at: { type: 'Point', coordinates: [0, 0] } }, { context });

@@ -233,6 +233,12 @@ test('term_regex matches bytes', async () => {
   expect(await ask(`^.$&max_results=2&continuation=${encodeURIComponent(continuation)}`)).toEqual({ keys: ['c'] });
 });
 
+test('a list of buckets keeps names that are not UTF-8', async () => {
+  const { client } = await servedOverPb();
+  for (const bucket of ['\xfe', '\xff']) await client.ask('Put', { bucket, key: 'k', content: { value: 'v' } });
+  expect((await client.ask('ListBuckets')).buckets).toEqual(['\xfe', '\xff']);
+});
+
 test("OpenRiak's query API is refused as unsupported", async () => {
   const { call } = await start();
   const reply = await call('POST /buckets/b/query', JSON_BODY, '{"query_list":[]}');

@@ -52,6 +52,26 @@ test.each(['sorted', 'any'])('an answer of many pages has each row once, in %s o
   expect(rest.stats.objectsRead).toBeGreaterThanOrEqual(250);
 });
 
+test.each(['sorted', 'any'])('a page is bounded in bytes when large rows follow small, in %s order', async (order) => {
+  const { ask, keys, service } = await served(124, (at) => (at < 100 ? '' : 'x'.repeat(1 << 20)));
+  const handle = await service.handle({ bucket: Buffer.from('boats') }, 'json');
+  vi.spyOn(service, 'handle').mockResolvedValue(handle);
+  const { settledResults: pages } = vi.spyOn(handle, 'query').mock;
+  const found = (await ask({ ...SIZES, values: true, order })).rows.map(({ key }) => key);
+  expect(order === 'any' ? found.sort() : found).toEqual(keys);
+  for (const page of pages) expect(page.value.rows.filter(({ value }) => value !== '').length).toBeLessThanOrEqual(8);
+});
+
+test('a whole value keeps numbers that a double cannot hold', async () => {
+  const { put, post } = await served();
+  const stored = '{"id":9007199254740993,"far":1e999,"n":1}';
+  const query = { index: '$key', filter: { 'value.n': 1 }, values: true };
+  await put('/buckets/boats/keys/k', stored);
+  expect((await post(query)).text).toContain(`"value":${stored}`);
+  for (const value of [stored, stored]) await put('/types/multi/buckets/boats/keys/k', value);
+  expect((await post({ index: '$key', values: true }, `/types/multi${PATH}`)).text.split(stored)).toHaveLength(3);
+});
+
 test('bigints and bytes are tagged, both ways', async () => {
   const { ask, boats } = await served(2);
   await boats.put(Buffer.of(255, 0), { $bigint: 'mine' }, { indexes: { size_int: 2n ** 70n, tag_bin: 'é' } });

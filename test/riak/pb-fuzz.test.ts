@@ -116,7 +116,7 @@ describe('the server', () => {
   test('answers every message, whole or damaged, once, and no error is an accident', async () => {
     const { client } = await servedOverPb();
     const succeeded = new Set();
-    for (const sent of fc.sample(fc.oneof(request, damaged), { seed, numRuns: 1500 })) {
+    for (const sent of fc.sample(fc.oneof(request, damaged), { seed, numRuns: 2500 })) {
       client.socket.write(sent.frame);
       const { name, errmsg = '' } = streams(sent) ? (await client.untilDone()).at(-1) : await client.next();
       expect(name).toBeOneOf(['Error', `${sent.name.replace('Type', '')}Reply`]);

@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../api/check.js';
 import type { AnyRow } from '../../api/rows.js';
+import { WIRE, type WireRow } from '../../api/wire.js';
 import { asBuffer } from '../../bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../../errors.js';
 import { checkLimit } from '../../limits.js';
@@ -56,26 +57,34 @@ function untagged(given: unknown): unknown {
 }
 
 /** A row from a handle with `binary: true`. A value that cannot be decoded gives way to `error`. */
-export function rowText(row: AnyRow): string {
+export function rowText(row: AnyRow & WireRow): string {
   const { key, term, metadata } = row;
   const shown: Fields = { term: taggedName(term), key: taggedName(key) };
   if (metadata) shown.metadata = { ...metadata, indexes: taggedIndexes(metadata.indexes) };
   const siblings = row.siblings as Sibling<unknown, Uint8Array>[] | undefined;
-  if (!siblings) return JSON.stringify(Object.assign(shown, valueOf(row)));
-  shown.siblings = siblings.map((sibling) => ({
-    ...sibling,
-    ...valueOf(sibling),
-    indexes: taggedIndexes(sibling.indexes),
-  }));
-  return JSON.stringify(shown);
+  if (!siblings) return withMember(shown, valueMember(row, row[WIRE]?.[0]));
+  const texts = siblings.map((sibling, at) => {
+    // Reading `value` may throw, so a spread will not do.
+    const names = Object.keys(sibling).filter((name) => name !== 'value') as (keyof typeof sibling)[];
+    const described = Object.fromEntries(names.map((name) => [name, sibling[name]]));
+    return withMember({ ...described, indexes: taggedIndexes(sibling.indexes) }, valueMember(sibling, row[WIRE]?.[at]));
+  });
+  return withMember(shown, `"siblings":[${texts.join()}]`);
 }
 
-function valueOf(holder: { readonly value?: unknown }): Fields {
+function withMember(fields: Fields, member: string): string {
+  return JSON.stringify(fields).slice(0, -1) + (member && `,${member}`) + '}';
+}
+
+/** Stored JSON is sent as it is once it has been seen to parse, since its numbers may not fit a double. */
+function valueMember(holder: { readonly value?: unknown }, stored: Uint8Array | undefined): string {
   try {
-    return { value: taggedValue(holder.value) };
+    const { value } = holder;
+    if (value === undefined) return '';
+    return `"value":${stored ? asBuffer(stored).toString() : JSON.stringify(taggedValue(value))}`;
   } catch (error) {
     if (!(error instanceof RingdexError)) throw error;
-    return { error: { code: error.code, message: error.message } };
+    return `"error":${JSON.stringify({ code: error.code, message: error.message })}`;
   }
 }
 

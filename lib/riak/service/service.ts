@@ -1,5 +1,5 @@
-import { WIRE, type WireBucketOptions } from '../../api/wire.js';
-import { asBuffer, fromBytes } from '../../bytes.js';
+import { WIRE, type WireBucketOptions, type WireListOptions } from '../../api/wire.js';
+import { asBuffer, fromBytes, toBytes } from '../../bytes.js';
 import type { Encoding } from '../../object/value.js';
 import type { Bucket, Cluster } from '../../ringdex.js';
 import { textOf } from './content.js';
@@ -96,8 +96,9 @@ export class Service {
 
   listBuckets(typeName: TypeName, patience: Patience = {}): Promise<Uint8Array[]> {
     return this.#inType(typeName, async (type) => {
-      const names = await this.#cluster.listBuckets({ type, timeoutMs: timeoutOf(patience), signal: patience.signal });
-      return names.map((name) => Buffer.from(name));
+      const asBytes: WireListOptions = { [WIRE]: true };
+      const options = { type, timeoutMs: timeoutOf(patience), signal: patience.signal, ...asBytes };
+      return (await this.#cluster.listBuckets(options)).map(toBytes);
     });
   }
 

@@ -46,8 +46,9 @@ export function isAcknowledged({ write }: Version): boolean {
 
 /** The bounds on when it expires, each widened past the rounding of clocks. */
 export function expiryOf(write: Write): [earliestMs: number, latestMs: number] {
-  const { ttlMs, expiresAtMs, startMs = -Infinity, endMs = Infinity } = write as RecordedPut;
+  const { ttlMs, expiresAtMs, mayKeepExpiry, startMs = -Infinity, endMs = Infinity } = write as RecordedPut;
   if (expiresAtMs !== undefined) return [expiresAtMs - 1, expiresAtMs + 1];
+  if (mayKeepExpiry) return [-Infinity, Infinity];
   return ttlMs ? [startMs + ttlMs - 1, endMs + ttlMs + 1] : [Infinity, Infinity];
 }
 

@@ -1,0 +1,56 @@
+import { abortError } from '../control/abort.js';
+import { invalidArgument, messageOf, RingdexError } from '../errors.js';
+import type { Started } from '../jobs/foreman.js';
+import type { Job } from '../jobs/types.js';
+import { boolean, type Checks, callable, rate, WAIT_CHECKS } from './check.js';
+import type { JobOptions } from './update-types.js';
+
+export const JOB_CHECKS: Checks = {
+  recordsPerSecond: rate,
+  background: boolean,
+  signal: WAIT_CHECKS.signal!,
+  onProgress: callable,
+};
+
+/** Call before the job is committed. */
+export function checkJobOptions({ background, signal, onProgress }: JobOptions): void {
+  if (background && (signal ?? onProgress)) {
+    throw invalidArgument('a background job takes no signal or onProgress: use its cancel() and progress()');
+  }
+  if (signal?.aborted) throw abortError(signal);
+}
+
+/** Resolves once the job is done, or at once with `background`. A signal, or an `onProgress` that throws, cancels it. */
+export async function finish({ job, watch }: Started, { background, signal, onProgress }: JobOptions): Promise<Job> {
+  if (background) return job;
+  let interruption: RingdexError | undefined;
+  const interrupt = (error: RingdexError): void => {
+    interruption ??= error;
+    // The call learns of the end from `done`.
+    job.cancel().catch(() => {});
+  };
+  const onAbort = (): void => interrupt(abortError(signal));
+  const onThrow = (cause: unknown): void =>
+    interrupt(new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause }));
+  const report = (): void => {
+    try {
+      Promise.resolve(onProgress?.(job.progress())).catch(onThrow);
+    } catch (cause) {
+      onThrow(cause);
+    }
+  };
+  const unwatch = watch(report);
+  signal?.addEventListener('abort', onAbort);
+  if (signal?.aborted) onAbort();
+  try {
+    await job.done;
+    report();
+    return job;
+  } catch (error) {
+    if (!interruption || !(error instanceof RingdexError) || error.code !== 'ABORTED') throw error;
+    throw Object.assign(interruption, error.outcome && { outcome: error.outcome });
+  } finally {
+    unwatch();
+    signal?.removeEventListener('abort', onAbort);
+  }
+}
