@@ -53,7 +53,7 @@ function namesOf(map: unknown): string[] {
   if (Object.prototype.toString.call(map) !== '[object Object]') {
     throw new RingdexError('INVALID_INDEX', `indexes must be an object of names and terms, not ${show(map)}`);
   }
-  return Object.keys(map as object);
+  return Object.keys(map);
 }
 
 /** The fields of a `{ field: terms }` map, those without a term too. */

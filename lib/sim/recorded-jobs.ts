@@ -65,7 +65,7 @@ export function recordJobs(bucket: Bucket, name: string, chronicle: Chronicle): 
   return {
     updateWhere: (query: AnyQuery, update: Update<unknown>, options?: JobOptions) =>
       follow(
-        beginJob(query, { increments: incrementsOf(update, options as object) }),
+        beginJob(query, { increments: incrementsOf(update, options) }),
         () => bucket.updateWhere(query, update, options),
         options,
       ),

@@ -3,6 +3,7 @@ import { type ByteString, decodeShort, encodeShort } from '../bytes.js';
 import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
 import type { Row } from '../index/span.js';
+import { latestExpiry } from '../object/expiry.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
 import { entriesIn, type Sibling, type StoredObject } from '../object/record.js';
 import { ENTRIES, expiryPrefix } from './keys.js';
@@ -50,15 +51,6 @@ export function entriesOf(id: ObjectId, partition: number, object: StoredObject)
   if (expiresAt > 0)
     stored.push({ prefix: expiryPrefix(expiresAt), row: id, value: encodeShort(partition), hash: undefined });
   return stored;
-}
-
-function latestExpiry(siblings: readonly Sibling[]): number {
-  let latest = 0;
-  for (const { expiresAt } of siblings) {
-    if (expiresAt === 0) return 0;
-    latest = Math.max(latest, expiresAt);
-  }
-  return latest;
 }
 
 // A value is the partition, 28 bits of checksum as two shorts, then the expiry in decimal if there is one.

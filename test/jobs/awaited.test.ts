@@ -40,7 +40,7 @@ test('onProgress is told of each batch, and a signal cancels the job', () =>
   virtually(async ({ cluster, bucket }) => {
     await numbered(bucket, 40);
     const stopper = new AbortController();
-    const onProgress = ({ changed }) => void (changed >= 5 && stopper.abort());
+    const onProgress = ({ changed }) => changed >= 5 && stopper.abort();
     const deletion = bucket.deleteWhere(ALL, { recordsPerSecond: 10, onProgress, signal: stopper.signal });
     expect(await failure(deletion, 'ABORTED')).toMatchObject({ outcome: 'unknown' });
     expect(cluster.jobs()).toEqual([]);
@@ -90,7 +90,12 @@ test.each([
     const build = cluster
       .bucket('things', handleOptions)
       .createIndex('n_int', { ...options, recordsPerSecond: 50, onProgress });
-    isDone = await build.then(Boolean, (error) => void expect(error.code).toBe('CLOSED'));
+    const error = await build.then(
+      () => undefined,
+      ({ code }) => code,
+    );
+    expect([undefined, 'CLOSED']).toContain(error);
+    isDone = error === undefined;
     await cluster.close();
     expect(counts[0]).toBeGreaterThan(firstCounts.at(-1) ?? 0);
     firstCounts.push(counts[0]);

@@ -113,9 +113,7 @@ const BUGS: Bug[] = [
     name: 'ifUnchanged taken for a plain context',
     kinds: ['broken-condition'],
     plant: () =>
-      wrap(change, 'applyChange', (real, stored, { ifUnchanged, ...rest }, occasion) =>
-        real(stored, { ...rest, context: ifUnchanged ?? rest.context }, occasion),
-      ),
+      wrap(change, 'checkConditions', (real, stored, given) => real(stored, { ...given, ifUnchanged: undefined })),
   },
   {
     name: 'siblings dropped',
