@@ -5,7 +5,7 @@ import { KEY_FIELD } from '../index/field.js';
 import type { Row } from '../index/span.js';
 import { latestExpiry } from '../object/expiry.js';
 import { bucketOf, type ObjectId } from '../object/id.js';
-import { entriesIn, type Sibling, type StoredObject } from '../object/record.js';
+import { entriesIn, type StoredObject } from '../object/record.js';
 import { ENTRIES, expiryPrefix } from './keys.js';
 import { hashOf } from './term-filter.js';
 
