@@ -7,7 +7,7 @@ import type {
   RecordedQueryShape,
   RecordedTerm,
 } from '../history.js';
-import { isFields } from './meaning.js';
+import { isFields, stepsOf } from './meaning.js';
 import { bytesOf } from './terms.js';
 import type { Write } from './timeline.js';
 import type { Call } from './validate.js';
@@ -34,7 +34,7 @@ export class Declarations {
     if (this.#paths.size === 0) return content;
     const derived = Array.from(this.#paths, ([index, path]) => [
       index,
-      path === undefined ? [] : termsAt(content.value, path.split('.'), index),
+      path === undefined ? [] : termsAt(content.value, stepsOf(path), index),
     ]);
     return { ...content, indexes: { ...content.indexes, ...Object.fromEntries(derived) } };
   }

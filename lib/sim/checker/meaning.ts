@@ -62,7 +62,7 @@ function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verdict {
       const parts = (test as Fields[]).map((part) => passesFilter(part, key, sibling));
       return path === '$and' ? all(parts) : path === '$or' ? any(parts) : not(any(parts));
     }
-    const [root, ...steps] = path.split('.');
+    const [root, ...steps] = stepsOf(path);
     let found: unknown = root === 'key' ? textOf(key) : sibling.content.value;
     if (root !== 'key' && (root !== 'value' || !isFields(found))) return undefined;
     for (const step of steps) found = isFields(found) ? found[step] : Array.isArray(found) ? found : undefined;
@@ -83,6 +83,11 @@ function compare(found: unknown, operator: string, operand: unknown): Verdict {
     operator
   ];
   return order === undefined ? undefined : order && typeof found === typeof operand;
+}
+
+/** A dot after a backslash is part of a name. */
+export function stepsOf(path: string): string[] {
+  return path.split(/(?<!\\)\./).map((step) => step.replaceAll('\\.', '.'));
 }
 
 export function isFields(given: unknown): given is Fields {

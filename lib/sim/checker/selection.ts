@@ -20,10 +20,10 @@ export function selectionOf(condition: RecordedCondition): Selection {
     const bound = condition[name];
     return bound === undefined ? undefined : termOf(bound);
   });
-  const least = gte ?? prefix;
   return {
     index,
-    isBelow: (term) => (gt !== undefined && term <= gt) || (least !== undefined && term < least),
+    isBelow: (term) =>
+      (gt !== undefined && term <= gt) || [gte, prefix].some((least) => least !== undefined && term < least),
     isAbove: (term) =>
       (lt !== undefined && term >= lt) ||
       (lte !== undefined && term > lte) ||
