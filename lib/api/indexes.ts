@@ -8,6 +8,7 @@ import type { Job } from '../jobs/types.js';
 import { checkLimit } from '../limits.js';
 import type { BucketId } from '../object/id.js';
 import { boolean, type Checks, checkOptions } from './check.js';
+import { type Fit, fitOf } from './function-fit.js';
 import { checkJobOptions, finish, JOB_CHECKS } from './jobs.js';
 import type { Scope } from './scope.js';
 import type { IndexDefinition, IndexOptions } from './update-types.js';
@@ -37,20 +38,24 @@ export function listIndexes(scope: Scope): IndexDefinition[] {
 
 export async function createIndex(scope: Scope, given: string, options: IndexOptions): Promise<Job> {
   const { control, foreman } = scope.engine;
-  const { name, bytes: field, kind } = parseField(given);
+  const parsed = parseField(given);
+  const { name, bytes: field, kind } = parsed;
   checkOptions('createIndex', options, CHECKS);
   checkJobOptions(options);
   const { path = null, unique = false, lookup = unique, resident, recordsPerSecond } = options;
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
   const { bucket } = scope;
-  const deriver = path === null ? scope.deriver : undefined;
+  const existing = indexesOf(scope).find((index) => index.field === field);
+  const isReadable = !existing || existing.state === 'ready';
+  const fit = path === null && scope.deriver && isReadable ? await fitOf(scope, parsed, options.signal) : undefined;
+  const deriver = path === null && fit !== 'unrelated' ? scope.deriver : undefined;
   const wanted = { name, field, path, lookup, unique, derivedBy: deriver?.id };
   const build = foreman.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
   const state = await control.saver.commit((metadata) => {
     const before = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
     const paused = before?.derivedBy === wanted.derivedBy ? before?.pausedBuild : undefined;
-    const isLive = declare(metadata.catalog, bucket, wanted, resident);
+    const isLive = declare(metadata.catalog, bucket, wanted, resident, fit);
     const running = jobOn(metadata, bucket, field);
     if (running && !isLive) metadata.jobs.delete(running.id);
     const job = (isLive && running) || Object.assign(build, paused && { ...paused, id: build.id, recordsPerSecond });
@@ -66,6 +71,7 @@ function declare(
   bucket: BucketId,
   wanted: Omit<IndexState, 'resident' | 'state'>,
   wantsResident: boolean | undefined,
+  fit: Fit | undefined,
 ): boolean {
   const { name, field, path, lookup, unique } = wanted;
   const { indexes } = catalog.settings(bucket);
@@ -86,10 +92,17 @@ function declare(
     );
   }
   if (!existing) checkLimit('indexesMax', indexes.length + 1, 'the number of declared indexes');
-  // Another function may derive other terms.
-  const isOutdated = wanted.derivedBy !== undefined && wanted.derivedBy !== existing?.derivedBy;
+  const hadFunction = existing?.derivedBy !== undefined && !existing.isUndone;
+  const isOutdated =
+    wanted.derivedBy !== undefined && (wanted.derivedBy !== existing?.derivedBy || fit === 'different');
   if (!isLive || isOutdated || existing.pausedBuild) {
-    catalog.setIndex(bucket, field, { ...wanted, resident, ownsUnknown: existing?.ownsUnknown, state: 'building' });
+    if (hadFunction && wanted.derivedBy === undefined) {
+      const advice = 'call createIndex through that handle, or drop the index first';
+      throw new RingdexError('CONFLICT', `index ${name} is half built with a handle's indexes function: ${advice}`);
+    }
+    const isRebuild = (existing?.pausedBuild && !isOutdated ? existing.isRebuild : hadFunction) || undefined;
+    const { ownsUnknown } = existing ?? {};
+    catalog.setIndex(bucket, field, { ...wanted, resident, ownsUnknown, isRebuild, state: 'building' });
     return false;
   }
   if (existing.resident !== resident) catalog.setIndex(bucket, field, Object.assign(existing, { resident }));

@@ -21,11 +21,17 @@ export function checkJobOptions({ background, signal, onProgress }: JobOptions):
 }
 
 /** Resolves once the job is done, or at once with `background`. A signal, or an `onProgress` that throws, cancels it. */
-export async function finish({ job, watch }: Started, { background, signal, onProgress }: JobOptions): Promise<Job> {
+export async function finish(started: Started, { background, signal, onProgress }: JobOptions): Promise<Job> {
+  const { job, watch } = started;
   if (background) return job;
   let interruption: RingdexError | undefined;
+  let leave: (error: RingdexError) => void;
+  const left = new Promise<never>((_, reject) => {
+    leave = reject;
+  });
   const interrupt = (error: RingdexError): void => {
     interruption ??= error;
+    if (started.isShared) return leave(error);
     // The call learns of the end from `done`.
     job.cancel().catch(() => {});
   };
@@ -43,7 +49,7 @@ export async function finish({ job, watch }: Started, { background, signal, onPr
   signal?.addEventListener('abort', onAbort);
   if (signal?.aborted) onAbort();
   try {
-    await job.done;
+    await Promise.race([job.done, left]);
     report();
     return job;
   } catch (error) {

@@ -7,6 +7,7 @@ import { byWallClock } from '../object/expiry.js';
 import { entriesIn, type StoredObject, type Sibling as StoredSibling } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
+import { noteRead } from './passed-back.js';
 import type { Scope } from './scope.js';
 import { WIRE } from './wire.js';
 
@@ -45,7 +46,7 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
   if (scope.isWire)
     Object.assign(presented, { [WIRE]: { stamp: sibling.stamp, attributes: sibling.attributes ?? [] } });
   setOrFail(presented, 'value', () => decodeValue(scope.encoding, sibling.value));
-  return setOrFail(presented, 'indexes', () => decodeEntries(sibling.entries, scope.binary));
+  return setOrFail(presented, 'indexes', () => noteRead(decodeEntries(sibling.entries, scope.binary), sibling));
 }
 
 /** For an object as it is stored. A scan has already put the expiries of its objects by the wall clock. */

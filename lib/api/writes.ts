@@ -15,6 +15,7 @@ import type { Content, StoredObject } from '../object/record.js';
 import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
 import type { Conditions, ContentOptions, Expiry, WriteOptions } from './object-types.js';
+import { sourcesOf } from './passed-back.js';
 import type { Scope } from './scope.js';
 import { WIRE, type WirePutOptions } from './wire.js';
 
@@ -116,7 +117,7 @@ function contentOf(
 ): Pick<EntryChange, 'content' | 'request'> {
   const value = encodeValue(scope.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const derived = derive(scope, given);
+  const derived = callIndexes(scope.derive, given);
   const entries = parseEntries(options.indexes, derived);
   const derivedFields = fieldsNamed(derived);
   let origins = '';
@@ -133,15 +134,9 @@ function contentOf(
       named: options.indexes === undefined ? undefined : fieldsNamed(options.indexes),
       deriver: scope.deriver,
       derivedFields,
+      passedBack: sourcesOf(options.indexes),
     },
   };
-}
-
-export function derive(
-  handle: { readonly derive?: ((value: unknown) => unknown) | undefined },
-  value: unknown,
-): unknown {
-  return callIndexes(handle.derive, value);
 }
 
 export function metaOf(given: unknown = {}, contentType: string): Content['meta'] {

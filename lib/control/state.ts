@@ -46,6 +46,8 @@ export interface IndexState {
   readonly state: 'building' | 'ready' | 'failed' | 'dropping';
   /** The id of the handle's function that it was built with, if it has no path and the handle had one. */
   readonly derivedBy?: string | undefined;
+  /** An earlier build with a function has run, so the field's derived entries are this index's to replace. */
+  readonly isRebuild?: boolean | undefined;
   /** The build that a restart cut short. It goes on when `createIndex` brings the function again. */
   readonly pausedBuild?: JobState | undefined;
   /** It was whole in format 1, so the entries of its field that have no origin are those that its path yielded. */

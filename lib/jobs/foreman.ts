@@ -1,13 +1,13 @@
 import { toText } from '../bytes.js';
 import type { Control } from '../control/control.js';
 import type { Metadata } from '../control/metadata.js';
-import type { IndexState, JobState } from '../control/state.js';
+import type { JobState } from '../control/state.js';
 import { messageOf, RingdexError, show } from '../errors.js';
 import type { Deriver } from '../index/deriver.js';
 import type { Supervisor } from '../heal/supervisor.js';
 import { type BucketId, splitBucketId } from '../object/id.js';
 import type { Planner } from '../query/planner.js';
-import { backfill, unindex } from './indexing.js';
+import { endIndexJob, pauseForFunction, runIndexJob } from './index-states.js';
 import type { Job, JobProgress, JobResult } from './types.js';
 import { Walker } from './walk.js';
 import { runWhere, type WhereOrder } from './where.js';
@@ -28,6 +28,8 @@ type Means = Pick<Commission, 'pace' | 'deriver'> & { readonly order: Commission
 
 export interface Started {
   readonly job: Job;
+  /** Another call, or a restart, wants the same job, so no one caller may cancel it by leaving. */
+  readonly isShared: boolean;
   /** Has `watcher` called after each batch, until the returned function is. Whoever watches hears of a failure. */
   readonly watch: (watcher: () => void) => () => void;
 }
@@ -58,16 +60,8 @@ export class Foreman {
   resume(): void {
     for (const state of this.#control.jobs.values()) {
       const order = state.order as Means['order'];
-      const index = typeof order === 'string' ? this.#indexOf(state.bucket, order) : undefined;
-      if (index?.state === 'building' && index.derivedBy !== undefined) this.#pause(state, index);
-      else this.#launch(state, { order });
+      if (typeof order !== 'string' || !pauseForFunction(this.#control, state)) this.#launch(state, { order });
     }
-  }
-
-  /** A function cannot be stored, so its build waits for `createIndex` to bring it again. */
-  #pause(state: JobState, index: IndexState): void {
-    this.#control.jobs.delete(state.id);
-    this.#control.catalog.setIndex(state.bucket, index.field, { ...index, pausedBuild: state });
   }
 
   /** Draws up a job. It changes nothing until a commit has put it in the metadata's `jobs`, and `run` is called. */
@@ -86,7 +80,8 @@ export class Foreman {
 
   /** Starts a job that has been committed, unless it has started already. */
   run(state: JobState, means: Means): Started {
-    return this.#launched.get(state) ?? this.#launch(state, means);
+    const started = this.#launched.get(state);
+    return started ? Object.assign(started, { isShared: true }) : this.#launch(state, means);
   }
 
   /** Call with `closing` set. */
@@ -143,8 +138,9 @@ export class Foreman {
       walker.watchers.add(watcher);
       return () => void walker.watchers.delete(watcher);
     };
-    this.#launched.set(state, { job, watch });
-    return { job, watch };
+    const started = { job, watch, isShared: false };
+    this.#launched.set(state, started);
+    return started;
   }
 
   #noteFailure(message: string): void {
@@ -162,7 +158,7 @@ export class Foreman {
         );
       }
       await this.#stopReplaced(state);
-      if (typeof order === 'string') await this.#index(walker, order, deriver);
+      if (typeof order === 'string') await this.#index(walker, deriver);
       else await runWhere(walker, order);
       if (state.firstFailure) throw failureOf(state);
       return { matched: state.matched, changed: state.changed };
@@ -183,44 +179,18 @@ export class Foreman {
     await Promise.allSettled(builds.map(([, job]) => job.cancel()));
   }
 
-  async #index(walker: Walker, field: string, deriver: Deriver | undefined): Promise<void> {
-    const index = this.#indexOf(walker.state.bucket, field);
+  async #index(walker: Walker, deriver: Deriver | undefined): Promise<void> {
     await Promise.all(this.#supervisor.nodes.map((node) => node.loadResidents()));
-    if (!walker.control.jobs.has(walker.state.id))
-      throw new RingdexError('ABORTED', 'the index was dropped during its build');
-    if (index.state === 'ready') return;
-    if (walker.state.kind === 'dropIndex') return unindex(walker, index);
-    if (index.state === 'building') await backfill(walker, index, deriver);
-    if (walker.state.firstFailure && walker.state.foundTerms) await this.#undo(walker, field);
-  }
-
-  /** A failed build gives a field that had terms of its own back as it was, so that queries of it work again. */
-  async #undo(walker: Walker, field: string): Promise<void> {
-    const { state, control } = walker;
-    const isOurs = (): boolean => control.jobs.has(state.id);
-    const setIndex = (changes: Partial<IndexState>): void =>
-      control.catalog.setIndex(state.bucket, field, { ...this.#indexOf(state.bucket, field), ...changes });
-    // The terms that a function has added are right, and stay.
-    if (!isOurs() || (this.#indexOf(state.bucket, field).path === null && state.changed > 0)) return;
-    setIndex({ state: 'dropping' });
-    await unindex(walker, this.#indexOf(state.bucket, field));
-    if (isOurs()) setIndex({ isUndone: true });
+    await runIndexJob(walker, deriver);
   }
 
   async #strikeOff(state: JobState, failure: string | undefined): Promise<void> {
-    const { catalog, changes, endingJobs, jobs } = this.#control;
-    const { bucket, order, kind } = state;
+    const { endingJobs, jobs } = this.#control;
+    const { order } = state;
     const isReplaced = !jobs.delete(state.id);
     endingJobs.add(state.id);
     if (order !== null || this.#jobs.get(state)?.progress().state === 'running') this.#jobs.delete(state);
-    if (typeof order === 'string' && !isReplaced && this.#indexOf(bucket, order).state !== 'ready') {
-      const next =
-        failure === undefined && kind === 'dropIndex'
-          ? undefined
-          : ({ ...this.#indexOf(bucket, order), state: failure === undefined ? 'ready' : 'failed', failure } as const);
-      catalog.setIndex(bucket, order, next);
-      changes.notify();
-    }
+    if (typeof order === 'string' && !isReplaced) endIndexJob(this.#control, state, failure);
     // If this fails, a later save records the end. A finished job that a crash brings back has nothing left to do.
     await this.#saveEnd(state).catch(() => {});
   }
@@ -228,10 +198,6 @@ export class Foreman {
   async #saveEnd({ id }: JobState): Promise<void> {
     await this.#control.saver.save();
     this.#control.endingJobs.delete(id);
-  }
-
-  #indexOf(bucket: BucketId, field: string): IndexState {
-    return this.#control.catalog.settings(bucket).indexes.find((index) => index.field === field)!;
   }
 }
 

@@ -45,14 +45,15 @@ export async function unindex(walker: Walker, index: IndexState): Promise<void> 
 /** It throws rather than erase a term that a writer gave. */
 function withIndex(sibling: Sibling, index: IndexState, deriver: Deriver | undefined): Sibling {
   const derived = deriver?.derive(sibling.value);
-  if (index.path === null && !derived?.fields.includes(index.field)) return sibling;
+  const isNamed = derived?.fields.includes(index.field) ?? index.path !== null;
+  if (!isNamed && !index.isRebuild) return sibling;
   const isInField = (entry: string): boolean => fieldOfEntry(entry) === index.field;
   const wanted = new Set(derived ? derived.entries.filter(isInField) : yielded(sibling.value, [index]));
   const origins = originsOf(sibling);
   for (const [entry, origin] of origins) {
     if (!isInField(entry) || wanted.has(entry)) continue;
-    if (!belongsTo(index, origin) && !(derived && origin === ORIGINS.derived)) throw wouldErase(index);
-    origins.delete(entry);
+    if (belongsTo(index, origin) || (derived && origin === ORIGINS.derived)) origins.delete(entry);
+    else if (isNamed) throw wouldErase(index);
   }
   for (const entry of wanted) if (!origins.has(entry)) origins.set(entry, derived ? ORIGINS.derived : ORIGINS.yielded);
   checkLimit('entriesMax', origins.size, 'the number of index entries');

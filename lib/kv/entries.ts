@@ -18,6 +18,10 @@ export interface EntryRequest {
   readonly deriver: Deriver | undefined;
   /** The fields that the handle's function names for the new value. */
   readonly derivedFields: readonly ByteString[];
+  /** The siblings that the put's `indexes` were read from. They may be older versions, or another bucket's. */
+  readonly passedBack?: readonly Content[];
+  /** The stored siblings that the write leaves standing. */
+  readonly surviving?: readonly Content[];
   /** The entries that an update adds. They are given anew, whatever is stored. */
   readonly added?: readonly Entry[];
   /** An update that leaves the value as it is. */
@@ -36,7 +40,8 @@ export function resolveEntries(
   stored: readonly Content[],
   indexes: readonly IndexState[],
 ): Content {
-  const isPlain = indexes.length === 0 && stored.every((sibling) => cannotMatter(sibling, request));
+  const isPlain =
+    indexes.length === 0 && !request.passedBack?.length && stored.every((sibling) => cannotMatter(sibling, request));
   return isPlain ? content : new Resolver(content, request, stored, indexes).resolve();
 }
 
@@ -57,6 +62,7 @@ class Resolver {
   readonly #request: EntryRequest;
   readonly #indexes: readonly IndexState[];
   readonly #held = new Map<Entry, Held>();
+  readonly #passedBack = new Map<Entry, Held>();
   readonly #rederived = new Map<Content, Derived | undefined>();
 
   constructor(content: Content, request: EntryRequest, stored: readonly Content[], indexes: readonly IndexState[]) {
@@ -65,6 +71,9 @@ class Resolver {
     this.#indexes = indexes;
     for (const sibling of stored) {
       for (const [entry, origin] of originsOf(sibling)) this.#held.set(entry, { origin, sibling });
+    }
+    for (const sibling of request.passedBack ?? []) {
+      for (const [entry, origin] of originsOf(sibling)) this.#passedBack.set(entry, { origin, sibling });
     }
   }
 
@@ -81,21 +90,21 @@ class Resolver {
       if (kept) resolved.set(entry, kept);
     }
     if (this.#request.kind === 'rewrite') this.#refuseErasure(resolved);
-    for (const index of this.#indexes) this.#refuseBypass(index, resolved);
+    for (const index of this.#indexes) this.#refuseBypass(index);
     checkLimit('entriesMax', resolved.size, 'the number of index entries');
     return withOrigins(this.#content, resolved);
   }
 
   /** A term that a writer gave stays the writer's although a path yields it too, so that a drop leaves it. */
   #originOfYielded(entry: Entry, offered: Origin | undefined): Origin {
-    const held = this.#request.kind === 'put' ? undefined : this.#held.get(entry);
+    const held = this.#passedBack.get(entry) ?? (this.#request.kind === 'put' ? undefined : this.#held.get(entry));
     return offered === ORIGINS.derived ? offered : (held?.origin ?? offered ?? ORIGINS.yielded);
   }
 
   /** A term that the field's path does not yield is dropped, if it is only what an earlier value left. */
   #drop(entry: Entry, index: IndexState): undefined {
     const held = this.#held.get(entry);
-    if (!held && this.#request.kind === 'put') refuseDeclared([index.field], [index]);
+    if (!held && !this.#passedBack.has(entry) && this.#request.kind === 'put') refuseDeclared([index.field], [index]);
     // The build has yet to reach this object, and will fail on it.
     const isForeign = held && index.state === 'building' && !yields(held.sibling.value, index, entry);
     if (isForeign && !belongsTo(index, held.origin)) throw wouldErase(index);
@@ -104,15 +113,18 @@ class Resolver {
 
   /** The origin to keep an entry under, or undefined if it came from the old value and goes with it. */
   #passOn(entry: Entry, offered: Origin, index: IndexState | undefined): Origin | undefined {
-    const held = this.#held.get(entry);
+    const held = this.#passedBack.get(entry) ?? this.#held.get(entry);
     if (!held || offered === ORIGINS.derived || this.#request.added?.includes(entry)) return offered;
+    const isSameValue = asBuffer(held.sibling.value).equals(this.#content.value);
     if (belongsTo(index, held.origin)) {
+      // A copy to a bucket that does not declare the index keeps the entry, until the value changes.
+      if (this.#passedBack.has(entry)) return isSameValue && !index ? held.origin : undefined;
       const isGivenAnew = this.#request.kind === 'put' && index && yields(this.#content.value, index, entry);
       return isGivenAnew ? offered : undefined;
     }
     if (this.#isHandlesOwn(entry, held)) return undefined;
     if (held.origin !== ORIGINS.derived) return this.#request.kind === 'put' ? offered : held.origin;
-    if (asBuffer(held.sibling.value).equals(this.#content.value)) return held.origin;
+    if (isSameValue) return held.origin;
     throw refusal(
       fieldOfEntry(entry),
       "was derived by another handle's indexes function, which this write cannot run on the new value",
@@ -132,10 +144,12 @@ class Resolver {
 
   /** A writer that has read the object must say so if it means to remove entries that are not its handle's. */
   #refuseErasure(resolved: ReadonlyMap<Entry, Origin>): void {
-    const { named } = this.#request;
+    const { named, surviving = [] } = this.#request;
+    const standing = new Set(surviving.flatMap(({ entries }) => entries));
     for (const [entry, held] of this.#held) {
       const [field, index] = [fieldOfEntry(entry), this.#indexOf(entry)];
-      if (resolved.has(entry) || (index && isYielding(index)) || belongsTo(index, held.origin)) continue;
+      if (resolved.has(entry) || standing.has(entry) || (index && isYielding(index)) || belongsTo(index, held.origin))
+        continue;
       const isMeant = named && (held.origin !== ORIGINS.derived || named.length === 0 || named.includes(field));
       if (isMeant || this.#isHandlesOwn(entry, held)) continue;
       throw held.origin === ORIGINS.derived
@@ -153,12 +167,11 @@ class Resolver {
   }
 
   /** A write that says nothing of a function's unique index could store a duplicate that the index never sees. */
-  #refuseBypass(index: IndexState, resolved: ReadonlyMap<Entry, Origin>): void {
+  #refuseBypass(index: IndexState): void {
     const { named, deriver, derivedFields, isSameValue } = this.#request;
     const { field, derivedBy } = index;
     if (!index.unique || derivedBy === undefined || !isKeptUp(index) || deriver?.id === derivedBy) return;
     if (isSameValue || derivedFields.includes(field) || named?.includes(field)) return;
-    if ([...resolved.keys()].some((entry) => fieldOfEntry(entry) === field)) return;
     throw refusal(
       field,
       "is unique, and takes its terms from another handle's indexes function",

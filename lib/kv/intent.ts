@@ -57,10 +57,12 @@ export function composer(call: Call, address: Address, live: StoredObject | unde
   const { catalog, endingJobs, jobs, runtime } = call.control;
   const { allowMult } = catalog.settings(address.bucket).props;
   checkConditions(live, change);
+  const request =
+    allowMult && live && change.request ? { ...change.request, surviving: survivors(live, change) } : change.request;
   return (stamp, indexes) => {
     const stored = live?.siblings ?? [];
     const resolve = (): Content | undefined =>
-      change.content && resolveEntries(change.content, change.request!, stored, indexes);
+      change.content && resolveEntries(change.content, request!, stored, indexes);
     const content = allowingStoredPlaces(stored, resolve);
     if (content) checkEntryBytes(content.entries, address.key, stored[0]?.entries);
     return applyChange(live, content === change.content ? change : { ...change, content }, {

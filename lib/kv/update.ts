@@ -67,7 +67,9 @@ export function updated(
   const { stamp: _, lastModified: __, expiresAt = 0, ...kept } = live?.siblings[0] ?? {};
   const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
   const changesValue = update.transform !== undefined || update.operators.length > 0;
-  const value = changesValue ? encodeValue(encoding, transformed(decodeValue(encoding, old.value), update)) : old.value;
+  const value = changesValue
+    ? encodeValue(encoding, transformed(decodeValue(encoding, old.value), update, !live))
+    : old.value;
   checkLimit('valueBytesMax', value.length, 'the size of the value');
   const derived = allowingStoredPlaces([old], () => deriver?.derive(value));
   const isSameValue = live !== undefined && Buffer.compare(value, old.value) === 0;
@@ -86,8 +88,17 @@ export function updated(
   };
 }
 
-function transformed(value: unknown, { transform, operators }: Update): unknown {
+/** In MongoDB `upsert` is a flag. Here it is a value, which can be a boolean only if the result is one too. */
+function refuseFlag(value: unknown, next: unknown): void {
+  if (typeof value !== 'boolean' || typeof next === 'boolean') return;
+  throw invalidArgument(
+    `upsert is the value to start from, not a flag: pass {} to create a missing key, or leave it out`,
+  );
+}
+
+function transformed(value: unknown, { transform, operators }: Update, isUpsert: boolean): unknown {
   if (!transform) {
+    if (isUpsert) refuseFlag(value, {});
     applyOperators(value, operators);
     return value;
   }
@@ -100,6 +111,7 @@ function transformed(value: unknown, { transform, operators }: Update): unknown 
   if (next instanceof Promise) next.catch(() => {});
   if (next === undefined || next instanceof Promise)
     throw invalidArgument(`the update function must return the new value at once, not ${show(next)}`);
+  if (isUpsert) refuseFlag(value, next);
   return next;
 }
 
@@ -113,6 +125,13 @@ function editEntries(
   // Regions may share covering cells, so those are worked out again from the regions that remain.
   const left = old.filter((entry) => !removed.has(entry) && !clear.includes(fieldOfEntry(entry)));
   const whole = removed.size > 0 ? parseEntries(decodeEntries(left, true)) : left;
+  const ignored = add.find(
+    (entry) => derived?.fields.includes(fieldOfEntry(entry)) && !derived.entries.includes(entry),
+  );
+  if (ignored !== undefined) {
+    const problem = "takes its terms from the handle's indexes function, so addIndexes cannot add to it";
+    throw new RingdexError('INVALID_INDEX', `${toText(fieldOfEntry(ignored))} ${problem}`);
+  }
   const written = [...whole, ...add].filter((entry) => !derived?.fields.includes(fieldOfEntry(entry)));
   const entries = new Map<Entry, Origin>(written.map((entry) => [entry, ORIGINS.given]));
   for (const entry of derived?.entries ?? []) entries.set(entry, ORIGINS.derived);

@@ -118,3 +118,16 @@ test("a build that waits for its handle's function says so to queries and in the
   expect(await keysOf(second.bucket('things'), { index: 'n_int' })).toEqual(keysUpTo(5));
   expect(second.status().warnings).toEqual([]);
 });
+
+test("one caller's signal does not stop a build that another is waiting for", () =>
+  virtually(async ({ bucket, sleep }) => {
+    await numbered(bucket, 20);
+    const stopper = new AbortController();
+    const slowly = { path: 'n', recordsPerSecond: 10 };
+    const first = failure(bucket.createIndex('n_int', { ...slowly, signal: stopper.signal }), 'ABORTED');
+    const second = bucket.createIndex('n_int', slowly);
+    await sleep(500);
+    stopper.abort();
+    await Promise.all([first, second]);
+    expect(await bucket.count({ index: 'n_int' })).toBe(20);
+  }));

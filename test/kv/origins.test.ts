@@ -1,4 +1,5 @@
 // An entry never disagrees with its value, whichever handle writes.
+import { copyBucket } from 'ringdex/client';
 import { describe, expect, test } from 'vitest';
 import { fixtureOf } from '../format/contents.js';
 import { copyOf } from '../format/files.js';
@@ -115,4 +116,104 @@ describe('entries from format 1, which have no origin', () => {
     const other = cluster.bucket('abandoned', byEmail);
     expect((await other.update('c4', { $set: { n: 50 } })).indexes).toEqual({ given_int: [4] });
   });
+});
+
+describe("building with a handle's function", () => {
+  const unique = { unique: true };
+
+  test('gives no short answer after failing twice, and no other handle can finish it', async () => {
+    const { cluster, bucket: plain } = await scene();
+    for (const key of ['ann', 'bob']) await plain.put(key, { email: 'a@x' });
+    const users = cluster.bucket('things', byEmail);
+    for (let attempt = 0; attempt < 2; attempt++) {
+      await failure(users.createIndex('email_bin', unique), 'CONFLICT');
+      await failure(users.count({ index: 'email_bin' }), 'INVALID_INDEX', /failed to build/);
+    }
+    await failure(plain.createIndex('email_bin', unique), 'CONFLICT', /half built/);
+  });
+
+  test('is not taken over by a function that is about other indexes', async () => {
+    const { cluster } = await scene();
+    const [users, other] = [cluster.bucket('things', byEmail), cluster.bucket('things', byN)];
+    await users.put('ann', { email: 'a@x', n: 1 });
+    for (const handle of [users, other]) await handle.createIndex('email_bin', unique);
+    await failure(other.put('bob', { email: 'a@x' }), 'INVALID_INDEX', /email_bin/);
+  });
+
+  test('notices a closure that differs, and takes out the terms that it no longer derives', async () => {
+    const { cluster } = await scene();
+    const by = (termOf) => cluster.bucket<any>('things', { indexes: (value) => termOf(value) });
+    const before = by(({ email }) => ({ email_bin: email }));
+    await before.put('ann', { email: 'A@x', active: true });
+    await before.put('bob', { email: 'b@x' });
+    await before.createIndex('email_bin', unique);
+    expect((await before.createIndex('email_bin', unique)).progress().matched).toBe(0);
+    const after = by(({ email, active }) => (active ? { email_bin: email.toLowerCase() } : {}));
+    await after.createIndex('email_bin', unique);
+    expect((await after.query({ index: 'email_bin' })).rows).toEqual([{ term: 'a@x', key: 'ann' }]);
+  });
+
+  test('guards a term that was given before the build', async () => {
+    const { cluster, bucket: plain } = await scene();
+    await plain.put('ann', { email: 'a@x' }, { indexes: { email_bin: 'a@x' } });
+    await cluster.bucket('things', byEmail).createIndex('email_bin', unique);
+    await failure(plain.update('ann', { $set: { email: 'b@x' } }), 'INVALID_INDEX', /email_bin is unique/);
+  });
+});
+
+describe('terms that a put passes back keep their origin', () => {
+  test('although the object has changed since the read', async () => {
+    const { cluster } = await scene();
+    const bucket = cluster.bucket<any>('things', { indexes: ({ email }) => (email ? { email_bin: email } : {}) });
+    await bucket.put('k', { email: 'a@x' });
+    const { indexes, context } = await bucket.get('k');
+    await bucket.put('k', {});
+    await bucket.put('k', {}, { indexes: { ...indexes, tag_bin: 't' }, context });
+    expect(await indexesOf(bucket, 'k')).toEqual({ tag_bin: ['t'] });
+  });
+
+  test('without a context, so that a drop takes them', async () => {
+    const { bucket } = await scene();
+    await bucket.createIndex('n_int', { path: 'n' });
+    await bucket.put('k', { n: 1 });
+    await bucket.put('k', { n: 1, more: true }, { indexes: await indexesOf(bucket, 'k') });
+    await bucket.dropIndex('n_int');
+    expect(await indexesOf(bucket, 'k')).toEqual({});
+  });
+
+  test('in a copy', async () => {
+    const { cluster, bucket } = await scene();
+    await bucket.createIndex('email_bin', { path: 'email' });
+    await bucket.put('yielded', { email: 'a@x' });
+    await cluster.bucket('things', byN).put('derived', { n: 1 });
+    const copy = cluster.bucket('copy');
+    await copyBucket(bucket, copy);
+    expect(await indexesOf(copy, 'yielded')).toEqual({ email_bin: ['a@x'] });
+    expect((await copy.update('yielded', { $set: { email: 'b@x' } })).indexes).toEqual({});
+    await failure(copy.update('derived', { $inc: { n: 1 } }), 'INVALID_INDEX', /n_int/);
+  });
+});
+
+test('a put is not refused for the entries of a sibling that it leaves standing', async () => {
+  const { cluster } = await scene();
+  await cluster.createBucketType('shared', { allowMult: true });
+  const bucket = cluster.bucket('things', { type: 'shared' });
+  const { context } = await bucket.put('k', 1);
+  await bucket.put('k', 2, { indexes: { n_int: 2 } });
+  await bucket.put('k', 3, { context });
+  expect((await bucket.get('k')).siblings.map(({ value }) => value)).toEqual([2, 3]);
+});
+
+test('addIndexes that the function would override is refused, and so is upsert as a flag', async () => {
+  const { cluster } = await scene();
+  const bucket = cluster.bucket<any>('things', byN);
+  await bucket.put('k', { n: 1 });
+  await failure(bucket.update('k', { addIndexes: { n_int: 2 } }), 'INVALID_INDEX', /n_int/);
+  await failure(
+    bucket.update('new', (value) => ({ ...value, n: 1 }), { upsert: false }),
+    'INVALID_ARGUMENT',
+    /flag/,
+  );
+  await failure(bucket.update('new', { $set: { n: 1 } }, { upsert: true }), 'INVALID_ARGUMENT', /flag/);
+  expect((await bucket.update('switch', (isOn) => !isOn, { upsert: false })).value).toBe(true);
 });

@@ -1,6 +1,7 @@
 import { parseKey } from '../../api/check.js';
 import { WIRE, type WirePutOptions } from '../../api/wire.js';
-import { derive, metaOf } from '../../api/writes.js';
+import { metaOf } from '../../api/writes.js';
+import { callIndexes } from '../../index/deriver.js';
 import { type ByteString, toBytes, toText } from '../../bytes.js';
 import { RingdexError, show } from '../../errors.js';
 import { checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
@@ -34,7 +35,7 @@ export function preparePut(
   const key = parseKey(givenKey);
   const value = encodeValue(remote.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const derived = derive(remote, given);
+  const derived = callIndexes(remote.derive, given);
   [options.indexes, derived].forEach(checkIndexNames);
   const entries = parseEntries(options.indexes, derived);
   checkEntryBytes(entries, key);
