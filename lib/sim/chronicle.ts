@@ -1,3 +1,4 @@
+import { RingdexError } from '../errors.js';
 import type { HistoryEntry, RecordedCall, RecordedEvent } from './history.js';
 
 export type Writable<Entry> = { -readonly [Name in keyof Entry]: Entry[Name] };
@@ -5,6 +6,10 @@ type Call = Exclude<HistoryEntry, RecordedEvent>;
 
 /** The error of a call that was still under way when its process was killed, or the run ended. */
 export const UNFINISHED = 'UNFINISHED';
+
+export function codeOf(error: unknown): string {
+  return error instanceof RingdexError ? error.code : 'ERROR';
+}
 
 /** Collects a history as it happens. */
 export class Chronicle {

@@ -1,4 +1,7 @@
 // What a run leaves behind, and all that the checker knows. This file imports nothing from the store.
+import type { RecordedQuery, RecordedQueryShape } from './history-queries.js';
+
+export type * from './history-queries.js';
 
 /** A string stands for its UTF-8 bytes. */
 export type RecordedKey = string | Uint8Array;
@@ -81,57 +84,6 @@ export interface RecordedGet extends RecordedCall {
   /** Empty for a missing key. Absent if the call failed. */
   readonly siblings?: readonly RecordedContent[];
   /** The key's primaries at the time. */
-  readonly vnodes?: readonly number[];
-}
-
-export interface RecordedCondition {
-  readonly index: string;
-  readonly eq?: RecordedTerm;
-  readonly prefix?: RecordedTerm;
-  readonly gt?: RecordedTerm;
-  readonly gte?: RecordedTerm;
-  readonly lt?: RecordedTerm;
-  readonly lte?: RecordedTerm;
-  readonly termRegex?: string;
-}
-
-/** A query as it was given. */
-export interface RecordedQueryShape extends Partial<RecordedCondition> {
-  readonly and?: readonly RecordedQueryShape[];
-  readonly or?: readonly RecordedQueryShape[];
-  readonly not?: RecordedQueryShape;
-  readonly filter?: Readonly<Record<string, unknown>>;
-  readonly keys?: readonly RecordedKey[];
-  readonly partitions?: readonly number[];
-  readonly distinct?: boolean;
-  readonly values?: boolean | readonly string[];
-  readonly order?: 'sorted' | 'any';
-  readonly reverse?: boolean;
-  readonly limit?: number;
-}
-
-export interface RecordedRow {
-  /** Absent where the query joins conditions. */
-  readonly term?: RecordedTerm;
-  readonly key: RecordedKey;
-  /** With `values: true`, those of its siblings. */
-  readonly values?: readonly unknown[];
-}
-
-/** A page, a count, or what a stream gave before it ended. */
-export interface RecordedQuery extends RecordedCall {
-  readonly kind: 'query';
-  readonly query: RecordedQueryShape;
-  /** For a count, in place of `rows`. */
-  readonly count?: number;
-  /** The id of the page whose continuation it carried. */
-  readonly continues?: number;
-  /** Absent if the call failed before any row. */
-  readonly rows?: readonly RecordedRow[];
-  /** False if it claims to have reached the end. If true, it vouches only for the rows up to its last. */
-  readonly hasMore?: boolean;
-  /** It was allowed to leave rows out, and said that it might have. */
-  readonly isPartial?: boolean;
   readonly vnodes?: readonly number[];
 }
 

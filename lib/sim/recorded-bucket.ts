@@ -2,23 +2,15 @@ import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { writeAll } from '../api/write-all.js';
 import { inBulk } from '../api/writes.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
-import type { AnyQuery, Page, Row, RowValue } from '../api/query-types.js';
 import type { Update, UpdateOptions } from '../api/update-types.js';
 import type { BucketProps } from '../control/options.js';
 import { RingdexError, type WriteOutcome } from '../errors.js';
 import { EPOCH_MS } from '../runtime/virtual-clock.js';
-import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
-import type { Chronicle } from './chronicle.js';
-import type {
-  RecordedContent,
-  RecordedDelete,
-  RecordedGet,
-  RecordedPut,
-  RecordedQuery,
-  RecordedQueryShape,
-  RecordedRow,
-} from './history.js';
+import { canonical, canonicalContent, canonicalIndexes, canonicalValue } from './canonical.js';
+import { type Chronicle, codeOf } from './chronicle.js';
+import type { RecordedContent, RecordedDelete, RecordedGet, RecordedPut } from './history.js';
 import { incrementsOf, recordJobs } from './recorded-jobs.js';
+import { recordQueries } from './recorded-queries.js';
 
 /** The same object, with some of its methods replaced. */
 export function overriding<Target extends object>(target: Target, overrides: object): Target {
@@ -34,10 +26,6 @@ export function nameOf(bucket: Pick<Bucket, 'name' | 'type'>): string {
   return (bucket.type === 'default' ? [bucket.name] : [bucket.type, bucket.name])
     .map((part) => part.replaceAll(/[\\/]/g, '\\$&'))
     .join('/');
-}
-
-function codeOf(error: unknown): string {
-  return error instanceof RingdexError ? error.code : 'ERROR';
 }
 
 function outcomeOf(error: unknown): WriteOutcome {
@@ -72,11 +60,9 @@ export function recordBucket(
         { onProgress, concurrency },
       );
     },
-    query: (query: AnyQuery) => recorder.query(query),
     update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => recorder.update(key, update, given),
     ...recordJobs(bucket, nameOf(bucket), chronicle),
-    count: (query: AnyQuery) => recorder.count(query),
-    stream: (query: AnyQuery) => recorder.stream(query),
+    ...recordQueries(bucket, nameOf(bucket), options?.encoding, chronicle),
   };
   const live = overriding(bucket, overrides);
   const parked = (): Promise<never> => new Promise(() => {});
@@ -203,76 +189,6 @@ class Recorder {
       for (const call of calls) chronicle.end<RecordedGet>(call, { error: codeOf(error) });
       throw error;
     }
-  }
-
-  async query(query: AnyQuery): Promise<Page> {
-    const call = this.#beginQuery(query);
-    try {
-      const page = (await this.#bucket.query(query)) as Page;
-      if (page.continuation) this.#chronicle.tokens.set(page.continuation, call.id);
-      const isPartial = Boolean(page.missingPartitions?.length);
-      const rows = page.rows.map((row) => this.#recordedRow(row, query));
-      this.#chronicle.end<RecordedQuery>(call, {
-        rows,
-        hasMore: Boolean(page.continuation),
-        isPartial,
-        vnodes: [...page.stats.vnodes],
-      });
-      return page;
-    } catch (error) {
-      this.#chronicle.end<RecordedQuery>(call, { error: codeOf(error) });
-      throw error;
-    }
-  }
-
-  async *stream(query: AnyQuery): AsyncGenerator<Row, void> {
-    const call = this.#beginQuery(query);
-    const rows: RecordedRow[] = [];
-    let ending: Partial<RecordedQuery> = { hasMore: true };
-    try {
-      for await (const row of this.#bucket.stream(query) as AsyncGenerator<Row>) {
-        rows.push(this.#recordedRow(row, query));
-        yield row;
-      }
-      ending = { hasMore: rows.length === query.limit };
-    } catch (error) {
-      ending = { hasMore: true, error: codeOf(error) };
-      throw error;
-    } finally {
-      this.#chronicle.end<RecordedQuery>(call, { rows, ...ending });
-    }
-  }
-
-  async count(query: AnyQuery): Promise<number> {
-    const call = this.#beginQuery(query);
-    try {
-      const count = await this.#bucket.count(query);
-      this.#chronicle.end<RecordedQuery>(call, { count });
-      return count;
-    } catch (error) {
-      this.#chronicle.end<RecordedQuery>(call, { error: codeOf(error) });
-      throw error;
-    }
-  }
-
-  #recordedRow(row: Row & Partial<RowValue<unknown>>, { values }: AnyQuery): RecordedRow {
-    // A value that cannot be decoded is not enumerable.
-    const shown = row.siblings?.map(({ value }) => value) ?? (Object.keys(row).includes('value') ? [row.value] : []);
-    const recorded = { term: canonical(row.term), key: canonical(row.key) };
-    return values === true
-      ? { ...recorded, values: shown.map((value) => canonicalValue(value, this.#encoding)) }
-      : recorded;
-  }
-
-  #beginQuery(given: AnyQuery): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {
-    const { continuation, signal: _, ...query } = given ?? {};
-    const continues = this.#chronicle.tokens.get(continuation ?? '');
-    return this.#chronicle.begin<RecordedQuery>({
-      kind: 'query',
-      bucket: this.#name,
-      query: canonicalFields(query) as RecordedQueryShape,
-      continues,
-    });
   }
 
   async #write<Result extends PutResult | void>(

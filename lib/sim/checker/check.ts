@@ -1,12 +1,12 @@
-import type { Anomaly, History, RecordedContent, RecordedQuery } from '../history.js';
-import { Declarations, writesOfJobs } from './background.js';
+import type { Anomaly, History, RecordedContent } from '../history.js';
+import { checkAnswers } from './answers.js';
+import { Declarations } from './declarations.js';
+import { writesOfJobs } from './background.js';
 import { checkConditions } from './conditions.js';
 import { agreedSighting, checkCopies } from './copies.js';
 import { checkCounters } from './counters.js';
 import { checkSightings, type Sighting } from './gets.js';
-import { checkQueries } from './queries.js';
 import { getOrAdd } from './search.js';
-import { checkShaped, isPlain } from './shapes.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
 import { checkUnique } from './unique.js';
@@ -35,9 +35,6 @@ function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefin
   );
   const declarations = new Declarations(own);
   const jobs = own.filter((call) => call.kind === 'job');
-  const queries = own
-    .filter((call) => call.kind === 'query')
-    .filter((call) => (call.rows ?? call.count) !== undefined && declarations.cover(call));
   const found = own.filter((call) => call.kind === 'inspect').map(checkCopies);
   const { keys, sources } = byKey(own, declarations);
   const sourceOf = ({ contextFrom }: Write): Source | undefined => sources.get(contextFrom);
@@ -53,14 +50,7 @@ function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefin
   }
   const finals = [...keys.values()].flatMap(({ sightings }) => sightings.filter(({ call }) => call.kind === 'inspect'));
   found.push(checkUnique(timelines, finals, declarations));
-  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined =>
-    calls.get(continues) as RecordedQuery | undefined;
-  found.push(checkQueries(queries.filter(isPlain), timelines, previousOf));
-  for (const query of queries.filter((one) => !isPlain(one))) {
-    const earlier: RecordedQuery[] = [];
-    for (let page = previousOf(query); page; page = previousOf(page)) earlier.unshift(page);
-    found.push(checkShaped(query, timelines, earlier));
-  }
+  found.push(checkAnswers(own, { timelines, declarations, calls, unjudged: new Set() }));
   return found.flat();
 }
 

@@ -1,5 +1,5 @@
 import type { Anomaly, RecordedJob, RecordedPut } from '../history.js';
-import type { Declarations } from './background.js';
+import type { Declarations } from './declarations.js';
 import type { Sighting } from './gets.js';
 import { isFields } from './meaning.js';
 import { anomalyOf } from './report.js';

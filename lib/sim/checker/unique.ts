@@ -1,5 +1,5 @@
 import type { Anomaly } from '../history.js';
-import type { Declarations } from './background.js';
+import type { Declarations } from './declarations.js';
 import type { Sighting } from './gets.js';
 import { anomalyOf, nameOf } from './report.js';
 import { getOrAdd } from './search.js';
