@@ -1,20 +1,19 @@
-import { createHash } from 'node:crypto';
 import { type Checks, callable, checkOptions, consistency, integer, must, withoutUndefined } from '../api/check.js';
 import { CLUSTER_CHECKS } from '../api/assemble.js';
 import { parseShape } from '../api/shape.js';
 import { invalidArgument, RingdexError } from '../errors.js';
 import { limits } from '../limits.js';
 import { systemClock } from '../runtime/system.js';
-import { checkHistory } from './checker/check.js';
 import { Dice } from './dice.js';
 import { heal, readEverything, unavailable } from './ending.js';
-import type { Anomaly, History } from './history.js';
+import type { Anomaly } from './history.js';
 import { Lab } from './lab.js';
 import { Player } from './play.js';
 import { endTransfers } from './recorded-cluster.js';
 import { playScenario } from './scenario.js';
 import { drawScript, type Script, type Step } from './script.js';
-import type { Run, RunCounts, SimulateOptions } from './types.js';
+import { runOf } from './summary.js';
+import type { Run, SimulateOptions } from './types.js';
 import { VERDICTS } from './verdicts.js';
 
 export const OPERATIONS_DEFAULT = 500;
@@ -103,39 +102,4 @@ async function conduct(
         : [unavailable(`a ${entry.kind} failed with ${entry.error} after healing`, [entry.id])],
     );
   return [...unsettled, ...failures];
-}
-
-function runOf(lab: Lab, seed: number, mode: Run['consistency'], failures: readonly Anomaly[]): Run {
-  const history = lab.chronicle.entries;
-  const faults: Record<string, number> = {};
-  for (const { name, fault, event } of lab.sightings.faults) {
-    event.hits = fault.hits;
-    faults[name] = (faults[name] ?? 0) + fault.hits;
-  }
-  const text = JSON.stringify(history, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
-  return {
-    seed,
-    consistency: mode,
-    anomalies: [...checkHistory(history), ...failures],
-    digest: createHash('sha256').update(text).digest('hex').slice(0, 32),
-    history,
-    counts: { ...countCalls(history), faultHits: Object.values(faults).reduce((sum, hits) => sum + hits, 0) },
-    faults,
-    paths: lab.paths,
-  };
-}
-
-function countCalls(history: History): Omit<RunCounts, 'faultHits'> {
-  const counts = { acknowledged: 0, failed: 0, queriesAnswered: 0, queriesFailed: 0, rowsReturned: 0 };
-  for (const entry of history) {
-    if (entry.kind === 'event' && entry.label === 'final reads') break;
-    if (entry.kind === 'query') {
-      counts[entry.error ? 'queriesFailed' : 'queriesAnswered'] += 1;
-      counts.rowsReturned += entry.rows?.length ?? 0;
-    } else if (entry.kind === 'put' || entry.kind === 'delete') {
-      if (entry.outcome === 'acknowledged') counts.acknowledged += 1;
-      else if (!VERDICTS.has(entry.error)) counts.failed += 1;
-    }
-  }
-  return counts;
 }

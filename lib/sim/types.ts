@@ -30,6 +30,10 @@ export interface RunCounts {
   /** Writes. One whose condition did not hold is in neither count. */
   readonly acknowledged: number;
   readonly failed: number;
+  /** Those of the failed writes that ended `'unknown'`. */
+  readonly unknown: number;
+  /** The reads that the checker could not judge in full. Final reads count here. */
+  readonly unjudged: number;
   readonly queriesAnswered: number;
   readonly queriesFailed: number;
   readonly rowsReturned: number;

@@ -20,16 +20,27 @@ import { type Call, callsOf } from './validate.js';
  * puts to a key carry the same value. A malformed history is refused with `INVALID_ARGUMENT`.
  */
 export function checkHistory(history: History): Anomaly[] {
+  return judgeHistory(history).anomalies;
+}
+
+/** Like `checkHistory`, and it also gives the ids of the reads that it could not judge. */
+export function judgeHistory(history: History): { anomalies: Anomaly[]; unjudged: Set<number> } {
+  const unjudged = new Set<number>();
   const calls = callsOf(history);
   const buckets = new Map<string, Call[]>();
   for (const call of calls.values()) getOrAdd(buckets, call.bucket, () => []).push(call);
   const startOf = (anomaly: Anomaly): number => calls.get(anomaly.calls[0]!)!.start;
-  return [...buckets.values()]
-    .flatMap((own) => checkBucket(own, calls))
+  const anomalies = [...buckets.values()]
+    .flatMap((own) => checkBucket(own, calls, unjudged))
     .sort((one, other) => startOf(one) - startOf(other));
+  return { anomalies, unjudged };
 }
 
-function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefined, Call>): Anomaly[] {
+function checkBucket(
+  given: readonly Call[],
+  calls: ReadonlyMap<number | undefined, Call>,
+  unjudged: Set<number>,
+): Anomaly[] {
   const own = given.filter(
     (call) => !((call.kind === 'job' || call.kind === 'index') && call.outcome === 'not-applied'),
   );
@@ -50,7 +61,7 @@ function checkBucket(given: readonly Call[], calls: ReadonlyMap<number | undefin
   }
   const finals = [...keys.values()].flatMap(({ sightings }) => sightings.filter(({ call }) => call.kind === 'inspect'));
   found.push(checkUnique(timelines, finals, declarations));
-  found.push(checkAnswers(own, { timelines, declarations, calls, unjudged: new Set() }));
+  found.push(checkAnswers(own, { timelines, declarations, calls, unjudged }));
   return found.flat();
 }
 
