@@ -16,8 +16,6 @@ export class Chronicle {
   readonly entries: HistoryEntry[] = [];
   /** Which call returned each context and continuation. */
   readonly tokens = new Map<string, number>();
-  /** The buckets and keys, as JSON, that some write has given an expiry. */
-  readonly expiring = new Set<string>();
   /** The call that began each job. */
   readonly jobs = new Map<number, Writable<RecordedCall>>();
   /** Handles from an earlier era make no more calls. */

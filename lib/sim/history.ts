@@ -39,6 +39,25 @@ interface RecordedWrite extends RecordedCall {
   /** The key's partition, for judging queries that name some. */
   readonly partition?: number;
   readonly condition?: 'ifAbsent' | 'ifUnchanged';
+  /** The filter that the stored object had to pass. */
+  readonly if?: RecordedQueryShape['filter'];
+}
+
+/** What an update or an `updateWhere` was asked to do. */
+export interface RecordedChange {
+  readonly $inc?: Readonly<Record<string, number>>;
+  readonly $set?: Readonly<Record<string, unknown>>;
+  readonly $unset?: readonly string[];
+  /** For a function, in place of those: each value that it was given, with what it returned. */
+  readonly transformed?: readonly (readonly [before: unknown, after: unknown])[];
+  /** The same for the handle's `indexes` function. */
+  readonly derived?: readonly (readonly [value: unknown, indexes: RecordedIndexes])[];
+  readonly addIndexes?: RecordedIndexes;
+  readonly removeIndexes?: RecordedIndexes;
+  readonly clearIndexes?: readonly string[];
+  readonly upsert?: unknown;
+  /** Null ends the expiry. Without it, the object keeps its own, and an upsert takes the put's `ttlMs`. */
+  readonly ttlMs?: number | null;
 }
 
 export interface RecordedPut extends RecordedWrite, RecordedContent {
@@ -46,16 +65,19 @@ export interface RecordedPut extends RecordedWrite, RecordedContent {
   /** With `startMs` and `endMs`: how long it lasts from when it was applied, or else when it expires. */
   readonly ttlMs?: number;
   readonly expiresAtMs?: number;
-  /** It carried a context, and may have kept the expiry of an earlier write. So it may expire at any time, or never. */
-  readonly mayKeepExpiry?: boolean;
-  /** An update is recorded as a put of its result. If it failed, that is not known, and reads that could show it are not judged. */
+  /** It carried a context and no TTL, so it takes the expiry of what it replaces. */
+  readonly keepsExpiry?: boolean;
+  /** An update is a put that has this. If it was acknowledged, its value, indexes and `expires` are what it returned. */
+  readonly update?: RecordedChange;
+  readonly expires?: boolean;
+  /** Its value and indexes are not known. Unless it has `update`, reads that could show them are not judged. */
   readonly isOpaque?: boolean;
-  /** For an update that only raises top-level fields, from 0: by how much. */
+  /** Short for an `update` that is an `$inc` of these fields, from 0. */
   readonly increments?: Readonly<Record<string, number>>;
 }
 
 /** An `updateWhere` or `deleteWhere`. It is acknowledged once it has run to its end. */
-export interface RecordedJob extends RecordedCall, Pick<RecordedPut, 'outcome' | 'increments'> {
+export interface RecordedJob extends RecordedCall, Pick<RecordedPut, 'outcome' | 'update' | 'increments'> {
   readonly kind: 'job';
   readonly query: RecordedQueryShape;
   readonly deletes?: boolean;
@@ -83,6 +105,8 @@ export interface RecordedGet extends RecordedCall {
   readonly consistency?: string;
   /** Empty for a missing key. Absent if the call failed. */
   readonly siblings?: readonly RecordedContent[];
+  /** For each sibling, whether it has an expiry. */
+  readonly expires?: readonly boolean[];
   /** The key's primaries at the time. */
   readonly vnodes?: readonly number[];
 }
@@ -133,6 +157,7 @@ export type AnomalyKind =
   | 'stale-get'
   | 'lost-write'
   | 'resurrected-key'
+  | 'not-linearizable'
   | 'broken-condition'
   | 'broken-unique'
   | 'lost-update'

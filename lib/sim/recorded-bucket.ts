@@ -5,11 +5,11 @@ import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '..
 import type { Update, UpdateOptions } from '../api/update-types.js';
 import type { BucketProps } from '../control/options.js';
 import { RingdexError, type WriteOutcome } from '../errors.js';
-import { EPOCH_MS } from '../runtime/virtual-clock.js';
-import { canonical, canonicalContent, canonicalIndexes, canonicalValue } from './canonical.js';
+import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
 import { type Chronicle, codeOf } from './chronicle.js';
 import type { RecordedContent, RecordedDelete, RecordedGet, RecordedPut } from './history.js';
-import { incrementsOf, recordJobs } from './recorded-jobs.js';
+import { type Updater, watchChange } from './recorded-changes.js';
+import { recordJobs } from './recorded-jobs.js';
 import { recordQueries } from './recorded-queries.js';
 
 /** The same object, with some of its methods replaced. */
@@ -40,8 +40,9 @@ export function recordBucket(
 ): Bucket {
   const { era } = chronicle;
   const [forHistory, forStore] = typeof options?.indexes === 'function' ? sharingOneCall(options.indexes) : [];
-  const bucket = open(forStore ? { ...options, indexes: forStore } : options);
-  const recorder = new Recorder(bucket, { ...options, indexes: forHistory }, chronicle);
+  const updater: Updater = { encoding: options?.encoding, derivations: forStore && new Set() };
+  const bucket = open(forStore ? { ...options, indexes: reporting(forStore, updater) } : options);
+  const recorder = new Recorder(bucket, forHistory, updater, chronicle);
   const overrides: Partial<Record<keyof Bucket, unknown>> &
     Pick<Bucket, 'put' | 'delete' | 'get' | 'getMany' | 'putMany'> = {
     put: (key, value, given) => recorder.put(key, value, given),
@@ -61,7 +62,7 @@ export function recordBucket(
       );
     },
     update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => recorder.update(key, update, given),
-    ...recordJobs(bucket, nameOf(bucket), chronicle),
+    ...recordJobs(bucket, nameOf(bucket), updater, chronicle),
     ...recordQueries(bucket, nameOf(bucket), options?.encoding, chronicle),
   };
   const live = overriding(bucket, overrides);
@@ -86,71 +87,70 @@ function sharingOneCall(derive: Derive): [first: Derive, second: Derive] {
   return [(value) => (last = { value, indexes: derive(value) }).indexes, second];
 }
 
+/** Tells the updates that are under way of each of the function's answers. */
+function reporting(derive: Derive, { encoding, derivations }: Updater): Derive {
+  return (value) => {
+    const indexes = derive(value);
+    for (const list of derivations!)
+      list.push([canonicalValue(value, encoding), canonicalIndexes(indexes ?? undefined)]);
+    return indexes;
+  };
+}
+
 class Recorder {
   readonly #bucket: Bucket;
   readonly #derive: BucketOptions['indexes'];
-  readonly #encoding: BucketOptions['encoding'];
+  readonly #updater: Updater;
   readonly #chronicle: Chronicle;
   readonly #name: string;
 
-  constructor(bucket: Bucket, options: BucketOptions, chronicle: Chronicle) {
+  constructor(bucket: Bucket, derive: Derive | undefined, updater: Updater, chronicle: Chronicle) {
     this.#bucket = bucket;
-    this.#derive = options.indexes;
-    this.#encoding = options.encoding;
+    this.#derive = derive;
+    this.#updater = updater;
     this.#chronicle = chronicle;
     this.#name = nameOf(bucket);
   }
 
   put(key: Key, value: unknown, options: PutOptions = {}): Promise<PutResult> {
     const describe = (): RecordedContent => ({
-      value: canonicalValue(value, this.#encoding),
+      value: canonicalValue(value, this.#updater.encoding),
       indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value) ?? undefined) },
     });
     return this.#write('put', key, options, describe, () => this.#bucket.put(key, value, options));
   }
 
-  /** It is recorded as a put of its result, which replaces the one sibling that it found. */
-  async update(
-    key: Key,
-    update: Update<unknown>,
-    options: UpdateOptions<unknown> = {},
-  ): Promise<BucketObject<unknown>> {
+  /** It is recorded as a put, which replaces the one sibling that it found. */
+  async update(key: Key, given: Update<unknown>, options: UpdateOptions<unknown> = {}): Promise<BucketObject<unknown>> {
     const chronicle = this.#chronicle;
-    const unknown = {
-      outcome: 'unknown',
-      allowMult: 'unknown',
-      value: undefined,
-      indexes: {},
-      isOpaque: true,
-    } as const;
+    const { recorded, update, stop } = watchChange(this.#updater, given, options);
     const call = chronicle.begin<RecordedPut>({
       kind: 'put',
       bucket: this.#name,
       key: canonical(key),
-      ...unknown,
-      increments: incrementsOf(update, options),
+      outcome: 'unknown',
+      value: undefined,
+      indexes: {},
+      isOpaque: true,
+      update: recorded,
+      if: canonicalFields(options?.if),
     });
-    const place = JSON.stringify([this.#name, call.key]);
-    void this.#props().then((props) => (options.ttlMs ?? props?.ttlMs) && chronicle.expiring.add(place));
+    void this.#props().then((props) => Object.assign(call, props?.ttlMs && { ttlMs: Math.ceil(props.ttlMs) }));
     try {
+      call.partition = this.#bucket.partitionOf(key);
       const result = await this.#bucket.update(key, update, options);
       if (!chronicle.tokens.has(result.context)) chronicle.tokens.set(result.context, call.id);
-      const expiry =
-        result.expiresAt === undefined ? {} : { expiresAtMs: result.expiresAt - EPOCH_MS, increments: undefined };
-      const content = canonicalContent(result, this.#encoding);
-      const partition = this.#bucket.partitionOf(key);
-      chronicle.end<RecordedPut>(call, {
-        outcome: 'acknowledged',
-        allowMult: false,
-        isOpaque: false,
-        partition,
-        ...content,
-        ...expiry,
-      });
+      const shown = { ...canonicalContent(result, this.#updater.encoding), expires: result.expiresAt !== undefined };
+      chronicle.end<RecordedPut>(call, { outcome: 'acknowledged', isOpaque: false, ...shown });
       return result;
     } catch (error) {
-      chronicle.end<RecordedPut>(call, { outcome: outcomeOf(error), error: codeOf(error) });
+      chronicle.end<RecordedPut>(call, {
+        outcome: call.partition === undefined ? 'not-applied' : outcomeOf(error),
+        error: codeOf(error),
+      });
       throw error;
+    } finally {
+      stop();
     }
   }
 
@@ -180,7 +180,8 @@ class Recorder {
         if (object) chronicle.tokens.set(object.context, call.id);
         const vnodes = this.#bucket.preflist(call.key).map(({ vnode }) => vnode);
         chronicle.end<RecordedGet>(call, {
-          siblings: object?.siblings.map((sibling) => canonicalContent(sibling, this.#encoding)) ?? [],
+          siblings: object?.siblings.map((sibling) => canonicalContent(sibling, this.#updater.encoding)) ?? [],
+          expires: object?.siblings.map(({ expiresAt }) => expiresAt !== undefined),
           vnodes,
         });
       }
@@ -214,19 +215,18 @@ class Recorder {
       allowMult: 'unknown',
       contextFrom: chronicle.tokens.get(options.ifUnchanged ?? options.context ?? ''),
       condition: options.ifAbsent ? 'ifAbsent' : options.ifUnchanged ? 'ifUnchanged' : undefined,
+      if: canonicalFields(options.if),
       ...described,
     });
     const before = this.#props();
-    const place = JSON.stringify([this.#name, call.key]);
-    let isKeeping = kind === 'put' && (options.ifUnchanged ?? options.context) !== undefined;
+    const hasContext = kind === 'put' && (options.ifUnchanged ?? options.context) !== undefined;
     void before.then((props) => {
       const { ttlMs = props?.ttlMs } = options;
-      if (ttlMs) chronicle.expiring.add(place);
-      isKeeping &&= !ttlMs && options.ttlMs === undefined;
       Object.assign(
         call,
         { allowMult: props?.allowMult ?? 'unknown' },
         kind === 'put' && ttlMs && { ttlMs: Math.ceil(ttlMs) },
+        hasContext && !ttlMs && options.ttlMs === undefined && { keepsExpiry: true },
       );
     });
     try {
@@ -242,7 +242,6 @@ class Recorder {
       void Promise.all([before, this.#props()]).then(([first, last = first]) => {
         if (first?.allowMult !== last?.allowMult) call.allowMult = 'unknown';
         if (first?.ttlMs !== last?.ttlMs) Object.assign(call, { isOpaque: true });
-        if (isKeeping && chronicle.expiring.has(place)) Object.assign(call, { mayKeepExpiry: true });
       });
     }
   }

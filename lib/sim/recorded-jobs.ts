@@ -1,28 +1,14 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { AnyQuery } from '../api/query-types.js';
-import type { IndexOptions, JobOptions, Update, UpdateOptions } from '../api/update-types.js';
+import type { IndexOptions, JobOptions, Update } from '../api/update-types.js';
 import { RingdexError } from '../errors.js';
 import type { Job } from '../jobs/types.js';
 import { canonicalFields } from './canonical.js';
 import type { Chronicle, Writable } from './chronicle.js';
 import type { RecordedDeclaration, RecordedJob, RecordedQueryShape } from './history.js';
+import { type Updater, watchChange } from './recorded-changes.js';
 
 type Lasting = Writable<RecordedJob> | Writable<RecordedDeclaration>;
-
-/** What an update adds to top-level fields, if that is all that it does. */
-export function incrementsOf(update: Update<unknown>, options: UpdateOptions<unknown> = {}): RecordedJob['increments'] {
-  if (
-    typeof update !== 'object' ||
-    Object.keys(update ?? {}).join() !== '$inc' ||
-    Object.keys(options?.upsert ?? {}).length > 0 ||
-    options?.ttlMs
-  )
-    return;
-  const pairs = Object.entries(update.$inc ?? {});
-  return pairs.every(([path, by]) => !path.includes('.') && Number.isInteger(by) && by >= 0)
-    ? Object.fromEntries(pairs)
-    : undefined;
-}
 
 /** Ends a call when its job does. A job outlives its process, so this is done again after each restart. */
 export function followJob(chronicle: Chronicle, job: Job): void {
@@ -35,7 +21,7 @@ export function followJob(chronicle: Chronicle, job: Job): void {
 }
 
 /** The methods that put a bucket's background work into the history. */
-export function recordJobs(bucket: Bucket, name: string, chronicle: Chronicle): object {
+export function recordJobs(bucket: Bucket, name: string, updater: Updater, chronicle: Chronicle): object {
   const follow = async (call: Lasting, start: () => Promise<Job>, options: JobOptions | undefined): Promise<Job> => {
     const job = await start().catch((error: unknown) => {
       // After any other failure the job may exist all the same.
@@ -63,12 +49,16 @@ export function recordJobs(bucket: Bucket, name: string, chronicle: Chronicle): 
       true,
     );
   return {
-    updateWhere: (query: AnyQuery, update: Update<unknown>, options?: JobOptions) =>
-      follow(
-        beginJob(query, { increments: incrementsOf(update, options) }),
+    async updateWhere(query: AnyQuery, given: Update<unknown>, options?: JobOptions): Promise<Job> {
+      const { recorded, update, stop } = watchChange(updater, given, options);
+      const starting = follow(
+        beginJob(query, { update: recorded }),
         () => bucket.updateWhere(query, update, options),
         options,
-      ),
+      );
+      starting.then((job) => job.done).then(stop, stop);
+      return starting;
+    },
     deleteWhere: (query: AnyQuery, options?: JobOptions) =>
       follow(beginJob(query, { deletes: true }), () => bucket.deleteWhere(query, options), options),
     createIndex: (index: string, options?: IndexOptions) =>

@@ -1,11 +1,10 @@
 import type { Anomaly, History, RecordedContent } from '../history.js';
 import { checkAnswers } from './answers.js';
 import { Declarations } from './declarations.js';
-import { writesOfJobs } from './background.js';
 import { checkConditions } from './conditions.js';
 import { agreedSighting, checkCopies } from './copies.js';
-import { checkCounters } from './counters.js';
 import { checkSightings, type Sighting } from './gets.js';
+import { checkOrder } from './order.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
@@ -51,13 +50,13 @@ function checkBucket(
   const sourceOf = ({ contextFrom }: Write): Source | undefined => sources.get(contextFrom);
   const timelines = new Map<Bytes, Timeline>();
   for (const [key, { writes, sightings }] of keys) {
-    const timeline = new Timeline([...writes, ...writesOfJobs(jobs, writes)], sourceOf);
+    const ordering = checkOrder({ key, writes, sightings, jobs }, declarations);
+    const timeline = new Timeline(ordering.writes, sourceOf);
     timelines.set(key, timeline);
-    found.push(
-      checkSightings(timeline, sightings),
-      checkConditions(timeline, sourceOf),
-      checkCounters(writes, jobs, sightings, declarations),
-    );
+    // These checks are weaker than that of the order, but say more of what went wrong.
+    const named = [...checkSightings(timeline, sightings), ...checkConditions(timeline, sourceOf)];
+    found.push(named.length === 0 && ordering.anomaly ? [ordering.anomaly] : named);
+    if (ordering.isUnjudged) for (const { call } of sightings) unjudged.add(call.id);
   }
   const finals = [...keys.values()].flatMap(({ sightings }) => sightings.filter(({ call }) => call.kind === 'inspect'));
   found.push(checkUnique(timelines, finals, declarations));
@@ -81,7 +80,8 @@ function byKey(calls: readonly Call[], declarations: Declarations): Sorted {
     if (call.kind === 'delete') {
       writes.push(call);
     } else if (call.kind === 'put') {
-      const put = declarations.complete(call);
+      const shorthand = call.increments && { $inc: call.increments, upsert: {} };
+      const put = { ...declarations.complete(call), update: call.update ?? shorthand };
       writes.push(put);
       sources.set(call.id, put);
     } else {

@@ -56,7 +56,7 @@ function matchingTerms(condition: RecordedQueryShape, key: Bytes, siblings: read
 }
 
 /** It knows comparisons of the key, and of a value's plain fields, with scalars. */
-function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verdict {
+export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verdict {
   const verdicts = Object.entries(filter).map(([path, test]): Verdict => {
     if (path.startsWith('$')) {
       const parts = (test as Fields[]).map((part) => passesFilter(part, key, sibling));

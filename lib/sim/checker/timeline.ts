@@ -2,7 +2,9 @@ import type { RecordedCall, RecordedDelete, RecordedGet, RecordedPut } from '../
 import { Deadlines, getOrAdd, rank } from './search.js';
 import { type Content, contentOf } from './terms.js';
 
-export type Write = RecordedPut | RecordedDelete;
+export type Expiry = readonly [earliestMs: number, latestMs: number];
+/** `expiry` is for a write that takes its expiry from an earlier one. */
+export type Write = (RecordedPut | RecordedDelete) & { readonly expiry?: Expiry | undefined };
 /** A call that returned a context. */
 export type Source = RecordedGet | RecordedPut;
 export type Interval = Pick<RecordedCall, 'start' | 'end' | 'startMs' | 'endMs'>;
@@ -45,10 +47,10 @@ export function isAcknowledged({ write }: Version): boolean {
 }
 
 /** The bounds on when it expires, each widened past the rounding of clocks. */
-export function expiryOf(write: Write): [earliestMs: number, latestMs: number] {
-  const { ttlMs, expiresAtMs, mayKeepExpiry, startMs = -Infinity, endMs = Infinity } = write as RecordedPut;
+export function expiryOf(write: Interval & Pick<Write, 'expiry'> & Pick<RecordedPut, 'ttlMs' | 'expiresAtMs'>): Expiry {
+  const { ttlMs, expiresAtMs, expiry, startMs = -Infinity, endMs = Infinity } = write;
+  if (expiry) return expiry;
   if (expiresAtMs !== undefined) return [expiresAtMs - 1, expiresAtMs + 1];
-  if (mayKeepExpiry) return [-Infinity, Infinity];
   return ttlMs ? [startMs + ttlMs - 1, endMs + ttlMs + 1] : [Infinity, Infinity];
 }
 

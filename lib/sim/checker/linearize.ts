@@ -1,0 +1,188 @@
+// Looks for an order of one key's calls that respects real time, and that the model accepts. It keeps every state that
+// the calls so far allow, and drops some whenever a call ends, so its cost follows how many calls overlap.
+import { CannotJudge } from './changes.js';
+import { afterExpiry, type Outcome, type State } from './register.js';
+import { getOrAdd } from './search.js';
+import type { Interval } from './timeline.js';
+
+/** A call, as the search sees it. */
+export interface Step {
+  readonly call: Interval;
+  /** Its outcome is unknown, so it takes effect at any moment after its start, or never. */
+  readonly isOptional: boolean;
+  /** It changes nothing, so it may as well happen as soon as it can. */
+  readonly isPure?: boolean;
+  /** It applies to any state. */
+  readonly isUnconditional?: boolean;
+  /** What it leaves does not depend on what it finds, so it hides any unconditional step just before it. */
+  readonly isBlind?: boolean;
+  /** Optional steps of one likeness do the same thing. */
+  readonly likeness?: string | undefined;
+  apply(state: State): Outcome[];
+  /** Is told of what it could have done while its call was under way. */
+  readonly observe?: ((outcome: Outcome) => void) | undefined;
+}
+
+export interface Impasse {
+  /** The first call to end that no order can fit in. */
+  readonly step: Step;
+  /** The states that it could have met. */
+  readonly states: readonly State[];
+}
+
+/** One way that things may have gone. Each step under way has a bit in the masks. */
+interface Way {
+  readonly state: State;
+  /** The steps that have yet to happen. */
+  readonly owed: bigint;
+  /** The steps that can no longer happen. */
+  readonly spent: bigint;
+}
+
+const WORK_BASE = 1_000_000;
+const WORK_PER_STEP = 1000;
+
+export function linearize(steps: readonly Step[]): Impasse | undefined {
+  const events = steps
+    .flatMap((step) => [
+      { step, at: step.call.start, isEnd: false },
+      { step, at: step.call.end, isEnd: true },
+    ])
+    .sort((one, other) => one.at - other.at || Number(one.isEnd) - Number(other.isEnd));
+  const search = new Search(WORK_BASE + WORK_PER_STEP * steps.length);
+  for (const { step, isEnd } of events) {
+    if (!isEnd) search.begin(step);
+    else if (!search.end(step)) return { step, states: search.states };
+  }
+  return undefined;
+}
+
+class Search {
+  #ways: Way[] = [{ state: [], owed: 0n, spent: 0n }];
+  readonly #bits = new Map<Step, bigint>();
+  readonly #ended = new Set<Step>();
+  readonly #names = new WeakMap<State, string>();
+  #workLeft: number;
+  #hasNewSteps = false;
+
+  constructor(work: number) {
+    this.#workLeft = work;
+  }
+
+  get states(): State[] {
+    return [...new Map(this.#ways.map(({ state }) => [this.#nameOf(state), state])).values()];
+  }
+
+  begin(step: Step): void {
+    const taken = this.#maskOf(() => true);
+    const bit = ~taken & (taken + 1n);
+    this.#bits.set(step, bit);
+    if (!step.isOptional) this.#ways = this.#ways.map((way) => ({ ...way, owed: way.owed | bit }));
+    this.#hasNewSteps = true;
+  }
+
+  /** Returns false if the step cannot have happened by now. */
+  end(step: Step): boolean {
+    const mayExpire = this.#ways.some(({ state }) => state.some(({ expiry }) => expiry[0] < Infinity));
+    if (this.#hasNewSteps || mayExpire) this.#explore(step.call.endMs ?? Infinity);
+    this.#hasNewSteps = false;
+    this.#ended.add(step);
+    if (step.isOptional) return true;
+    const bit = this.#bits.get(step)!;
+    const ways = this.#ways.filter(({ owed }) => !(owed & bit));
+    if (ways.length === 0) return false;
+    // An optional step is forgotten once no way leaves room for it.
+    const allSpent = ways.reduce((mask, { spent }) => mask & spent, -1n);
+    const gone = bit | (allSpent & this.#maskOf((other) => other.isOptional && this.#ended.has(other)));
+    for (const [other, its] of this.#bits) if (gone & its) this.#bits.delete(other);
+    this.#ways = this.#best(
+      ways.map((way) => ({ ...way, spent: way.spent & ~gone })),
+      () => [],
+    );
+    return true;
+  }
+
+  /** Adds every way that more of the steps under way lead to. */
+  #explore(nowMs: number): void {
+    const outcomes = new Map<Step, Map<string, Outcome[]>>();
+    // Of two writes, the one that began after the other had ended prevails, even if that one failed.
+    const masks = new Map<Step, bigint>();
+    const outdoneBy = (step: Step): bigint =>
+      getOrAdd(masks, step, () => this.#maskOf(({ call }) => call.end < step.call.start));
+    const unconditional = [...this.#bits].filter(([{ isUnconditional }]) => isUnconditional);
+    const hiddenBy = (bit: bigint, spent: bigint): bigint =>
+      unconditional.reduce((mask, [other, its]) => (outdoneBy(other) & (bit | ~spent) ? mask : mask | its), 0n);
+    this.#ways = this.#best(this.#ways, (way) => {
+      const next: Way[] = [];
+      for (const [step, bit] of this.#bits) {
+        if (step.isPure ? !(way.owed & bit) : way.spent & bit) continue;
+        this.#charge(1);
+        const known = getOrAdd(outcomes, step, () => new Map<string, Outcome[]>());
+        const found = getOrAdd(known, this.#nameOf(way.state), () => this.#try(step, way.state, nowMs));
+        if (found.length === 0 || this.#hasEarlierTwin(step, way)) continue;
+        for (const { state, wrote } of found) {
+          const spent = way.spent | (wrote ? outdoneBy(step) : 0n) | (step.isPure ? 0n : bit);
+          const hidden = step.isBlind && way.owed & ~bit ? hiddenBy(bit, spent) : 0n;
+          next.push({ state, owed: way.owed & ~bit & ~hidden, spent });
+        }
+      }
+      return next;
+    });
+  }
+
+  #try(step: Step, state: State, nowMs: number): Outcome[] {
+    const outcomes = afterExpiry(state, step.call.startMs ?? -Infinity, nowMs).flatMap((left) => step.apply(left));
+    if (step.observe && !this.#ended.has(step)) outcomes.forEach(step.observe);
+    return outcomes;
+  }
+
+  /** Taking alike steps in one order alone spares the search every other choice of them. */
+  #hasEarlierTwin(step: Step, { spent }: Way): boolean {
+    if (step.likeness === undefined) return false;
+    for (const [other, bit] of this.#bits) {
+      if (other === step) return false;
+      if (other.likeness === step.likeness && !(spent & bit) && other.call.end <= step.call.end) return true;
+    }
+    return false;
+  }
+
+  /** These ways and all that follow from them, without any that has the state of another and less freedom. */
+  #best(ways: readonly Way[], follow: (way: Way) => Way[]): Way[] {
+    const byState = new Map<string, Set<Way>>();
+    const queue: [Way, Set<Way>][] = [];
+    const add = (way: Way): void => {
+      const rivals = getOrAdd(byState, this.#nameOf(way.state), () => new Set<Way>());
+      this.#charge(rivals.size);
+      for (const rival of rivals) if (isAsFree(rival, way)) return;
+      for (const rival of rivals) if (isAsFree(way, rival)) rivals.delete(rival);
+      queue.push([way, rivals.add(way)]);
+    };
+    ways.forEach(add);
+    for (const [way, rivals] of queue) if (rivals.has(way)) follow(way).forEach(add);
+    return [...byState.values()].flatMap((rivals) => [...rivals]);
+  }
+
+  #charge(work: number): void {
+    this.#workLeft -= work;
+    if (this.#workLeft < 0) throw new CannotJudge('too many calls overlap');
+  }
+
+  #maskOf(includes: (step: Step) => boolean): bigint {
+    let mask = 0n;
+    for (const [step, bit] of this.#bits) if (includes(step)) mask |= bit;
+    return mask;
+  }
+
+  #nameOf(state: State): string {
+    let name = this.#names.get(state);
+    if (name === undefined) {
+      name = state.map((one) => [one.content.signature, one.expiry, one.knownTo, one.newestFor].join('|')).join('\0');
+      this.#names.set(state, name);
+    }
+    return name;
+  }
+}
+
+function isAsFree(one: Way, other: Way): boolean {
+  return (one.owed & ~other.owed) === 0n && (one.spent & ~other.spent) === 0n;
+}

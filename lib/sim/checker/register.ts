@@ -1,0 +1,184 @@
+// A naive model of one key: what each call does to it, if calls happen one at a time.
+import type { RecordedChange, RecordedContent, RecordedDelete, RecordedJob, RecordedPut } from '../history.js';
+import { CannotJudge, changed } from './changes.js';
+import type { Declarations } from './declarations.js';
+import type { Sighting } from './gets.js';
+import { passesFilter, termsOfRows } from './meaning.js';
+import { type Bytes, type Content, contentOf } from './terms.js';
+import { type Expiry, expiryOf, type Interval, type Sibling, type Write } from './timeline.js';
+
+/** One sibling. A context is known by the id of the call that returned it. */
+export interface Held {
+  readonly recorded: RecordedContent;
+  readonly content: Content;
+  readonly expiry: Expiry;
+  /** The contexts that stand for it. */
+  readonly knownTo: readonly number[];
+  /** The contexts for which it was the newest sibling, which is what `ifUnchanged` asks of it. */
+  readonly newestFor: readonly number[];
+}
+
+/** The siblings, oldest first. */
+export type State = readonly Held[];
+
+export interface Outcome {
+  readonly state: State;
+  /** False if the call only looked. */
+  readonly wrote: boolean;
+}
+
+type Verdict = boolean | undefined;
+
+const NEVER: Expiry = [Infinity, Infinity];
+const ANY_TIME: Expiry = [-Infinity, Infinity];
+
+export class Register {
+  readonly #key: Bytes;
+  readonly #declarations: Declarations;
+  readonly #partition: number | undefined;
+  /** The contexts that some write depends on. No others are tracked, so that fewer states differ. */
+  readonly #contexts: ReadonlySet<number | undefined>;
+  readonly #hasExpiries: boolean;
+
+  constructor(key: Bytes, writes: readonly Write[], jobs: readonly RecordedJob[], declarations: Declarations) {
+    this.#key = key;
+    this.#declarations = declarations;
+    this.#partition = writes.find(({ partition }) => partition !== undefined)?.partition;
+    const depending = writes.filter(({ condition, allowMult }) => condition === 'ifUnchanged' || allowMult);
+    this.#contexts = new Set(depending.map(({ contextFrom }) => contextFrom));
+    this.#hasExpiries = [...writes, ...jobs].some((call) => {
+      const { ttlMs, expiresAtMs, update } = call as RecordedPut;
+      return Boolean(ttlMs ?? expiresAtMs ?? update?.ttlMs);
+    });
+  }
+
+  isTracked(id: number): boolean {
+    return this.#contexts.has(id);
+  }
+
+  read(state: State, { call, siblings }: Sighting): Outcome[] {
+    const expires = (call.kind === 'get' && call.expires) || [];
+    const unseen = [...state];
+    for (const [at, shown] of siblings.entries()) {
+      const { signature } = contentOf(shown);
+      const found = unseen.findIndex((held) => held.content.signature === signature && agrees(held, expires[at]));
+      if (found < 0) return [];
+      unseen.splice(found, 1);
+    }
+    if (unseen.length > 0) return [];
+    return [{ state: state.map((held, at) => this.#marked(held, call.id, at === state.length - 1)), wrote: false }];
+  }
+
+  /** A write whose condition failed has seen a state in which it does. */
+  refuse(state: State, write: Write): Outcome[] {
+    return this.#holds(state, write) === true ? [] : [{ state, wrote: false }];
+  }
+
+  write(state: State, write: Write): Outcome[] {
+    if (this.#holds(state, write) === false) return [];
+    const states =
+      write.kind === 'put' && write.update ? this.#update(state, write, write.update) : this.#replace(state, write);
+    return states.map((next) => ({ state: next, wrote: true }));
+  }
+
+  /** A job tests the object at one moment, and changes it then if it matches. */
+  visit(state: State, job: RecordedJob): Outcome[] {
+    const passed = { state, wrote: false };
+    const rows = this.#declarations.cover(job) ? termsOfRows(job.query, this.#key, this.#asSiblings(state)) : undefined;
+    if (state.length === 0 || rows?.length === 0) return [passed];
+    const update = job.update ?? (job.increments && { $inc: job.increments });
+    if (!job.deletes && !update) throw new CannotJudge('the job does not say what it changes');
+    const states = update ? this.#changed(state, update, job) : [[]];
+    return [...states.map((next) => ({ state: next, wrote: true })), ...(rows ? [] : [passed])];
+  }
+
+  #holds(state: State, write: Write): Verdict {
+    const { condition, contextFrom, if: filter } = write;
+    const update = write.kind === 'put' ? write.update : undefined;
+    if (update && state.length === 0) return update.upsert !== undefined;
+    if (condition === 'ifAbsent' && state.length > 0) return false;
+    const isUnchanged =
+      contextFrom === undefined ? undefined : (state.at(-1)?.newestFor.includes(contextFrom) ?? false);
+    const verdicts = [condition === 'ifUnchanged' ? isUnchanged : true, filter ? this.#passes(state, filter) : true];
+    return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
+  }
+
+  #passes(state: State, filter: NonNullable<Write['if']>): Verdict {
+    // A missing key is tested as an object with no fields, not even a key.
+    if (state.length === 0 && JSON.stringify(filter).includes('"key"')) return undefined;
+    const tested = state.length > 0 ? state : [this.#held({ value: {}, indexes: {} }, NEVER)];
+    const verdicts = this.#asSiblings(tested).map((sibling) => passesFilter(filter, this.#key, sibling));
+    return verdicts.includes(true) || (verdicts.includes(undefined) ? undefined : false);
+  }
+
+  #replace(state: State, write: RecordedPut | RecordedDelete): State[] {
+    const { allowMult = false, contextFrom, kind } = write;
+    if (write.kind === 'put' && write.isOpaque) throw new CannotJudge('the write does not say what it stored');
+    const unknownToIt = state.filter(({ knownTo }) =>
+      contextFrom === undefined ? kind === 'put' : !knownTo.includes(contextFrom),
+    );
+    const survivals = allowMult === 'unknown' ? [[], unknownToIt] : [allowMult ? unknownToIt : []];
+    return survivals.map((left) => {
+      if (write.kind === 'delete') return left;
+      const expiry = write.keepsExpiry ? this.#kept(state.filter((held) => !left.includes(held))) : expiryOf(write);
+      return [...left, this.#marked(this.#held(write, expiry), write.id, true)];
+    });
+  }
+
+  /** With nothing to replace, a put takes the expiry in its context, which the history does not have. */
+  #kept(replaced: State): Expiry {
+    if (replaced.length === 0) return this.#hasExpiries ? ANY_TIME : NEVER;
+    const latest = (end: 0 | 1): number => Math.max(...replaced.map(({ expiry }) => expiry[end]));
+    return [latest(0), latest(1)];
+  }
+
+  #update(state: State, write: RecordedPut, update: RecordedChange): State[] {
+    const start = state.length > 0 ? state : [this.#held({ value: update.upsert, indexes: {} }, expiryOf(write))];
+    const shown = write.outcome === 'acknowledged' ? contentOf(write).signature : undefined;
+    return this.#changed(start, update, write)
+      .filter(([held]) => shown === undefined || (held!.content.signature === shown && agrees(held!, write.expires)))
+      .map(([held]) => [this.#marked(held!, write.id, true)]);
+  }
+
+  /** An object with several siblings cannot be updated. */
+  #changed([old, other]: State, update: RecordedChange, call: Interval): State[] {
+    if (other) return [];
+    const expiry =
+      update.ttlMs === undefined
+        ? old!.expiry
+        : expiryOf({ ...call, ttlMs: update.ttlMs ?? undefined, expiry: undefined });
+    return changed(old!.recorded, update).map((next) => [this.#held(this.#declarations.complete(next), expiry)]);
+  }
+
+  #held({ value, indexes }: RecordedContent, expiry: Expiry): Held {
+    const recorded = { value, indexes };
+    return { recorded, content: contentOf(recorded), expiry, knownTo: [], newestFor: [] };
+  }
+
+  #marked(held: Held, id: number, isNewest: boolean): Held {
+    if (!this.isTracked(id)) return held;
+    const withIt = (ids: readonly number[]): number[] => [...ids, id].sort((one, other) => one - other);
+    return { ...held, knownTo: withIt(held.knownTo), newestFor: isNewest ? withIt(held.newestFor) : held.newestFor };
+  }
+
+  #asSiblings(state: State): Sibling[] {
+    return state.map(({ content }) => ({ content, write: { partition: this.#partition } }) as Sibling);
+  }
+}
+
+/** Whether the sibling can be one that a read showed with an expiry, or without. */
+function agrees({ expiry: [earliest, latest] }: Held, expires: boolean | undefined): boolean {
+  return expires === undefined || (expires ? earliest < Infinity : latest === Infinity);
+}
+
+/** The states that expiry may have left by some moment between two times. */
+export function afterExpiry(state: State, fromMs: number, toMs: number): State[] {
+  let states: State[] = [[]];
+  if (state.every(({ expiry: [earliest] }) => earliest >= toMs)) return [state];
+  for (const held of state) {
+    const [earliest, latest] = held.expiry;
+    const withIt = latest > fromMs ? states.map((others) => [...others, held]) : [];
+    states = earliest < toMs ? [...withIt, ...states] : withIt;
+  }
+  return states;
+}
