@@ -62,6 +62,7 @@ class Search {
   readonly #bits = new Map<Step, bigint>();
   readonly #ended = new Set<Step>();
   readonly #names = new WeakMap<State, string>();
+  readonly #blindOutcomes = new WeakMap<Step, Outcome[]>();
   #workLeft: number;
   #hasNewSteps = false;
 
@@ -131,6 +132,8 @@ class Search {
   }
 
   #try(step: Step, state: State, nowMs: number): Outcome[] {
+    if (step.isBlind && !this.#blindOutcomes.has(step)) this.#blindOutcomes.set(step, step.apply([]));
+    if (step.isBlind) return this.#blindOutcomes.get(step)!;
     const outcomes = afterExpiry(state, step.call.startMs ?? -Infinity, nowMs).flatMap((left) => step.apply(left));
     if (step.observe && !this.#ended.has(step)) outcomes.forEach(step.observe);
     return outcomes;

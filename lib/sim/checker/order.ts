@@ -115,7 +115,10 @@ function resultsOf(outcomes: readonly Outcome[]): ((RecordedContent & { expiry: 
     const held = state.at(-1);
     const [earliest, latest] = results.get(held?.content.signature)?.expiry ?? [Infinity, -Infinity];
     const expiry = held && ([Math.min(earliest, held.expiry[0]), Math.max(latest, held.expiry[1])] as const);
-    results.set(held?.content.signature, held && { ...held.recorded, expiry: expiry! });
+    results.set(
+      held?.content.signature,
+      held && { value: held.recorded.value, indexes: held.recorded.indexes, expiry: expiry! },
+    );
   }
   return [...results.values()];
 }

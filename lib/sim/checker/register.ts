@@ -39,6 +39,7 @@ export class Register {
   /** The contexts that some write depends on. No others are tracked, so that fewer states differ. */
   readonly #contexts: ReadonlySet<number | undefined>;
   readonly #hasExpiries: boolean;
+  readonly #contents = new WeakMap<RecordedContent, Content>();
 
   constructor(key: Bytes, writes: readonly Write[], jobs: readonly RecordedJob[], declarations: Declarations) {
     this.#key = key;
@@ -60,12 +61,13 @@ export class Register {
     const expires = (call.kind === 'get' && call.expires) || [];
     const unseen = [...state];
     for (const [at, shown] of siblings.entries()) {
-      const { signature } = contentOf(shown);
+      const { signature } = this.#contentOf(shown);
       const found = unseen.findIndex((held) => held.content.signature === signature && agrees(held, expires[at]));
       if (found < 0) return [];
       unseen.splice(found, 1);
     }
     if (unseen.length > 0) return [];
+    if (!this.isTracked(call.id)) return [{ state, wrote: false }];
     return [{ state: state.map((held, at) => this.#marked(held, call.id, at === state.length - 1)), wrote: false }];
   }
 
@@ -134,7 +136,7 @@ export class Register {
 
   #update(state: State, write: RecordedPut, update: RecordedChange): State[] {
     const start = state.length > 0 ? state : [this.#held({ value: update.upsert, indexes: {} }, expiryOf(write))];
-    const shown = write.outcome === 'acknowledged' ? contentOf(write).signature : undefined;
+    const shown = write.outcome === 'acknowledged' ? this.#contentOf(write).signature : undefined;
     return this.#changed(start, update, write)
       .filter(([held]) => shown === undefined || (held!.content.signature === shown && agrees(held!, write.expires)))
       .map(([held]) => [this.#marked(held!, write.id, true)]);
@@ -150,9 +152,13 @@ export class Register {
     return changed(old!.recorded, update).map((next) => [this.#held(this.#declarations.complete(next), expiry)]);
   }
 
-  #held({ value, indexes }: RecordedContent, expiry: Expiry): Held {
-    const recorded = { value, indexes };
-    return { recorded, content: contentOf(recorded), expiry, knownTo: [], newestFor: [] };
+  #contentOf(recorded: RecordedContent): Content {
+    if (!this.#contents.has(recorded)) this.#contents.set(recorded, contentOf(recorded));
+    return this.#contents.get(recorded)!;
+  }
+
+  #held(recorded: RecordedContent, expiry: Expiry): Held {
+    return { recorded, content: this.#contentOf(recorded), expiry, knownTo: [], newestFor: [] };
   }
 
   #marked(held: Held, id: number, isNewest: boolean): Held {
