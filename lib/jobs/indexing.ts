@@ -12,11 +12,11 @@ import { writeMapping } from '../kv/mappings.js';
 import { writeObject } from '../kv/write.js';
 import { checkLimit } from '../limits.js';
 import { reissue } from '../object/change.js';
-import type { BucketId } from '../object/id.js';
 import { mappingBucket } from '../object/lookup.js';
 import { ORIGINS, originsOf, withOrigins } from '../object/origins.js';
 import type { Sibling } from '../object/record.js';
 import { plainSelection } from '../vnode/spec.js';
+import { awaitAgreement, drainAll, watchingFailures } from './failed-writes.js';
 import type { Visit, Walker } from './walk.js';
 
 /** Past this many keys to visit again, a job keeps none in the metadata, and a restart begins its pass anew. */
@@ -69,7 +69,7 @@ function withoutIndex(sibling: Sibling, index: IndexState): Sibling {
 
 /** Changes the entries of every object, going on from the job's cursor. */
 async function rewriteAll(walker: Walker, index: IndexState, change: (sibling: Sibling) => Sibling): Promise<void> {
-  const { control, state } = walker;
+  const { state } = walker;
   const intent: Intent = {
     needsStored: true,
     claims: (entry) => fieldOfEntry(entry) === index.field,
@@ -95,14 +95,11 @@ async function rewriteAll(walker: Walker, index: IndexState, change: (sibling: S
     if (isCounted) Object.assign(state, { matched: 0, failed: 0, failedKeys: [], firstFailure: null });
   }
   const inDoubt = new Set(state.revisits);
-  const watch = (bucket: BucketId, key: ByteString): void => {
-    if (bucket !== state.bucket) return;
+  const note = (key: ByteString): void => {
     inDoubt.add(key);
     if (state.revisits && state.revisits.push(key) > REVISITS_SAVED_MAX) state.revisits = undefined;
   };
-  control.failureWatchers.add(watch);
-  try {
-    await drainAll(walker);
+  await watchingFailures(walker, note, async () => {
     await awaitAgreement(walker);
     // The cursor passes a key only once any write that hid it has been acknowledged, or has failed and been noted.
     await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, {
@@ -116,19 +113,7 @@ async function rewriteAll(walker: Walker, index: IndexState, change: (sibling: S
       await walker.visitAll(state.bucket, keys, revisit);
     }
     state.revisits = undefined;
-  } finally {
-    control.failureWatchers.delete(watch);
-  }
-}
-
-/** Waits until the replicas of each partition have, at some moment, agreed on all of its failed writes. */
-async function awaitAgreement(walker: Walker): Promise<void> {
-  const { control, state } = walker;
-  for (const partition of control.placement.owners.keys()) {
-    while (control.shard(state.bucket, partition).unsettledAt > 0) {
-      await walker.call().awaitChange(control.network.attemptMs);
-    }
-  }
+  });
 }
 
 /** Removes all of an index's mappings, those left over from failed writes too. */
@@ -148,8 +133,4 @@ async function dropMappings(walker: Walker, { field }: IndexState): Promise<void
     return 'passed';
   };
   await walker.walk(selection, visit, { needsReady: false });
-}
-
-async function drainAll({ control: { epochs, placement } }: Walker): Promise<void> {
-  await Promise.all(placement.owners.map((_, partition) => epochs.drain(partition)));
 }

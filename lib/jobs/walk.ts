@@ -30,6 +30,8 @@ export interface WalkOptions {
   readonly needsReady: boolean;
   /** Runs between reading a batch of keys and visiting them. */
   readonly afterRead?: () => Promise<void>;
+  /** Keys that the scan may miss. Each joins the batch that it sorts into, unless that has passed. */
+  readonly strays?: Set<ByteString>;
 }
 
 /** Takes a job through a selection in key order. No change can move an object in that order, so each is met once. */
@@ -90,7 +92,7 @@ export class Walker {
   }
 
   /** Goes on from the job's cursor, and moves it. */
-  async walk(selection: Selection, visit: Visit, { needsReady, afterRead }: WalkOptions): Promise<void> {
+  async walk(selection: Selection, visit: Visit, { needsReady, afterRead, strays }: WalkOptions): Promise<void> {
     const { state, control } = this;
     const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));
     let reader: Reader | undefined;
@@ -103,9 +105,10 @@ export class Walker {
       return rows;
     };
     do {
-      const rows = await this.persist(readBatch);
-      if (rows.length === 0) continue;
+      const read = await this.persist(readBatch);
       await afterRead?.();
+      const rows = strays?.size ? withStrays(read, strays, state.cursor, reader!.isDone()) : read;
+      if (rows.length === 0) continue;
       await this.call().pause(this.#throttle?.book(rows.length) ?? 0);
       await this.pace?.(rows.length, this.call());
       await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
@@ -178,6 +181,18 @@ export class Walker {
         state.failedKeys.push(one);
     }
   }
+}
+
+/** Takes out of `strays` those up to the batch's last row, or all if it is the last batch. */
+function withStrays(batch: readonly Row[], strays: Set<ByteString>, cursor: Row | null, isLast: boolean): Row[] {
+  const rows = new Set(batch);
+  for (const key of strays) {
+    const row = `\0${key}`;
+    if (!isLast && row > (batch.at(-1) ?? '')) continue;
+    strays.delete(key);
+    if (row > (cursor ?? '')) rows.add(row);
+  }
+  return [...rows].sort();
 }
 
 interface Reader {

@@ -1,7 +1,9 @@
+import type { ByteString } from '../bytes.js';
 import type { IndexState } from '../control/state.js';
 import { RingdexError } from '../errors.js';
 import { compileFilter } from '../filter/match.js';
 import { matches } from '../index/expression.js';
+import { addressOf } from '../kv/address.js';
 import { type Compose, composer } from '../kv/intent.js';
 import { type Update, updated } from '../kv/update.js';
 import { writeObject } from '../kv/write.js';
@@ -9,7 +11,8 @@ import { reissue } from '../object/change.js';
 import { byWallClock } from '../object/expiry.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Selection } from '../vnode/spec.js';
-import type { Walker } from './walk.js';
+import { awaitRunningReplicas, drainAll, watchingFailures } from './failed-writes.js';
+import type { Visit, Walker } from './walk.js';
 
 /** What `updateWhere` and `deleteWhere` are to do. Without functions it is plain JSON. */
 export interface WhereOrder {
@@ -34,26 +37,30 @@ export async function runWhere(walker: Walker, { selection, declared, update }: 
     if (gone) throw new RingdexError('INVALID_INDEX', `index ${gone.name} was dropped or changed during the job`);
   };
   checkDeclared(['ready', 'building']);
-  await walker.walk(
-    selection,
-    async (call, address, isRetry) => {
-      const decide = (live: StoredObject | undefined, now: number): Compose | undefined => {
-        checkDeclared(['ready']);
-        // What an earlier attempt left may be on too few replicas.
-        if (live ? live.jobs.includes(job) : isRetry && !update) return (stamp) => reissue(live, stamp);
-        if (
-          !live ||
-          !matches(where, entriesIn(live), address.key) ||
-          (passes && !passes(address.key, byWallClock(live, call.control.time.offsetMs), encoding))
-        )
-          return;
-        return composer(call, address, live, update ? { ...updated(call, address, live, update, now), job } : {});
-      };
-      return (await writeObject(call, address, { needsStored: true, decide }, walker.durability))
-        ? 'changed'
-        : 'passed';
-    },
-    { needsReady: true },
-  );
+  const visit: Visit = async (call, address, isRetry) => {
+    const decide = (live: StoredObject | undefined, now: number): Compose | undefined => {
+      checkDeclared(['ready']);
+      // What an earlier attempt left may be on too few replicas.
+      if (live ? live.jobs.includes(job) : isRetry && !update) return (stamp) => reissue(live, stamp);
+      if (
+        !live ||
+        !matches(where, entriesIn(live), address.key) ||
+        (passes && !passes(address.key, byWallClock(live, call.control.time.offsetMs), encoding))
+      )
+        return;
+      return composer(call, address, live, update ? { ...updated(call, address, live, update, now), job } : {});
+    };
+    return (await writeObject(call, address, { needsStored: true, decide }, walker.durability)) ? 'changed' : 'passed';
+  };
+  const strays = new Set<ByteString>();
+  const note = (key: ByteString): void => {
+    const { partition } = addressOf(selection.bucket, key, walker.control.placement.ringSize);
+    const isAsked = selection.keys?.some(([asked]) => asked === key) ?? true;
+    if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
+  };
+  await watchingFailures(walker, note, async () => {
+    await awaitRunningReplicas(walker);
+    await walker.walk(selection, visit, { needsReady: true, afterRead: () => drainAll(walker), strays });
+  });
   checkDeclared(['ready']);
 }

@@ -1,5 +1,5 @@
-import { expect, test } from 'vitest';
-import { openOnDisk, tempDir } from '../support/clusters.js';
+import { describe, expect, test } from 'vitest';
+import { openOnDisk, primariesOf, tempDir } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { build, keysOf, numbered, scene, shape, virtually } from '../kv/scene.js';
 
@@ -82,4 +82,30 @@ test('a path in the form of a filter or of JavaScript is refused with the right 
   await failure(build(bucket, 'email_bin', { path: 'value.email', unique: true }), 'INVALID_INDEX', /without "value."/);
   await failure(bucket.update('k', { $set: { 'value.email': 'y' } }), 'INVALID_ARGUMENT', /without "value."/);
   await failure(bucket.update('k', { $set: { 'pets[0].kind': 'dog' } }), 'INVALID_ARGUMENT', /pets.0.kind/);
+});
+
+describe.each(['before', 'during'])('a write that fails %s a job, and reaches one replica', (when) => {
+  test.each([0, 1, 2])('does not hide its object from the job (replica %i)', (holder) =>
+    virtually(async ({ cluster, bucket, sleep }) => {
+      const [key] = await numbered(bucket, 1, () => ({ state_bin: 'old' }));
+      const node = primariesOf(bucket, key)[holder];
+      const others = cluster.status().nodes.flatMap(({ name }) => (name === node ? [] : name));
+      const start = () => bucket.deleteWhere({ index: 'state_bin', eq: 'old' }, { background: true });
+      const scans = cluster.faults.hold({ kind: 'scan' });
+      let job = when === 'during' && (await start());
+      if (job) await scans.reached();
+      const dropped = others.map((to) => cluster.faults.drop({ kind: 'put', to }));
+      const unhealed = cluster.faults.drop({ kind: 'handoff' });
+      await failure(bucket.put(key, {}, { indexes: { state_bin: 'new' }, timeoutMs: 20 }), 'QUORUM_UNMET');
+      for (const fault of [...dropped, scans]) fault.heal();
+      job ||= await start();
+      await Promise.race([job.done, sleep(30_000)]);
+      if (job.progress().state === 'done') {
+        for (const via of others) expect((await bucket.get(key, { via }))?.indexes.state_bin).not.toEqual(['old']);
+      }
+      unhealed.heal();
+      await job.done;
+      expect((await bucket.get(key))?.indexes.state_bin).not.toEqual(['old']);
+    }),
+  );
 });

@@ -127,6 +127,10 @@ describe('a history passes', () => {
       [ONE, job(3, 8, { index: 'n_int', eq: 1 }, RAISES), put(4, 5, 2), get(9, 10, 2)],
     ],
     [
+      'a key that is put again during a deleteWhere',
+      [ONE, job(3, 20, { index: '$key' }, { deletes: true }), get(4, 5), put(6, 7, 2), get(8, 9, 2), get(21, 22)],
+    ],
+    [
       'a cancelled job that changed nothing',
       [ONE, job(3, 4, { index: '$key' }, { ...RAISES, ...UNKNOWN }), get(5, 6, 1)],
     ],

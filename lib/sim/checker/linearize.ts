@@ -10,6 +10,8 @@ export interface Step {
   readonly call: Interval;
   /** Its outcome is unknown, so it takes effect at any moment after its start, or never. */
   readonly isOptional: boolean;
+  /** It is optional, but cannot take effect after its end. */
+  readonly lapses?: boolean;
   /** It changes nothing, so it may as well happen as soon as it can. */
   readonly isPure?: boolean;
   /** It applies to any state. */
@@ -88,7 +90,7 @@ class Search {
     if (this.#hasNewSteps || mayExpire) this.#explore(step.call.endMs ?? Infinity);
     this.#hasNewSteps = false;
     this.#ended.add(step);
-    if (step.isOptional) return true;
+    if (step.isOptional && !step.lapses) return true;
     const bit = this.#bits.get(step)!;
     const ways = this.#ways.filter(({ owed }) => !(owed & bit));
     if (ways.length === 0) return false;

@@ -6,7 +6,7 @@ import type { Declarations } from './declarations.js';
 import type { Sighting } from './gets.js';
 import { type Impasse, linearize, type Step } from './linearize.js';
 import { isFields } from './meaning.js';
-import { type Outcome, Register, type State } from './register.js';
+import { type Outcome, Register, type State, setsExpiry } from './register.js';
 import { anomalyOf, type Finding, keyOf } from './report.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, showValue } from './terms.js';
@@ -51,12 +51,11 @@ export function checkOrder(calls: KeyCalls, declarations: Declarations): Orderin
       apply: (state: State) => register.read(state, sighting),
     })),
     ...writes.flatMap((write) => stepsOfWrite(register, write, dependsOnState(write) ? observer(write) : undefined)),
-    ...jobs.map((job) => ({
-      call: job,
-      isOptional: job.outcome === 'unknown',
-      apply: (state: State) => register.visit(state, job),
-      observe: observer(job),
-    })),
+    ...jobs.flatMap((job) => {
+      const apply: Step['apply'] = (state) => register.visit(state, job);
+      const visit = { call: job, isOptional: job.outcome === 'unknown', apply, observe: observer(job) };
+      return mayBeMadeAnew(calls, job) ? [visit, { ...visit, isOptional: true, lapses: !visit.isOptional }] : visit;
+    }),
   ];
   try {
     const impasse = linearize(steps);
@@ -74,6 +73,15 @@ export function checkOrder(calls: KeyCalls, declarations: Declarations): Orderin
       ...jobs.flatMap((job) => writesOfJob(job, { key: keyOf(key), partition }, seen.get(job) ?? [])),
     ],
   };
+}
+
+/** A job changes each object once. A key that goes and is put again while it runs has a new object, which it may change too. */
+function mayBeMadeAnew({ writes, jobs }: KeyCalls, job: RecordedJob): boolean {
+  const begun = [...writes, ...jobs].filter(({ start, outcome }) => start < job.end && outcome !== 'not-applied');
+  const during = begun.filter(({ end, outcome }) => end > job.start || outcome === 'unknown');
+  const mayGo =
+    begun.some(setsExpiry) || during.some((one) => one.kind === 'delete' || (one.kind === 'job' && one.deletes));
+  return mayGo && during.some(({ kind }) => kind === 'put');
 }
 
 function dependsOnState(write: Write): boolean {
@@ -150,12 +158,8 @@ function writesOfJob(job: RecordedJob, place: Pick<Write, 'key' | 'partition'>, 
 
 /** Without an order, a job may have done anything to the key, and so may an update that failed. */
 function withoutResults({ key, writes, jobs }: KeyCalls): Write[] {
-  for (const write of writes.filter(dependsOnState)) {
-    const hasExpiries = [...writes, ...jobs].some(
-      (one) => (one as RecordedPut).ttlMs ?? (one as RecordedPut).update?.ttlMs,
-    );
-    if (hasExpiries) Object.assign(write, { expiry: [-Infinity, Infinity] });
-  }
+  const expiring = [...writes, ...jobs].some(setsExpiry) ? writes.filter(dependsOnState) : [];
+  for (const write of expiring) Object.assign(write, { expiry: [-Infinity, Infinity] });
   const ofJobs = jobs.map(({ id, bucket, start, end, deletes }): Write => {
     const common = { id, bucket, start, end, key: keyOf(key), outcome: 'unknown', allowMult: 'unknown' } as const;
     return deletes

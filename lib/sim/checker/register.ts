@@ -47,10 +47,7 @@ export class Register {
     this.#partition = writes.find(({ partition }) => partition !== undefined)?.partition;
     const depending = writes.filter(({ condition, allowMult }) => condition === 'ifUnchanged' || allowMult);
     this.#contexts = new Set(depending.map(({ contextFrom }) => contextFrom));
-    this.#hasExpiries = [...writes, ...jobs].some((call) => {
-      const { ttlMs, expiresAtMs, update } = call as RecordedPut;
-      return Boolean(ttlMs ?? expiresAtMs ?? update?.ttlMs);
-    });
+    this.#hasExpiries = [...writes, ...jobs].some(setsExpiry);
   }
 
   isTracked(id: number): boolean {
@@ -170,6 +167,11 @@ export class Register {
   #asSiblings(state: State): Sibling[] {
     return state.map(({ content }) => ({ content, write: { partition: this.#partition } }) as Sibling);
   }
+}
+
+export function setsExpiry(call: Write | RecordedJob): boolean {
+  const { ttlMs, expiresAtMs, update } = call as RecordedPut;
+  return Boolean(ttlMs ?? expiresAtMs ?? update?.ttlMs);
 }
 
 /** Whether the sibling can be one that a read showed with an expiry, or without. */
