@@ -54,8 +54,9 @@ function listTotals({ seed, totals, shown }: Results): string[] {
   const share = asked > 0 ? ` (${Math.floor((1000 * answered) / asked) / 10}%)` : '';
   const more = failingSeeds.length > SEEDS_MAX ? ` and ${count(failingSeeds.length - SEEDS_MAX)} more` : '';
   const rows = {
-    Writes: `${count(counts.acknowledged)} acknowledged, ${count(counts.failed)} failed`,
+    Writes: `${count(counts.acknowledged)} acknowledged, ${count(counts.failed)} failed (${count(counts.unknown)} of them unknown)`,
     Queries: `${count(counts.queriesAnswered)} answered, ${count(counts.queriesFailed)} failed, ${count(counts.rowsReturned)} rows`,
+    Unjudged: `${count(counts.unjudged)} reads`,
     'Under faults': `${count(answered)} of ${count(asked)} queries answered${share}`,
     'Fault hits': listTally(totals.faults),
     'Rare paths': listTally(totals.paths),

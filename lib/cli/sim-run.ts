@@ -1,17 +1,20 @@
 import { randomInt } from 'node:crypto';
 import { appendFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
-import { SingleBar } from 'cli-progress';
+import { availableParallelism } from 'node:os';
 import { invalidArgument, messageOf, RingdexError } from '../errors.js';
 import { type Run, renderReport, type SimulateOptions, shrink, simulate } from '../sim/sim.js';
 import { EXIT } from './exit.js';
 import { asJson, asText, type Results } from './sim-output.js';
-import { addRun, noTotals, type Totals } from './sim-totals.js';
+import { runOnWorkers } from './sim-pool.js';
+import { startProgress } from './sim-progress.js';
+import { addTotals, noTotals, type Totals, totalsOf } from './sim-totals.js';
 
 type RunOptions = Pick<SimulateOptions, 'operations' | 'consistency' | 'cluster' | 'keep'>;
 
 export interface SimFlags extends RunOptions {
   readonly seed?: number;
   readonly runs: number;
+  readonly jobs?: number;
   readonly report?: string;
   readonly json?: boolean;
   readonly shrink: boolean;
@@ -21,13 +24,21 @@ const SEEDS = 2 ** 32;
 
 /** Resolves to the exit status. */
 export async function runSim(flags: SimFlags): Promise<number> {
-  const { seed = randomInt(SEEDS), runs, report, json, shrink: shrinks, ...options } = flags;
+  const {
+    seed = randomInt(SEEDS),
+    runs,
+    jobs = availableParallelism(),
+    report,
+    json,
+    shrink: shrinks,
+    ...options
+  } = flags;
   if (options.keep && (flags.seed === undefined || runs > 1))
     throw invalidArgument("--keep names one seed's steps, so it needs --seed and a single run");
   if (report !== undefined) checkWritable(report);
   // Said at once, so that a run that is interrupted can still be repeated.
   if (flags.seed === undefined && process.stderr.isTTY) process.stderr.write(`Starting from seed ${seed}\n`);
-  const { totals, shown } = await runSeeds(seed, runs, options);
+  const { totals, shown } = await runSeeds(seed, runs, Math.min(jobs, runs), options);
   if (report !== undefined) writeFileSync(report, renderReport(shown));
   const hasFailed = shown.anomalies.length > 0;
   if (hasFailed && shrinks && process.stderr.isTTY) process.stderr.write(`Shrinking seed ${shown.seed}…\n`);
@@ -48,24 +59,37 @@ function checkWritable(path: string): void {
   if (!existed) rmSync(path);
 }
 
-async function runSeeds(first: number, runs: number, options: RunOptions): Promise<{ totals: Totals; shown: Run }> {
+async function runSeeds(
+  first: number,
+  runs: number,
+  jobs: number,
+  options: RunOptions,
+): Promise<{ totals: Totals; shown: Run }> {
+  const optionsAt = (index: number): SimulateOptions => ({ ...options, seed: (first + index) % SEEDS });
   const totals = noTotals();
+  const progress = startProgress(runs, process.stderr);
+  const record = (more: Totals): void => {
+    addTotals(totals, more);
+    progress.advance(totals.failingSeeds.length);
+  };
   let shown: Run | undefined;
-  // It draws only on a terminal. With `linewrap` it changes no mode that an interrupt would leave behind.
-  const format = '{bar} {value}/{total} runs, {failing} failing, {eta_formatted} left';
-  const bar = new SingleBar({ format, stream: process.stderr, clearOnComplete: true, linewrap: true, barsize: 24 });
-  bar.start(runs, 0, { failing: 0 });
   try {
-    for (let done = 0; done < runs; done++) {
-      const run = await runSeed({ ...options, seed: (first + done) % SEEDS });
-      addRun(totals, run);
-      if (!shown?.anomalies.length) shown = run;
-      bar.increment({ failing: totals.failingSeeds.length });
+    if (jobs > 1) {
+      for await (const more of runOnWorkers(runs, jobs, optionsAt))
+        record(more ?? totalsOf(await runSeed(optionsAt(totals.runs))));
+    } else {
+      while (totals.runs < runs) {
+        const run = await runSeed(optionsAt(totals.runs));
+        if (!shown?.anomalies.length) shown = run;
+        record(totalsOf(run));
+      }
     }
   } finally {
-    bar.stop();
+    progress.stop();
   }
-  return { totals, shown: shown! };
+  // Workers send back only totals, so the run to show is repeated from its seed.
+  shown ??= await runSeed({ ...options, seed: totals.failingSeeds[0] ?? optionsAt(runs - 1).seed });
+  return { totals, shown };
 }
 
 async function runSeed(options: SimulateOptions): Promise<Run> {

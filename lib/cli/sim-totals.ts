@@ -38,14 +38,25 @@ function add(tally: Tally, more: Readonly<Tally>): void {
   for (const [name, count] of Object.entries(more)) tally[name] = (tally[name] ?? 0) + count;
 }
 
-export function addRun(totals: Totals, run: Run): void {
-  totals.runs += 1;
-  if (run.anomalies.length > 0) totals.failingSeeds.push(run.seed);
-  for (const { kind } of run.anomalies) add(totals.anomalyKinds, { [kind]: 1 });
-  add(totals.counts, { ...run.counts });
-  add(totals.faults, run.faults);
-  add(totals.paths, run.paths);
-  add(totals.queriesUnderFaults, queriesUnderFaults(run.history));
+export function totalsOf(run: Run): Totals {
+  const anomalyKinds: Tally = {};
+  for (const { kind } of run.anomalies) add(anomalyKinds, { [kind]: 1 });
+  return {
+    runs: 1,
+    failingSeeds: run.anomalies.length > 0 ? [run.seed] : [],
+    anomalyKinds,
+    counts: run.counts,
+    faults: run.faults,
+    paths: run.paths,
+    queriesUnderFaults: queriesUnderFaults(run.history),
+  };
+}
+
+export function addTotals(totals: Totals, more: Totals): void {
+  totals.runs += more.runs;
+  totals.failingSeeds.push(...more.failingSeeds);
+  for (const name of ['anomalyKinds', 'counts', 'faults', 'paths', 'queriesUnderFaults'] as const)
+    add(totals[name], more[name]);
 }
 
 export function queriesUnderFaults(history: History): Totals['queriesUnderFaults'] {

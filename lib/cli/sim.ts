@@ -23,6 +23,7 @@ export function registerSim(program: Command): void {
     .description('run a cluster under seeded faults on virtual time, and check every answer')
     .option('--seed <N>', 'the first seed (default: a random one)', wholeNumber(0, 2 ** 32 - 1))
     .option('--runs <N>', 'how many seeds to run, counting up from the first', wholeNumber(1, 2 ** 32), 1)
+    .option('--jobs <N>', 'how many seeds to run at once (default: one for each core)', wholeNumber(1, 1024))
     .option('--operations <N>', 'how many calls the clients make in each run (default: 500)', operations)
     .addOption(
       new Option('--consistency <MODE>', 'how reads behave').choices(['current', 'eventual']).default('current'),

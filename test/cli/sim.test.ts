@@ -97,3 +97,13 @@ test('a query is under faults only if it overlaps one before healing', () => {
   const queries = [query(1, 5), query(8, 12), query(15, 30, 'TIMEOUT'), query(25, 30), query(45, 46), query(70, 71)];
   expect(queriesUnderFaults([...events, ...queries])).toEqual({ asked: 3, answered: 2 });
 });
+
+test.concurrent.each([
+  ['--seed 1 --runs 3 --operations 20', 0],
+  ['--seed 21 --runs 4 --operations 60 --consistency eventual --no-shrink --json', expect.any(Number)],
+  [`--runs 3 --cluster '{"ringSize":7}'`, 2],
+])('workers give what one thread gives: %s', async (words, status) => {
+  const [one, two] = await Promise.all([1, 2].map((jobs) => ringdex(`sim ${words} --jobs ${jobs}`)));
+  expect(two).toEqual(one);
+  expect(one.status).toEqual(status);
+});

@@ -28,7 +28,11 @@ export function scriptArgs(script: URL, ...args) {
   const entry = fileURLToPath(script);
   const alias = { ringdex: join(repoRoot, 'lib', 'ringdex.ts') };
   const options = { bundle: true, packages: 'external', platform: 'node', format: 'esm', target: 'node20', alias };
-  const [{ text }] = buildSync({ entryPoints: [entry], write: false, ...options }).outputFiles;
+  const [built] = buildSync({ entryPoints: [entry], write: false, ...options }).outputFiles;
+  // The simulator's worker thread starts from a file of its own, so it needs a bundle of its own.
+  const text = built.text.replace('"./sim-worker.js"', () =>
+    JSON.stringify(`./${basename(scriptArgs(new URL('../../lib/cli/sim-worker.ts', import.meta.url))[0])}`),
+  );
   const bundle = join(BUNDLES, `${basename(entry, '.ts')}-${crc32(text)}.mjs`);
   if (!existsSync(bundle)) {
     mkdirSync(BUNDLES, { recursive: true });
