@@ -1,7 +1,7 @@
 import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
 import type { Key } from './object-types.js';
 
-/** Faults act between the nodes and on their stores. They never cut off the control plane. */
+/** Faults act between the nodes, on their files and on time. They never cut off the control plane. */
 export interface Faults {
   drop(rule?: MessageRule): Fault;
   delay(rule: MessageRule & { readonly ms: number }): Fault;
@@ -15,7 +15,13 @@ export interface Faults {
   pause(node: string): Fault;
   /** Moves a node's clock. */
   skew(node: string, ms: number): Fault;
+  /** Moves the control plane's wall clock. Healing moves it back. */
+  jumpClock(ms: number): Fault;
+  /** Blocks the whole process, the caller included, and returns after `ms`. */
+  stall(ms: number): Fault;
   disk(node: string, rule: DiskRule): Fault;
+  /** Fails writes of the control file. */
+  controlFile(rule: DiskRule): Fault;
   /** Kills a node without telling anyone. Only `cluster.start` brings it back. */
   crash(node: string, options?: CrashOptions): Promise<Fault>;
   /** Damages what one node holds of a key. Only a repair or a rebuild undoes that. */

@@ -19,7 +19,13 @@ const checkDelay = must(
   (ms) => typeof ms === 'number' && ms >= 0 && ms < 2 ** 31,
 );
 const checkDiskError = oneOf('ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EIO');
+const checkShift = must('a whole number of milliseconds', Number.isSafeInteger);
 const checkPart = oneOf('object', 'entries');
+
+function checkDiskRule(subject: string, rule: DiskRule): void {
+  checkOptions(subject, rule, { error: checkDiskError, ...BOUND_CHECKS });
+  checkDiskError(rule.error, 'error');
+}
 
 export class FaultsHandle implements Faults {
   readonly #engine: Engine;
@@ -79,14 +85,31 @@ export class FaultsHandle implements Faults {
 
   skew(node: string, ms: number): Fault {
     this.#checkNode(node, 'skew');
-    must('a whole number of milliseconds', Number.isSafeInteger)(ms, 'the skew');
+    checkShift(ms, 'the skew');
     return this.#injector.skew(node, ms);
+  }
+
+  jumpClock(ms: number): Fault {
+    this.#engine.checkOpen();
+    checkShift(ms, 'the jump');
+    return this.#injector.skew(undefined, ms);
+  }
+
+  stall(ms: number): Fault {
+    this.#engine.checkOpen();
+    checkDelay(ms, 'the stall');
+    return this.#injector.stall(ms);
+  }
+
+  controlFile(rule: DiskRule): Fault {
+    this.#engine.checkOpen();
+    checkDiskRule('controlFile', rule);
+    return this.#injector.failDisk(undefined, rule);
   }
 
   disk(node: string, rule: DiskRule): Fault {
     this.#checkNode(node, 'disk');
-    checkOptions('disk', rule, { error: checkDiskError, ...BOUND_CHECKS });
-    checkDiskError(rule.error, 'error');
+    checkDiskRule('disk', rule);
     return this.#injector.failDisk(node, rule);
   }
 

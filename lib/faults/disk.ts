@@ -8,11 +8,12 @@ import type { DiskRule } from './types.js';
 
 export interface DiskFault {
   readonly rule: Rule;
-  readonly node: NodeName;
+  /** Undefined for the control file. */
+  readonly node: NodeName | undefined;
   readonly error: DiskRule['error'];
 }
 
-/** Fails the operations of nodes' stores. The metadata is beyond its reach. */
+/** Fails the operations of nodes' stores, and writes of the control file. */
 export class FaultyDisk implements Disk {
   readonly faults = new InForce<DiskFault>();
   readonly nodeDirs: Disk['nodeDirs'];
@@ -30,6 +31,8 @@ export class FaultyDisk implements Disk {
   }
 
   writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
+    const fault = this.faults.items.find(({ node, rule }) => node === undefined && rule.fires());
+    if (fault) return Promise.reject(new StoreError('failed', `${fault.error} on write`));
     return this.#inner.writeMetadata(bytes, nodes);
   }
 

@@ -8,7 +8,8 @@ import type { DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './typ
 
 interface Skew {
   readonly rule: Rule;
-  readonly node: NodeName;
+  /** Undefined for the control plane. */
+  readonly node: NodeName | undefined;
   readonly ms: number;
 }
 
@@ -29,6 +30,7 @@ export class Injector {
       suspended: () => inner.clock.suspended?.() ?? 0,
       after: (ms, callback, keepAlive) => inner.clock.after(ms, callback, keepAlive),
       breathe: () => inner.clock.breathe(),
+      block: (ms) => inner.clock.block?.(ms),
       isStarved: () => inner.clock.isStarved(),
     };
     this.runtime = { clock, random: inner.random, transport: this.#transport, disk: this.disk };
@@ -63,16 +65,21 @@ export class Injector {
     return this.#intercept(this.#rule({}), crossing(groups, oneWay), () => {});
   }
 
-  skew(node: NodeName, ms: number): Fault {
+  skew(node: NodeName | undefined, ms: number): Fault {
     const rule = this.#rule({});
     this.#skews.add(rule, { rule, node, ms });
     return rule;
   }
 
-  failDisk(node: NodeName, given: DiskRule): Fault {
+  failDisk(node: NodeName | undefined, given: DiskRule): Fault {
     const rule = this.#rule(given);
     this.disk.faults.add(rule, { rule, node, error: given.error });
     return rule;
+  }
+
+  stall(ms: number): Fault {
+    this.runtime.clock.block!(ms);
+    return this.spent(1);
   }
 
   /** A fault that has done all that it will. */

@@ -27,6 +27,8 @@ export interface Clock {
   breathe(): Promise<void>;
   /** Whether they have been kept waiting for long. */
   isStarved(): boolean;
+  /** Holds up the whole process, so that no timer fires and no I/O is heard meanwhile. Only a fault does this. */
+  block?(ms: number): void;
 }
 
 export interface Random {

@@ -35,6 +35,11 @@ export class VirtualClock implements Clock {
     return false;
   }
 
+  /** The timers that fall due meanwhile fire late. */
+  block(ms: number): void {
+    this.#nowMs += ms;
+  }
+
   breathe(): Promise<void> {
     return this.sleep(0);
   }
@@ -56,7 +61,7 @@ export class VirtualClock implements Clock {
         let due = this.#due.pop();
         while (due && !due.callback) due = this.#due.pop();
         if (!due || due.atMs > untilMs) return resolve(undefined);
-        this.#nowMs = due.atMs;
+        this.#nowMs = Math.max(this.#nowMs, due.atMs);
         due.callback!();
         void QUIET.then(whenQuiet);
       };

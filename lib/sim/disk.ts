@@ -1,79 +1,14 @@
 import type { ByteString } from '../bytes.js';
+import { RingdexError } from '../errors.js';
 import type { Span } from '../index/span.js';
 import type { NodeName } from '../ring/ring.js';
-import type { Disk, MetadataCopy } from '../runtime/runtime.js';
-import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
-
-type Value = string | Uint8Array;
+import type { BackupTarget, Disk, MetadataCopy } from '../runtime/runtime.js';
+import { type Aside, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
+import { Media } from './media.js';
+import { Platter } from './platter.js';
 
 /** Resolves when an operation's time has passed. It may never, if the process has been killed. */
 export type Latency = (operation: 'read' | 'write' | 'sync') => Promise<void> | undefined;
-
-/** What one store's files hold, and which of that a power cut would undo. */
-class Platter {
-  readonly #values = new Map<ByteString, Value>();
-  readonly #keys: ByteString[] = [];
-  #undo: Operation[] = [];
-
-  get(key: ByteString): Value | undefined {
-    return this.#values.get(key);
-  }
-
-  read({ gte, lt }: Span, { countMax, bytesMax, reverse }: ReadBounds): Chunk<Value> {
-    const [first, end] = [this.#rank(gte), this.#rank(lt)];
-    const pairs: [ByteString, Value][] = [];
-    for (let bytes = 0; pairs.length < Math.min(countMax, end - first) && bytes <= bytesMax; ) {
-      const key = this.#keys[reverse ? end - 1 - pairs.length : first + pairs.length]!;
-      const value = this.#values.get(key)!;
-      pairs.push([key, value]);
-      bytes += key.length + value.length;
-    }
-    return { pairs, more: pairs.length < end - first };
-  }
-
-  write(operations: readonly Operation[]): void {
-    for (const { key, value } of operations) this.#undo.push({ key, value: this.#set(key, value) });
-  }
-
-  sync(): void {
-    this.#undo = [];
-  }
-
-  rollBack(): void {
-    for (const { key, value } of this.#undo.splice(0).reverse()) this.#set(key, value);
-  }
-
-  #set(key: ByteString, value: Value | undefined): Value | undefined {
-    const old = this.#values.get(key);
-    if (value === undefined) this.#values.delete(key);
-    else this.#values.set(key, value);
-    if (old === undefined && value !== undefined) this.#keys.splice(this.#rank(key), 0, key);
-    if (old !== undefined && value === undefined) this.#keys.splice(this.#rank(key), 1);
-    return old;
-  }
-
-  /** How many keys are below this one. */
-  #rank(key: ByteString): number {
-    let [low, high] = [0, this.#keys.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.#keys[middle]! < key) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  }
-}
-
-/** All that outlives a simulated process. */
-export class Media {
-  /** The control file under `undefined`, and the nodes' copies. */
-  readonly metadata = new Map<NodeName | undefined, Uint8Array>();
-  readonly platters = new Map<NodeName, Platter>();
-
-  cutPower(): void {
-    for (const platter of this.platters.values()) platter.rollBack();
-  }
-}
 
 /** One process's view of the media. */
 export class SimulatedDisk implements Disk {
@@ -93,7 +28,8 @@ export class SimulatedDisk implements Disk {
   async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
     const { metadata, platters } = this.#media;
     await this.#latency('sync');
-    metadata.set(undefined, bytes);
+    if (!this.#media.isControlWritable) throw new StoreError('failed', 'ENOSPC on write');
+    this.#media.replaceControlFile(bytes);
     await this.#latency('write');
     for (const node of nodes) if (platters.has(node)) metadata.set(node, bytes);
     return new Map();
@@ -104,8 +40,7 @@ export class SimulatedDisk implements Disk {
     if (create) this.#media.platters.set(node, new Platter());
     const platter = this.#media.platters.get(node);
     if (!platter) throw new StoreError('absent', 'the store is missing');
-    // LevelDB turns its log into a synced table as it opens.
-    platter.sync();
+    platter.recover();
     return new SimulatedStore(platter, this.#latency);
   }
 
@@ -116,7 +51,35 @@ export class SimulatedDisk implements Disk {
   }
 
   forgetUnsynced(node: NodeName): void {
-    this.#media.platters.get(node)?.rollBack();
+    const platter = this.#media.platters.get(node);
+    platter?.loseTail(platter.unsynced);
+  }
+
+  isControlMissing(): Promise<boolean> {
+    return Promise.resolve(!this.#media.metadata.has(undefined));
+  }
+
+  async beginBackup(dir: string): Promise<BackupTarget> {
+    const target = this.#media.backups.get(dir);
+    if (!target) throw new RingdexError('UNSUPPORTED', 'a simulated cluster cannot be backed up to a real directory');
+    const captured = new Map<NodeName, Platter>();
+    const takeTime = async (): Promise<void> => this.#latency('sync');
+    const capture = async (node: NodeName): Promise<void> => {
+      await takeTime();
+      const platter = this.#media.platters.get(node);
+      if (!platter) throw new StoreError('absent', 'the store is missing');
+      captured.set(node, platter.copy());
+    };
+    return {
+      copierOf: (node) =>
+        Promise.resolve({ copyAhead: takeTime, capture: () => capture(node), finish: takeTime, close: takeTime }),
+      commit: async (metadata, nodes) => {
+        await takeTime();
+        target.replaceControlFile(metadata);
+        for (const node of nodes) target.putBack(node, { platter: captured.get(node), metadata });
+      },
+      close: takeTime,
+    };
   }
 
   close(): Promise<void> {
@@ -125,6 +88,13 @@ export class SimulatedDisk implements Disk {
 }
 
 class SimulatedStore implements Store {
+  readonly aside: Aside = {
+    read: () => Promise.resolve(this.#platter.aside),
+    write: async (parts) => {
+      await this.#latency('write');
+      this.#platter.aside = Buffer.concat(parts);
+    },
+  };
   readonly #platter: Platter;
   readonly #latency: Latency;
   #isClosed = false;

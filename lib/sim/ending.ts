@@ -19,10 +19,7 @@ export async function heal(lab: Lab): Promise<Anomaly[]> {
   try {
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
-    for (let waitedMs = 0; lab.engine.isBusy; waitedMs += 50) {
-      if (waitedMs >= HEALING_MS) return [unavailable('a job or a request did not end after healing')];
-      await lab.world.clock.sleep(50);
-    }
+    if (!(await awaitQuiet(lab))) return [unavailable('a job or a request did not end after healing')];
     await cluster.settle({ timeoutMs: HEALING_MS });
     // Any other repair would hide replicas that had failed to converge.
     if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
@@ -34,6 +31,20 @@ export async function heal(lab: Lab): Promise<Anomaly[]> {
     tolerate(error);
     return [unavailable(`the cluster did not settle after healing: ${messageOf(error)}`)];
   }
+}
+
+/** Waits for jobs and requests to end, and gives up once no job has advanced for longer than its throttle explains. */
+async function awaitQuiet({ engine, world: { clock } }: Lab): Promise<boolean> {
+  let [seen, advancedAt] = ['', clock.elapsed()];
+  while (engine.isBusy) {
+    const jobs = [...engine.control.jobs.values()];
+    const progress = jobs.map(({ id, matched, changed, failed }) => [id, matched, changed, failed]).join();
+    if (progress !== seen) [seen, advancedAt] = [progress, clock.elapsed()];
+    const throttleMs = Math.max(0, ...jobs.map(({ recordsPerSecond = Infinity }) => 1000 / recordsPerSecond));
+    if (clock.elapsed() - advancedAt >= HEALING_MS + throttleMs) return false;
+    await clock.sleep(50);
+  }
+  return true;
 }
 
 /** Reads every key that was written and every index that was used, and records what each copy holds. */

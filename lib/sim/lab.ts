@@ -2,6 +2,7 @@ import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { ClusterHandle } from '../api/cluster.js';
 import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
 import type { Engine } from '../api/engine.js';
+import { messageOf, RingdexError } from '../errors.js';
 import { Chronicle } from './chronicle.js';
 import type { Dice } from './dice.js';
 import { recordCluster, type Sightings } from './recorded-cluster.js';
@@ -22,14 +23,16 @@ export class Lab {
   readonly world: World;
   readonly chronicle: Chronicle;
   readonly sightings: Sightings = { faults: [], buckets: new Map() };
-  readonly #options: ClusterShape & ClusterSettings;
+  /** What went wrong outside any recorded call, each in a sentence. */
+  readonly failures: string[] = [];
+  readonly options: ClusterShape & ClusterSettings;
   readonly #openings: Opening[] = [];
   #restarting: Promise<void> | undefined;
 
   constructor(dice: Dice, options: ClusterShape & ClusterSettings) {
     this.world = new World(dice);
     this.chronicle = new Chronicle(() => this.world.clock.elapsed());
-    this.#options = options;
+    this.options = options;
   }
 
   get cluster(): Cluster {
@@ -59,7 +62,7 @@ export class Lab {
   }
 
   async open(): Promise<void> {
-    const engine = await this.world.open(this.#options);
+    const engine = await this.world.open(this.options);
     const cluster = recordCluster(new ClusterHandle(engine), this.chronicle, this.sightings);
     for (const job of cluster.jobs()) followJob(this.chronicle, job);
     this.#openings.push({ engine, cluster, handles: new Map(), onKill: new Set() });
@@ -77,13 +80,14 @@ export class Lab {
     });
   }
 
-  restart(how: 'close' | 'kill' | 'power cut'): Promise<void> {
-    return (this.#restarting ??= this.#restart(how).finally(() => {
+  /** `meanwhile` runs while there is no process. If a restart is under way, this joins it and `meanwhile` does not run. */
+  restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
+    return (this.#restarting ??= this.#restart(how, meanwhile).finally(() => {
       this.#restarting = undefined;
     }));
   }
 
-  async #restart(how: 'close' | 'kill' | 'power cut'): Promise<void> {
+  async #restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
     const { cluster, onKill } = this.#openings.at(-1)!;
     this.chronicle.event({ topic: 'cluster', label: `${how} and reopen`, nodes: [] });
     // On a timer of its own, a kill comes between the process's steps and not within one.
@@ -91,6 +95,29 @@ export class Lab {
     this.world.kill(how === 'power cut');
     this.chronicle.cutOff(false);
     for (const release of onKill) release();
-    await this.open();
+    meanwhile?.();
+    if (!this.world.media.isControlWritable) await this.#openInVain();
+    await this.open().catch((error: unknown) => {
+      this.failures.push(`the cluster did not open again: ${messageOf(error)}`);
+      throw error;
+    });
+  }
+
+  /** An opening that cannot write the control file must be refused, and must leave files that the next one can open. */
+  async #openInVain(): Promise<void> {
+    await this.world.open(this.options).then(
+      () => this.failures.push('the cluster opened although its control file could not be written'),
+      (error: unknown) => {
+        if (!(error instanceof RingdexError && error.code === 'IO_ERROR')) throw error;
+      },
+    );
+    this.world.kill(false);
+    this.world.media.isControlWritable = true;
+  }
+
+  /** Records a fault that was done to the files directly, and not through `cluster.faults`. */
+  noteHarm(name: string, nodes: string[], hits: number): void {
+    const event = this.chronicle.event({ topic: 'fault', label: [name, ...nodes].join(' '), nodes });
+    this.sightings.faults.push({ name, fault: this.engine.injector.spent(hits), event });
   }
 }

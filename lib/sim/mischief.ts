@@ -1,6 +1,7 @@
 import type { FaultKind } from '../faults/types.js';
 import type { Chore } from './chores.js';
 import type { Dice } from './dice.js';
+import type { ControlHarm, StoreHarm } from './harm.js';
 
 /** A message rule whose nodes are picked among those that there are by then. */
 export interface DrawnRule {
@@ -11,22 +12,33 @@ export interface DrawnRule {
   readonly probability?: number;
 }
 
+const ENDINGS = ['close', 'kill', 'power cut'] as const;
+/** How a process ends. */
+export type Ending = (typeof ENDINGS)[number];
+
+const HOUR_MS = 3_600_000;
+const YEAR_MS = 365 * 24 * HOUR_MS;
+
 /** One thing that goes wrong, or changes, for a while. */
 export type Mischief = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'drop' | 'hold'; readonly rule: DrawnRule }
   | { readonly op: 'delay' | 'duplicate'; readonly rule: DrawnRule; readonly ms: number }
   | { readonly op: 'partition'; readonly size: number; readonly oneWay: boolean }
-  | { readonly op: 'skew'; readonly ms: number }
-  | { readonly op: 'disk'; readonly error: 'ENOSPC' | 'EIO'; readonly probability: number }
+  | { readonly op: 'skew' | 'jumpClock' | 'stall'; readonly ms: number }
+  | { readonly op: 'disk' | 'controlFile'; readonly error: 'ENOSPC' | 'EIO'; readonly probability: number }
   | { readonly op: 'crash'; readonly lose: 'nothing' | 'unsynced' | 'disk' }
-  | { readonly op: 'corrupt'; readonly key: string; readonly part: 'object' | 'entries' }
-  | { readonly op: 'restart'; readonly how: 'close' | 'kill' | 'power cut' }
+  | { readonly op: 'corrupt' | 'corruptSilently'; readonly key: string; readonly part: 'object' | 'entries' }
+  | { readonly op: 'restart'; readonly how: Ending }
+  /** With `how`, the whole process ends before the harm. Otherwise only the node crashes. */
+  | { readonly op: 'harmStore'; readonly harm: StoreHarm; readonly depth: number; readonly how?: Ending }
+  | { readonly op: 'harmControl'; readonly harm: ControlHarm; readonly depth: number; readonly how: Ending }
   | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean }
   | ({ readonly op: 'chore' } & Chore)
-  | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' }
+  | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' | 'compact' | 'backup' }
 );
 
-type Kind = Exclude<Mischief['op'], 'chore'>;
+/** `loseAcks` is a kind of drop that leaves writes in doubt. */
+type Kind = Exclude<Mischief['op'], 'chore'> | 'loseAcks';
 
 const WEIGHTS: Readonly<Record<Kind, number>> = {
   drop: 4,
@@ -47,12 +59,22 @@ const WEIGHTS: Readonly<Record<Kind, number>> = {
   remove: 0.5,
   nVal: 1,
   repair: 0.5,
+  loseAcks: 9,
+  jumpClock: 1,
+  stall: 1,
+  controlFile: 1.5,
+  corruptSilently: 1,
+  harmStore: 4,
+  harmControl: 1.5,
+  compact: 0.5,
+  backup: 1,
 };
 
 /** Each seed leaves out some kinds and leans on the rest, which finds more than an even mix would. */
 export function drawMix(dice: Dice): Record<Kind, number> {
   const mix = { ...WEIGHTS };
-  for (const op of Object.keys(mix) as Kind[]) mix[op] *= op === 'stop' ? 1 : dice.pick([0, 1, 1, 3]);
+  for (const op of Object.keys(mix) as Kind[])
+    mix[op] *= op === 'stop' || op === 'loseAcks' ? 1 : dice.pick([0, 1, 1, 3]);
   return mix;
 }
 
@@ -63,6 +85,24 @@ export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string)
     case 'drop':
     case 'hold':
       return { op, ...common, rule: drawRule(dice) };
+    case 'loseAcks': {
+      const rule = { kind: 'put', phase: 'reply', probability: dice.pick([0.8, 1, 1]) } as const;
+      return { op: 'drop', ...common, forMs: dice.pick([700, 1500, 3000]), rule };
+    }
+    case 'jumpClock':
+      return { op, ...common, ms: dice.pick([-YEAR_MS, -HOUR_MS, HOUR_MS, YEAR_MS]) };
+    case 'stall':
+      return { op, ...common, ms: dice.pick([50, 400, 1500, 6000]) };
+    case 'harmStore': {
+      const harm = dice.weighted({ lostTail: 4, rolledBack: 3, lostStore: 1 });
+      // Only after a kill does the metadata not know how far each store had got.
+      const how = dice.weighted<Ending>({ kill: 4, 'power cut': 2, close: 1 });
+      return { op, ...common, harm, depth: drawDepth(dice), ...(dice.chance(0.8) && { how }) };
+    }
+    case 'harmControl': {
+      const harm = dice.weighted({ staleControl: 4, lostControl: 2, tornControl: 1, unwritableControl: 1 });
+      return { op, ...common, harm, depth: drawDepth(dice), how: dice.pick(ENDINGS) };
+    }
     case 'delay':
     case 'duplicate':
       return { op, ...common, rule: drawRule(dice), ms: dice.pick([2, 40, 600, 2500]) };
@@ -71,18 +111,24 @@ export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string)
     case 'skew':
       return { op, ...common, ms: dice.pick([-3_600_000, -60_000, 60_000]) };
     case 'disk':
+    case 'controlFile':
       return { op, ...common, error: dice.pick(['ENOSPC', 'EIO'] as const), probability: dice.pick([0.2, 1]) };
     case 'crash':
       return { op, ...common, lose: dice.pick(['nothing', 'unsynced', 'unsynced', 'disk'] as const) };
     case 'corrupt':
+    case 'corruptSilently':
       return { op, ...common, key, part: dice.pick(['object', 'entries'] as const) };
     case 'restart':
-      return { op, ...common, how: dice.pick(['close', 'kill', 'power cut'] as const) };
+      return { op, ...common, how: dice.pick(ENDINGS) };
     case 'nVal':
-      return { op, ...common, nVal: dice.between(2, 4), ofType: dice.chance(0.3) };
+      return { op, ...common, nVal: dice.pick([1, 2, 2, 3, 3, 4, 4, 5]), ofType: dice.chance(0.3) };
     default:
       return { op, ...common };
   }
+}
+
+function drawDepth(dice: Dice): number {
+  return dice.pick([1, 2, 4, 8, 15, 30, 60]);
 }
 
 function drawRule(dice: Dice): DrawnRule {

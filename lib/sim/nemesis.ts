@@ -1,7 +1,9 @@
 import type { Fault, MessageRule } from '../faults/types.js';
+import { checkBackup } from './backup.js';
 import { startChore } from './chores.js';
+import { harmControlFile, harmStore } from './harm.js';
 import type { Lab } from './lab.js';
-import type { DrawnRule, Mischief } from './mischief.js';
+import type { DrawnRule, Ending, Mischief } from './mischief.js';
 
 const NODES_MIN = 3;
 const NODES_MAX = 8;
@@ -13,6 +15,7 @@ export class Nemesis {
   #isShrinking = false;
   /** A store has been harmed in a way that the cluster may not have noticed yet. */
   #hasHiddenHarm = false;
+  #harms = 0;
 
   constructor(lab: Lab) {
     this.#lab = lab;
@@ -49,6 +52,29 @@ export class Nemesis {
         return last(faults.skew(node, mischief.ms));
       case 'disk':
         return last(faults.disk(node, { error: mischief.error, probability: mischief.probability }));
+      case 'controlFile':
+        return last(faults.controlFile({ error: mischief.error, probability: mischief.probability }));
+      case 'jumpClock':
+        return last(faults.jumpClock(mischief.ms));
+      case 'stall':
+        return faults.stall(mischief.ms);
+      case 'harmStore':
+        return this.#harmStore(node, mischief);
+      case 'harmControl':
+        // The promises cover harm to one node's files or to the control file, and not to both at once.
+        return this.#restart(mischief.how, () => {
+          if (!this.#hasHiddenHarm) harmControlFile(this.#lab, mischief.harm, mischief.depth);
+        });
+      case 'corruptSilently':
+        if (!this.#isExpendable(node)) return;
+        await faults.corrupt(this.#lab.bucket('plain'), mischief.key, { node, part: mischief.part, silent: true });
+        return cluster.repair();
+      case 'compact':
+        return cluster.compact();
+      case 'backup': {
+        const harms = this.#hasHiddenHarm ? undefined : this.#harms;
+        return checkBackup(this.#lab, 'plain', () => this.#harms === harms);
+      }
       case 'stop':
         await cluster.stop(node);
         return this.#sleep(mischief).then(() => cluster.start(node));
@@ -58,9 +84,10 @@ export class Nemesis {
         if (!this.#claimHarm(node)) return;
         return faults.corrupt(this.#lab.bucket('plain'), mischief.key, { node, part: mischief.part });
       case 'restart':
-        // Without syncs, nothing is promised for a power cut.
-        return this.#lab.restart(mischief.how === 'power cut' && !this.#isSynced ? 'kill' : mischief.how);
+        return this.#restart(mischief.how);
       case 'nVal':
+        // The one copy that would be left might be the harmed one.
+        if (mischief.nVal === 1 && this.#hasHiddenHarm) return;
         return mischief.ofType
           ? cluster.updateBucketType('siblings', { nVal: mischief.nVal })
           : this.#lab.bucket('plain').setProps({ nVal: mischief.nVal });
@@ -84,6 +111,32 @@ export class Nemesis {
     return this.#lab.engine.control.settings.sync;
   }
 
+  #restart(how: Ending, meanwhile?: () => void): Promise<void> {
+    // Without syncs, nothing is promised for a power cut.
+    return this.#lab.restart(how === 'power cut' && !this.#isSynced ? 'kill' : how, meanwhile);
+  }
+
+  /** Copies a node's directory, lets the cluster go on for a while, and then harms the store while it is closed. */
+  async #harmStore(node: string, mischief: Mischief & { op: 'harmStore' }): Promise<void> {
+    const lab = this.#lab;
+    const earlier = lab.world.media.copyOf(node);
+    if (mischief.harm === 'rolledBack') await this.#sleep(mischief);
+    let isHarmed = false;
+    const harm = (): void => {
+      isHarmed = this.#staying().includes(node) && this.#claimHarm(node);
+      if (isHarmed) harmStore(lab, node, mischief.harm, { depth: mischief.depth, earlier });
+    };
+    if (mischief.how) {
+      await this.#restart(mischief.how, harm);
+    } else {
+      await lab.engine.inTurn(() => lab.engine.keeper.supervisor.crash(node, async () => harm()));
+      lab.chronicle.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
+      await lab.cluster.start(node);
+    }
+    // A short tail may go unnoticed, and is then restored by the sync that follows a crash.
+    if (isHarmed) await lab.cluster.settle().then(() => (this.#hasHiddenHarm = false));
+  }
+
   async #crash(node: string, mischief: Mischief & { op: 'crash' }): Promise<void> {
     const { cluster } = this.#lab;
     const isHarmful = mischief.lose === 'disk' || (mischief.lose === 'unsynced' && !this.#isSynced);
@@ -96,12 +149,18 @@ export class Nemesis {
 
   /** Whether the node's store may be harmed now. If so, no other may be until this harm is known. */
   #claimHarm(node: string): boolean {
+    if (this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
+    this.#harms += 1;
+    return (this.#hasHiddenHarm = true);
+  }
+
+  /** Whether other nodes hold all that this one does. */
+  #isExpendable(node: string): boolean {
     const { placement } = this.#lab.engine.control;
     const isSpread = [...placement.shards()].every(({ primaries }) =>
       primaries.some((copy) => copy.node !== primaries[0]!.node),
     );
-    if (this.#hasHiddenHarm || this.#staying().length < NODES_MIN || !isSpread) return false;
-    return (this.#hasHiddenHarm = placement.partitionsOnlyOn(node).length === 0);
+    return this.#staying().length >= NODES_MIN && isSpread && placement.partitionsOnlyOn(node).length === 0;
   }
 
   /** Calls that overlap must not take the cluster below its least size between them. */

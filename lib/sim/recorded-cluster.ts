@@ -7,7 +7,18 @@ import type { Chronicle, Writable } from './chronicle.js';
 import type { RecordedEvent } from './history.js';
 import { nameOf, overriding, recordBucket } from './recorded-bucket.js';
 
-const FAULTS = ['drop', 'delay', 'duplicate', 'hold', 'partition', 'pause', 'skew', 'disk'] as const;
+const FAULTS = [
+  'drop',
+  'delay',
+  'duplicate',
+  'hold',
+  'partition',
+  'pause',
+  'skew',
+  'jumpClock',
+  'disk',
+  'controlFile',
+] as const;
 const CHANGES = ['join', 'leave', 'replace', 'remove'] as const;
 
 export interface Injected {
@@ -116,7 +127,12 @@ function recordFaults(cluster: Cluster, chronicle: Chronicle, injected: Injected
     (...given: unknown[]): Fault =>
       note(name, given, Reflect.apply(Reflect.get(faults, name), faults, given) as Fault, 'fault', true),
   ]);
-  const others: Pick<Faults, 'crash' | 'corrupt' | 'healAll'> = {
+  const others: Pick<Faults, 'crash' | 'corrupt' | 'stall' | 'healAll'> = {
+    stall: (ms) => {
+      const fault = note('stall', [ms], faults.stall(ms), 'fault', false);
+      injected.at(-1)!.event.startMs -= ms;
+      return fault;
+    },
     crash: async (...given) => note('crash', given, await faults.crash(...given), 'down', true),
     corrupt: async (...given) =>
       note('corrupt', [nameOf(given[0]), ...given.slice(1)], await faults.corrupt(...given), 'fault', false),

@@ -1,5 +1,6 @@
 import { invalidArgument, RingdexError, show } from '../errors.js';
 import type { Dice } from './dice.js';
+import { fenced } from './fence.js';
 import type { Lab } from './lab.js';
 import type { SimulateOptions } from './types.js';
 
@@ -40,7 +41,12 @@ export async function playScenario(
   };
   try {
     await Promise.race([
-      scenario({ cluster: lab.cluster, sleep, random: () => dice.fraction(), now: () => clock.elapsed() }),
+      scenario({
+        cluster: fenced(lab.cluster, () => isOver),
+        sleep,
+        random: () => dice.fraction(),
+        now: () => clock.elapsed(),
+      }),
       watch(),
     ]);
   } finally {

@@ -18,14 +18,17 @@ export interface Script {
 }
 
 const HEALED_SHARE = 0.1;
+const LARGE_RING_CHANCE = 0.04;
 const CHORE_CHANCE = 0.02;
 
 export function drawScript(dice: Dice, operations: number): Script {
   const cluster = {
     nodes: dice.pick([1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 6, 7]),
-    ringSize: dice.pick([8, 8, 8, 8, 16, 16, 16, 32]),
+    ringSize: dice.pick(dice.chance(LARGE_RING_CHANCE) ? [64, 64, 128] : [8, 8, 8, 8, 8, 16, 16, 32]),
+    nVal: dice.pick([1, 2, 2, 3, 3, 3, 3, 3, 4, 5]),
+    timeoutMs: dice.pick([100, 100, 100, 100, 150, 300, 1000, 5000]),
     sync: dice.chance(0.85),
-    memoryBytes: 2 ** 20,
+    memoryBytes: 2 ** dice.pick([20, 20, 20, 20, 21, 23, 26]),
     transferBatch: dice.pick([1, 2, 5, 256]),
   };
   const workload = new Workload(dice);

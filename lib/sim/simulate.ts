@@ -1,14 +1,14 @@
 import { type Checks, callable, checkOptions, consistency, integer, must, withoutUndefined } from '../api/check.js';
 import { CLUSTER_CHECKS } from '../api/assemble.js';
 import { parseShape } from '../api/shape.js';
-import { invalidArgument, RingdexError } from '../errors.js';
+import { invalidArgument, messageOf, RingdexError } from '../errors.js';
 import { limits } from '../limits.js';
 import { systemClock } from '../runtime/system.js';
 import { Dice } from './dice.js';
 import { heal, readEverything, unavailable } from './ending.js';
 import type { Anomaly } from './history.js';
 import { Lab } from './lab.js';
-import { Player } from './play.js';
+import { Player, tolerate } from './play.js';
 import { endTransfers } from './recorded-cluster.js';
 import { playScenario } from './scenario.js';
 import { drawScript, type Script, type Step } from './script.js';
@@ -60,7 +60,8 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
     throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
   }
   await systemClock.breathe();
-  return runOf(lab, seed, settings.consistency, ended?.result ?? [unavailable('some call never ended')]);
+  const failures = ended?.result ?? [unavailable('some call never ended')];
+  return runOf(lab, seed, settings.consistency, [...lab.failures.map((message) => unavailable(message)), ...failures]);
 }
 
 /** A phase under faults, in which calls may fail, and one after healing, in which none may. */
@@ -76,6 +77,8 @@ async function conduct(
     chronicle.event({ topic: 'phase', label, nodes: [] }, true);
   };
   const isLate = (step: Step): boolean => step.by !== 'nemesis' && step.afterHealing;
+  // Reads may be wrong between a silent corruption and its repair, so those come when the clients have finished.
+  const isSilent = (step: Step): boolean => step.action.op === 'corruptSilently';
   const player = new Player(lab);
   await lab.open();
   enter('faults');
@@ -83,7 +86,7 @@ async function conduct(
     await playScenario(lab, scenario, dice);
   } else {
     await player.setUp();
-    await player.play(steps.filter((step) => !isLate(step)));
+    await player.play(steps.filter((step) => !isLate(step) && !isSilent(step)));
   }
   enter('healing');
   const unsettled = await heal(lab);
@@ -92,12 +95,21 @@ async function conduct(
   const healedFrom = chronicle.entries.length;
   await player.play(steps.filter(isLate));
   if (unsettled.length === 0) unsettled.push(...(await heal(lab)));
+  if (unsettled.length === 0) for (const step of steps.filter(isSilent)) await player.play([{ ...step, atMs: 0 }]);
   enter('final reads');
-  await readEverything(lab);
+  try {
+    await readEverything(lab);
+  } catch (error) {
+    tolerate(error);
+    return [...unsettled, unavailable(`the final reads failed: ${messageOf(error)}`)];
+  }
+  // Clients ask for quorums of two, which a bucket with one replica rightly refuses.
+  const asksTooMuch = ({ bucket, error }: { bucket: string; error?: string | undefined }): boolean =>
+    error === 'INVALID_ARGUMENT' && lab.bucket(bucket).preflist('k').length === 1;
   const failures = chronicle.entries
     .slice(healedFrom)
     .flatMap((entry) =>
-      entry.kind === 'event' || VERDICTS.has(entry.error)
+      entry.kind === 'event' || VERDICTS.has(entry.error) || asksTooMuch(entry)
         ? []
         : [unavailable(`a ${entry.kind} failed with ${entry.error} after healing`, [entry.id])],
     );

@@ -5,7 +5,8 @@ import type { Clock, Runtime } from '../runtime/runtime.js';
 import { LocalTransport, type Transport } from '../runtime/transport.js';
 import { VirtualClock } from '../runtime/virtual-clock.js';
 import type { Dice } from './dice.js';
-import { type Latency, Media, SimulatedDisk } from './disk.js';
+import { type Latency, SimulatedDisk } from './disk.js';
+import { Media } from './media.js';
 
 /** The usual bounds, in milliseconds. One operation in `SLOW_ONE_IN` takes up to `SLOW_TIMES` as long. */
 const LATENCY_MS = { message: 1, read: 0.5, write: 0.5, sync: 3 };
@@ -15,7 +16,7 @@ const SLOW_TIMES = 20;
 /** A machine on virtual time. Processes come and go on it, and its disks remain. */
 export class World {
   readonly clock = new VirtualClock();
-  readonly #media = new Media();
+  readonly media = new Media();
   readonly #dice: Dice;
   #process = { isAlive: false };
 
@@ -27,41 +28,71 @@ export class World {
   async open(options: ClusterShape & ClusterSettings): Promise<Engine> {
     const process = { isAlive: true };
     this.#process = process;
-    const engine = await assemble(this.#runtimeOf(process), options);
+    const engine = await assemble(this.#runtimeOf(process, this.media), options);
     await engine.open();
     return engine;
+  }
+
+  /** Opens other media in a second process, which resumes no job and lives until `use` settles or the first is killed. */
+  async visit<Result>(
+    media: Media,
+    options: ClusterShape & ClusterSettings,
+    use: (engine: Engine) => Promise<Result>,
+  ): Promise<Result> {
+    const first = this.#process;
+    let isOver = false;
+    const process = {
+      get isAlive(): boolean {
+        return first.isAlive && !isOver;
+      },
+    };
+    try {
+      const engine = await assemble(this.#runtimeOf(process, media), options);
+      await engine.keeper.open();
+      return await use(engine);
+    } finally {
+      isOver = true;
+    }
   }
 
   /** Ends the process at once: none of its timers fires again, so none of its work goes on. */
   kill(cutPower: boolean): void {
     this.#process.isAlive = false;
-    if (cutPower) this.#media.cutPower();
+    if (cutPower) this.media.cutPower(this.#dice.chance(0.5) ? this.#dice : undefined);
   }
 
-  #runtimeOf(process: { readonly isAlive: boolean }): Runtime {
+  #runtimeOf(process: { readonly isAlive: boolean }, media: Media): Runtime {
     const after = (ms: number, callback: () => void): ReturnType<Clock['after']> =>
       this.clock.after(ms, () => process.isAlive && callback());
     const sleep = (ms: number): Promise<void> => new Promise((resolve) => after(ms, resolve));
+    // After a stall, Node runs the timers that are overdue before it hears of I/O that has finished.
+    const afterIo = (ms: number, callback: () => void): void => {
+      const dueMs = this.clock.elapsed() + ms;
+      after(ms, () => (this.clock.elapsed() > dueMs ? after(0, callback) : callback()));
+    };
     const clock: Clock = {
       now: () => this.clock.now(),
       elapsed: () => this.clock.elapsed(),
       after,
+      block: (ms) => this.clock.block(ms),
       isStarved: () => false,
       breathe: () => sleep(0),
     };
     // Most reads come from memory.
     const latency: Latency = (operation) =>
-      operation === 'read' && this.#dice.below(8) > 0 ? undefined : sleep(this.#latencyMs(operation));
+      operation === 'read' && this.#dice.below(8) > 0
+        ? undefined
+        : new Promise((resolve) => afterIo(this.#latencyMs(operation), resolve));
     const local = new LocalTransport();
     const transport: Transport = {
       listen: (node, handler) => local.listen(node, handler),
       send: (message, onReply, receipt) => {
-        after(this.#latencyMs('message'), () =>
-          local.send(message, (reply) => after(this.#latencyMs('message'), () => onReply(reply)), receipt),
+        afterIo(this.#latencyMs('message'), () =>
+          local.send(message, (reply) => afterIo(this.#latencyMs('message'), () => onReply(reply)), receipt),
         );
       },
     };
-    return { clock, random: this.#dice.split(), transport, disk: new SimulatedDisk(this.#media, latency) };
+    return { clock, random: this.#dice.split(), transport, disk: new SimulatedDisk(media, latency) };
   }
 
   /** In 1024ths of a millisecond, which add up exactly. */

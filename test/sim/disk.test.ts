@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { Media, SimulatedDisk } from '../../lib/sim/disk.js';
+import { SimulatedDisk } from '../../lib/sim/disk.js';
+import { Media } from '../../lib/sim/media.js';
 import { describeStoreContract } from '../runtime/store-contract.js';
 
 describeStoreContract('simulated', () => new SimulatedDisk());
@@ -35,4 +36,24 @@ test.each([
   });
   if (cutsPower) media.cutPower();
   expect(await contentsOf(await new SimulatedDisk(media).openStore('n1', false))).toEqual(left);
+});
+
+test('a log loses synced batches too, but none from before the store was opened', async () => {
+  const media = new Media();
+  const disk = new SimulatedDisk(media);
+  await (await disk.openStore('n1', true)).write(set('a', 'in a table'), true);
+  const store = await disk.openStore('n1', false);
+  for (const value of ['1', '2', '3']) await store.write([...set('b', 'replaced'), ...set('b', value)], true);
+  expect(media.platters.get('n1').loseTail(2)).toBe(2);
+  expect(await contentsOf(store)).toEqual({ a: 'in a table', b: '1' });
+  expect(media.platters.get('n1').loseTail(9)).toBe(1);
+  expect(await contentsOf(store)).toEqual({ a: 'in a table' });
+});
+
+test('a power cut can tear a log among its unsynced batches', async () => {
+  const media = new Media();
+  const store = await new SimulatedDisk(media).openStore('n1', true);
+  for (const key of ['a', 'b', 'c']) await store.write(set(key, '1'), false);
+  media.cutPower({ below: () => 1 });
+  expect(await contentsOf(store)).toEqual({ a: '1', b: '1' });
 });

@@ -15,10 +15,21 @@ describe('thirty seeds', () => {
     expect(runs.flatMap(({ seed, anomalies }) => anomalies.map(({ message }) => `${seed}: ${message}`))).toEqual([]);
   });
 
-  test.each(['drop', 'delay', 'duplicate', 'hold', 'partition', 'pause', 'skew', 'disk', 'crash', 'corrupt'])(
-    'are hit by %s',
-    (name) => expect(sumOf(runs.map(({ faults }) => faults[name]))).toBeGreaterThan(0),
-  );
+  test.each([
+    'drop',
+    'delay',
+    'duplicate',
+    'hold',
+    'partition',
+    'pause',
+    'skew',
+    'disk',
+    'crash',
+    'corrupt',
+    'jumpClock',
+    'stall',
+    'controlFile',
+  ])('are hit by %s', (name) => expect(sumOf(runs.map(({ faults }) => faults[name]))).toBeGreaterThan(0));
 
   test.each(['replans', 'fallbackWrites', 'resumedHandoffs', 'refusedEpochs', 'promotions', 'storesLost'])(
     'count some %s',
@@ -33,6 +44,11 @@ describe('thirty seeds', () => {
     });
     expect(queries.length).toBeGreaterThan(1000);
     expect(queries.filter(({ error }) => !error).length / queries.length).toBeGreaterThan(0.7);
+  });
+
+  test('leave over 3% of their writes in doubt', () => {
+    const writes = runs.flatMap(({ history }) => history.filter(({ kind }) => kind === 'put' || kind === 'delete'));
+    expect(writes.filter(({ outcome }) => outcome === 'unknown').length / writes.length).toBeGreaterThan(0.03);
   });
 
   test('each write and read, and differ from one another', () => {
@@ -105,6 +121,36 @@ describe('a scenario', () => {
     expect((await simulate({ seed: 1, cluster, scenario })).anomalies).toEqual([]);
     const { anomalies } = await simulate({ seed: 1, cluster, scenario, consistency: 'eventual' });
     expect(anomalies[0]).toMatchObject({ kind: 'missing-row', key: 'k' });
+  });
+
+  test.each([
+    ['count', (ring) => ring.bucket('b').count({ index: '$key' })],
+    ['stream', (ring) => ring.bucket('b').stream({ index: '$key' }).next()],
+    ['repair', (ring) => ring.repair()],
+  ])('may leave a loop of %s running', async (_, call) => {
+    const loop = async (ring) => {
+      for (;;) await call(ring);
+    };
+    const scenario = async ({ cluster: ring, sleep }) => {
+      await ring.bucket('b').put('k', 1);
+      void loop(ring);
+      await sleep(20);
+    };
+    expect((await simulate({ seed: 1, cluster, scenario })).anomalies).toEqual([]);
+  });
+
+  test.each([
+    { keys: 200, recordsPerSecond: 1 },
+    { keys: 3, recordsPerSecond: 0.005 },
+  ])('may leave a job that needs minutes: %o', async ({ keys, recordsPerSecond }) => {
+    const scenario = async ({ cluster: ring }) => {
+      const bucket = ring.bucket('b');
+      await bucket.putMany(Array.from({ length: keys }, (_, value) => ({ key: `k${value}`, value })));
+      await bucket.deleteWhere({ index: '$bucket' }, { recordsPerSecond, background: true });
+    };
+    const { anomalies, history } = await simulate({ seed: 1, cluster: idle, scenario });
+    expect(anomalies).toEqual([]);
+    expect(history.find(({ kind }) => kind === 'job').endMs).toBeGreaterThan(120_000);
   });
 
   test('passes its error on', async () => {

@@ -1,0 +1,42 @@
+// What can be done to a simulated cluster's files behind its back.
+import type { Lab } from './lab.js';
+import type { NodeFiles } from './media.js';
+
+export type StoreHarm = 'lostTail' | 'rolledBack' | 'lostStore';
+export type ControlHarm = 'lostControl' | 'staleControl' | 'tornControl' | 'unwritableControl';
+
+/** How much is harmed, and the copy that a store is rolled back to. */
+interface Extent {
+  readonly depth: number;
+  readonly earlier: NodeFiles;
+}
+
+/** The node's store must be closed. */
+export function harmStore(lab: Lab, node: string, harm: StoreHarm, { depth, earlier }: Extent): void {
+  const { media } = lab.world;
+  if (harm === 'lostTail') return lab.noteHarm(harm, [node], media.platters.get(node)?.loseTail(depth) ?? 0);
+  media.putBack(node, harm === 'rolledBack' ? earlier : { platter: undefined, metadata: undefined });
+  lab.noteHarm(harm, [node], 1);
+}
+
+/** A stale file is `depth` versions old, or as old as any that is kept. */
+export function harmControlFile(lab: Lab, harm: ControlHarm, depth: number): void {
+  const { media } = lab.world;
+  const { metadata, earlierControlFiles } = media;
+  const bytes = metadata.get(undefined);
+  if (!bytes) return;
+  switch (harm) {
+    case 'lostControl':
+      metadata.delete(undefined);
+      break;
+    case 'staleControl':
+      metadata.set(undefined, earlierControlFiles.at(-depth) ?? earlierControlFiles[0] ?? bytes);
+      break;
+    case 'tornControl':
+      metadata.set(undefined, bytes.subarray(0, bytes.length - depth));
+      break;
+    case 'unwritableControl':
+      media.isControlWritable = false;
+  }
+  lab.noteHarm(harm, [], 1);
+}
