@@ -1,6 +1,7 @@
 // One form for what different handles give and take, which shares no memory with the caller.
 import { isUtf8 } from 'node:buffer';
 import type { Encoding } from '../api/bucket-types.js';
+import { isPlaceIndex, placeTerms } from './checker/places.js';
 import type { RecordedContent, RecordedIndexes, RecordedTerm } from './history.js';
 
 /** Bytes become text where they are UTF-8. */
@@ -22,10 +23,10 @@ export function canonicalValue(value: unknown, encoding: Encoding = 'json'): unk
 export function canonicalIndexes(given: object | undefined): RecordedIndexes {
   const indexes: Record<string, RecordedTerm[]> = {};
   for (const [name, terms] of Object.entries(given ?? {})) {
-    // The checker does not judge places.
-    if (/_geo$/i.test(name)) continue;
     const listed = (Array.isArray(terms) ? terms : [terms]).filter((term) => term !== undefined) as RecordedTerm[];
-    (indexes[name.toLowerCase()] ??= []).push(...listed.map(canonical));
+    (indexes[name.toLowerCase()] ??= []).push(
+      ...(isPlaceIndex(name) ? listed.flatMap(placeTerms) : listed.map(canonical)),
+    );
   }
   return indexes;
 }

@@ -14,6 +14,11 @@ export interface RecordedCondition {
 
 /** A query as it was given. */
 export interface RecordedQueryShape extends Partial<RecordedCondition> {
+  /** The conditions on a `_geo` index, as GeoJSON or positions. */
+  readonly within?: unknown;
+  readonly near?: unknown;
+  readonly meters?: number;
+  readonly contains?: unknown;
   readonly and?: readonly RecordedQueryShape[];
   readonly or?: readonly RecordedQueryShape[];
   readonly not?: RecordedQueryShape;
@@ -31,7 +36,7 @@ export interface RecordedRow {
   /** Absent where the query joins conditions. */
   readonly term?: RecordedTerm;
   readonly key: RecordedKey;
-  /** With `values: true`, those of its siblings. */
+  /** With `values`, those of its siblings, whole or projected. */
   readonly values?: readonly unknown[];
 }
 
@@ -41,6 +46,10 @@ export interface RecordedQuery extends RecordedCall {
   readonly query: RecordedQueryShape;
   /** For a count, in place of `rows`. */
   readonly count?: number;
+  /** For `countByTerm`, the parts of `count`. */
+  readonly termCounts?: readonly { readonly term: RecordedTerm; readonly count: number }[];
+  /** For `indexStats`, whose entries are in `count`. */
+  readonly distinctTerms?: number;
   /** The id of the page whose continuation it carried. */
   readonly continues?: number;
   /** Absent if the call failed before any row. */

@@ -1,8 +1,12 @@
+import type { Bucket, Quota } from '../api/bucket-types.js';
+import type { Cluster } from '../api/cluster-types.js';
+import type { Indexes } from '../api/object-types.js';
 import { RingdexError } from '../errors.js';
+import { Client } from './client.js';
 import type { Lab } from './lab.js';
 import { Nemesis } from './nemesis.js';
 import type { Step } from './script.js';
-import { Client } from './workload.js';
+import type { BucketName, Item } from './workload.js';
 
 type ClientStep = Exclude<Step, { by: 'nemesis' }>;
 
@@ -11,11 +15,18 @@ export function tolerate(error: unknown): void {
   if (!(error instanceof RingdexError)) throw error;
 }
 
+/** The `indexes` function of every handle on the bucket `derived`. */
+function derive(value: unknown): Indexes {
+  const { colour, size } = value as Partial<Item>;
+  return { colour_bin: colour ?? [], size_int: size ?? [] };
+}
+
 /** Plays a script's steps on a lab. */
 export class Player {
   readonly #lab: Lab;
   readonly #nemesis: Nemesis;
   readonly #clients = new Map<number, Client>();
+  readonly #quotas = new WeakMap<Cluster, Quota>();
 
   constructor(lab: Lab) {
     this.#lab = lab;
@@ -26,10 +37,13 @@ export class Player {
     const { cluster } = this.#lab;
     await cluster.createBucketType('siblings', { allowMult: true });
     cluster.bucket('plain');
+    cluster.bucket('derived');
     cluster.bucket('carts', { type: 'siblings' });
     await cluster.bucket('accounts').createIndex('email_bin', { unique: true });
     await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' });
     await cluster.bucket('plain').createIndex('size_int', { resident: true });
+    await cluster.bucket('plain').createIndex('lot_int', { resident: true });
+    await cluster.bucket('plain').createIndex('shelf_bin', { lookup: true });
   }
 
   /** Each client makes its calls in turn, none before its time. */
@@ -52,9 +66,32 @@ export class Player {
     await this.#lab.inProcess(() => Promise.resolve());
   }
 
-  #call({ by, action }: ClientStep): Promise<void> {
+  #call({ by, action, afterHealing }: ClientStep): Promise<unknown> {
     if (!this.#clients.has(by)) this.#clients.set(by, new Client());
     const via = action.via === undefined ? undefined : this.#nemesis.pick(action.via);
-    return this.#clients.get(by)!.perform(action, (name) => this.#lab.bucket(name), via);
+    const signal =
+      afterHealing || action.abortAfterMs === undefined ? undefined : this.#abortAfter(action.abortAfterMs);
+    return this.#clients.get(by)!.perform(action, {
+      open: (name) => this.#open(name, action.hasQuota),
+      listBuckets: (options) => this.#lab.cluster.listBuckets(options),
+      request: { via, signal },
+    });
+  }
+
+  #abortAfter(ms: number): AbortSignal {
+    const controller = new AbortController();
+    void this.#lab.world.clock.sleep(ms).then(() => controller.abort());
+    return controller.signal;
+  }
+
+  #open(name: BucketName, hasQuota = false): Bucket {
+    const { cluster } = this.#lab;
+    if (!hasQuota && name !== 'derived') return this.#lab.bucket(name);
+    if (!this.#quotas.has(cluster))
+      this.#quotas.set(cluster, cluster.quota({ readsPerSecond: 200, writesPerSecond: 5 }));
+    return this.#lab.bucket(name, {
+      quota: hasQuota ? this.#quotas.get(cluster) : undefined,
+      indexes: name === 'derived' ? derive : undefined,
+    });
   }
 }

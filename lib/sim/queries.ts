@@ -1,5 +1,6 @@
-import type { AnyQuery, Condition, Expression, Filter } from '../api/query-types.js';
+import type { AnyQuery, Condition, Expression, Filter, Restrictions } from '../api/query-types.js';
 import type { Dice } from './dice.js';
+import { drawPlaceCondition } from './places.js';
 
 export const COLOURS = ['amber', 'aqua', 'blue', 'red', 'rosé'];
 const SIZES = 12;
@@ -11,18 +12,21 @@ export function drawSize(dice: Dice): number {
 }
 
 /** Half are one condition, and the rest draw on every other option. */
-export function drawQuery(dice: Dice, drawKey: () => string): AnyQuery {
+export function drawQuery(dice: Dice, drawKey: () => string, hasPlaces: boolean): AnyQuery {
+  const drawLeaf = (): Expression =>
+    hasPlaces && dice.chance(0.3) ? drawPlaceCondition(dice) : drawCondition(dice, drawKey);
   const paging = {
     ...(dice.chance(0.4) && { limit: dice.between(1, 8) }),
     ...(dice.chance(0.25) && { reverse: true }),
   };
-  if (dice.chance(0.5)) return { ...drawCondition(dice, drawKey), ...paging };
+  if (dice.chance(0.5)) return { ...drawLeaf(), ...paging };
   return {
-    ...drawExpression(dice, drawKey, 2),
+    ...drawExpression(dice, drawLeaf, 2),
     ...paging,
     ...(dice.chance(0.25) && { filter: drawFilter(dice) }),
     ...(dice.chance(0.2) && { distinct: true }),
-    ...(dice.chance(0.25) && { values: true }),
+    ...(dice.chance(0.25) && { values: dice.pick([true, true, ['id', 'size'], ['colour', 'box.depth']]) }),
+    ...(dice.chance(0.05) && { metadata: true }),
     ...(dice.chance(0.2) && { order: 'any' }),
     ...(dice.chance(0.1) && { keys: [drawKey(), drawKey(), drawKey()] }),
     ...(dice.chance(0.1) && { partitions: PARTITIONS.filter(() => dice.chance(0.5)) }),
@@ -31,8 +35,21 @@ export function drawQuery(dice: Dice, drawKey: () => string): AnyQuery {
   };
 }
 
-function drawExpression(dice: Dice, drawKey: () => string, depth: number): Expression {
-  const part = (): Expression => drawExpression(dice, drawKey, depth - 1);
+/** A query whose rows can be counted by term. */
+export function drawTermQuery(dice: Dice): Condition & Restrictions {
+  return {
+    ...dice.pick<Condition>([
+      { index: 'tag_bin' },
+      { index: 'colour_bin', prefix: 'a' },
+      { index: 'size_int', gt: drawSize(dice) },
+    ]),
+    ...(dice.chance(0.25) && { filter: drawFilter(dice) }),
+    ...(dice.chance(0.25) && { reverse: true }),
+  };
+}
+
+function drawExpression(dice: Dice, drawLeaf: () => Expression, depth: number): Expression {
+  const part = (): Expression => drawExpression(dice, drawLeaf, depth - 1);
   switch (depth === 0 ? 'one' : dice.weighted({ one: depth === 2 ? 4 : 12, and: 2, or: 2, not: 1 })) {
     case 'and':
       return { and: [part(), part()] };
@@ -41,7 +58,7 @@ function drawExpression(dice: Dice, drawKey: () => string, depth: number): Expre
     case 'not':
       return { not: part() };
     case 'one':
-      return drawCondition(dice, drawKey);
+      return drawLeaf();
   }
 }
 
@@ -59,10 +76,14 @@ function drawCondition(dice: Dice, drawKey: () => string): Condition {
   ]);
 }
 
-function drawFilter(dice: Dice): Filter {
+export function drawFilter(dice: Dice): Filter {
   return dice.pick<Filter>([
     { 'value.size': { $gte: drawSize(dice) } },
     { 'value.colour': { $nin: [dice.pick(COLOURS), dice.pick(COLOURS)] } },
+    { 'value.box.depth': { $exists: dice.chance(0.5) } },
+    { key: { $in: ['k0', 'k1', 'k2'] }, 'value.size': { $ne: drawSize(dice) } },
+    { $nor: [{ 'value.colour': { $gt: dice.pick(COLOURS) } }, { 'value.size': { $lte: drawSize(dice) } }] },
+    { 'value.colour': { $not: { $regex: dice.pick(['^a', 'e[dr]', '(ros|blu).+$']) } } },
     { $or: [{ 'value.colour': dice.pick(COLOURS) }, { 'value.size': { $lt: drawSize(dice) } }] },
   ]);
 }

@@ -1,5 +1,5 @@
 import type { Bucket, Encoding } from '../api/bucket-types.js';
-import type { AnyQuery, Page, Row, RowValue } from '../api/query-types.js';
+import type { AnyQuery, Condition, Page, Row, RowValue, StatsOptions } from '../api/query-types.js';
 import { canonical, canonicalFields, canonicalValue } from './canonical.js';
 import { type Chronicle, codeOf } from './chronicle.js';
 import type { RecordedQuery, RecordedQueryShape, RecordedRow } from './history.js';
@@ -14,7 +14,27 @@ export function recordQueries(
   const recorder = new QueryRecorder(bucket, name, encoding, chronicle);
   return {
     query: (query: AnyQuery) => recorder.query(query),
-    count: (query: AnyQuery) => recorder.count(query),
+    count: (query: AnyQuery) =>
+      recorder.tally(
+        query,
+        () => bucket.count(query),
+        (count) => ({ count }),
+      ),
+    countByTerm: (query: Condition) =>
+      recorder.tally(
+        query,
+        () => bucket.countByTerm(query),
+        (counts) => ({
+          count: counts.reduce((sum, { count }) => sum + count, 0),
+          termCounts: canonicalFields(counts),
+        }),
+      ),
+    indexStats: (index: string, options?: StatsOptions) =>
+      recorder.tally(
+        { index },
+        () => bucket.indexStats(index, options),
+        ({ entries, distinctTerms }) => ({ count: entries, distinctTerms }),
+      ),
     stream: (query: AnyQuery) => recorder.stream(query),
   };
 }
@@ -70,12 +90,17 @@ class QueryRecorder {
     }
   }
 
-  async count(query: AnyQuery): Promise<number> {
+  /** Records a call that counts a query's rows. */
+  async tally<Result>(
+    query: AnyQuery,
+    ask: () => Promise<Result>,
+    describe: (result: Result) => Partial<RecordedQuery>,
+  ): Promise<Result> {
     const call = this.#beginQuery(query);
     try {
-      const count = await this.#bucket.count(query);
-      this.#chronicle.end<RecordedQuery>(call, { count });
-      return count;
+      const result = await ask();
+      this.#chronicle.end<RecordedQuery>(call, describe(result));
+      return result;
     } catch (error) {
       this.#chronicle.end<RecordedQuery>(call, { error: codeOf(error) });
       throw error;
@@ -86,9 +111,7 @@ class QueryRecorder {
     // A value that cannot be decoded is not enumerable.
     const shown = row.siblings?.map(({ value }) => value) ?? (Object.keys(row).includes('value') ? [row.value] : []);
     const recorded = { term: canonical(row.term), key: canonical(row.key) };
-    return values === true
-      ? { ...recorded, values: shown.map((value) => canonicalValue(value, this.#encoding)) }
-      : recorded;
+    return values ? { ...recorded, values: shown.map((value) => canonicalValue(value, this.#encoding)) } : recorded;
   }
 
   #beginQuery(given: AnyQuery): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {

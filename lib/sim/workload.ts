@@ -1,11 +1,12 @@
-import type { Bucket } from '../api/bucket-types.js';
-import type { DeleteOptions, Indexes } from '../api/object-types.js';
-import type { AnyQuery } from '../api/query-types.js';
-import type { Operators } from '../api/update-types.js';
+import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
+import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
+import type { UpdateOptions } from '../api/update-types.js';
 import type { Dice } from './dice.js';
-import { COLOURS, drawQuery, drawSize } from './queries.js';
+import { drawPoint, drawRegion } from './places.js';
+import { COLOURS, drawFilter, drawQuery, drawSize, drawTermQuery } from './queries.js';
+import { type Change, drawChange } from './updates.js';
 
-export const BUCKETS = ['plain', 'siblings/carts', 'accounts', 'counters'] as const;
+export const BUCKETS = ['plain', 'siblings/carts', 'accounts', 'counters', 'derived'] as const;
 export type BucketName = (typeof BUCKETS)[number];
 
 export interface Item {
@@ -16,7 +17,7 @@ export interface Item {
 }
 
 /** Where a write's context comes from: the client's last get or put of the key. */
-type Guard = 'none' | 'context' | 'ifUnchanged' | 'ifAbsent';
+export type Guard = 'none' | 'context' | 'ifUnchanged' | 'ifAbsent';
 
 interface Put {
   readonly key: string;
@@ -25,16 +26,44 @@ interface Put {
   readonly ttlMs?: number;
 }
 
-/** One call by a client. `via` picks among the nodes that there are by then. */
-export type Operation = { readonly bucket: BucketName; readonly via?: number } & (
-  | ({ readonly op: 'put'; readonly guard: Guard } & Put)
-  | { readonly op: 'putMany'; readonly items: readonly (Put & { readonly ifAbsent: boolean })[] }
-  | { readonly op: 'update'; readonly key: string; readonly update: Operators }
-  | { readonly op: 'delete'; readonly key: string; readonly guard: Guard }
-  | { readonly op: 'get'; readonly key: string; readonly r?: number }
-  | { readonly op: 'query' | 'stream' | 'count'; readonly query: AnyQuery }
-  | { readonly op: 'nextPage' }
-);
+interface Common {
+  readonly bucket: BucketName;
+  /** Picks among the nodes that there are by then. */
+  readonly via?: number;
+  /** The call's signal aborts it after this long, unless the cluster has been healed. */
+  readonly abortAfterMs?: number;
+  /** The call goes through a handle that has a quota. */
+  readonly hasQuota?: boolean;
+}
+
+type Demands = WriteOptions & Pick<Conditions, 'if'>;
+
+/** One call by a client. */
+export type Operation = Common &
+  (
+    | ({ readonly op: 'put'; readonly guard: Guard; readonly options?: Demands } & Put)
+    | { readonly op: 'putMany'; readonly items: readonly (Put & { readonly ifAbsent: boolean })[] }
+    | {
+        readonly op: 'update';
+        readonly id: number;
+        readonly key: string;
+        readonly update: Change;
+        readonly options?: UpdateOptions<object>;
+      }
+    | { readonly op: 'delete'; readonly key: string; readonly guard: Guard; readonly options?: Demands }
+    | { readonly op: 'get'; readonly key: string; readonly options?: GetOptions }
+    | { readonly op: 'getMany'; readonly keys: readonly string[] }
+    | { readonly op: 'query' | 'stream' | 'count' | 'explain'; readonly query: AnyQuery }
+    | { readonly op: 'countByTerm'; readonly query: Condition & Restrictions }
+    | { readonly op: 'indexStats'; readonly index: string }
+    | { readonly op: 'nextPage' | 'listBuckets' }
+  );
+
+/** These suit any `nVal`. */
+const QUORUMS = ['one', 'quorum', 'all'] as const;
+/** A crowded run has more keys than a lookup reads one by one, and begins by writing them all. */
+const CROWDED_CHANCE = 0.08;
+const LOTS_PER_KEY = 24;
 
 /** What a seed's clients are like. */
 export class Workload {
@@ -43,16 +72,23 @@ export class Workload {
   readonly #weights: Record<Operation['op'] | 'claim' | 'increment', number>;
   /** Half of the seeds use updates, expiry, unique terms and background work. */
   readonly isRich: boolean;
+  readonly #isCrowded: boolean;
+  readonly #hasPlaces: boolean;
+  readonly #accounts: number;
+  #hasDrawn = false;
 
   constructor(dice: Dice) {
     this.#dice = dice;
-    this.#keys = dice.pick([6, 20, 40, 60]);
+    this.#isCrowded = dice.chance(CROWDED_CHANCE);
+    this.#keys = dice.pick(this.#isCrowded ? [90, 90, 160, 300] : [2, 6, 6, 20, 20, 40, 60]);
+    this.#hasPlaces = dice.chance(0.3);
+    this.#accounts = dice.pick([2, 4, 8]);
     const [put, query] = [dice.between(20, 50), dice.between(10, 30)];
     this.isRich = dice.chance(0.5);
     const extra = (): number => (this.isRich ? dice.between(3, 15) : 0);
     this.#weights = {
       update: extra(),
-      claim: extra(),
+      claim: extra() * dice.pick([1, 1, 4]),
       increment: extra(),
       put,
       putMany: 2,
@@ -62,6 +98,11 @@ export class Workload {
       stream: 3,
       count: 3,
       nextPage: 6,
+      getMany: 1,
+      countByTerm: 1.5,
+      indexStats: 0.5,
+      explain: 0.5,
+      listBuckets: 0.3,
     };
   }
 
@@ -72,14 +113,22 @@ export class Workload {
 
   draw(id: number): Operation {
     const dice = this.#dice;
-    const bucket = dice.chance(0.8) ? BUCKETS[0] : BUCKETS[1];
-    const common = { bucket, ...(dice.chance(0.15) && { via: dice.below(64) }) };
+    const isFirst = !this.#hasDrawn;
+    this.#hasDrawn = true;
+    if (isFirst && this.#isCrowded) return this.#preload(id);
+    const bucket = dice.weighted({ plain: 15, 'siblings/carts': 4, derived: this.isRich ? 2 : 0 });
+    const common = {
+      bucket,
+      ...(dice.chance(0.15) && { via: dice.below(64) }),
+      ...(dice.chance(0.04) && { abortAfterMs: dice.pick([0, 1, 3, 20]) }),
+      ...(dice.chance(0.04) && { hasQuota: true }),
+    };
     const guard = (): Guard =>
       dice.weighted({ none: bucket === 'plain' ? 8 : 2, context: 3, ifUnchanged: 1, ifAbsent: 0.5 });
     const op = dice.weighted(this.#weights);
     switch (op) {
       case 'put':
-        return { op, ...common, ...this.#put(id), guard: guard() };
+        return { op, ...common, ...this.#put(id), guard: guard(), options: this.#demands() };
       case 'putMany': {
         const item = (_: unknown, at: number): Put & { ifAbsent: boolean } => ({
           ...this.#put(id + at / 10),
@@ -92,25 +141,66 @@ export class Workload {
           op,
           ...common,
           key: this.key(),
-          update: { $set: { id, colour: dice.pick(COLOURS) }, addIndexes: { tag_bin: dice.pick(COLOURS) } },
+          id,
+          update: drawChange(dice, id),
+          options: { ...this.#demands(), ...(dice.chance(0.15) && { ttlMs: dice.pick([null, 50, 1000]) }) },
         };
       case 'claim':
-        return this.#claim(id, { ...common, bucket: 'accounts', key: `a${dice.below(4)}` });
+        return this.#claim(id, { ...common, bucket: 'accounts', key: `a${dice.below(this.#accounts)}` });
       case 'increment': {
         const at = { ...common, bucket: 'counters', key: `c${dice.below(6)}` } as const;
-        return dice.chance(0.75) ? { op: 'update', ...at, update: { $inc: { hits: 1 } } } : { op: 'get', ...at };
+        return dice.chance(0.75) ? { op: 'update', ...at, id, update: { $inc: { hits: 1 } } } : { op: 'get', ...at };
       }
       case 'delete':
-        return { op, ...common, key: this.key(), guard: dice.chance(0.7) ? 'none' : 'context' };
+        return {
+          op,
+          ...common,
+          key: this.key(),
+          guard: dice.chance(0.7) ? 'none' : 'context',
+          options: this.#demands(),
+        };
       case 'get':
-        return { op, ...common, key: this.key(), ...(dice.chance(0.15) && { r: 2 }) };
+        return {
+          op,
+          ...common,
+          key: this.key(),
+          ...(dice.chance(0.2) && { options: { [dice.pick(['r', 'r', 'pr'])]: dice.pick(QUORUMS) } }),
+        };
+      case 'getMany':
+        return { op, ...common, keys: Array.from({ length: dice.between(1, 5) }, () => this.key()) };
       case 'query':
+        return { op, ...common, query: { ...this.#query(bucket), ...(dice.chance(0.08) && { allowPartial: true }) } };
       case 'stream':
       case 'count':
+      case 'explain':
         return { op, ...common, query: this.#query(bucket) };
+      case 'countByTerm':
+        return { op, ...common, query: drawTermQuery(dice) };
+      case 'indexStats':
+        return { op, ...common, index: dice.pick(['tag_bin', 'size_int', '$key']) };
       case 'nextPage':
+      case 'listBuckets':
         return { op, ...common };
     }
+  }
+
+  /** Every key gets one shared term of a lookup index, and many terms of a resident one. */
+  #preload(id: number): Operation {
+    const items = Array.from({ length: this.#keys }, (_, at) => {
+      const { value, indexes } = this.#put(id + at / 1000);
+      const lots = Array.from({ length: LOTS_PER_KEY }, (__, lot) => lot * this.#keys + at);
+      return { key: `k${at}`, value, indexes: { ...indexes, shelf_bin: 'top', lot_int: lots }, ifAbsent: false };
+    });
+    return { op: 'putMany', bucket: 'plain', items };
+  }
+
+  /** A write with `w: 'one'` may be in a single store, whose loss the promises do not cover, so none is drawn. */
+  #demands(): Demands {
+    const dice = this.#dice;
+    return {
+      ...(dice.chance(0.08) && { [dice.pick(['w', 'dw', 'pw'])]: dice.pick(QUORUMS.slice(1)) }),
+      ...(this.isRich && dice.chance(0.12) && { if: drawFilter(dice) }),
+    };
   }
 
   #put(id: number): Put {
@@ -120,15 +210,27 @@ export class Workload {
     return {
       key: this.key(),
       value,
-      indexes: { colour_bin: value.colour, size_int: value.size, tag_bin: tags },
+      indexes: {
+        colour_bin: value.colour,
+        size_int: value.size,
+        tag_bin: tags,
+        ...(this.#hasPlaces && dice.chance(0.7) && { at_geo: drawPoint(dice) }),
+        ...(this.#hasPlaces && dice.chance(0.15) && { area_geo: drawRegion(dice) }),
+      },
       ...(this.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
     };
   }
 
   #query(bucket: BucketName): AnyQuery {
     const dice = this.#dice;
+    if (this.#isCrowded && bucket === 'plain' && dice.chance(0.2)) {
+      const lot = dice.below(this.#keys * LOTS_PER_KEY);
+      return dice.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
+    }
     const isDeclared = this.isRich && bucket === 'plain' && dice.chance(0.15);
-    return isDeclared ? { index: 'hue_bin', eq: dice.pick(COLOURS) } : drawQuery(dice, () => this.key());
+    return isDeclared
+      ? { index: 'hue_bin', eq: dice.pick(COLOURS) }
+      : drawQuery(dice, () => this.key(), this.#hasPlaces);
   }
 
   /** A few keys fight over fewer unique terms. */
@@ -146,55 +248,5 @@ export class Workload {
       guard: 'none',
       ...(dice.chance(0.1) && { ttlMs: 200 }),
     };
-  }
-}
-
-async function drain(rows: AsyncIterator<unknown>): Promise<void> {
-  while (!(await rows.next()).done);
-}
-
-/** Makes one call at a time, and remembers the contexts and the continuation that it was given. */
-export class Client {
-  readonly #contexts = new Map<string, string | undefined>();
-  #next: { readonly bucket: BucketName; readonly query: AnyQuery } | undefined;
-
-  async perform(operation: Operation, open: (name: BucketName) => Bucket, via: string | undefined): Promise<void> {
-    const bucket = open(operation.bucket);
-    switch (operation.op) {
-      case 'put': {
-        const options = { ...this.#guard(operation), indexes: operation.indexes, ttlMs: operation.ttlMs, via };
-        return this.#remember(operation, await bucket.put(operation.key, operation.value, options));
-      }
-      case 'putMany':
-        return bucket.putMany(operation.items, { via }).then(() => {});
-      case 'update':
-        return this.#remember(operation, await bucket.update(operation.key, operation.update, { upsert: {}, via }));
-      case 'delete':
-        return bucket.delete(operation.key, { ...this.#guard(operation), via });
-      case 'get':
-        return this.#remember(operation, await bucket.get(operation.key, { r: operation.r, via }));
-      case 'count':
-        return bucket.count({ ...operation.query, via }).then(() => {});
-      case 'stream':
-        return drain(bucket.stream({ ...operation.query, via }));
-      case 'query':
-      case 'nextPage': {
-        const { bucket: name, query } =
-          operation.op === 'query' ? operation : (this.#next ?? { ...operation, query: { index: '$key', limit: 3 } });
-        const { continuation } = await open(name).query({ ...query, via });
-        if (continuation || operation.op === 'nextPage')
-          this.#next = continuation ? { bucket: name, query: { ...query, continuation } } : undefined;
-      }
-    }
-  }
-
-  #remember({ bucket, key }: { bucket: string; key: string }, result: { context: string } | undefined): void {
-    this.#contexts.set(`${bucket} ${key}`, result?.context);
-  }
-
-  #guard({ bucket, key, guard }: { bucket: string; key: string; guard: Guard }): DeleteOptions {
-    if (guard === 'ifAbsent') return { ifAbsent: true };
-    const context = this.#contexts.get(`${bucket} ${key}`);
-    return guard === 'none' || context === undefined ? {} : { [guard]: context };
   }
 }

@@ -1,5 +1,6 @@
 import type { Anomaly, RecordedInspection } from '../history.js';
 import type { Sighting } from './gets.js';
+import { isPlaceIndex } from './places.js';
 import { anomalyOf, type Finding } from './report.js';
 import { contentOf, showTerm, showValue, type Term, termOf } from './terms.js';
 
@@ -24,7 +25,10 @@ function mismatch({ vnode, node, siblings, entries }: Copy): Finding | undefined
   const held = new Map(entries.map(({ index, term }) => entryOf(index.toLowerCase(), termOf(term))));
   const due = new Map<string, string>();
   for (const sibling of siblings) {
-    for (const [index, terms] of contentOf(sibling).terms) for (const term of terms) due.set(...entryOf(index, term));
+    for (const [index, terms] of contentOf(sibling).terms) {
+      // An inspection does not record the entries of places.
+      if (!isPlaceIndex(index)) for (const term of terms) due.set(...entryOf(index, term));
+    }
   }
   const faults = [
     ...[...due].filter(([id]) => !held.has(id)).map(([, shown]) => `lacks the entry ${shown}`),

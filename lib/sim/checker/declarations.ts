@@ -7,6 +7,7 @@ import type {
   RecordedTerm,
 } from '../history.js';
 import { isFields, stepsOf } from './meaning.js';
+import { isPlaceIndex, placeTerms } from './places.js';
 import type { Call } from './validate.js';
 
 export class Declarations {
@@ -68,6 +69,7 @@ function termsAt(value: unknown, steps: readonly string[], index: string): Recor
       ? termsAt(value[Number(step)], rest, index)
       : value.flatMap((item) => termsAt(item, steps, index));
   if (step !== undefined) return isFields(value) ? termsAt(value[step], rest, index) : [];
+  if (isPlaceIndex(index)) return placeTerms(value);
   return (index.endsWith('_int') ? Number.isInteger(value) : typeof value === 'string' && index.endsWith('_bin'))
     ? [value as RecordedTerm]
     : [];

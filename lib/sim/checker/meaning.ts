@@ -1,5 +1,6 @@
 // What a query of any shape means, worked out the slow way on one state of one key. Undefined is "cannot tell".
 import type { RecordedQueryShape } from '../history.js';
+import { isPlaceIndex, meetsPlace } from './places.js';
 import { selectionOf, termsIn } from './selection.js';
 import { type Bytes, bytesOf, compareTerms, type Term, textOf } from './terms.js';
 import type { Sibling } from './timeline.js';
@@ -21,7 +22,7 @@ function any(verdicts: readonly Verdict[]): Verdict {
 
 /** Whether its rows are keys alone. They are given the empty term here. */
 export function isByKey({ and, or, not: negated, index }: RecordedQueryShape): boolean {
-  return Boolean(and ?? or ?? negated) || /_geo$/i.test(String(index));
+  return Boolean(and ?? or ?? negated) || isPlaceIndex(String(index));
 }
 
 /** The terms under which a key with these siblings has a row, in the query's order. */
@@ -39,16 +40,29 @@ export function termsOfRows(query: RecordedQueryShape, key: Bytes, siblings: rea
   return query.distinct ? terms?.slice(0, 1) : terms;
 }
 
+/** The verdicts of the filter and of each condition, which together decide whether a key has a row. */
+export function verdictsOf(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Verdict[] {
+  const { filter, and, or, not: negated } = query;
+  const parts = and ?? or ?? (negated && [negated]);
+  return [
+    filter && any(siblings.map((sibling) => passesFilter(filter, key, sibling))),
+    ...(parts?.flatMap((part) => verdictsOf(part, key, siblings)) ?? [holds(query, key, siblings)]),
+  ];
+}
+
 function holds(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Verdict {
   if (query.and) return all(query.and.map((part) => holds(part, key, siblings)));
   if (query.or) return any(query.or.map((part) => holds(part, key, siblings)));
   if (query.not) return not(holds(query.not, key, siblings));
+  if (isPlaceIndex(query.index!)) {
+    const places = siblings.flatMap(({ content }) => [...termsIn(query.index!.toLowerCase(), key, content)]);
+    return any(places.map((place) => meetsPlace(query, String(place))));
+  }
   const terms = matchingTerms(query, key, siblings);
   return terms && terms.length > 0;
 }
 
 function matchingTerms(condition: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Term[] | undefined {
-  if (/_geo$/i.test(condition.index!)) return;
   const { index, isBelow, isAbove, matches } = selectionOf({ ...condition, index: condition.index! });
   const terms = [...new Set(siblings.flatMap(({ content }) => [...termsIn(index, key, content)]))];
   const within = terms.filter((term) => !isBelow(term) && !isAbove(term));
@@ -67,6 +81,7 @@ export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verd
     if (root !== 'key' && (root !== 'value' || !isFields(found))) return undefined;
     for (const step of steps) found = isFields(found) ? found[step] : Array.isArray(found) ? found : undefined;
     const tests = isFields(test) && Object.keys(test)[0]?.startsWith('$') ? test : { $eq: test };
+    if ('$options' in tests) return undefined;
     return all(Object.entries(tests).map(([operator, operand]) => compare(found, operator, operand)));
   });
   return all(verdicts);
@@ -76,6 +91,10 @@ function compare(found: unknown, operator: string, operand: unknown): Verdict {
   if (operator === '$in') return any((operand as unknown[]).map((one) => compare(found, '$eq', one)));
   if (operator === '$ne' || operator === '$nin')
     return not(compare(found, operator === '$ne' ? '$eq' : '$in', operand));
+  if (operator === '$not' && isFields(operand))
+    return not(all(Object.entries(operand).map(([inner, its]) => compare(found, inner, its))));
+  if (operator === '$regex' && typeof operand === 'string' && typeof found !== 'object')
+    return typeof found === 'string' && selectionOf({ index: '$key', termRegex: operand }).matches(bytesOf(found));
   if (typeof found === 'object' || typeof operand === 'object') return undefined;
   if (operator === '$exists') return (found !== undefined) === operand;
   const [one, other] = [found, operand] as [number, number];

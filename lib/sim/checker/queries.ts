@@ -25,6 +25,7 @@ export function checkQueries(
   queries: readonly RecordedQuery[],
   timelines: ReadonlyMap<Bytes, Timeline>,
   previousOf: (query: RecordedQuery) => RecordedQuery | undefined,
+  unjudged: Set<number>,
 ): Anomaly[] {
   const indexes = new Map<string, StandingRows>();
   return queries
@@ -33,7 +34,11 @@ export function checkQueries(
       const page = pageOf(call, previousOf);
       const { index } = page.selection;
       const standing = getOrAdd(indexes, index, () => new StandingRows(index, timelines));
-      const findings = [...disorder(page), ...ghosts(page, timelines), ...omissions(page, timelines, standing)];
+      const findings = [
+        ...disorder(page),
+        ...ghosts(page, timelines, unjudged),
+        ...omissions(page, timelines, standing, unjudged),
+      ];
       return findings.map((finding) => anomalyOf(call, keyOf(finding.row.key), finding));
     });
 }
@@ -83,7 +88,7 @@ function disorder(page: Page): RowFinding[] {
   return findings;
 }
 
-function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>): RowFinding[] {
+function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>, unjudged: Set<number>): RowFinding[] {
   const { call } = page;
   const { index, isBelow, isAbove, matches } = page.selection;
   return page.rows.flatMap((row): RowFinding[] => {
@@ -93,6 +98,7 @@ function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>): RowFinding
     const timeline = timelines.get(row.key) ?? NEVER_WRITTEN;
     const givesRow = ({ content }: Sibling): boolean => gives(index, row, content);
     const states = timeline.during(call);
+    if (states.isOpaque || matches(row.term) === undefined) unjudged.add(call.id);
     if (states.isOpaque || sometimes(states, givesRow)) return [];
     const { text, others } = whyImpossible(
       timeline,
@@ -104,7 +110,12 @@ function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>): RowFinding
   });
 }
 
-function omissions(page: Page, timelines: ReadonlyMap<Bytes, Timeline>, standing: StandingRows): RowFinding[] {
+function omissions(
+  page: Page,
+  timelines: ReadonlyMap<Bytes, Timeline>,
+  standing: StandingRows,
+  unjudged: Set<number>,
+): RowFinding[] {
   const { call, rows, cursor, compare, selection } = page;
   const isCutShort = call.hasMore ?? (call.error !== undefined || rows.length === call.query.limit);
   const last = rows.at(-1);
@@ -119,11 +130,13 @@ function omissions(page: Page, timelines: ReadonlyMap<Bytes, Timeline>, standing
       (row) => selection.isBelow(row.term) || isUnder(row),
       (row) => selection.isAbove(row.term) || isOver(row),
     )
-    .filter((row) => !shown.has(rowId(row)) && selection.matches(row.term))
+    .filter((row) => !shown.has(rowId(row)) && selection.matches(row.term) !== false)
     .flatMap((row): RowFinding[] => {
       const states = timelines.get(row.key)!.during(call);
       const givesRow = ({ content }: Sibling): boolean => gives(selection.index, row, content);
-      if (states.isOpaque || !always(states, givesRow)) return [];
+      const isUnclear = states.isOpaque || selection.matches(row.term) === undefined;
+      if (isUnclear) unjudged.add(call.id);
+      if (isUnclear || !always(states, givesRow)) return [];
       const { write } = states.possible.findLast(
         (one) => givesRow(one) && isAcknowledged(one) && one.write.end < call.start,
       )!;

@@ -1,6 +1,8 @@
 // Checks compound, filtered, distinct and unordered queries, and counts, by trying each on every key of the bucket.
 import type { Anomaly, RecordedQuery, RecordedQueryShape } from '../history.js';
 import { isByKey, termsOfRows } from './meaning.js';
+import { projected } from './projection.js';
+import { listsEveryState, statesOf } from './states.js';
 import { anomalyOf, type Finding, keyOf, nameOf } from './report.js';
 import {
   type Bytes,
@@ -14,7 +16,7 @@ import {
   type Term,
   termOf,
 } from './terms.js';
-import type { Interval, Sibling, States, Timeline } from './timeline.js';
+import type { Interval, Sibling, Timeline } from './timeline.js';
 
 type RowFinding = Finding & { readonly key: Bytes };
 
@@ -23,8 +25,6 @@ interface Due {
   readonly must: readonly Term[];
   readonly may: readonly Term[] | undefined;
 }
-
-const UNCERTAIN_SIBLINGS_MAX = 5;
 
 /** Whether it is one condition with rows in order, which has a quicker check. */
 export function isPlain({ query, count }: RecordedQuery): boolean {
@@ -44,28 +44,19 @@ export function checkShaped(
   call: RecordedQuery,
   timelines: ReadonlyMap<Bytes, Timeline>,
   earlier: readonly RecordedQuery[],
+  unjudged: Set<number>,
 ): Anomaly[] {
-  if (call.count !== undefined) return checkCount(call, timelines);
-  const findings = [...disorder(call, earlier), ...ghosts(call, timelines), ...omissions(call, timelines, earlier)];
+  const findings = [
+    ...disorder(call, earlier),
+    ...ghosts(call, timelines, unjudged),
+    ...omissions(call, timelines, earlier, unjudged),
+  ];
   return findings.map((finding) => anomalyOf(call, keyOf(finding.key), finding));
 }
 
-function statesOf({ possible, certain, mayBeAbsent, isOpaque }: States): Sibling[][] | undefined {
-  if (isOpaque) return;
-  const uncertain = possible.filter((sibling) => !certain.includes(sibling));
-  if (possible.every(({ write }) => !write.allowMult))
-    return [...(mayBeAbsent ? [[]] : []), ...possible.map((one) => [one])];
-  if (uncertain.length > UNCERTAIN_SIBLINGS_MAX) return;
-  const states = uncertain.reduce(
-    (subsets, one) => [...subsets, ...subsets.map((subset) => [...subset, one])],
-    [[...certain]],
-  );
-  return states.filter((state) => state.length > 0 || mayBeAbsent);
-}
-
-function dueOf(query: RecordedQueryShape, key: Bytes, timeline: Timeline | undefined, interval: Interval): Due {
+export function dueOf(query: RecordedQueryShape, key: Bytes, timeline: Timeline | undefined, interval: Interval): Due {
   const outcomes = timeline
-    ? statesOf(timeline.during(interval))?.map((state) => termsOfRows(query, key, state))
+    ? statesOf(timeline.during(interval), query, key)?.map((state) => termsOfRows(query, key, state))
     : [[]];
   if (!outcomes?.every((terms) => terms !== undefined)) return { must: [], may: undefined };
   const may = [...new Set(outcomes.flat())];
@@ -104,12 +95,14 @@ function disorder(call: RecordedQuery, earlier: readonly RecordedQuery[]): RowFi
   });
 }
 
-function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>): RowFinding[] {
+function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>, unjudged: Set<number>): RowFinding[] {
   return rowsOf(call).flatMap(({ key, term }, at): RowFinding[] => {
     const timeline = timelines.get(key);
-    const states = timeline ? statesOf(timeline.during(call)) : [];
+    const during = timeline?.during(call);
+    const states = during ? statesOf(during, call.query, key) : [];
     const giving = states?.filter((state) => termsOfRows(call.query, key, state)?.includes(term) ?? true);
-    const others = timeline?.during(call).possible.map(({ write }) => write);
+    const others = during?.possible.map(({ write }) => write);
+    if (!giving || giving.some((state) => !termsOfRows(call.query, key, state))) unjudged.add(call.id);
     if (giving?.length === 0)
       return [
         { kind: 'ghost-row', key, text: `gave ${showRow(term)}, which nothing that it could hold matches`, others },
@@ -117,9 +110,16 @@ function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>): R
     const { values } = call.rows![at]!;
     if (!giving || !values) return [];
     const signature = (value: unknown): string => contentOf({ value, indexes: {} }).signature;
-    const isHeld = (state: Sibling[]): boolean =>
-      values.every((value) => state.some(({ content }) => signature(content.value) === signature(value)));
-    return giving.some(isHeld)
+    const paths = call.query.values;
+    const shows = ({ content }: Sibling, value: unknown): boolean => {
+      if (typeof paths !== 'object') return signature(content.value) === signature(value);
+      const due = projected(content.value, paths);
+      if (!due) unjudged.add(call.id);
+      return !due || signature(due) === signature(value);
+    };
+    const isHeld = (state: readonly Sibling[]): boolean =>
+      values.every((value) => state.some((one) => shows(one, value)));
+    return (listsEveryState(during!) ? giving : [during!.possible]).some(isHeld)
       ? []
       : [
           {
@@ -137,6 +137,7 @@ function omissions(
   call: RecordedQuery,
   timelines: ReadonlyMap<Bytes, Timeline>,
   earlier: readonly RecordedQuery[],
+  unjudged: Set<number>,
 ): RowFinding[] {
   const { query } = call;
   const isUnordered = query.order === 'any';
@@ -149,9 +150,11 @@ function omissions(
   const interval = { ...call, start: pages[0]!.start, startMs: pages[0]!.startMs };
   const isOwed = (row: Row): boolean =>
     (!cursor || precedes(query, cursor, row)) && (!isCutShort || precedes(query, row, rows.at(-1)!));
-  return [...timelines].flatMap(([key, timeline]) =>
-    dueOf(query, key, timeline, interval)
-      .must.filter((term) => !shown.has(rowId({ term, key })) && isOwed({ term, key }))
+  return [...timelines].flatMap(([key, timeline]) => {
+    const { must, may } = dueOf(query, key, timeline, interval);
+    if (!may) unjudged.add(call.id);
+    return must
+      .filter((term) => !shown.has(rowId({ term, key })) && isOwed({ term, key }))
       .map((term): RowFinding => {
         const others = timeline.during(interval).possible.map(({ write }) => write);
         return {
@@ -160,20 +163,6 @@ function omissions(
           text: `left out ${showRow(term)}, which it had after ${others.map(nameOf).join(' or ')}`,
           others,
         };
-      }),
-  );
-}
-
-function checkCount(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>): Anomaly[] {
-  if (call.continues !== undefined) return [];
-  let [least, most] = [0, 0];
-  for (const [key, timeline] of timelines) {
-    const { must, may } = dueOf(call.query, key, timeline, call);
-    least += must.length;
-    most += may?.length ?? Infinity;
-  }
-  const { limit = Infinity } = call.query;
-  if (call.count! >= Math.min(least, limit) && call.count! <= Math.min(most, limit)) return [];
-  const message = `${call.bucket}: ${nameOf(call)} counted ${call.count} rows, where there were from ${least} to ${most}`;
-  return [{ kind: 'wrong-count', message, bucket: call.bucket, calls: [call.id], vnodes: [] }];
+      });
+  });
 }
