@@ -2,7 +2,7 @@
 import type { Lab } from './lab.js';
 import type { NodeFiles } from './media.js';
 
-export type StoreHarm = 'lostTail' | 'rolledBack' | 'lostStore';
+export type StoreHarm = 'lostTail' | 'lostUnrecordedTail' | 'rolledBack' | 'lostStore';
 export type ControlHarm = 'lostControl' | 'staleControl' | 'tornControl' | 'unwritableControl';
 
 /** How much is harmed, and the copy that a store is rolled back to. */
@@ -14,7 +14,11 @@ interface Extent {
 /** The node's store must be closed. */
 export function harmStore(lab: Lab, node: string, harm: StoreHarm, { depth, earlier }: Extent): void {
   const { media } = lab.world;
-  if (harm === 'lostTail') return lab.noteHarm(harm, [node], media.platters.get(node)?.loseTail(depth) ?? 0);
+  if (harm === 'lostTail' || harm === 'lostUnrecordedTail') {
+    const platter = media.platters.get(node);
+    // The hardest loss to notice is of just those batches that the control file has not counted.
+    return lab.noteHarm('lostTail', [node], platter?.loseTail(harm === 'lostTail' ? depth : platter.sinceSave) ?? 0);
+  }
   media.putBack(node, harm === 'rolledBack' ? earlier : { platter: undefined, metadata: undefined });
   lab.noteHarm(harm, [node], 1);
 }

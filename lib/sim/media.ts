@@ -26,6 +26,7 @@ export class Media {
     const earlier = this.metadata.get(undefined);
     if (earlier && this.earlierControlFiles.push(earlier) > CONTROL_FILES_KEPT) this.earlierControlFiles.shift();
     this.metadata.set(undefined, bytes);
+    for (const platter of this.platters.values()) platter.sinceSave = 0;
   }
 
   /** Unsynced batches are lost. With `tearing`, each log is torn at some point among them, and keeps those before it. */

@@ -94,7 +94,7 @@ export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string)
     case 'stall':
       return { op, ...common, ms: dice.pick([50, 400, 1500, 6000]) };
     case 'harmStore': {
-      const harm = dice.weighted({ lostTail: 4, rolledBack: 3, lostStore: 1 });
+      const harm = dice.weighted({ lostTail: 2, lostUnrecordedTail: 4, rolledBack: 2, lostStore: 1 });
       // Only after a kill does the metadata not know how far each store had got.
       const how = dice.weighted<Ending>({ kill: 4, 'power cut': 2, close: 1 });
       return { op, ...common, harm, depth: drawDepth(dice), ...(dice.chance(0.8) && { how }) };

@@ -14,6 +14,8 @@ export class Platter {
   /** For each batch in the log, oldest first, the operations that undo it. */
   readonly #log: Operation[][] = [];
   #unsynced = 0;
+  /** How many batches have been written since the control file last was. */
+  sinceSave = 0;
   /** The file beside the store, which holds its saved term filter. */
   aside: Uint8Array | undefined;
 
@@ -41,6 +43,7 @@ export class Platter {
   write(operations: readonly Operation[]): void {
     this.#log.push(operations.map(({ key, value }) => ({ key, value: this.#set(key, value) })).reverse());
     this.#unsynced += 1;
+    this.sinceSave += 1;
   }
 
   sync(): void {
