@@ -15,10 +15,12 @@ export type Chore =
 
 export function drawChore(dice: Dice): Chore {
   const task = dice.weighted({ createIndex: 5, dropIndex: 1, updateWhere: 3, stamp: 1.5, deleteWhere: 0.5 });
-  const index = dice.pick(['hue_bin', 'hue_bin', 'colour_bin', 'tag_bin']);
+  const index = dice.pick(['hue_bin', 'hue_bin', 'hue_bin', 'colour_bin', 'tag_bin', 'serial_int']);
   const recordsPerSecond = dice.pick([5, 20, 1000]);
   switch (task) {
     case 'createIndex': {
+      // No two objects share an `id`, so this unique index refuses nothing.
+      if (index === 'serial_int') return { task, index, options: { path: 'id', unique: true } };
       const options = index === 'hue_bin' ? { path: 'colour', lookup: dice.chance(0.5) } : { lookup: true };
       return {
         task,

@@ -77,6 +77,19 @@ function drawCondition(dice: Dice, drawKey: () => string): Condition {
 }
 
 export function drawFilter(dice: Dice): Filter {
+  const colour = dice.pick(COLOURS);
+  if (dice.chance(0.4)) {
+    return dice.pick<Filter>([
+      { 'value.tags': colour },
+      { 'value.tags': { $size: dice.below(3) } },
+      { 'value.tags': { $all: [colour, /^[a-b]/] } },
+      { 'value.tags': { $elemMatch: { $gte: colour, $lt: 'red' } } },
+      { 'value.tags': { $in: [[], [colour], /É$/i] } },
+      { 'value.parts': { $elemMatch: { size: { $mod: [2, 0] } } } },
+      { 'value.box': { $in: [null, { depth: drawSize(dice) }] } },
+      { 'value.size': { $type: 'number' }, 'value.colour': /^[^\sb]\w+.$/ },
+    ]);
+  }
   return dice.pick<Filter>([
     { 'value.size': { $gte: drawSize(dice) } },
     { 'value.colour': { $nin: [dice.pick(COLOURS), dice.pick(COLOURS)] } },

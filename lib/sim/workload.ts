@@ -14,6 +14,9 @@ export interface Item {
   readonly id: number;
   readonly colour: string;
   readonly size: number;
+  readonly tags?: readonly string[];
+  readonly parts?: readonly { readonly size: number }[];
+  readonly box?: { readonly depth: number };
 }
 
 /** Where a write's context comes from: the client's last get or put of the key. */
@@ -62,7 +65,7 @@ export type Operation = Common &
 /** These suit any `nVal`. */
 const QUORUMS = ['one', 'quorum', 'all'] as const;
 /** A crowded run has more keys than a lookup reads one by one, and begins by writing them all. */
-const CROWDED_CHANCE = 0.08;
+const CROWDED_CHANCE = 0.06;
 const LOTS_PER_KEY = 24;
 
 /** What a seed's clients are like. */
@@ -205,8 +208,17 @@ export class Workload {
 
   #put(id: number): Put {
     const dice = this.#dice;
-    const value = { id, colour: dice.pick(COLOURS), size: drawSize(dice) };
     const tags = COLOURS.filter(() => dice.chance(0.25));
+    const value = {
+      id,
+      colour: dice.pick(COLOURS),
+      size: drawSize(dice),
+      ...(dice.chance(0.5) && { tags }),
+      ...(dice.chance(0.2) && {
+        parts: [{ size: drawSize(dice) }, { size: drawSize(dice) }],
+        box: { depth: drawSize(dice) },
+      }),
+    };
     return {
       key: this.key(),
       value,

@@ -57,13 +57,11 @@ export function checkCounts(
       complaints.push('repeated a term, or gave its terms out of order');
   }
   const { bucket, id } = call;
-  return complaints
-    .slice(0, 1)
-    .map((text) => ({
-      kind: 'wrong-count',
-      message: `${bucket}: ${nameOf(call)} ${text}`,
-      bucket,
-      calls: [id],
-      vnodes: [],
-    }));
+  return complaints.slice(0, 1).map((text) => ({
+    kind: 'wrong-count',
+    message: `${bucket}: ${nameOf(call)} ${text}`,
+    bucket,
+    calls: [id],
+    vnodes: [],
+  }));
 }

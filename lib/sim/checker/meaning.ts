@@ -1,24 +1,14 @@
 // What a query of any shape means, worked out the slow way on one state of one key. Undefined is "cannot tell".
 import type { RecordedQueryShape } from '../history.js';
+import { type Fields, isFields, stepsOf } from './fields.js';
+import { passesTest } from './operators.js';
 import { isPlaceIndex, meetsPlace } from './places.js';
 import { selectionOf, termsIn } from './selection.js';
 import { type Bytes, bytesOf, compareTerms, type Term, textOf } from './terms.js';
 import type { Sibling } from './timeline.js';
+import { all, any, not, type Verdict } from './verdicts.js';
 
-type Verdict = boolean | undefined;
-type Fields = Readonly<Record<string, unknown>>;
-
-function all(verdicts: readonly Verdict[]): Verdict {
-  return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
-}
-
-function not(verdict: Verdict): Verdict {
-  return verdict === undefined ? undefined : !verdict;
-}
-
-function any(verdicts: readonly Verdict[]): Verdict {
-  return not(all(verdicts.map(not)));
-}
+export { isFields, stepsOf };
 
 /** Whether its rows are keys alone. They are given the empty term here. */
 export function isByKey({ and, or, not: negated, index }: RecordedQueryShape): boolean {
@@ -69,7 +59,7 @@ function matchingTerms(condition: RecordedQueryShape, key: Bytes, siblings: read
   return within.some((term) => matches(term) === undefined) ? undefined : within.filter(matches).sort(compareTerms);
 }
 
-/** It knows comparisons of the key, and of a value's plain fields, with scalars. */
+/** It knows tests of the key, and of a value's fields by paths that pass through no array. */
 export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verdict {
   const verdicts = Object.entries(filter).map(([path, test]): Verdict => {
     if (path.startsWith('$')) {
@@ -79,36 +69,11 @@ export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Verd
     const [root, ...steps] = stepsOf(path);
     let found: unknown = root === 'key' ? textOf(key) : sibling.content.value;
     if (root !== 'key' && (root !== 'value' || !isFields(found))) return undefined;
-    for (const step of steps) found = isFields(found) ? found[step] : Array.isArray(found) ? found : undefined;
-    const tests = isFields(test) && Object.keys(test)[0]?.startsWith('$') ? test : { $eq: test };
-    if ('$options' in tests) return undefined;
-    return all(Object.entries(tests).map(([operator, operand]) => compare(found, operator, operand)));
+    for (const step of steps) {
+      if (Array.isArray(found)) return undefined;
+      found = isFields(found) && Object.hasOwn(found, step) ? found[step] : undefined;
+    }
+    return passesTest(found, test);
   });
   return all(verdicts);
-}
-
-function compare(found: unknown, operator: string, operand: unknown): Verdict {
-  if (operator === '$in') return any((operand as unknown[]).map((one) => compare(found, '$eq', one)));
-  if (operator === '$ne' || operator === '$nin')
-    return not(compare(found, operator === '$ne' ? '$eq' : '$in', operand));
-  if (operator === '$not' && isFields(operand))
-    return not(all(Object.entries(operand).map(([inner, its]) => compare(found, inner, its))));
-  if (operator === '$regex' && typeof operand === 'string' && typeof found !== 'object')
-    return typeof found === 'string' && selectionOf({ index: '$key', termRegex: operand }).matches(bytesOf(found));
-  if (typeof found === 'object' || typeof operand === 'object') return undefined;
-  if (operator === '$exists') return (found !== undefined) === operand;
-  const [one, other] = [found, operand] as [number, number];
-  const order = { $eq: one === other, $gt: one > other, $gte: one >= other, $lt: one < other, $lte: one <= other }[
-    operator
-  ];
-  return order === undefined ? undefined : order && typeof found === typeof operand;
-}
-
-/** A dot after a backslash is part of a name. */
-export function stepsOf(path: string): string[] {
-  return path.split(/(?<!\\)\./).map((step) => step.replaceAll('\\.', '.'));
-}
-
-export function isFields(given: unknown): given is Fields {
-  return Object.prototype.toString.call(given) === '[object Object]';
 }

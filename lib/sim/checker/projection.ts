@@ -1,4 +1,4 @@
-import { isFields, stepsOf } from './meaning.js';
+import { isFields, stepsOf } from './fields.js';
 
 /** The parts of a value that dotted paths name. Undefined if a path passes through anything but an object. */
 export function projected(value: unknown, paths: readonly string[]): object | undefined {

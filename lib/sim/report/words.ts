@@ -29,6 +29,7 @@ export function duration(ms: number): string {
 export function describe(value: unknown, depth = 0): string {
   if (typeof value === 'string') return visible(JSON.stringify(value));
   if (typeof value === 'bigint') return `${value}n`;
+  if (value instanceof RegExp) return visible(String(value));
   if (value instanceof Uint8Array) return `bytes(${Buffer.from(value).toString('hex')})`;
   if (typeof value !== 'object' || value === null) return String(value);
   if (depth === DEPTH_MAX) return '…';
