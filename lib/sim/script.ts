@@ -70,5 +70,6 @@ export function describeStep(step: Step): string {
 
 /** A step picks its nodes among those that there are when it runs. The history has their names. */
 function asChoice(name: string, value: unknown): unknown {
+  if (value instanceof RegExp) return String(value);
   return ['node', 'via', 'from', 'to'].includes(name) ? `pick ${String(value)}` : value;
 }

@@ -82,5 +82,6 @@ function replaced(
   if (!isFields(value) && value !== undefined) return REFUSED;
   const fields: Fields = { ...value };
   const inner = replaced(Object.hasOwn(fields, step) ? fields[step] : undefined, rest, make);
-  return inner === REFUSED ? REFUSED : { ...fields, [step]: inner };
+  if (inner === REFUSED) return REFUSED;
+  return Object.fromEntries(Object.entries({ ...fields, [step]: inner }).filter(([, field]) => field !== undefined));
 }

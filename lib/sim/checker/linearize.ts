@@ -43,6 +43,8 @@ interface Way {
 
 const WORK_BASE = 1_000_000;
 const WORK_PER_STEP = 1000;
+/** Trying a step on a state, and naming the result, costs this much more than a comparison of two ways. */
+const WORK_PER_SIBLING = 3;
 
 export function linearize(steps: readonly Step[]): Impasse | undefined {
   const events = steps
@@ -136,6 +138,7 @@ class Search {
   #try(step: Step, state: State, nowMs: number): Outcome[] {
     if (step.isBlind && !this.#blindOutcomes.has(step)) this.#blindOutcomes.set(step, step.apply([]));
     if (step.isBlind) return this.#blindOutcomes.get(step)!;
+    this.#charge(WORK_PER_SIBLING * state.length);
     const outcomes = afterExpiry(state, step.call.startMs ?? -Infinity, nowMs).flatMap((left) => step.apply(left));
     if (step.observe && !this.#ended.has(step)) outcomes.forEach(step.observe);
     return outcomes;
