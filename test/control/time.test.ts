@@ -5,7 +5,8 @@ import { ClusterHandle } from '../../lib/api/cluster.js';
 import { seededRandom } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
 import { VirtualClock } from '../../lib/runtime/virtual-clock.js';
-import { Media, SimulatedDisk } from '../../lib/sim/disk.js';
+import { SimulatedDisk } from '../../lib/sim/disk.js';
+import { Media } from '../../lib/sim/media.js';
 
 const [MINUTE, HOUR, YEAR] = [60_000, 3_600_000, 365 * 86_400_000];
 
