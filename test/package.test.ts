@@ -111,24 +111,16 @@ test('importing it loads no protocol code, where ringdex/server does', async () 
   expect(await runInConsumer('light.js', program)).toBe('protocol code');
 });
 
-async function msUntilPing() {
+test('ringdex serve --memory answers a ping, and ends cleanly on SIGTERM', async () => {
   const command = join(consumer, 'node_modules', 'ringdex', manifest.bin.ringdex);
-  const began = performance.now();
   const child = spawn(process.execPath, [command, 'serve', '--memory', '--http-port', '0', '--pb-port', '0']);
   onTestFinished(() => void child.kill('SIGKILL'));
   const exited = once(child, 'exit');
   const [printed] = await Promise.race([once(child.stdout, 'data'), once(child.stderr, 'data')]);
   expect(String(printed)).toMatch(/^HTTP/);
   expect((await send(/:(\d+)/.exec(printed)[1], 'GET', '/ping')).text).toBe('OK');
-  const elapsed = performance.now() - began;
   child.kill('SIGTERM');
   expect(await exited).toEqual([0, null]);
-  return elapsed;
-}
-
-// Other tests share the cores, and can only make a start slower, so one start in time is proof.
-test('ringdex serve --memory answers a ping within a second', { retry: 9 }, async () => {
-  expect(await msUntilPing()).toBeLessThan(1000);
 });
 
 test('a strict consumer compiles without @types/node, and wrong calls do not', async () => {

@@ -80,6 +80,7 @@ export function changeIntent(call: Call, address: Address, change: EntryChange, 
     needsStored:
       isConditional(change) ||
       terms.filter !== undefined ||
+      (terms.ttlMs === undefined && keepsExpiry(change)) ||
       (change.request !== undefined && needsStoredEntries(change.request)),
     decide(live, now) {
       checkFilter(call, address, live, terms);
@@ -91,11 +92,15 @@ export function changeIntent(call: Call, address: Address, change: EntryChange, 
   };
 }
 
-/** A put that has read the object keeps the expiry of what it replaces, or failing that, of what it read. */
+/** A put that has read an object with an expiry keeps one. It must see what it replaces, which may last longer by now. */
+function keepsExpiry({ content, context, ifUnchanged = context }: Change): boolean {
+  return content !== undefined && ifUnchanged !== undefined && ifUnchanged.expiresAt > 0;
+}
+
+/** The expiry of what the put replaces, or failing that, of what it read. */
 function keptExpiry({ control }: Call, { bucket }: Address, live: StoredObject | undefined, change: Change): number {
-  const context = change.ifUnchanged ?? change.context;
-  if (!context || !change.content) return 0;
+  if (!keepsExpiry(change)) return 0;
   const left = live && control.catalog.settings(bucket).props.allowMult ? survivors(live, change) : [];
   const replaced = live?.siblings.filter((sibling) => !left.includes(sibling)) ?? [];
-  return replaced.length > 0 ? latestExpiry(replaced) : context.expiresAt;
+  return replaced.length > 0 ? latestExpiry(replaced) : (change.ifUnchanged ?? change.context)!.expiresAt;
 }

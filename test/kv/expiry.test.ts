@@ -120,3 +120,14 @@ test('a put with the context of an object that has expired since does not make i
   };
   await virtually(scenario);
 });
+
+test('a put that cannot read the object does not give it the expiry of an old context', () =>
+  virtually(async ({ cluster, bucket, sleep }) => {
+    const { context } = await bucket.put('k', 1, { ttlMs: 50 });
+    await sleep(100);
+    await bucket.put('k', 2);
+    const unreadable = cluster.faults.drop({ kind: 'get' });
+    await bucket.put('k', 3, { context }).catch(({ outcome }) => expect(outcome).toBe('not-applied'));
+    unreadable.heal();
+    expect(await bucket.get('k')).toBeDefined();
+  }));

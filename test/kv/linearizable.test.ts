@@ -2,7 +2,7 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { simulate } from 'ringdex/sim';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { inScenario, NODES } from '../faults/scene.js';
 import { openOnDisk, primariesOf, tempDir } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
@@ -221,9 +221,13 @@ describe('after an unclean end, with some disks missing', () => {
     const first = await openOnDisk({ dir, nodeDirs, ringSize: 8 });
     await first.bucket('b').put('k', 'stored');
     const absent = primariesOf(first.bucket('b'), 'k').slice(-missing);
-    first.faults.drop({ kind: 'put' });
+    const dropped = first.faults.drop({ kind: 'put' });
     await first.stop(absent[0]);
-    await failure(first.bucket('b').put('k', 'lost', { timeoutMs: 20 }), 'TIMEOUT');
+    const stopper = new AbortController();
+    const lost = failure(first.bucket('b').put('k', 'lost', { signal: stopper.signal }), 'ABORTED');
+    await vi.waitUntil(() => dropped.hits > 0, { timeout: 60_000, interval: 1 });
+    stopper.abort();
+    expect((await lost).outcome).toBe('unknown');
     await first.close();
     for (const node of absent) renameSync(nodeDirs[node], `${nodeDirs[node]}-away`);
     return { cluster: await openOnDisk({ dir, nodeDirs }), absent };

@@ -197,3 +197,11 @@ test("a scenario's concurrent updates, functions and jobs are all judged", async
   };
   expect(await simulate({ seed: 1, scenario })).toMatchObject({ anomalies: [], counts: { unjudged: 0 } });
 });
+
+test('eight overlapping puts of siblings are judged, and thirty that stay in doubt are counted as unjudged', () => {
+  const puts = (count, more) =>
+    Array.from({ length: count }, (_, n) => put(n, 100 + n, n, { allowMult: true, ...more }));
+  const read = (count) => get(200, 201, 0, { siblings: puts(count, {}) });
+  expect(judgeHistory([...puts(8, {}), read(8)])).toEqual({ anomalies: [], unjudged: new Set() });
+  expect(judgeHistory([...puts(30, UNKNOWN), read(3)])).toEqual({ anomalies: [], unjudged: new Set([200]) });
+});

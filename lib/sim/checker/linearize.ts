@@ -184,7 +184,9 @@ class Search {
   #nameOf(state: State): string {
     let name = this.#names.get(state);
     if (name === undefined) {
-      name = state.map((one) => [one.content.signature, one.expiry, one.knownTo, one.newestFor].join('|')).join('\0');
+      name = state
+        .map((one) => [one.content.signature, one.expiry, one.isNewest, one.knownTo, one.newestFor].join('|'))
+        .join('\0');
       this.#names.set(state, name);
     }
     return name;

@@ -4,7 +4,7 @@ import { CannotJudge, changed } from './changes.js';
 import type { Declarations } from './declarations.js';
 import type { Sighting } from './gets.js';
 import { passesFilter, termsOfRows } from './meaning.js';
-import { type Bytes, type Content, contentOf } from './terms.js';
+import { type Bytes, type Content, compareTerms, contentOf } from './terms.js';
 import { type Expiry, expiryOf, type Interval, type Sibling, type Write } from './timeline.js';
 
 /** One sibling. A context is known by the id of the call that returned it. */
@@ -12,13 +12,15 @@ export interface Held {
   readonly recorded: RecordedContent;
   readonly content: Content;
   readonly expiry: Expiry;
+  /** No sibling has been written since. The order of the others is not kept, so that fewer states differ. */
+  readonly isNewest: boolean;
   /** The contexts that stand for it. */
   readonly knownTo: readonly number[];
   /** The contexts for which it was the newest sibling, which is what `ifUnchanged` asks of it. */
   readonly newestFor: readonly number[];
 }
 
-/** The siblings, oldest first. */
+/** The siblings. One that has just been written comes last. */
 export type State = readonly Held[];
 
 export interface Outcome {
@@ -65,7 +67,7 @@ export class Register {
     }
     if (unseen.length > 0) return [];
     if (!this.isTracked(call.id)) return [{ state, wrote: false }];
-    return [{ state: state.map((held, at) => this.#marked(held, call.id, at === state.length - 1)), wrote: false }];
+    return [{ state: state.map((held) => this.#marked(held, call.id)), wrote: false }];
   }
 
   /** A write whose condition failed has seen a state in which it does. */
@@ -96,8 +98,7 @@ export class Register {
     const update = write.kind === 'put' ? write.update : undefined;
     if (update && state.length === 0) return update.upsert !== undefined;
     if (condition === 'ifAbsent' && state.length > 0) return false;
-    const isUnchanged =
-      contextFrom === undefined ? undefined : (state.at(-1)?.newestFor.includes(contextFrom) ?? false);
+    const isUnchanged = contextFrom === undefined ? undefined : isUnchangedSince(state, contextFrom);
     const verdicts = [condition === 'ifUnchanged' ? isUnchanged : true, filter ? this.#passes(state, filter) : true];
     return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
   }
@@ -117,10 +118,17 @@ export class Register {
       contextFrom === undefined ? kind === 'put' : !knownTo.includes(contextFrom),
     );
     const survivals = allowMult === 'unknown' ? [[], unknownToIt] : [allowMult ? unknownToIt : []];
-    return survivals.map((left) => {
-      if (write.kind === 'delete') return left;
+    return survivals.flatMap((left) => {
+      if (write.kind === 'delete') return [left];
       const expiry = write.keepsExpiry ? this.#kept(state.filter((held) => !left.includes(held))) : expiryOf(write);
-      return [...left, this.#marked(this.#held(write, expiry), write.id, true)];
+      // A context from before the object had an expiry keeps none.
+      const mayKeepNone = write.keepsExpiry && write.condition !== 'ifUnchanged' && expiry[1] < Infinity;
+      const older = left.map((held) => ({ ...held, isNewest: false }));
+      older.sort((one, other) => compareTerms(one.content.signature, other.content.signature));
+      return (mayKeepNone ? [expiry, NEVER] : [expiry]).map((one) => [
+        ...older,
+        this.#marked(this.#held(write, one), write.id),
+      ]);
     });
   }
 
@@ -136,7 +144,7 @@ export class Register {
     const shown = write.outcome === 'acknowledged' ? this.#contentOf(write).signature : undefined;
     return this.#changed(start, update, write)
       .filter(([held]) => shown === undefined || (held!.content.signature === shown && agrees(held!, write.expires)))
-      .map(([held]) => [this.#marked(held!, write.id, true)]);
+      .map(([held]) => [this.#marked(held!, write.id)]);
   }
 
   /** An object with several siblings cannot be updated. */
@@ -155,18 +163,29 @@ export class Register {
   }
 
   #held(recorded: RecordedContent, expiry: Expiry): Held {
-    return { recorded, content: this.#contentOf(recorded), expiry, knownTo: [], newestFor: [] };
+    return { recorded, content: this.#contentOf(recorded), expiry, isNewest: true, knownTo: [], newestFor: [] };
   }
 
-  #marked(held: Held, id: number, isNewest: boolean): Held {
+  #marked(held: Held, id: number): Held {
     if (!this.isTracked(id)) return held;
     const withIt = (ids: readonly number[]): number[] => [...ids, id].sort((one, other) => one - other);
-    return { ...held, knownTo: withIt(held.knownTo), newestFor: isNewest ? withIt(held.newestFor) : held.newestFor };
+    return {
+      ...held,
+      knownTo: withIt(held.knownTo),
+      newestFor: held.isNewest ? withIt(held.newestFor) : held.newestFor,
+    };
   }
 
   #asSiblings(state: State): Sibling[] {
     return state.map(({ content }) => ({ content, write: { partition: this.#partition } }) as Sibling);
   }
+}
+
+/** Once the newest sibling has gone, the model does not know which of the others is the newest. */
+function isUnchangedSince(state: State, context: number): Verdict {
+  const newest = state.find(({ isNewest }) => isNewest);
+  if (newest) return newest.newestFor.includes(context);
+  return state.some(({ knownTo }) => knownTo.includes(context)) ? undefined : false;
 }
 
 export function setsExpiry(call: Write | RecordedJob): boolean {
