@@ -127,7 +127,7 @@ test('a put that cannot read the object does not give it the expiry of an old co
     await sleep(100);
     await bucket.put('k', 2);
     const unreadable = cluster.faults.drop({ kind: 'get' });
-    await bucket.put('k', 3, { context }).catch(({ outcome }) => expect(outcome).toBe('not-applied'));
+    await bucket.put('k', 3, { context, indexes: {} }).catch(({ outcome }) => expect(outcome).toBe('not-applied'));
     unreadable.heal();
     expect(await bucket.get('k')).toBeDefined();
   }));
