@@ -3,7 +3,6 @@ import type { IndexState } from '../control/state.js';
 import { invalidArgument, RingdexError } from '../errors.js';
 import { checkPath } from '../filter/path.js';
 import { parseField } from '../index/field.js';
-import { jobOn } from '../jobs/foreman.js';
 import type { Job } from '../jobs/types.js';
 import { checkLimit } from '../limits.js';
 import type { BucketId } from '../object/id.js';
@@ -56,7 +55,7 @@ export async function createIndex(scope: Scope, given: string, options: IndexOpt
     const before = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
     const paused = before?.derivedBy === wanted.derivedBy ? before?.pausedBuild : undefined;
     const isLive = declare(metadata.catalog, bucket, wanted, resident, fit);
-    const running = jobOn(metadata, bucket, field);
+    const running = metadata.jobOn(bucket, field);
     if (running && !isLive) metadata.jobs.delete(running.id);
     const job = (isLive && running) || Object.assign(build, paused && { ...paused, id: build.id, recordsPerSecond });
     metadata.jobs.set(job.id, job);
@@ -117,7 +116,7 @@ export async function dropIndex(scope: Scope, given: string): Promise<void> {
   const drop = foreman.prepare({ kind: 'dropIndex', bucket, order: field });
   const state = await control.saver.commit((metadata) => {
     const existing = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
-    const job = jobOn(metadata, bucket, field);
+    const job = metadata.jobOn(bucket, field);
     if (!existing || job?.kind === 'dropIndex') return job;
     if (job) metadata.jobs.delete(job.id);
     metadata.catalog.setIndex(bucket, field, { ...existing, pausedBuild: undefined, state: 'dropping' });

@@ -1,5 +1,5 @@
-import { abortError } from '../control/abort.js';
-import { invalidArgument, messageOf, RingdexError } from '../errors.js';
+import { abortError, abortListeners, tellProgress } from '../control/abort.js';
+import { invalidArgument, RingdexError } from '../errors.js';
 import type { Started } from '../jobs/foreman.js';
 import type { Job } from '../jobs/types.js';
 import { boolean, type Checks, callable, rate, WAIT_CHECKS } from './check.js';
@@ -36,17 +36,9 @@ export async function finish(started: Started, { background, signal, onProgress 
     job.cancel().catch(() => {});
   };
   const onAbort = (): void => interrupt(abortError(signal));
-  const onThrow = (cause: unknown): void =>
-    interrupt(new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause }));
-  const report = (): void => {
-    try {
-      Promise.resolve(onProgress?.(job.progress())).catch(onThrow);
-    } catch (cause) {
-      onThrow(cause);
-    }
-  };
+  const report = (): void => tellProgress(onProgress, job.progress(), interrupt);
   const unwatch = watch(report);
-  signal?.addEventListener('abort', onAbort);
+  const listeners = signal && abortListeners(signal).add(onAbort);
   if (signal?.aborted) onAbort();
   try {
     await Promise.race([job.done, left]);
@@ -57,6 +49,6 @@ export async function finish(started: Started, { background, signal, onProgress 
     throw Object.assign(interruption, error.outcome && { outcome: error.outcome });
   } finally {
     unwatch();
-    signal?.removeEventListener('abort', onAbort);
+    listeners?.delete(onAbort);
   }
 }

@@ -14,6 +14,10 @@ export function noteRead<Indexes extends object>(indexes: Indexes, sibling: Cont
 
 /** The siblings that these terms were read from, if some of their entries were derived or yielded. */
 export function sourcesOf(indexes: unknown): Content[] {
-  const sources = isRecord(indexes) ? Object.values(indexes).map((terms) => readFrom.get(terms as object)) : [];
-  return [...new Set(sources.filter((source) => source !== undefined))];
+  const sources: Content[] = [];
+  for (const terms of isRecord(indexes) ? Object.values(indexes) : []) {
+    const source = readFrom.get(terms as object);
+    if (source && !sources.includes(source)) sources.push(source);
+  }
+  return sources;
 }

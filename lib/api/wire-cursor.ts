@@ -1,6 +1,7 @@
 import { type Expression, isCondition } from '../index/expression.js';
 import type { Row } from '../index/span.js';
 import { binaryTerm, encodeTerm } from '../index/term.js';
+import { sizeOf } from '../object/change.js';
 import type { StoredObject } from '../object/record.js';
 import { WIRE, type WireQueryOptions } from './wire.js';
 
@@ -25,10 +26,7 @@ export function pageGauge(options: object, objects: ReadonlyMap<Row, StoredObjec
     if (left === Infinity) return Infinity;
     for (const [at, row] of rows.entries()) {
       if (left <= 0) return at;
-      left -= row.length;
-      for (const { value, entries, meta } of objects.get(row)?.siblings ?? []) {
-        left -= [...entries, ...meta.flat()].reduce((bytes, text) => bytes + text.length, value.length);
-      }
+      left -= row.length + sizeOf(objects.get(row)?.siblings ?? []);
     }
     return left <= 0 ? rows.length : Infinity;
   };

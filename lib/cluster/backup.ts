@@ -1,4 +1,4 @@
-import { abortError } from '../control/abort.js';
+import { abortError, tellProgress } from '../control/abort.js';
 import type { Control } from '../control/control.js';
 import { Lineage } from '../control/lineage.js';
 import { Metadata } from '../control/metadata.js';
@@ -8,6 +8,7 @@ import { type ControlState, encodeState } from '../control/state.js';
 import { messageOf, RingdexError } from '../errors.js';
 import type { Supervisor } from '../heal/supervisor.js';
 import type { NodeName } from '../ring/ring.js';
+import { allEnded } from '../runtime/all-ended.js';
 import type { BackupTarget, CopyProgress, StoreCopier } from '../runtime/runtime.js';
 import { StoreError } from '../runtime/store.js';
 import type { BackupOptions } from './backup-types.js';
@@ -119,8 +120,7 @@ class Backup {
         this.#leftOut.set(name, error.message);
       });
     };
-    const results = await Promise.allSettled(names.filter((name) => !this.#leftOut.has(name)).map(copyOne));
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    await allEnded(names.filter((name) => !this.#leftOut.has(name)).map(copyOne));
     this.#progress.check();
   }
 
@@ -187,16 +187,8 @@ class Progress implements CopyProgress {
   }
 
   #report(): void {
-    const { onProgress } = this.#options;
-    const fail = (cause: unknown): void => {
-      this.#failure ??= new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause });
-    };
-    try {
-      // An async function is not waited for, but its failure stops the backup too.
-      Promise.resolve(onProgress?.({ done: this.#done, total: this.#total })).catch(fail);
-    } catch (cause) {
-      fail(cause);
-    }
+    const progress = { done: this.#done, total: this.#total };
+    tellProgress(this.#options.onProgress, progress, (failure) => (this.#failure ??= failure));
     this.check();
   }
 }

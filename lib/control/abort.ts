@@ -1,4 +1,4 @@
-import { RingdexError } from '../errors.js';
+import { messageOf, RingdexError } from '../errors.js';
 
 type Listener = () => void;
 
@@ -41,4 +41,19 @@ export function abortListeners(signal: AbortSignal): AbortListeners {
 
 export function abortError(signal: AbortSignal | undefined): RingdexError {
   return new RingdexError('ABORTED', 'the call was aborted', { cause: signal?.reason });
+}
+
+/** Calls a caller's `onProgress`, and does not wait for it. If it throws or rejects, `stop` is given the error to end with. */
+export function tellProgress<Progress>(
+  onProgress: ((progress: Progress) => unknown) | undefined,
+  progress: Progress,
+  stop: (error: RingdexError) => void,
+): void {
+  const fail = (cause: unknown): void =>
+    stop(new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause }));
+  try {
+    Promise.resolve(onProgress?.(progress)).catch(fail);
+  } catch (cause) {
+    fail(cause);
+  }
 }

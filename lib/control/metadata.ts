@@ -1,3 +1,4 @@
+import type { BucketId } from '../object/id.js';
 import type { NodeName } from '../ring/ring.js';
 import { Catalog } from './catalog.js';
 import { Epochs } from './epochs.js';
@@ -23,6 +24,11 @@ export class Metadata {
   static draftOf(state: ControlState, base?: Catalog): Metadata {
     const copy = JSON.parse(JSON.stringify(state)) as ControlState;
     return new Metadata(copy, new Epochs(state.stampFloor, state.owners.length), { touch: () => 0 }, base);
+  }
+
+  /** The unfinished job that builds or drops an index. */
+  jobOn(bucket: BucketId, field: string): JobState | undefined {
+    return [...this.jobs.values()].find((job) => job.bucket === bucket && job.order === field);
   }
 
   /** Takes a member's store out of every holder set. The member gets a new one when it next starts. */

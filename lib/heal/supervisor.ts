@@ -5,6 +5,7 @@ import { RingdexError } from '../errors.js';
 import type { Request } from '../node/messages.js';
 import { Node } from '../node/node.js';
 import type { NodeName } from '../ring/ring.js';
+import { allEnded } from '../runtime/all-ended.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { Casualties } from './casualties.js';
 import { closeAll, createStore, type Found, fateOf, mountAll, mountOne } from './mounting.js';
@@ -58,7 +59,7 @@ export class Supervisor {
       const launches = starting.map(([member, one]) =>
         this.#inTurn(member.name, () => this.#launchAtOpen(member, one)),
       );
-      for (const result of await Promise.allSettled(launches)) if (result.status === 'rejected') throw result.reason;
+      await allEnded(launches);
     } catch (error) {
       await Promise.all([...this.#nodes.keys()].map((name) => this.#kill(name)));
       await closeAll(found);

@@ -1,7 +1,7 @@
 import { type ByteString, toText } from '../bytes.js';
 import { RingdexError, show } from '../errors.js';
 import type { Geometry } from '../geo/types.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, limits } from '../limits.js';
 import { type Field, kindOf, parseField } from './field.js';
 import { decodePlace, encodePlace } from './place.js';
 import { decodeTerm, encodeTerm, type Term } from './term.js';
@@ -70,7 +70,8 @@ export function checkEntryBytes(entries: readonly Entry[], key: ByteString, stor
   const sizeOf = (list: readonly Entry[]): number =>
     list.reduce((bytes, entry) => bytes + entry.length + key.length, 0);
   const bytes = sizeOf(entries);
-  if (bytes > sizeOf(stored)) checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
+  if (bytes > limits.entryBytesMax && bytes > sizeOf(stored))
+    checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
 }
 
 /** The cells that cover a region have no term to show. */

@@ -1,6 +1,5 @@
 import { toText } from '../bytes.js';
 import type { Control } from '../control/control.js';
-import type { Metadata } from '../control/metadata.js';
 import type { JobState } from '../control/state.js';
 import { messageOf, RingdexError, show } from '../errors.js';
 import type { Deriver } from '../index/deriver.js';
@@ -18,13 +17,15 @@ export interface Commission {
   readonly recordsPerSecond?: number | undefined;
   /** An index's field, or a `WhereOrder`. */
   readonly order: string | WhereOrder;
+}
+
+/** What a job needs that the metadata cannot hold. */
+interface Means {
+  readonly order: Commission['order'] | null;
   readonly pace?: Walker['pace'];
   /** The function that a build takes its terms from. */
   readonly deriver?: Deriver | undefined;
 }
-
-/** What a job needs that the metadata cannot hold. */
-type Means = Pick<Commission, 'pace' | 'deriver'> & { readonly order: Commission['order'] | null };
 
 export interface Started {
   readonly job: Job;
@@ -199,11 +200,6 @@ export class Foreman {
     await this.#control.saver.save();
     this.#control.endingJobs.delete(id);
   }
-}
-
-/** The unfinished job that builds or drops an index. */
-export function jobOn({ jobs }: Metadata, bucket: BucketId, field: string): JobState | undefined {
-  return [...jobs.values()].find((state) => state.bucket === bucket && state.order === field);
 }
 
 function failureOf({ kind, failed, failedKeys, firstFailure }: JobState): RingdexError {

@@ -57,24 +57,28 @@ interface Held {
   readonly sibling: Content;
 }
 
+function heldIn(siblings: readonly Content[]): Map<Entry, Held> {
+  const held = new Map<Entry, Held>();
+  for (const sibling of siblings)
+    for (const [entry, origin] of originsOf(sibling)) held.set(entry, { origin, sibling });
+  return held;
+}
+
 class Resolver {
   readonly #content: Content;
   readonly #request: EntryRequest;
   readonly #indexes: readonly IndexState[];
-  readonly #held = new Map<Entry, Held>();
-  readonly #passedBack = new Map<Entry, Held>();
+  readonly #held: ReadonlyMap<Entry, Held>;
+  readonly #passedBack: ReadonlyMap<Entry, Held>;
+  readonly #sameValues = new Map<Content, boolean>();
   readonly #rederived = new Map<Content, Derived | undefined>();
 
   constructor(content: Content, request: EntryRequest, stored: readonly Content[], indexes: readonly IndexState[]) {
     this.#content = content;
     this.#request = request;
     this.#indexes = indexes;
-    for (const sibling of stored) {
-      for (const [entry, origin] of originsOf(sibling)) this.#held.set(entry, { origin, sibling });
-    }
-    for (const sibling of request.passedBack ?? []) {
-      for (const [entry, origin] of originsOf(sibling)) this.#passedBack.set(entry, { origin, sibling });
-    }
+    this.#held = heldIn(stored);
+    this.#passedBack = heldIn(request.passedBack ?? []);
   }
 
   resolve(): Content {
@@ -115,21 +119,27 @@ class Resolver {
   #passOn(entry: Entry, offered: Origin, index: IndexState | undefined): Origin | undefined {
     const held = this.#passedBack.get(entry) ?? this.#held.get(entry);
     if (!held || offered === ORIGINS.derived || this.#request.added?.includes(entry)) return offered;
-    const isSameValue = asBuffer(held.sibling.value).equals(this.#content.value);
     if (belongsTo(index, held.origin)) {
       // A copy to a bucket that does not declare the index keeps the entry, until the value changes.
-      if (this.#passedBack.has(entry)) return isSameValue && !index ? held.origin : undefined;
+      if (this.#passedBack.has(entry)) return !index && this.#keepsValue(held) ? held.origin : undefined;
       const isGivenAnew = this.#request.kind === 'put' && index && yields(this.#content.value, index, entry);
       return isGivenAnew ? offered : undefined;
     }
     if (this.#isHandlesOwn(entry, held)) return undefined;
     if (held.origin !== ORIGINS.derived) return this.#request.kind === 'put' ? offered : held.origin;
-    if (isSameValue) return held.origin;
+    if (this.#keepsValue(held)) return held.origin;
     throw refusal(
       fieldOfEntry(entry),
       "was derived by another handle's indexes function, which this write cannot run on the new value",
       'write through that handle, or take its terms out with removeIndexes',
     );
+  }
+
+  /** A sibling may have thousands of entries and a large value, so the values are compared once. */
+  #keepsValue({ sibling }: Held): boolean {
+    if (!this.#sameValues.has(sibling))
+      this.#sameValues.set(sibling, asBuffer(sibling.value).equals(this.#content.value));
+    return this.#sameValues.get(sibling)!;
   }
 
   /** Whether this handle's function accounts for a stored entry. A function is known by what it does to the old value. */

@@ -5,6 +5,7 @@ import type { IndexState } from '../control/state.js';
 import { RingdexError } from '../errors.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
 import type { StoredObject } from '../object/record.js';
+import { allEnded } from '../runtime/all-ended.js';
 import type { Address } from './address.js';
 import { writeMapping } from './mappings.js';
 import type { Durability } from './replicate.js';
@@ -64,7 +65,7 @@ export async function writeMappings(
       const expiresAt = until === Infinity ? 0 : until || undefined;
       return writeMapping(call, address, entry, expiresAt, durability);
     });
-    for (const result of await Promise.allSettled(writes)) if (result.status === 'rejected') throw result.reason;
+    await allEnded(writes);
   }
 }
 

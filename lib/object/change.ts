@@ -66,7 +66,8 @@ export function survivors(live: StoredObject, change: Change): Sibling[] {
   return live.siblings.filter((sibling) => !knows(context, sibling.stamp));
 }
 
-function sizeOf(siblings: readonly Sibling[]): number {
+/** The bytes of the siblings' values, entries and meta. */
+export function sizeOf(siblings: readonly Sibling[]): number {
   let bytes = 0;
   for (const { value, entries, meta } of siblings) {
     bytes += value.length;

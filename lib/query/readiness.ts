@@ -59,8 +59,7 @@ export class Readiness {
 
   /** How many objects the index's build has visited. Undefined if it is held to a rate, and so may take any time. */
   #visitedBy({ field }: IndexState): number | undefined {
-    const jobs = [...this.#call.control.jobs.values()];
-    const build = jobs.find(({ bucket, order }) => bucket === this.#selection.bucket && order === field);
+    const build = this.#call.control.metadata.jobOn(this.#selection.bucket, field);
     return build?.recordsPerSecond === undefined ? build?.matched : undefined;
   }
 

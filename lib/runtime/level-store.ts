@@ -120,7 +120,7 @@ export class LevelStore implements Store {
   }
 }
 
-function sizeOf(pairs: Chunk<Value>['pairs']): number {
+export function sizeOf(pairs: Chunk<Value>['pairs']): number {
   return pairs.reduce((bytes, pair) => bytes + pair[0].length + pair[1].length, 0);
 }
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { MemoryLevel } from 'memory-level';
 import { syncDirectory, syncFile } from './files.js';
 import { LeanLevel } from './lean-level.js';
-import { asGiven, type Value } from './level-store.js';
+import { asGiven, sizeOf, type Value } from './level-store.js';
 import { logsAmong } from './leveldb/manifest.js';
 import type { CopyProgress, StoreCopier } from './runtime.js';
 import { systemClock } from './system.js';
@@ -67,8 +67,4 @@ export class MemoryCopier implements StoreCopier {
       await iterator.close();
     }
   }
-}
-
-function sizeOf(pairs: readonly [string, Value][]): number {
-  return pairs.reduce((bytes, [key, value]) => bytes + key.length + value.length, 0);
 }

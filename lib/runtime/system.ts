@@ -8,8 +8,8 @@ import type { Clock, Random, Timer } from './runtime.js';
 export const systemClock: Clock = {
   now: (): number => Date.now(),
   elapsed: (): number => performance.now(),
-  // The system's uptime goes on through sleep, and no change of the wall clock moves it.
   block: (ms: number): void => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+  // The system's uptime goes on through sleep, and no change of the wall clock moves it.
   suspended: (): number => uptime() * 1000 - performance.now(),
   after(ms: number, callback: () => void, keepAlive: boolean): Timer {
     const timeout = setTimeout(callback, Math.ceil(ms));

@@ -103,13 +103,10 @@ async function conduct(
     tolerate(error);
     return [...unsettled, unavailable(`the final reads failed: ${messageOf(error)}`)];
   }
-  // Clients ask for quorums of two, which a bucket with one replica rightly refuses.
-  const asksTooMuch = ({ bucket, error }: { bucket: string; error?: string | undefined }): boolean =>
-    error === 'INVALID_ARGUMENT' && lab.bucket(bucket).preflist('k').length === 1;
   const failures = chronicle.entries
     .slice(healedFrom)
     .flatMap((entry) =>
-      entry.kind === 'event' || VERDICTS.has(entry.error) || asksTooMuch(entry)
+      entry.kind === 'event' || VERDICTS.has(entry.error)
         ? []
         : [unavailable(`a ${entry.kind} failed with ${entry.error} after healing`, [entry.id])],
     );

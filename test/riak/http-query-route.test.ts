@@ -90,6 +90,9 @@ test('siblings, and values that are not JSON, have a form', async () => {
   const sibling = (value) => expect.objectContaining({ value, indexes: { size_int: [value] } });
   const row = { term: 'k', key: 'k' };
   expect((await ask(all, `/types/multi${PATH}`)).rows).toEqual([{ ...row, siblings: [sibling(1), sibling(2)] }]);
+  await cluster.bucket('boats', { type: 'multi', encoding: 'utf8' }).put('k', 'ahoy');
+  const [{ siblings }] = (await ask(all, `/types/multi${PATH}`)).rows;
+  expect(siblings).toMatchObject([{ value: 1 }, { value: 2 }, { error: { code: 'ENCODING' } }]);
 
   await put('/buckets/boats/keys/k', 'ahoy');
   expect((await ask(all)).rows).toEqual([{ ...row, error: { code: 'ENCODING', message: expect.any(String) } }]);

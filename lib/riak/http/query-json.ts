@@ -64,10 +64,8 @@ export function rowText(row: AnyRow & WireRow): string {
   const siblings = row.siblings as Sibling<unknown, Uint8Array>[] | undefined;
   if (!siblings) return withMember(shown, valueMember(row, row[WIRE]?.[0]));
   const texts = siblings.map((sibling, at) => {
-    // Reading `value` may throw, so a spread will not do.
-    const names = Object.keys(sibling).filter((name) => name !== 'value') as (keyof typeof sibling)[];
-    const described = Object.fromEntries(names.map((name) => [name, sibling[name]]));
-    return withMember({ ...described, indexes: taggedIndexes(sibling.indexes) }, valueMember(sibling, row[WIRE]?.[at]));
+    const described = { ...sibling, value: undefined, indexes: taggedIndexes(sibling.indexes) };
+    return withMember(described, valueMember(sibling, row[WIRE]?.[at]));
   });
   return withMember(shown, `"siblings":[${texts.join()}]`);
 }

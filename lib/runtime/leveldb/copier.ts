@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { copyFile, type FileHandle, open, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { allEnded } from '../all-ended.js';
 import { ifPresent, readRange, syncDirectory, syncFile, throwAsDamage, writeSynced } from '../files.js';
 import type { CopyProgress, StoreCopier } from '../runtime.js';
 import { StoreError } from '../store.js';
@@ -165,9 +166,4 @@ export class FileCopier implements StoreCopier {
 /** `FileHandle.writeFile` would go to the thread pool for each half mebibyte, and each trip is slow on a busy cluster. */
 async function writeAll(file: FileHandle, bytes: Buffer): Promise<void> {
   for (let at = 0; at < bytes.length; ) at += (await file.write(bytes, at)).bytesWritten;
-}
-
-/** Like `Promise.all`, but nothing is still under way when it rejects. */
-async function allEnded(work: readonly Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason;
 }

@@ -1,7 +1,7 @@
 // What an update makes of a value and its entries, worked out from the call alone.
 import type { RecordedChange, RecordedContent, RecordedIndexes } from '../history.js';
 import { isFields, stepsOf } from './meaning.js';
-import { contentOf, termOf } from './terms.js';
+import { signatureOf, termOf } from './terms.js';
 
 /** Thrown where the history does not say enough, or the search would take too long. */
 export class CannotJudge extends Error {}
@@ -11,10 +11,6 @@ type Pairs<Answer> = readonly (readonly [given: unknown, answer: Answer])[];
 
 const REFUSED = Symbol('refused');
 const answersByPairs = new WeakMap<object, Map<string, unknown[]>>();
-
-function signatureOf(value: unknown): string {
-  return contentOf({ value, indexes: {} }).signature;
-}
 
 /** All that a function answered when it was given this value. */
 function answersTo<Answer>(pairs: Pairs<Answer>, value: unknown): Answer[] {

@@ -1,7 +1,7 @@
 // What a filter's operators say of one field. This shares no code with the store's filters.
 import { isFields } from './fields.js';
 import { selectionOf } from './selection.js';
-import { bytesOf, contentOf } from './terms.js';
+import { bytesOf, signatureOf } from './terms.js';
 import { all, any, not, type Verdict } from './verdicts.js';
 
 /** The check of a longer text could backtrack for too long. */
@@ -63,8 +63,7 @@ function compare(found: unknown, operator: string, operand: unknown): Verdict {
   }
   if (typeof operand === 'object') {
     if (operator !== '$eq' || !(operand === null || isFields(operand) || Array.isArray(operand))) return undefined;
-    const signature = (value: unknown): string => contentOf({ value, indexes: {} }).signature;
-    return signature(found ?? null) === signature(operand);
+    return signatureOf(found ?? null) === signatureOf(operand);
   }
   const [one, other] = [found, operand].map((side) => (typeof side === 'string' ? bytesOf(side) : side)) as [
     number,

@@ -6,6 +6,7 @@ import type { Sighting } from './gets.js';
 import { passesFilter, termsOfRows } from './meaning.js';
 import { type Bytes, type Content, compareTerms, contentOf } from './terms.js';
 import { type Expiry, expiryOf, type Interval, type Sibling, type Write } from './timeline.js';
+import { all, any, type Verdict } from './verdicts.js';
 
 /** One sibling. A context is known by the id of the call that returned it. */
 export interface Held {
@@ -28,8 +29,6 @@ export interface Outcome {
   /** False if the call only looked. */
   readonly wrote: boolean;
 }
-
-type Verdict = boolean | undefined;
 
 const NEVER: Expiry = [Infinity, Infinity];
 const ANY_TIME: Expiry = [-Infinity, Infinity];
@@ -100,7 +99,7 @@ export class Register {
     if (condition === 'ifAbsent' && state.length > 0) return false;
     const isUnchanged = contextFrom === undefined ? undefined : isUnchangedSince(state, contextFrom);
     const verdicts = [condition === 'ifUnchanged' ? isUnchanged : true, filter ? this.#passes(state, filter) : true];
-    return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
+    return all(verdicts);
   }
 
   #passes(state: State, filter: NonNullable<Write['if']>): Verdict {
@@ -108,7 +107,7 @@ export class Register {
     if (state.length === 0 && JSON.stringify(filter).includes('"key"')) return undefined;
     const tested = state.length > 0 ? state : [this.#held({ value: {}, indexes: {} }, NEVER)];
     const verdicts = this.#asSiblings(tested).map((sibling) => passesFilter(filter, this.#key, sibling));
-    return verdicts.includes(true) || (verdicts.includes(undefined) ? undefined : false);
+    return any(verdicts);
   }
 
   #replace(state: State, write: RecordedPut | RecordedDelete): State[] {

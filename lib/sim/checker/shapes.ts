@@ -8,11 +8,11 @@ import {
   type Bytes,
   bytesOf,
   compareRows,
-  contentOf,
   type Row,
   rowId,
   showTerm,
   showValue,
+  signatureOf,
   type Term,
   termOf,
 } from './terms.js';
@@ -109,13 +109,12 @@ function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>, un
       ];
     const { values } = call.rows![at]!;
     if (!giving || !values) return [];
-    const signature = (value: unknown): string => contentOf({ value, indexes: {} }).signature;
     const paths = call.query.values;
     const shows = ({ content }: Sibling, value: unknown): boolean => {
-      if (typeof paths !== 'object') return signature(content.value) === signature(value);
+      if (typeof paths !== 'object') return signatureOf(content.value) === signatureOf(value);
       const due = projected(content.value, paths);
       if (!due) unjudged.add(call.id);
-      return !due || signature(due) === signature(value);
+      return !due || signatureOf(due) === signatureOf(value);
     };
     const isHeld = (state: readonly Sibling[]): boolean =>
       values.every((value) => state.some((one) => shows(one, value)));

@@ -59,6 +59,11 @@ export function contentOf({ value, indexes }: RecordedContent): Content {
   return { signature, value, terms };
 }
 
+/** The same for equal values. */
+export function signatureOf(value: unknown): string {
+  return canonical(value, []);
+}
+
 /** Like JSON, but the order of properties does not count, and a string equals its bytes. */
 function canonical(value: unknown, within: readonly unknown[]): string {
   if (typeof value === 'string' || value instanceof Uint8Array) return JSON.stringify(bytesOf(value));
