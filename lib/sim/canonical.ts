@@ -23,7 +23,9 @@ export function canonicalValue(value: unknown, encoding: Encoding = 'json'): unk
 export function canonicalIndexes(given: object | undefined): RecordedIndexes {
   const indexes: Record<string, RecordedTerm[]> = {};
   for (const [name, terms] of Object.entries(given ?? {})) {
-    const listed = (Array.isArray(terms) ? terms : [terms]).filter((term) => term !== undefined) as RecordedTerm[];
+    const listed = (Array.isArray(terms) ? terms : [terms]).filter(
+      (term) => term !== undefined && term !== null,
+    ) as RecordedTerm[];
     (indexes[name.toLowerCase()] ??= []).push(
       ...(isPlaceIndex(name) ? listed.flatMap(placeTerms) : listed.map(canonical)),
     );

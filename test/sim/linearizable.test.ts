@@ -205,3 +205,8 @@ test('eight overlapping puts of siblings are judged, and thirty that stay in dou
   expect(judgeHistory([...puts(8, {}), read(8)])).toEqual({ anomalies: [], unjudged: new Set() });
   expect(judgeHistory([...puts(30, UNKNOWN), read(3)])).toEqual({ anomalies: [], unjudged: new Set([200]) });
 });
+
+test('a null term in a scenario is recorded as no entry', async () => {
+  const scenario = ({ cluster }) => cluster.bucket('b').put('k', 1, { indexes: { n_int: null, tag_bin: [null, 'x'] } });
+  expect((await simulate({ seed: 1, scenario })).anomalies).toEqual([]);
+});
