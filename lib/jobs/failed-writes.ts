@@ -3,6 +3,7 @@
 import type { ByteString } from '../bytes.js';
 import type { Shard } from '../control/shard.js';
 import type { BucketId } from '../object/id.js';
+import type { Stamp } from '../object/record.js';
 import type { Walker } from './walk.js';
 
 /** Runs a pass of a job, and tells `note` the key of each write to its bucket that fails meanwhile. */
@@ -34,15 +35,14 @@ export function awaitAgreement(walker: Walker): Promise<void> {
   return awaitEachShard(walker, () => false);
 }
 
-/** Like `awaitAgreement`, but it does not wait for stopped nodes, nor for writes that fail from now on. */
-export function awaitRunningReplicas(walker: Walker): Promise<void> {
-  const { epochs, health } = walker.control;
-  const { now } = epochs;
+/** Like `awaitAgreement`, but it does not wait for stopped nodes, nor for writes from `below` on. */
+export function awaitRunningReplicas(walker: Walker, below: Stamp): Promise<void> {
+  const { health } = walker.control;
   return awaitEachShard(
     walker,
     ({ agreed, unsettledAt, copies }) =>
       agreed !== undefined &&
-      agreed.below > Math.min(unsettledAt, now) &&
+      agreed.below > Math.min(unsettledAt, below) &&
       copies.every((copy) => agreed.among.includes(copy) || !health.isRunning(copy.node)),
   );
 }

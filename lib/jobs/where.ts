@@ -59,8 +59,11 @@ export async function runWhere(walker: Walker, { selection, declared, update }: 
     if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
   };
   await watchingFailures(walker, note, async () => {
-    await awaitRunningReplicas(walker);
-    await walker.walk(selection, visit, { needsReady: true, afterRead: () => drainAll(walker), strays });
+    const begunAt = walker.control.epochs.now;
+    // A node that has returned since may have shown the scan a failed write, which must then reach the others.
+    const afterRead = (): Promise<void> => drainAll(walker).then(() => awaitRunningReplicas(walker, begunAt));
+    await awaitRunningReplicas(walker, begunAt);
+    await walker.walk(selection, visit, { needsReady: true, afterRead, strays });
   });
   checkDeclared(['ready']);
 }

@@ -109,3 +109,35 @@ describe.each(['before', 'during'])('a write that fails %s a job, and reaches on
     }),
   );
 });
+
+test.each([0, 1, 2])(
+  'a failed write on a node that returns during a job does not hide its object (replica %i)',
+  (holder) =>
+    virtually(async ({ cluster, bucket, sleep }) => {
+      const [key] = await numbered(bucket, 1, () => ({ state_bin: 'old' }));
+      const node = primariesOf(bucket, key)[holder];
+      const others = cluster.status().nodes.flatMap(({ name }) => (name === node ? [] : name));
+      const dropped = others.map((to) => cluster.faults.drop({ kind: 'put', to }));
+      const unhealed = cluster.faults.drop({ kind: 'handoff' });
+      await failure(bucket.put(key, {}, { indexes: { state_bin: 'new' }, timeoutMs: 20 }), 'QUORUM_UNMET');
+      await cluster.stop(node);
+      for (const fault of [...dropped, unhealed]) fault.heal();
+      await sleep(10_000);
+
+      // The job's first scans are lost, so it plans again once the node is back.
+      const scans = cluster.faults.drop({ kind: 'scan' });
+      const job = await bucket.deleteWhere({ index: 'state_bin', eq: 'old' }, { background: true });
+      await sleep(100);
+      expect(scans.hits).toBeGreaterThan(0);
+      const unsynced = cluster.faults.drop({ kind: 'handoff' });
+      await cluster.start(node);
+      scans.heal();
+      await Promise.race([job.done, sleep(30_000)]);
+      if (job.progress().state === 'done') {
+        for (const via of others) expect((await bucket.get(key, { via }))?.indexes.state_bin).not.toEqual(['old']);
+      }
+      unsynced.heal();
+      await job.done;
+      expect((await bucket.get(key))?.indexes.state_bin).not.toEqual(['old']);
+    }),
+);
