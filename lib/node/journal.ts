@@ -16,8 +16,20 @@ const ORIGIN = 'i';
 
 export type Note = Changed;
 
+/** How much of the journal to empty into the log. */
+export type Extent = 'all' | 'settled';
+
+/** What one batch added to the journal. */
+interface JournalRecord {
+  readonly key: ByteString;
+  readonly notes: readonly Note[];
+  readonly bytes: number;
+}
+
 /** Past this much, in rough bytes, the journal is due to be emptied into the log. */
 const PENDING_BYTES_MAX = 256 * 1024;
+/** At most this much of it waits for writes that are still under way. */
+const WAITING_BYTES_MAX = PENDING_BYTES_MAX / 4;
 const NOTE_BYTES = 48;
 const BATCH_DIGITS = 14;
 
@@ -44,8 +56,7 @@ export class Journal {
   readonly #storeId: string;
   #batches: number;
   #mark: ByteString;
-  #keys: ByteString[] = [];
-  #notes: Note[] = [];
+  readonly #records: JournalRecord[] = [];
   #pendingBytes = 0;
   /** What the latest batch recorded of the cluster. */
   witness: Witness | undefined;
@@ -85,10 +96,6 @@ export class Journal {
     return this.#batches;
   }
 
-  get isEmpty(): boolean {
-    return this.#keys.length === 0;
-  }
-
   get isFull(): boolean {
     return this.#pendingBytes > PENDING_BYTES_MAX;
   }
@@ -109,26 +116,48 @@ export class Journal {
     batch.push(witnessRecord(this.#batches, witness));
   }
 
-  /** Appends what empties the journal, and returns whether that adds to the log. */
-  spill(batch: Operation[], authority: Authority): boolean {
+  /**
+   * Appends what empties the journal, and returns whether that adds to the log. With `'settled'`, the latest records
+   * stay if their writes are still under way, since those would otherwise be logged only to be trimmed a moment later.
+   */
+  spill(batch: Operation[], authority: Authority, extent: Extent): boolean {
+    const spilled = this.#records.splice(0, extent === 'all' ? Infinity : this.#firstWaiting(authority));
     const before = batch.length;
-    for (const [vnode, partition, stamp, deleted, id] of this.#notes) {
-      if (!deleted && stamp < authority.watermark(bucketOf(id), partition)) continue;
-      batch.push(logRecord({ vnode, partition }, [id, stamp, deleted]));
+    for (const { notes } of spilled) {
+      for (const note of notes) {
+        const [vnode, partition, stamp, deleted, id] = note;
+        if (deleted || !isSettled(note, authority)) batch.push(logRecord({ vnode, partition }, [id, stamp, deleted]));
+      }
     }
     const logged = batch.length > before;
-    for (const key of this.#keys) batch.push({ key });
-    this.#keys = [];
-    this.#notes = [];
-    this.#pendingBytes = 0;
+    for (const { key, bytes } of spilled) {
+      batch.push({ key });
+      this.#pendingBytes -= bytes;
+    }
     return logged;
   }
 
-  #remember(key: ByteString, notes: readonly Note[]): void {
-    this.#keys.push(key);
-    for (const note of notes) {
-      this.#notes.push(note);
-      this.#pendingBytes += NOTE_BYTES + note[4].length;
+  /** Where the records that may stay begin. All later ones stay too, so that an object's notes reach the log in order. */
+  #firstWaiting(authority: Authority): number {
+    const isUnderWay = (note: Note): boolean => !isSettled(note, authority) && authority.isWhole(note[1]);
+    let first = this.#records.length;
+    for (let at = first - 1, bytes = 0; at >= 0; at--) {
+      const record = this.#records[at]!;
+      bytes += record.bytes;
+      if (bytes > WAITING_BYTES_MAX) break;
+      if (record.notes.some(isUnderWay)) first = at;
     }
+    return first;
   }
+
+  #remember(key: ByteString, notes: readonly Note[]): void {
+    const bytes = notes.reduce((sum, note) => sum + NOTE_BYTES + note[4].length, 0);
+    this.#records.push({ key, notes, bytes });
+    this.#pendingBytes += bytes;
+  }
+}
+
+/** Whether the write has reached every replica. */
+function isSettled([, partition, stamp, , id]: Note, authority: Authority): boolean {
+  return stamp < authority.watermark(bucketOf(id), partition);
 }

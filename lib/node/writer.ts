@@ -3,6 +3,7 @@ import type { Clock } from '../runtime/runtime.js';
 import type { Operation, Store } from '../runtime/store.js';
 import type { Authority } from './authority.js';
 import { planGroup, readHeld } from './group.js';
+import type { Extent } from './journal.js';
 import { type Request, StaleEpoch } from './messages.js';
 import type { Volume } from './volume.js';
 
@@ -43,7 +44,14 @@ export class Writer {
 
   /** Runs `job` after all that was queued before it, with the log up to date. */
   alone<Result>(job: Job<Result>, sync = this.#sync): Promise<Result> {
-    return new Promise((resolve, reject) => this.#enqueue(() => this.#runJob(job, sync).then(resolve, reject)));
+    return new Promise((resolve, reject) => this.#enqueue(() => this.#runJob(job, 'all', sync).then(resolve, reject)));
+  }
+
+  /** Like `alone`, for work that needs no log of the latest writes, and is simply done again if its batch is lost. */
+  chore<Result>(job: Job<Result>): Promise<Result> {
+    return new Promise((resolve, reject) =>
+      this.#enqueue(() => this.#runJob(job, 'settled', false).then(resolve, reject)),
+    );
   }
 
   /** Like `alone`, but leaves the store and the log as they are. */
@@ -107,20 +115,18 @@ export class Writer {
     const requests = group.map(({ request }) => request);
     const { notes, kept } = planGroup(batch, requests, await readHeld(mounted, batch, requests));
     const sync = requests.some((request) => request.sync);
-    if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority)) this.hasLog = true;
+    if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority, 'settled')) this.hasLog = true;
     // A version that is already here may not have been synced yet.
     const unsynced = sync && !this.#volume.isSynced;
     if (batch.length > 0 || unsynced) await this.#volume.commit(mounted, batch, notes, sync);
     for (const [at, put] of group.entries()) put.resolve(kept[at]!);
   }
 
-  async #runJob<Result>(job: Job<Result>, sync: boolean): Promise<Result> {
+  async #runJob<Result>(job: Job<Result>, extent: Extent, sync: boolean): Promise<Result> {
     const mounted = await this.#volume.forWriting();
-    if (!mounted.journal.isEmpty) {
-      const spill: Operation[] = [];
-      if (mounted.journal.spill(spill, this.#authority)) this.hasLog = true;
-      await this.#volume.commit(mounted, spill, [], false);
-    }
+    const spill: Operation[] = [];
+    if (mounted.journal.spill(spill, this.#authority, extent)) this.hasLog = true;
+    if (spill.length > 0) await this.#volume.commit(mounted, spill, [], false);
     const batch: Operation[] = [];
     const result = await job(mounted.store, batch);
     if (batch.length > 0) await this.#volume.commit(mounted, batch, [], sync);

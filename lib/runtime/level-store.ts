@@ -74,9 +74,10 @@ export class LevelStore implements Store {
     const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: asText };
     const iterator = this.#level.iterator<string, Read>(options);
     try {
-      const pairs = await iterator.nextv(countMax);
-      // Only an empty read is the end. After a read that reached it, this one costs nothing.
-      const more = pairs.length > 0 && (await iterator.nextv(1)).length > 0;
+      // One pair too many shows that there are more, without another trip to the thread pool.
+      const pairs = await iterator.nextv(countMax + 1);
+      // Otherwise only an empty read is the end. After a read that reached it, this one costs nothing.
+      const more = pairs.splice(countMax).length > 0 || (pairs.length > 0 && (await iterator.nextv(1)).length > 0);
       if (more) {
         // LevelDB skips an unreadable block and reports it only at the end of the range, so go there.
         iterator.seek(reverse ? '' : AFTER);
