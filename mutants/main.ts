@@ -3,26 +3,41 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
 import { wholeNumber } from '../lib/cli/arguments.js';
 import { buildWorker } from './build.js';
 import { namedMutants, readSources, sampleMutants } from './choose.js';
+import { HARMLESS } from './harmless.js';
+import { judge } from './judge.js';
+import type { Mutant } from './rules.js';
 import { type Outcome, Runner } from './runner.js';
 
 const flags = new Command('mutants')
   .option('--seeds <N>', 'how many seeds to try, from 1', wholeNumber(1, 100_000), 200)
-  .option('--count <N>', 'how many mutants the rules choose', wholeNumber(0, 100_000), 80)
+  .option('--count <N>', 'how many mutants the rules choose', wholeNumber(0, 100_000), 135)
   .option('--sample <N>', 'the seed that chooses them', wholeNumber(0, 2 ** 32), 1)
   .option('--minutes <N>', 'stop after this long, with totals for what is finished', wholeNumber(1, 10_000))
-  .addOption(new Option('--only <KIND>', 'run only the bugs chosen by hand').choices(['named']))
+  .option('--only <PATTERN>', 'run only the mutants whose printed line matches this regular expression')
+  .option('--harmless', 'also run the mutants that are listed as harmless')
   .parse()
-  .opts<{ seeds: number; count: number; sample: number; minutes?: number; only?: 'named' }>();
+  .opts<{ seeds: number; count: number; sample: number; minutes?: number; only?: string; harmless?: true }>();
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const sources = readSources(root);
 const named = namedMutants(sources);
-const mutants = flags.only ? named : [...named, ...sampleMutants(sources, flags.count, flags.sample, named)];
-const totals = { caught: 0, missed: 0, 'no effect': 0, unreached: 0 };
+const mutants = [...named, ...sampleMutants(sources, flags.count, flags.sample, named)].filter((mutant) =>
+  new RegExp(flags.only ?? '').test(describe(mutant)),
+);
+const totals = { caught: 0, missed: 0, harmless: 0 };
+
+function changeOf({ file, start, end, replacement }: Mutant): string {
+  return `${sources.get(file)!.slice(start, end)} => ${replacement}`.replace(/\s+/g, ' ');
+}
+
+function describe(mutant: Mutant): string {
+  const { file, start, rule } = mutant;
+  return `${file}:${sources.get(file)!.slice(0, start).split('\n').length}, ${rule}: ${changeOf(mutant)}`;
+}
 
 const directory = mkdtempSync(join(tmpdir(), 'ringdex-mutants-'));
 process.on('exit', () => {
@@ -38,46 +53,36 @@ process.on('SIGINT', () => process.exit(130));
 if (flags.minutes) setTimeout(() => process.exit(), flags.minutes * 60_000).unref();
 const bundle = await buildWorker(root, directory, sources, mutants);
 
-async function onEveryCore(work: () => Promise<void>): Promise<void> {
-  await Promise.all(Array.from({ length: availableParallelism() }, work));
+const runners = Array.from({ length: availableParallelism() }, () => new Runner(bundle));
+
+/** Each runner takes the next item as soon as it is free. */
+async function shareOut<Item>(
+  items: readonly Item[],
+  work: (item: Item, runner: Runner) => Promise<void>,
+): Promise<void> {
+  const left = items.values();
+  await Promise.all(
+    runners.map(async (runner) => {
+      for (const item of left) await work(item, runner);
+    }),
+  );
 }
 
 const baseline = new Map<number, Outcome>();
 const seeds = Array.from({ length: flags.seeds }, (_, index) => index + 1);
-const seedsLeft = seeds.values();
 console.log(`Running ${seeds.length} seeds unmutated, and then ${mutants.length} mutants`);
-await onEveryCore(async () => {
-  const runner = new Runner(bundle);
-  for (const seed of seedsLeft) {
-    const outcome = await runner.run(seed);
-    if (outcome.failure) console.log(`Seed ${seed} is skipped, since it fails unmutated: ${outcome.failure}`);
-    else baseline.set(seed, outcome);
-  }
-  await runner.close();
+await shareOut(seeds, async (seed, runner) => {
+  const outcome = await runner.run({ seed });
+  if (outcome.failure) console.log(`Seed ${seed} is skipped, since it fails unmutated: ${outcome.failure}`);
+  else baseline.set(seed, outcome);
 });
 
-async function judge(id: number, runner: Runner): Promise<[keyof typeof totals, string]> {
-  const reaching = seeds.filter((seed) => baseline.get(seed)?.reached?.has(id));
-  if (reaching.length === 0) return ['unreached', 'by any seed'];
-  let changed = 0;
-  for (const seed of reaching) {
-    const { failure, digest } = await runner.run(seed);
-    if (failure) return ['caught', `by seed ${seed}: ${failure}`];
-    if (digest !== baseline.get(seed)!.digest) changed += 1;
-  }
-  return [changed > 0 ? 'missed' : 'no effect', `(${changed} of ${reaching.length} histories changed)`];
-}
-
-const mutantsLeft = mutants.entries();
-await onEveryCore(async () => {
-  for (const [id, { file, start, end, rule, replacement }] of mutantsLeft) {
-    const runner = new Runner(bundle, id);
-    const [verdict, detail] = await judge(id, runner);
-    await runner.close();
-    totals[verdict] += 1;
-    const source = sources.get(file)!;
-    const line = source.slice(0, start).split('\n').length;
-    const change = `${source.slice(start, end)} => ${replacement}`.replace(/\s+/g, ' ');
-    console.log(`${verdict} ${detail}\n  ${file}:${line}, ${rule}: ${change}`);
-  }
+await shareOut([...mutants.entries()], async ([id, mutant], runner) => {
+  const excuse = HARMLESS.get(changeOf(mutant));
+  const verdict = excuse && !flags.harmless ? undefined : await judge(id, baseline, runner);
+  const result = verdict?.isCaught ? 'caught' : excuse ? 'harmless' : 'missed';
+  totals[result] += 1;
+  const words = [result, verdict?.detail, excuse && `[${excuse}]`].filter(Boolean);
+  console.log(`${words.join(' ')}\n  ${describe(mutant)}`);
 });
+await Promise.all(runners.map((runner) => runner.reset()));

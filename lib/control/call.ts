@@ -209,20 +209,21 @@ export class Call implements Queuer {
 
   /** Waits until this revision of the metadata is on disk. */
   awaitSave(revision?: number): Promise<void> {
-    return this.race(this.control.saver.save(revision), 'the metadata was not saved');
+    return this.#awaitDisk(this.control.saver.save(revision));
   }
 
   /** Call before showing that something has expired, so that no crash can bring it back. */
   secureExpiry(expiresAt: number): Promise<void> | undefined {
     const saving = this.control.secureTime(expiresAt);
     // Reads go on while the disk is full.
-    return (
-      saving &&
-      this.race(
-        saving.catch(() => {}),
-        'the metadata was not saved',
-      )
-    );
+    return saving && this.#awaitDisk(saving.catch(() => {}));
+  }
+
+  /** A slow disk is no trouble, so the wait does not count against the default timeout. */
+  async #awaitDisk(saving: Promise<void>): Promise<void> {
+    const start = this.#now;
+    await this.race(saving, 'the metadata was not saved');
+    this.#timer.excuse(this.#now - start);
   }
 
   #await(signal: Signal, ms: number): Promise<void> {

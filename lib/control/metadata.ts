@@ -3,11 +3,12 @@ import type { NodeName } from '../ring/ring.js';
 import { Catalog } from './catalog.js';
 import { Epochs } from './epochs.js';
 import { Placement, type Revisions } from './placement.js';
-import type { ControlState, JobState, Member } from './state.js';
+import type { ControlState, Departed, JobState, Member } from './state.js';
 
 /** What a cluster must remember besides its objects: its members, ring, holder sets, buckets and jobs. */
 export class Metadata {
   readonly members: Map<NodeName, Member>;
+  readonly departed: Map<NodeName, Departed>;
   readonly jobs: Map<number, JobState>;
   readonly placement: Placement;
   readonly catalog: Catalog;
@@ -15,6 +16,7 @@ export class Metadata {
   /** It takes over the objects in `state`. */
   constructor(state: ControlState, epochs: Epochs, revisions: Revisions, base?: Catalog) {
     this.members = new Map(state.members.map((member) => [member.name, member]));
+    this.departed = new Map(state.departed?.map((node) => [node.name, node]));
     this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
     this.placement = new Placement(state, epochs, revisions);
     this.catalog = new Catalog(state, this.placement, base);
@@ -37,8 +39,9 @@ export class Metadata {
     Object.assign(this.members.get(name)!, { storeId: null, batches: 0, syncedBatches: 0 });
   }
 
-  /** Forgets a member that owns no vnode. */
-  dropMember(name: NodeName): void {
+  /** Forgets a member that owns no vnode. A directory of its own may be gone or reused by the next opening, so that is left. */
+  dropMember(name: NodeName, isSpent: boolean): void {
+    if (!this.members.get(name)!.hasOwnDir) this.departed.set(name, { name, isSpent });
     this.placement.dropNode(name);
     this.members.delete(name);
   }
@@ -46,12 +49,13 @@ export class Metadata {
   /** It shares objects with the live metadata, so encode or copy it before waiting. */
   snapshot(
     withBuckets = true,
-  ): Pick<ControlState, 'ringVersion' | 'owners' | 'members' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
+  ): Pick<ControlState, 'ringVersion' | 'owners' | 'members' | 'departed' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
     const { placement } = this;
     return {
       ringVersion: placement.ringVersion,
       owners: placement.owners,
       members: [...this.members.values()],
+      departed: this.departed.size > 0 ? [...this.departed.values()] : undefined,
       ...this.catalog.snapshot(withBuckets),
       lanes: placement.snapshot(),
       jobs: [...this.jobs.values()],

@@ -129,6 +129,13 @@ export interface TimeState {
 
 export const NO_TIME: TimeState = { timeFloor: 0, timeLease: 0, timeOffset: 0, acceptedOffset: 0 };
 
+/** A node that is no longer a member, and whose store has yet to be cleared away. */
+export interface Departed {
+  readonly name: NodeName;
+  /** It had handed everything over, so its store is deleted. Any other store is set aside. */
+  readonly isSpent: boolean;
+}
+
 export interface ControlState extends Versioned, TimeState {
   readonly clusterId: string;
   /** True only in a file written by a close that left no failed write unsettled. */
@@ -138,6 +145,8 @@ export interface ControlState extends Versioned, TimeState {
   readonly ringVersion: number;
   readonly owners: readonly NodeName[];
   readonly members: readonly Member[];
+  /** Absent while there are none. */
+  readonly departed?: readonly Departed[] | undefined;
   readonly types: readonly TypeState[];
   readonly buckets: readonly BucketState[];
   readonly lanes: readonly LaneState[];

@@ -67,8 +67,9 @@ export async function claimDirectories({ runtime: { disk } }: Control, names: re
 }
 
 /** Records the new owners. The healer then moves the data. */
-export function applyPlan({ members, placement }: Metadata, { owners, joins, leaves }: RingPlan): void {
+export function applyPlan({ members, departed, placement }: Metadata, { owners, joins, leaves }: RingPlan): void {
   if (joins !== undefined && !members.has(joins)) members.set(joins, newMember(joins));
+  if (joins !== undefined) departed.delete(joins);
   if (joins !== undefined) members.get(joins)!.leaving = false;
   if (leaves !== undefined) members.get(leaves)!.leaving = true;
   placement.setOwners(owners);
@@ -81,7 +82,7 @@ export function applyRemoval(metadata: Metadata, plan: RingPlan, forfeited: read
   placement.loseStore(plan.leaves!);
   for (const name of forfeited ?? []) metadata.forfeitStore(name);
   if (forfeited) placement.acceptLosses();
-  metadata.dropMember(plan.leaves!);
+  metadata.dropMember(plan.leaves!, false);
 }
 
 function isSpent({ members, placement }: Metadata, name: NodeName): boolean {
@@ -93,12 +94,13 @@ function isSpent({ members, placement }: Metadata, name: NodeName): boolean {
 /** The node has joined again, or is relied on after all. */
 class StillNeeded extends Error {}
 
-/** Drops the nodes that are leaving and that nothing relies on any more. */
+/** Drops the nodes that are leaving and that nothing relies on any more, and clears away what a crash has left of others. */
 export async function dismissLeavers(control: Control, supervisor: Supervisor): Promise<void> {
+  for (const name of [...control.metadata.departed.keys()]) await supervisor.clearDeparted(name);
   for (const name of [...control.members.keys()].filter((member) => isSpent(control.metadata, member))) {
     const drop = (metadata: Metadata): { keepStore: boolean } => {
       if (!isSpent(metadata, name)) throw new StillNeeded();
-      metadata.dropMember(name);
+      metadata.dropMember(name, true);
       return { keepStore: false };
     };
     await supervisor

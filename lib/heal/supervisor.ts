@@ -130,7 +130,7 @@ export class Supervisor {
 
   /** Removes a node and its store for good, if `drop` takes it out of the metadata. The node changes in no other way meanwhile. */
   expel(name: NodeName, drop: () => Promise<{ readonly keepStore: boolean } | undefined>): Promise<void> {
-    const { epochs, health, placement, runtime } = this.#control;
+    const { epochs, health, placement } = this.#control;
     return this.#inTurn(name, async () => {
       const decision = await drop();
       if (!decision) return;
@@ -140,12 +140,15 @@ export class Supervisor {
       await killing;
       // No write that was meant for this node may reach another of the same name.
       await Promise.all(placement.owners.map((_, partition) => epochs.drain(partition)));
-      await runtime.disk
-        .discardStore(name, decision.keepStore ? epochs.take().toString(36) : undefined)
-        .catch((error: unknown) => {
-          // The node is out either way. If the name joins again, what is left is set aside.
-          if (!(error instanceof StoreError)) throw error;
-        });
+      await this.#discard(name, decision.keepStore);
+    });
+  }
+
+  /** Clears away the store of a node that was expelled, if a crash or a failing disk has kept that from being done. */
+  clearDeparted(name: NodeName): Promise<void> {
+    return this.#inTurn(name, async () => {
+      const departed = this.#control.metadata.departed.get(name);
+      if (departed) await this.#discard(name, !departed.isSpent);
     });
   }
 
@@ -244,6 +247,17 @@ export class Supervisor {
     await saver.save();
     await runtime.disk.claimDirectory?.(name);
     return found.kind === 'unavailable' ? { kind: 'lost', cause: found.cause, isKept: true } : found;
+  }
+
+  async #discard(name: NodeName, isKept: boolean): Promise<void> {
+    const { epochs, metadata, runtime, saver } = this.#control;
+    try {
+      await runtime.disk.discardStore(name, isKept ? epochs.take().toString(36) : undefined);
+      if (metadata.departed.delete(name)) saver.touch();
+    } catch (error) {
+      // The node is out either way. If the name joins again before another try works, what is left is set aside.
+      if (!(error instanceof StoreError)) throw error;
+    }
   }
 
   async #kill(name: NodeName): Promise<Node | undefined> {

@@ -22,7 +22,7 @@ export async function checkBackup(lab: Lab, name: string, isSound: () => boolean
     return world
       .visit(copy, lab.options, (engine) => new ClusterHandle(engine).bucket(name).query(query))
       .catch((error: unknown) => {
-        if (isSound()) lab.failures.push(`a backup could not be read: ${messageOf(error)}`);
+        if (isSound()) lab.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
         throw error;
       });
   };

@@ -1,15 +1,24 @@
-import type { Bucket } from '../api/bucket-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import type { IndexOptions } from '../api/update-types.js';
-import { RingdexError } from '../errors.js';
+import type { Job } from '../jobs/types.js';
 import type { Dice } from './dice.js';
+import type { Lab } from './lab.js';
 import { COLOURS, drawFilter } from './queries.js';
+import { tolerate } from './verdicts.js';
+
+/** A throttle may make up for this much time that it did not use. */
+const PACE_SLACK_MS = 25;
 
 /** Background work that is started in the thick of the faults. */
 export type Chore =
   | { readonly task: 'createIndex'; readonly index: string; readonly options: IndexOptions }
   /** An `updateWhere` on the plain bucket. */
-  | { readonly task: 'stamp'; readonly query: AnyQuery; readonly recordsPerSecond: number; readonly cancels: boolean }
+  | {
+      readonly task: 'stamp';
+      readonly query: AnyQuery;
+      readonly recordsPerSecond: number;
+      readonly cancelAfterMs?: number;
+    }
   | { readonly task: 'dropIndex'; readonly index: string }
   | { readonly task: 'updateWhere' | 'deleteWhere'; readonly query: AnyQuery; readonly recordsPerSecond: number };
 
@@ -37,7 +46,12 @@ export function drawChore(dice: Dice): Chore {
         recordsPerSecond,
       };
     case 'stamp':
-      return { task, query: drawSelector(dice), recordsPerSecond: recordsPerSecond * 4, cancels: dice.chance(0.3) };
+      return {
+        task,
+        query: drawSelector(dice),
+        recordsPerSecond: recordsPerSecond * 4,
+        ...(dice.chance(0.3) && { cancelAfterMs: dice.pick([0, 10, 100, 500]) }),
+      };
     case 'deleteWhere':
       return { task, query: drawSelector(dice), recordsPerSecond: 1000 };
   }
@@ -47,34 +61,39 @@ function drawSelector(dice: Dice): AnyQuery {
   return { index: 'colour_bin', eq: dice.pick(COLOURS), ...(dice.chance(0.5) && { filter: drawFilter(dice) }) };
 }
 
-export function startChore(chore: Chore, open: (name: 'plain' | 'counters') => Bucket): Promise<unknown> {
-  switch (chore.task) {
-    case 'createIndex':
-      return open('plain').createIndex(chore.index, { ...chore.options, background: true });
-    case 'dropIndex':
-      // A drop waits out an outage, and that may last until every client has finished.
-      open('plain')
-        .dropIndex(chore.index)
-        .catch((error: unknown) => {
-          if (!(error instanceof RingdexError)) throw error;
-        });
-      return Promise.resolve();
-    case 'updateWhere':
-      // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
-      return open('counters').updateWhere(
-        chore.query,
-        { $inc: { hits: 1, visits: 1 } },
-        { recordsPerSecond: chore.recordsPerSecond, background: true },
-      );
-    case 'stamp':
-      return open('plain')
-        .updateWhere(
-          chore.query,
-          { $inc: { stamps: 1 } },
-          { recordsPerSecond: chore.recordsPerSecond, background: true },
-        )
-        .then((job) => (chore.cancels ? job.cancel() : undefined));
-    case 'deleteWhere':
-      return open('plain').deleteWhere(chore.query, { recordsPerSecond: chore.recordsPerSecond, background: true });
+export async function startChore(chore: Chore, lab: Lab): Promise<void> {
+  const plain = lab.bucket('plain');
+  if (chore.task === 'createIndex') {
+    await plain.createIndex(chore.index, { ...chore.options, background: true });
+    return;
   }
+  if (chore.task === 'dropIndex') {
+    // A drop waits out an outage, and that may last until every client has finished.
+    plain.dropIndex(chore.index).catch(tolerate);
+    return;
+  }
+  const { query, recordsPerSecond } = chore;
+  const options = { recordsPerSecond, background: true };
+  const start = {
+    // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
+    updateWhere: (): Promise<Job> =>
+      lab.bucket('counters').updateWhere(query, { $inc: { hits: 1, visits: 1 } }, options),
+    stamp: (): Promise<Job> => plain.updateWhere(query, { $inc: { stamps: 1 } }, options),
+    deleteWhere: (): Promise<Job> => plain.deleteWhere(query, options),
+  };
+  const { clock } = lab.engine.control.runtime;
+  const beganAt = clock.elapsed();
+  const job = await start[chore.task]();
+  job.done.then(({ matched }) => {
+    const tookMs = clock.elapsed() - beganAt;
+    const leastMs = ((matched - 1) * 1000) / recordsPerSecond - PACE_SLACK_MS;
+    lab.expect(
+      tookMs >= leastMs,
+      `a job at ${recordsPerSecond} a second went through ${matched} objects in ${tookMs} ms`,
+    );
+  }, tolerate);
+  const cancelAfterMs = chore.task === 'stamp' ? chore.cancelAfterMs : undefined;
+  if (cancelAfterMs === undefined) return;
+  await new Promise<void>((resolve) => clock.after(cancelAfterMs, resolve, true));
+  await job.cancel();
 }

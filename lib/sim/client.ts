@@ -7,7 +7,8 @@ import type { BucketName, Guard, Operation } from './workload.js';
 /** What a client's call is made with. */
 export interface Access {
   readonly open: (name: BucketName) => Bucket;
-  readonly listBuckets: (options: RequestOptions) => Promise<unknown>;
+  /** Lists the buckets, and records whether this one was among them. */
+  readonly listBuckets: (name: BucketName, options: RequestOptions) => Promise<unknown>;
   readonly request: RequestOptions;
 }
 
@@ -33,7 +34,7 @@ export class Client {
       case 'update': {
         const { key, update, options } = operation;
         const change = typeof update === 'string' ? TRANSFORMS[update](operation.id) : update;
-        return this.#remember(operation, await bucket.update(key, change, { upsert: {}, ...options, ...request }));
+        return this.#remember(operation, await bucket.update(key, change, { ...options, ...request }));
       }
       case 'delete':
         return bucket.delete(operation.key, { ...this.#guard(operation), ...operation.options, ...request });
@@ -50,7 +51,7 @@ export class Client {
       case 'explain':
         return bucket.explain({ ...operation.query, ...request });
       case 'listBuckets':
-        return listBuckets(request);
+        return listBuckets(operation.bucket, request);
       case 'stream':
         return drain(bucket.stream({ ...operation.query, ...request }));
       case 'query':

@@ -8,15 +8,20 @@ import { Media } from './media.js';
 import { Platter } from './platter.js';
 
 /** Resolves when an operation's time has passed. It may never, if the process has been killed. */
-export type Latency = (operation: 'read' | 'write' | 'sync') => Promise<void> | undefined;
+export type Latency = (operation: 'read' | 'write' | 'sync' | 'close', pairs?: number) => Promise<void> | undefined;
 
 /** One process's view of the media. */
 export class SimulatedDisk implements Disk {
   readonly #media: Media;
   readonly #latency: Latency;
+  readonly #pairsMax: number;
+  /** The nodes whose stores this process has open. Like LevelDB, it will not open one twice. */
+  readonly #locked = new Set<NodeName>();
 
-  constructor(media: Media = new Media(), latency: Latency = () => undefined) {
+  /** A read of a span stops after `pairsMax` pairs, as it would if they were large. */
+  constructor(media: Media = new Media(), latency: Latency = () => undefined, pairsMax = Infinity) {
     this.#media = media;
+    this.#pairsMax = pairsMax;
     this.#latency = latency;
   }
 
@@ -36,15 +41,18 @@ export class SimulatedDisk implements Disk {
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
+    this.#checkUnlocked(node);
     await this.#latency('sync');
     if (create) this.#media.platters.set(node, new Platter());
     const platter = this.#media.platters.get(node);
     if (!platter) throw new StoreError('absent', 'the store is missing');
     platter.recover();
-    return new SimulatedStore(platter, this.#latency);
+    this.#locked.add(node);
+    return new SimulatedStore(platter, this.#latency, this.#pairsMax, () => this.#locked.delete(node));
   }
 
   async discardStore(node: NodeName): Promise<void> {
+    this.#checkUnlocked(node);
     await this.#latency('write');
     this.#media.platters.delete(node);
     this.#media.metadata.delete(node);
@@ -85,6 +93,10 @@ export class SimulatedDisk implements Disk {
   close(): Promise<void> {
     return Promise.resolve();
   }
+
+  #checkUnlocked(node: NodeName): void {
+    if (this.#locked.has(node)) throw new StoreError('locked', 'the store is still open');
+  }
 }
 
 class SimulatedStore implements Store {
@@ -97,9 +109,13 @@ class SimulatedStore implements Store {
   };
   readonly #platter: Platter;
   readonly #latency: Latency;
-  #isClosed = false;
+  readonly #pairsMax: number;
+  readonly #unlock: () => void;
+  #closing: Promise<void> | undefined;
 
-  constructor(platter: Platter, latency: Latency) {
+  constructor(platter: Platter, latency: Latency, pairsMax: number, unlock: () => void) {
+    this.#pairsMax = pairsMax;
+    this.#unlock = unlock;
     this.#platter = platter;
     this.#latency = latency;
   }
@@ -109,11 +125,11 @@ class SimulatedStore implements Store {
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return this.#read((platter) => platter.read(span, bounds) as Chunk<string>);
+    return this.#scan(span, bounds) as Promise<Chunk<string>>;
   }
 
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return this.#read((platter) => platter.read(span, bounds) as Chunk<Uint8Array>);
+    return this.#scan(span, bounds) as Promise<Chunk<Uint8Array>>;
   }
 
   /** A crash can come before the write, or between it and its sync. */
@@ -134,8 +150,13 @@ class SimulatedStore implements Store {
   }
 
   close(): Promise<void> {
-    this.#isClosed = true;
-    return Promise.resolve();
+    return (this.#closing ??= Promise.resolve(this.#latency('close')).then(this.#unlock));
+  }
+
+  async #scan(span: Span, bounds: ReadBounds): Promise<Chunk<unknown>> {
+    const chunk = this.#open().read(span, { ...bounds, countMax: Math.min(bounds.countMax, this.#pairsMax) });
+    await this.#latency('read', chunk.pairs.length);
+    return chunk;
   }
 
   /** The answer may be old by the time that it arrives. */
@@ -146,7 +167,7 @@ class SimulatedStore implements Store {
   }
 
   #open(): Platter {
-    if (this.#isClosed) throw new StoreError('failed', 'the store is closed');
+    if (this.#closing) throw new StoreError('failed', 'the store is closed');
     return this.#platter;
   }
 }

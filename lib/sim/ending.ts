@@ -1,35 +1,35 @@
 import { messageOf } from '../errors.js';
 import { canonicalContent, canonicalFields } from './canonical.js';
-import type { Anomaly, RecordedInspection, RecordedKey } from './history.js';
+import type { RecordedInspection, RecordedKey } from './history.js';
 import type { Lab } from './lab.js';
-import { tolerate } from './play.js';
+import { tolerate } from './verdicts.js';
 
 /** Healing has its own time, however short the cluster's timeout is. */
-const HEALING_MS = 120_000;
+export const HEALING_MS = 120_000;
 
-export function unavailable(message: string, calls: readonly number[] = []): Anomaly {
-  return { kind: 'unavailable', message, calls, vnodes: [] };
-}
-
-/** Heals every fault and starts every node. Returns what is wrong if the cluster then does not settle. */
-export async function heal(lab: Lab): Promise<Anomaly[]> {
+/** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
+export async function heal(lab: Lab): Promise<boolean> {
   if (lab.engine.control.closing) await lab.restart('close');
   const { cluster, sightings } = lab;
   cluster.faults.healAll();
   try {
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
-    if (!(await awaitQuiet(lab))) return [unavailable('a job or a request did not end after healing')];
+    if (!(await awaitQuiet(lab))) {
+      lab.report('unavailable', 'a job or a request did not end after healing');
+      return false;
+    }
     await cluster.settle({ timeoutMs: HEALING_MS });
     // Any other repair would hide replicas that had failed to converge.
     if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
       await cluster.repair();
       await cluster.settle({ timeoutMs: HEALING_MS });
     }
-    return [];
+    return true;
   } catch (error) {
     tolerate(error);
-    return [unavailable(`the cluster did not settle after healing: ${messageOf(error)}`)];
+    lab.report('unavailable', `the cluster did not settle after healing: ${messageOf(error)}`);
+    return false;
   }
 }
 

@@ -2,24 +2,24 @@
 import type { Lab } from './lab.js';
 import type { NodeFiles } from './media.js';
 
-export type StoreHarm = 'lostTail' | 'lostUnrecordedTail' | 'rolledBack' | 'lostStore';
+export type StoreHarm = 'lostTail' | 'lostUnrecordedTail' | 'rolledBack' | 'lostStore' | 'swappedStore';
 export type ControlHarm = 'lostControl' | 'staleControl' | 'tornControl' | 'unwritableControl';
 
-/** How much is harmed, and the copy that a store is rolled back to. */
+/** How much is harmed, and the files that are put in the store's place: its own earlier ones, or another node's. */
 interface Extent {
   readonly depth: number;
-  readonly earlier: NodeFiles;
+  readonly substitute: NodeFiles;
 }
 
 /** The node's store must be closed. */
-export function harmStore(lab: Lab, node: string, harm: StoreHarm, { depth, earlier }: Extent): void {
+export function harmStore(lab: Lab, node: string, harm: StoreHarm, { depth, substitute }: Extent): void {
   const { media } = lab.world;
   if (harm === 'lostTail' || harm === 'lostUnrecordedTail') {
     const platter = media.platters.get(node);
     // The hardest loss to notice is of just those batches that the control file has not counted.
     return lab.noteHarm('lostTail', [node], platter?.loseTail(harm === 'lostTail' ? depth : platter.sinceSave) ?? 0);
   }
-  media.putBack(node, harm === 'rolledBack' ? earlier : { platter: undefined, metadata: undefined });
+  media.putBack(node, harm === 'lostStore' ? { platter: undefined, metadata: undefined } : substitute);
   lab.noteHarm(harm, [node], 1);
 }
 

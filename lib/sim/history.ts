@@ -72,6 +72,8 @@ export interface RecordedPut extends RecordedWrite, RecordedContent {
   readonly expires?: boolean;
   /** Its value and indexes are not known. Unless it has `update`, reads that could show them are not judged. */
   readonly isOpaque?: boolean;
+  /** For a put that a unique index refused, the key that was said to hold the term. */
+  readonly holder?: RecordedKey;
   /** Short for an `update` that is an `$inc` of these fields, from 0. */
   readonly increments?: Readonly<Record<string, number>>;
 }
@@ -81,6 +83,8 @@ export interface RecordedJob extends RecordedCall, Pick<RecordedPut, 'outcome' |
   readonly kind: 'job';
   readonly query: RecordedQueryShape;
   readonly deletes?: boolean;
+  /** How many objects it says that it changed. Leave it out if the job was interrupted. */
+  readonly changed?: number;
 }
 
 /** A `createIndex`, acknowledged once its build has ended, or with `drops` a `dropIndex`. */
@@ -107,6 +111,7 @@ export interface RecordedGet extends RecordedCall {
   readonly siblings?: readonly RecordedContent[];
   /** For each sibling, whether it has an expiry. */
   readonly expires?: readonly boolean[];
+  readonly generation?: number;
   /** The key's primaries at the time. */
   readonly vnodes?: readonly number[];
 }
@@ -165,7 +170,11 @@ export type AnomalyKind =
   | 'entry-mismatch'
   | 'diverged-replicas'
   /** Only from the simulator: a call failed, or the cluster did not settle, although every fault was healed. */
-  | 'unavailable';
+  | 'unavailable'
+  /** Only from seeded runs: the settled cluster holds something that it should have cleared away. */
+  | 'leftover'
+  /** Only from seeded runs: a documented behaviour failed, such as an error's code or a job's pace. */
+  | 'broken-promise';
 
 export interface Anomaly {
   readonly kind: AnomalyKind;

@@ -5,9 +5,10 @@ import type { Engine } from '../api/engine.js';
 import { messageOf, RingdexError } from '../errors.js';
 import { Chronicle } from './chronicle.js';
 import type { Dice } from './dice.js';
+import type { Anomaly, AnomalyKind } from './history.js';
 import { recordCluster, type Sightings } from './recorded-cluster.js';
 import { followJob } from './recorded-jobs.js';
-import { World } from './world.js';
+import { type DiskQuirks, World } from './world.js';
 
 /** One process's life. */
 interface Opening {
@@ -23,14 +24,14 @@ export class Lab {
   readonly world: World;
   readonly chronicle: Chronicle;
   readonly sightings: Sightings = { faults: [], buckets: new Map() };
-  /** What went wrong outside any recorded call, each in a sentence. */
-  readonly failures: string[] = [];
+  /** What went wrong that the history does not show. */
+  readonly anomalies: Anomaly[] = [];
   readonly options: ClusterShape & ClusterSettings;
   readonly #openings: Opening[] = [];
   #restarting: Promise<void> | undefined;
 
-  constructor(dice: Dice, options: ClusterShape & ClusterSettings) {
-    this.world = new World(dice);
+  constructor(dice: Dice, options: ClusterShape & ClusterSettings, quirks?: DiskQuirks) {
+    this.world = new World(dice, quirks);
     this.chronicle = new Chronicle(() => this.world.clock.elapsed());
     this.options = options;
   }
@@ -64,7 +65,7 @@ export class Lab {
   async open(): Promise<void> {
     const engine = await this.world.open(this.options);
     const cluster = recordCluster(new ClusterHandle(engine), this.chronicle, this.sightings);
-    for (const job of cluster.jobs()) followJob(this.chronicle, job);
+    for (const job of cluster.jobs()) followJob(this.chronicle, job, true);
     this.#openings.push({ engine, cluster, handles: new Map(), onKill: new Set() });
   }
 
@@ -98,7 +99,7 @@ export class Lab {
     meanwhile?.();
     if (!this.world.media.isControlWritable) await this.#openInVain();
     await this.open().catch((error: unknown) => {
-      this.failures.push(`the cluster did not open again: ${messageOf(error)}`);
+      this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
       throw error;
     });
   }
@@ -106,13 +107,22 @@ export class Lab {
   /** An opening that cannot write the control file must be refused, and must leave files that the next one can open. */
   async #openInVain(): Promise<void> {
     await this.world.open(this.options).then(
-      () => this.failures.push('the cluster opened although its control file could not be written'),
+      () => this.report('broken-promise', 'the cluster opened although its control file could not be written'),
       (error: unknown) => {
         if (!(error instanceof RingdexError && error.code === 'IO_ERROR')) throw error;
       },
     );
     this.world.kill(false);
     this.world.media.isControlWritable = true;
+  }
+
+  report(kind: AnomalyKind, message: string, calls: readonly number[] = []): void {
+    this.anomalies.push({ kind, message, calls, vnodes: [] });
+  }
+
+  /** Reports a broken promise, in these words, unless it `holds`. */
+  expect(holds: boolean, otherwise: string): void {
+    if (!holds) this.report('broken-promise', otherwise);
   }
 
   /** Records a fault that was done to the files directly, and not through `cluster.faults`. */

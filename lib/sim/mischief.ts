@@ -2,6 +2,7 @@ import type { FaultKind } from '../faults/types.js';
 import type { Chore } from './chores.js';
 import type { Dice } from './dice.js';
 import type { ControlHarm, StoreHarm } from './harm.js';
+import type { Traits } from './traits.js';
 
 /** A message rule whose nodes are picked among those that there are by then. */
 export interface DrawnRule {
@@ -34,11 +35,12 @@ export type Mischief = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'harmControl'; readonly harm: ControlHarm; readonly depth: number; readonly how: Ending }
   | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean }
   | ({ readonly op: 'chore' } & Chore)
+  | { readonly op: 'abortQueries' }
   | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' | 'compact' | 'backup' }
 );
 
-/** `loseAcks` is a kind of drop that leaves writes in doubt. */
-type Kind = Exclude<Mischief['op'], 'chore'> | 'loseAcks';
+/** Three kinds of message fault are drawn apart: two that leave writes in doubt, and one that keeps them so. */
+type Kind = Exclude<Mischief['op'], 'chore'> | 'loseAcks' | 'slowReplica' | 'blockHealing';
 
 const WEIGHTS: Readonly<Record<Kind, number>> = {
   drop: 4,
@@ -60,6 +62,9 @@ const WEIGHTS: Readonly<Record<Kind, number>> = {
   nVal: 1,
   repair: 0.5,
   loseAcks: 9,
+  slowReplica: 1,
+  blockHealing: 1,
+  abortQueries: 1,
   jumpClock: 1,
   stall: 1,
   controlFile: 1.5,
@@ -70,12 +75,24 @@ const WEIGHTS: Readonly<Record<Kind, number>> = {
   backup: 1,
 };
 
+/** None of these is an excuse for a call to fail. */
+const CALM_WEIGHTS: Partial<Record<Kind, number>> = {
+  stall: 12,
+  jumpClock: 2,
+  skew: 1,
+  repair: 1,
+  compact: 1,
+  backup: 1,
+};
+
 /** Each seed leaves out some kinds and leans on the rest, which finds more than an even mix would. */
-export function drawMix(dice: Dice): Record<Kind, number> {
+export function drawMix(dice: Dice, { isCalm, isHasty }: Traits): Record<Kind, number> {
   const mix = { ...WEIGHTS };
-  for (const op of Object.keys(mix) as Kind[])
-    mix[op] *= op === 'stop' || op === 'loseAcks' ? 1 : dice.pick([0, 1, 1, 3]);
-  return mix;
+  for (const op of Object.keys(mix) as Kind[]) {
+    if (isCalm) mix[op] = CALM_WEIGHTS[op] ?? 0;
+    else if (op !== 'stop' && op !== 'loseAcks') mix[op] *= dice.pick([0, 1, 1, 3]);
+  }
+  return isHasty ? { ...mix, loseAcks: 2, slowReplica: 25, blockHealing: 15 } : mix;
 }
 
 export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string): Mischief {
@@ -89,12 +106,16 @@ export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string)
       const rule = { kind: 'put', phase: 'reply', probability: dice.pick([0.8, 1, 1]) } as const;
       return { op: 'drop', ...common, forMs: dice.pick([700, 1500, 3000]), rule };
     }
+    case 'slowReplica':
+      return { op: 'delay', ...common, rule: { kind: 'put', to: dice.below(64) }, ms: dice.pick([8, 25, 60]) };
+    case 'blockHealing':
+      return { op: 'drop', ...common, forMs: dice.pick([700, 1500, 3000]), rule: { kind: 'handoff' } };
     case 'jumpClock':
       return { op, ...common, ms: dice.pick([-YEAR_MS, -HOUR_MS, HOUR_MS, YEAR_MS]) };
     case 'stall':
       return { op, ...common, ms: dice.pick([50, 400, 1500, 6000]) };
     case 'harmStore': {
-      const harm = dice.weighted({ lostTail: 2, lostUnrecordedTail: 4, rolledBack: 2, lostStore: 1 });
+      const harm = dice.weighted({ lostTail: 2, lostUnrecordedTail: 4, rolledBack: 2, lostStore: 1, swappedStore: 1 });
       // Only after a kill does the metadata not know how far each store had got.
       const how = dice.weighted<Ending>({ kill: 4, 'power cut': 2, close: 1 });
       return { op, ...common, harm, depth: drawDepth(dice), ...(dice.chance(0.8) && { how }) };

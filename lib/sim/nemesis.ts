@@ -11,13 +11,15 @@ const NODES_MAX = 8;
 /** Carries out mischief. It keeps within the promises, which cover the loss of one store at a time. */
 export class Nemesis {
   readonly #lab: Lab;
+  readonly #mayHarm: boolean;
   #newcomers = 0;
   #isShrinking = false;
   /** A store has been harmed in a way that the cluster may not have noticed yet. */
   #hasHiddenHarm = false;
   #harms = 0;
 
-  constructor(lab: Lab) {
+  constructor(lab: Lab, mayHarm: boolean) {
+    this.#mayHarm = mayHarm;
     this.#lab = lab;
   }
 
@@ -69,6 +71,8 @@ export class Nemesis {
         if (!this.#isExpendable(node)) return;
         await faults.corrupt(this.#lab.bucket('plain'), mischief.key, { node, part: mischief.part, silent: true });
         return cluster.repair();
+      case 'abortQueries':
+        return this.#abortQueries(mischief);
       case 'compact':
         return cluster.compact();
       case 'backup': {
@@ -101,7 +105,7 @@ export class Nemesis {
         if (length <= NODES_MIN || !this.#claimHarm(node)) return;
         return this.#shrink(() => cluster.remove(node)).finally(() => (this.#hasHiddenHarm = false));
       case 'chore':
-        return startChore(mischief, (name) => this.#lab.bucket(name));
+        return startChore(mischief, this.#lab);
       case 'repair':
         return cluster.repair();
     }
@@ -119,12 +123,13 @@ export class Nemesis {
   /** Copies a node's directory, lets the cluster go on for a while, and then harms the store while it is closed. */
   async #harmStore(node: string, mischief: Mischief & { op: 'harmStore' }): Promise<void> {
     const lab = this.#lab;
-    const earlier = lab.world.media.copyOf(node);
+    const source = mischief.harm === 'swappedStore' ? this.pick(mischief.node + 1) : node;
+    const substitute = lab.world.media.copyOf(source);
     if (mischief.harm === 'rolledBack') await this.#sleep(mischief);
     let isHarmed = false;
     const harm = (): void => {
       isHarmed = this.#staying().includes(node) && this.#claimHarm(node);
-      if (isHarmed) harmStore(lab, node, mischief.harm, { depth: mischief.depth, earlier });
+      if (isHarmed) harmStore(lab, node, mischief.harm, { depth: mischief.depth, substitute });
     };
     if (mischief.how) {
       await this.#restart(mischief.how, harm);
@@ -142,14 +147,29 @@ export class Nemesis {
     const isHarmful = mischief.lose === 'disk' || (mischief.lose === 'unsynced' && !this.#isSynced);
     const harms = isHarmful && this.#claimHarm(node);
     await cluster.faults.crash(node, { lose: isHarmful && !harms ? 'nothing' : mischief.lose });
+    if (harms && mischief.lose === 'disk')
+      this.#lab.expect(!this.#lab.world.media.platters.has(node), `the crash of ${node} did not lose its disk`);
     await this.#sleep(mischief);
     await cluster.start(node);
     if (harms) this.#hasHiddenHarm = false;
   }
 
+  /** Holds up the scans, so that some queries are waiting, and aborts those. They must not wait any longer. */
+  async #abortQueries(mischief: Mischief): Promise<void> {
+    const { cluster } = this.#lab;
+    const held = cluster.faults.hold({ kind: 'scan' });
+    await this.#sleep({ forMs: Math.min(mischief.forMs, 40) });
+    const aborted = cluster.activeQueries();
+    for (const query of aborted) query.abort();
+    await this.#sleep({ forMs: 0 });
+    const isGone = ({ id }: { id: number }): boolean => aborted.every((query) => query.id !== id);
+    this.#lab.expect(cluster.activeQueries().every(isGone), 'a query went on after it was aborted');
+    held.heal();
+  }
+
   /** Whether the node's store may be harmed now. If so, no other may be until this harm is known. */
   #claimHarm(node: string): boolean {
-    if (this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
+    if (!this.#mayHarm || this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
     this.#harms += 1;
     return (this.#hasHiddenHarm = true);
   }
@@ -183,7 +203,7 @@ export class Nemesis {
   }
 
   /** On the process's own timers, so that healing a fault cannot wake a process that has been killed. */
-  #sleep({ forMs }: Mischief): Promise<void> {
+  #sleep({ forMs }: Pick<Mischief, 'forMs'>): Promise<void> {
     return new Promise((resolve) => this.#lab.engine.control.runtime.clock.after(forMs, resolve, true));
   }
 }

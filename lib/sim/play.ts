@@ -2,18 +2,18 @@ import type { Bucket, Quota } from '../api/bucket-types.js';
 import type { Cluster } from '../api/cluster-types.js';
 import type { Indexes } from '../api/object-types.js';
 import { RingdexError } from '../errors.js';
-import { Client } from './client.js';
+import { type Access, Client } from './client.js';
+import { complaintAbout } from './complaints.js';
 import type { Lab } from './lab.js';
 import { Nemesis } from './nemesis.js';
-import type { Step } from './script.js';
+import { recordListing } from './recorded-queries.js';
+import { isLate, type Step } from './script.js';
+import type { Traits } from './traits.js';
+import { tolerate } from './verdicts.js';
 import type { BucketName, Item } from './workload.js';
 
-type ClientStep = Exclude<Step, { by: 'nemesis' }>;
-
-/** A failed call is in the history, and a refused change is no change. Anything else is a bug. */
-export function tolerate(error: unknown): void {
-  if (!(error instanceof RingdexError)) throw error;
-}
+export type PlayedStep = Exclude<Step, { by: 'drill' }>;
+type ClientStep = Exclude<PlayedStep, { by: 'nemesis' }>;
 
 /** The `indexes` function of every handle on the bucket `derived`. */
 function derive(value: unknown): Indexes {
@@ -28,9 +28,9 @@ export class Player {
   readonly #clients = new Map<number, Client>();
   readonly #quotas = new WeakMap<Cluster, Quota>();
 
-  constructor(lab: Lab) {
+  constructor(lab: Lab, traits: Traits | undefined) {
     this.#lab = lab;
-    this.#nemesis = new Nemesis(lab);
+    this.#nemesis = new Nemesis(lab, !traits?.hasLoneWrites);
   }
 
   async setUp(): Promise<void> {
@@ -47,9 +47,9 @@ export class Player {
   }
 
   /** Each client makes its calls in turn, none before its time. */
-  async play(steps: readonly Step[]): Promise<void> {
+  async play(steps: readonly PlayedStep[]): Promise<void> {
     const { clock } = this.#lab.world;
-    const originMs = clock.elapsed() - (steps[0]?.by !== 'nemesis' && steps[0]?.afterHealing ? steps[0].atMs : 0);
+    const originMs = clock.elapsed() - (steps[0] && isLate(steps[0]) ? steps[0].atMs : 0);
     const turns = new Map<Step['by'], Promise<void>>();
     const all = steps.map((step) => {
       const before = step.by === 'nemesis' ? undefined : turns.get(step.by);
@@ -71,11 +71,30 @@ export class Player {
     const via = action.via === undefined ? undefined : this.#nemesis.pick(action.via);
     const signal =
       afterHealing || action.abortAfterMs === undefined ? undefined : this.#abortAfter(action.abortAfterMs);
-    return this.#clients.get(by)!.perform(action, {
+    const { cluster, chronicle, sightings } = this.#lab;
+    const access: Access = {
       open: (name) => this.#open(name, action.hasQuota),
-      listBuckets: (options) => this.#lab.cluster.listBuckets(options),
+      listBuckets: (name, options) => {
+        const [own, type] = sightings.buckets.get(name)!;
+        return recordListing(name, chronicle, async () =>
+          (await cluster.listBuckets({ ...options, type })).includes(own),
+        );
+      },
       request: { via, signal },
-    });
+    };
+    return this.#clients
+      .get(by)!
+      .perform(action, access)
+      .catch((error: unknown) => {
+        const isDamaged = sightings.faults.some(({ name }) => name === 'corrupt');
+        const complaint = error instanceof RingdexError && complaintAbout(error, action.op, isDamaged);
+        if (complaint)
+          this.#lab.report(
+            'broken-promise',
+            `a ${action.op} failed with ${error.code}, ${complaint}: ${error.message}`,
+          );
+        throw error;
+      });
   }
 
   #abortAfter(ms: number): AbortSignal {
@@ -88,7 +107,7 @@ export class Player {
     const { cluster } = this.#lab;
     if (!hasQuota && name !== 'derived') return this.#lab.bucket(name);
     if (!this.#quotas.has(cluster))
-      this.#quotas.set(cluster, cluster.quota({ readsPerSecond: 200, writesPerSecond: 5 }));
+      this.#quotas.set(cluster, cluster.quota({ readsPerSecond: 200, writesPerSecond: 5, maxWaitMs: 400 }));
     return this.#lab.bucket(name, {
       quota: hasQuota ? this.#quotas.get(cluster) : undefined,
       indexes: name === 'derived' ? derive : undefined,

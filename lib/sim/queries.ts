@@ -11,6 +11,11 @@ export function drawSize(dice: Dice): number {
   return dice.below(SIZES) - 3;
 }
 
+/** Integers of both signs and of many lengths, on both sides of what a number can hold. */
+export function drawWideInteger(dice: Dice): bigint {
+  return BigInt(dice.between(-9, 9)) * 10n ** BigInt(dice.pick([0, 1, 9, 15, 16, 40, 120]));
+}
+
 /** Half are one condition, and the rest draw on every other option. */
 export function drawQuery(dice: Dice, drawKey: () => string, hasPlaces: boolean): AnyQuery {
   const drawLeaf = (): Expression =>
@@ -70,7 +75,8 @@ function drawCondition(dice: Dice, drawKey: () => string): Condition {
     { index: 'tag_bin', prefix: dice.pick(['a', 'r', '']) },
     { index: 'tag_bin', termRegex: 'e[dr]' },
     { index: 'size_int', gte: size, lt: size + dice.below(SIZES) },
-    { index: 'size_int', gt: size },
+    { index: 'size_int', gt: size, lte: undefined },
+    { index: 'wide_int', lte: drawWideInteger(dice) },
     { index: '$key', lte: drawKey() },
     { index: '$bucket' },
   ]);

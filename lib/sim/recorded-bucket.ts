@@ -182,6 +182,7 @@ class Recorder {
         chronicle.end<RecordedGet>(call, {
           siblings: object?.siblings.map((sibling) => canonicalContent(sibling, this.#updater.encoding)) ?? [],
           expires: object?.siblings.map(({ expiresAt }) => expiresAt !== undefined),
+          generation: object?.generation,
           vnodes,
         });
       }
@@ -236,7 +237,8 @@ class Recorder {
       chronicle.end<RecordedDelete>(call, { outcome: 'acknowledged' });
       return result;
     } catch (error) {
-      chronicle.end<RecordedDelete>(call, { outcome: outcomeOf(error), error: codeOf(error) });
+      const holder = error instanceof RingdexError && error.holder && { holder: canonical(error.holder) };
+      chronicle.end<RecordedDelete>(call, { outcome: outcomeOf(error), error: codeOf(error), ...holder });
       throw error;
     } finally {
       void Promise.all([before, this.#props()]).then(([first, last = first]) => {

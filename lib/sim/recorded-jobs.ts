@@ -11,11 +11,16 @@ import { type Updater, watchChange } from './recorded-changes.js';
 type Lasting = Writable<RecordedJob> | Writable<RecordedDeclaration>;
 
 /** Ends a call when its job does. A job outlives its process, so this is done again after each restart. */
-export function followJob(chronicle: Chronicle, job: Job): void {
+export function followJob(chronicle: Chronicle, job: Job, isResumed: boolean): void {
   const call = chronicle.jobs.get(job.id);
   if (!call) return;
   void job.done.then(
-    () => chronicle.end<RecordedJob>(call as RecordedJob, { outcome: 'acknowledged' }),
+    ({ changed }) =>
+      chronicle.end<RecordedJob>(call as RecordedJob, {
+        outcome: 'acknowledged',
+        // A process that ends takes the count of its last batch with it.
+        ...((call as Lasting).kind === 'job' && !isResumed && { changed }),
+      }),
     ({ code }: RingdexError) => code !== 'CLOSED' && chronicle.end<RecordedJob>(call as RecordedJob, { error: code }),
   );
 }
@@ -35,7 +40,7 @@ export function recordJobs(bucket: Bucket, name: string, updater: Updater, chron
     });
     if (call.kind === 'index') call.declaredAt = chronicle.mark();
     chronicle.jobs.set(job.id, call);
-    followJob(chronicle, job);
+    followJob(chronicle, job, false);
     return job;
   };
   const beginJob = (query: AnyQuery, fields: Partial<RecordedJob>): Lasting =>

@@ -39,6 +39,21 @@ export function recordQueries(
   };
 }
 
+/** A bucket is listed if it has a live key, so a listing goes into the history as a count of its keys that stops at one. */
+export async function recordListing(
+  bucket: string,
+  chronicle: Chronicle,
+  isListed: () => Promise<boolean>,
+): Promise<void> {
+  const call = chronicle.begin<RecordedQuery>({ kind: 'query', bucket, query: { index: '$key', limit: 1 } });
+  try {
+    chronicle.end<RecordedQuery>(call, { count: Number(await isListed()) });
+  } catch (error) {
+    chronicle.end<RecordedQuery>(call, { error: codeOf(error) });
+    throw error;
+  }
+}
+
 class QueryRecorder {
   readonly #bucket: Bucket;
   readonly #name: string;

@@ -1,12 +1,15 @@
 import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
 import { drawChore } from './chores.js';
 import type { Dice } from './dice.js';
+import { type Drill, drawDrill } from './drills.js';
 import { drawMischief, drawMix, type Mischief } from './mischief.js';
+import { drawTraits, type Traits } from './traits.js';
 import { type Operation, Workload } from './workload.js';
 
 /** Steps have fixed times, so leaving some out does not move the rest. */
 export type Step = { readonly number: number; readonly atMs: number } & (
   | { readonly by: 'nemesis'; readonly action: Mischief }
+  | { readonly by: 'drill'; readonly action: Drill }
   /** A call `afterHealing` must succeed. */
   | { readonly by: number; readonly action: Operation; readonly afterHealing: boolean }
 );
@@ -14,6 +17,7 @@ export type Step = { readonly number: number; readonly atMs: number } & (
 /** All that a seed does, as data. */
 export interface Script {
   readonly cluster: ClusterShape & ClusterSettings;
+  readonly traits: Traits;
   readonly steps: readonly Step[];
 }
 
@@ -28,13 +32,15 @@ export function drawScript(dice: Dice, operations: number): Script {
     nVal: dice.pick([1, 2, 2, 3, 3, 3, 3, 3, 4, 5]),
     timeoutMs: dice.pick([100, 100, 100, 100, 150, 300, 1000, 5000]),
     sync: dice.chance(0.85),
-    memoryBytes: 2 ** dice.pick([20, 20, 20, 20, 21, 23, 26]),
+    // A run holds little, so most budgets are below what `openCluster` allows. Otherwise no cache would ever fill.
+    memoryBytes: 2 ** dice.pick([12, 14, 14, 15, 16, 18, 20, 20, 26]),
     transferBatch: dice.pick([1, 2, 5, 256]),
   };
-  const workload = new Workload(dice);
+  const traits = drawTraits(dice);
+  const workload = new Workload(dice, traits);
   const clients = dice.between(2, 6);
   const gapMs = dice.pick([4, 15, 40]);
-  const mix = drawMix(dice);
+  const mix = drawMix(dice, traits);
   const mischiefChance = dice.pick([0.015, 0.03, 0.05]);
   const steps: Step[] = [];
   for (let made = 0, atMs = 0; made < operations; made++) {
@@ -43,7 +49,7 @@ export function drawScript(dice: Dice, operations: number): Script {
     if (!afterHealing && dice.chance(mischiefChance)) {
       steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawMischief(dice, mix, workload.key()) });
     }
-    if (!afterHealing && workload.isRich && dice.chance(CHORE_CHANCE)) {
+    if (!afterHealing && traits.isRich && !traits.isCalm && dice.chance(CHORE_CHANCE)) {
       steps.push({
         number: steps.length,
         atMs,
@@ -59,17 +65,23 @@ export function drawScript(dice: Dice, operations: number): Script {
       afterHealing,
     });
   }
-  return { cluster, steps };
+  if (operations > 0) steps.push({ number: steps.length, atMs: 0, by: 'drill', action: drawDrill(dice) });
+  return { cluster, traits, steps };
+}
+
+export function isLate(step: Step): boolean {
+  return 'afterHealing' in step && step.afterHealing;
 }
 
 export function describeStep(step: Step): string {
   const { op, ...details } = step.action;
-  const when = step.by !== 'nemesis' && step.afterHealing ? 'after healing' : `at ${step.atMs} ms`;
-  return `${when}, ${step.by === 'nemesis' ? 'fault' : `client ${step.by}`}: ${op} ${JSON.stringify(details, asChoice)}`;
+  const when = step.by === 'drill' ? 'at the end' : isLate(step) ? 'after healing' : `at ${step.atMs} ms`;
+  const who = step.by === 'nemesis' ? 'fault' : step.by === 'drill' ? step.by : `client ${step.by}`;
+  return `${when}, ${who}: ${op} ${JSON.stringify(details, asChoice)}`;
 }
 
 /** A step picks its nodes among those that there are when it runs. The history has their names. */
 function asChoice(name: string, value: unknown): unknown {
-  if (value instanceof RegExp) return String(value);
+  if (value instanceof RegExp || typeof value === 'bigint') return String(value);
   return ['node', 'via', 'from', 'to'].includes(name) ? `pick ${String(value)}` : value;
 }

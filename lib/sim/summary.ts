@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { judgeHistory } from './checker/check.js';
-import type { Anomaly, History } from './history.js';
+import type { History } from './history.js';
 import type { Lab } from './lab.js';
 import type { Run, RunCounts } from './types.js';
 import { VERDICTS } from './verdicts.js';
 
 /** Checks and sums up a run that has ended. */
-export function runOf(lab: Lab, seed: number, mode: Run['consistency'], failures: readonly Anomaly[]): Run {
+export function runOf(lab: Lab, seed: number, mode: Run['consistency']): Run {
   const history = lab.chronicle.entries;
   const faults: Record<string, number> = {};
   for (const { name, fault, event } of lab.sightings.faults) {
@@ -18,7 +18,7 @@ export function runOf(lab: Lab, seed: number, mode: Run['consistency'], failures
   return {
     seed,
     consistency: mode,
-    anomalies: [...anomalies, ...failures],
+    anomalies: [...anomalies, ...lab.anomalies],
     digest: createHash('sha256').update(text).digest('hex').slice(0, 32),
     history,
     counts: {

@@ -3,7 +3,8 @@ import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import type { UpdateOptions } from '../api/update-types.js';
 import type { Dice } from './dice.js';
 import { drawPoint, drawRegion } from './places.js';
-import { COLOURS, drawFilter, drawQuery, drawSize, drawTermQuery } from './queries.js';
+import { COLOURS, drawFilter, drawQuery, drawSize, drawTermQuery, drawWideInteger } from './queries.js';
+import type { Traits } from './traits.js';
 import { type Change, drawChange } from './updates.js';
 
 export const BUCKETS = ['plain', 'siblings/carts', 'accounts', 'counters', 'derived'] as const;
@@ -15,6 +16,7 @@ export interface Item {
   readonly colour: string;
   readonly size: number;
   readonly tags?: readonly string[];
+  readonly note?: string;
   readonly parts?: readonly { readonly size: number }[];
   readonly box?: { readonly depth: number };
 }
@@ -73,25 +75,24 @@ export class Workload {
   readonly #dice: Dice;
   readonly #keys: number;
   readonly #weights: Record<Operation['op'] | 'claim' | 'increment', number>;
-  /** Half of the seeds use updates, expiry, unique terms and background work. */
-  readonly isRich: boolean;
+  readonly #traits: Traits;
   readonly #isCrowded: boolean;
   readonly #hasPlaces: boolean;
   readonly #accounts: number;
   #hasDrawn = false;
 
-  constructor(dice: Dice) {
+  constructor(dice: Dice, traits: Traits) {
+    this.#traits = traits;
     this.#dice = dice;
     this.#isCrowded = dice.chance(CROWDED_CHANCE);
     this.#keys = dice.pick(this.#isCrowded ? [90, 90, 160, 300] : [2, 6, 6, 20, 20, 40, 60]);
     this.#hasPlaces = dice.chance(0.3);
     this.#accounts = dice.pick([2, 4, 8]);
     const [put, query] = [dice.between(20, 50), dice.between(10, 30)];
-    this.isRich = dice.chance(0.5);
-    const extra = (): number => (this.isRich ? dice.between(3, 15) : 0);
+    const extra = (): number => (traits.isRich ? dice.between(3, 15) : 0);
     this.#weights = {
       update: extra(),
-      claim: extra() * dice.pick([1, 1, 4]),
+      claim: extra() * dice.pick(traits.isHasty ? [1, 4, 12] : [1, 1, 4]),
       increment: extra(),
       put,
       putMany: 2,
@@ -119,11 +120,11 @@ export class Workload {
     const isFirst = !this.#hasDrawn;
     this.#hasDrawn = true;
     if (isFirst && this.#isCrowded) return this.#preload(id);
-    const bucket = dice.weighted({ plain: 15, 'siblings/carts': 4, derived: this.isRich ? 2 : 0 });
+    const bucket = dice.weighted({ plain: 15, 'siblings/carts': 4, derived: this.#traits.isRich ? 2 : 0 });
     const common = {
       bucket,
       ...(dice.chance(0.15) && { via: dice.below(64) }),
-      ...(dice.chance(0.04) && { abortAfterMs: dice.pick([0, 1, 3, 20]) }),
+      ...this.#patience(),
       ...(dice.chance(0.04) && { hasQuota: true }),
     };
     const guard = (): Guard =>
@@ -146,13 +147,18 @@ export class Workload {
           key: this.key(),
           id,
           update: drawChange(dice, id),
-          options: { ...this.#demands(), ...(dice.chance(0.15) && { ttlMs: dice.pick([null, 50, 1000]) }) },
+          options: {
+            ...this.#demands(),
+            ...(dice.chance(0.8) && { upsert: {} }),
+            ...(dice.chance(0.15) && { ttlMs: dice.pick([null, 50, 1000]) }),
+          },
         };
       case 'claim':
         return this.#claim(id, { ...common, bucket: 'accounts', key: `a${dice.below(this.#accounts)}` });
       case 'increment': {
         const at = { ...common, bucket: 'counters', key: `c${dice.below(6)}` } as const;
-        return dice.chance(0.75) ? { op: 'update', ...at, id, update: { $inc: { hits: 1 } } } : { op: 'get', ...at };
+        const update = { $inc: { hits: 1 } };
+        return dice.chance(0.75) ? { op: 'update', ...at, id, update, options: { upsert: {} } } : { op: 'get', ...at };
       }
       case 'delete':
         return {
@@ -197,12 +203,20 @@ export class Workload {
     return { op: 'putMany', bucket: 'plain', items };
   }
 
-  /** A write with `w: 'one'` may be in a single store, whose loss the promises do not cover, so none is drawn. */
+  /** A hasty client often gives up while its write is on the way to the replicas. */
+  #patience(): Pick<Common, 'abortAfterMs'> {
+    const dice = this.#dice;
+    const { isCalm, isHasty } = this.#traits;
+    if (isCalm || !dice.chance(isHasty ? 0.4 : 0.04)) return {};
+    return { abortAfterMs: isHasty ? dice.between(2, 30) : dice.pick([0, 1, 3, 20]) };
+  }
+
   #demands(): Demands {
     const dice = this.#dice;
     return {
       ...(dice.chance(0.08) && { [dice.pick(['w', 'dw', 'pw'])]: dice.pick(QUORUMS.slice(1)) }),
-      ...(this.isRich && dice.chance(0.12) && { if: drawFilter(dice) }),
+      ...(this.#traits.hasLoneWrites && dice.chance(0.3) && { w: 'one' }),
+      ...(this.#traits.isRich && dice.chance(0.12) && { if: drawFilter(dice) }),
     };
   }
 
@@ -214,6 +228,8 @@ export class Workload {
       colour: dice.pick(COLOURS),
       size: drawSize(dice),
       ...(dice.chance(0.5) && { tags }),
+      // A byte order mark is the character that decoders most like to drop.
+      ...(dice.chance(0.1) && { note: '\ufeff'.padEnd(dice.pick([1, 40, 300]), 'é') }),
       ...(dice.chance(0.2) && {
         parts: [{ size: drawSize(dice) }, { size: drawSize(dice) }],
         box: { depth: drawSize(dice) },
@@ -226,10 +242,11 @@ export class Workload {
         colour_bin: value.colour,
         size_int: value.size,
         tag_bin: tags,
+        ...(dice.chance(0.1) && { wide_int: Array.from({ length: dice.pick([1, 20]) }, () => drawWideInteger(dice)) }),
         ...(this.#hasPlaces && dice.chance(0.7) && { at_geo: drawPoint(dice) }),
         ...(this.#hasPlaces && dice.chance(0.15) && { area_geo: drawRegion(dice) }),
       },
-      ...(this.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
+      ...(this.#traits.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
     };
   }
 
@@ -239,7 +256,7 @@ export class Workload {
       const lot = dice.below(this.#keys * LOTS_PER_KEY);
       return dice.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
     }
-    const isDeclared = this.isRich && bucket === 'plain' && dice.chance(0.15);
+    const isDeclared = this.#traits.isRich && bucket === 'plain' && dice.chance(0.15);
     return isDeclared
       ? { index: 'hue_bin', eq: dice.pick(COLOURS) }
       : drawQuery(dice, () => this.key(), this.#hasPlaces);
@@ -249,7 +266,8 @@ export class Workload {
   #claim(id: number, at: { bucket: 'accounts'; key: string }): Operation {
     const dice = this.#dice;
     const colour = dice.pick(COLOURS.slice(0, 3));
-    const op = dice.weighted({ put: 6, delete: 2, query: 2 });
+    const op = dice.weighted({ put: 6, delete: 2, query: 2, get: 1 });
+    if (op === 'get') return { op, ...at };
     if (op === 'query') return { op, bucket: at.bucket, query: { index: 'email_bin', eq: colour } };
     if (op === 'delete') return { op, ...at, guard: 'none' };
     return {

@@ -9,18 +9,32 @@ import { type Latency, SimulatedDisk } from './disk.js';
 import { Media } from './media.js';
 
 /** The usual bounds, in milliseconds. One operation in `SLOW_ONE_IN` takes up to `SLOW_TIMES` as long. */
-const LATENCY_MS = { message: 1, read: 0.5, write: 0.5, sync: 3 };
+const LATENCY_MS = { message: 1, read: 0.5, write: 0.5, sync: 3, close: 8 };
 const SLOW_ONE_IN = 32;
 const SLOW_TIMES = 20;
+
+/** How a seed's disks differ from the plain ones that a scenario gets. */
+export interface DiskQuirks {
+  /** Every operation takes this many times as long. */
+  readonly slowness: number;
+  /** A read of a span takes this much longer for each pair. */
+  readonly msPerPair: number;
+  /** A read of a span stops after this many pairs. */
+  readonly pairsMax: number;
+}
 
 /** A machine on virtual time. Processes come and go on it, and its disks remain. */
 export class World {
   readonly clock = new VirtualClock();
   readonly media = new Media();
   readonly #dice: Dice;
+  readonly #quirks: DiskQuirks | undefined;
   #process = { isAlive: false };
+  /** How far the wall clock has been set forward, or if negative, back. */
+  wallOffsetMs = 0;
 
-  constructor(dice: Dice) {
+  constructor(dice: Dice, quirks?: DiskQuirks) {
+    this.#quirks = quirks;
     this.#dice = dice;
   }
 
@@ -71,18 +85,20 @@ export class World {
       after(ms, () => (this.clock.elapsed() > dueMs ? after(0, callback) : callback()));
     };
     const clock: Clock = {
-      now: () => this.clock.now(),
+      now: () => this.clock.now() + this.wallOffsetMs,
       elapsed: () => this.clock.elapsed(),
       after,
       block: (ms) => this.clock.block(ms),
       isStarved: () => false,
       breathe: () => sleep(0),
     };
-    // Most reads come from memory.
-    const latency: Latency = (operation) =>
-      operation === 'read' && this.#dice.below(8) > 0
-        ? undefined
-        : new Promise((resolve) => afterIo(this.#latencyMs(operation), resolve));
+    const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.#quirks ?? {};
+    const latency: Latency = (operation, pairs = 0) => {
+      if (operation === 'close' && !this.#quirks) return;
+      // Most reads come from memory.
+      if (operation === 'read' && pairs * msPerPair < 1 && this.#dice.below(8) > 0) return;
+      return new Promise((resolve) => afterIo(slowness * this.#latencyMs(operation) + pairs * msPerPair, resolve));
+    };
     const local = new LocalTransport();
     const transport: Transport = {
       listen: (node, handler) => local.listen(node, handler),
@@ -92,7 +108,7 @@ export class World {
         );
       },
     };
-    return { clock, random: this.#dice.split(), transport, disk: new SimulatedDisk(media, latency) };
+    return { clock, random: this.#dice.split(), transport, disk: new SimulatedDisk(media, latency, pairsMax) };
   }
 
   /** In 1024ths of a millisecond, which add up exactly. */

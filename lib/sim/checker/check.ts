@@ -4,6 +4,8 @@ import { Declarations } from './declarations.js';
 import { checkConditions } from './conditions.js';
 import { agreedSighting, checkCopies } from './copies.js';
 import { checkSightings, type Sighting } from './gets.js';
+import { checkGenerations } from './generations.js';
+import { checkJobCounts } from './jobs.js';
 import { checkOrder } from './order.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, bytesOf } from './terms.js';
@@ -56,10 +58,19 @@ function checkBucket(
     // These checks are weaker than that of the order, but say more of what went wrong.
     const named = [...checkSightings(timeline, sightings), ...checkConditions(timeline, sourceOf)];
     found.push(named.length === 0 && ordering.anomaly ? [ordering.anomaly] : named);
+    found.push(checkGenerations(timeline, sightings));
     if (ordering.isUnjudged) for (const { call } of sightings) unjudged.add(call.id);
   }
-  const finals = [...keys.values()].flatMap(({ sightings }) => sightings.filter(({ call }) => call.kind === 'inspect'));
-  found.push(checkUnique(timelines, finals, declarations));
+  const sightings = [...keys.values()].flatMap((key) => key.sightings);
+  found.push(
+    checkUnique(
+      timelines,
+      sightings,
+      own.filter((call) => call.kind === 'query'),
+      declarations,
+    ),
+  );
+  found.push(checkJobCounts(jobs, timelines));
   found.push(checkAnswers(own, { timelines, declarations, calls, unjudged }));
   return found.flat();
 }

@@ -1,55 +1,102 @@
-import type { Anomaly } from '../history.js';
+import type { Anomaly, RecordedKey, RecordedQuery } from '../history.js';
 import type { Declarations } from './declarations.js';
 import type { Sighting } from './gets.js';
 import { anomalyOf, nameOf } from './report.js';
 import { getOrAdd } from './search.js';
-import { type Bytes, bytesOf, contentOf, showTerm, type Term } from './terms.js';
-import { always, isAcknowledged, type Sibling, type Timeline } from './timeline.js';
+import { type Bytes, bytesOf, contentOf, showTerm, type Term, termOf } from './terms.js';
+import { always, isAcknowledged, type Sibling, sometimes, type Timeline, type Write } from './timeline.js';
 
-/** Finds two keys that certainly had the same term of a unique index at once: as a write ended, or at the very end. */
+/** A call that stored or showed a key with a term. */
+interface Holding {
+  readonly call: Write | RecordedQuery | Sighting['call'];
+  readonly key: RecordedKey;
+  readonly term: Term;
+}
+
+/** Finds two keys that certainly had the same term of a unique index at once, and refusals that named no holder of one. */
 export function checkUnique(
   timelines: ReadonlyMap<Bytes, Timeline>,
-  finals: readonly Sighting[],
+  sightings: readonly Sighting[],
+  queries: readonly RecordedQuery[],
   declarations: Declarations,
 ): Anomaly[] {
   const indexes = new Set(declarations.all.filter(({ unique }) => unique).map(({ index }) => index));
-  return [...indexes].flatMap((index) => {
-    const isBinding = (call: { start: number; end: number }): boolean =>
+  const duplicates = [...indexes].flatMap((index) => {
+    const isBinding = ({ call }: Pick<Holding, 'call'>): boolean =>
       declarations
         .inForce(index, call)
         .some(({ unique, outcome, end }) => unique && outcome === 'acknowledged' && end < call.start);
-    return [
-      ...atWrites(index, timelines, isBinding),
-      ...atTheEnd(
-        index,
-        finals.filter(({ call }) => isBinding(call)),
-      ),
-    ];
+    const stored = storedIn(index, timelines);
+    const holdings = [...stored, ...shownIn(index, sightings, queries)].filter(isBinding);
+    const finals = sightings.filter((sighting) => sighting.call.kind === 'inspect' && isBinding(sighting));
+    return [...besideHolders(index, holdings, stored, timelines), ...atTheEnd(index, finals)];
+  });
+  return [...duplicates, ...falseRefusals([...indexes], timelines)];
+}
+
+function storedIn(index: string, timelines: ReadonlyMap<Bytes, Timeline>): Holding[] {
+  return [...timelines.values()]
+    .flatMap(({ siblings }) => siblings.filter(isAcknowledged))
+    .flatMap(({ write, content }) =>
+      Array.from(content.terms.get(index) ?? [], (term) => ({ call: write, key: write.key, term })),
+    );
+}
+
+function shownIn(index: string, sightings: readonly Sighting[], queries: readonly RecordedQuery[]): Holding[] {
+  const byGets = sightings
+    .filter(({ call }) => call.kind === 'get')
+    .flatMap(({ call, siblings }) =>
+      siblings
+        .flatMap(({ indexes }) => indexes[index] ?? [])
+        .map((term) => ({ call, key: call.key, term: termOf(term) })),
+    );
+  const byQueries = queries
+    .filter(({ query }) => query.index?.toLowerCase() === index)
+    .flatMap((call) =>
+      (call.rows ?? []).flatMap(({ key, term }) => (term === undefined ? [] : { call, key, term: termOf(term) })),
+    );
+  return [...byGets, ...byQueries];
+}
+
+function has(index: string, term: Term): (sibling: Sibling) => boolean {
+  return ({ content }) => content.terms.get(index)?.has(term) ?? false;
+}
+
+/** The holdings of a term that another key held throughout the call. Only a key among `stored` can have. */
+function besideHolders(
+  index: string,
+  holdings: readonly Holding[],
+  stored: readonly Holding[],
+  timelines: ReadonlyMap<Bytes, Timeline>,
+): Anomaly[] {
+  const rivals = new Map<Term, Set<Bytes>>();
+  for (const { term, key } of stored) getOrAdd(rivals, term, () => new Set()).add(bytesOf(key));
+  return holdings.flatMap(({ call, key, term }) => {
+    const holds = (rival: Bytes): boolean => {
+      const states = timelines.get(rival)!.during(call);
+      return !states.isOpaque && always(states, has(index, term));
+    };
+    const holder = [...(rivals.get(term) ?? [])].find((rival) => rival !== bytesOf(key) && holds(rival));
+    if (holder === undefined) return [];
+    const did = call.kind === 'put' ? 'took' : 'showed it with';
+    const text = `${did} ${index} ${showTerm(term)}, which key ${showTerm(holder)} held throughout`;
+    return [anomalyOf(call, key, { kind: 'broken-unique', text })];
   });
 }
 
-function atWrites(
-  index: string,
-  timelines: ReadonlyMap<Bytes, Timeline>,
-  isBinding: (call: Sibling['write']) => boolean,
-): Anomaly[] {
-  const writers = new Map<Term, Sibling[]>();
-  for (const sibling of [...timelines.values()].flatMap(({ siblings }) => siblings.filter(isAcknowledged))) {
-    for (const term of sibling.content.terms.get(index) ?? []) getOrAdd(writers, term, () => []).push(sibling);
-  }
-  return [...writers].flatMap(([term, siblings]) => {
-    const keys = [...new Set(siblings.map(({ write }) => bytesOf(write.key)))];
-    return siblings.flatMap(({ write }) => {
-      const holds = (key: Bytes): boolean => {
-        const states = timelines.get(key)!.during(write, write);
-        return !states.isOpaque && always(states, ({ content }) => content.terms.get(index)?.has(term) ?? false);
-      };
-      const holder = isBinding(write) ? keys.find((key) => key !== bytesOf(write.key) && holds(key)) : undefined;
-      if (holder === undefined) return [];
-      const text = `took ${index} ${showTerm(term)}, which key ${showTerm(holder)} held throughout`;
+function falseRefusals(indexes: readonly string[], timelines: ReadonlyMap<Bytes, Timeline>): Anomaly[] {
+  return [...timelines.values()]
+    .flatMap(({ refused }) => refused)
+    .flatMap((write) => {
+      if (write.kind !== 'put' || write.holder === undefined) return [];
+      const holder = bytesOf(write.holder);
+      const states = holder === bytesOf(write.key) ? undefined : timelines.get(holder)?.during(write);
+      const sharesTerm = (index: string): boolean =>
+        (write.indexes[index] ?? []).some((term) => sometimes(states!, has(index, termOf(term))));
+      if (states && (states.isOpaque || indexes.some(sharesTerm))) return [];
+      const text = `was refused on account of key ${showTerm(holder)}, which had none of its unique terms`;
       return [anomalyOf(write, write.key, { kind: 'broken-unique', text })];
     });
-  });
 }
 
 function atTheEnd(index: string, finals: readonly Sighting[]): Anomaly[] {

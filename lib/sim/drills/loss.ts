@@ -1,0 +1,44 @@
+import type { Dice } from '../dice.js';
+import { HEALING_MS } from '../ending.js';
+import type { Lab } from '../lab.js';
+import { failureOf, keysUpTo, scratchBucket } from './tools.js';
+
+/** Once every store that held a key is gone, reads of it must fail until the loss is accepted. All other keys must stay. */
+export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
+  const keys = keysUpTo(16);
+  const before = scratchBucket(lab);
+  const hosts = new Map(keys.map((key) => [key, before.preflist(key).map(({ node }) => node)]));
+  const doomed = [...new Set(hosts.get(dice.pick(keys)))];
+  if (doomed.length === lab.cluster.status().nodes.length) return;
+  await before.putMany(keys.map((key) => ({ key, value: key })));
+  await lab.cluster.settle();
+  await lab.restart('close', () => {
+    for (const node of doomed) lab.world.media.putBack(node, { platter: undefined, metadata: undefined });
+  });
+  const { cluster } = lab;
+  const bucket = scratchBucket(lab);
+  const lost = keys.filter((key) => hosts.get(key)!.every((node) => doomed.includes(node)));
+  for (const key of lost)
+    lab.expect(
+      (await failureOf(bucket.get(key))) !== undefined,
+      `a get of ${key} answered, although its stores were lost`,
+    );
+  lab.expect((await failureOf(bucket.count({ index: '$key' }))) !== undefined, 'a count passed over lost partitions');
+
+  const { partitionsLost } = await cluster.remove(dice.pick(doomed), { acceptLoss: true });
+  await cluster.settle({ timeoutMs: HEALING_MS });
+  for (const key of keys) {
+    const isLost = lost.includes(key);
+    lab.expect(!isLost || partitionsLost.includes(bucket.partitionOf(key)), `the loss of ${key} was not listed`);
+    lab.expect(
+      (await bucket.get(key))?.value === (isLost ? undefined : key),
+      `${key} was wrong once the loss was accepted`,
+    );
+  }
+  await bucket.putMany(lost.map((key) => ({ key, value: key })));
+  lab.expect((await bucket.count({ index: '$key' })) === keys.length, 'a count was wrong once the loss was accepted');
+  lab.expect(
+    cluster.status().nodes.every(({ state }) => state === 'up'),
+    'a node stayed out once the loss was accepted',
+  );
+}

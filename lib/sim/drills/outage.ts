@@ -1,0 +1,37 @@
+import type { Dice } from '../dice.js';
+import type { Lab } from '../lab.js';
+import { failureOf, keysUpTo, scratchBucket } from './tools.js';
+
+/** With one node of a settled ring out, every call must succeed, unless it demands that very node. */
+export async function drillOutage(lab: Lab, dice: Dice): Promise<void> {
+  const { cluster } = lab;
+  const bucket = scratchBucket(lab);
+  const keys = keysUpTo(12);
+  const nodes = cluster.status().nodes.map(({ name }) => name);
+  const node = dice.pick(nodes);
+  const hostsOf = (key: string): string[] => bucket.preflist(key).map((replica) => replica.node);
+  const { nVal } = await bucket.props();
+  const hasOtherCopies = cluster.ring.owners.every((_, partition, owners) =>
+    Array.from({ length: nVal }, (__, at) => owners[(partition + at) % owners.length]).some((owner) => owner !== node),
+  );
+  if (!hasOtherCopies || nodes.length - 1 <= nVal / 2) return;
+  const putAll = async (round: number): Promise<void> => {
+    for (const key of keys) await bucket.put(key, round, { indexes: { round_int: round } });
+  };
+  await putAll(1);
+  await cluster.settle();
+  const way = dice.pick(['stop', 'crash', 'pause', 'drop'] as const);
+  if (way === 'stop') await cluster.stop(node);
+  if (way === 'crash') await cluster.faults.crash(node);
+  if (way === 'pause') cluster.faults.pause(node);
+  if (way === 'drop') cluster.faults.drop({ to: node });
+  const during = `while ${node} was out by ${way}`;
+  lab.expect((await bucket.count({ index: 'round_int', eq: 1 })) === keys.length, `a count was wrong ${during}`);
+  await putAll(2);
+  for (const key of keys) {
+    lab.expect((await bucket.get(key))?.value === 2, `a get was wrong ${during}`);
+    if (!hostsOf(key).includes(node)) continue;
+    lab.expect((await failureOf(bucket.get(key, { r: 1, pr: 'all' }))) !== undefined, `a get ignored pr ${during}`);
+    lab.expect((await failureOf(bucket.put(key, 2, { pw: 'all' }))) !== undefined, `a put ignored pw ${during}`);
+  }
+}

@@ -1,0 +1,57 @@
+// Looks behind the API at a cluster that has settled. A stray copy or an unreaped record gives no wrong answer today,
+// but it wastes space, and may bring a deleted key back after some later change of the ring.
+import type { ByteString } from '../bytes.js';
+import type { Control } from '../control/control.js';
+import { messageOf, show } from '../errors.js';
+import { startingWith } from '../index/span.js';
+import { liveAt } from '../object/expiry.js';
+import { bucketOf } from '../object/id.js';
+import { decodeRecord } from '../object/record.js';
+import type { NodeName } from '../ring/ring.js';
+import { entriesOf, entryKey } from '../vnode/entry.js';
+import { ENTRIES, EXPIRIES, LOG, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
+import { HEALING_MS } from './ending.js';
+import type { Lab } from './lab.js';
+import type { Platter } from './platter.js';
+import { tolerate } from './verdicts.js';
+
+export async function reportLeftovers(lab: Lab): Promise<void> {
+  const { control } = lab.engine;
+  const now = control.now();
+  try {
+    await lab.cluster.settle({ timeoutMs: HEALING_MS });
+  } catch (error) {
+    tolerate(error);
+    return lab.report('unavailable', `the cluster did not settle after the final reads: ${messageOf(error)}`);
+  }
+  for (const [node, platter] of lab.world.media.platters) {
+    const [first] = control.members.has(node)
+      ? leftoversOn(control, node, platter, now)
+      : ['a store, but is no member'];
+    if (first) lab.report('leftover', `${node} has ${first}`);
+  }
+}
+
+/** Describes whatever a store holds beyond its primaries' live objects and their entries, and any entry that it lacks. */
+function* leftoversOn(control: Control, node: NodeName, platter: Platter, now: number): Generator<string> {
+  const pairsIn = (area: ByteString): ReturnType<Platter['read']>['pairs'] =>
+    platter.read(startingWith(area), { countMax: Infinity, bytesMax: Infinity }).pairs;
+  const entries = new Set([...pairsIn(ENTRIES), ...pairsIn(EXPIRIES)].map(([key]) => key));
+  for (const [key, record] of pairsIn(OBJECTS)) {
+    const [{ vnode, partition }, id] = [slotOf(key), key.slice(SLOT_PREFIX_BYTES)];
+    const { primaries } = control.shard(bucketOf(id), partition);
+    const object = decodeRecord(record as Uint8Array);
+    const place = `${readable(id)} on vnode ${vnode}`;
+    if (!primaries.some((copy) => copy.vnode === vnode && copy.node === node)) yield `a stray copy of ${place}`;
+    if (!liveAt(object, now)) yield `not reaped ${place}, which is deleted or has expired`;
+    for (const entry of entriesOf(id, partition, object)) {
+      if (!entries.delete(entryKey(entry, vnode))) yield `lost an entry of ${place}`;
+    }
+  }
+  for (const key of entries) yield `an entry that belongs to no object, ${readable(key)}`;
+  for (const [key] of pairsIn(LOG)) yield `not trimmed its log of ${readable(key.slice(SLOT_PREFIX_BYTES))}`;
+}
+
+function readable(key: ByteString): string {
+  return show(key.replaceAll(/[^ -~]+/g, ' ').trim());
+}
