@@ -7,7 +7,7 @@ import { Command } from 'commander';
 import { wholeNumber } from '../lib/cli/arguments.js';
 import { buildWorker } from './build.js';
 import { namedMutants, readSources, sampleMutants } from './choose.js';
-import { HARMLESS } from './harmless.js';
+import { excuseFor } from './harmless.js';
 import { judge } from './judge.js';
 import type { Mutant } from './rules.js';
 import { type Outcome, Runner } from './runner.js';
@@ -30,13 +30,11 @@ const mutants = [...named, ...sampleMutants(sources, flags.count, flags.sample, 
 );
 const totals = { caught: 0, missed: 0, harmless: 0 };
 
-function changeOf({ file, start, end, replacement }: Mutant): string {
-  return `${sources.get(file)!.slice(start, end)} => ${replacement}`.replace(/\s+/g, ' ');
-}
-
-function describe(mutant: Mutant): string {
-  const { file, start, rule } = mutant;
-  return `${file}:${sources.get(file)!.slice(0, start).split('\n').length}, ${rule}: ${changeOf(mutant)}`;
+function describe({ file, start, end, rule, replacement }: Mutant): string {
+  const source = sources.get(file)!;
+  const [before, after] = [source.slice(0, start).split('\n'), source.slice(end).split('\n', 1)];
+  const line = `${before.at(-1)}«${source.slice(start, end)} => ${replacement}»${after[0]}`;
+  return `${file}:${before.length}, ${rule}: ${line.trim().replace(/\s+/g, ' ')}`;
 }
 
 const directory = mkdtempSync(join(tmpdir(), 'ringdex-mutants-'));
@@ -78,7 +76,7 @@ await shareOut(seeds, async (seed, runner) => {
 });
 
 await shareOut([...mutants.entries()], async ([id, mutant], runner) => {
-  const excuse = HARMLESS.get(changeOf(mutant));
+  const excuse = excuseFor(describe(mutant));
   const verdict = excuse && !flags.harmless ? undefined : await judge(id, baseline, runner);
   const result = verdict?.isCaught ? 'caught' : excuse ? 'harmless' : 'missed';
   totals[result] += 1;

@@ -1,6 +1,7 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
+import type { Blunder } from './blunders.js';
 import { TRANSFORMS } from './updates.js';
 import type { BucketName, Guard, Operation } from './workload.js';
 
@@ -9,6 +10,8 @@ export interface Access {
   readonly open: (name: BucketName) => Bucket;
   /** Lists the buckets, and records whether this one was among them. */
   readonly listBuckets: (name: BucketName, options: RequestOptions) => Promise<unknown>;
+  /** Makes a malformed call, outside the history, and reports it if that is not refused. */
+  readonly blunder: (which: Blunder, name: BucketName) => Promise<void>;
   readonly request: RequestOptions;
 }
 
@@ -21,7 +24,7 @@ export class Client {
   readonly #contexts = new Map<string, string | undefined>();
   #next: { readonly bucket: BucketName; readonly query: AnyQuery } | undefined;
 
-  async perform(operation: Operation, { open, listBuckets, request }: Access): Promise<unknown> {
+  async perform(operation: Operation, { open, listBuckets, blunder, request }: Access): Promise<unknown> {
     const bucket = open(operation.bucket);
     switch (operation.op) {
       case 'put': {
@@ -50,6 +53,8 @@ export class Client {
         return bucket.indexStats(operation.index, request);
       case 'explain':
         return bucket.explain({ ...operation.query, ...request });
+      case 'blunder':
+        return blunder(operation.which, operation.bucket);
       case 'listBuckets':
         return listBuckets(operation.bucket, request);
       case 'stream':

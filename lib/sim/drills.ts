@@ -4,8 +4,10 @@ import { messageOf } from '../errors.js';
 import { Dice } from './dice.js';
 import { drillClock } from './drills/clock.js';
 import { drillDeclaration } from './drills/declaration.js';
+import { drillHarm } from './drills/harm.js';
 import { drillLoss } from './drills/loss.js';
 import { drillOutage } from './drills/outage.js';
+import { drillStranded } from './drills/stranded.js';
 import type { Lab } from './lab.js';
 import { tolerate } from './verdicts.js';
 
@@ -15,10 +17,20 @@ export interface Drill {
   readonly seed: number;
 }
 
-const DRILLS = { outage: drillOutage, loss: drillLoss, declaration: drillDeclaration, clock: drillClock };
+const DRILLS = {
+  outage: drillOutage,
+  loss: drillLoss,
+  declaration: drillDeclaration,
+  clock: drillClock,
+  harm: drillHarm,
+  stranded: drillStranded,
+};
 
 export function drawDrill(dice: Dice): Drill {
-  return { op: dice.weighted({ outage: 2, loss: 1, declaration: 1, clock: 1 }), seed: dice.below(2 ** 32) };
+  return {
+    op: dice.weighted({ outage: 3, harm: 3, stranded: 3, loss: 2, declaration: 2, clock: 2 }),
+    seed: dice.below(2 ** 32),
+  };
 }
 
 export async function runDrill(lab: Lab, { op, seed }: Drill): Promise<void> {

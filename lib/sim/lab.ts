@@ -102,6 +102,9 @@ export class Lab {
       this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
       throw error;
     });
+    const { health, members } = this.engine.control;
+    for (const name of members.keys())
+      if (!health.isRunning(name)) this.report('unavailable', `${name} did not start with the cluster`);
   }
 
   /** An opening that cannot write the control file must be refused, and must leave files that the next one can open. */

@@ -15,6 +15,9 @@ import type { Lab } from './lab.js';
 import type { Platter } from './platter.js';
 import { tolerate } from './verdicts.js';
 
+/** No seeded run has resident indexes of nearly this size. */
+const AMPLE_BYTES = 2 ** 26;
+
 export async function reportLeftovers(lab: Lab): Promise<void> {
   const { control } = lab.engine;
   const now = control.now();
@@ -24,6 +27,10 @@ export async function reportLeftovers(lab: Lab): Promise<void> {
     tolerate(error);
     return lab.report('unavailable', `the cluster did not settle after the final reads: ${messageOf(error)}`);
   }
+  if (control.settings.memoryBytes >= AMPLE_BYTES && lab.engine.keeper.supervisor.overBudget.size > 0)
+    lab.report('leftover', 'a resident index is held to be over budget, although there is ample memory');
+  const nVals = Array.from(control.placement.lanes.values(), ({ nVal }) => nVal);
+  if (new Set(nVals).size < nVals.length) lab.report('leftover', 'two lanes with the same nVal have not been merged');
   for (const [node, platter] of lab.world.media.platters) {
     const [first] = control.members.has(node)
       ? leftoversOn(control, node, platter, now)

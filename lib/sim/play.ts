@@ -2,6 +2,7 @@ import type { Bucket, Quota } from '../api/bucket-types.js';
 import type { Cluster } from '../api/cluster-types.js';
 import type { Indexes } from '../api/object-types.js';
 import { RingdexError } from '../errors.js';
+import { commitBlunder } from './blunders.js';
 import { type Access, Client } from './client.js';
 import { complaintAbout } from './complaints.js';
 import type { Lab } from './lab.js';
@@ -80,6 +81,7 @@ export class Player {
           (await cluster.listBuckets({ ...options, type })).includes(own),
         );
       },
+      blunder: (which, name) => commitBlunder(this.#lab, which, name),
       request: { via, signal },
     };
     return this.#clients

@@ -1,6 +1,7 @@
 import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
 import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import type { UpdateOptions } from '../api/update-types.js';
+import { BLUNDERS, type Blunder } from './blunders.js';
 import type { Dice } from './dice.js';
 import { drawPoint, drawRegion } from './places.js';
 import { COLOURS, drawFilter, drawQuery, drawSize, drawTermQuery, drawWideInteger } from './queries.js';
@@ -61,6 +62,7 @@ export type Operation = Common &
     | { readonly op: 'query' | 'stream' | 'count' | 'explain'; readonly query: AnyQuery }
     | { readonly op: 'countByTerm'; readonly query: Condition & Restrictions }
     | { readonly op: 'indexStats'; readonly index: string }
+    | { readonly op: 'blunder'; readonly which: Blunder }
     | { readonly op: 'nextPage' | 'listBuckets' }
   );
 
@@ -69,17 +71,20 @@ const QUORUMS = ['one', 'quorum', 'all'] as const;
 /** A crowded run has more keys than a lookup reads one by one, and begins by writing them all. */
 const CROWDED_CHANCE = 0.06;
 const LOTS_PER_KEY = 24;
+/** It makes a value of over 64 KiB. */
+const LARGE_NOTE_LENGTH = 33_000;
 
 /** What a seed's clients are like. */
 export class Workload {
   readonly #dice: Dice;
   readonly #keys: number;
-  readonly #weights: Record<Operation['op'] | 'claim' | 'increment', number>;
+  readonly #weights: Record<Operation['op'] | 'claim' | 'signUp' | 'increment', number>;
   readonly #traits: Traits;
   readonly #isCrowded: boolean;
   readonly #hasPlaces: boolean;
   readonly #accounts: number;
   #hasDrawn = false;
+  #signUps = 0;
 
   constructor(dice: Dice, traits: Traits) {
     this.#traits = traits;
@@ -93,6 +98,7 @@ export class Workload {
     this.#weights = {
       update: extra(),
       claim: extra() * dice.pick(traits.isHasty ? [1, 4, 12] : [1, 1, 4]),
+      signUp: traits.isHasty ? 2 * extra() : 0,
       increment: extra(),
       put,
       putMany: 2,
@@ -106,7 +112,8 @@ export class Workload {
       countByTerm: 1.5,
       indexStats: 0.5,
       explain: 0.5,
-      listBuckets: 0.3,
+      listBuckets: 0.5,
+      blunder: 0.5,
     };
   }
 
@@ -155,6 +162,14 @@ export class Workload {
         };
       case 'claim':
         return this.#claim(id, { ...common, bucket: 'accounts', key: `a${dice.below(this.#accounts)}` });
+      case 'signUp': {
+        // Each address is tried twice, under new keys. No later write covers up a duplicate.
+        const [key, email] = [`u${this.#signUps}`, `address${this.#signUps++ >> 1}`];
+        const value = { id, colour: email, size: 0 };
+        return { op: 'put', ...common, bucket: 'accounts', key, value, indexes: { email_bin: email }, guard: 'none' };
+      }
+      case 'blunder':
+        return { op, bucket, which: dice.pick(Object.keys(BLUNDERS) as Blunder[]) };
       case 'increment': {
         const at = { ...common, bucket: 'counters', key: `c${dice.below(6)}` } as const;
         const update = { $inc: { hits: 1 } };
@@ -229,7 +244,9 @@ export class Workload {
       size: drawSize(dice),
       ...(dice.chance(0.5) && { tags }),
       // A byte order mark is the character that decoders most like to drop.
-      ...(dice.chance(0.1) && { note: '\ufeff'.padEnd(dice.pick([1, 40, 300]), 'é') }),
+      ...(dice.chance(0.1) && {
+        note: '\ufeff'.padEnd(dice.chance(0.01) ? LARGE_NOTE_LENGTH : dice.pick([1, 40, 300]), 'é'),
+      }),
       ...(dice.chance(0.2) && {
         parts: [{ size: drawSize(dice) }, { size: drawSize(dice) }],
         box: { depth: drawSize(dice) },

@@ -1,5 +1,6 @@
 import type { Dice } from '../dice.js';
 import { HEALING_MS } from '../ending.js';
+import { harmControlFile } from '../harm.js';
 import type { Lab } from '../lab.js';
 import { failureOf, keysUpTo, scratchBucket } from './tools.js';
 
@@ -9,12 +10,18 @@ export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
   const before = scratchBucket(lab);
   const hosts = new Map(keys.map((key) => [key, before.preflist(key).map(({ node }) => node)]));
   const doomed = [...new Set(hosts.get(dice.pick(keys)))];
-  if (doomed.length === lab.cluster.status().nodes.length) return;
   await before.putMany(keys.map((key) => ({ key, value: key })));
   await lab.cluster.settle();
-  await lab.restart('close', () => {
-    for (const node of doomed) lab.world.media.putBack(node, { platter: undefined, metadata: undefined });
-  });
+  const isTotal = doomed.length === lab.cluster.status().nodes.length;
+  await lab.cluster.close();
+  for (const node of doomed) lab.world.media.putBack(node, { platter: undefined, metadata: undefined });
+  if (dice.chance(0.3)) harmControlFile(lab, 'staleControl', 1);
+  const refusal = await failureOf(lab.open());
+  lab.expect(
+    refusal === (isTotal ? 'CORRUPT' : undefined),
+    `opening without ${doomed.join(', ')} ended with ${refusal ?? 'success'}`,
+  );
+  if (refusal) return;
   const { cluster } = lab;
   const bucket = scratchBucket(lab);
   const lost = keys.filter((key) => hosts.get(key)!.every((node) => doomed.includes(node)));

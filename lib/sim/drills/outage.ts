@@ -1,20 +1,15 @@
 import type { Dice } from '../dice.js';
 import type { Lab } from '../lab.js';
-import { failureOf, keysUpTo, scratchBucket } from './tools.js';
+import { failureOf, keysUpTo, scratchBucket, spareNode } from './tools.js';
 
 /** With one node of a settled ring out, every call must succeed, unless it demands that very node. */
 export async function drillOutage(lab: Lab, dice: Dice): Promise<void> {
   const { cluster } = lab;
   const bucket = scratchBucket(lab);
   const keys = keysUpTo(12);
-  const nodes = cluster.status().nodes.map(({ name }) => name);
-  const node = dice.pick(nodes);
+  const node = await spareNode(lab, dice);
+  if (node === undefined) return;
   const hostsOf = (key: string): string[] => bucket.preflist(key).map((replica) => replica.node);
-  const { nVal } = await bucket.props();
-  const hasOtherCopies = cluster.ring.owners.every((_, partition, owners) =>
-    Array.from({ length: nVal }, (__, at) => owners[(partition + at) % owners.length]).some((owner) => owner !== node),
-  );
-  if (!hasOtherCopies || nodes.length - 1 <= nVal / 2) return;
   const putAll = async (round: number): Promise<void> => {
     for (const key of keys) await bucket.put(key, round, { indexes: { round_int: round } });
   };
