@@ -79,3 +79,11 @@ export function sampleMutants(sources: Sources, count: number, seed: number, tak
   }
   return chosen;
 }
+
+/** The mutant's place, its rule, and its line with the change marked. */
+export function describe(sources: Sources, { file, start, end, rule, replacement }: Mutant): string {
+  const source = sources.get(file)!;
+  const [before, after] = [source.slice(0, start).split('\n'), source.slice(end).split('\n', 1)];
+  const line = `${before.at(-1)}«${source.slice(start, end)} => ${replacement}»${after[0]}`;
+  return `${file}:${before.length}, ${rule}: ${line.trim().replace(/\s+/g, ' ')}`;
+}

@@ -6,10 +6,9 @@ import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
 import { wholeNumber } from '../lib/cli/arguments.js';
 import { buildWorker } from './build.js';
-import { namedMutants, readSources, sampleMutants } from './choose.js';
-import { excuseFor } from './harmless.js';
+import { describe, namedMutants, readSources, sampleMutants } from './choose.js';
+import { EXCUSES, fits } from './harmless.js';
 import { judge } from './judge.js';
-import type { Mutant } from './rules.js';
 import { type Outcome, Runner } from './runner.js';
 
 const flags = new Command('mutants')
@@ -26,16 +25,9 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const sources = readSources(root);
 const named = namedMutants(sources);
 const mutants = [...named, ...sampleMutants(sources, flags.count, flags.sample, named)].filter((mutant) =>
-  new RegExp(flags.only ?? '').test(describe(mutant)),
+  new RegExp(flags.only ?? '').test(describe(sources, mutant)),
 );
 const totals = { caught: 0, missed: 0, harmless: 0 };
-
-function describe({ file, start, end, rule, replacement }: Mutant): string {
-  const source = sources.get(file)!;
-  const [before, after] = [source.slice(0, start).split('\n'), source.slice(end).split('\n', 1)];
-  const line = `${before.at(-1)}«${source.slice(start, end)} => ${replacement}»${after[0]}`;
-  return `${file}:${before.length}, ${rule}: ${line.trim().replace(/\s+/g, ' ')}`;
-}
 
 const directory = mkdtempSync(join(tmpdir(), 'ringdex-mutants-'));
 process.on('exit', () => {
@@ -73,14 +65,16 @@ await shareOut(seeds, async (seed, runner) => {
   const outcome = await runner.run({ seed });
   if (outcome.failure) console.log(`Seed ${seed} is skipped, since it fails unmutated: ${outcome.failure}`);
   else baseline.set(seed, outcome);
+  if (outcome.failure) process.exitCode = 1;
 });
 
 await shareOut([...mutants.entries()], async ([id, mutant], runner) => {
-  const excuse = excuseFor(describe(mutant));
-  const verdict = excuse && !flags.harmless ? undefined : await judge(id, baseline, runner);
-  const result = verdict?.isCaught ? 'caught' : excuse ? 'harmless' : 'missed';
+  const excuse = EXCUSES.find((one) => fits(one, describe(sources, mutant)))?.[2];
+  const judged = excuse && !flags.harmless ? undefined : await judge(id, baseline, runner);
+  const result = judged?.isCaught ? 'caught' : excuse ? 'harmless' : 'missed';
   totals[result] += 1;
-  const words = [result, verdict?.detail, excuse && `[${excuse}]`].filter(Boolean);
-  console.log(`${words.join(' ')}\n  ${describe(mutant)}`);
+  if (excuse && result === 'caught') process.exitCode = 1;
+  const words = [result, judged?.detail, excuse && `[${excuse}]`].filter(Boolean);
+  console.log(`${words.join(' ')}\n  ${describe(sources, mutant)}`);
 });
 await Promise.all(runners.map((runner) => runner.reset()));

@@ -24,8 +24,8 @@ interface Node {
 
 const BOUNDARIES: Record<string, string> = { '<': '<=', '<=': '<', '>': '>=', '>=': '>' };
 const EXTREMES: Record<string, string> = { 'Math.min': 'Math.max', 'Math.max': 'Math.min' };
-/** Assertions, errors, validation and metrics cannot change an answer. */
-const IGNORED_CALLEES = /^assert|^invalid|^check[A-Z]|Error$|\b(counters|metrics)\b/;
+/** These calls change no answer that a well-formed call gets. */
+const IGNORED_CALLEES = /^assert|^invalid|^check(Limit|Options)$|Error$|\b(counters|metrics)\b/;
 
 /** Every mutant that the rules find in a TypeScript source. */
 export function mutantsIn(file: string, source: string): Mutant[] {

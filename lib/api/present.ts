@@ -41,7 +41,7 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
     meta: Object.fromEntries(sibling.meta),
     contentType,
     lastModified,
-    ...(sibling.expiresAt > 0 && { expiresAt: sibling.expiresAt }),
+    ...(sibling.expiresAt !== 0 && { expiresAt: sibling.expiresAt }),
   };
   if (scope.isWire)
     Object.assign(presented, { [WIRE]: { stamp: sibling.stamp, attributes: sibling.attributes ?? [] } });

@@ -126,11 +126,10 @@ export class RingControl {
   }
 
   #checkNewcomer(node: NodeName): void {
-    const members = [...this.#engine.control.members.values()];
-    checkNodeName(
-      node,
-      members.filter(({ name, leaving }) => !(leaving && name === node)).map(({ name }) => name),
-    );
+    const { members, departed } = this.#engine.control.metadata;
+    const staying = [...members.values()].filter(({ name, leaving }) => !(leaving && name === node));
+    // Where file names ignore case, clearing a departed node's store away would take the newcomer's.
+    checkNodeName(node, [...staying.map(({ name }) => name), ...[...departed.keys()].filter((name) => name !== node)]);
   }
 
   #checkStaying(node: NodeName, subject: string): void {

@@ -141,6 +141,7 @@ class Backup {
     }
     for (const name of this.#leftOut.keys()) metadata.forfeitStore(name);
     for (const member of metadata.members.values()) member.hasOwnDir = false;
+    metadata.departed.clear();
     // An opening of its own keeps the backup from being taken for an earlier state of the cluster.
     return { ...state, ...metadata.snapshot(), ...new Lineage(state, this.#control.newOpeningId()).next() };
   }

@@ -39,7 +39,7 @@ export class Metadata {
     Object.assign(this.members.get(name)!, { storeId: null, batches: 0, syncedBatches: 0 });
   }
 
-  /** Forgets a member that owns no vnode. A directory of its own may be gone or reused by the next opening, so that is left. */
+  /** Forgets a member that owns no vnode. A store that it has in the cluster's directory is remembered until it has gone. */
   dropMember(name: NodeName, isSpent: boolean): void {
     if (!this.members.get(name)!.hasOwnDir) this.departed.set(name, { name, isSpent });
     this.placement.dropNode(name);

@@ -132,7 +132,7 @@ export const NO_TIME: TimeState = { timeFloor: 0, timeLease: 0, timeOffset: 0, a
 /** A node that is no longer a member, and whose store has yet to be cleared away. */
 export interface Departed {
   readonly name: NodeName;
-  /** It had handed everything over, so its store is deleted. Any other store is set aside. */
+  /** It had handed everything over, so a later try may delete its store. Any other store is then set aside. */
   readonly isSpent: boolean;
 }
 

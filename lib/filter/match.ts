@@ -38,7 +38,7 @@ function rootsOf(filter: Filter): Set<string> {
 function documentOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Encoding): Document {
   const { contentType, lastModified, expiresAt } = sibling;
   const document: Document = { contentType, lastModified };
-  if (expiresAt > 0) document.expiresAt = expiresAt;
+  if (expiresAt !== 0) document.expiresAt = expiresAt;
   if (roots.has('meta')) document.meta = Object.fromEntries(sibling.meta);
   if (roots.has('indexes')) document.indexes = ifReadable(() => indexesOf(sibling));
   if (roots.has('value') && encoding !== 'buffer')

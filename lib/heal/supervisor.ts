@@ -147,7 +147,10 @@ export class Supervisor {
   /** Clears away the store of a node that was expelled, if a crash or a failing disk has kept that from being done. */
   clearDeparted(name: NodeName): Promise<void> {
     return this.#inTurn(name, async () => {
-      const departed = this.#control.metadata.departed.get(name);
+      const { metadata, runtime } = this.#control;
+      // What `nodeDirs` names now is not the store that was left, and may be in use by another copy of the cluster.
+      if (runtime.disk.nodeDirs?.has(name)) metadata.departed.delete(name);
+      const departed = metadata.departed.get(name);
       if (departed) await this.#discard(name, !departed.isSpent);
     });
   }

@@ -59,7 +59,7 @@ export class Housekeeper {
 
   async #trimLog(): Promise<void> {
     await (await this.#volume.forReading()).store.checkPresent?.();
-    const store = await this.#writer.chore((open) => Promise.resolve(open));
+    const store = await this.#writer.housekeep((open) => Promise.resolve(open));
     if (!this.#writer.hasLog) return;
     this.#writer.hasLog = false;
     try {
@@ -77,7 +77,7 @@ export class Housekeeper {
   async #trimSlot(slot: Slot): Promise<void> {
     for (let rest: Span | undefined = EVERY_ID; rest; ) {
       const span: Span = rest;
-      rest = await this.#writer.chore((store, batch) => this.#trimStep(store, batch, slot, span));
+      rest = await this.#writer.housekeep((store, batch) => this.#trimStep(store, batch, slot, span));
     }
   }
 
@@ -123,7 +123,7 @@ export class Housekeeper {
         }
         if (due.length > 0) {
           await this.#authority.secureTime(now);
-          await this.#writer.chore((open, batch) => this.#reapStep(open, batch, due, now, revisit));
+          await this.#writer.housekeep((open, batch) => this.#reapStep(open, batch, due, now, revisit));
         }
         span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
       }

@@ -10,14 +10,14 @@ import type { Authority } from './authority.js';
 import { readWitness, type Witness, witnessRecord } from './witness.js';
 
 const BATCH = 'b';
-const JOURNAL = 'j';
+export const JOURNAL = 'j';
 /** Written once, with the first witness. A store that has lost its earliest batches lacks it. */
 const ORIGIN = 'i';
 
 export type Note = Changed;
 
 /** How much of the journal to empty into the log. */
-export type Extent = 'all' | 'settled';
+export type SpillExtent = 'all' | 'settled';
 
 /** What one batch added to the journal. */
 interface JournalRecord {
@@ -120,7 +120,7 @@ export class Journal {
    * Appends what empties the journal, and returns whether that adds to the log. With `'settled'`, the latest records
    * stay if their writes are still under way, since those would otherwise be logged only to be trimmed a moment later.
    */
-  spill(batch: Operation[], authority: Authority, extent: Extent): boolean {
+  spill(batch: Operation[], authority: Authority, extent: SpillExtent): boolean {
     const spilled = this.#records.splice(0, extent === 'all' ? Infinity : this.#firstWaiting(authority));
     const before = batch.length;
     for (const { notes } of spilled) {

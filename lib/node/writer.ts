@@ -3,7 +3,7 @@ import type { Clock } from '../runtime/runtime.js';
 import type { Operation, Store } from '../runtime/store.js';
 import type { Authority } from './authority.js';
 import { planGroup, readHeld } from './group.js';
-import type { Extent } from './journal.js';
+import type { SpillExtent } from './journal.js';
 import { type Request, StaleEpoch } from './messages.js';
 import type { Volume } from './volume.js';
 
@@ -48,7 +48,7 @@ export class Writer {
   }
 
   /** Like `alone`, for work that needs no log of the latest writes, and is simply done again if its batch is lost. */
-  chore<Result>(job: Job<Result>): Promise<Result> {
+  housekeep<Result>(job: Job<Result>): Promise<Result> {
     return new Promise((resolve, reject) =>
       this.#enqueue(() => this.#runJob(job, 'settled', false).then(resolve, reject)),
     );
@@ -122,7 +122,7 @@ export class Writer {
     for (const [at, put] of group.entries()) put.resolve(kept[at]!);
   }
 
-  async #runJob<Result>(job: Job<Result>, extent: Extent, sync: boolean): Promise<Result> {
+  async #runJob<Result>(job: Job<Result>, extent: SpillExtent, sync: boolean): Promise<Result> {
     const mounted = await this.#volume.forWriting();
     const spill: Operation[] = [];
     if (mounted.journal.spill(spill, this.#authority, extent)) this.hasLog = true;

@@ -6,31 +6,29 @@ import type { Lab } from './lab.js';
 
 export type Blunder = keyof typeof BLUNDERS;
 
-const REFUSALS: readonly ErrorCode[] = [
-  'INVALID_ARGUMENT',
-  'INVALID_INDEX',
-  'INVALID_CONTINUATION',
-  'ENCODING',
-  'LIMIT_EXCEEDED',
-];
-
+/** Each with the code that it must get. */
 export const BLUNDERS = {
-  numberAsIndex: (bucket) => bucket.query({ index: 5 as never }),
-  twoLowerBounds: (bucket) => bucket.query({ index: 'size_int', gt: 1, gte: 2 }),
-  badRegex: (bucket) => bucket.query({ index: 'tag_bin', termRegex: '(' }),
-  badContinuation: (bucket) => bucket.query({ index: '$key', continuation: 'AAAA' }),
-  badContext: (bucket) => bucket.put('k0', {}, { context: 'AAAA' }),
-  fractionAsTerm: (bucket) => bucket.put('k0', {}, { indexes: { size_int: 0.5 } }),
-  offTheGlobe: (bucket) => bucket.put('k0', {}, { indexes: { at_geo: { type: 'Point', coordinates: [200, 0] } } }),
-  longTerm: (bucket) => bucket.put('k0', {}, { indexes: { tag_bin: 'x'.repeat(2 ** 17) } }),
-  dateInValue: (bucket) => bucket.put('k0', { parts: [{ at: new Date(0) }] }),
-} satisfies Record<string, (bucket: Bucket) => Promise<unknown>>;
+  numberAsIndex: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 5 as never })],
+  numberAsDeclaration: ['INVALID_INDEX', (bucket) => bucket.createIndex(5 as never)],
+  twoLowerBounds: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 'size_int', gt: 1, gte: 2 })],
+  badRegex: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 'tag_bin', termRegex: '(' })],
+  badContinuation: ['INVALID_CONTINUATION', (bucket) => bucket.query({ index: '$key', continuation: 'AAAA' })],
+  badContext: ['INVALID_ARGUMENT', (bucket) => bucket.put('k0', {}, { context: 'AAAA' })],
+  fractionAsTerm: ['INVALID_INDEX', (bucket) => bucket.put('k0', {}, { indexes: { size_int: 0.5 } })],
+  offTheGlobe: [
+    'INVALID_INDEX',
+    (bucket) => bucket.put('k0', {}, { indexes: { at_geo: { type: 'Point', coordinates: [200, 0] } } }),
+  ],
+  longTerm: ['LIMIT_EXCEEDED', (bucket) => bucket.put('k0', {}, { indexes: { tag_bin: 'x'.repeat(2 ** 17) } })],
+  dateInValue: ['ENCODING', (bucket) => bucket.put('k0', { parts: [{ at: new Date(0) }] })],
+} satisfies Record<string, [ErrorCode, (bucket: Bucket) => Promise<unknown>]>;
 
 export async function commitBlunder(lab: Lab, which: Blunder, recordedName: string): Promise<void> {
   const [name, type] = lab.sightings.buckets.get(recordedName)!;
-  const result = await BLUNDERS[which](new ClusterHandle(lab.engine).bucket(name, { type })).then(
+  const [code, call] = BLUNDERS[which];
+  const result = await call(new ClusterHandle(lab.engine).bucket(name, { type })).then(
     () => 'success',
     (error: unknown) => (error instanceof RingdexError ? error.code : String(error)),
   );
-  lab.expect([...REFUSALS, 'CLOSED'].includes(result), `a malformed call, ${which}, ended with ${result}`);
+  lab.expect(result === code || result === 'CLOSED', `a malformed call, ${which}, ended with ${result}`);
 }

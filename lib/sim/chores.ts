@@ -4,7 +4,7 @@ import type { Job } from '../jobs/types.js';
 import type { Dice } from './dice.js';
 import type { Lab } from './lab.js';
 import { COLOURS, drawFilter } from './queries.js';
-import { tolerate } from './verdicts.js';
+import { tolerate } from './failures.js';
 
 /** A throttle may make up for this much time that it did not use. */
 const PACE_SLACK_MS = 25;

@@ -2,7 +2,7 @@ import type { ErrorCode, RingdexError } from '../errors.js';
 import type { Operation } from './workload.js';
 
 /** The workload's calls are well formed, so these would blame the caller for nothing. */
-const BLAMING: readonly ErrorCode[] = ['INVALID_ARGUMENT', 'ENCODING', 'UNSUPPORTED', 'LOCKED'];
+const BLAMING: readonly ErrorCode[] = ['INVALID_ARGUMENT', 'INVALID_CONTINUATION', 'ENCODING', 'UNSUPPORTED', 'LOCKED'];
 const WRITES: readonly Operation['op'][] = ['put', 'putMany', 'update', 'delete'];
 
 /** What is wrong with the error that a client's call was given, if anything is. */

@@ -8,8 +8,9 @@ import { drillHarm } from './drills/harm.js';
 import { drillLoss } from './drills/loss.js';
 import { drillOutage } from './drills/outage.js';
 import { drillStranded } from './drills/stranded.js';
+import { spareNodes } from './drills/tools.js';
 import type { Lab } from './lab.js';
-import { tolerate } from './verdicts.js';
+import { tolerate } from './failures.js';
 
 export interface Drill {
   readonly op: keyof typeof DRILLS;
@@ -17,25 +18,24 @@ export interface Drill {
   readonly seed: number;
 }
 
-const DRILLS = {
-  outage: drillOutage,
-  loss: drillLoss,
-  declaration: drillDeclaration,
-  clock: drillClock,
-  harm: drillHarm,
-  stranded: drillStranded,
-};
+/** These take a node out, so they need a ring that can spare one. */
+const NODE_DRILLS = { outage: drillOutage, harm: drillHarm, stranded: drillStranded };
+const OTHER_DRILLS = { loss: drillLoss, declaration: drillDeclaration, clock: drillClock };
+const DRILLS = { ...NODE_DRILLS, ...OTHER_DRILLS };
 
 export function drawDrill(dice: Dice): Drill {
-  return {
-    op: dice.weighted({ outage: 3, harm: 3, stranded: 3, loss: 2, declaration: 2, clock: 2 }),
-    seed: dice.below(2 ** 32),
-  };
+  const op = dice.weighted({ outage: 3, harm: 3, stranded: 3, loss: 2, declaration: 2, clock: 2 });
+  return { op, seed: dice.below(2 ** 32) };
 }
 
-export async function runDrill(lab: Lab, { op, seed }: Drill): Promise<void> {
-  await DRILLS[op](lab, new Dice(seed)).catch((error: unknown) => {
-    tolerate(error);
-    lab.report('unavailable', `a call in the ${op} drill failed: ${messageOf(error)}`);
-  });
+/** Returns what runs the drill, or undefined if the cluster does not allow it. */
+export async function prepareDrill(lab: Lab, { op, seed }: Drill): Promise<(() => Promise<void>) | undefined> {
+  const dice = new Dice(seed);
+  const spare = await spareNodes(lab);
+  if (op in NODE_DRILLS && spare.length === 0) return;
+  return () =>
+    DRILLS[op](lab, dice, spare).catch((error: unknown) => {
+      tolerate(error);
+      lab.report('unavailable', `a call in the ${op} drill failed: ${messageOf(error)}`);
+    });
 }

@@ -4,16 +4,17 @@ import type { ByteString } from '../bytes.js';
 import type { Control } from '../control/control.js';
 import { messageOf, show } from '../errors.js';
 import { startingWith } from '../index/span.js';
+import { JOURNAL } from '../node/journal.js';
 import { liveAt } from '../object/expiry.js';
 import { bucketOf } from '../object/id.js';
 import { decodeRecord } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { entriesOf, entryKey } from '../vnode/entry.js';
 import { ENTRIES, EXPIRIES, LOG, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
-import { HEALING_MS } from './ending.js';
+import { HEALING_MS } from './healing.js';
 import type { Lab } from './lab.js';
 import type { Platter } from './platter.js';
-import { tolerate } from './verdicts.js';
+import { tolerate } from './failures.js';
 
 /** No seeded run has resident indexes of nearly this size. */
 const AMPLE_BYTES = 2 ** 26;
@@ -29,6 +30,7 @@ export async function reportLeftovers(lab: Lab): Promise<void> {
   }
   if (control.settings.memoryBytes >= AMPLE_BYTES && lab.engine.keeper.supervisor.overBudget.size > 0)
     lab.report('leftover', 'a resident index is held to be over budget, although there is ample memory');
+  for (const name of control.metadata.departed.keys()) lab.report('leftover', `the metadata still lists ${name}`);
   const nVals = Array.from(control.placement.lanes.values(), ({ nVal }) => nVal);
   if (new Set(nVals).size < nVals.length) lab.report('leftover', 'two lanes with the same nVal have not been merged');
   for (const [node, platter] of lab.world.media.platters) {
@@ -56,6 +58,7 @@ function* leftoversOn(control: Control, node: NodeName, platter: Platter, now: n
     }
   }
   for (const key of entries) yield `an entry that belongs to no object, ${readable(key)}`;
+  if (pairsIn(JOURNAL).length > 0) yield 'not emptied its journal';
   for (const [key] of pairsIn(LOG)) yield `not trimmed its log of ${readable(key.slice(SLOT_PREFIX_BYTES))}`;
 }
 

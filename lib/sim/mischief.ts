@@ -33,7 +33,7 @@ export type Mischief = { readonly node: number; readonly forMs: number } & (
   /** With `how`, the whole process ends before the harm. Otherwise only the node crashes. */
   | { readonly op: 'harmStore'; readonly harm: StoreHarm; readonly depth: number; readonly how?: Ending }
   | { readonly op: 'harmControl'; readonly harm: ControlHarm; readonly depth: number; readonly how: Ending }
-  | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean }
+  | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean; readonly isUndone: boolean }
   | ({ readonly op: 'chore' } & Chore)
   | { readonly op: 'abortQueries' }
   | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' | 'compact' | 'backup' }
@@ -59,7 +59,7 @@ const WEIGHTS: Readonly<Record<Kind, number>> = {
   leave: 1,
   replace: 0.5,
   remove: 0.5,
-  nVal: 1,
+  nVal: 1.5,
   repair: 0.5,
   loseAcks: 9,
   slowReplica: 1,
@@ -142,7 +142,13 @@ export function drawMischief(dice: Dice, mix: Record<Kind, number>, key: string)
     case 'restart':
       return { op, ...common, how: dice.pick(ENDINGS) };
     case 'nVal':
-      return { op, ...common, nVal: dice.pick([1, 2, 2, 3, 3, 4, 4, 5]), ofType: dice.chance(0.3) };
+      return {
+        op,
+        ...common,
+        nVal: dice.pick([1, 2, 2, 3, 3, 4, 4, 5]),
+        ofType: dice.chance(0.3),
+        isUndone: dice.chance(0.5),
+      };
     default:
       return { op, ...common };
   }

@@ -92,9 +92,7 @@ export class Nemesis {
       case 'nVal':
         // The one copy that would be left might be the harmed one.
         if (mischief.nVal === 1 && this.#hasHiddenHarm) return;
-        return mischief.ofType
-          ? cluster.updateBucketType('siblings', { nVal: mischief.nVal })
-          : this.#lab.bucket('plain').setProps({ nVal: mischief.nVal });
+        return this.#changeNVal(mischief);
       case 'join':
         return length < NODES_MAX && cluster.join(`new${++this.#newcomers}`);
       case 'leave':
@@ -152,6 +150,17 @@ export class Nemesis {
     await this.#sleep(mischief);
     await cluster.start(node);
     if (harms) this.#hasHiddenHarm = false;
+  }
+
+  async #changeNVal(mischief: Mischief & { op: 'nVal' }): Promise<void> {
+    const lab = this.#lab;
+    const change = (nVal: number): Promise<void> =>
+      mischief.ofType ? lab.cluster.updateBucketType('siblings', { nVal }) : lab.bucket('plain').setProps({ nVal });
+    await change(mischief.nVal);
+    const { nVal: usual = 1 } = lab.options;
+    if (!mischief.isUndone || usual === 1) return;
+    await this.#sleep(mischief);
+    await change(usual);
   }
 
   /** Holds up the scans, so that some queries are waiting, and aborts those. They must not wait any longer. */

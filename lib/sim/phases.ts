@@ -1,8 +1,9 @@
 // The course of a run: a phase under faults, in which calls may fail, and others after healing, in which none may.
 import { messageOf } from '../errors.js';
 import type { Dice } from './dice.js';
-import { runDrill } from './drills.js';
-import { heal, readEverything } from './ending.js';
+import { prepareDrill } from './drills.js';
+import { readEverything } from './final-reads.js';
+import { heal } from './healing.js';
 import type { Lab } from './lab.js';
 import { reportLeftovers } from './leftovers.js';
 import { type PlayedStep, Player } from './play.js';
@@ -10,7 +11,7 @@ import { endTransfers } from './recorded-cluster.js';
 import { playScenario } from './scenario.js';
 import { isLate, type Script } from './script.js';
 import type { SimulateOptions } from './types.js';
-import { tolerate, VERDICTS } from './verdicts.js';
+import { hasFailed, tolerate } from './failures.js';
 
 export async function conductScenario(
   lab: Lab,
@@ -21,9 +22,7 @@ export async function conductScenario(
   enter(lab, 'faults');
   await playScenario(lab, scenario, dice);
   const isSettled = await enterHealed(lab);
-  const healedFrom = lab.chronicle.entries.length;
-  if (isSettled) await heal(lab);
-  if (await readFinally(lab)) reportFailedCalls(lab, healedFrom, 'after healing');
+  if (isSettled && (await heal(lab))) await readFinally(lab);
 }
 
 export async function conductScript(lab: Lab, { steps, traits }: Script): Promise<void> {
@@ -41,15 +40,17 @@ export async function conductScript(lab: Lab, { steps, traits }: Script): Promis
   await player.play(played.filter(isLate));
   isSettled &&= await heal(lab);
   if (isSettled) for (const step of played.filter(isSilent)) await player.play([{ ...step, atMs: 0 }]);
-  if (!(await readFinally(lab))) return;
   reportFailedCalls(lab, healedFrom, 'after healing');
-  if (!isSettled) return;
+  // The copies of a cluster that has not settled may differ with good reason.
+  if (!isSettled || !(await readFinally(lab))) return;
   await reportLeftovers(lab);
   // The drills demand what only `'current'` promises.
   if (lab.options.consistency === 'eventual') return;
   for (const step of steps.filter((one) => one.by === 'drill')) {
+    const drill = await prepareDrill(lab, step.action);
+    if (!drill) continue;
     enter(lab, `drill: ${step.action.op}`);
-    await runDrill(lab, step.action);
+    await drill();
   }
 }
 
@@ -82,7 +83,7 @@ async function readFinally(lab: Lab): Promise<boolean> {
 
 function reportFailedCalls(lab: Lab, firstId: number, when: string): void {
   for (const entry of lab.chronicle.entries.slice(firstId)) {
-    if (entry.kind !== 'event' && !VERDICTS.has(entry.error))
+    if (entry.kind !== 'event' && hasFailed(entry))
       lab.report('unavailable', `a ${entry.kind} failed with ${entry.error} ${when}`, [entry.id]);
   }
 }

@@ -10,7 +10,7 @@ import { Nemesis } from './nemesis.js';
 import { recordListing } from './recorded-queries.js';
 import { isLate, type Step } from './script.js';
 import type { Traits } from './traits.js';
-import { tolerate } from './verdicts.js';
+import { tolerate } from './failures.js';
 import type { BucketName, Item } from './workload.js';
 
 export type PlayedStep = Exclude<Step, { by: 'drill' }>;
@@ -29,9 +29,9 @@ export class Player {
   readonly #clients = new Map<number, Client>();
   readonly #quotas = new WeakMap<Cluster, Quota>();
 
-  constructor(lab: Lab, traits: Traits | undefined) {
+  constructor(lab: Lab, traits: Traits) {
     this.#lab = lab;
-    this.#nemesis = new Nemesis(lab, !traits?.hasLoneWrites);
+    this.#nemesis = new Nemesis(lab, !traits.hasLoneWrites);
   }
 
   async setUp(): Promise<void> {

@@ -34,7 +34,7 @@ export interface Sightings {
   readonly buckets: Map<string, readonly [name: string, type: string]>;
 }
 
-export function describeCall(name: string, given: readonly unknown[]): string {
+function describeCall(name: string, given: readonly unknown[]): string {
   return [
     name,
     ...given.filter((one) => one !== undefined).map((one) => (typeof one === 'string' ? one : JSON.stringify(one))),

@@ -32,7 +32,7 @@ export function drawScript(dice: Dice, operations: number): Script {
     nVal: dice.pick([1, 2, 2, 3, 3, 3, 3, 3, 4, 5]),
     timeoutMs: dice.pick([100, 100, 100, 100, 150, 300, 1000, 5000]),
     sync: dice.chance(0.85),
-    // A run holds little, so most budgets are below what `openCluster` allows. Otherwise no cache would ever fill.
+    // A run stores only some kilobytes. So that its caches still fill, most budgets are below `openCluster`'s least.
     memoryBytes: 2 ** dice.pick([12, 14, 14, 15, 16, 18, 20, 20, 26]),
     transferBatch: dice.pick([1, 2, 5, 256]),
   };

@@ -12,6 +12,7 @@ import { runOf } from './summary.js';
 import type { Run, SimulateOptions } from './types.js';
 
 export const OPERATIONS_DEFAULT = 500;
+const TIMEOUT_MS_MIN = 20;
 const { seed: checkSeed, consistency: _, ...SHAPE_CHECKS } = CLUSTER_CHECKS;
 
 const CHECKS: Checks = {
@@ -34,6 +35,10 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
   const { seed, scenario } = options;
   if (scenario && (options.keep || options.operations !== undefined))
     throw invalidArgument('a scenario takes neither operations nor keep');
+  if (!scenario && (options.cluster?.timeoutMs ?? Infinity) < TIMEOUT_MS_MIN) {
+    const cause = 'since a simulated message can take that long';
+    throw invalidArgument(`a seeded run needs a timeoutMs of at least ${TIMEOUT_MS_MIN}, ${cause}`);
+  }
   const script = scenario ? undefined : scriptOf(options);
   const given = withoutUndefined(options.cluster ?? {});
   const drawn = given.owners ? { ...script?.cluster, nodes: undefined, ringSize: undefined } : script?.cluster;

@@ -3,7 +3,7 @@ import { judgeHistory } from './checker/check.js';
 import type { History } from './history.js';
 import type { Lab } from './lab.js';
 import type { Run, RunCounts } from './types.js';
-import { VERDICTS } from './verdicts.js';
+import { hasFailed } from './failures.js';
 
 /** Checks and sums up a run that has ended. */
 export function runOf(lab: Lab, seed: number, mode: Run['consistency']): Run {
@@ -40,7 +40,7 @@ function countCalls(history: History): Omit<RunCounts, 'faultHits' | 'unjudged'>
       counts.rowsReturned += entry.rows?.length ?? 0;
     } else if (entry.kind === 'put' || entry.kind === 'delete') {
       if (entry.outcome === 'acknowledged') counts.acknowledged += 1;
-      else if (!VERDICTS.has(entry.error)) counts.failed += 1;
+      else if (hasFailed(entry)) counts.failed += 1;
       if (entry.outcome === 'unknown') counts.unknown += 1;
     }
   }

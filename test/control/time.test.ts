@@ -194,3 +194,14 @@ test.each([YEAR, -YEAR])(
     }
   }),
 );
+
+test(
+  'an expiry is shown and filtered on although the wall clock puts it before 1970',
+  onMachine(async (machine) => {
+    const bucket = await machine.open();
+    machine.wrongByMs = -100 * YEAR;
+    await bucket.put('k', 1, { ttlMs: MINUTE });
+    expect((await bucket.get('k')).expiresAt).toBe(machine.wallTime() + MINUTE);
+    expect(await bucket.count({ filter: { expiresAt: { $exists: true } } })).toBe(1);
+  }),
+);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { namedMutants, readSources } from '../../mutants/choose.js';
+import { describe, namedMutants, readSources } from '../../mutants/choose.js';
+import { EXCUSES, fits } from '../../mutants/harmless.js';
 import { mutantsIn } from '../../mutants/rules.js';
 import { repoRoot } from '../support/processes.js';
 
@@ -15,4 +16,10 @@ test.each([
 test('each named bug matches once, and one that does not is an error', () => {
   expect(namedMutants(readSources(repoRoot))).toHaveLength(7);
   expect(() => namedMutants(new Map())).toThrow('matches 0 times');
+});
+
+test('each excuse still fits some mutant', () => {
+  const sources = readSources(repoRoot);
+  const linesOf = (file) => mutantsIn(file, sources.get(file)).map((mutant) => describe(sources, mutant));
+  expect(EXCUSES.filter((excuse) => !linesOf(`lib/${excuse[0]}.ts`).some((line) => fits(excuse, line)))).toEqual([]);
 });

@@ -73,3 +73,29 @@ test.each([
     kinds,
   );
 });
+
+test('an inspection ends the doubt about a failed delete', () => {
+  const deletion = { kind: 'delete', ...call(10), key: 'a', outcome: 'unknown' };
+  const copy = {
+    vnode: 0,
+    node: 'n1',
+    primary: true,
+    siblings: [content('a', 't')],
+    entries: [{ index: 'u_bin', term: 't' }],
+  };
+  const inspection = { kind: 'inspect', ...call(20), key: 'a', copies: [copy] };
+  const empty = { kind: 'query', ...call(30), query: { index: 'u_bin' }, rows: [], hasMore: false };
+  expect(kindsIn(put(0, 'a', 't'), deletion, empty)).toEqual([]);
+  expect(kindsIn(put(0, 'a', 't'), deletion, inspection, empty)).toEqual(['missing-row']);
+});
+
+test.each([
+  [new Date(1), new Date(2)],
+  [new Map([['a', 1]]), new Map([['a', 2]])],
+  [new Set([1]), new Set([2])],
+])('%o is told from %o', (old, value) => {
+  const writes = [put(0, 'a', 't', { value: old }), put(10, 'a', 't', { value })];
+  const showing = (shown) => get(20, 'a', 't', { siblings: [{ value: shown, indexes: { u_bin: ['t'] } }] });
+  expect(kindsIn(...writes, showing(structuredClone(value)))).toEqual([]);
+  expect(kindsIn(...writes, showing(old))).toEqual(['lost-write']);
+});

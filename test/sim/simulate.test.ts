@@ -79,6 +79,7 @@ test.each([
   [{ seed: 1, consistency: 'strong' }, /consistency/],
   [{ seed: 1, cluster: { dir: 'data' } }, /dir/],
   [{ seed: 1, cluster: { ringSize: 12 } }, /ringSize/],
+  [{ seed: 1, cluster: { timeoutMs: 1 } }, /at least 20/],
   [{ seed: 1, keep: ['1'] }, /keep/],
   [{ seed: 1, scenario() {}, operations: 5 }, /scenario/],
 ])('%j is refused', (options, cause) => failure(simulate(options), 'INVALID_ARGUMENT', cause));

@@ -8,6 +8,7 @@ import { checkGenerations } from './generations.js';
 import { checkJobCounts } from './jobs.js';
 import { checkOrder } from './order.js';
 import { getOrAdd } from './search.js';
+import { writesOfInspections } from './settled.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
 import { checkUnique } from './unique.js';
@@ -54,7 +55,8 @@ function checkBucket(
   for (const [key, { writes, sightings }] of keys) {
     const ordering = checkOrder({ key, writes, sightings, jobs }, declarations);
     const timeline = new Timeline(ordering.writes, sourceOf);
-    timelines.set(key, timeline);
+    const settling = writesOfInspections(timeline, sightings);
+    timelines.set(key, settling.length > 0 ? new Timeline([...ordering.writes, ...settling], sourceOf) : timeline);
     // These checks are weaker than that of the order, but say more of what went wrong.
     const named = [...checkSightings(timeline, sightings), ...checkConditions(timeline, sourceOf)];
     found.push(named.length === 0 && ordering.anomaly ? [ordering.anomaly] : named);

@@ -69,7 +69,12 @@ function canonical(value: unknown, within: readonly unknown[]): string {
   if (typeof value === 'string' || value instanceof Uint8Array) return JSON.stringify(bytesOf(value));
   if (typeof value !== 'object' || value === null) return String(value);
   if (within.includes(value)) return 'circular';
+  if (value instanceof Date) return `Date ${value.getTime()}`;
   const path = [...within, value];
+  if (value instanceof Map || value instanceof Set)
+    return `<${Array.from(value, (item) => canonical(item, path))
+      .sort()
+      .join()}>`;
   if (Array.isArray(value)) return `[${value.map((item) => canonical(item, path)).join()}]`;
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
   const shown = fields.map(([name, field]) => `${canonical(name, path)}:${canonical(field, path)}`);

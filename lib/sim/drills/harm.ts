@@ -1,13 +1,12 @@
 import type { Dice } from '../dice.js';
-import { HEALING_MS } from '../ending.js';
+import { HEALING_MS } from '../healing.js';
 import { harmStore } from '../harm.js';
 import type { Lab } from '../lab.js';
-import { keysUpTo, scratchBucket, spareNode } from './tools.js';
+import { keysUpTo, scratchBucket } from './tools.js';
 
 /** Harms one store just after some writes. Amid a run, later writes often cover up what such harm has taken. */
-export async function drillHarm(lab: Lab, dice: Dice): Promise<void> {
-  const node = await spareNode(lab, dice);
-  if (node === undefined) return;
+export async function drillHarm(lab: Lab, dice: Dice, spare: readonly string[]): Promise<void> {
+  const node = dice.pick(spare);
   const keys = keysUpTo(16);
   const substitute = lab.world.media.copyOf(node);
   for (const key of keys) await scratchBucket(lab).put(key, key);

@@ -1,5 +1,5 @@
 import type { Dice } from '../dice.js';
-import { HEALING_MS } from '../ending.js';
+import { HEALING_MS } from '../healing.js';
 import { harmControlFile } from '../harm.js';
 import type { Lab } from '../lab.js';
 import { failureOf, keysUpTo, scratchBucket } from './tools.js';
@@ -27,10 +27,13 @@ export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
   const lost = keys.filter((key) => hosts.get(key)!.every((node) => doomed.includes(node)));
   for (const key of lost)
     lab.expect(
-      (await failureOf(bucket.get(key))) !== undefined,
-      `a get of ${key} answered, although its stores were lost`,
+      (await failureOf(bucket.get(key))) === 'COVERAGE_INCOMPLETE',
+      `a get of ${key} was not refused, although its stores were lost`,
     );
-  lab.expect((await failureOf(bucket.count({ index: '$key' }))) !== undefined, 'a count passed over lost partitions');
+  lab.expect(
+    (await failureOf(bucket.count({ index: '$key' }))) === 'COVERAGE_INCOMPLETE',
+    'a count over lost partitions was not refused',
+  );
 
   const { partitionsLost } = await cluster.remove(dice.pick(doomed), { acceptLoss: true });
   await cluster.settle({ timeoutMs: HEALING_MS });

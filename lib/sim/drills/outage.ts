@@ -1,14 +1,13 @@
 import type { Dice } from '../dice.js';
 import type { Lab } from '../lab.js';
-import { failureOf, keysUpTo, scratchBucket, spareNode } from './tools.js';
+import { failureOf, keysUpTo, scratchBucket } from './tools.js';
 
 /** With one node of a settled ring out, every call must succeed, unless it demands that very node. */
-export async function drillOutage(lab: Lab, dice: Dice): Promise<void> {
+export async function drillOutage(lab: Lab, dice: Dice, spare: readonly string[]): Promise<void> {
   const { cluster } = lab;
   const bucket = scratchBucket(lab);
   const keys = keysUpTo(12);
-  const node = await spareNode(lab, dice);
-  if (node === undefined) return;
+  const node = dice.pick(spare);
   const hostsOf = (key: string): string[] => bucket.preflist(key).map((replica) => replica.node);
   const putAll = async (round: number): Promise<void> => {
     for (const key of keys) await bucket.put(key, round, { indexes: { round_int: round } });
@@ -26,7 +25,14 @@ export async function drillOutage(lab: Lab, dice: Dice): Promise<void> {
   for (const key of keys) {
     lab.expect((await bucket.get(key))?.value === 2, `a get was wrong ${during}`);
     if (!hostsOf(key).includes(node)) continue;
-    lab.expect((await failureOf(bucket.get(key, { r: 1, pr: 'all' }))) !== undefined, `a get ignored pr ${during}`);
-    lab.expect((await failureOf(bucket.put(key, 2, { pw: 'all' }))) !== undefined, `a put ignored pw ${during}`);
+    const codes = [
+      await failureOf(bucket.get(key, { r: 1, pr: 'all' })),
+      await failureOf(bucket.put(key, 2, { pw: 'all' })),
+    ];
+    const isRefused = codes.every((code) => code === 'QUORUM_UNMET' || code === 'TIMEOUT');
+    lab.expect(
+      isRefused,
+      `calls with pr and pw 'all' ended with ${codes.map((code) => code ?? 'success').join(' and ')} ${during}`,
+    );
   }
 }

@@ -1,15 +1,15 @@
 import type { Dice } from '../dice.js';
-import { heal } from '../ending.js';
+import { readEverything } from '../final-reads.js';
+import { heal } from '../healing.js';
 import type { Lab } from '../lab.js';
-import { failureOf, keysUpTo, spareNode } from './tools.js';
+import { failureOf, keysUpTo } from './tools.js';
 
 /**
  * While a job waits for its scan, deletes reach one node and fail. They hide their keys from the scan, and then vanish with
  * that node's disk. The job must not have passed those keys over. Every call is recorded, so the checker is the judge.
  */
-export async function drillStranded(lab: Lab, dice: Dice): Promise<void> {
-  const node = await spareNode(lab, dice);
-  if (node === undefined) return;
+export async function drillStranded(lab: Lab, dice: Dice, spare: readonly string[]): Promise<void> {
+  const node = dice.pick(spare);
   const { cluster } = lab;
   const { faults } = cluster;
   const bucket = cluster.bucket('stranded');
@@ -29,7 +29,5 @@ export async function drillStranded(lab: Lab, dice: Dice): Promise<void> {
   await lab.world.clock.sleep(dice.pick([20, 200, 2000]));
   await faults.crash(node, { lose: 'disk' });
 
-  if (!(await heal(lab))) return;
-  await bucket.getMany(keys);
-  await bucket.query({ index: 'name_bin' });
+  if (await heal(lab)) await readEverything(lab, 'stranded');
 }

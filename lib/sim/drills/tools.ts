@@ -1,27 +1,26 @@
 import type { Bucket } from '../../api/bucket-types.js';
 import { ClusterHandle } from '../../api/cluster.js';
 import type { ErrorCode, RingdexError } from '../../errors.js';
-import type { Dice } from '../dice.js';
 import type { Lab } from '../lab.js';
-import { tolerate } from '../verdicts.js';
+import { tolerate } from '../failures.js';
 
 /** A bucket that the run has not used, and whose calls are not recorded. It must be opened again after a restart. */
 export function scratchBucket(lab: Lab): Bucket {
   return new ClusterHandle(lab.engine).bucket('drill');
 }
 
-/** Picks a node without which every partition of a new bucket has a copy and a write quorum, if the pick is one. */
-export async function spareNode(lab: Lab, dice: Dice): Promise<string | undefined> {
+/** The nodes that the cluster can do without: the others have a copy of everything, and make a write quorum. */
+export async function spareNodes(lab: Lab): Promise<string[]> {
   const { owners } = lab.cluster.ring;
-  const nodes = lab.cluster.status().nodes.map(({ name }) => name);
-  const node = dice.pick(nodes);
   const { nVal } = await scratchBucket(lab).props();
-  const hasOtherCopies = owners.every((_, partition) =>
-    [...owners, ...owners].slice(partition, partition + nVal).some((owner) => owner !== node),
+  const nodes = lab.cluster.status().nodes.map(({ name }) => name);
+  if (nodes.length - 1 <= nVal / 2) return [];
+  const hostsOf = (partition: number): string[] => [...owners, ...owners].slice(partition, partition + nVal);
+  return nodes.filter(
+    (node) =>
+      owners.every((_, partition) => hostsOf(partition).some((host) => host !== node)) &&
+      lab.engine.control.placement.partitionsOnlyOn(node).length === 0,
   );
-  // Another bucket may keep fewer copies.
-  const holdsLastCopy = lab.engine.control.placement.partitionsOnlyOn(node).length > 0;
-  return hasOtherCopies && !holdsLastCopy && nodes.length - 1 > nVal / 2 ? node : undefined;
 }
 
 export function keysUpTo(count: number): string[] {

@@ -1,7 +1,8 @@
+import { hasFailed } from '../failures.js';
 import { type Markup, markup } from './markup.js';
 import { type Band, LEFT, label, plot, RIGHT, rule } from './scale.js';
 import type { Survey } from './survey.js';
-import { type Call, count, duration, hasFailed } from './words.js';
+import { type Call, count, duration } from './words.js';
 
 const SLICES = 80;
 const WIDTH = (RIGHT - LEFT) / SLICES;

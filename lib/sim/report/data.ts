@@ -1,6 +1,7 @@
+import { hasFailed } from '../failures.js';
 import { xOf } from './scale.js';
 import { colorOf, type Survey } from './survey.js';
-import { type Call, clip, duration, fieldsOf, hasFailed, headingOf } from './words.js';
+import { type Call, clip, duration, fieldsOf, headingOf } from './words.js';
 
 /** Characters of a field. The longer the run, the fewer each call gets, unless it is involved in an anomaly. */
 const FIELD_LENGTH = { min: 80, max: 20_000, run: 8_000_000 };

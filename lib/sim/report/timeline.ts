@@ -1,8 +1,9 @@
+import { hasFailed } from '../failures.js';
 import type { RecordedEvent } from '../history.js';
 import { type Markup, markup } from './markup.js';
 import { type Band, label, plot, rule, xOf } from './scale.js';
 import type { Survey } from './survey.js';
-import { type Call, clip, count, duration, hasFailed, headingOf, visible } from './words.js';
+import { type Call, clip, count, duration, headingOf, visible } from './words.js';
 
 const LANE = 24;
 const CHARACTER_WIDTH = 5.6;

@@ -1,4 +1,3 @@
-import { VERDICTS } from '../verdicts.js';
 import type { HistoryEntry, RecordedEvent } from '../history.js';
 
 export type Call = Exclude<HistoryEntry, RecordedEvent>;
@@ -36,11 +35,6 @@ export function describe(value: unknown, depth = 0): string {
   if (Array.isArray(value)) return `[${value.map((item) => describe(item, depth + 1)).join(', ')}]`;
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
   return `{${fields.map(([name, field]) => `${visible(name)}: ${describe(field, depth + 1)}`).join(', ')}}`;
-}
-
-/** A refusal such as an unmet condition is an answer, not a failure. */
-export function hasFailed(call: Call): boolean {
-  return !VERDICTS.has(call.error);
 }
 
 export function headingOf(call: Call): string {

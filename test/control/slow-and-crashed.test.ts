@@ -1,7 +1,11 @@
-import { expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
+import { decodeState } from '../../lib/control/state.js';
+import { StoreError } from '../../lib/runtime/store.js';
 import { Dice } from '../../lib/sim/dice.js';
+import { Media } from '../../lib/sim/media.js';
 import { World } from '../../lib/sim/world.js';
+import { failure } from '../support/errors.js';
 
 const options = { nodes: 4, ringSize: 8, timeoutMs: 400, antiEntropy: false };
 
@@ -49,3 +53,38 @@ test.each([
     expect((await reopened.bucket('b').get('k')).value).toBe(1);
   }),
 );
+
+describe('while the store of a node that has left cannot be cleared away', () => {
+  async function departure(world) {
+    const engine = await world.open(options);
+    const cluster = new ClusterHandle(engine);
+    vi.spyOn(engine.injector.disk, 'discardStore').mockRejectedValue(new StoreError('failed', 'EIO'));
+    await cluster.leave('n4');
+    await cluster.settle();
+    return cluster;
+  }
+
+  test('its name in another case cannot join', () =>
+    inWorld(undefined, async (world) => {
+      await failure((await departure(world)).join('N4'), 'INVALID_ARGUMENT', /n4/);
+    }));
+
+  test('a backup does not take that task over', () =>
+    inWorld(undefined, async (world) => {
+      const copy = new Media();
+      world.media.backups.set('copy', copy);
+      await (await departure(world)).backup('copy');
+      expect(decodeState(world.media.metadata.get(undefined)).departed).toHaveLength(1);
+      expect(decodeState(copy.metadata.get(undefined)).departed).toBeUndefined();
+    }));
+
+  test('a directory that a later opening gives the same name is left alone', () =>
+    inWorld(undefined, async (world) => {
+      await departure(world);
+      world.kill(false);
+      const engine = await world.open(options);
+      Object.assign(engine.injector.disk, { nodeDirs: new Map([['n4', '/elsewhere']]) });
+      await new ClusterHandle(engine).settle();
+      expect(world.media.platters.has('n4')).toBe(true);
+    }));
+});

@@ -1,0 +1,46 @@
+import { messageOf } from '../errors.js';
+import type { Lab } from './lab.js';
+import { tolerate } from './failures.js';
+
+/** Healing has its own time, however short the cluster's timeout is. */
+export const HEALING_MS = 120_000;
+
+/** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
+export async function heal(lab: Lab): Promise<boolean> {
+  if (lab.engine.control.closing) await lab.restart('close');
+  const { cluster, sightings } = lab;
+  cluster.faults.healAll();
+  try {
+    // A node that was leaving may be gone by the time that its turn comes.
+    for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
+    if (!(await awaitQuiet(lab))) {
+      lab.report('unavailable', 'a job or a request did not end after healing');
+      return false;
+    }
+    await cluster.settle({ timeoutMs: HEALING_MS });
+    // Any other repair would hide replicas that had failed to converge.
+    if (sightings.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
+      await cluster.repair();
+      await cluster.settle({ timeoutMs: HEALING_MS });
+    }
+    return true;
+  } catch (error) {
+    tolerate(error);
+    lab.report('unavailable', `the cluster did not settle after healing: ${messageOf(error)}`);
+    return false;
+  }
+}
+
+/** Waits for jobs and requests to end, and gives up once no job has advanced for longer than its throttle explains. */
+async function awaitQuiet({ engine, world: { clock } }: Lab): Promise<boolean> {
+  let [seen, advancedAt] = ['', clock.elapsed()];
+  while (engine.isBusy) {
+    const jobs = [...engine.control.jobs.values()];
+    const progress = jobs.map(({ id, matched, changed, failed }) => [id, matched, changed, failed]).join();
+    if (progress !== seen) [seen, advancedAt] = [progress, clock.elapsed()];
+    const throttleMs = Math.max(0, ...jobs.map(({ recordsPerSecond = Infinity }) => 1000 / recordsPerSecond));
+    if (clock.elapsed() - advancedAt >= HEALING_MS + throttleMs) return false;
+    await clock.sleep(50);
+  }
+  return true;
+}
