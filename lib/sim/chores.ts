@@ -8,6 +8,8 @@ import { tolerate } from './failures.js';
 
 /** A throttle may make up for this much time that it did not use. */
 const PACE_SLACK_MS = 25;
+/** Each job that is under way multiplies the orders that the checker must try. */
+const JOBS_MAX = 3;
 
 /** Background work that is started in the thick of the faults. */
 export type Chore =
@@ -72,6 +74,7 @@ export async function startChore(chore: Chore, lab: Lab): Promise<void> {
     plain.dropIndex(chore.index).catch(tolerate);
     return;
   }
+  if (lab.cluster.jobs().filter(({ kind }) => kind.endsWith('Where')).length >= JOBS_MAX) return;
   const { query, recordsPerSecond } = chore;
   const options = { recordsPerSecond, background: true };
   const start = {

@@ -90,7 +90,7 @@ export class Workload {
     this.#traits = traits;
     this.#dice = dice;
     this.#isCrowded = dice.chance(CROWDED_CHANCE);
-    this.#keys = dice.pick(this.#isCrowded ? [90, 90, 160, 300] : [2, 6, 6, 20, 20, 40, 60]);
+    this.#keys = dice.pick(this.#isCrowded ? [90, 90, 160] : [2, 6, 6, 20, 20, 40, 60]);
     this.#hasPlaces = dice.chance(0.3);
     this.#accounts = dice.pick([2, 4, 8]);
     const [put, query] = [dice.between(20, 50), dice.between(10, 30)];

@@ -93,12 +93,22 @@ export class World {
       breathe: () => sleep(0),
     };
     const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.#quirks ?? {};
+    const startsMs: number[] = [];
     const latency: Latency = (operation, pairs = 0) => {
       if (operation === 'close' && !this.#quirks) return;
       // Most reads come from memory.
       if (operation === 'read' && pairs * msPerPair < 1 && this.#dice.below(8) > 0) return;
-      return new Promise((resolve) => afterIo(slowness * this.#latencyMs(operation) + pairs * msPerPair, resolve));
+      const startMs = this.clock.elapsed();
+      startsMs.push(startMs);
+      return new Promise((resolve) =>
+        afterIo(slowness * this.#latencyMs(operation) + pairs * msPerPair, () => {
+          startsMs.splice(startsMs.indexOf(startMs), 1);
+          resolve();
+        }),
+      );
     };
+    const longestWaitMs = (): number => this.clock.elapsed() - (startsMs[0] ?? this.clock.elapsed());
+    const disk = Object.assign(new SimulatedDisk(media, latency, pairsMax), { longestWaitMs });
     const local = new LocalTransport();
     const transport: Transport = {
       listen: (node, handler) => local.listen(node, handler),
@@ -108,7 +118,7 @@ export class World {
         );
       },
     };
-    return { clock, random: this.#dice.split(), transport, disk: new SimulatedDisk(media, latency, pairsMax) };
+    return { clock, random: this.#dice.split(), transport, disk };
   }
 
   /** In 1024ths of a millisecond, which add up exactly. */
