@@ -96,7 +96,7 @@ class StillNeeded extends Error {}
 
 /** Drops the nodes that are leaving and that nothing relies on any more, and clears away what a crash has left of others. */
 export async function dismissLeavers(control: Control, supervisor: Supervisor): Promise<void> {
-  for (const name of [...control.metadata.departed.keys()]) await supervisor.clearDeparted(name);
+  for (const name of control.metadata.departed.keys()) await supervisor.clearDeparted(name);
   for (const name of [...control.members.keys()].filter((member) => isSpent(control.metadata, member))) {
     const drop = (metadata: Metadata): { keepStore: boolean } => {
       if (!isSpent(metadata, name)) throw new StillNeeded();

@@ -20,7 +20,7 @@ export const BLUNDERS = {
     (bucket) => bucket.put('k0', {}, { indexes: { at_geo: { type: 'Point', coordinates: [200, 0] } } }),
   ],
   longTerm: ['LIMIT_EXCEEDED', (bucket) => bucket.put('k0', {}, { indexes: { tag_bin: 'x'.repeat(2 ** 17) } })],
-  dateInValue: ['ENCODING', (bucket) => bucket.put('k0', { parts: [{ at: new Date(0) }] })],
+  setInValue: ['ENCODING', (bucket) => bucket.put('k0', { parts: [{ tags: new Set() }] })],
 } satisfies Record<string, [ErrorCode, (bucket: Bucket) => Promise<unknown>]>;
 
 export async function commitBlunder(lab: Lab, which: Blunder, recordedName: string): Promise<void> {

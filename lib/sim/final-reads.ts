@@ -39,7 +39,7 @@ function usedIn({ chronicle }: Lab): Map<string, Used> {
 }
 
 async function inspect({ chronicle, world }: Lab, bucket: Bucket, name: string, key: RecordedKey): Promise<void> {
-  const inspected = await bucket.inspect(key as string);
+  const inspected = await bucket.inspect(key);
   // Replicas reap what has expired each in its own time.
   const hasExpired = ({ expiresAt = Infinity }): boolean => expiresAt <= world.clock.now();
   if (inspected.some(({ siblings }) => siblings.some(hasExpired))) return;

@@ -7,10 +7,10 @@ export const HEALING_MS = 120_000;
 
 /** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
 export async function heal(lab: Lab): Promise<boolean> {
-  if (lab.engine.control.closing) await lab.restart('close');
-  const { cluster, sightings } = lab;
-  cluster.faults.healAll();
   try {
+    if (lab.engine.control.closing) await lab.restart('close');
+    const { cluster, sightings } = lab;
+    cluster.faults.healAll();
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
     if (!(await awaitQuiet(lab))) {

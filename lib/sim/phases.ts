@@ -21,8 +21,7 @@ export async function conductScenario(
   await lab.open();
   enter(lab, 'faults');
   await playScenario(lab, scenario, dice);
-  const isSettled = await enterHealed(lab);
-  if (isSettled && (await heal(lab))) await readFinally(lab);
+  if ((await enterHealed(lab)) && (await heal(lab))) await readFinally(lab);
 }
 
 export async function conductScript(lab: Lab, { steps, traits }: Script): Promise<void> {
@@ -35,14 +34,13 @@ export async function conductScript(lab: Lab, { steps, traits }: Script): Promis
   await player.setUp();
   await player.play(played.filter((step) => !isLate(step) && !isSilent(step)));
   if (traits.isCalm) reportFailedCalls(lab, 0, 'on a host that was only slow');
-  let isSettled = await enterHealed(lab);
+  if (!(await enterHealed(lab))) return;
   const healedFrom = lab.chronicle.entries.length;
   await player.play(played.filter(isLate));
-  isSettled &&= await heal(lab);
-  if (isSettled) for (const step of played.filter(isSilent)) await player.play([{ ...step, atMs: 0 }]);
   reportFailedCalls(lab, healedFrom, 'after healing');
-  // The copies of a cluster that has not settled may differ with good reason.
-  if (!isSettled || !(await readFinally(lab))) return;
+  if (!(await heal(lab))) return;
+  for (const step of played.filter(isSilent)) await player.play([{ ...step, atMs: 0 }]);
+  if (!(await readFinally(lab))) return;
   await reportLeftovers(lab);
   // The drills demand what only `'current'` promises.
   if (lab.options.consistency === 'eventual') return;
@@ -59,13 +57,13 @@ function enter({ chronicle }: Lab, label: string): void {
   chronicle.event({ topic: 'phase', label, nodes: [] }, true);
 }
 
-/** Returns whether the cluster settled. */
+/** Returns whether the cluster settled. If not, the run ends, since its copies may differ with good reason. */
 async function enterHealed(lab: Lab): Promise<boolean> {
   enter(lab, 'healing');
-  const isSettled = await heal(lab);
+  if (!(await heal(lab))) return false;
   endTransfers(lab.cluster, lab.chronicle);
   enter(lab, 'healed');
-  return isSettled;
+  return true;
 }
 
 /** Returns whether the reads ran to their end. */

@@ -17,6 +17,7 @@ test('it forgets every change since the last sync, on that node alone', async ()
   await store.write(set('b', 'synced'), true);
   for (const batch of [set('a'), set('b', '2'), set('b', '3'), set('c', 'new')]) await store.write(batch, false);
   expect(await contentsOf(store)).toEqual({ b: '3', c: 'new' });
+  await store.close();
   disk.forgetUnsynced('n1');
   expect(await contentsOf(await disk.openStore('n1', false))).toEqual({ a: 'covered by the next sync', b: 'synced' });
   expect(await contentsOf(other)).toEqual({ a: 'unsynced' });
@@ -41,7 +42,10 @@ test.each([
 test('a log loses synced batches too, but none from before the store was opened', async () => {
   const media = new Media();
   const disk = new SimulatedDisk(media);
-  await (await disk.openStore('n1', true)).write(set('a', 'in a table'), true);
+  const first = await disk.openStore('n1', true);
+  await first.write(set('a', 'in a table'), true);
+  await expect(disk.openStore('n1', false)).rejects.toMatchObject({ kind: 'locked' });
+  await first.close();
   const store = await disk.openStore('n1', false);
   for (const value of ['1', '2', '3']) await store.write([...set('b', 'replaced'), ...set('b', value)], true);
   expect(media.platters.get('n1').loseTail(2)).toBe(2);

@@ -32,13 +32,13 @@ async function firstCatch(pinned: number, drawn: string, harm: string) {
 afterEach(() => vi.restoreAllMocks());
 
 test.each([
-  { fix: 'batch witnesses', drawn: 'lostUnrecordedTail', harm: 'lostTail', takeOut: ignoreWitnesses, pinned: 151 },
+  { fix: 'batch witnesses', drawn: 'lostUnrecordedTail', harm: 'lostTail', takeOut: ignoreWitnesses, pinned: 36 },
   {
     fix: "the nodes' copies of the metadata",
     drawn: 'staleControl',
     harm: 'staleControl',
     takeOut: trustControlFile,
-    pinned: 18,
+    pinned: 3,
   },
 ])('$harm is caught without $fix, and the run is clean with them', async ({ drawn, harm, takeOut, pinned }) => {
   takeOut();

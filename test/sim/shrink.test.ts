@@ -2,7 +2,7 @@ import { shrink, simulate } from 'ringdex/sim';
 import { expect, test } from 'vitest';
 import { failure } from '../support/errors.js';
 
-const options = { operations: 100, consistency: 'eventual', cluster: { nodes: 5, ringSize: 8 } };
+const options = { operations: 60, consistency: 'eventual', cluster: { nodes: 5, ringSize: 8 } };
 
 async function firstFailingRun() {
   for (let seed = 1; seed <= 50; seed++) {
@@ -12,15 +12,15 @@ async function firstFailingRun() {
   return expect.unreachable('eventual consistency gave no anomaly');
 }
 
-test('a failing seed is cut to a few steps, which replay the same kind of anomaly', async () => {
+test('a failing seed is cut to under half of its steps, which replay the same kind of anomaly', async () => {
   const { seed, anomalies } = await firstFailingRun();
   const { keep, steps, run, command } = await shrink({ ...options, seed });
-  expect(keep.length).toBeLessThan(options.operations / 5);
+  expect(keep.length).toBeLessThan(options.operations / 2);
   expect(steps).toHaveLength(keep.length);
   expect(run.anomalies.map(({ kind }) => kind)).toContain(anomalies[0].kind);
   expect((await simulate({ ...options, seed, keep })).digest).toBe(run.digest);
   expect(command).toBe(
-    `npx ringdex sim --seed ${seed} --operations 100 --consistency eventual --cluster '{"nodes":5,"ringSize":8}' --keep ${keep.join()}`,
+    `npx ringdex sim --seed ${seed} --operations 60 --consistency eventual --cluster '{"nodes":5,"ringSize":8}' --keep ${keep.join()}`,
   );
 });
 

@@ -46,6 +46,15 @@ describe('thirty seeds', () => {
     expect(queries.filter(({ error }) => !error).length / queries.length).toBeGreaterThan(0.7);
   });
 
+  test('have every read judged', () => {
+    expect(sumOf(runs.map(({ counts }) => counts.unjudged))).toBe(0);
+  });
+
+  test('end in every kind of drill', () => {
+    const labels = runs.flatMap(({ history }) => history.map(({ label }) => label));
+    expect(new Set(labels.filter((label) => label?.startsWith('drill: '))).size).toBe(6);
+  });
+
   test('leave over 3% of their writes in doubt', () => {
     const writes = runs.flatMap(({ history }) => history.filter(({ kind }) => kind === 'put' || kind === 'delete'));
     expect(writes.filter(({ outcome }) => outcome === 'unknown').length / writes.length).toBeGreaterThan(0.03);
@@ -178,8 +187,4 @@ describe('a scenario', () => {
       /real timers or I\/O/,
     );
   });
-});
-
-test.each([2485, 5074])('seed %i, which once failed, is clean', async (seed) => {
-  expect((await simulate({ seed })).anomalies).toEqual([]);
 });

@@ -41,7 +41,7 @@ interface Way {
   readonly spent: bigint;
 }
 
-const WORK_BASE = 10_000_000;
+const WORK_BASE = 3_000_000;
 const WORK_PER_STEP = 1000;
 /** Trying a step on a state, and naming the result, costs this much more than a comparison of two ways. */
 const WORK_PER_SIBLING = 3;

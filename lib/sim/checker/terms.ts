@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { RecordedContent, RecordedKey, RecordedTerm } from '../history.js';
 
 /** One character per byte, so that `<` orders as the bytes do. */
@@ -69,7 +70,7 @@ function canonical(value: unknown, within: readonly unknown[]): string {
   if (typeof value === 'string' || value instanceof Uint8Array) return JSON.stringify(bytesOf(value));
   if (typeof value !== 'object' || value === null) return String(value);
   if (within.includes(value)) return 'circular';
-  if (value instanceof Date) return `Date ${value.getTime()}`;
+  if (types.isDate(value)) return `Date ${value.getTime()}`;
   const path = [...within, value];
   if (value instanceof Map || value instanceof Set)
     return `<${Array.from(value, (item) => canonical(item, path))

@@ -15,7 +15,7 @@ export async function drillDeclaration(lab: Lab, dice: Dice): Promise<void> {
   const termOf = (key: string): string => (key === dissenter ? `${key}?` : key);
   const expectRows = async (due: readonly string[], term: (key: string) => string, when: string): Promise<void> => {
     const { rows } = await bucket.query({ index: 'name_bin' });
-    const found = rows.map((row) => `${String(row.key)} ${String(row.term)}`);
+    const found = rows.map((row) => `${row.key} ${row.term}`);
     lab.expect(
       isDeepStrictEqual(found.sort(), due.map((key) => `${key} ${term(key)}`).sort()),
       `an index was wrong ${when}`,
