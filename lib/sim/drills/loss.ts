@@ -2,13 +2,14 @@ import type { Dice } from '../dice.js';
 import { HEALING_MS } from '../healing.js';
 import { harmControlFile } from '../harm.js';
 import type { Lab } from '../lab.js';
-import { failureOf, keysUpTo, scratchBucket } from './tools.js';
+import { failureOf, keysUpTo, primaryNodes, scratchBucket } from './tools.js';
 
 /** Once every store that held a key is gone, reads of it must fail until the loss is accepted. All other keys must stay. */
 export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
   const keys = keysUpTo(16);
   const before = scratchBucket(lab);
-  const hosts = new Map(keys.map((key) => [key, before.preflist(key).map(({ node }) => node)]));
+  const hostsOf = await primaryNodes(lab);
+  const hosts = new Map(keys.map((key) => [key, hostsOf(before.partitionOf(key))]));
   const doomed = [...new Set(hosts.get(dice.pick(keys)))];
   await before.putMany(keys.map((key) => ({ key, value: key })));
   await lab.cluster.settle();

@@ -1,6 +1,6 @@
 import type { Dice } from '../dice.js';
 import type { Lab } from '../lab.js';
-import { failureOf, keysUpTo, scratchBucket } from './tools.js';
+import { failureOf, keysUpTo, primaryNodes, scratchBucket } from './tools.js';
 
 /** With one node of a settled ring out, every call must succeed, unless it demands that very node. */
 export async function drillOutage(lab: Lab, dice: Dice, spare: readonly string[]): Promise<void> {
@@ -8,7 +8,7 @@ export async function drillOutage(lab: Lab, dice: Dice, spare: readonly string[]
   const bucket = scratchBucket(lab);
   const keys = keysUpTo(12);
   const node = dice.pick(spare);
-  const hostsOf = (key: string): string[] => bucket.preflist(key).map((replica) => replica.node);
+  const hostsOf = await primaryNodes(lab);
   const putAll = async (round: number): Promise<void> => {
     for (const key of keys) await bucket.put(key, round, { indexes: { round_int: round } });
   };
@@ -24,7 +24,7 @@ export async function drillOutage(lab: Lab, dice: Dice, spare: readonly string[]
   await putAll(2);
   for (const key of keys) {
     lab.expect((await bucket.get(key))?.value === 2, `a get was wrong ${during}`);
-    if (!hostsOf(key).includes(node)) continue;
+    if (!hostsOf(bucket.partitionOf(key)).includes(node)) continue;
     const codes = [
       await failureOf(bucket.get(key, { r: 1, pr: 'all' })),
       await failureOf(bucket.put(key, 2, { pw: 'all' })),

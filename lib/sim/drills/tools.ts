@@ -9,13 +9,20 @@ export function scratchBucket(lab: Lab): Bucket {
   return new ClusterHandle(lab.engine).bucket('drill');
 }
 
+/** Gives the nodes of a partition's primaries in the scratch bucket. Unlike `preflist`, it names those that are out too. */
+export async function primaryNodes(lab: Lab): Promise<(partition: number) => string[]> {
+  const { owners } = lab.cluster.ring;
+  const { nVal } = await scratchBucket(lab).props();
+  return (partition) => [...owners, ...owners].slice(partition, partition + nVal);
+}
+
 /** The nodes that the cluster can do without: the others have a copy of everything, and make a write quorum. */
 export async function spareNodes(lab: Lab): Promise<string[]> {
   const { owners } = lab.cluster.ring;
   const { nVal } = await scratchBucket(lab).props();
   const nodes = lab.cluster.status().nodes.map(({ name }) => name);
   if (nodes.length - 1 <= nVal / 2) return [];
-  const hostsOf = (partition: number): string[] => [...owners, ...owners].slice(partition, partition + nVal);
+  const hostsOf = await primaryNodes(lab);
   return nodes.filter(
     (node) =>
       owners.every((_, partition) => hostsOf(partition).some((host) => host !== node)) &&
