@@ -3,10 +3,12 @@
 import { messageOf } from '../errors.js';
 import { Dice } from './dice.js';
 import { drillClock } from './drills/clock.js';
+import { drillContents } from './drills/contents.js';
 import { drillDeclaration } from './drills/declaration.js';
 import { drillHarm } from './drills/harm.js';
 import { drillLoss } from './drills/loss.js';
 import { drillOutage } from './drills/outage.js';
+import { drillRebuild } from './drills/rebuild.js';
 import { drillStranded } from './drills/stranded.js';
 import { spareNodes } from './drills/tools.js';
 import type { Lab } from './lab.js';
@@ -20,11 +22,26 @@ export interface Drill {
 
 /** These take a node out, so they need a ring that can spare one. */
 const NODE_DRILLS = { outage: drillOutage, harm: drillHarm, stranded: drillStranded };
-const OTHER_DRILLS = { loss: drillLoss, declaration: drillDeclaration, clock: drillClock };
+const OTHER_DRILLS = {
+  loss: drillLoss,
+  declaration: drillDeclaration,
+  rebuild: drillRebuild,
+  clock: drillClock,
+  contents: drillContents,
+};
 const DRILLS = { ...NODE_DRILLS, ...OTHER_DRILLS };
 
 export function drawDrill(dice: Dice): Drill {
-  const op = dice.weighted({ outage: 3, harm: 3, stranded: 3, loss: 2, declaration: 2, clock: 2 });
+  const op = dice.weighted({
+    outage: 3,
+    harm: 3,
+    stranded: 3,
+    loss: 2,
+    declaration: 2,
+    rebuild: 2,
+    clock: 2,
+    contents: 1,
+  });
   return { op, seed: dice.below(2 ** 32) };
 }
 

@@ -30,6 +30,9 @@ export async function reportLeftovers(lab: Lab): Promise<void> {
   }
   if (control.settings.memoryBytes >= AMPLE_BYTES && lab.engine.keeper.supervisor.overBudget.size > 0)
     lab.report('leftover', 'a resident index is held to be over budget, although there is ample memory');
+  const isSuspecting = !control.health.suspicions().next().done;
+  for (const { name, state } of lab.cluster.status().nodes)
+    if (state !== 'up' && !isSuspecting) lab.report('leftover', `${name} is still shown as ${state}`);
   for (const name of control.metadata.departed.keys()) lab.report('leftover', `the metadata still lists ${name}`);
   const nVals = Array.from(control.placement.lanes.values(), ({ nVal }) => nVal);
   if (new Set(nVals).size < nVals.length) lab.report('leftover', 'two lanes with the same nVal have not been merged');

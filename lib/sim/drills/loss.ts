@@ -1,8 +1,11 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Dice } from '../dice.js';
 import { HEALING_MS } from '../healing.js';
 import { harmControlFile } from '../harm.js';
 import type { Lab } from '../lab.js';
 import { failureOf, keysUpTo, primaryNodes, scratchBucket } from './tools.js';
+
+const LOSSES = 'ringdex:storeLost';
 
 /** Once every store that held a key is gone, reads of it must fail until the loss is accepted. All other keys must stay. */
 export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
@@ -17,12 +20,22 @@ export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
   await lab.cluster.close();
   for (const node of doomed) lab.world.media.putBack(node, { platter: undefined, metadata: undefined });
   if (dice.chance(0.3)) harmControlFile(lab, 'staleControl', 1);
-  const refusal = await failureOf(lab.open());
+  const reported = new Set<unknown>();
+  const note = (event: unknown): void => void reported.add((event as { node: string }).node);
+  subscribe(LOSSES, note);
+  // Events from the opening come once its caller has had a turn in which to listen.
+  const refusal = await failureOf(lab.open().then(() => lab.world.clock.sleep(1))).finally(() =>
+    unsubscribe(LOSSES, note),
+  );
   lab.expect(
     refusal === (isTotal ? 'CORRUPT' : undefined),
     `opening without ${doomed.join(', ')} ended with ${refusal ?? 'success'}`,
   );
   if (refusal) return;
+  lab.expect(
+    doomed.every((node) => reported.has(node)),
+    'the loss of a store was not reported',
+  );
   const { cluster } = lab;
   const bucket = scratchBucket(lab);
   const lost = keys.filter((key) => hosts.get(key)!.every((node) => doomed.includes(node)));
