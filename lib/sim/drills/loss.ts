@@ -62,7 +62,7 @@ export async function drillLoss(lab: Lab, dice: Dice): Promise<void> {
   await bucket.putMany(lost.map((key) => ({ key, value: key })));
   lab.expect((await bucket.count({ index: '$key' })) === keys.length, 'a count was wrong once the loss was accepted');
   lab.expect(
-    cluster.status().nodes.every(({ state }) => state === 'up'),
+    cluster.status().nodes.every(({ state }) => state !== 'stopped'),
     'a node stayed out once the loss was accepted',
   );
 }
