@@ -8,7 +8,7 @@ export type Sources = ReadonlyMap<string, string>;
 
 const AREAS = ['kv', 'heal', 'query', 'vnode', 'index', 'object', 'jobs', 'node', 'control'];
 
-/** Bugs chosen by hand: a name, a pattern that matches one expression, and what replaces it. */
+/** Particular bugs: a name, a pattern that matches one expression, and what replaces it. */
 const NAMED: readonly (readonly [string, RegExp, string])[] = [
   ['a retried job ignores its mark', /\w+\.jobs\.includes\(\w+\)(?= :)/g, 'false'],
   ['a unique rival with an unsettled write is not rewritten', /(?<=\? isUncertain\(.*\) : )!\w+/g, 'false'],
