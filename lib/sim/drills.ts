@@ -1,14 +1,18 @@
-// A drill ends a seeded run. It takes the cluster, as the run has left it, through something that cannot be mixed with
+// Two drills end a seeded run. A drill takes the cluster, as the run has left it, through something that cannot be mixed with
 // other faults, or whose result the history cannot express, and says itself what must happen.
 import { messageOf } from '../errors.js';
 import { Dice } from './dice.js';
 import { drillClock } from './drills/clock.js';
 import { drillContents } from './drills/contents.js';
+import { drillCorruption } from './drills/corruption.js';
 import { drillDeclaration } from './drills/declaration.js';
+import { drillHandoff } from './drills/handoff.js';
 import { drillHarm } from './drills/harm.js';
+import { drillHiccups } from './drills/hiccups.js';
 import { drillLoss } from './drills/loss.js';
 import { drillOutage } from './drills/outage.js';
 import { drillRebuild } from './drills/rebuild.js';
+import { drillRenewal } from './drills/renewal.js';
 import { drillStranded } from './drills/stranded.js';
 import { spareNodes } from './drills/tools.js';
 import type { Lab } from './lab.js';
@@ -21,28 +25,36 @@ export interface Drill {
 }
 
 /** These take a node out, so they need a ring that can spare one. */
-const NODE_DRILLS = { outage: drillOutage, harm: drillHarm, stranded: drillStranded };
+const NODE_DRILLS = { outage: drillOutage, harm: drillHarm, stranded: drillStranded, corruption: drillCorruption };
 const OTHER_DRILLS = {
   loss: drillLoss,
   declaration: drillDeclaration,
   rebuild: drillRebuild,
   clock: drillClock,
   contents: drillContents,
+  renewal: drillRenewal,
+  handoff: drillHandoff,
+  hiccups: drillHiccups,
 };
 const DRILLS = { ...NODE_DRILLS, ...OTHER_DRILLS };
 
-export function drawDrill(dice: Dice): Drill {
-  const op = dice.weighted({
-    outage: 3,
-    harm: 3,
-    stranded: 3,
-    loss: 2,
-    declaration: 2,
-    rebuild: 2,
-    clock: 2,
-    contents: 1,
-  });
-  return { op, seed: dice.below(2 ** 32) };
+/** The first leaves a sound cluster behind, and the second need not. */
+export function drawDrills(dice: Dice): Drill[] {
+  const draw = (op: Drill['op']): Drill => ({ op, seed: dice.below(2 ** 32) });
+  const last = draw(
+    dice.weighted({
+      outage: 3,
+      harm: 3,
+      stranded: 3,
+      loss: 2,
+      declaration: 2,
+      rebuild: 2,
+      clock: 2,
+      contents: 1,
+      corruption: 2,
+    }),
+  );
+  return [draw(dice.weighted({ renewal: 3, handoff: 2, hiccups: 2 })), last];
 }
 
 /** Returns what runs the drill, or undefined if the cluster does not allow it. */

@@ -44,7 +44,8 @@ export async function conductScript(lab: Lab, { steps, traits }: Script): Promis
   await reportLeftovers(lab);
   // The drills demand what only `'current'` promises.
   if (lab.options.consistency === 'eventual') return;
-  for (const step of steps.filter((one) => one.by === 'drill')) {
+  for (const [at, step] of steps.filter((one) => one.by === 'drill').entries()) {
+    if (at > 0 && !(await heal(lab))) return;
     const drill = await prepareDrill(lab, step.action);
     if (!drill) continue;
     enter(lab, `drill: ${step.action.op}`);

@@ -1,7 +1,7 @@
 import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
 import { drawChore } from './chores.js';
 import type { Dice } from './dice.js';
-import { type Drill, drawDrill } from './drills.js';
+import { type Drill, drawDrills } from './drills.js';
 import { drawMischief, drawMix, type Mischief } from './mischief.js';
 import { drawTraits, type Traits } from './traits.js';
 import { type Operation, Workload } from './workload.js';
@@ -65,7 +65,8 @@ export function drawScript(dice: Dice, operations: number): Script {
       afterHealing,
     });
   }
-  if (operations > 0) steps.push({ number: steps.length, atMs: 0, by: 'drill', action: drawDrill(dice) });
+  for (const action of operations > 0 ? drawDrills(dice) : [])
+    steps.push({ number: steps.length, atMs: 0, by: 'drill', action });
   return { cluster, traits, steps };
 }
 

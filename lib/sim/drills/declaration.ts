@@ -24,7 +24,8 @@ export async function drillDeclaration(lab: Lab, dice: Dice): Promise<void> {
   for (const key of keys)
     await bucket.put(key, { name: key }, tagged.includes(key) ? { indexes: { name_bin: termOf(key) } } : {});
 
-  const { context } = (await bucket.get(tagged[0]!))!;
+  const { context } = (await bucket.get(tagged[0]!)) ?? {};
+  if (!context) return lab.report('lost-write', 'a get missed a key of the drill');
   const erasure = await failureOf(bucket.put(tagged[0]!, { name: tagged[0] }, { context }));
   lab.expect(erasure === 'INVALID_INDEX', 'a put with a context and no indexes was allowed to erase entries');
 

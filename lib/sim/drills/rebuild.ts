@@ -39,8 +39,10 @@ export async function drillRebuild(lab: Lab, dice: Dice): Promise<void> {
       const job = await bucket.deleteWhere(QUERY, { recordsPerSecond: 0.2, background: true });
       await lab.world.clock.sleep(1000);
       await bucket.dropIndex('name_bin');
+      const { changed } = job.progress();
       await bucket.createIndex('name_bin', { path: 'alias' });
-      return expectRefusal(job.done, 'a job whose index was declared anew');
+      await expectRefusal(job.done, 'a job whose index was declared anew');
+      return lab.expect(job.progress().changed === changed, 'a job went on after its index had been declared anew');
     }
   }
 }

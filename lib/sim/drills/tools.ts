@@ -5,8 +5,8 @@ import type { Lab } from '../lab.js';
 import { tolerate } from '../failures.js';
 
 /** A bucket that the run has not used, and whose calls are not recorded. It must be opened again after a restart. */
-export function scratchBucket(lab: Lab): Bucket {
-  return new ClusterHandle(lab.engine).bucket('drill');
+export function scratchBucket(lab: Lab, name = 'drill'): Bucket {
+  return new ClusterHandle(lab.engine).bucket(name);
 }
 
 /** Gives the nodes of a partition's primaries in the scratch bucket. Unlike `preflist`, it names those that are out too. */

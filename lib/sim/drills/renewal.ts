@@ -1,0 +1,42 @@
+import type { Bucket } from '../../api/bucket-types.js';
+import type { Dice } from '../dice.js';
+import { HEALING_MS } from '../healing.js';
+import type { Lab } from '../lab.js';
+import { scratchBucket } from './tools.js';
+
+const TTL_MS = 10_000;
+const EVERY_KEY = { index: '$key' };
+
+/** Each way to look for the object, resolving with whether it was found. */
+const LOOKS = {
+  get: async (bucket) => (await bucket.get('k')) !== undefined,
+  query: async (bucket) => (await bucket.count(EVERY_KEY)) === 1,
+  job: async (bucket) => (await bucket.updateWhere(EVERY_KEY, { $inc: { visits: 1 } })).progress().changed === 1,
+} satisfies Record<string, (bucket: Bucket) => Promise<boolean>>;
+
+/** A write that extends an object's life is still on its way at the old expiry. Nothing may find the object gone. */
+export async function drillRenewal(lab: Lab, dice: Dice): Promise<void> {
+  const { faults } = lab.cluster;
+  const { clock } = lab.world;
+  const { timeoutMs } = lab.engine.control.settings;
+  const bucket = scratchBucket(lab, 'renewal');
+  // With a lookup index the write has two steps, and a job's wait for the writes under way covers only the first.
+  await bucket.createIndex('name_bin', { path: 'name', lookup: dice.chance(0.7) });
+  await bucket.put('k', { name: 'k' }, { ttlMs: TTL_MS });
+  const writes = faults.hold({ kind: 'put' });
+  const renewing = bucket.update('k', { $set: { renewed: true } }, { ttlMs: null, timeoutMs: HEALING_MS });
+  await writes.reached();
+  await clock.sleep(TTL_MS + 1);
+
+  const look = dice.pick(['get', 'query', 'job'] as const);
+  const release = async (): Promise<void> => {
+    await clock.sleep(timeoutMs / 8);
+    // The default timeout does not count a stall.
+    if (dice.chance(0.5)) faults.stall(2 * timeoutMs);
+    await clock.sleep(timeoutMs / 8);
+    faults.delay({ kind: 'put', ms: timeoutMs / 16 });
+    writes.heal();
+  };
+  const [isFound] = await Promise.all([LOOKS[look](bucket), renewing, release()]);
+  lab.expect(isFound, `a ${look} passed over an object whose life was being extended`);
+}
