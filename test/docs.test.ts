@@ -12,7 +12,7 @@ import {
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { limits } from '../lib/limits.js';
+import { limits } from '../lib/util/limits.js';
 import { repoRoot, run } from './support/processes.js';
 
 const FENCED = /^```(\w*)\n(.*?)^```$/gms;

@@ -1,4 +1,4 @@
-import type { BucketProps } from '../control/options.js';
+import type { BucketProps } from '../metadata/types.js';
 import type { Job } from '../jobs/types.js';
 import type {
   BucketObject,

@@ -1,7 +1,7 @@
-import type { BucketProps } from '../control/options.js';
-import { resolveQuorum } from '../control/props.js';
+import type { BucketProps } from '../metadata/types.js';
+import { resolveQuorum } from '../metadata/props.js';
 import type { Job } from '../jobs/types.js';
-import type { Address } from '../kv/address.js';
+import type { Address } from '../object/address.js';
 import { BulkWriter } from '../kv/bulk.js';
 import { getObject } from '../kv/get.js';
 import type { ReadNeeds } from '../kv/read.js';
@@ -10,9 +10,9 @@ import { preferenceList } from '../ring/ring.js';
 import type { Bucket } from './bucket-types.js';
 import { checkIterable, mapBounded } from './bulk.js';
 import { type Checks, callable, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
-import { explainQuery } from './explain.js';
-import { createIndex, dropIndex, listIndexes } from './indexes.js';
-import { inspectKey } from './inspect.js';
+import { explainQuery } from '../query/explain.js';
+import { createIndex, dropIndex, listIndexes } from '../indexing/manager.js';
+import { inspectKey } from '../cluster/inspect.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -30,7 +30,7 @@ import { presentObject, presentWritten } from './present.js';
 import { parseProps } from './props.js';
 import { queryPage, streamRows } from './queries.js';
 import type { AnyQuery, Explanation, IndexStats, Page, StatsOptions } from './query-types.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './bucket-context.js';
 import { WIRE, type WirePutOptions } from './wire.js';
 import { countRows, countTerms, indexStats } from './tallies.js';
 import type {
@@ -42,7 +42,7 @@ import type {
   UpdateWhereOptions,
 } from './update-types.js';
 import { startWhere, updateKey } from './updates.js';
-import { type Started, writeAll } from './write-all.js';
+import { type Started, writeAll } from '../kv/write-all.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
@@ -203,8 +203,8 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
 
   preflist(key: Key): PreflistItem[] {
     const scope = this.#scope;
-    const { placement, health } = scope.engine.control;
-    const isUp = (node: string): boolean => health.isRunning(node) && !health.isUnreachable(node);
+    const { placement, detector } = scope.engine.control;
+    const isUp = (node: string): boolean => detector.isRunning(node) && !detector.isUnreachable(node);
     return preferenceList(placement.owners, scope.address(key).partition, scope.props.nVal, isUp);
   }
 

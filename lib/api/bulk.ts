@@ -1,4 +1,4 @@
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, show } from '../util/errors.js';
 
 const GETS_AT_ONCE = 128;
 

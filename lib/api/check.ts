@@ -1,6 +1,6 @@
-import { type ByteString, fromBytes, fromText } from '../bytes.js';
-import { invalidArgument, show } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { type ByteString, fromBytes, fromText } from '../util/bytes.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 
 /** Throws unless a defined value suits the option. */
 export type Check = (value: unknown, name: string) => void;

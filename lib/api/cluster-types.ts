@@ -1,11 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { BackupOptions } from '../cluster/backup-types.js';
-import type { ClusterEvents, RepairResult, Transfer } from '../control/events.js';
-import type { BucketProps, Consistency } from '../control/options.js';
+import type { BackupOptions, Metrics } from '../cluster/types.js';
 import type { Job } from '../jobs/types.js';
+import type { BucketProps, Consistency } from '../metadata/types.js';
+import type { ClusterEvents, RepairResult, Transfer } from '../runtime/telemetry.js';
 import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
 import type { Faults } from './fault-types.js';
-import type { Metrics } from './metric-types.js';
 import type { RequestOptions } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
 

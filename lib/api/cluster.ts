@@ -1,14 +1,19 @@
-import { toText } from '../bytes.js';
 import { backUp } from '../cluster/backup.js';
-import type { BackupOptions } from '../cluster/backup-types.js';
-import { Call } from '../control/call.js';
-import { DEFAULT_TYPE } from '../control/catalog.js';
-import type { ClusterEvents, RepairResult } from '../control/events.js';
-import type { BucketProps } from '../control/options.js';
-import { invalidArgument } from '../errors.js';
+import type { Engine } from '../cluster/gate.js';
+import { RingControl } from '../cluster/membership.js';
+import { statusOf } from '../cluster/status.js';
+import type { BackupOptions, Metrics } from '../cluster/types.js';
 import type { Job } from '../jobs/types.js';
+import { DEFAULT_TYPE } from '../metadata/catalog.js';
+import type { BucketProps } from '../metadata/types.js';
 import { listBuckets } from '../query/buckets.js';
+import { SharedQuota } from '../rpc/quota.js';
+import { RequestContext } from '../rpc/request.js';
+import type { ClusterEvents, RepairResult } from '../runtime/telemetry.js';
+import { toText } from '../util/bytes.js';
+import { invalidArgument } from '../util/errors.js';
 import { BucketHandle } from './bucket.js';
+import { Scope } from './bucket-context.js';
 import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
 import {
   boolean,
@@ -18,8 +23,8 @@ import {
   oneOf,
   parseName,
   path,
-  REQUEST_CHECKS,
   refuseExtra,
+  REQUEST_CHECKS,
   WAIT_CHECKS,
 } from './check.js';
 import type {
@@ -34,17 +39,11 @@ import type {
   StartOptions,
   WaitOptions,
 } from './cluster-types.js';
-import type { Engine } from './engine.js';
 import type { Faults } from './fault-types.js';
 import { FaultsHandle } from './faults.js';
-import type { Metrics } from './metric-types.js';
 import type { Key } from './object-types.js';
 import { parseProps } from './props.js';
 import type { ActiveQuery } from './query-types.js';
-import { SharedQuota } from './quota.js';
-import { RingControl } from './ring-control.js';
-import { Scope } from './scope.js';
-import { statusOf } from './status.js';
 import { printable, renderRing } from './tables.js';
 import { WIRE } from './wire.js';
 
@@ -109,7 +108,7 @@ export class ClusterHandle implements Cluster {
   }
 
   jobs(): Job[] {
-    return this.#engine.foreman.jobs;
+    return this.#engine.jobManager.jobs;
   }
 
   metrics(): Metrics {
@@ -124,14 +123,14 @@ export class ClusterHandle implements Cluster {
   }
 
   status(): ClusterStatus {
-    return statusOf(this.#engine.control, this.#engine.keeper, this.#engine.foreman);
+    return statusOf(this.#engine.control, this.#engine.maintenance, this.#engine.jobManager);
   }
 
   stop(node: string, ...extra: unknown[]): Promise<void> {
     return this.#engine.inTurn(() => {
       refuseExtra('stop', extra);
       this.#engine.checkMember(node, 'stop');
-      return this.#engine.keeper.supervisor.stop(node);
+      return this.#engine.maintenance.supervisor.stop(node);
     });
   }
 
@@ -141,7 +140,7 @@ export class ClusterHandle implements Cluster {
       const options = typeof given === 'number' ? {} : given;
       checkOptions('start', options, { newDisk: boolean });
       this.#engine.checkMember(node, 'start');
-      return this.#engine.keeper.supervisor.start(node, options.newDisk);
+      return this.#engine.maintenance.supervisor.start(node, options.newDisk);
     });
   }
 
@@ -164,32 +163,32 @@ export class ClusterHandle implements Cluster {
   settle(options: WaitOptions = {}): Promise<void> {
     return this.#engine.run(async () => {
       checkOptions('settle', options, WAIT_CHECKS);
-      const call = new Call(this.#engine.control, options);
+      const call = new RequestContext(this.#engine.control, options);
       await call.race(
         this.#engine.inTurn(() => Promise.resolve()),
         'an earlier change did not finish',
       );
-      await this.#engine.keeper.settle(call);
+      await this.#engine.maintenance.settle(call);
     });
   }
 
   repair(options: WaitOptions = {}): Promise<RepairResult> {
     return this.#engine.run(() => {
       checkOptions('repair', options, WAIT_CHECKS);
-      return this.#engine.keeper.repair(new Call(this.#engine.control, options));
+      return this.#engine.maintenance.repair(new RequestContext(this.#engine.control, options));
     });
   }
 
   compact(): Promise<void> {
-    return this.#engine.run(() => this.#engine.keeper.compact());
+    return this.#engine.run(() => this.#engine.maintenance.compact());
   }
 
   backup(dir: string, options: BackupOptions = {}): Promise<void> {
-    const { control, keeper } = this.#engine;
+    const { control, maintenance } = this.#engine;
     return this.#engine.run(() => {
       path(dir, 'the directory of a backup');
       checkOptions('backup', options, { onProgress: callable, signal: WAIT_CHECKS.signal! });
-      return backUp(control, keeper.supervisor, dir, options);
+      return backUp(control, maintenance.supervisor, dir, options);
     });
   }
 

@@ -1,13 +1,13 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../util/errors.js';
 import { corruptCopy } from '../faults/corrupt.js';
 import { unfaulted } from '../faults/disk.js';
-import type { Injector } from '../faults/injector.js';
+import type { FaultInjector } from '../faults/injector.js';
 import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
 import { boolean, type Check, type Checks, checkOptions, integer, must, oneOf } from './check.js';
-import type { Engine } from './engine.js';
+import type { Engine } from '../cluster/gate.js';
 import type { Faults } from './fault-types.js';
 import type { Key } from './object-types.js';
-import { Scope } from './scope.js';
+import { Scope } from './bucket-context.js';
 
 const BOUND_CHECKS: Checks = {
   probability: must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
@@ -29,7 +29,7 @@ function checkDiskRule(subject: string, rule: DiskRule): void {
 
 export class FaultsHandle implements Faults {
   readonly #engine: Engine;
-  readonly #injector: Injector;
+  readonly #injector: FaultInjector;
   readonly #checkNode: Check = (node, name) => {
     this.#engine.checkOpen();
     this.#engine.checkMember(node, name);
@@ -118,7 +118,7 @@ export class FaultsHandle implements Faults {
     return this.#engine.inTurn(async () => {
       this.#engine.checkMember(node, 'crash');
       checkOptions('crash', options, { lose: oneOf('nothing', 'unsynced', 'disk') });
-      await this.#engine.keeper.supervisor.crash(node, async (hasUnsynced) => {
+      await this.#engine.maintenance.supervisor.crash(node, async (hasUnsynced) => {
         if (options.lose === 'disk') await disk.discardStore(node);
         if (options.lose === 'unsynced') await disk.loseUnsynced(node, hasUnsynced);
       });
@@ -127,7 +127,7 @@ export class FaultsHandle implements Faults {
   }
 
   corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault> {
-    const { control, keeper } = this.#engine;
+    const { control, maintenance } = this.#engine;
     return this.#engine.run(async () => {
       checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: boolean });
       this.#checkNode(options.node, 'node');
@@ -138,11 +138,11 @@ export class FaultsHandle implements Faults {
       for (const { vnode, node } of control.shard(address.bucket, partition).copies) {
         if (node !== options.node) continue;
         hits +=
-          (await keeper.supervisor.peek(node, (store) =>
+          (await maintenance.supervisor.peek(node, (store) =>
             corruptCopy(unfaulted(store), { vnode, partition }, id, options),
           )) ?? 0;
       }
-      keeper.supervisor.unmirror(options.node);
+      maintenance.supervisor.dropCache(options.node);
       return this.#injector.spent(hits);
     });
   }

@@ -1,6 +1,6 @@
-import { abortError, abortListeners, tellProgress } from '../control/abort.js';
-import { invalidArgument, RingdexError } from '../errors.js';
-import type { Started } from '../jobs/foreman.js';
+import { abortError, abortListeners, tellProgress } from '../util/abort.js';
+import { invalidArgument, RingdexError } from '../util/errors.js';
+import type { Started } from '../jobs/manager.js';
 import type { Job } from '../jobs/types.js';
 import { boolean, type Checks, callable, rate, WAIT_CHECKS } from './check.js';
 import type { JobOptions } from './update-types.js';

@@ -1,5 +1,5 @@
-import type { Consistency, Quorum } from '../control/options.js';
-import type { Geometry, GeoJson } from '../geo/types.js';
+import type { Consistency, Quorum } from '../metadata/types.js';
+import type { Geometry, GeoJson } from '../index/geo/types.js';
 
 /** A string stands for its UTF-8 bytes. */
 export type Key = string | Uint8Array;

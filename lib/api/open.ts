@@ -1,14 +1,14 @@
-import { DEFAULT_TYPE } from '../control/catalog.js';
-import type { Control } from '../control/control.js';
-import { recoverMetadata } from '../control/recovery.js';
-import { type ControlState, decodeState } from '../control/state.js';
-import { invalidArgument, show } from '../errors.js';
+import { DEFAULT_TYPE } from '../metadata/catalog.js';
+import type { Control } from '../metadata/store.js';
+import { recoverMetadata } from '../metadata/recovery.js';
+import { type MetadataState, decodeState } from '../metadata/format.js';
+import { invalidArgument, show } from '../util/errors.js';
 import { openDirectory } from '../runtime/directory.js';
 import { MemoryDisk } from '../runtime/memory-disk.js';
 import type { Disk } from '../runtime/runtime.js';
 import { seededRandom, systemClock } from '../runtime/system.js';
 import { LocalTransport } from '../runtime/transport.js';
-import { assemble, CLUSTER_CHECKS, settingsOf } from './assemble.js';
+import { assemble, CLUSTER_CHECKS, settingsOf } from '../cluster/assemble.js';
 import { boolean, type Checks, checkOptions, isRecord, path } from './check.js';
 import { ClusterHandle } from './cluster.js';
 import type { Cluster, ClusterOptions, ClusterShape } from './cluster-types.js';
@@ -71,7 +71,7 @@ function checkNodeDirs(given: unknown): void {
   }
 }
 
-function checkSameShape({ owners, types }: ControlState, shape: ClusterShape): void {
+function checkSameShape({ owners, types }: MetadataState, shape: ClusterShape): void {
   const ringSize = shape.ringSize ?? shape.owners?.length ?? owners.length;
   if (ringSize !== owners.length) {
     throw invalidArgument(

@@ -1,14 +1,14 @@
-import { type ByteString, toText } from '../bytes.js';
-import { RingdexError, show } from '../errors.js';
+import { type ByteString, toText } from '../util/bytes.js';
+import { RingdexError, show } from '../util/errors.js';
 import { decodeEntries } from '../index/entries.js';
-import type { Address } from '../kv/address.js';
+import type { Address } from '../object/address.js';
 import { contextOfPut, contextOfRead, encodeContext } from '../object/context.js';
 import { byWallClock } from '../object/expiry.js';
 import { entriesIn, type StoredObject, type Sibling as StoredSibling } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
 import { noteRead } from './passed-back.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './bucket-context.js';
 import { WIRE } from './wire.js';
 
 /**
@@ -44,7 +44,7 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
     ...(sibling.expiresAt !== 0 && { expiresAt: sibling.expiresAt }),
   };
   if (scope.isWire)
-    Object.assign(presented, { [WIRE]: { stamp: sibling.stamp, attributes: sibling.attributes ?? [] } });
+    Object.assign(presented, { [WIRE]: { seqNo: sibling.seqNo, attributes: sibling.attributes ?? [] } });
   setOrFail(presented, 'value', () => decodeValue(scope.encoding, sibling.value));
   return setOrFail(presented, 'indexes', () => noteRead(decodeEntries(sibling.entries, scope.binary), sibling));
 }

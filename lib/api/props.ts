@@ -1,5 +1,5 @@
-import type { BucketProps } from '../control/options.js';
-import { DEFAULT_PROPS, RIAK_PREFIX } from '../control/props.js';
+import type { BucketProps } from '../metadata/types.js';
+import { DEFAULT_PROPS, RIAK_PREFIX } from '../metadata/props.js';
 import { type Checks, checkOptions, isRecord, later, refuseExtra, withoutUndefined } from './check.js';
 
 const CHECKS: Checks = Object.fromEntries([...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, later]));

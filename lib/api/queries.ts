@@ -1,11 +1,11 @@
-import type { Row } from '../index/span.js';
+import type { Row } from '../util/span.js';
 import { continuationAfter } from '../query/continuation.js';
-import type { ReadAheadShare } from '../query/read-ahead.js';
+import type { ReadAheadShare } from '../query/sizing.js';
 import { checkOptions } from './check.js';
 import type { AnyQuery, Page } from './query-types.js';
 import { type AnyRow, rowPresenter } from './rows.js';
-import { RunningQuery } from './running.js';
-import type { Scope } from './scope.js';
+import { RunningQuery } from '../query/cursor.js';
+import type { Scope } from './bucket-context.js';
 import { parseProjection, QUERY_CHECKS, STREAM_CHECKS } from './selection.js';
 import { pageGauge } from './wire-cursor.js';
 
@@ -20,7 +20,7 @@ function start(
 ): { run: RunningQuery; present: (row: Row) => AnyRow } {
   const paths = parseProjection(scope, query);
   const run = new RunningQuery(scope, query, outputOf(query), readAhead);
-  return { run, present: rowPresenter(scope, query, paths, run.sequence.selection, run.harvest) };
+  return { run, present: rowPresenter(scope, query, paths, run.sequence.selection, run.results) };
 }
 
 export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> {
@@ -28,7 +28,7 @@ export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> 
   const { allowPartial } = query;
   let { limit = Infinity } = query;
   const { run, present } = start(scope, query);
-  const rowsThatFill = pageGauge(query, run.harvest.objects);
+  const rowsThatFill = pageGauge(query, run.results.objects);
   return run.complete(async () => {
     const rows: AnyRow[] = [];
     let last: readonly [mark: string, row: Row] | undefined;
@@ -47,7 +47,7 @@ export function queryPage(scope: Scope, query: AnyQuery): Promise<Page<AnyRow>> 
       keys: rows.map((row) => row.key),
       ...(hasMore && { continuation: continuationAfter(run.sequence, ...last!) }),
       stats: run.stats,
-      ...(allowPartial && { missingPartitions: [...run.harvest.missing].sort((a, b) => a - b) }),
+      ...(allowPartial && { missingPartitions: [...run.results.missing].sort((a, b) => a - b) }),
     };
   });
 }

@@ -1,5 +1,5 @@
-import type { Consistency } from '../control/options.js';
-import type { GeoJson, Point, Position, Region } from '../geo/types.js';
+import type { Consistency } from '../metadata/types.js';
+import type { GeoJson, Point, Position, Region } from '../index/geo/types.js';
 import type {
   BinIndexName,
   BinTerm,

@@ -2,16 +2,16 @@ import { checkRoot, pathOf, project } from '../filter/path.js';
 import { isCondition } from '../index/expression.js';
 import { isKeyField } from '../index/field.js';
 import { decodeEntries } from '../index/entries.js';
-import { keyOf, type Row } from '../index/span.js';
+import { keyOf, type Row } from '../util/span.js';
 import { decodeTerm } from '../index/term.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
-import type { Harvest } from '../query/harvest.js';
-import type { Selection } from '../vnode/spec.js';
+import type { ScanResults } from '../query/context.js';
+import type { Selection } from '../protocol/scan.js';
 import type { Key } from './object-types.js';
 import { conflict, hasFailed, presentSibling, setOrFail } from './present.js';
 import type { AnyQuery, RowMetadata } from './query-types.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './bucket-context.js';
 import { WIRE } from './wire.js';
 
 export interface AnyRow {
@@ -28,14 +28,14 @@ export function rowPresenter(
   query: AnyQuery,
   paths: string[][] | undefined,
   selection: Selection,
-  harvest: Harvest,
+  results: ScanResults,
 ): (row: Row) => AnyRow {
   const bare = barePresenter(scope, selection, 'index' in query);
   if (!query.values && !query.metadata) return bare;
   const narrow = paths && narrower(paths);
   return (row) => {
     const presented = bare(row);
-    const object = harvest.takeObject(row)!;
+    const object = results.takeObject(row)!;
     const { siblings } = object;
     if (query.metadata) presented.metadata = metadataOf(scope, object);
     if (!query.values) return presented;

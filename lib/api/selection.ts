@@ -1,13 +1,13 @@
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, show } from '../util/errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { checkPath, isPositional } from '../filter/path.js';
 import { CONDITION_OPTIONS, EVERY_KEY } from '../index/condition.js';
 import { isByKey, isCondition, OPERATORS, parseExpression } from '../index/expression.js';
-import { checkLimit } from '../limits.js';
-import type { Selection } from '../vnode/spec.js';
+import { checkLimit } from '../util/limits.js';
+import type { Selection } from '../protocol/scan.js';
 import { boolean, type Checks, consistency, integer, later, must, oneOf, REQUEST_CHECKS, rate } from './check.js';
 import type { AnyQuery } from './query-types.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './bucket-context.js';
 import { startingAfter } from './wire-cursor.js';
 import type { WireQueryOptions } from './wire.js';
 

@@ -1,6 +1,6 @@
-import { checkProps, DEFAULT_PROPS } from '../control/props.js';
-import { invalidArgument, show } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { checkProps, DEFAULT_PROPS } from '../metadata/props.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 import { initialOwners } from '../ring/claim.js';
 import type { NodeName } from '../ring/ring.js';
 import { integer, must } from './check.js';

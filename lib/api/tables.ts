@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { listed } from '../control/reach.js';
+import { listed } from '../rpc/router.js';
 import type { ClusterStatus, Ring } from './cluster-types.js';
 
 const VNODES_SHOWN = 16;

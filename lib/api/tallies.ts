@@ -1,12 +1,12 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../util/errors.js';
 import type { Condition } from '../index/condition.js';
 import { isKeyField } from '../index/field.js';
-import { termOf } from '../index/span.js';
+import { termOf } from '../util/span.js';
 import { decodeTerm, type Term } from '../index/term.js';
 import { checkOptions, consistency, REQUEST_CHECKS } from './check.js';
 import type { AnyQuery, IndexStats, StatsOptions } from './query-types.js';
-import { RunningQuery } from './running.js';
-import type { Scope } from './scope.js';
+import { RunningQuery } from '../query/cursor.js';
+import type { Scope } from './bucket-context.js';
 import { parseProjection, STREAM_CHECKS } from './selection.js';
 
 /** How many rows the query would return, so `limit` caps it. */
@@ -16,8 +16,8 @@ export function countRows(scope: Scope, query: AnyQuery): Promise<number> {
   const { limit = Infinity } = query;
   const run = new RunningQuery(scope, query, 'count');
   return run.complete(async () => {
-    while (!run.source.isDone && run.harvest.count < limit) await run.next(limit - run.harvest.count);
-    return Math.min(limit, run.harvest.count);
+    while (!run.source.isDone && run.results.count < limit) await run.next(limit - run.results.count);
+    return Math.min(limit, run.results.count);
   });
 }
 
@@ -31,7 +31,7 @@ export function countTerms(scope: Scope, query: AnyQuery): Promise<{ term: Term;
     const { field } = where as Condition;
     if (byKey || isKeyField(field)) throw invalidArgument('countByTerm needs one condition, on a _bin or _int index');
     while (!run.source.isDone) await run.next(Infinity);
-    const { terms } = run.harvest;
+    const { terms } = run.results;
     const sorted = [...terms.keys()].sort();
     if (reverse) sorted.reverse();
     return sorted.map((term) => ({ term: decodeTerm(field.kind, term, scope.binary), count: terms.get(term)! }));

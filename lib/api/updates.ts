@@ -1,24 +1,24 @@
-import { checkTtl } from '../control/props.js';
-import { invalidArgument, RingdexError, show } from '../errors.js';
-import { parseOperators } from '../filter/operators.js';
+import { checkTtl } from '../metadata/props.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { parseOperators } from '../object/operators.js';
 import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { parseEntries } from '../index/entries.js';
 import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import { parseField } from '../index/field.js';
-import { startingWith } from '../index/span.js';
+import { startingWith } from '../util/span.js';
 import type { Job } from '../jobs/types.js';
-import { type Update, updateIntent } from '../kv/update.js';
+import { type Update, updateIntent } from '../object/update.js';
 import { writeObject } from '../kv/write.js';
 import { encodeValue } from '../object/value.js';
-import { firstRows, openSource } from '../query/source.js';
-import { plainSelection } from '../vnode/spec.js';
+import { firstRows, openSource } from '../query/executor.js';
+import { plainSelection } from '../protocol/scan.js';
 import { boolean, type Checks, checkOptions, isRecord, later } from './check.js';
 import { checkJobOptions, finish, JOB_CHECKS } from './jobs.js';
 import type { BucketObject, Key } from './object-types.js';
 import { presentObject } from './present.js';
 import type { AnyQuery } from './query-types.js';
-import { inquiryOf } from './running.js';
-import type { Scope } from './scope.js';
+import { inquiryOf } from '../query/cursor.js';
+import type { Scope } from './bucket-context.js';
 import { parseSelection, SELECTION_CHECKS } from './selection.js';
 import type { IndexEdits, UpdateOptions, UpdateWhereOptions } from './update-types.js';
 import { durabilityOf, termsOf, WRITE_CHECKS } from './writes.js';
@@ -88,9 +88,9 @@ export async function startWhere(
   const order = { selection, declared, update: given && parseUpdate(scope, given.update, options) };
   const { recordsPerSecond } = options;
   await refuseUnknownNegated(scope, selection.where, kind, options.signal);
-  const state = engine.foreman.prepare({ kind, bucket, recordsPerSecond, order });
+  const state = engine.jobManager.prepare({ kind, bucket, recordsPerSecond, order });
   await engine.control.saver.commit(({ jobs }) => void jobs.set(state.id, state));
-  const started = engine.foreman.run(state, {
+  const started = engine.jobManager.run(state, {
     order,
     pace: quota && ((count, call) => quota.spend('writes', count, call)),
   });

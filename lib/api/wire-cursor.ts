@@ -1,5 +1,5 @@
 import { type Expression, isCondition } from '../index/expression.js';
-import type { Row } from '../index/span.js';
+import type { Row } from '../util/span.js';
 import { binaryTerm, encodeTerm } from '../index/term.js';
 import { sizeOf } from '../object/change.js';
 import type { StoredObject } from '../object/record.js';

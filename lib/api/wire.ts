@@ -47,7 +47,7 @@ export interface WireRow {
 
 /** On each sibling that such a handle returns. No other write of the key has its stamp. */
 export interface WireSibling {
-  readonly [WIRE]: { readonly stamp: number; readonly attributes: Attributes };
+  readonly [WIRE]: { readonly seqNo: number; readonly attributes: Attributes };
 }
 
 /** On every embedded bucket: the same bucket with raw values, byte keys and the fields above. */

@@ -1,14 +1,14 @@
-import { checkTtl, resolveQuorum } from '../control/props.js';
-import { invalidArgument, show } from '../errors.js';
+import { checkTtl, resolveQuorum } from '../metadata/props.js';
+import { invalidArgument, show } from '../util/errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { callIndexes } from '../index/deriver.js';
 import { fieldOfEntry, fieldsNamed, parseEntries } from '../index/entries.js';
-import type { Address } from '../kv/address.js';
+import type { Address } from '../object/address.js';
 import { BulkWriter } from '../kv/bulk.js';
-import { changeIntent, type EntryChange, type Terms } from '../kv/intent.js';
-import type { Durability } from '../kv/replicate.js';
+import { changeIntent, type EntryChange, type WriteSettings } from '../object/intent.js';
+import type { Durability } from '../kv/quorum-write.js';
 import { writeObject } from '../kv/write.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit } from '../util/limits.js';
 import { type Context, decodeContext } from '../object/context.js';
 import { ORIGINS } from '../object/origins.js';
 import type { Content, StoredObject } from '../object/record.js';
@@ -16,7 +16,7 @@ import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
 import type { Conditions, ContentOptions, Expiry, WriteOptions } from './object-types.js';
 import { sourcesOf } from './passed-back.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './bucket-context.js';
 import { WIRE, type WirePutOptions } from './wire.js';
 
 export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
@@ -38,7 +38,7 @@ export function inBulk<Options extends WriteOptions>(options: Options): Options 
 export interface PreparedWrite {
   readonly address: Address;
   readonly change: EntryChange;
-  readonly terms: Terms;
+  readonly terms: WriteSettings;
 }
 
 export function preparePut(
@@ -73,7 +73,7 @@ export function submit(
   }) as Promise<StoredObject>;
 }
 
-export function termsOf({ encoding }: Scope, given: Expiry & Pick<Conditions, 'if'>): Terms {
+export function termsOf({ encoding }: Scope, given: Expiry & Pick<Conditions, 'if'>): WriteSettings {
   if ('if' in given && given.if === undefined)
     throw invalidArgument('if is undefined: give it a filter, or leave it out');
   return { ttlMs: given.ttlMs, filter: given.if === undefined ? undefined : parseFilter(given.if, 'if'), encoding };

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { SingleBar } from 'cli-progress';
 import type { Cluster } from '../api/cluster-types.js';
 import { openCluster } from '../api/open.js';
-import { invalidArgument, RingdexError, show } from '../errors.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import { connect } from '../riak/client/connect.js';
 import type { PortableBucket } from '../riak/client/types.js';
 import { type CopyResult, copyBucket, keepsSiblings } from '../riak/copy.js';

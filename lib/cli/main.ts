@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { RingdexError } from '../errors.js';
+import { RingdexError } from '../util/errors.js';
 import { registerCopy } from './copy.js';
 import { EXIT } from './exit.js';
 import { registerServe } from './serve.js';

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { invalidArgument } from '../errors.js';
-import { limits } from '../limits.js';
+import { invalidArgument } from '../util/errors.js';
+import { limits } from '../util/limits.js';
 import type { Server } from '../riak/server.js';
 import type { Cluster } from '../ringdex.js';
 import { wholeNumber } from './arguments.js';

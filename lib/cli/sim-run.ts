@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { appendFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { invalidArgument, messageOf, RingdexError } from '../errors.js';
+import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
 import { type Run, renderReport, type SimulateOptions, shrink, simulate } from '../sim/sim.js';
 import { EXIT } from './exit.js';
 import { asJson, asText, type Results } from './sim-output.js';

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { limits } from '../limits.js';
+import { limits } from '../util/limits.js';
 import { jsonObject, wholeNumber } from './arguments.js';
 import type { SimFlags } from './sim-run.js';
 

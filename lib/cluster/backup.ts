@@ -1,17 +1,17 @@
-import { abortError, tellProgress } from '../control/abort.js';
-import type { Control } from '../control/control.js';
-import { Lineage } from '../control/lineage.js';
-import { Metadata } from '../control/metadata.js';
-import { partitionsOf } from '../control/placement.js';
-import { listed } from '../control/reach.js';
-import { type ControlState, encodeState } from '../control/state.js';
-import { messageOf, RingdexError } from '../errors.js';
-import type { Supervisor } from '../heal/supervisor.js';
+import { abortError, tellProgress } from '../util/abort.js';
+import type { Control } from '../metadata/store.js';
+import { Lineage } from '../metadata/lineage.js';
+import { Metadata } from '../metadata/metadata.js';
+import { partitionsOf } from '../metadata/placement.js';
+import { listed } from '../rpc/router.js';
+import { type MetadataState, encodeState } from '../metadata/format.js';
+import { messageOf, RingdexError } from '../util/errors.js';
+import type { Supervisor } from './supervisor.js';
 import type { NodeName } from '../ring/ring.js';
-import { allEnded } from '../runtime/all-ended.js';
+import { allEnded } from '../util/mutex.js';
 import type { BackupTarget, CopyProgress, StoreCopier } from '../runtime/runtime.js';
 import { StoreError } from '../runtime/store.js';
-import type { BackupOptions } from './backup-types.js';
+import type { BackupOptions } from './types.js';
 import { unsoundLastHolders } from './last-holders.js';
 
 /**
@@ -61,7 +61,7 @@ class Backup {
 
   async run(): Promise<void> {
     try {
-      let state: ControlState | undefined;
+      let state: MetadataState | undefined;
       while (!state) {
         const names = await this.#chooseStores();
         await this.#copy(names, (copier) => copier.copyAhead());
@@ -88,23 +88,23 @@ class Backup {
       await this.#sources.get(name)?.copier.close();
       this.#sources.set(name, { storeId, copier: await this.#target.copierOf(name, this.#progress) });
     }
-    return members.map(({ name }) => name).filter((name) => !this.#supervisor.casualties.isOut(name));
+    return members.map(({ name }) => name).filter((name) => !this.#supervisor.failedStores.isOut(name));
   }
 
   /** Resolves to the metadata of this moment, or to undefined if a node has joined or has been given a new store. */
   async #capture(
     frozen: readonly NodeName[],
     unsound: ReadonlyMap<NodeName, string>,
-  ): Promise<ControlState | undefined> {
-    const { health, members } = this.#control;
+  ): Promise<MetadataState | undefined> {
+    const { detector, members } = this.#control;
     for (const { name, storeId } of members.values()) {
       if (!frozen.includes(name) || (storeId !== null && storeId !== this.#sources.get(name)?.storeId)) return;
     }
     const state = this.#control.forkState();
-    const { withheld, unavailable } = this.#supervisor.casualties;
+    const { withheld, unavailable } = this.#supervisor.failedStores;
     for (const name of withStores(state)) {
       const cause = withheld.get(name) ?? unavailable.get(name) ?? unsound.get(name);
-      if (cause !== undefined && !health.isRunning(name)) this.#leftOut.set(name, cause);
+      if (cause !== undefined && !detector.isRunning(name)) this.#leftOut.set(name, cause);
     }
     await this.#copy(withStores(state), (copier) => copier.capture());
     return state;
@@ -115,7 +115,7 @@ class Backup {
     const copyOne = async (name: NodeName): Promise<void> => {
       await step(this.#sources.get(name)!.copier).catch((error: unknown) => {
         // A failure that may pass, on a node that is running, is no reason to settle for fewer copies.
-        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#control.health.isRunning(name)))
+        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#control.detector.isRunning(name)))
           throw error;
         this.#leftOut.set(name, error.message);
       });
@@ -125,9 +125,9 @@ class Backup {
   }
 
   /** The backup's metadata. The stores that are left out are rebuilt from the others when the backup is opened. */
-  #withoutLeftOut(state: ControlState): ControlState {
+  #withoutLeftOut(state: MetadataState): MetadataState {
     const metadata = Metadata.draftOf(state);
-    const lost = partitionsOf([...metadata.placement.ailing].filter((shard) => shard.isLost));
+    const lost = partitionsOf([...metadata.placement.degraded].filter((shard) => shard.isLost));
     if (lost.length > 0) {
       const problem = `partitions ${listed(lost)} have lost acknowledged writes, and the loss has not been accepted`;
       throw new RingdexError('COVERAGE_INCOMPLETE', `no backup was made: ${problem}`, { partitions: lost });
@@ -147,7 +147,7 @@ class Backup {
   }
 }
 
-function withStores({ members }: ControlState): NodeName[] {
+function withStores({ members }: MetadataState): NodeName[] {
   return members.filter(({ storeId }) => storeId !== null).map(({ name }) => name);
 }
 

@@ -1,4 +1,4 @@
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, show } from '../util/errors.js';
 import { cutCircle, pointsOf } from './circle.js';
 
 /** One vnode to ask, and the partitions to ask it for, ascending. */

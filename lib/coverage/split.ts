@@ -1,4 +1,4 @@
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, show } from '../util/errors.js';
 
 /**
  * Cuts the ring into `parts` disjoint runs of partitions, as even as can be, for parallel workers to pass as

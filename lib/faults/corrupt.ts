@@ -1,5 +1,5 @@
 import { KEY_FIELD } from '../index/field.js';
-import type { ObjectId } from '../object/id.js';
+import type { ObjectId } from '../object/address.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { objectKey, parseEntryKey, type Slot } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';

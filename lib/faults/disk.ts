@@ -1,8 +1,8 @@
-import type { ByteString } from '../bytes.js';
-import type { Span } from '../index/span.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Span } from '../util/span.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Disk, MetadataCopy } from '../runtime/runtime.js';
-import { type Aside, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
+import { type Sidecar, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 import { InForce, type Rule } from './rule.js';
 import type { DiskRule } from './types.js';
 
@@ -88,12 +88,12 @@ export function unfaulted(store: Store): Store {
 
 class FaultyStore implements Store {
   readonly inner: Store;
-  readonly aside: Aside | undefined;
+  readonly sidecar: Sidecar | undefined;
   readonly #strike: (isWrite: boolean) => Promise<never> | undefined;
 
   constructor(inner: Store, strike: (isWrite: boolean) => Promise<never> | undefined) {
     this.inner = inner;
-    this.aside = inner.aside;
+    this.sidecar = inner.sidecar;
     this.#strike = strike;
   }
 

@@ -35,7 +35,7 @@ export class Hold extends Rule implements HoldFault {
     while (this.#held.length === 0 && !this.isHealed) await this.reached();
     const forward = this.#held.shift();
     if (forward) await new Promise<void>((resolve) => forward(resolve));
-    await this.#clock.breathe();
+    await this.#clock.yield();
   }
 
   #wake(): void {

@@ -14,7 +14,7 @@ interface Skew {
 }
 
 /** Wraps a runtime so that rules can make it misbehave. The cluster above sees only what a real fault would show it. */
-export class Injector {
+export class FaultInjector {
   readonly runtime: Runtime;
   readonly disk: FaultyDisk;
   readonly #transport: FaultyTransport;
@@ -29,7 +29,7 @@ export class Injector {
       elapsed: () => inner.clock.elapsed(),
       suspended: () => inner.clock.suspended?.() ?? 0,
       after: (ms, callback, keepAlive) => inner.clock.after(ms, callback, keepAlive),
-      breathe: () => inner.clock.breathe(),
+      yield: () => inner.clock.yield(),
       block: (ms) => inner.clock.block?.(ms),
       isStarved: () => inner.clock.isStarved(),
     };

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, show } from '../util/errors.js';
 import { compileRegex } from '../index/regex.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit } from '../util/limits.js';
 import { checkPath } from './path.js';
 import { compileRegExp } from './regexp.js';
 

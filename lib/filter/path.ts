@@ -1,5 +1,5 @@
-import { invalidArgument, show } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 
 /** The step of an update's path that stands for each item of an array. */
 export const EVERY_ITEM = '$[]';
@@ -80,8 +80,8 @@ export function project(value: unknown, paths: readonly (readonly string[])[]): 
   if (!isContainer(value)) return projected;
   for (const name of new Set(paths.map((path) => path[0]!))) {
     const inner = paths.filter((path) => path[0] === name).map((path) => path.slice(1));
-    const isWhole = inner.some((path) => path.length === 0);
-    if (Object.hasOwn(value, name) && (isWhole || isContainer(value[name])))
+    const isHealthy = inner.some((path) => path.length === 0);
+    if (Object.hasOwn(value, name) && (isHealthy || isContainer(value[name])))
       projected[name] = project(value[name], inner);
   }
   return projected;

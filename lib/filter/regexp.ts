@@ -2,9 +2,9 @@
 // and repeats, but not on which characters `.`, `\s`, a class or a letter of either case stands for. So JavaScript is
 // asked what each such atom matches, and RE2 is given those characters as a plain class.
 import { RE2JS } from 're2js';
-import { invalidArgument, messageOf } from '../errors.js';
+import { invalidArgument, messageOf } from '../util/errors.js';
 import type { Matcher } from '../index/regex.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit } from '../util/limits.js';
 
 type Range = readonly [first: number, last: number];
 

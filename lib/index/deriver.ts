@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
-import type { ByteString } from '../bytes.js';
-import { messageOf, RingdexError } from '../errors.js';
+import type { ByteString } from '../util/bytes.js';
+import { messageOf, RingdexError } from '../util/errors.js';
 import { type Entry, fieldsNamed, parseEntries } from './entries.js';
 
 /** What a handle's `indexes` function says of one value. It may name a field and give it no term. */

@@ -1,7 +1,7 @@
-import { type ByteString, toText } from '../bytes.js';
-import { RingdexError, show } from '../errors.js';
-import type { Geometry } from '../geo/types.js';
-import { checkLimit, limits } from '../limits.js';
+import { type ByteString, toText } from '../util/bytes.js';
+import { RingdexError, show } from '../util/errors.js';
+import type { Geometry } from './geo/types.js';
+import { checkLimit, limits } from '../util/limits.js';
 import { type Field, kindOf, parseField } from './field.js';
 import { decodePlace, encodePlace } from './place.js';
 import { decodeTerm, encodeTerm, type Term } from './term.js';

@@ -1,6 +1,6 @@
-import { type ByteString, fromText } from '../bytes.js';
-import { RingdexError, show } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { type ByteString, fromText } from '../util/bytes.js';
+import { RingdexError, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 import type { TermKind } from './term.js';
 
 /** An index name, checked and in lower case. */

@@ -1,12 +1,12 @@
 // The terms of a _geo index. A point is one: `p`, its cell and its coordinates, so a scan tests it without its object.
 // A region is `g` and its GeoJSON, which stays in the record, and `r` and a cell for each cell that covers it.
-import { AFTER } from '../bytes.js';
-import { invalidArgument, RingdexError, show } from '../errors.js';
-import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from '../geo/cells.js';
-import { checkEdges, isNowhere, parseGeometry, parsePosition } from '../geo/geometry.js';
-import { boxesOfCircle, holds, metersBetween } from '../geo/measure.js';
-import type { Geometry, Position, Region } from '../geo/types.js';
-import { type Span, startingWith } from './span.js';
+import { AFTER } from '../util/bytes.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from './geo/cells.js';
+import { checkEdges, isNowhere, parseGeometry, parsePosition } from './geo/geometry.js';
+import { boxesOfCircle, holds, metersBetween } from './geo/measure.js';
+import type { Geometry, Position, Region } from './geo/types.js';
+import { type Span, startingWith } from '../util/span.js';
 import type { EncodedTerm } from './term.js';
 
 export type PlaceTest =

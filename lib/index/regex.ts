@@ -1,6 +1,6 @@
 import { RE2JS } from 're2js';
-import { messageOf, RingdexError, show } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { messageOf, RingdexError, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 
 export type Matcher = (text: string) => boolean;
 

@@ -1,6 +1,6 @@
-import { type ByteString, fromBytes, fromText, toOutput } from '../bytes.js';
-import { RingdexError, show } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { type ByteString, fromBytes, fromText, toOutput } from '../util/bytes.js';
+import { RingdexError, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 
 export type TermKind = 'bin' | 'int' | 'geo';
 export type Term = string | Uint8Array | number | bigint;

@@ -1,10 +1,10 @@
 // A failed write can hide its object from a job's scan, and later be undone. So a job waits for the replicas to agree on
 // the writes that failed before it, and visits the keys of those that fail while it runs.
-import type { ByteString } from '../bytes.js';
-import type { Shard } from '../control/shard.js';
-import type { BucketId } from '../object/id.js';
-import type { Stamp } from '../object/record.js';
-import type { Walker } from './walk.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Shard } from '../metadata/shard.js';
+import type { BucketId } from '../object/address.js';
+import type { SeqNo } from '../object/record.js';
+import type { Walker } from './walker.js';
 
 /** Runs a pass of a job, and tells `note` the key of each write to its bucket that fails meanwhile. */
 export async function watchingFailures(
@@ -26,8 +26,8 @@ export async function watchingFailures(
 }
 
 /** Waits until every write that is under way has been acknowledged, or has failed. */
-export async function drainAll({ control: { epochs, placement } }: Walker): Promise<void> {
-  await Promise.all(placement.owners.map((_, partition) => epochs.drain(partition)));
+export async function drainAll({ control: { sequencer, placement } }: Walker): Promise<void> {
+  await Promise.all(placement.owners.map((_, partition) => sequencer.drain(partition)));
 }
 
 /** Waits until the replicas of each partition have, at some moment, agreed on all of its failed writes. */
@@ -36,20 +36,20 @@ export function awaitAgreement(walker: Walker): Promise<void> {
 }
 
 /** Like `awaitAgreement`, but it does not wait for stopped nodes, nor for writes from `below` on. */
-export function awaitRunningReplicas(walker: Walker, below: Stamp): Promise<void> {
-  const { health } = walker.control;
+export function awaitRunningReplicas(walker: Walker, below: SeqNo): Promise<void> {
+  const { detector } = walker.control;
   return awaitEachShard(
     walker,
-    ({ agreed, unsettledAt, copies }) =>
+    ({ agreed, lastDoubtAt, copies }) =>
       agreed !== undefined &&
-      agreed.below > Math.min(unsettledAt, below) &&
-      copies.every((copy) => agreed.among.includes(copy) || !health.isRunning(copy.node)),
+      agreed.below > Math.min(lastDoubtAt, below) &&
+      copies.every((copy) => agreed.among.includes(copy) || !detector.isRunning(copy.node)),
   );
 }
 
 async function awaitEachShard(walker: Walker, isEnough: (shard: Shard) => boolean): Promise<void> {
   const { control, state } = walker;
-  const isPending = (shard: Shard): boolean => shard.unsettledAt > 0 && !isEnough(shard);
+  const isPending = (shard: Shard): boolean => shard.lastDoubtAt > 0 && !isEnough(shard);
   for (const partition of control.placement.owners.keys()) {
     while (isPending(control.shard(state.bucket, partition)))
       await walker.call().awaitChange(control.network.attemptMs);

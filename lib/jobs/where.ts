@@ -1,18 +1,18 @@
-import type { ByteString } from '../bytes.js';
-import type { IndexState } from '../control/state.js';
-import { RingdexError } from '../errors.js';
-import { compileFilter } from '../filter/match.js';
+import type { ByteString } from '../util/bytes.js';
+import type { IndexState } from '../metadata/format.js';
+import { RingdexError } from '../util/errors.js';
+import { compileFilter } from '../object/match.js';
 import { matches } from '../index/expression.js';
-import { addressOf } from '../kv/address.js';
-import { type Compose, composer } from '../kv/intent.js';
-import { type Update, updated } from '../kv/update.js';
+import { addressOf } from '../object/address.js';
+import { type Compose, composer } from '../object/intent.js';
+import { type Update, updated } from '../object/update.js';
 import { writeObject } from '../kv/write.js';
 import { reissue } from '../object/change.js';
 import { byWallClock } from '../object/expiry.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
-import type { Selection } from '../vnode/spec.js';
+import type { Selection } from '../protocol/scan.js';
 import { awaitRunningReplicas, drainAll, watchingFailures } from './failed-writes.js';
-import type { Visit, Walker } from './walk.js';
+import type { Visit, Walker } from './walker.js';
 
 /** What `updateWhere` and `deleteWhere` are to do. Without functions it is plain JSON. */
 export interface WhereOrder {
@@ -41,7 +41,7 @@ export async function runWhere(walker: Walker, { selection, declared, update }: 
     const decide = (live: StoredObject | undefined, now: number): Compose | undefined => {
       checkDeclared(['ready']);
       // What an earlier attempt left may be on too few replicas.
-      if (live ? live.jobs.includes(job) : isRetry && !update) return (stamp) => reissue(live, stamp);
+      if (live ? live.jobs.includes(job) : isRetry && !update) return (seqNo) => reissue(live, seqNo);
       if (
         !live ||
         !matches(where, entriesIn(live), address.key) ||
@@ -59,7 +59,7 @@ export async function runWhere(walker: Walker, { selection, declared, update }: 
     if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
   };
   await watchingFailures(walker, note, async () => {
-    const begunAt = walker.control.epochs.now;
+    const begunAt = walker.control.sequencer.now;
     // A node that has returned since may have shown the scan a failed write, which must then reach the others.
     const afterRead = (): Promise<void> => drainAll(walker).then(() => awaitRunningReplicas(walker, begunAt));
     await awaitRunningReplicas(walker, begunAt);

@@ -1,21 +1,21 @@
-import type { Call } from '../control/call.js';
-import { RingdexError } from '../errors.js';
+import type { RequestContext } from '../rpc/request.js';
+import { RingdexError } from '../util/errors.js';
 import { lastExpiry, liveAt } from '../object/expiry.js';
-import type { Stamp, StoredObject } from '../object/record.js';
+import type { SeqNo, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
-import type { Address } from './address.js';
-import { isMapped } from './declared.js';
-import type { Intent } from './intent.js';
+import type { Address } from '../object/address.js';
+import { isMapped } from '../object/declared.js';
+import type { Intent } from '../object/intent.js';
 import { withKey } from './locks.js';
 import { type Read, readObjects } from './read.js';
 import { asRenewal } from './renewals.js';
-import { type Durability, Replication } from './replicate.js';
-import { isUncertain } from './settle.js';
+import { type Durability, Replication } from './quorum-write.js';
+import { isUncertain } from './in-doubt.js';
 import { READ_RESERVE, withOutcome, writeLocked } from './write.js';
 
 /** A write that holds its key's lock, and waits for others of its partition. */
 interface Rider {
-  readonly call: Call;
+  readonly call: RequestContext;
   readonly address: Address;
   readonly intent: Intent;
   readonly durability: Durability;
@@ -31,9 +31,14 @@ const TIME_LEFT_MIN = 0.9;
  * message to each replica. Each is still decided on its own, and one that is refused does not stop the others.
  */
 export class BulkWriter {
-  readonly #groups = new Map<number, Rider[]>();
+  readonly #batches = new Map<number, Rider[]>();
 
-  write(call: Call, address: Address, intent: Intent, durability: Durability): Promise<StoredObject | undefined> {
+  write(
+    call: RequestContext,
+    address: Address,
+    intent: Intent,
+    durability: Durability,
+  ): Promise<StoredObject | undefined> {
     return withKey(call, address, () =>
       needsMappings(call, address) || call.leftMs < call.timeoutMs * TIME_LEFT_MIN
         ? writeLocked(call, address, intent, durability)
@@ -43,25 +48,25 @@ export class BulkWriter {
 
   #add(rider: Rider): void {
     const { partition } = rider.address;
-    if (this.#groups.size === 0) void rider.call.control.runtime.clock.breathe().then(() => this.#sendAll());
-    if (!this.#groups.get(partition)?.push(rider)) this.#groups.set(partition, [rider]);
+    if (this.#batches.size === 0) void rider.call.control.runtime.clock.yield().then(() => this.#sendAll());
+    if (!this.#batches.get(partition)?.push(rider)) this.#batches.set(partition, [rider]);
   }
 
   #sendAll(): void {
-    for (const group of this.#groups.values()) void writeGroup(group);
-    this.#groups.clear();
+    for (const riders of this.#batches.values()) void writeGroup(riders);
+    this.#batches.clear();
   }
 }
 
-function needsMappings({ control }: Call, { bucket }: Address): boolean {
+function needsMappings({ control }: RequestContext, { bucket }: Address): boolean {
   return control.catalog.settings(bucket).indexes.some(isMapped);
 }
 
 /** Settles every rider. */
-async function writeGroup(group: readonly Rider[]): Promise<void> {
-  const call = group[0]!.call.fork();
-  const { durability } = group[0]!;
-  const addresses = group.map(({ address }) => address);
+async function writeGroup(riders: readonly Rider[]): Promise<void> {
+  const call = riders[0]!.call.fork();
+  const { durability } = riders[0]!;
+  const addresses = riders.map(({ address }) => address);
   const replication = new Replication(call, addresses, durability);
   let reads: Read[];
   try {
@@ -73,22 +78,22 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
       reserveMs: call.timeoutMs * READ_RESERVE,
     });
   } catch (error) {
-    if (!(error instanceof RingdexError)) return group.forEach(({ reject }) => reject(error));
+    if (!(error instanceof RingdexError)) return riders.forEach(({ reject }) => reject(error));
     // Alone, a plain overwrite can do without a current replica, and any other gets its own error.
-    return group.forEach(sendAlone);
+    return riders.forEach(sendAlone);
   }
   const now = call.control.now();
   const lives = reads.map(({ object }) => liveAt(object, now));
   const stored: (StoredObject | undefined)[] = [];
-  const done = replication.run((stamp) =>
-    group.flatMap((rider, at) => {
+  const done = replication.run((seqNo) =>
+    riders.flatMap((rider, at) => {
       rider.call.coordinator = call.coordinator;
-      const next = (stored[at] = compose(rider, reads[at]!, now, stamp));
+      const next = (stored[at] = compose(rider, reads[at]!, now, seqNo));
       return next ? versionOf(rider.address.id, rider.address.partition, next) : [];
     }),
   );
   // One that was refused or sent alone is settled already, and stays so.
-  for (const [at, { address, resolve, reject }] of group.entries()) {
+  for (const [at, { address, resolve, reject }] of riders.entries()) {
     asRenewal(call, address, lives[at], () => done).then(
       () => resolve(stored[at]!),
       (error: unknown) => reject(withOutcome(error, replication.sent)),
@@ -97,7 +102,7 @@ async function writeGroup(group: readonly Rider[]): Promise<void> {
 }
 
 /** A rider's next version. If it is to have none in this group, it is settled here. */
-function compose(rider: Rider, read: Read, now: number, stamp: Stamp): StoredObject | undefined {
+function compose(rider: Rider, read: Read, now: number, seqNo: SeqNo): StoredObject | undefined {
   const { call, address, intent } = rider;
   const { indexes, props } = call.control.catalog.settings(address.bucket);
   // Before such a write is decided, a write in doubt must be settled, and an expiry secured.
@@ -106,7 +111,7 @@ function compose(rider: Rider, read: Read, now: number, stamp: Stamp): StoredObj
     (isUncertain(call.control, address, read, now) || !call.control.time.isSecured(lastExpiry(read.object, now)));
   try {
     // A lookup index may have been declared while the group was read.
-    if (!mustGoAlone && !indexes.some(isMapped)) return intent.decide(liveAt(read.object, now), now)?.(stamp, indexes);
+    if (!mustGoAlone && !indexes.some(isMapped)) return intent.decide(liveAt(read.object, now), now)?.(seqNo, indexes);
     sendAlone(rider);
   } catch (error) {
     rider.reject(error);

@@ -1,10 +1,9 @@
-import type { Call } from '../control/call.js';
-import { isMappingBucket } from '../object/lookup.js';
-import type { Address } from './address.js';
+import { type Address, isMappingBucket } from '../object/address.js';
+import type { RequestContext } from '../rpc/request.js';
 
 /** Runs `work` with the key's lock, once the cluster has room for another request. */
 export async function withKey<Result>(
-  call: Call,
+  call: RequestContext,
   { bucket, id }: Address,
   work: () => Promise<Result>,
 ): Promise<Result> {

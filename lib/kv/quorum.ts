@@ -1,5 +1,5 @@
-import type { Usable } from '../control/call.js';
-import type { Shard } from '../control/shard.js';
+import type { Usable } from '../rpc/request.js';
+import type { Shard } from '../metadata/shard.js';
 import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
 
 /** How many distinct nodes must store a write, and how many of them as primaries. */
@@ -36,7 +36,7 @@ export function isSame(one: Replica, other: Replica): boolean {
 export function targetsOf(shard: Shard, owners: readonly NodeName[], usable: Usable, wary: boolean): Replica[] {
   const isFit = (replica: Replica): boolean => usable(replica) && !(wary && shard.find(replica)?.lagging);
   const { primaries, partition } = shard;
-  if (shard.isWhole && primaries.every(isFit)) return primaries;
+  if (shard.isHealthy && primaries.every(isFit)) return primaries;
   const isUp = (node: NodeName): boolean => primaries.every(({ vnode }) => isFit({ vnode, node }));
   const fallbacks = preferenceList(owners, partition, primaries.length, isUp).filter(({ primary }) => !primary);
   const kept = shard.copies.filter((copy) => (copy.complete || primaries.includes(copy)) && isFit(copy));

@@ -1,10 +1,10 @@
-import type { Call, Usable } from '../control/call.js';
-import { type Attempt, reach, unanswerable } from '../control/reach.js';
-import type { Shard } from '../control/shard.js';
-import { RingdexError } from '../errors.js';
-import { decodeRecord, type Stamp, type StoredObject } from '../object/record.js';
+import type { RequestContext, Usable } from '../rpc/request.js';
+import { type Attempt, reach, unanswerable } from '../rpc/router.js';
+import type { Shard } from '../metadata/shard.js';
+import { RingdexError } from '../util/errors.js';
+import { decodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
 import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
-import type { Address } from './address.js';
+import type { Address } from '../object/address.js';
 
 export interface ReadNeeds {
   /** `current` needs one current copy among those read. `primary` and `any` take what they find. */
@@ -21,11 +21,15 @@ export interface Read {
   /** Whether some of those copies had an older one. */
   readonly differs: boolean;
   /** The next stamp when they were asked. */
-  readonly askedAt: Stamp;
+  readonly askedAt: SeqNo;
 }
 
 /** Reads objects of one bucket and partition. */
-export async function readObjects(call: Call, addresses: readonly Address[], needs: ReadNeeds): Promise<Read[]> {
+export async function readObjects(
+  call: RequestContext,
+  addresses: readonly Address[],
+  needs: ReadNeeds,
+): Promise<Read[]> {
   const { control } = call;
   const { bucket, partition } = addresses[0]!;
   const ids = addresses.map(({ id }) => id);
@@ -38,7 +42,7 @@ export async function readObjects(call: Call, addresses: readonly Address[], nee
     const leftMs = call.leftMs - reserveMs;
     if (leftMs <= 0) throw call.timeout(`partition ${partition} did not answer`, [partition]);
     const shard = control.shard(bucket, partition);
-    const askedAt = control.epochs.now;
+    const askedAt = control.sequencer.now;
     // The plan was made before an await.
     if (needs.source === 'current' && !shard.current.includes(shard.find(plan[0]!)!)) continue;
     const replies = await call.sendToEach(
@@ -58,9 +62,9 @@ export async function readObjects(call: Call, addresses: readonly Address[], nee
   }
 }
 
-function latestOf(objects: readonly (StoredObject | undefined)[], askedAt: Stamp): Read {
-  const object = objects.reduce((best, next) => ((next?.stamp ?? 0) > (best?.stamp ?? 0) ? next : best));
-  return { object, differs: objects.some((other) => other?.stamp !== object?.stamp), askedAt };
+function latestOf(objects: readonly (StoredObject | undefined)[], askedAt: SeqNo): Read {
+  const object = objects.reduce((best, next) => ((next?.seqNo ?? 0) > (best?.seqNo ?? 0) ? next : best));
+  return { object, differs: objects.some((other) => other?.seqNo !== object?.seqNo), askedAt };
 }
 
 /** The replicas to ask, with the one whose answer is trusted first. If blocked, those that could be found. */

@@ -1,14 +1,13 @@
 // A write that found its object alive may give it a longer life. A read that comes after the old expiry waits for such
 // a write, or it would report as gone an object that then returns.
-import type { ByteString } from '../bytes.js';
-import type { Call } from '../control/call.js';
-import type { BucketId } from '../object/id.js';
+import type { Address, BucketId } from '../object/address.js';
 import type { StoredObject } from '../object/record.js';
-import type { Address } from './address.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { ByteString } from '../util/bytes.js';
 
 /** Runs a write that was decided on `live`. Call it in the same turn as the look at the clock that found it alive. */
 export function asRenewal<Result>(
-  { control }: Call,
+  { control }: RequestContext,
   { bucket, key }: Address,
   live: StoredObject | undefined,
   write: () => Promise<Result>,
@@ -24,7 +23,12 @@ export function asRenewal<Result>(
 }
 
 /** Waits for the renewals, in a bucket or of one key, that a read as of `now` must not overtake. */
-export function awaitRenewals(call: Call, now: number, bucket: BucketId, key?: ByteString): Promise<void> | undefined {
+export function awaitRenewals(
+  call: RequestContext,
+  now: number,
+  bucket: BucketId,
+  key?: ByteString,
+): Promise<void> | undefined {
   const { renewals } = call.control;
   if (renewals.size === 0) return;
   const isDue = [...renewals].some((one) => one.dueAt <= now && one.bucket === bucket && (key ?? one.key) === one.key);

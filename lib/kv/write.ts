@@ -1,20 +1,20 @@
-import type { Call } from '../control/call.js';
-import type { IndexState } from '../control/state.js';
-import { RingdexError } from '../errors.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { IndexState } from '../metadata/format.js';
+import { RingdexError } from '../util/errors.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
 import { lastExpiry, liveAt } from '../object/expiry.js';
-import type { Stamp, StoredObject } from '../object/record.js';
+import type { SeqNo, StoredObject } from '../object/record.js';
 import { versionOf } from '../vnode/apply.js';
-import type { Address } from './address.js';
-import { isMapped } from './declared.js';
-import type { Compose, Intent } from './intent.js';
+import type { Address } from '../object/address.js';
+import { isMapped } from '../object/declared.js';
+import type { Compose, Intent } from '../object/intent.js';
 import { withKey } from './locks.js';
-import { lifetimesOf, planMappings, tidyMappings, writeMappings } from './lookups.js';
+import { lifetimesOf, planMappings, tidyMappings, writeMappings } from '../indexing/lookup-writes.js';
 import { type Read, type ReadNeeds, readObjects } from './read.js';
 import { asRenewal } from './renewals.js';
-import { type Durability, Replication } from './replicate.js';
-import { isUncertain, settle } from './settle.js';
-import { Contended, claim, withTerms } from './unique.js';
+import { type Durability, Replication } from './quorum-write.js';
+import { isUncertain, settle } from './in-doubt.js';
+import { Contended, claim, withTerms } from '../indexing/unique.js';
 
 /** The bucket's indexes changed before the write got its stamp, so its entries must be worked out again. */
 class Redefined extends Error {}
@@ -25,7 +25,7 @@ const ANY_READ_RESERVE = 0.5;
 
 /** Every write: reads one current replica, works out the whole next version once, and replicates that. */
 export function writeObject(
-  call: Call,
+  call: RequestContext,
   address: Address,
   intent: Intent,
   durability: Durability,
@@ -35,7 +35,7 @@ export function writeObject(
 
 /** The same, for one who holds the key's lock. An error that has no `outcome` came before anything was sent. */
 export function writeLocked(
-  call: Call,
+  call: RequestContext,
   address: Address,
   intent: Intent,
   durability: Durability,
@@ -56,7 +56,7 @@ function isUnavailable(error: unknown): boolean {
 
 class Write {
   readonly #replication: Replication;
-  readonly #call: Call;
+  readonly #call: RequestContext;
   readonly #address: Address;
   readonly #intent: Intent;
   readonly #durability: Durability;
@@ -67,7 +67,7 @@ class Write {
   /** Whether a failed write may have left the replicas holding different versions. */
   #isInDoubt = false;
 
-  constructor(call: Call, address: Address, intent: Intent, durability: Durability) {
+  constructor(call: RequestContext, address: Address, intent: Intent, durability: Durability) {
     this.#replication = new Replication(call, [address], durability);
     this.#call = call;
     this.#address = address;
@@ -84,8 +84,8 @@ class Write {
     let expiredAt = 0;
     try {
       this.#replication.checkFeasible();
-      const { props, indexes, lane } = call.control.catalog.settings(this.#address.bucket);
-      this.#isInDoubt = lane.shards[this.#address.partition]!.unsettledAt > 0;
+      const { props, indexes, group } = call.control.catalog.settings(this.#address.bucket);
+      this.#isInDoubt = group.shards[this.#address.partition]!.lastDoubtAt > 0;
       const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
       let read: Read | undefined;
       try {
@@ -147,12 +147,12 @@ class Write {
   /** Leaves the version that it stored, if any, in `#next`. */
   #store(compose: Compose, indexes: readonly IndexState[]): Promise<void> {
     const { id, partition } = this.#address;
-    return this.#replication.run((stamp: Stamp) => {
+    return this.#replication.run((seqNo: SeqNo) => {
       // A build waits for the writes that have a stamp, so the others must see its index.
       if (indexes !== this.#indexes) throw new Redefined();
-      this.#next = compose(stamp, indexes);
+      this.#next = compose(seqNo, indexes);
       // The stored generation is not known, but it counts writes, so it is below the stamp.
-      if (this.#next && !this.#isExact) this.#next = { ...this.#next, generation: stamp };
+      if (this.#next && !this.#isExact) this.#next = { ...this.#next, generation: seqNo };
       return this.#next ? [versionOf(id, partition, this.#next)] : [];
     });
   }

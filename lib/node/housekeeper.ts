@@ -1,16 +1,16 @@
-import type { ByteString } from '../bytes.js';
-import { beyond, type Span, startingWith } from '../index/span.js';
+import type { ByteString } from '../util/bytes.js';
+import { beyond, type Span, startingWith } from '../util/span.js';
 import { liveAt } from '../object/expiry.js';
-import { bucketOf } from '../object/id.js';
+import { bucketOf } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { entryPartition } from '../vnode/entry.js';
-import { EVERY_ID, readLog } from '../vnode/fold.js';
+import { EVERY_ID, readChangeLog } from '../vnode/fold.js';
 import {
   EXPIRIES,
   expiryPrefix,
-  LOG,
+  CHANGE_LOG,
   objectKey,
   parseExpiryKey,
   SLOT_PREFIX_BYTES,
@@ -19,8 +19,8 @@ import {
   slotPrefix,
 } from '../vnode/keys.js';
 import { prefixesIn } from '../vnode/survey.js';
-import type { Authority } from './authority.js';
-import type { Volume } from './volume.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
+import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
 const TRIM_COUNT = 256;
@@ -30,18 +30,18 @@ const COMPACT_BYTES_PER_REMOVAL = 1024;
 
 /** Forgets what no replica can need any more: log records, tombstones and expired objects below the watermark. */
 export class Housekeeper {
-  readonly #volume: Volume;
+  readonly #nodeStore: NodeStore;
   readonly #writer: Writer;
-  readonly #authority: Authority;
+  readonly #controlPlane: ControlPlane;
   /** The partitions whose expired objects were passed over, because they were not whole. */
   readonly #awaited = new Set<number>();
   #removed = 0;
   #tidying: Promise<unknown> = Promise.resolve();
 
-  constructor(volume: Volume, writer: Writer, authority: Authority) {
-    this.#volume = volume;
+  constructor(nodeStore: NodeStore, writer: Writer, controlPlane: ControlPlane) {
+    this.#nodeStore = nodeStore;
     this.#writer = writer;
-    this.#authority = authority;
+    this.#controlPlane = controlPlane;
   }
 
   countRemoved(keys: number): void {
@@ -50,26 +50,28 @@ export class Housekeeper {
 
   tidy(compact: boolean): Promise<void> {
     const done = this.#tidying
-      .then(() => this.#trimLog())
+      .then(() => this.#trimChangeLog())
       .then(() => this.#reapExpired())
       .then(() => this.#compact(compact));
     this.#tidying = done.catch(() => {});
     return done;
   }
 
-  async #trimLog(): Promise<void> {
-    await (await this.#volume.forReading()).store.checkPresent?.();
+  async #trimChangeLog(): Promise<void> {
+    await (await this.#nodeStore.forReading()).store.checkPresent?.();
     const store = await this.#writer.housekeep((open) => Promise.resolve(open));
-    if (!this.#writer.hasLog) return;
-    this.#writer.hasLog = false;
+    if (!this.#writer.hasChangeLog) return;
+    this.#writer.hasChangeLog = false;
     try {
-      for await (const prefix of prefixesIn(store, startingWith(LOG), (key) => key.slice(0, SLOT_PREFIX_BYTES))) {
+      for await (const prefix of prefixesIn(store, startingWith(CHANGE_LOG), (key) =>
+        key.slice(0, SLOT_PREFIX_BYTES),
+      )) {
         const slot = slotOf(prefix);
-        if (this.#authority.isWhole(slot.partition)) await this.#trimSlot(slot);
-        else this.#writer.hasLog = true;
+        if (this.#controlPlane.isHealthy(slot.partition)) await this.#trimSlot(slot);
+        else this.#writer.hasChangeLog = true;
       }
     } catch (error) {
-      this.#writer.hasLog = true;
+      this.#writer.hasChangeLog = true;
       throw error;
     }
   }
@@ -82,15 +84,15 @@ export class Housekeeper {
   }
 
   async #trimStep(store: Store, batch: Operation[], slot: Slot, span: Span): Promise<Span | undefined> {
-    const { found, rest } = await readLog(store, { slot, span, countMax: TRIM_COUNT });
-    const settled = found.filter(([id, stamp]) => stamp < this.#authority.watermark(bucketOf(id), slot.partition));
-    if (settled.length < found.length) this.#writer.hasLog = true;
-    for (const [id] of settled) batch.push({ key: slotPrefix(LOG, slot) + id });
+    const { found, rest } = await readChangeLog(store, { slot, span, countMax: TRIM_COUNT });
+    const settled = found.filter(([id, seqNo]) => seqNo < this.#controlPlane.watermark(bucketOf(id), slot.partition));
+    if (settled.length < found.length) this.#writer.hasChangeLog = true;
+    for (const [id] of settled) batch.push({ key: slotPrefix(CHANGE_LOG, slot) + id });
     const deleted = settled.filter(([, , isDelete]) => isDelete);
     const records = await store.getMany(deleted.map(([id]) => objectKey(slot, id)));
-    for (const [at, [id, stamp]] of deleted.entries()) {
+    for (const [at, [id, seqNo]] of deleted.entries()) {
       const held = records[at] && decodeRecord(checked(id, records[at]));
-      if (held?.stamp === stamp && held.siblings.length === 0) batch.push({ key: objectKey(slot, id) });
+      if (held?.seqNo === seqNo && held.siblings.length === 0) batch.push({ key: objectKey(slot, id) });
     }
     this.#removed += batch.length;
     return rest;
@@ -101,28 +103,28 @@ export class Housekeeper {
    * are not read again until one such partition is whole.
    */
   async #reapExpired(): Promise<void> {
-    const now = this.#authority.now();
-    const { store, mirror } = await this.#volume.forReading();
-    const isAwaitedWhole = [...this.#awaited].some((partition) => this.#authority.isWhole(partition));
-    if (isAwaitedWhole) this.#awaited.clear();
-    const whole = { gte: isAwaitedWhole ? EXPIRIES : mirror.unreapedFrom, lt: expiryPrefix(now + 1) };
+    const now = this.#controlPlane.now();
+    const { store, cache } = await this.#nodeStore.forReading();
+    const isAwaitedHealthy = [...this.#awaited].some((partition) => this.#controlPlane.isHealthy(partition));
+    if (isAwaitedHealthy) this.#awaited.clear();
+    const whole = { gte: isAwaitedHealthy ? EXPIRIES : cache.unreapedFrom, lt: expiryPrefix(now + 1) };
     if (whole.gte >= whole.lt) return;
     const revisit = (key: ByteString): void => {
-      if (key < mirror.unreapedFrom) mirror.unreapedFrom = key;
+      if (key < cache.unreapedFrom) cache.unreapedFrom = key;
     };
     // It moves first, so that a write during the pass can move it back.
-    mirror.unreapedFrom = whole.lt;
+    cache.unreapedFrom = whole.lt;
     try {
       for (let span: Span | undefined = whole; span; ) {
         const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
         const due: (readonly [string, string])[] = [];
         for (const pair of pairs) {
           const partition = entryPartition(pair[1]);
-          if (this.#authority.isWhole(partition)) due.push(pair);
+          if (this.#controlPlane.isHealthy(partition)) due.push(pair);
           else this.#awaited.add(partition);
         }
         if (due.length > 0) {
-          await this.#authority.secureTime(now);
+          await this.#controlPlane.secureTime(now);
           await this.#writer.housekeep((open, batch) => this.#reapStep(open, batch, due, now, revisit));
         }
         span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
@@ -146,7 +148,7 @@ export class Housekeeper {
       const [record] = await store.getMany([objectKey(slot, id)]);
       const before = batch.length;
       if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
-      else removeObject(batch, slot, id, record, this.#authority.watermark(bucketOf(id), slot.partition));
+      else removeObject(batch, slot, id, record, this.#controlPlane.watermark(bucketOf(id), slot.partition));
       // Either the watermark has yet to pass it, or the key is not the one that the object gave.
       if (!batch.slice(before).some((operation) => operation.key === key)) revisit(key);
     }
@@ -155,7 +157,7 @@ export class Housekeeper {
 
   async #compact(always: boolean): Promise<void> {
     if (!always && this.#removed < COMPACT_REMOVED_MIN) return;
-    const { store } = await this.#volume.forReading();
+    const { store } = await this.#nodeStore.forReading();
     if (!always && this.#removed * COMPACT_BYTES_PER_REMOVAL < (await store.sizeBytes())) return;
     this.#removed = 0;
     await store.compact();

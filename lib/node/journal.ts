@@ -1,13 +1,13 @@
-import type { ByteString } from '../bytes.js';
-import { beyond, type Span, startingWith } from '../index/span.js';
-import { bucketOf } from '../object/id.js';
+import type { ByteString } from '../util/bytes.js';
+import { beyond, type Span, startingWith } from '../util/span.js';
+import { bucketOf } from '../object/address.js';
 import { seal, unseal } from '../object/sealed.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { checked } from '../vnode/apply.js';
-import type { Changed } from '../vnode/changes.js';
-import { logRecord } from '../vnode/fold.js';
-import type { Authority } from './authority.js';
-import { readWitness, type Witness, witnessRecord } from './witness.js';
+import type { Changed } from '../vnode/recent-writes.js';
+import { changeLogRecord } from '../vnode/fold.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
+import { readCheckpoint, type Checkpoint, checkpointRecord } from './checkpoint.js';
 
 const BATCH = 'b';
 export const JOURNAL = 'j';
@@ -59,7 +59,7 @@ export class Journal {
   readonly #records: JournalRecord[] = [];
   #pendingBytes = 0;
   /** What the latest batch recorded of the cluster. */
-  witness: Witness | undefined;
+  checkpoint: Checkpoint | undefined;
 
   constructor(storeId: string, batches = 0, mark: ByteString = markOf(batches, storeId)) {
     this.#storeId = storeId;
@@ -78,11 +78,11 @@ export class Journal {
     const batches = Number.parseInt(mark.slice(BATCH.length, BATCH.length + BATCH_DIGITS), 16);
     const journal = new Journal(storeId, batches, mark);
     if (!(journal.batches >= batchesMin)) throw new StoreError('damaged', 'its latest writes are missing');
-    const [witness, [origin]] = await Promise.all([readWitness(store), store.getMany([ORIGIN])]);
-    if (witness && !origin) throw new StoreError('damaged', 'its earliest writes are missing');
-    if (origin && witness?.batch !== journal.batches)
+    const [checkpoint, [origin]] = await Promise.all([readCheckpoint(store), store.getMany([ORIGIN])]);
+    if (checkpoint && !origin) throw new StoreError('damaged', 'its earliest writes are missing');
+    if (origin && checkpoint?.batch !== journal.batches)
       throw new StoreError('damaged', 'its files are from different times');
-    journal.witness = witness;
+    journal.checkpoint = checkpoint;
     for (let span: Span | undefined = startingWith(JOURNAL); span; ) {
       const { pairs, more } = await store.readBytes(span, { countMax: 1024, bytesMax: 1 << 20 });
       for (const [found, value] of pairs) journal.#remember(found, unseal(checked(found, value)) as Note[]);
@@ -101,7 +101,7 @@ export class Journal {
   }
 
   /** Ends a batch with its number, notes and witness. If the batch then fails, this journal is spent: recover another. */
-  seal(batch: Operation[], notes: readonly Note[], witness: Witness): void {
+  seal(batch: Operation[], notes: readonly Note[], checkpoint: Checkpoint): void {
     batch.push({ key: this.#mark });
     this.#batches += 1;
     this.#mark = markOf(this.#batches, this.#storeId);
@@ -111,22 +111,23 @@ export class Journal {
       batch.push({ key, value: seal(key, notes) });
       this.#remember(key, notes);
     }
-    if (!this.witness) batch.push({ key: ORIGIN, value: String(this.#batches) });
-    this.witness = witness;
-    batch.push(witnessRecord(this.#batches, witness));
+    if (!this.checkpoint) batch.push({ key: ORIGIN, value: String(this.#batches) });
+    this.checkpoint = checkpoint;
+    batch.push(checkpointRecord(this.#batches, checkpoint));
   }
 
   /**
    * Appends what empties the journal, and returns whether that adds to the log. With `'settled'`, the latest records
    * stay if their writes are still under way, since those would otherwise be logged only to be trimmed a moment later.
    */
-  spill(batch: Operation[], authority: Authority, extent: SpillExtent): boolean {
-    const spilled = this.#records.splice(0, extent === 'all' ? Infinity : this.#firstWaiting(authority));
+  spill(batch: Operation[], controlPlane: ControlPlane, extent: SpillExtent): boolean {
+    const spilled = this.#records.splice(0, extent === 'all' ? Infinity : this.#firstWaiting(controlPlane));
     const before = batch.length;
     for (const { notes } of spilled) {
       for (const note of notes) {
-        const [vnode, partition, stamp, deleted, id] = note;
-        if (deleted || !isSettled(note, authority)) batch.push(logRecord({ vnode, partition }, [id, stamp, deleted]));
+        const [vnode, partition, seqNo, deleted, id] = note;
+        if (deleted || !isSettled(note, controlPlane))
+          batch.push(changeLogRecord({ vnode, partition }, [id, seqNo, deleted]));
       }
     }
     const logged = batch.length > before;
@@ -138,8 +139,8 @@ export class Journal {
   }
 
   /** Where the records that may stay begin. All later ones stay too, so that an object's notes reach the log in order. */
-  #firstWaiting(authority: Authority): number {
-    const isUnderWay = (note: Note): boolean => !isSettled(note, authority) && authority.isWhole(note[1]);
+  #firstWaiting(controlPlane: ControlPlane): number {
+    const isUnderWay = (note: Note): boolean => !isSettled(note, controlPlane) && controlPlane.isHealthy(note[1]);
     let first = this.#records.length;
     for (let at = first - 1, bytes = 0; at >= 0; at--) {
       const record = this.#records[at]!;
@@ -158,6 +159,6 @@ export class Journal {
 }
 
 /** Whether the write has reached every replica. */
-function isSettled([, partition, stamp, , id]: Note, authority: Authority): boolean {
-  return stamp < authority.watermark(bucketOf(id), partition);
+function isSettled([, partition, seqNo, , id]: Note, controlPlane: ControlPlane): boolean {
+  return seqNo < controlPlane.watermark(bucketOf(id), partition);
 }

@@ -1,6 +1,6 @@
-import { RingdexError } from '../errors.js';
-import type { Span } from '../index/span.js';
-import { bucketOf, type ObjectId } from '../object/id.js';
+import { RingdexError } from '../util/errors.js';
+import type { Span } from '../util/span.js';
+import { bucketOf, type ObjectId } from '../object/address.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Clock } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
@@ -11,20 +11,20 @@ import { digest } from '../vnode/digest.js';
 import { countFold, type FoldStep, fold, readSlot } from '../vnode/fold.js';
 import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
-import type { ScanChunk } from '../vnode/spec.js';
+import type { ScanChunk } from '../protocol/scan.js';
 import { bucketsIn } from '../vnode/survey.js';
-import { hashOf } from '../vnode/term-filter.js';
-import type { Authority } from './authority.js';
+import { hashOf } from '../vnode/bloom-filter.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
 import { Housekeeper } from './housekeeper.js';
-import { type Answer, type Op, type Request, StaleEpoch } from './messages.js';
-import type { Mounted, Volume } from './volume.js';
-import { Warmer } from './warmer.js';
+import { type NodeReply, type Op, type NodeRequest, StaleToken } from '../protocol/messages.js';
+import type { Mounted, NodeStore } from './node-store.js';
+import { CacheLoader } from './cache-loader.js';
 import { Writer } from './writer.js';
 
 export interface NodeOptions {
   readonly name: NodeName;
-  readonly volume: Volume;
-  readonly authority: Authority;
+  readonly nodeStore: NodeStore;
+  readonly controlPlane: ControlPlane;
   readonly clock: Clock;
   readonly sync: boolean;
   /** Called when the store is gone, or is not as it was written. Unless `isReadable`, reading it may abort the process. */
@@ -35,24 +35,24 @@ export interface NodeOptions {
 
 /** One running node: it answers messages for all of its vnodes from one store. */
 export class Node {
-  readonly volume: Volume;
+  readonly nodeStore: NodeStore;
   readonly #options: NodeOptions;
   readonly #writer: Writer;
   readonly #housekeeper: Housekeeper;
-  readonly #warmer: Warmer;
+  readonly #cacheLoader: CacheLoader;
   #stopped = false;
   #isScrubbing = false;
 
   constructor(options: NodeOptions) {
-    this.volume = options.volume;
+    this.nodeStore = options.nodeStore;
     this.#options = options;
-    this.#writer = new Writer(options.volume, options.authority, options.clock, options.sync);
-    this.#warmer = new Warmer(options.volume, this.#writer, options.authority);
-    this.#housekeeper = new Housekeeper(options.volume, this.#writer, options.authority);
+    this.#writer = new Writer(options.nodeStore, options.controlPlane, options.clock, options.sync);
+    this.#cacheLoader = new CacheLoader(options.nodeStore, this.#writer, options.controlPlane);
+    this.#housekeeper = new Housekeeper(options.nodeStore, this.#writer, options.controlPlane);
   }
 
-  handle(request: Request, respond: (reply: Reply) => void): void {
-    const resolve = (body: Answer<Op>): void => respond({ ok: true, body });
+  handle(request: NodeRequest, respond: (reply: Reply) => void): void {
+    const resolve = (body: NodeReply<Op>): void => respond({ ok: true, body });
     // A bug is thrown on its own, not into the writer that met it.
     const reject = (error: unknown): void => void Promise.resolve().then(() => respond(this.#failure(error)));
     if (request.op === 'put') this.#writer.put({ request, resolve, reject });
@@ -90,14 +90,14 @@ export class Node {
 
   /** Until an index is loaded, queries read it from the store. */
   async loadResidents(): Promise<void> {
-    await this.#warmer.loadResidents().catch((error: unknown) => this.#failure(error));
+    await this.#cacheLoader.loadResidents().catch((error: unknown) => this.#failure(error));
   }
 
   /** Finishes the queued writes and syncs them. */
   async stop(): Promise<void> {
     this.#stopped = true;
     try {
-      await this.#writer.between(() => this.volume.finish());
+      await this.#writer.between(() => this.nodeStore.finish());
     } catch (error) {
       // The next start finds out whether anything was lost.
       if (!(error instanceof StoreError)) throw error;
@@ -108,7 +108,7 @@ export class Node {
   /** Closes the store under whatever is using it. */
   async kill(): Promise<void> {
     this.#stopped = true;
-    await this.volume.close();
+    await this.nodeStore.close();
   }
 
   async #scrub(extent: 'step' | 'all'): Promise<void> {
@@ -119,7 +119,7 @@ export class Node {
     }).catch((error: unknown) => this.#failure(error));
   }
 
-  #answer(request: Request<Exclude<Op, 'put'>>): Promise<Answer<Op>> {
+  #answer(request: NodeRequest<Exclude<Op, 'put'>>): Promise<NodeReply<Op>> {
     switch (request.op) {
       case 'ping':
         return Promise.resolve(undefined);
@@ -129,13 +129,15 @@ export class Node {
       case 'scan':
         return this.#scan(request);
       case 'buckets':
-        return this.#read((store) => bucketsIn(store, request, (bucket) => this.#options.authority.laneOf(bucket)));
+        return this.#read((store) => bucketsIn(store, request, (bucket) => this.#options.controlPlane.groupOf(bucket)));
       case 'fold':
-        return this.#readCaughtUp(request.step, (store) => fold(store, request.step, this.#inLane(request.lane)));
+        return this.#readCaughtUp(request.step, (store) => fold(store, request.step, this.#inGroup(request.groupId)));
       case 'count':
-        return this.#readCaughtUp(request.step, (store) => countFold(store, request.step, this.#inLane(request.lane)));
+        return this.#readCaughtUp(request.step, (store) =>
+          countFold(store, request.step, this.#inGroup(request.groupId)),
+        );
       case 'digest':
-        return this.#read((store) => digest(store, request.step, this.#inLane(request.lane), request));
+        return this.#read((store) => digest(store, request.step, this.#inGroup(request.groupId), request));
       case 'audit':
         return this.#writer.alone((store, batch) => audit(store, batch, request.span, request.ringSize));
       case 'clear':
@@ -143,10 +145,10 @@ export class Node {
     }
   }
 
-  async #get({ op, slot, ids }: Request<'get' | 'peek'>): Promise<Answer<'get'>> {
-    const { store, mirror } = await this.#mounted();
-    const records: Answer<'get'> = ids.map(() => undefined);
-    const possible = [...ids.keys()].filter((at) => mirror.mayHave(hashOf(ids[at]!), slot.vnode));
+  async #get({ op, slot, ids }: NodeRequest<'get' | 'peek'>): Promise<NodeReply<'get'>> {
+    const { store, cache } = await this.#mounted();
+    const records: NodeReply<'get'> = ids.map(() => undefined);
+    const possible = [...ids.keys()].filter((at) => cache.mayHave(hashOf(ids[at]!), slot.vnode));
     if (possible.length === 0) return records;
     const found = await store.getMany(possible.map((at) => objectKey(slot, ids[at]!)));
     for (const [index, at] of possible.entries()) {
@@ -156,9 +158,9 @@ export class Node {
     return records;
   }
 
-  async #scan({ spec, parts }: Request<'scan'>): Promise<ScanChunk[]> {
-    const { store, mirror } = await this.#mounted();
-    const chunks = scanVnodes(store, mirror, this.volume.changes, spec, parts);
+  async #scan({ spec, parts }: NodeRequest<'scan'>): Promise<ScanChunk[]> {
+    const { store, cache } = await this.#mounted();
+    const chunks = scanVnodes(store, cache, this.nodeStore.changes, spec, parts);
     return chunks.some((chunk) => chunk instanceof Promise)
       ? Promise.all(chunks as Promise<ScanChunk>[])
       : (chunks as ScanChunk[]);
@@ -166,13 +168,14 @@ export class Node {
 
   /** For the reads that the mirror may answer. They wait for no I/O, so a run of them must let the event loop turn. */
   #mounted(): Mounted | Promise<Mounted> {
-    const { volume, clock } = this.#options;
-    if (volume.mirror) void this.#warmer.refreshFilter(volume.mirror)?.catch((error: unknown) => this.#failure(error));
-    return clock.isStarved() ? clock.breathe().then(() => volume.forReading()) : volume.forReading();
+    const { nodeStore, clock } = this.#options;
+    if (nodeStore.cache)
+      void this.#cacheLoader.refreshBloom(nodeStore.cache)?.catch((error: unknown) => this.#failure(error));
+    return clock.isStarved() ? clock.yield().then(() => nodeStore.forReading()) : nodeStore.forReading();
   }
 
   async #read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {
-    return read((await this.volume.forReading()).store);
+    return read((await this.nodeStore.forReading()).store);
   }
 
   /** Before a walk's first step, lets the queued writes finish. */
@@ -184,26 +187,26 @@ export class Node {
     return this.#read(read);
   }
 
-  #clear({ epoch, lane, step, below }: Request<'clear'>): Promise<Span | undefined> {
+  #clear({ fencingToken, groupId, step, below }: NodeRequest<'clear'>): Promise<Span | undefined> {
     return this.#writer.alone(async (store, batch) => {
-      if (!this.#options.authority.isOpen(epoch)) throw new StaleEpoch();
+      if (!this.#options.controlPlane.isOpen(fencingToken)) throw new StaleToken();
       const { found, rest } = await readSlot(store, step);
       for (const [id, record] of found) {
-        if (checked(id, record) && this.#inLane(lane)(id)) removeObject(batch, step.slot, id, record, below);
+        if (checked(id, record) && this.#inGroup(groupId)(id)) removeObject(batch, step.slot, id, record, below);
       }
       this.#housekeeper.countRemoved(batch.length);
       return rest;
     }, true);
   }
 
-  #inLane(lane: number): (id: ObjectId) => boolean {
-    return (id) => this.#options.authority.laneOf(bucketOf(id)) === lane;
+  #inGroup(groupId: number): (id: ObjectId) => boolean {
+    return (id) => this.#options.controlPlane.groupOf(bucketOf(id)) === groupId;
   }
 
   /** Anything but a store's error or a late message is a bug, and is thrown. */
   #failure(error: unknown, isReadable = true): Failure {
     const { name, onDamage } = this.#options;
-    if (error instanceof StaleEpoch) {
+    if (error instanceof StaleToken) {
       this.#options.onRefusal();
       return { ok: false, reason: 'stale', detail: `${name} refused a late message` };
     }

@@ -1,40 +1,40 @@
-import { bucketOf } from '../object/id.js';
+import { bucketOf } from '../object/address.js';
 import type { Clock } from '../runtime/runtime.js';
 import type { Operation, Store } from '../runtime/store.js';
-import type { Authority } from './authority.js';
-import { planGroup, readHeld } from './group.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
+import { planGroup, readHeld } from './group-commit.js';
 import type { SpillExtent } from './journal.js';
-import { type Request, StaleEpoch } from './messages.js';
-import type { Volume } from './volume.js';
+import { type NodeRequest, StaleToken } from '../protocol/messages.js';
+import type { NodeStore } from './node-store.js';
 
 /** A request, and who waits to hear how many of its versions were kept. */
 export interface Put {
-  readonly request: Request<'put'>;
+  readonly request: NodeRequest<'put'>;
   resolve(kept: number): void;
   reject(error: unknown): void;
 }
 
 /** Reads the store while nothing else writes to it, and appends to `batch` what it wants written. */
-export type Job<Result> = (store: Store, batch: Operation[]) => Promise<Result>;
+export type WriterTask<Result> = (store: Store, batch: Operation[]) => Promise<Result>;
 
 /** A group takes no more puts once its records pass this. */
 const GROUP_BYTES_MAX = 4 << 20;
 
 /** The only writer of a node's store. Puts that arrive together share one batch and one fsync. */
 export class Writer {
-  readonly #volume: Volume;
-  readonly #authority: Authority;
+  readonly #nodeStore: NodeStore;
+  readonly #controlPlane: ControlPlane;
   readonly #clock: Clock;
   readonly #sync: boolean;
   readonly #queue: (Put | (() => Promise<void>))[] = [];
   #running = false;
   /** Whether the log may hold records. */
-  hasLog = true;
+  hasChangeLog = true;
 
-  constructor(volume: Volume, authority: Authority, clock: Clock, sync: boolean) {
+  constructor(nodeStore: NodeStore, controlPlane: ControlPlane, clock: Clock, sync: boolean) {
     this.#clock = clock;
-    this.#volume = volume;
-    this.#authority = authority;
+    this.#nodeStore = nodeStore;
+    this.#controlPlane = controlPlane;
     this.#sync = sync;
   }
 
@@ -42,15 +42,17 @@ export class Writer {
     this.#enqueue(put);
   }
 
-  /** Runs `job` after all that was queued before it, with the log up to date. */
-  alone<Result>(job: Job<Result>, sync = this.#sync): Promise<Result> {
-    return new Promise((resolve, reject) => this.#enqueue(() => this.#runJob(job, 'all', sync).then(resolve, reject)));
+  /** Runs `task` after all that was queued before it, with the log up to date. */
+  alone<Result>(task: WriterTask<Result>, sync = this.#sync): Promise<Result> {
+    return new Promise((resolve, reject) =>
+      this.#enqueue(() => this.#runTask(task, 'all', sync).then(resolve, reject)),
+    );
   }
 
   /** Like `alone`, for work that needs no log of the latest writes, and is simply done again if its batch is lost. */
-  housekeep<Result>(job: Job<Result>): Promise<Result> {
+  housekeep<Result>(task: WriterTask<Result>): Promise<Result> {
     return new Promise((resolve, reject) =>
-      this.#enqueue(() => this.#runJob(job, 'settled', false).then(resolve, reject)),
+      this.#enqueue(() => this.#runTask(task, 'settled', false).then(resolve, reject)),
     );
   }
 
@@ -77,10 +79,10 @@ export class Writer {
         await next();
       } else {
         // Lets the other writes of this turn of the event loop join the group.
-        await this.#clock.breathe();
-        const group = this.#takeGroup();
-        await this.#commitGroup(group).catch((error: unknown) => {
-          for (const put of group) put.reject(error);
+        await this.#clock.yield();
+        const puts = this.#takeGroup();
+        await this.#commitGroup(puts).catch((error: unknown) => {
+          for (const put of puts) put.reject(error);
         });
       }
     }
@@ -88,48 +90,48 @@ export class Writer {
   }
 
   #takeGroup(): Put[] {
-    const group: Put[] = [];
+    const puts: Put[] = [];
     let taken = 0;
     let bytes = 0;
     for (const work of this.#queue) {
       if (typeof work === 'function' || bytes > GROUP_BYTES_MAX) break;
       taken += 1;
-      if (this.#isTimely(work.request)) group.push(work);
-      else work.reject(new StaleEpoch());
+      if (this.#isTimely(work.request)) puts.push(work);
+      else work.reject(new StaleToken());
       for (const version of work.request.versions) bytes += version.record.length;
     }
     this.#queue.splice(0, taken);
-    return group;
+    return puts;
   }
 
-  #isTimely({ epoch, lane, versions }: Request<'put'>): boolean {
-    const authority = this.#authority;
-    if (!authority.isOpen(epoch)) return false;
-    return lane === undefined || versions.every(({ id }) => authority.laneOf(bucketOf(id)) === lane);
+  #isTimely({ fencingToken, groupId, versions }: NodeRequest<'put'>): boolean {
+    const controlPlane = this.#controlPlane;
+    if (!controlPlane.isOpen(fencingToken)) return false;
+    return groupId === undefined || versions.every(({ id }) => controlPlane.groupOf(bucketOf(id)) === groupId);
   }
 
-  async #commitGroup(group: readonly Put[]): Promise<void> {
-    if (group.length === 0) return;
-    const mounted = await this.#volume.forWriting();
+  async #commitGroup(puts: readonly Put[]): Promise<void> {
+    if (puts.length === 0) return;
+    const mounted = await this.#nodeStore.forWriting();
     const batch: Operation[] = [];
-    const requests = group.map(({ request }) => request);
+    const requests = puts.map(({ request }) => request);
     const { notes, kept } = planGroup(batch, requests, await readHeld(mounted, batch, requests));
     const sync = requests.some((request) => request.sync);
-    if (mounted.journal.isFull && mounted.journal.spill(batch, this.#authority, 'settled')) this.hasLog = true;
+    if (mounted.journal.isFull && mounted.journal.spill(batch, this.#controlPlane, 'settled')) this.hasChangeLog = true;
     // A version that is already here may not have been synced yet.
-    const unsynced = sync && !this.#volume.isSynced;
-    if (batch.length > 0 || unsynced) await this.#volume.commit(mounted, batch, notes, sync);
-    for (const [at, put] of group.entries()) put.resolve(kept[at]!);
+    const unsynced = sync && !this.#nodeStore.isSynced;
+    if (batch.length > 0 || unsynced) await this.#nodeStore.commit(mounted, batch, notes, sync);
+    for (const [at, put] of puts.entries()) put.resolve(kept[at]!);
   }
 
-  async #runJob<Result>(job: Job<Result>, extent: SpillExtent, sync: boolean): Promise<Result> {
-    const mounted = await this.#volume.forWriting();
+  async #runTask<Result>(task: WriterTask<Result>, extent: SpillExtent, sync: boolean): Promise<Result> {
+    const mounted = await this.#nodeStore.forWriting();
     const spill: Operation[] = [];
-    if (mounted.journal.spill(spill, this.#authority, extent)) this.hasLog = true;
-    if (spill.length > 0) await this.#volume.commit(mounted, spill, [], false);
+    if (mounted.journal.spill(spill, this.#controlPlane, extent)) this.hasChangeLog = true;
+    if (spill.length > 0) await this.#nodeStore.commit(mounted, spill, [], false);
     const batch: Operation[] = [];
-    const result = await job(mounted.store, batch);
-    if (batch.length > 0) await this.#volume.commit(mounted, batch, [], sync);
+    const result = await task(mounted.store, batch);
+    if (batch.length > 0) await this.#nodeStore.commit(mounted, batch, [], sync);
     return result;
   }
 }

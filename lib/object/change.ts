@@ -1,7 +1,7 @@
-import { RingdexError } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { RingdexError } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 import { type Context, contextOfRead, knows } from './context.js';
-import type { Content, Sibling, Stamp, StoredObject } from './record.js';
+import type { Content, Sibling, SeqNo, StoredObject } from './record.js';
 
 /** A put, or without `content` a delete. */
 export interface Change {
@@ -17,7 +17,7 @@ export interface Change {
 }
 
 export interface Occasion {
-  readonly stamp: Stamp;
+  readonly seqNo: SeqNo;
   readonly lastModified: number;
   readonly allowMult: boolean;
   isRunning(job: number): boolean;
@@ -29,9 +29,9 @@ export function isConditional(change: Change): boolean {
 
 /** The whole next version of an object. Its conditions have been checked. */
 export function applyChange(live: StoredObject | undefined, change: Change, occasion: Occasion): StoredObject {
-  const { stamp, lastModified } = occasion;
+  const { seqNo, lastModified } = occasion;
   const siblings = occasion.allowMult && live ? survivors(live, change) : [];
-  if (change.content) siblings.push({ stamp, lastModified, expiresAt: change.expiresAt ?? 0, ...change.content });
+  if (change.content) siblings.push({ seqNo, lastModified, expiresAt: change.expiresAt ?? 0, ...change.content });
   if (change.content && siblings.length > 1) {
     checkLimit('siblingsMax', siblings.length, 'the number of siblings');
     checkLimit('objectBytesMax', sizeOf(siblings), 'the size of the siblings together');
@@ -43,12 +43,12 @@ export function applyChange(live: StoredObject | undefined, change: Change, occa
   }
   const jobs = live?.jobs.filter((job) => occasion.isRunning(job)) ?? [];
   if (change.job !== undefined) jobs.push(change.job);
-  return { stamp, generation: (live?.generation ?? 0) + 1, siblings, jobs };
+  return { seqNo, generation: (live?.generation ?? 0) + 1, siblings, jobs };
 }
 
 /** The same object under a later stamp, so that it prevails over any write that failed halfway. */
-export function reissue(live: StoredObject | undefined, stamp: Stamp): StoredObject {
-  return { generation: 0, siblings: [], jobs: [], ...live, stamp };
+export function reissue(live: StoredObject | undefined, seqNo: SeqNo): StoredObject {
+  return { generation: 0, siblings: [], jobs: [], ...live, seqNo };
 }
 
 export function checkConditions(live: StoredObject | undefined, change: Change): void {
@@ -63,7 +63,7 @@ export function checkConditions(live: StoredObject | undefined, change: Change):
 export function survivors(live: StoredObject, change: Change): Sibling[] {
   const context = change.ifUnchanged ?? change.context;
   if (!context) return change.content ? [...live.siblings] : [];
-  return live.siblings.filter((sibling) => !knows(context, sibling.stamp));
+  return live.siblings.filter((sibling) => !knows(context, sibling.seqNo));
 }
 
 /** The bytes of the siblings' values, entries and meta. */

@@ -1,30 +1,30 @@
-import { invalidArgument } from '../errors.js';
-import { openToken, sealToken } from '../index/token.js';
+import { invalidArgument } from '../util/errors.js';
+import { openToken, sealToken } from '../util/token.js';
 import { latestExpiry } from './expiry.js';
-import type { ObjectId } from './id.js';
-import type { Stamp, StoredObject } from './record.js';
+import type { ObjectId } from './address.js';
+import type { SeqNo, StoredObject } from './record.js';
 
 /** Which siblings a caller knows: all those up to a stamp, and the one that it wrote. */
 export interface Context {
-  readonly readUpTo: Stamp;
-  readonly written: Stamp;
+  readonly readUpTo: SeqNo;
+  readonly written: SeqNo;
   /** When those siblings expire, or 0 for never. A put with this context keeps that, even if they have gone by then. */
   readonly expiresAt: number;
 }
 
 export function contextOfRead(object: StoredObject): Context {
-  const { stamp } = object.siblings.at(-1) ?? object;
-  return { readUpTo: stamp, written: stamp, expiresAt: latestExpiry(object.siblings) };
+  const { seqNo } = object.siblings.at(-1) ?? object;
+  return { readUpTo: seqNo, written: seqNo, expiresAt: latestExpiry(object.siblings) };
 }
 
 /** A writer has not seen the siblings that its put left standing. */
 export function contextOfPut(object: StoredObject): Context {
-  const { siblings, stamp } = object;
-  return { readUpTo: siblings.length > 1 ? 0 : stamp, written: stamp, expiresAt: latestExpiry(siblings.slice(-1)) };
+  const { siblings, seqNo } = object;
+  return { readUpTo: siblings.length > 1 ? 0 : seqNo, written: seqNo, expiresAt: latestExpiry(siblings.slice(-1)) };
 }
 
-export function knows({ readUpTo, written }: Context, stamp: Stamp): boolean {
-  return stamp <= readUpTo || stamp === written;
+export function knows({ readUpTo, written }: Context, seqNo: SeqNo): boolean {
+  return seqNo <= readUpTo || seqNo === written;
 }
 
 /** A context is tied to its cluster and key, because another's would discard siblings that nobody has read. */
@@ -37,6 +37,6 @@ export function decodeContext(clusterId: string, id: ObjectId, context: unknown,
   const opened = openToken(clusterId + id, context);
   if (opened === 'damaged') throw invalidArgument(`${option} must be a context exactly as a get or put returned it`);
   if (opened === 'foreign') throw invalidArgument(`${option} was read from another key, bucket or cluster`);
-  const [stamp = 0, expiresAt = 0] = opened.payload.split(' ').map((part) => Number.parseInt(part, 36));
-  return { readUpTo: Math.max(0, stamp), written: Math.abs(stamp), expiresAt };
+  const [seqNo = 0, expiresAt = 0] = opened.payload.split(' ').map((part) => Number.parseInt(part, 36));
+  return { readUpTo: Math.max(0, seqNo), written: Math.abs(seqNo), expiresAt };
 }

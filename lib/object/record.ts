@@ -1,9 +1,9 @@
 import type { Entry } from '../index/entries.js';
-import type { ObjectId } from './id.js';
+import type { ObjectId } from './address.js';
 import { seal, unseal } from './sealed.js';
 
 /** Orders every write of a cluster, across restarts. It comes from a counter, never from a clock. */
-export type Stamp = number;
+export type SeqNo = number;
 
 /** What one write supplies. */
 export interface Content {
@@ -19,7 +19,7 @@ export interface Content {
 }
 
 export interface Sibling extends Content {
-  readonly stamp: Stamp;
+  readonly seqNo: SeqNo;
   readonly lastModified: number;
   /** Epoch milliseconds, or 0 for never. */
   readonly expiresAt: number;
@@ -27,7 +27,7 @@ export interface Sibling extends Content {
 
 /** One version of an object. Replicas keep the higher stamp and never merge. Without siblings it is a tombstone. */
 export interface StoredObject {
-  readonly stamp: Stamp;
+  readonly seqNo: SeqNo;
   readonly generation: number;
   /** Oldest first. */
   readonly siblings: readonly Sibling[];
@@ -36,7 +36,7 @@ export interface StoredObject {
 }
 
 type PackedSibling = [
-  Stamp,
+  SeqNo,
   number,
   number,
   string,
@@ -46,13 +46,13 @@ type PackedSibling = [
   Content['meta']?,
   string?,
 ];
-type PackedObject = [Stamp, number, PackedSibling[], ...jobs: number[]];
+type PackedObject = [SeqNo, number, PackedSibling[], ...jobs: number[]];
 
 /** The record is sealed under the object's id, so damage to its key shows too. */
-export function encodeRecord(id: ObjectId, { stamp, generation, siblings, jobs }: StoredObject): Uint8Array {
+export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs }: StoredObject): Uint8Array {
   const packed = siblings.map((one) => {
     const fields: PackedSibling = [
-      one.stamp,
+      one.seqNo,
       one.lastModified,
       one.expiresAt,
       one.contentType,
@@ -64,15 +64,15 @@ export function encodeRecord(id: ObjectId, { stamp, generation, siblings, jobs }
     if (one.origins) fields[8] = one.origins;
     return fields;
   });
-  return seal(id, [stamp, generation, packed, ...jobs] satisfies PackedObject);
+  return seal(id, [seqNo, generation, packed, ...jobs] satisfies PackedObject);
 }
 
 /** Decodes an intact record. The values share its memory. */
 export function decodeRecord(record: Uint8Array): StoredObject {
-  const [stamp, generation, packed, ...jobs] = unseal(record) as PackedObject;
+  const [seqNo, generation, packed, ...jobs] = unseal(record) as PackedObject;
   const siblings = packed.map(
     ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins]): Sibling => ({
-      stamp: writtenAt,
+      seqNo: writtenAt,
       lastModified,
       expiresAt,
       contentType,
@@ -83,7 +83,7 @@ export function decodeRecord(record: Uint8Array): StoredObject {
       origins,
     }),
   );
-  return { stamp, generation, siblings, jobs };
+  return { seqNo, generation, siblings, jobs };
 }
 
 /** The entries of all siblings, sorted and each once. */

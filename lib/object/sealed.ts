@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { isNativeAccelerationEnabled, Packr } from 'msgpackr';
-import { asBuffer, type ByteString } from '../bytes.js';
+import { asBuffer, type ByteString } from '../util/bytes.js';
 import { unpackExactly } from './unpack.js';
 
 const CHECKSUM_BYTES = 4;

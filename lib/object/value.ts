@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { asBuffer } from '../bytes.js';
-import { messageOf, RingdexError, show } from '../errors.js';
-import { checkLimit, limits } from '../limits.js';
+import { asBuffer } from '../util/bytes.js';
+import { messageOf, RingdexError, show } from '../util/errors.js';
+import { checkLimit, limits } from '../util/limits.js';
 
 export type Encoding = 'json' | 'utf8' | 'buffer';
 

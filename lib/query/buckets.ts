@@ -1,10 +1,10 @@
-import type { ByteString } from '../bytes.js';
-import type { Call, Usable } from '../control/call.js';
-import type { Lane } from '../control/placement.js';
-import { type Attempt, reach, unanswerable } from '../control/reach.js';
-import { RingdexError } from '../errors.js';
-import { type Span, startingWith } from '../index/span.js';
-import { bucketOf, splitBucketId, typePrefix } from '../object/id.js';
+import type { ByteString } from '../util/bytes.js';
+import type { RequestContext, Usable } from '../rpc/request.js';
+import type { ReplicationGroup } from '../metadata/placement.js';
+import { type Attempt, reach, unanswerable } from '../rpc/router.js';
+import { RingdexError } from '../util/errors.js';
+import { type Span, startingWith } from '../util/span.js';
+import { bucketOf, splitBucketId, typePrefix } from '../object/address.js';
 import type { NodeName } from '../ring/ring.js';
 import { type Assignment, hasKept, type Planner } from './planner.js';
 
@@ -17,7 +17,7 @@ interface Cover {
 }
 
 /** The names of a type's buckets that hold an object, in byte order. */
-export async function listBuckets(call: Call, planner: Planner, type: ByteString): Promise<ByteString[]> {
+export async function listBuckets(call: RequestContext, planner: Planner, type: ByteString): Promise<ByteString[]> {
   const now = call.control.now();
   const names = new Set<ByteString>();
   const prefix = typePrefix(type);
@@ -50,20 +50,20 @@ export async function listBuckets(call: Call, planner: Planner, type: ByteString
   }
 }
 
-async function coverType(call: Call, planner: Planner, type: ByteString): Promise<Cover> {
-  const { catalog, epochs, settings } = call.control;
+async function coverType(call: RequestContext, planner: Planner, type: ByteString): Promise<Cover> {
+  const { catalog, sequencer, settings } = call.control;
   const { consistency } = settings;
   let [plannedAt, moves] = [0, 0];
-  const attempt = (usable: Usable, wary: boolean): Attempt<(readonly [Lane, Assignment])[]> => {
-    [plannedAt, moves] = [epochs.now, catalog.moves];
-    const covers = catalog.lanesOf(type).map((lane) => {
+  const attempt = (usable: Usable, wary: boolean): Attempt<(readonly [ReplicationGroup, Assignment])[]> => {
+    [plannedAt, moves] = [sequencer.now, catalog.moves];
+    const covers = catalog.groupsOf(type).map((group) => {
       const { plan, blocked } = planner.plan(
         call,
-        { lane, partitions: undefined, consistency, offset: 0 },
+        { group, partitions: undefined, consistency, offset: 0 },
         usable,
         wary,
       );
-      return { plan: plan.map((assignment) => [lane, assignment] as const), blocked };
+      return { plan: plan.map((assignment) => [group, assignment] as const), blocked };
     });
     return { plan: covers.flatMap((cover) => cover.plan), blocked: covers.flatMap((cover) => cover.blocked) };
   };
@@ -71,11 +71,11 @@ async function coverType(call: Call, planner: Planner, type: ByteString): Promis
   if (blocked.length > 0) throw unanswerable(call, blocked);
   const shares = new Map<NodeName, Map<number, Map<number, readonly number[]>>>();
   for (const [{ id }, { node, vnode, partitions }] of plan) {
-    const byLane = shares.get(node) ?? new Map<number, Map<number, readonly number[]>>();
-    const byVnode = byLane.get(id) ?? new Map<number, readonly number[]>();
-    shares.set(node, byLane.set(id, byVnode.set(vnode, [...(byVnode.get(vnode) ?? []), ...partitions])));
+    const byGroup = shares.get(node) ?? new Map<number, Map<number, readonly number[]>>();
+    const byVnode = byGroup.get(id) ?? new Map<number, readonly number[]>();
+    shares.set(node, byGroup.set(id, byVnode.set(vnode, [...(byVnode.get(vnode) ?? []), ...partitions])));
   }
   const isSound = (): boolean =>
-    catalog.moves === moves && plan.every(([lane, assignment]) => hasKept(lane, assignment, plannedAt));
+    catalog.moves === moves && plan.every(([group, assignment]) => hasKept(group, assignment, plannedAt));
   return { shares, isSound };
 }

@@ -1,8 +1,8 @@
-import { RingdexError } from '../errors.js';
+import { RingdexError } from '../util/errors.js';
 import type { Condition } from '../index/condition.js';
-import { beyond, contains, type Row, type Span, startingWith } from '../index/span.js';
-import { openToken, sealToken } from '../index/token.js';
-import type { Selection } from '../vnode/spec.js';
+import { beyond, contains, type Row, type Span, startingWith } from '../util/span.js';
+import { openToken, sealToken } from '../util/token.js';
+import type { Selection } from '../protocol/scan.js';
 
 /** All that decides which rows a query returns and in what order. A continuation is tied to it. */
 export interface Sequence {

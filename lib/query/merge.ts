@@ -1,5 +1,5 @@
-import { AFTER } from '../bytes.js';
-import type { Row, Span } from '../index/span.js';
+import { AFTER } from '../util/bytes.js';
+import type { Row, Span } from '../util/span.js';
 
 /** The rows that one replica has sent and the merge has not yet given out. */
 export interface Run {

@@ -1,10 +1,10 @@
-import type { Call, Usable } from '../control/call.js';
-import type { Consistency } from '../control/options.js';
-import type { Lane } from '../control/placement.js';
-import type { Attempt } from '../control/reach.js';
-import type { Copy } from '../control/shard.js';
+import type { RequestContext, Usable } from '../rpc/request.js';
+import type { Consistency } from '../metadata/types.js';
+import type { ReplicationGroup } from '../metadata/placement.js';
+import type { Attempt } from '../rpc/router.js';
+import type { Copy } from '../metadata/shard.js';
 import { coverPartitions } from '../coverage/partial.js';
-import type { Stamp } from '../object/record.js';
+import type { SeqNo } from '../object/record.js';
 import type { Replica } from '../ring/ring.js';
 
 /** A replica, and the partitions that it answers for in one plan. */
@@ -13,7 +13,7 @@ export interface Assignment extends Replica {
 }
 
 export interface PlanRequest {
-  readonly lane: Lane;
+  readonly group: ReplicationGroup;
   /** Undefined for the whole ring. */
   readonly partitions: readonly number[] | undefined;
   readonly consistency: Consistency;
@@ -38,21 +38,21 @@ export class Planner {
     return isLarge && consistency === 'current' ? 0 : this.#turn++ % ROTATION;
   }
 
-  plan(call: Call, request: PlanRequest, usable: Usable, wary: boolean): Attempt<Assignment[]> {
+  plan(call: RequestContext, request: PlanRequest, usable: Usable, wary: boolean): Attempt<Assignment[]> {
     if (!wary || !call.isUntroubled || request.partitions) return cover(request, usable);
-    const { placement, health } = call.control;
-    const version = placement.version + health.version;
+    const { placement, detector } = call.control;
+    const version = placement.version + detector.version;
     if (version !== this.#cachedAt || this.#cache.size > CACHED_MAX) this.#cache.clear();
     this.#cachedAt = version;
-    const key = `${request.lane.id} ${request.offset} ${request.consistency} ${call.coordinator}`;
+    const key = `${request.group.id} ${request.offset} ${request.consistency} ${call.coordinator}`;
     let plan = this.#cache.get(key);
     if (!plan) this.#cache.set(key, (plan = cover(request, usable)));
     return plan;
   }
 }
 
-function cover({ lane, partitions, consistency, offset }: PlanRequest, usable: Usable): Attempt<Assignment[]> {
-  const { shards } = lane;
+function cover({ group, partitions, consistency, offset }: PlanRequest, usable: Usable): Attempt<Assignment[]> {
+  const { shards } = group;
   const candidates = (partition: number): Copy[] =>
     (consistency === 'current' ? shards[partition]!.current : shards[partition]!.primaries).filter(usable);
   const { scans, uncovered } = coverPartitions({
@@ -74,6 +74,6 @@ function cover({ lane, partitions, consistency, offset }: PlanRequest, usable: U
 }
 
 /** Whether a replica's answer still counts. One that was cleared or lost meanwhile looks as if it had no more rows. */
-export function hasKept({ shards }: Lane, assignment: Assignment, plannedAt: Stamp): boolean {
+export function hasKept({ shards }: ReplicationGroup, assignment: Assignment, plannedAt: SeqNo): boolean {
   return assignment.partitions.every((partition) => shards[partition]!.hasKept(assignment, plannedAt));
 }

@@ -1,18 +1,18 @@
-import type { Call } from '../control/call.js';
-import type { IndexState } from '../control/state.js';
-import { RingdexError } from '../errors.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { IndexState } from '../metadata/format.js';
+import { RingdexError } from '../util/errors.js';
 import { conditionsOf } from '../index/expression.js';
-import type { Selection } from '../vnode/spec.js';
+import type { Selection } from '../protocol/scan.js';
 
 /** Keeps a query off declared indexes that are not whole, so that it never gives a short answer. */
 export class Readiness {
-  readonly #call: Call;
+  readonly #call: RequestContext;
   readonly #selection: Selection;
   readonly #usesLookup: boolean;
   #all: readonly IndexState[] | undefined;
   #relied: readonly IndexState[] | undefined;
 
-  constructor(call: Call, selection: Selection, usesLookup: boolean) {
+  constructor(call: RequestContext, selection: Selection, usesLookup: boolean) {
     this.#call = call;
     this.#selection = selection;
     this.#usesLookup = usesLookup;

@@ -1,5 +1,5 @@
 // Ring and fault control as JSON, for tests in other languages. The cluster's own calls check the arguments.
-import { type ErrorCode, invalidArgument, RingdexError, show } from '../errors.js';
+import { type ErrorCode, invalidArgument, RingdexError, show } from '../util/errors.js';
 import type { Cluster, CorruptOptions, DiskRule, Fault, Faults, HoldFault } from '../ringdex.js';
 
 type Fields = Readonly<Record<string, unknown>>;

@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
-import { type Started, writeAll } from '../api/write-all.js';
+import { type Started, writeAll } from '../kv/write-all.js';
 import { boolean, type Checks, callable, checkOptions, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
 import { WIRE, type WireBucket, type WirePutOptions } from '../api/wire.js';
-import { asBuffer, type ByteString, toOutput } from '../bytes.js';
-import { invalidArgument, messageOf, RingdexError, show } from '../errors.js';
+import { asBuffer, type ByteString, toOutput } from '../util/bytes.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
 import { kindOf } from '../index/field.js';
 import { RemoteBucket } from './client/bucket.js';
 import { getWithExtras, isRingdexServer, showsExtras } from './client/extras.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server, Socket } from 'node:net';
-import { messageOf, RingdexError } from '../errors.js';
-import { limits } from '../limits.js';
+import { messageOf, RingdexError } from '../util/errors.js';
+import { limits } from '../util/limits.js';
 
 export interface Listener {
   readonly address: string;

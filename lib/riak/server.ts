@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { invalidArgument, show } from '../errors.js';
+import { invalidArgument, show } from '../util/errors.js';
 import type { Cluster } from '../ringdex.js';
 import { ControlDesk } from './control.js';
 import { createHttpServer } from './http/server.js';

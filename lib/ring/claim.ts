@@ -1,4 +1,4 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../util/errors.js';
 import { anneal } from './anneal.js';
 import { countVnodes, Layout, NOBODY } from './layout.js';
 import type { NodeName } from './ring.js';

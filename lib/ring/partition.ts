@@ -1,5 +1,5 @@
 import murmurhash from 'murmurhash';
-import type { ByteString } from '../bytes.js';
+import type { ByteString } from '../util/bytes.js';
 
 const SCRATCH_BYTES = 512;
 const scratch = new Uint8Array(SCRATCH_BYTES);

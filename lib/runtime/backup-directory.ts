@@ -1,6 +1,6 @@
 import { chmod, mkdir, readdir, rm, rmdir, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { invalidArgument, RingdexError } from '../errors.js';
+import { invalidArgument, RingdexError } from '../util/errors.js';
 import type { NodeName } from '../ring/ring.js';
 import { codeOf, ifPresent, makeDirectory, renameSynced, syncDirectory, unusablePath, writeSynced } from './files.js';
 import { CONTROL, canonical, isWithin, LOCK, LOCK_DIR, NODE_METADATA } from './layout.js';

@@ -7,7 +7,7 @@ import { asGiven, type Level, LevelStore, rethrow, type Value } from './level-st
 import { LogSyncer } from './leveldb/logs.js';
 import { Scrubber } from './leveldb/scrubber.js';
 import type { Lock } from './lock.js';
-import { type Aside, type Operation, type Store, StoreError } from './store.js';
+import { type Sidecar, type Operation, type Store, StoreError } from './store.js';
 import type { Watchdog } from './watchdog.js';
 
 /** The smallest that LevelDB allows. It keeps at least 64 open, and counts ten files for other uses. */
@@ -66,7 +66,7 @@ async function awaitUnlessStuck(watchdog: Watchdog, closing: Promise<void>): Pro
 }
 
 class DirectoryStore extends LevelStore {
-  readonly aside: Aside;
+  readonly sidecar: Sidecar;
   readonly #home: StoreHome;
   readonly #scrubber: Scrubber;
   readonly #logSyncer: LogSyncer;
@@ -83,7 +83,7 @@ class DirectoryStore extends LevelStore {
     this.#lock = lock;
     this.#mappedBytes = mappedBytes;
     const file = join(path, FILTER);
-    this.aside = {
+    this.sidecar = {
       read: (): Promise<Uint8Array | undefined> => watchdog.guard(() => readFile(file)).catch(() => undefined),
       write: (parts): Promise<void> => watchdog.guard(() => writeFile(file, parts)).catch(() => {}),
     };

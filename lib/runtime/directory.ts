@@ -1,6 +1,6 @@
 import { access, mkdir, readdir, readFile, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { invalidArgument, messageOf, RingdexError } from '../errors.js';
+import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
 import type { NodeName } from '../ring/ring.js';
 import { openBackupDirectory } from './backup-directory.js';
 import { codeOf, ifPresent, makeDirectory, replaceFile, unusablePath } from './files.js';

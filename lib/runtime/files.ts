@@ -1,7 +1,7 @@
 // File operations that survive a power cut, and what their errors mean.
 import { type FileHandle, mkdir, open, readFile, rename } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
-import { messageOf, RingdexError } from '../errors.js';
+import { messageOf, RingdexError } from '../util/errors.js';
 import { NEXT } from './layout.js';
 import { StoreError } from './store.js';
 

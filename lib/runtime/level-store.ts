@@ -1,7 +1,7 @@
 import type { ClassicLevel } from 'classic-level';
-import { AFTER, type ByteString, isAscii } from '../bytes.js';
-import { messageOf } from '../errors.js';
-import type { Span } from '../index/span.js';
+import { AFTER, type ByteString, isAscii } from '../util/bytes.js';
+import { messageOf } from '../util/errors.js';
+import type { Span } from '../util/span.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
 import { systemClock } from './system.js';
 
@@ -44,7 +44,7 @@ export class LevelStore implements Store {
 
   async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
     try {
-      if (systemClock.isStarved()) await systemClock.breathe();
+      if (systemClock.isStarved()) await systemClock.yield();
       if (keys.length > SYNC_GETS_MAX)
         return await this.#guard(() => this.#level.getMany<string, Uint8Array>([...keys], {}));
       return keys.map((key) => this.#getSync(key));

@@ -61,7 +61,7 @@ export class MemoryCopier implements StoreCopier {
     try {
       for (let pairs = await iterator.nextv(BATCH_COUNT); pairs.length > 0; pairs = await iterator.nextv(BATCH_COUNT)) {
         yield pairs;
-        await systemClock.breathe();
+        await systemClock.yield();
       }
     } finally {
       await iterator.close();

@@ -1,6 +1,6 @@
 import { MemoryLevel } from 'memory-level';
-import type { ByteString } from '../bytes.js';
-import type { Span } from '../index/span.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Span } from '../util/span.js';
 import type { NodeName } from '../ring/ring.js';
 import { openBackupDirectory } from './backup-directory.js';
 import { asGiven, type Level, LevelStore, type Value } from './level-store.js';
@@ -69,12 +69,12 @@ class MemoryStore extends LevelStore {
   }
 
   override async readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    if (systemClock.isStarved()) await systemClock.breathe();
+    if (systemClock.isStarved()) await systemClock.yield();
     return cut(await super.readText(span, bounds), bounds.bytesMax);
   }
 
   override async readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    if (systemClock.isStarved()) await systemClock.breathe();
+    if (systemClock.isStarved()) await systemClock.yield();
     return cut(await super.readBytes(span, bounds), bounds.bytesMax);
   }
 

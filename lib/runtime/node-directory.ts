@@ -1,6 +1,6 @@
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { invalidArgument, RingdexError } from '../errors.js';
+import { invalidArgument, RingdexError } from '../util/errors.js';
 import type { NodeName } from '../ring/ring.js';
 import { openDirectoryStore, type StoreHome } from './directory-store.js';
 import {

@@ -24,7 +24,7 @@ export interface Clock {
   /** Only a timer with `keepAlive` keeps the process running. */
   after(ms: number, callback: () => void, keepAlive: boolean): Timer;
   /** Lets waiting I/O and timers run. */
-  breathe(): Promise<void>;
+  yield(): Promise<void>;
   /** Whether they have been kept waiting for long. */
   isStarved(): boolean;
   /** Holds up the whole process, so that no timer fires and no I/O is heard meanwhile. Only a fault does this. */

@@ -1,5 +1,5 @@
-import type { ByteString } from '../bytes.js';
-import type { Span } from '../index/span.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Span } from '../util/span.js';
 
 /** A value is ASCII text or bytes, and is read back the way it was written. No value removes the key. */
 export interface Operation {
@@ -21,7 +21,7 @@ export interface Chunk<Value> {
 }
 
 /** A file beside a store, for what can be worked out again. Neither method throws, and the bytes may be stale or cut short. */
-export interface Aside {
+export interface Sidecar {
   read(): Promise<Uint8Array | undefined>;
   write(parts: readonly Uint8Array[]): Promise<void>;
 }
@@ -38,7 +38,7 @@ export interface Store {
   /** Verifies the next few of the store's files, or all of them. After it has thrown, the store is not safe to read. */
   scrub?(extent: 'step' | 'all'): Promise<void>;
   /** Only a store in a directory has one. */
-  readonly aside?: Aside | undefined;
+  readonly sidecar?: Sidecar | undefined;
   /** Whether it is several times its share of the memory budget, so that reading less of it pays. */
   isLarge?(): Promise<boolean>;
   /** Roughly what the store takes on disk. */

@@ -16,7 +16,7 @@ export const systemClock: Clock = {
     if (!keepAlive) timeout.unref();
     return { cancel: (): void => clearTimeout(timeout) };
   },
-  breathe: (): Promise<void> => setImmediate(),
+  yield: (): Promise<void> => setImmediate(),
   isStarved: isLoopStarved,
 };
 

@@ -40,7 +40,7 @@ export class VirtualClock implements Clock {
     this.#nowMs += ms;
   }
 
-  breathe(): Promise<void> {
+  yield(): Promise<void> {
     return this.sleep(0);
   }
 

@@ -1,8 +1,8 @@
 import type { Bucket } from '../api/bucket-types.js';
 import { ClusterHandle } from '../api/cluster.js';
 import type { AnyQuery } from '../api/query-types.js';
-import { messageOf } from '../errors.js';
-import type { Lab } from './lab.js';
+import { messageOf } from '../util/errors.js';
+import type { Harness } from './harness.js';
 import { Media } from './media.js';
 import { overriding } from './recorded-bucket.js';
 import { recordQueries } from './recorded-queries.js';
@@ -12,20 +12,20 @@ import { recordQueries } from './recorded-queries.js';
  * checker requires the copy to hold what the cluster held during the call. The copy must be readable if `isSound` says
  * that no store was harmed.
  */
-export async function checkBackup(lab: Lab, name: string, isSound: () => boolean): Promise<void> {
-  const { cluster, world, chronicle } = lab;
+export async function checkBackup(harness: Harness, name: string, isSound: () => boolean): Promise<void> {
+  const { cluster, world, chronicle } = harness;
   const readCopy = async (query: AnyQuery): Promise<unknown> => {
     const [dir, copy] = [`backup-${chronicle.mark()}`, new Media()];
     world.media.backups.set(dir, copy);
     await cluster.backup(dir).finally(() => world.media.backups.delete(dir));
     chronicle.event({ topic: 'cluster', label: 'backup', nodes: [] });
     return world
-      .visit(copy, lab.options, (engine) => new ClusterHandle(engine).bucket(name).query(query))
+      .visit(copy, harness.options, (engine) => new ClusterHandle(engine).bucket(name).query(query))
       .catch((error: unknown) => {
-        if (isSound()) lab.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
+        if (isSound()) harness.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
         throw error;
       });
   };
-  const source = overriding(lab.bucket(name), { query: readCopy });
+  const source = overriding(harness.bucket(name), { query: readCopy });
   await (recordQueries(source, name, undefined, chronicle) as Bucket).query({ index: '$key', values: true });
 }

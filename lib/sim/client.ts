@@ -1,7 +1,7 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
-import type { Blunder } from './blunders.js';
+import type { InvalidCall } from './invalid-calls.js';
 import { TRANSFORMS } from './updates.js';
 import type { BucketName, Guard, Operation } from './workload.js';
 
@@ -11,7 +11,7 @@ export interface Access {
   /** Lists the buckets, and records whether this one was among them. */
   readonly listBuckets: (name: BucketName, options: RequestOptions) => Promise<unknown>;
   /** Makes a malformed call, outside the history, and reports it if that is not refused. */
-  readonly blunder: (which: Blunder, name: BucketName) => Promise<void>;
+  readonly blunder: (which: InvalidCall, name: BucketName) => Promise<void>;
   readonly request: RequestOptions;
 }
 

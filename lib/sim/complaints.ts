@@ -1,4 +1,4 @@
-import type { ErrorCode, RingdexError } from '../errors.js';
+import type { ErrorCode, RingdexError } from '../util/errors.js';
 import type { Operation } from './workload.js';
 
 /** The workload's calls are well formed, so these would blame the caller for nothing. */

@@ -1,11 +1,11 @@
-import type { ByteString } from '../bytes.js';
-import { RingdexError } from '../errors.js';
-import type { Span } from '../index/span.js';
+import type { ByteString } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
+import type { Span } from '../util/span.js';
 import type { NodeName } from '../ring/ring.js';
 import type { BackupTarget, Disk, MetadataCopy } from '../runtime/runtime.js';
-import { type Aside, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
+import { type Sidecar, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 import { Media } from './media.js';
-import { Platter } from './platter.js';
+import { DiskState } from './disk-state.js';
 
 /** Resolves when an operation's time has passed. It may never, if the process has been killed. */
 export type Latency = (operation: 'read' | 'write' | 'sync' | 'close', pairs?: number) => Promise<void> | undefined;
@@ -31,36 +31,36 @@ export class SimulatedDisk implements Disk {
 
   /** A crash can come before the control file is replaced, or between it and the copies. */
   async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
-    const { metadata, platters } = this.#media;
+    const { metadata, diskStates } = this.#media;
     await this.#latency('sync');
     if (!this.#media.isControlWritable) throw new StoreError('failed', 'ENOSPC on write');
     this.#media.replaceControlFile(bytes);
     await this.#latency('write');
-    for (const node of nodes) if (platters.has(node)) metadata.set(node, bytes);
+    for (const node of nodes) if (diskStates.has(node)) metadata.set(node, bytes);
     return new Map();
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
     this.#checkUnlocked(node);
     await this.#latency('sync');
-    if (create) this.#media.platters.set(node, new Platter());
-    const platter = this.#media.platters.get(node);
-    if (!platter) throw new StoreError('absent', 'the store is missing');
-    platter.recover();
+    if (create) this.#media.diskStates.set(node, new DiskState());
+    const diskState = this.#media.diskStates.get(node);
+    if (!diskState) throw new StoreError('absent', 'the store is missing');
+    diskState.recover();
     this.#locked.add(node);
-    return new SimulatedStore(platter, this.#latency, this.#pairsMax, () => this.#locked.delete(node));
+    return new SimulatedStore(diskState, this.#latency, this.#pairsMax, () => this.#locked.delete(node));
   }
 
   async discardStore(node: NodeName): Promise<void> {
     this.#checkUnlocked(node);
     await this.#latency('write');
-    this.#media.platters.delete(node);
+    this.#media.diskStates.delete(node);
     this.#media.metadata.delete(node);
   }
 
   forgetUnsynced(node: NodeName): void {
-    const platter = this.#media.platters.get(node);
-    platter?.loseTail(platter.unsynced);
+    const diskState = this.#media.diskStates.get(node);
+    diskState?.loseTail(diskState.unsynced);
   }
 
   isControlMissing(): Promise<boolean> {
@@ -70,13 +70,13 @@ export class SimulatedDisk implements Disk {
   async beginBackup(dir: string): Promise<BackupTarget> {
     const target = this.#media.backups.get(dir);
     if (!target) throw new RingdexError('UNSUPPORTED', 'a simulated cluster cannot be backed up to a real directory');
-    const captured = new Map<NodeName, Platter>();
+    const captured = new Map<NodeName, DiskState>();
     const takeTime = async (): Promise<void> => this.#latency('sync');
     const capture = async (node: NodeName): Promise<void> => {
       await takeTime();
-      const platter = this.#media.platters.get(node);
-      if (!platter) throw new StoreError('absent', 'the store is missing');
-      captured.set(node, platter.copy());
+      const diskState = this.#media.diskStates.get(node);
+      if (!diskState) throw new StoreError('absent', 'the store is missing');
+      captured.set(node, diskState.copy());
     };
     return {
       copierOf: (node) =>
@@ -84,7 +84,7 @@ export class SimulatedDisk implements Disk {
       commit: async (metadata, nodes) => {
         await takeTime();
         target.replaceControlFile(metadata);
-        for (const node of nodes) target.putBack(node, { platter: captured.get(node), metadata });
+        for (const node of nodes) target.putBack(node, { diskState: captured.get(node), metadata });
       },
       close: takeTime,
     };
@@ -100,28 +100,28 @@ export class SimulatedDisk implements Disk {
 }
 
 class SimulatedStore implements Store {
-  readonly aside: Aside = {
-    read: () => Promise.resolve(this.#platter.aside),
+  readonly sidecar: Sidecar = {
+    read: () => Promise.resolve(this.#diskState.sidecar),
     write: async (parts) => {
       await this.#latency('write');
-      this.#platter.aside = Buffer.concat(parts);
+      this.#diskState.sidecar = Buffer.concat(parts);
     },
   };
-  readonly #platter: Platter;
+  readonly #diskState: DiskState;
   readonly #latency: Latency;
   readonly #pairsMax: number;
   readonly #unlock: () => void;
   #closing: Promise<void> | undefined;
 
-  constructor(platter: Platter, latency: Latency, pairsMax: number, unlock: () => void) {
+  constructor(diskState: DiskState, latency: Latency, pairsMax: number, unlock: () => void) {
     this.#pairsMax = pairsMax;
     this.#unlock = unlock;
-    this.#platter = platter;
+    this.#diskState = diskState;
     this.#latency = latency;
   }
 
   getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
-    return this.#read((platter) => keys.map((key) => platter.get(key) as Uint8Array | undefined));
+    return this.#read((diskState) => keys.map((key) => diskState.get(key) as Uint8Array | undefined));
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
@@ -160,14 +160,14 @@ class SimulatedStore implements Store {
   }
 
   /** The answer may be old by the time that it arrives. */
-  async #read<Result>(read: (platter: Platter) => Result): Promise<Result> {
+  async #read<Result>(read: (diskState: DiskState) => Result): Promise<Result> {
     const result = read(this.#open());
     await this.#latency('read');
     return result;
   }
 
-  #open(): Platter {
+  #open(): DiskState {
     if (this.#closing) throw new StoreError('failed', 'the store is closed');
-    return this.#platter;
+    return this.#diskState;
   }
 }

@@ -1,7 +1,7 @@
 // Two drills end a seeded run. A drill takes the cluster, as the run has left it, through something that cannot be mixed with
 // other faults, or whose result the history cannot express, and says itself what must happen.
-import { messageOf } from '../errors.js';
-import { Dice } from './dice.js';
+import { messageOf } from '../util/errors.js';
+import { Rng } from './rng.js';
 import { drillClock } from './drills/clock.js';
 import { drillContents } from './drills/contents.js';
 import { drillCorruption } from './drills/corruption.js';
@@ -15,7 +15,7 @@ import { drillRebuild } from './drills/rebuild.js';
 import { drillRenewal } from './drills/renewal.js';
 import { drillStranded } from './drills/stranded.js';
 import { spareNodes } from './drills/tools.js';
-import type { Lab } from './lab.js';
+import type { Harness } from './harness.js';
 import { tolerate } from './failures.js';
 
 export interface Drill {
@@ -39,10 +39,10 @@ const OTHER_DRILLS = {
 const DRILLS = { ...NODE_DRILLS, ...OTHER_DRILLS };
 
 /** The first leaves a sound cluster behind, and the second need not. */
-export function drawDrills(dice: Dice): Drill[] {
-  const draw = (op: Drill['op']): Drill => ({ op, seed: dice.below(2 ** 32) });
+export function drawDrills(rng: Rng): Drill[] {
+  const draw = (op: Drill['op']): Drill => ({ op, seed: rng.below(2 ** 32) });
   const last = draw(
-    dice.weighted({
+    rng.weighted({
       outage: 3,
       harm: 3,
       stranded: 3,
@@ -54,17 +54,17 @@ export function drawDrills(dice: Dice): Drill[] {
       corruption: 2,
     }),
   );
-  return [draw(dice.weighted({ renewal: 3, handoff: 2, hiccups: 2 })), last];
+  return [draw(rng.weighted({ renewal: 3, handoff: 2, hiccups: 2 })), last];
 }
 
 /** Returns what runs the drill, or undefined if the cluster does not allow it. */
-export async function prepareDrill(lab: Lab, { op, seed }: Drill): Promise<(() => Promise<void>) | undefined> {
-  const dice = new Dice(seed);
-  const spare = await spareNodes(lab);
+export async function prepareDrill(harness: Harness, { op, seed }: Drill): Promise<(() => Promise<void>) | undefined> {
+  const rng = new Rng(seed);
+  const spare = await spareNodes(harness);
   if (op in NODE_DRILLS && spare.length === 0) return;
   return () =>
-    DRILLS[op](lab, dice, spare).catch((error: unknown) => {
+    DRILLS[op](harness, rng, spare).catch((error: unknown) => {
       tolerate(error);
-      lab.report('unavailable', `a call in the ${op} drill failed: ${messageOf(error)}`);
+      harness.report('unavailable', `a call in the ${op} drill failed: ${messageOf(error)}`);
     });
 }

@@ -1,5 +1,5 @@
 // Tells the errors that are answers from those that are failures, and both from bugs.
-import { RingdexError } from '../errors.js';
+import { RingdexError } from '../util/errors.js';
 import type { HistoryEntry, RecordedEvent } from './history.js';
 
 const REFUSALS_OF_WRITES = ['CONDITION_FAILED', 'CONFLICT', 'INVALID_INDEX', 'LIMIT_EXCEEDED', 'QUOTA_EXCEEDED'];

@@ -1,7 +1,7 @@
 import type { Bucket } from '../api/bucket-types.js';
 import { canonicalContent, canonicalFields } from './canonical.js';
 import type { RecordedInspection, RecordedKey } from './history.js';
-import type { Lab } from './lab.js';
+import type { Harness } from './harness.js';
 
 interface Used {
   readonly keys: Map<string, RecordedKey>;
@@ -12,12 +12,12 @@ interface Used {
  * Reads every key that was written, in all buckets or in one, and records what each copy holds. Then it queries every index
  * that was used. By then no write is in doubt, so the checker can judge those answers exactly.
  */
-export async function readEverything(lab: Lab, only?: string): Promise<void> {
-  for (const [name, { keys, indexes }] of usedIn(lab)) {
+export async function readEverything(harness: Harness, only?: string): Promise<void> {
+  for (const [name, { keys, indexes }] of usedIn(harness)) {
     if (only !== undefined && name !== only) continue;
-    const bucket = lab.bucket(name, { binary: true, encoding: 'buffer' });
+    const bucket = harness.bucket(name, { binary: true, encoding: 'buffer' });
     await bucket.getMany(keys.values());
-    for (const key of keys.values()) await inspect(lab, bucket, name, key);
+    for (const key of keys.values()) await inspect(harness, bucket, name, key);
     for (const { name: index, state } of await bucket.listIndexes()) {
       if (state === 'ready') indexes.add(index);
       else indexes.delete(index);
@@ -26,7 +26,7 @@ export async function readEverything(lab: Lab, only?: string): Promise<void> {
   }
 }
 
-function usedIn({ chronicle }: Lab): Map<string, Used> {
+function usedIn({ chronicle }: Harness): Map<string, Used> {
   const buckets = new Map<string, Used>();
   for (const entry of chronicle.entries) {
     if ((entry.kind !== 'put' && entry.kind !== 'delete') || entry.outcome === 'not-applied') continue;
@@ -38,7 +38,7 @@ function usedIn({ chronicle }: Lab): Map<string, Used> {
   return buckets;
 }
 
-async function inspect({ chronicle, world }: Lab, bucket: Bucket, name: string, key: RecordedKey): Promise<void> {
+async function inspect({ chronicle, world }: Harness, bucket: Bucket, name: string, key: RecordedKey): Promise<void> {
   const inspected = await bucket.inspect(key);
   // Replicas reap what has expired each in its own time.
   const hasExpired = ({ expiresAt = Infinity }): boolean => expiresAt <= world.clock.now();

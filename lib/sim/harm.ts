@@ -1,5 +1,5 @@
 // What can be done to a simulated cluster's files behind its back.
-import type { Lab } from './lab.js';
+import type { Harness } from './harness.js';
 import type { NodeFiles } from './media.js';
 
 export type StoreHarm = 'lostTail' | 'lostUnrecordedTail' | 'rolledBack' | 'lostStore' | 'swappedStore';
@@ -12,20 +12,24 @@ interface Extent {
 }
 
 /** The node's store must be closed. */
-export function harmStore(lab: Lab, node: string, harm: StoreHarm, { depth, substitute }: Extent): void {
-  const { media } = lab.world;
+export function harmStore(harness: Harness, node: string, harm: StoreHarm, { depth, substitute }: Extent): void {
+  const { media } = harness.world;
   if (harm === 'lostTail' || harm === 'lostUnrecordedTail') {
-    const platter = media.platters.get(node);
+    const diskState = media.diskStates.get(node);
     // The hardest loss to notice is of just those batches that the control file has not counted.
-    return lab.noteHarm('lostTail', [node], platter?.loseTail(harm === 'lostTail' ? depth : platter.sinceSave) ?? 0);
+    return harness.noteHarm(
+      'lostTail',
+      [node],
+      diskState?.loseTail(harm === 'lostTail' ? depth : diskState.sinceSave) ?? 0,
+    );
   }
-  media.putBack(node, harm === 'lostStore' ? { platter: undefined, metadata: undefined } : substitute);
-  lab.noteHarm(harm, [node], 1);
+  media.putBack(node, harm === 'lostStore' ? { diskState: undefined, metadata: undefined } : substitute);
+  harness.noteHarm(harm, [node], 1);
 }
 
 /** A stale file is `depth` versions old, or as old as any that is kept. */
-export function harmControlFile(lab: Lab, harm: ControlHarm, depth: number): void {
-  const { media } = lab.world;
+export function harmControlFile(harness: Harness, harm: ControlHarm, depth: number): void {
+  const { media } = harness.world;
   const { metadata, earlierControlFiles } = media;
   const bytes = metadata.get(undefined);
   if (!bytes) return;
@@ -42,5 +46,5 @@ export function harmControlFile(lab: Lab, harm: ControlHarm, depth: number): voi
     case 'unwritableControl':
       media.isControlWritable = false;
   }
-  lab.noteHarm(harm, [], 1);
+  harness.noteHarm(harm, [], 1);
 }

@@ -1,20 +1,20 @@
-import { messageOf } from '../errors.js';
-import type { Lab } from './lab.js';
+import { messageOf } from '../util/errors.js';
+import type { Harness } from './harness.js';
 import { tolerate } from './failures.js';
 
 /** Healing has its own time, however short the cluster's timeout is. */
 export const HEALING_MS = 120_000;
 
 /** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
-export async function heal(lab: Lab): Promise<boolean> {
+export async function heal(harness: Harness): Promise<boolean> {
   try {
-    if (lab.engine.control.closing) await lab.restart('close');
-    const { cluster, sightings } = lab;
+    if (harness.engine.control.closing) await harness.restart('close');
+    const { cluster, sightings } = harness;
     cluster.faults.healAll();
     // A node that was leaving may be gone by the time that its turn comes.
     for (const { name } of cluster.status().nodes) await cluster.start(name).catch(tolerate);
-    if (!(await awaitQuiet(lab))) {
-      lab.report('unavailable', 'a job or a request did not end after healing');
+    if (!(await awaitQuiet(harness))) {
+      harness.report('unavailable', 'a job or a request did not end after healing');
       return false;
     }
     await cluster.settle({ timeoutMs: HEALING_MS });
@@ -26,13 +26,13 @@ export async function heal(lab: Lab): Promise<boolean> {
     return true;
   } catch (error) {
     tolerate(error);
-    lab.report('unavailable', `the cluster did not settle after healing: ${messageOf(error)}`);
+    harness.report('unavailable', `the cluster did not settle after healing: ${messageOf(error)}`);
     return false;
   }
 }
 
 /** Waits for jobs and requests to end, and gives up once no job has advanced for longer than its throttle explains. */
-async function awaitQuiet({ engine, world: { clock } }: Lab): Promise<boolean> {
+async function awaitQuiet({ engine, world: { clock } }: Harness): Promise<boolean> {
   let [seen, advancedAt] = ['', clock.elapsed()];
   while (engine.isBusy) {
     const jobs = [...engine.control.jobs.values()];

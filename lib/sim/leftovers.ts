@@ -1,53 +1,54 @@
 // Looks behind the API at a cluster that has settled. A stray copy or an unreaped record gives no wrong answer today,
 // but it wastes space, and may bring a deleted key back after some later change of the ring.
-import type { ByteString } from '../bytes.js';
-import type { Control } from '../control/control.js';
-import { messageOf, show } from '../errors.js';
-import { startingWith } from '../index/span.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Control } from '../metadata/store.js';
+import { messageOf, show } from '../util/errors.js';
+import { startingWith } from '../util/span.js';
 import { JOURNAL } from '../node/journal.js';
 import { liveAt } from '../object/expiry.js';
-import { bucketOf } from '../object/id.js';
+import { bucketOf } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { entriesOf, entryKey } from '../vnode/entry.js';
-import { ENTRIES, EXPIRIES, LOG, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
+import { ENTRIES, EXPIRIES, CHANGE_LOG, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
 import { HEALING_MS } from './healing.js';
-import type { Lab } from './lab.js';
-import type { Platter } from './platter.js';
+import type { Harness } from './harness.js';
+import type { DiskState } from './disk-state.js';
 import { tolerate } from './failures.js';
 
 /** No seeded run has resident indexes of nearly this size. */
 const AMPLE_BYTES = 2 ** 26;
 
-export async function reportLeftovers(lab: Lab): Promise<void> {
-  const { control } = lab.engine;
+export async function reportLeftovers(harness: Harness): Promise<void> {
+  const { control } = harness.engine;
   const now = control.now();
   try {
-    await lab.cluster.settle({ timeoutMs: HEALING_MS });
+    await harness.cluster.settle({ timeoutMs: HEALING_MS });
   } catch (error) {
     tolerate(error);
-    return lab.report('unavailable', `the cluster did not settle after the final reads: ${messageOf(error)}`);
+    return harness.report('unavailable', `the cluster did not settle after the final reads: ${messageOf(error)}`);
   }
-  if (control.settings.memoryBytes >= AMPLE_BYTES && lab.engine.keeper.supervisor.overBudget.size > 0)
-    lab.report('leftover', 'a resident index is held to be over budget, although there is ample memory');
-  const isSuspecting = !control.health.suspicions().next().done;
-  for (const { name, state } of lab.cluster.status().nodes)
-    if (state !== 'up' && !isSuspecting) lab.report('leftover', `${name} is still shown as ${state}`);
-  for (const name of control.metadata.departed.keys()) lab.report('leftover', `the metadata still lists ${name}`);
-  const nVals = Array.from(control.placement.lanes.values(), ({ nVal }) => nVal);
-  if (new Set(nVals).size < nVals.length) lab.report('leftover', 'two lanes with the same nVal have not been merged');
-  for (const [node, platter] of lab.world.media.platters) {
+  if (control.settings.memoryBytes >= AMPLE_BYTES && harness.engine.maintenance.supervisor.overBudget.size > 0)
+    harness.report('leftover', 'a resident index is held to be over budget, although there is ample memory');
+  const isSuspecting = !control.detector.suspicions().next().done;
+  for (const { name, state } of harness.cluster.status().nodes)
+    if (state !== 'up' && !isSuspecting) harness.report('leftover', `${name} is still shown as ${state}`);
+  for (const name of control.metadata.departed.keys()) harness.report('leftover', `the metadata still lists ${name}`);
+  const nVals = Array.from(control.placement.groups.values(), ({ nVal }) => nVal);
+  if (new Set(nVals).size < nVals.length)
+    harness.report('leftover', 'two lanes with the same nVal have not been merged');
+  for (const [node, diskState] of harness.world.media.diskStates) {
     const [first] = control.members.has(node)
-      ? leftoversOn(control, node, platter, now)
+      ? leftoversOn(control, node, diskState, now)
       : ['a store, but is no member'];
-    if (first) lab.report('leftover', `${node} has ${first}`);
+    if (first) harness.report('leftover', `${node} has ${first}`);
   }
 }
 
 /** Describes whatever a store holds beyond its primaries' live objects and their entries, and any entry that it lacks. */
-function* leftoversOn(control: Control, node: NodeName, platter: Platter, now: number): Generator<string> {
-  const pairsIn = (area: ByteString): ReturnType<Platter['read']>['pairs'] =>
-    platter.read(startingWith(area), { countMax: Infinity, bytesMax: Infinity }).pairs;
+function* leftoversOn(control: Control, node: NodeName, diskState: DiskState, now: number): Generator<string> {
+  const pairsIn = (area: ByteString): ReturnType<DiskState['read']>['pairs'] =>
+    diskState.read(startingWith(area), { countMax: Infinity, bytesMax: Infinity }).pairs;
   const entries = new Set([...pairsIn(ENTRIES), ...pairsIn(EXPIRIES)].map(([key]) => key));
   for (const [key, record] of pairsIn(OBJECTS)) {
     const [{ vnode, partition }, id] = [slotOf(key), key.slice(SLOT_PREFIX_BYTES)];
@@ -62,7 +63,7 @@ function* leftoversOn(control: Control, node: NodeName, platter: Platter, now: n
   }
   for (const key of entries) yield `an entry that belongs to no object, ${readable(key)}`;
   if (pairsIn(JOURNAL).length > 0) yield 'not emptied its journal';
-  for (const [key] of pairsIn(LOG)) yield `not trimmed its log of ${readable(key.slice(SLOT_PREFIX_BYTES))}`;
+  for (const [key] of pairsIn(CHANGE_LOG)) yield `not trimmed its log of ${readable(key.slice(SLOT_PREFIX_BYTES))}`;
 }
 
 function readable(key: ByteString): string {

@@ -2,15 +2,15 @@ import type { Fault, MessageRule } from '../faults/types.js';
 import { checkBackup } from './backup.js';
 import { startChore } from './chores.js';
 import { harmControlFile, harmStore } from './harm.js';
-import type { Lab } from './lab.js';
-import type { DrawnRule, Ending, Mischief } from './mischief.js';
+import type { Harness } from './harness.js';
+import type { DrawnRule, Ending, FaultSpec } from './fault-specs.js';
 
 const NODES_MIN = 3;
 const NODES_MAX = 8;
 
 /** Carries out mischief. It keeps within the promises, which cover the loss of one store at a time. */
 export class Nemesis {
-  readonly #lab: Lab;
+  readonly #harness: Harness;
   readonly #mayHarm: boolean;
   #newcomers = 0;
   #isShrinking = false;
@@ -18,9 +18,9 @@ export class Nemesis {
   #hasHiddenHarm = false;
   #harms = 0;
 
-  constructor(lab: Lab, mayHarm: boolean) {
+  constructor(harness: Harness, mayHarm: boolean) {
     this.#mayHarm = mayHarm;
-    this.#lab = lab;
+    this.#harness = harness;
   }
 
   /** One of the nodes that there are now. */
@@ -29,70 +29,70 @@ export class Nemesis {
     return names[choice % names.length]!;
   }
 
-  async perform(mischief: Mischief): Promise<unknown> {
-    const { cluster } = this.#lab;
+  async perform(fault: FaultSpec): Promise<unknown> {
+    const { cluster } = this.#harness;
     const { faults } = cluster;
-    const node = this.pick(mischief.node);
+    const node = this.pick(fault.node);
     const { length } = this.#staying();
-    const last = (fault: Fault): Promise<void> => this.#sleep(mischief).then(() => fault.heal());
-    switch (mischief.op) {
+    const last = (injected: Fault): Promise<void> => this.#sleep(fault).then(() => injected.heal());
+    switch (fault.op) {
       case 'drop':
       case 'hold':
-        return last(faults[mischief.op](this.#rule(mischief.rule)));
+        return last(faults[fault.op](this.#rule(fault.rule)));
       case 'delay':
       case 'duplicate':
-        return last(faults[mischief.op]({ ...this.#rule(mischief.rule), ms: mischief.ms }));
+        return last(faults[fault.op]({ ...this.#rule(fault.rule), ms: fault.ms }));
       case 'partition': {
-        const few = [...new Set([node, this.pick(mischief.node + mischief.size - 1)])];
+        const few = [...new Set([node, this.pick(fault.node + fault.size - 1)])];
         const groups = [few, this.#staying().filter((other) => !few.includes(other))];
-        if (mischief.node % 2 === 0) groups.reverse();
-        return few.length < length && last(faults.partition(groups, { oneWay: mischief.oneWay }));
+        if (fault.node % 2 === 0) groups.reverse();
+        return few.length < length && last(faults.partition(groups, { oneWay: fault.oneWay }));
       }
       case 'pause':
         return last(faults.pause(node));
       case 'skew':
-        return last(faults.skew(node, mischief.ms));
+        return last(faults.skew(node, fault.ms));
       case 'disk':
-        return last(faults.disk(node, { error: mischief.error, probability: mischief.probability }));
+        return last(faults.disk(node, { error: fault.error, probability: fault.probability }));
       case 'controlFile':
-        return last(faults.controlFile({ error: mischief.error, probability: mischief.probability }));
+        return last(faults.controlFile({ error: fault.error, probability: fault.probability }));
       case 'jumpClock':
-        return last(faults.jumpClock(mischief.ms));
+        return last(faults.jumpClock(fault.ms));
       case 'stall':
-        return faults.stall(mischief.ms);
+        return faults.stall(fault.ms);
       case 'harmStore':
-        return this.#harmStore(node, mischief);
+        return this.#harmStore(node, fault);
       case 'harmControl':
         // The promises cover harm to one node's files or to the control file, and not to both at once.
-        return this.#restart(mischief.how, () => {
-          if (!this.#hasHiddenHarm) harmControlFile(this.#lab, mischief.harm, mischief.depth);
+        return this.#restart(fault.how, () => {
+          if (!this.#hasHiddenHarm) harmControlFile(this.#harness, fault.harm, fault.depth);
         });
       case 'corruptSilently':
         if (!this.#isExpendable(node)) return;
-        await faults.corrupt(this.#lab.bucket('plain'), mischief.key, { node, part: mischief.part, silent: true });
+        await faults.corrupt(this.#harness.bucket('plain'), fault.key, { node, part: fault.part, silent: true });
         return cluster.repair();
       case 'abortQueries':
-        return this.#abortQueries(mischief);
+        return this.#abortQueries(fault);
       case 'compact':
         return cluster.compact();
       case 'backup': {
         const harms = this.#hasHiddenHarm ? undefined : this.#harms;
-        return checkBackup(this.#lab, 'plain', () => this.#harms === harms);
+        return checkBackup(this.#harness, 'plain', () => this.#harms === harms);
       }
       case 'stop':
         await cluster.stop(node);
-        return this.#sleep(mischief).then(() => cluster.start(node));
+        return this.#sleep(fault).then(() => cluster.start(node));
       case 'crash':
-        return this.#crash(node, mischief);
+        return this.#crash(node, fault);
       case 'corrupt':
         if (!this.#claimHarm(node)) return;
-        return faults.corrupt(this.#lab.bucket('plain'), mischief.key, { node, part: mischief.part });
+        return faults.corrupt(this.#harness.bucket('plain'), fault.key, { node, part: fault.part });
       case 'restart':
-        return this.#restart(mischief.how);
+        return this.#restart(fault.how);
       case 'nVal':
         // The one copy that would be left might be the harmed one.
-        if (mischief.nVal === 1 && this.#hasHiddenHarm) return;
-        return this.#changeNVal(mischief);
+        if (fault.nVal === 1 && this.#hasHiddenHarm) return;
+        return this.#changeNVal(fault);
       case 'join':
         return length < NODES_MAX && cluster.join(`new${++this.#newcomers}`);
       case 'leave':
@@ -103,76 +103,81 @@ export class Nemesis {
         if (length <= NODES_MIN || !this.#claimHarm(node)) return;
         return this.#shrink(() => cluster.remove(node)).finally(() => (this.#hasHiddenHarm = false));
       case 'chore':
-        return startChore(mischief, this.#lab);
+        return startChore(fault, this.#harness);
       case 'repair':
         return cluster.repair();
     }
   }
 
   get #isSynced(): boolean {
-    return this.#lab.engine.control.settings.sync;
+    return this.#harness.engine.control.settings.sync;
   }
 
   #restart(how: Ending, meanwhile?: () => void): Promise<void> {
     // Without syncs, nothing is promised for a power cut.
-    return this.#lab.restart(how === 'power cut' && !this.#isSynced ? 'kill' : how, meanwhile);
+    return this.#harness.restart(how === 'power cut' && !this.#isSynced ? 'kill' : how, meanwhile);
   }
 
   /** Copies a node's directory, lets the cluster go on for a while, and then harms the store while it is closed. */
-  async #harmStore(node: string, mischief: Mischief & { op: 'harmStore' }): Promise<void> {
-    const lab = this.#lab;
-    const source = mischief.harm === 'swappedStore' ? this.pick(mischief.node + 1) : node;
-    const substitute = lab.world.media.copyOf(source);
-    if (mischief.harm === 'rolledBack') await this.#sleep(mischief);
+  async #harmStore(node: string, fault: FaultSpec & { op: 'harmStore' }): Promise<void> {
+    const harness = this.#harness;
+    const source = fault.harm === 'swappedStore' ? this.pick(fault.node + 1) : node;
+    const substitute = harness.world.media.copyOf(source);
+    if (fault.harm === 'rolledBack') await this.#sleep(fault);
     let isHarmed = false;
     const harm = (): void => {
       isHarmed = this.#staying().includes(node) && this.#claimHarm(node);
-      if (isHarmed) harmStore(lab, node, mischief.harm, { depth: mischief.depth, substitute });
+      if (isHarmed) harmStore(harness, node, fault.harm, { depth: fault.depth, substitute });
     };
-    if (mischief.how) {
-      await this.#restart(mischief.how, harm);
+    if (fault.how) {
+      await this.#restart(fault.how, harm);
     } else {
-      await lab.engine.inTurn(() => lab.engine.keeper.supervisor.crash(node, async () => harm()));
-      lab.chronicle.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
-      await lab.cluster.start(node);
+      await harness.engine.inTurn(() => harness.engine.maintenance.supervisor.crash(node, async () => harm()));
+      harness.chronicle.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
+      await harness.cluster.start(node);
     }
     // A short tail may go unnoticed, and is then restored by the sync that follows a crash.
-    if (isHarmed) await lab.cluster.settle().then(() => (this.#hasHiddenHarm = false));
+    if (isHarmed) await harness.cluster.settle().then(() => (this.#hasHiddenHarm = false));
   }
 
-  async #crash(node: string, mischief: Mischief & { op: 'crash' }): Promise<void> {
-    const { cluster } = this.#lab;
-    const isHarmful = mischief.lose === 'disk' || (mischief.lose === 'unsynced' && !this.#isSynced);
+  async #crash(node: string, fault: FaultSpec & { op: 'crash' }): Promise<void> {
+    const { cluster } = this.#harness;
+    const isHarmful = fault.lose === 'disk' || (fault.lose === 'unsynced' && !this.#isSynced);
     const harms = isHarmful && this.#claimHarm(node);
-    await cluster.faults.crash(node, { lose: isHarmful && !harms ? 'nothing' : mischief.lose });
-    if (harms && mischief.lose === 'disk')
-      this.#lab.expect(!this.#lab.world.media.platters.has(node), `the crash of ${node} did not lose its disk`);
-    await this.#sleep(mischief);
+    await cluster.faults.crash(node, { lose: isHarmful && !harms ? 'nothing' : fault.lose });
+    if (harms && fault.lose === 'disk')
+      this.#harness.expect(
+        !this.#harness.world.media.diskStates.has(node),
+        `the crash of ${node} did not lose its disk`,
+      );
+    await this.#sleep(fault);
     await cluster.start(node);
     if (harms) this.#hasHiddenHarm = false;
   }
 
-  async #changeNVal(mischief: Mischief & { op: 'nVal' }): Promise<void> {
-    const lab = this.#lab;
+  async #changeNVal(fault: FaultSpec & { op: 'nVal' }): Promise<void> {
+    const harness = this.#harness;
     const change = (nVal: number): Promise<void> =>
-      mischief.ofType ? lab.cluster.updateBucketType('siblings', { nVal }) : lab.bucket('plain').setProps({ nVal });
-    await change(mischief.nVal);
-    const { nVal: usual = 1 } = lab.options;
-    if (!mischief.isUndone || usual === 1) return;
-    await this.#sleep(mischief);
+      fault.ofType
+        ? harness.cluster.updateBucketType('siblings', { nVal })
+        : harness.bucket('plain').setProps({ nVal });
+    await change(fault.nVal);
+    const { nVal: usual = 1 } = harness.options;
+    if (!fault.isUndone || usual === 1) return;
+    await this.#sleep(fault);
     await change(usual);
   }
 
   /** Holds up the scans, so that some queries are waiting, and aborts those. They must not wait any longer. */
-  async #abortQueries(mischief: Mischief): Promise<void> {
-    const { cluster } = this.#lab;
+  async #abortQueries(fault: FaultSpec): Promise<void> {
+    const { cluster } = this.#harness;
     const held = cluster.faults.hold({ kind: 'scan' });
-    await this.#sleep({ forMs: Math.min(mischief.forMs, 40) });
+    await this.#sleep({ forMs: Math.min(fault.forMs, 40) });
     const aborted = cluster.activeQueries();
     for (const query of aborted) query.abort();
     await this.#sleep({ forMs: 0 });
     const isGone = ({ id }: { id: number }): boolean => aborted.every((query) => query.id !== id);
-    this.#lab.expect(cluster.activeQueries().every(isGone), 'a query went on after it was aborted');
+    this.#harness.expect(cluster.activeQueries().every(isGone), 'a query went on after it was aborted');
     held.heal();
   }
 
@@ -185,7 +190,7 @@ export class Nemesis {
 
   /** Whether other nodes hold all that this one does. */
   #isExpendable(node: string): boolean {
-    const { placement } = this.#lab.engine.control;
+    const { placement } = this.#harness.engine.control;
     const isSpread = [...placement.shards()].every(({ primaries }) =>
       primaries.some((copy) => copy.node !== primaries[0]!.node),
     );
@@ -200,7 +205,7 @@ export class Nemesis {
   }
 
   #staying(): string[] {
-    return [...this.#lab.engine.control.members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
+    return [...this.#harness.engine.control.members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
   }
 
   #rule({ from, to, ...rest }: DrawnRule): MessageRule {
@@ -212,7 +217,7 @@ export class Nemesis {
   }
 
   /** On the process's own timers, so that healing a fault cannot wake a process that has been killed. */
-  #sleep({ forMs }: Pick<Mischief, 'forMs'>): Promise<void> {
-    return new Promise((resolve) => this.#lab.engine.control.runtime.clock.after(forMs, resolve, true));
+  #sleep({ forMs }: Pick<FaultSpec, 'forMs'>): Promise<void> {
+    return new Promise((resolve) => this.#harness.engine.control.runtime.clock.after(forMs, resolve, true));
   }
 }

@@ -1,11 +1,11 @@
 import type { Bucket, Quota } from '../api/bucket-types.js';
 import type { Cluster } from '../api/cluster-types.js';
 import type { Indexes } from '../api/object-types.js';
-import { RingdexError } from '../errors.js';
-import { commitBlunder } from './blunders.js';
+import { RingdexError } from '../util/errors.js';
+import { makeInvalidCall } from './invalid-calls.js';
 import { type Access, Client } from './client.js';
 import { complaintAbout } from './complaints.js';
-import type { Lab } from './lab.js';
+import type { Harness } from './harness.js';
 import { Nemesis } from './nemesis.js';
 import { recordListing } from './recorded-queries.js';
 import { isLate, type Step } from './script.js';
@@ -24,18 +24,18 @@ function derive(value: unknown): Indexes {
 
 /** Plays a script's steps on a lab. */
 export class Player {
-  readonly #lab: Lab;
+  readonly #harness: Harness;
   readonly #nemesis: Nemesis;
   readonly #clients = new Map<number, Client>();
   readonly #quotas = new WeakMap<Cluster, Quota>();
 
-  constructor(lab: Lab, traits: Traits) {
-    this.#lab = lab;
-    this.#nemesis = new Nemesis(lab, !traits.hasLoneWrites);
+  constructor(harness: Harness, traits: Traits) {
+    this.#harness = harness;
+    this.#nemesis = new Nemesis(harness, !traits.hasLoneWrites);
   }
 
   async setUp(): Promise<void> {
-    const { cluster } = this.#lab;
+    const { cluster } = this.#harness;
     await cluster.createBucketType('siblings', { allowMult: true });
     cluster.bucket('plain');
     cluster.bucket('derived');
@@ -49,7 +49,7 @@ export class Player {
 
   /** Each client makes its calls in turn, none before its time. */
   async play(steps: readonly PlayedStep[]): Promise<void> {
-    const { clock } = this.#lab.world;
+    const { clock } = this.#harness.world;
     const originMs = clock.elapsed() - (steps[0] && isLate(steps[0]) ? steps[0].atMs : 0);
     const turns = new Map<Step['by'], Promise<void>>();
     const all = steps.map((step) => {
@@ -57,14 +57,16 @@ export class Player {
       const done = Promise.resolve(before)
         .then(() => clock.sleep(originMs + step.atMs - clock.elapsed()))
         .then(() =>
-          this.#lab.inProcess(() => (step.by === 'nemesis' ? this.#nemesis.perform(step.action) : this.#call(step))),
+          this.#harness.inProcess(() =>
+            step.by === 'nemesis' ? this.#nemesis.perform(step.action) : this.#call(step),
+          ),
         )
         .catch(tolerate);
       turns.set(step.by, done);
       return done;
     });
     await Promise.all(all);
-    await this.#lab.inProcess(() => Promise.resolve());
+    await this.#harness.inProcess(() => Promise.resolve());
   }
 
   #call({ by, action, afterHealing }: ClientStep): Promise<unknown> {
@@ -72,7 +74,7 @@ export class Player {
     const via = action.via === undefined ? undefined : this.#nemesis.pick(action.via);
     const signal =
       afterHealing || action.abortAfterMs === undefined ? undefined : this.#abortAfter(action.abortAfterMs);
-    const { cluster, chronicle, sightings } = this.#lab;
+    const { cluster, chronicle, sightings } = this.#harness;
     const access: Access = {
       open: (name) => this.#open(name, action.hasQuota),
       listBuckets: (name, options) => {
@@ -81,7 +83,7 @@ export class Player {
           (await cluster.listBuckets({ ...options, type })).includes(own),
         );
       },
-      blunder: (which, name) => commitBlunder(this.#lab, which, name),
+      blunder: (which, name) => makeInvalidCall(this.#harness, which, name),
       request: { via, signal },
     };
     return this.#clients
@@ -91,7 +93,7 @@ export class Player {
         const isDamaged = sightings.faults.some(({ name }) => name === 'corrupt');
         const complaint = error instanceof RingdexError && complaintAbout(error, action.op, isDamaged);
         if (complaint)
-          this.#lab.report(
+          this.#harness.report(
             'broken-promise',
             `a ${action.op} failed with ${error.code}, ${complaint}: ${error.message}`,
           );
@@ -101,16 +103,16 @@ export class Player {
 
   #abortAfter(ms: number): AbortSignal {
     const controller = new AbortController();
-    void this.#lab.world.clock.sleep(ms).then(() => controller.abort());
+    void this.#harness.world.clock.sleep(ms).then(() => controller.abort());
     return controller.signal;
   }
 
   #open(name: BucketName, hasQuota = false): Bucket {
-    const { cluster } = this.#lab;
-    if (!hasQuota && name !== 'derived') return this.#lab.bucket(name);
+    const { cluster } = this.#harness;
+    if (!hasQuota && name !== 'derived') return this.#harness.bucket(name);
     if (!this.#quotas.has(cluster))
       this.#quotas.set(cluster, cluster.quota({ readsPerSecond: 200, writesPerSecond: 5, maxWaitMs: 400 }));
-    return this.#lab.bucket(name, {
+    return this.#harness.bucket(name, {
       quota: hasQuota ? this.#quotas.get(cluster) : undefined,
       indexes: name === 'derived' ? derive : undefined,
     });

@@ -1,12 +1,12 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
-import { writeAll } from '../api/write-all.js';
+import { writeAll } from '../kv/write-all.js';
 import { inBulk } from '../api/writes.js';
 import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
 import type { Update, UpdateOptions } from '../api/update-types.js';
-import type { BucketProps } from '../control/options.js';
-import { RingdexError, type WriteOutcome } from '../errors.js';
+import type { BucketProps } from '../metadata/types.js';
+import { RingdexError, type WriteOutcome } from '../util/errors.js';
 import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
-import { type Chronicle, codeOf } from './chronicle.js';
+import { type HistoryRecorder, codeOf } from './history-recorder.js';
 import type { RecordedContent, RecordedDelete, RecordedGet, RecordedPut } from './history.js';
 import { type Updater, watchChange } from './recorded-changes.js';
 import { recordJobs } from './recorded-jobs.js';
@@ -36,7 +36,7 @@ function outcomeOf(error: unknown): WriteOutcome {
 export function recordBucket(
   open: (options: BucketOptions) => Bucket,
   options: BucketOptions,
-  chronicle: Chronicle,
+  chronicle: HistoryRecorder,
 ): Bucket {
   const { era } = chronicle;
   const [forHistory, forStore] = typeof options?.indexes === 'function' ? sharingOneCall(options.indexes) : [];
@@ -101,10 +101,10 @@ class Recorder {
   readonly #bucket: Bucket;
   readonly #derive: BucketOptions['indexes'];
   readonly #updater: Updater;
-  readonly #chronicle: Chronicle;
+  readonly #chronicle: HistoryRecorder;
   readonly #name: string;
 
-  constructor(bucket: Bucket, derive: Derive | undefined, updater: Updater, chronicle: Chronicle) {
+  constructor(bucket: Bucket, derive: Derive | undefined, updater: Updater, chronicle: HistoryRecorder) {
     this.#bucket = bucket;
     this.#derive = derive;
     this.#updater = updater;

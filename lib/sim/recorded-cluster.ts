@@ -1,9 +1,9 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import type { Cluster, StartOptions } from '../api/cluster-types.js';
 import type { Faults } from '../api/fault-types.js';
-import type { Transfer } from '../control/events.js';
+import type { Transfer } from '../runtime/telemetry.js';
 import type { Fault } from '../faults/types.js';
-import type { Chronicle, Writable } from './chronicle.js';
+import type { HistoryRecorder, Writable } from './history-recorder.js';
 import type { RecordedEvent } from './history.js';
 import { nameOf, overriding, recordBucket } from './recorded-bucket.js';
 
@@ -42,7 +42,7 @@ function describeCall(name: string, given: readonly unknown[]): string {
 }
 
 /** The same cluster, with all that is done to it going into the history. */
-export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings: Sightings): Cluster {
+export function recordCluster(cluster: Cluster, chronicle: HistoryRecorder, sightings: Sightings): Cluster {
   const noteRing = (label: string, nodes: string[]): unknown =>
     chronicle.event({ topic: 'ring', label, nodes, owners: cluster.ring.owners });
   const noteUp = (node: string): void =>
@@ -85,14 +85,14 @@ export function recordCluster(cluster: Cluster, chronicle: Chronicle, sightings:
 }
 
 /** A transfer that a later change has overtaken gets no last event. */
-export function endTransfers(cluster: Cluster, chronicle: Chronicle): void {
+export function endTransfers(cluster: Cluster, chronicle: HistoryRecorder): void {
   const { transfers } = cluster.status();
   const goesOn = ({ label, nodes }: RecordedEvent): boolean =>
     transfers.some(({ vnode, to }) => to === nodes[0] && label.startsWith(`vnode ${vnode} `));
   chronicle.endEvents((event) => event.topic === 'transfer' && !goesOn(event));
 }
 
-function recordTransfers(cluster: Cluster, chronicle: Chronicle): void {
+function recordTransfers(cluster: Cluster, chronicle: HistoryRecorder): void {
   const events = new Map<string, RecordedEvent>();
   cluster.on('transfer', ({ vnode, from, to, done, total }: Transfer) => {
     const key = `${vnode} ${to}`;
@@ -104,7 +104,7 @@ function recordTransfers(cluster: Cluster, chronicle: Chronicle): void {
   });
 }
 
-function recordFaults(cluster: Cluster, chronicle: Chronicle, injected: Injected[]): Faults {
+function recordFaults(cluster: Cluster, chronicle: HistoryRecorder, injected: Injected[]): Faults {
   const { faults } = cluster;
   const note = (name: string, given: unknown[], fault: Fault, topic: RecordedEvent['topic'], lasts: boolean): Fault => {
     const words = new Set(

@@ -1,17 +1,17 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import type { IndexOptions, JobOptions, Update } from '../api/update-types.js';
-import { RingdexError } from '../errors.js';
+import { RingdexError } from '../util/errors.js';
 import type { Job } from '../jobs/types.js';
 import { canonicalFields } from './canonical.js';
-import type { Chronicle, Writable } from './chronicle.js';
+import type { HistoryRecorder, Writable } from './history-recorder.js';
 import type { RecordedDeclaration, RecordedJob, RecordedQueryShape } from './history.js';
 import { type Updater, watchChange } from './recorded-changes.js';
 
 type Lasting = Writable<RecordedJob> | Writable<RecordedDeclaration>;
 
 /** Ends a call when its job does. A job outlives its process, so this is done again after each restart. */
-export function followJob(chronicle: Chronicle, job: Job, isResumed: boolean): void {
+export function followJob(chronicle: HistoryRecorder, job: Job, isResumed: boolean): void {
   const call = chronicle.jobs.get(job.id);
   if (!call) return;
   void job.done.then(
@@ -26,7 +26,7 @@ export function followJob(chronicle: Chronicle, job: Job, isResumed: boolean): v
 }
 
 /** The methods that put a bucket's background work into the history. */
-export function recordJobs(bucket: Bucket, name: string, updater: Updater, chronicle: Chronicle): object {
+export function recordJobs(bucket: Bucket, name: string, updater: Updater, chronicle: HistoryRecorder): object {
   const follow = async (call: Lasting, start: () => Promise<Job>, options: JobOptions | undefined): Promise<Job> => {
     const job = await start().catch((error: unknown) => {
       // After any other failure the job may exist all the same.

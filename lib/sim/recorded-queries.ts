@@ -1,7 +1,7 @@
 import type { Bucket, Encoding } from '../api/bucket-types.js';
 import type { AnyQuery, Condition, Page, Row, RowValue, StatsOptions } from '../api/query-types.js';
 import { canonical, canonicalFields, canonicalValue } from './canonical.js';
-import { type Chronicle, codeOf } from './chronicle.js';
+import { type HistoryRecorder, codeOf } from './history-recorder.js';
 import type { RecordedQuery, RecordedQueryShape, RecordedRow } from './history.js';
 
 /** The methods that put a bucket's queries into the history. */
@@ -9,7 +9,7 @@ export function recordQueries(
   bucket: Bucket,
   name: string,
   encoding: Encoding | undefined,
-  chronicle: Chronicle,
+  chronicle: HistoryRecorder,
 ): object {
   const recorder = new QueryRecorder(bucket, name, encoding, chronicle);
   return {
@@ -42,7 +42,7 @@ export function recordQueries(
 /** A bucket is listed if it has a live key, so a listing goes into the history as a count of its keys that stops at one. */
 export async function recordListing(
   bucket: string,
-  chronicle: Chronicle,
+  chronicle: HistoryRecorder,
   isListed: () => Promise<boolean>,
 ): Promise<void> {
   const call = chronicle.begin<RecordedQuery>({ kind: 'query', bucket, query: { index: '$key', limit: 1 } });
@@ -58,9 +58,9 @@ class QueryRecorder {
   readonly #bucket: Bucket;
   readonly #name: string;
   readonly #encoding: Encoding | undefined;
-  readonly #chronicle: Chronicle;
+  readonly #chronicle: HistoryRecorder;
 
-  constructor(bucket: Bucket, name: string, encoding: Encoding | undefined, chronicle: Chronicle) {
+  constructor(bucket: Bucket, name: string, encoding: Encoding | undefined, chronicle: HistoryRecorder) {
     this.#bucket = bucket;
     this.#name = name;
     this.#encoding = encoding;
@@ -129,7 +129,7 @@ class QueryRecorder {
     return values ? { ...recorded, values: shown.map((value) => canonicalValue(value, this.#encoding)) } : recorded;
   }
 
-  #beginQuery(given: AnyQuery): ReturnType<typeof Chronicle.prototype.begin<RecordedQuery>> {
+  #beginQuery(given: AnyQuery): ReturnType<typeof HistoryRecorder.prototype.begin<RecordedQuery>> {
     const { continuation, signal: _, ...query } = given ?? {};
     const continues = this.#chronicle.tokens.get(continuation ?? '');
     return this.#chronicle.begin<RecordedQuery>({

@@ -1,7 +1,7 @@
-import { invalidArgument, RingdexError, show } from '../errors.js';
-import type { Dice } from './dice.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import type { Rng } from './rng.js';
 import { fenced } from './fence.js';
-import type { Lab } from './lab.js';
+import type { Harness } from './harness.js';
 import type { SimulateOptions } from './types.js';
 
 /** So that a loop of `sleep(0)` lets time pass. */
@@ -11,11 +11,11 @@ const IDLE_MS_MAX = 120_000;
 
 /** Runs a user's script. Whatever it leaves running goes no further than its next sleep or call. */
 export async function playScenario(
-  lab: Lab,
+  harness: Harness,
   scenario: NonNullable<SimulateOptions['scenario']>,
-  dice: Dice,
+  rng: Rng,
 ): Promise<void> {
-  const { clock } = lab.world;
+  const { clock } = harness.world;
   let isOver = false;
   let sleepers = 0;
   let wokeAt = 0;
@@ -30,27 +30,27 @@ export async function playScenario(
   const watch = async (): Promise<void> => {
     for (let entries = -1; ; await clock.sleep(IDLE_MS_MAX)) {
       if (isOver) return;
-      const isActive = sleepers > 0 || clock.elapsed() - wokeAt <= IDLE_MS_MAX || lab.engine.isBusy;
-      if (!isActive && entries === lab.chronicle.entries.length) {
+      const isActive = sleepers > 0 || clock.elapsed() - wokeAt <= IDLE_MS_MAX || harness.engine.isBusy;
+      if (!isActive && entries === harness.chronicle.entries.length) {
         const hint =
           'it may wait only for the cluster and for sleep, not for real timers or I/O, or for a message that nobody sends';
         throw new RingdexError('TIMEOUT', `the scenario did not end: ${hint}`);
       }
-      entries = lab.chronicle.entries.length;
+      entries = harness.chronicle.entries.length;
     }
   };
   try {
     await Promise.race([
       scenario({
-        cluster: fenced(lab.cluster, () => isOver),
+        cluster: fenced(harness.cluster, () => isOver),
         sleep,
-        random: () => dice.fraction(),
+        random: () => rng.fraction(),
         now: () => clock.elapsed(),
       }),
       watch(),
     ]);
   } finally {
     isOver = true;
-    lab.chronicle.era += 1;
+    harness.chronicle.era += 1;
   }
 }

@@ -1,14 +1,14 @@
 import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
 import { drawChore } from './chores.js';
-import type { Dice } from './dice.js';
+import type { Rng } from './rng.js';
 import { type Drill, drawDrills } from './drills.js';
-import { drawMischief, drawMix, type Mischief } from './mischief.js';
+import { drawFault, drawMix, type FaultSpec } from './fault-specs.js';
 import { drawTraits, type Traits } from './traits.js';
 import { type Operation, Workload } from './workload.js';
 
 /** Steps have fixed times, so leaving some out does not move the rest. */
 export type Step = { readonly number: number; readonly atMs: number } & (
-  | { readonly by: 'nemesis'; readonly action: Mischief }
+  | { readonly by: 'nemesis'; readonly action: FaultSpec }
   | { readonly by: 'drill'; readonly action: Drill }
   /** A call `afterHealing` must succeed. */
   | { readonly by: number; readonly action: Operation; readonly afterHealing: boolean }
@@ -25,47 +25,47 @@ const HEALED_SHARE = 0.1;
 const LARGE_RING_CHANCE = 0.04;
 const CHORE_CHANCE = 0.02;
 
-export function drawScript(dice: Dice, operations: number): Script {
+export function drawScript(rng: Rng, operations: number): Script {
   const cluster = {
-    nodes: dice.pick([1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 6, 7]),
-    ringSize: dice.pick(dice.chance(LARGE_RING_CHANCE) ? [64, 64, 128] : [8, 8, 8, 8, 8, 16, 16, 32]),
-    nVal: dice.pick([1, 2, 2, 3, 3, 3, 3, 3, 4, 5]),
-    timeoutMs: dice.pick([100, 100, 100, 100, 150, 300, 1000, 5000]),
-    sync: dice.chance(0.85),
+    nodes: rng.pick([1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 6, 7]),
+    ringSize: rng.pick(rng.chance(LARGE_RING_CHANCE) ? [64, 64, 128] : [8, 8, 8, 8, 8, 16, 16, 32]),
+    nVal: rng.pick([1, 2, 2, 3, 3, 3, 3, 3, 4, 5]),
+    timeoutMs: rng.pick([100, 100, 100, 100, 150, 300, 1000, 5000]),
+    sync: rng.chance(0.85),
     // A run stores only some kilobytes. So that its caches still fill, most budgets are below `openCluster`'s least.
-    memoryBytes: 2 ** dice.pick([12, 14, 14, 15, 16, 18, 20, 20, 26]),
-    transferBatch: dice.pick([1, 2, 5, 256]),
+    memoryBytes: 2 ** rng.pick([12, 14, 14, 15, 16, 18, 20, 20, 26]),
+    transferBatch: rng.pick([1, 2, 5, 256]),
   };
-  const traits = drawTraits(dice);
-  const workload = new Workload(dice, traits);
-  const clients = dice.between(2, 6);
-  const gapMs = dice.pick([4, 15, 40]);
-  const mix = drawMix(dice, traits);
-  const mischiefChance = dice.pick([0.015, 0.03, 0.05]);
+  const traits = drawTraits(rng);
+  const workload = new Workload(rng, traits);
+  const clients = rng.between(2, 6);
+  const gapMs = rng.pick([4, 15, 40]);
+  const mix = drawMix(rng, traits);
+  const faultChance = rng.pick([0.015, 0.03, 0.05]);
   const steps: Step[] = [];
   for (let made = 0, atMs = 0; made < operations; made++) {
     const afterHealing = made >= operations * (1 - HEALED_SHARE);
-    atMs += dice.below(2 * gapMs);
-    if (!afterHealing && dice.chance(mischiefChance)) {
-      steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawMischief(dice, mix, workload.key()) });
+    atMs += rng.below(2 * gapMs);
+    if (!afterHealing && rng.chance(faultChance)) {
+      steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawFault(rng, mix, workload.key()) });
     }
-    if (!afterHealing && traits.isRich && !traits.isCalm && dice.chance(CHORE_CHANCE)) {
+    if (!afterHealing && traits.isRich && !traits.isCalm && rng.chance(CHORE_CHANCE)) {
       steps.push({
         number: steps.length,
         atMs,
         by: 'nemesis',
-        action: { op: 'chore', node: 0, forMs: 0, ...drawChore(dice) },
+        action: { op: 'chore', node: 0, forMs: 0, ...drawChore(rng) },
       });
     }
     steps.push({
       number: steps.length,
       atMs,
-      by: dice.below(clients),
+      by: rng.below(clients),
       action: workload.draw(steps.length),
       afterHealing,
     });
   }
-  for (const action of operations > 0 ? drawDrills(dice) : [])
+  for (const action of operations > 0 ? drawDrills(rng) : [])
     steps.push({ number: steps.length, atMs: 0, by: 'drill', action });
   return { cluster, traits, steps };
 }

@@ -1,4 +1,4 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../util/errors.js';
 import { describeStep } from './script.js';
 import { OPERATIONS_DEFAULT, scriptOf, simulate } from './simulate.js';
 import type { Run, Shrunk, SimulateOptions } from './types.js';

@@ -1,11 +1,11 @@
 import { type Checks, callable, checkOptions, consistency, integer, must, withoutUndefined } from '../api/check.js';
-import { CLUSTER_CHECKS } from '../api/assemble.js';
+import { CLUSTER_CHECKS } from '../cluster/assemble.js';
 import { parseShape } from '../api/shape.js';
-import { invalidArgument, RingdexError } from '../errors.js';
-import { limits } from '../limits.js';
+import { invalidArgument, RingdexError } from '../util/errors.js';
+import { limits } from '../util/limits.js';
 import { systemClock } from '../runtime/system.js';
-import { Dice } from './dice.js';
-import { Lab } from './lab.js';
+import { Rng } from './rng.js';
+import { Harness } from './harness.js';
 import { conductScenario, conductScript } from './phases.js';
 import { drawScript, type Script } from './script.js';
 import { runOf } from './summary.js';
@@ -25,7 +25,7 @@ const CHECKS: Checks = {
 };
 
 export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOptions): Script {
-  return drawScript(new Dice(seed).split(), operations);
+  return drawScript(new Rng(seed).split(), operations);
 }
 
 /** Runs the real cluster on virtual time under a seed's workload and faults, or a scenario, and checks every answer. */
@@ -44,18 +44,20 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
   const drawn = given.owners ? { ...script?.cluster, nodes: undefined, ringSize: undefined } : script?.cluster;
   const settings = { ...drawn, ...given, consistency: options.consistency ?? 'current' };
   parseShape(settings);
-  const dice = new Dice(seed ^ 0x5bd1e995);
-  const lab = new Lab(dice.split(), settings, script?.traits.disk);
-  const run = scenario ? conductScenario(lab, scenario, dice) : conductScript(lab, keeping(script!, options.keep));
-  const ended = await lab.world.clock.drive(run, limits.simulatedMsMax).finally(() => lab.world.kill(false));
-  lab.chronicle.cutOff(true);
-  lab.chronicle.endEvents(() => true);
+  const rng = new Rng(seed ^ 0x5bd1e995);
+  const harness = new Harness(rng.split(), settings, script?.traits.disk);
+  const run = scenario
+    ? conductScenario(harness, scenario, rng)
+    : conductScript(harness, keeping(script!, options.keep));
+  const ended = await harness.world.clock.drive(run, limits.simulatedMsMax).finally(() => harness.world.kill(false));
+  harness.chronicle.cutOff(true);
+  harness.chronicle.endEvents(() => true);
   if (!ended && scenario) {
     throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
   }
-  if (!ended) lab.report('unavailable', 'some call never ended');
-  await systemClock.breathe();
-  return runOf(lab, seed, settings.consistency);
+  if (!ended) harness.report('unavailable', 'some call never ended');
+  await systemClock.yield();
+  return runOf(harness, seed, settings.consistency);
 }
 
 function keeping(script: Script, keep: SimulateOptions['keep']): Script {

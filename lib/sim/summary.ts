@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import { judgeHistory } from './checker/check.js';
 import type { History } from './history.js';
-import type { Lab } from './lab.js';
+import type { Harness } from './harness.js';
 import type { Run, RunCounts } from './types.js';
 import { hasFailed } from './failures.js';
 
 /** Checks and sums up a run that has ended. */
-export function runOf(lab: Lab, seed: number, mode: Run['consistency']): Run {
-  const history = lab.chronicle.entries;
+export function runOf(harness: Harness, seed: number, mode: Run['consistency']): Run {
+  const history = harness.chronicle.entries;
   const faults: Record<string, number> = {};
-  for (const { name, fault, event } of lab.sightings.faults) {
+  for (const { name, fault, event } of harness.sightings.faults) {
     event.hits = fault.hits;
     faults[name] = (faults[name] ?? 0) + fault.hits;
   }
@@ -18,7 +18,7 @@ export function runOf(lab: Lab, seed: number, mode: Run['consistency']): Run {
   return {
     seed,
     consistency: mode,
-    anomalies: [...anomalies, ...lab.anomalies],
+    anomalies: [...anomalies, ...harness.anomalies],
     digest: createHash('sha256').update(text).digest('hex').slice(0, 32),
     history,
     counts: {
@@ -27,7 +27,7 @@ export function runOf(lab: Lab, seed: number, mode: Run['consistency']): Run {
       faultHits: Object.values(faults).reduce((sum, hits) => sum + hits, 0),
     },
     faults,
-    paths: lab.paths,
+    paths: harness.paths,
   };
 }
 

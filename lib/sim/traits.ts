@@ -1,4 +1,4 @@
-import type { Dice } from './dice.js';
+import type { Rng } from './rng.js';
 import type { DiskQuirks } from './world.js';
 
 /** What sets a seed's run apart. Each trait makes some rare path common, at the cost of others. */
@@ -14,17 +14,17 @@ export interface Traits {
   readonly disk: DiskQuirks;
 }
 
-export function drawTraits(dice: Dice): Traits {
-  const mood = dice.weighted({ plain: 14, hasty: 5, calm: 1 });
+export function drawTraits(rng: Rng): Traits {
+  const mood = rng.weighted({ plain: 14, hasty: 5, calm: 1 });
   return {
-    isRich: mood !== 'plain' || dice.chance(0.45),
+    isRich: mood !== 'plain' || rng.chance(0.45),
     isCalm: mood === 'calm',
     isHasty: mood === 'hasty',
-    hasLoneWrites: dice.chance(0.1),
+    hasLoneWrites: rng.chance(0.1),
     disk: {
-      slowness: dice.pick(mood === 'calm' ? [1, 8, 32] : [1, 1, 1, 1, 4]),
-      msPerPair: dice.pick([0, 0, 1 / 16]),
-      pairsMax: dice.pick([Infinity, Infinity, Infinity, 16, 3]),
+      slowness: rng.pick(mood === 'calm' ? [1, 8, 32] : [1, 1, 1, 1, 4]),
+      msPerPair: rng.pick([0, 0, 1 / 16]),
+      pairsMax: rng.pick([Infinity, Infinity, Infinity, 16, 3]),
     },
   };
 }

@@ -1,5 +1,5 @@
 import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
-import type { Consistency } from '../control/options.js';
+import type { Consistency } from '../metadata/types.js';
 import type { Anomaly, History } from './history.js';
 
 export interface ScenarioTools {

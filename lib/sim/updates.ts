@@ -1,5 +1,5 @@
 import type { Operators } from '../api/update-types.js';
-import type { Dice } from './dice.js';
+import type { Rng } from './rng.js';
 import { COLOURS, drawSize } from './queries.js';
 
 /** Pure functions for updates. A step names one, so that it stays plain data. Each stamps the value with `id`. */
@@ -14,13 +14,13 @@ export const TRANSFORMS = {
 
 export type Change = Operators | keyof typeof TRANSFORMS;
 
-export function drawChange(dice: Dice, id: number): Change {
-  const colour = dice.pick(COLOURS);
-  return dice.pick<Change>([
-    { $set: { id, colour }, addIndexes: { tag_bin: dice.pick(COLOURS) } },
-    { $set: { id, colour }, removeIndexes: { tag_bin: dice.pick(COLOURS) } },
-    { $set: { id, 'box.depth': drawSize(dice) }, removeIndexes: ['tag_bin'] },
-    { $set: { id }, $unset: [dice.pick(['colour', 'size', 'box.depth'])] },
+export function drawChange(rng: Rng, id: number): Change {
+  const colour = rng.pick(COLOURS);
+  return rng.pick<Change>([
+    { $set: { id, colour }, addIndexes: { tag_bin: rng.pick(COLOURS) } },
+    { $set: { id, colour }, removeIndexes: { tag_bin: rng.pick(COLOURS) } },
+    { $set: { id, 'box.depth': drawSize(rng) }, removeIndexes: ['tag_bin'] },
+    { $set: { id }, $unset: [rng.pick(['colour', 'size', 'box.depth'])] },
     { $set: { id }, $inc: { size: 1 } },
     'grow',
     'repaint',

@@ -1,8 +1,8 @@
 import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
 import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import type { UpdateOptions } from '../api/update-types.js';
-import { BLUNDERS, type Blunder } from './blunders.js';
-import type { Dice } from './dice.js';
+import { INVALID_CALLS, type InvalidCall } from './invalid-calls.js';
+import type { Rng } from './rng.js';
 import { drawPoint, drawRegion } from './places.js';
 import { COLOURS, drawFilter, drawQuery, drawSize, drawTermQuery, drawWideInteger } from './queries.js';
 import type { Traits } from './traits.js';
@@ -62,7 +62,7 @@ export type Operation = Common &
     | { readonly op: 'query' | 'stream' | 'count' | 'explain'; readonly query: AnyQuery }
     | { readonly op: 'countByTerm'; readonly query: Condition & Restrictions }
     | { readonly op: 'indexStats'; readonly index: string }
-    | { readonly op: 'blunder'; readonly which: Blunder }
+    | { readonly op: 'blunder'; readonly which: InvalidCall }
     | { readonly op: 'nextPage' | 'listBuckets' }
   );
 
@@ -76,7 +76,7 @@ const LARGE_NOTE_LENGTH = 33_000;
 
 /** What a seed's clients are like. */
 export class Workload {
-  readonly #dice: Dice;
+  readonly #rng: Rng;
   readonly #keys: number;
   readonly #weights: Record<Operation['op'] | 'claim' | 'signUp' | 'increment', number>;
   readonly #traits: Traits;
@@ -86,24 +86,24 @@ export class Workload {
   #hasDrawn = false;
   #signUps = 0;
 
-  constructor(dice: Dice, traits: Traits) {
+  constructor(rng: Rng, traits: Traits) {
     this.#traits = traits;
-    this.#dice = dice;
-    this.#isCrowded = dice.chance(CROWDED_CHANCE);
-    this.#keys = dice.pick(this.#isCrowded ? [90, 90, 160] : [2, 6, 6, 20, 20, 40, 60]);
-    this.#hasPlaces = dice.chance(0.3);
-    this.#accounts = dice.pick([2, 4, 8]);
-    const [put, query] = [dice.between(20, 50), dice.between(10, 30)];
-    const extra = (): number => (traits.isRich ? dice.between(3, 15) : 0);
+    this.#rng = rng;
+    this.#isCrowded = rng.chance(CROWDED_CHANCE);
+    this.#keys = rng.pick(this.#isCrowded ? [90, 90, 160] : [2, 6, 6, 20, 20, 40, 60]);
+    this.#hasPlaces = rng.chance(0.3);
+    this.#accounts = rng.pick([2, 4, 8]);
+    const [put, query] = [rng.between(20, 50), rng.between(10, 30)];
+    const extra = (): number => (traits.isRich ? rng.between(3, 15) : 0);
     this.#weights = {
       update: extra(),
-      claim: extra() * dice.pick(traits.isHasty ? [1, 4, 12] : [1, 1, 4]),
+      claim: extra() * rng.pick(traits.isHasty ? [1, 4, 12] : [1, 1, 4]),
       signUp: traits.isHasty ? 2 * extra() : 0,
       increment: extra(),
       put,
       putMany: 2,
-      delete: dice.between(2, 15),
-      get: dice.between(5, 20),
+      delete: rng.between(2, 15),
+      get: rng.between(5, 20),
       query,
       stream: 3,
       count: 3,
@@ -119,33 +119,33 @@ export class Workload {
 
   key(): string {
     // A quarter of the calls go to two hot keys.
-    return `k${this.#dice.below(this.#dice.chance(0.25) ? 2 : this.#keys)}`;
+    return `k${this.#rng.below(this.#rng.chance(0.25) ? 2 : this.#keys)}`;
   }
 
   draw(id: number): Operation {
-    const dice = this.#dice;
+    const rng = this.#rng;
     const isFirst = !this.#hasDrawn;
     this.#hasDrawn = true;
     if (isFirst && this.#isCrowded) return this.#preload(id);
-    const bucket = dice.weighted({ plain: 15, 'siblings/carts': 4, derived: this.#traits.isRich ? 2 : 0 });
+    const bucket = rng.weighted({ plain: 15, 'siblings/carts': 4, derived: this.#traits.isRich ? 2 : 0 });
     const common = {
       bucket,
-      ...(dice.chance(0.15) && { via: dice.below(64) }),
+      ...(rng.chance(0.15) && { via: rng.below(64) }),
       ...this.#patience(),
-      ...(dice.chance(0.04) && { hasQuota: true }),
+      ...(rng.chance(0.04) && { hasQuota: true }),
     };
     const guard = (): Guard =>
-      dice.weighted({ none: bucket === 'plain' ? 8 : 2, context: 3, ifUnchanged: 1, ifAbsent: 0.5 });
-    const op = dice.weighted(this.#weights);
+      rng.weighted({ none: bucket === 'plain' ? 8 : 2, context: 3, ifUnchanged: 1, ifAbsent: 0.5 });
+    const op = rng.weighted(this.#weights);
     switch (op) {
       case 'put':
         return { op, ...common, ...this.#put(id), guard: guard(), options: this.#demands() };
       case 'putMany': {
         const item = (_: unknown, at: number): Put & { ifAbsent: boolean } => ({
           ...this.#put(id + at / 10),
-          ifAbsent: dice.chance(0.05),
+          ifAbsent: rng.chance(0.05),
         });
-        return { op, ...common, items: Array.from({ length: dice.between(2, 8) }, item) };
+        return { op, ...common, items: Array.from({ length: rng.between(2, 8) }, item) };
       }
       case 'update':
         return {
@@ -153,15 +153,15 @@ export class Workload {
           ...common,
           key: this.key(),
           id,
-          update: drawChange(dice, id),
+          update: drawChange(rng, id),
           options: {
             ...this.#demands(),
-            ...(dice.chance(0.8) && { upsert: {} }),
-            ...(dice.chance(0.15) && { ttlMs: dice.pick([null, 50, 1000]) }),
+            ...(rng.chance(0.8) && { upsert: {} }),
+            ...(rng.chance(0.15) && { ttlMs: rng.pick([null, 50, 1000]) }),
           },
         };
       case 'claim':
-        return this.#claim(id, { ...common, bucket: 'accounts', key: `a${dice.below(this.#accounts)}` });
+        return this.#claim(id, { ...common, bucket: 'accounts', key: `a${rng.below(this.#accounts)}` });
       case 'signUp': {
         // Each address is tried twice, under new keys. No later write covers up a duplicate.
         const [key, email] = [`u${this.#signUps}`, `address${this.#signUps++ >> 1}`];
@@ -169,18 +169,18 @@ export class Workload {
         return { op: 'put', ...common, bucket: 'accounts', key, value, indexes: { email_bin: email }, guard: 'none' };
       }
       case 'blunder':
-        return { op, bucket, which: dice.pick(Object.keys(BLUNDERS) as Blunder[]) };
+        return { op, bucket, which: rng.pick(Object.keys(INVALID_CALLS) as InvalidCall[]) };
       case 'increment': {
-        const at = { ...common, bucket: 'counters', key: `c${dice.below(6)}` } as const;
+        const at = { ...common, bucket: 'counters', key: `c${rng.below(6)}` } as const;
         const update = { $inc: { hits: 1 } };
-        return dice.chance(0.75) ? { op: 'update', ...at, id, update, options: { upsert: {} } } : { op: 'get', ...at };
+        return rng.chance(0.75) ? { op: 'update', ...at, id, update, options: { upsert: {} } } : { op: 'get', ...at };
       }
       case 'delete':
         return {
           op,
           ...common,
           key: this.key(),
-          guard: dice.chance(0.7) ? 'none' : 'context',
+          guard: rng.chance(0.7) ? 'none' : 'context',
           options: this.#demands(),
         };
       case 'get':
@@ -188,20 +188,20 @@ export class Workload {
           op,
           ...common,
           key: this.key(),
-          ...(dice.chance(0.2) && { options: { [dice.pick(['r', 'r', 'pr'])]: dice.pick(QUORUMS) } }),
+          ...(rng.chance(0.2) && { options: { [rng.pick(['r', 'r', 'pr'])]: rng.pick(QUORUMS) } }),
         };
       case 'getMany':
-        return { op, ...common, keys: Array.from({ length: dice.between(1, 5) }, () => this.key()) };
+        return { op, ...common, keys: Array.from({ length: rng.between(1, 5) }, () => this.key()) };
       case 'query':
-        return { op, ...common, query: { ...this.#query(bucket), ...(dice.chance(0.08) && { allowPartial: true }) } };
+        return { op, ...common, query: { ...this.#query(bucket), ...(rng.chance(0.08) && { allowPartial: true }) } };
       case 'stream':
       case 'count':
       case 'explain':
         return { op, ...common, query: this.#query(bucket) };
       case 'countByTerm':
-        return { op, ...common, query: drawTermQuery(dice) };
+        return { op, ...common, query: drawTermQuery(rng) };
       case 'indexStats':
-        return { op, ...common, index: dice.pick(['tag_bin', 'size_int', '$key']) };
+        return { op, ...common, index: rng.pick(['tag_bin', 'size_int', '$key']) };
       case 'nextPage':
       case 'listBuckets':
         return { op, ...common };
@@ -220,36 +220,36 @@ export class Workload {
 
   /** A hasty client often gives up while its write is on the way to the replicas. */
   #patience(): Pick<Common, 'abortAfterMs'> {
-    const dice = this.#dice;
+    const rng = this.#rng;
     const { isCalm, isHasty } = this.#traits;
-    if (isCalm || !dice.chance(isHasty ? 0.4 : 0.04)) return {};
-    return { abortAfterMs: isHasty ? dice.between(2, 30) : dice.pick([0, 1, 3, 20]) };
+    if (isCalm || !rng.chance(isHasty ? 0.4 : 0.04)) return {};
+    return { abortAfterMs: isHasty ? rng.between(2, 30) : rng.pick([0, 1, 3, 20]) };
   }
 
   #demands(): Demands {
-    const dice = this.#dice;
+    const rng = this.#rng;
     return {
-      ...(dice.chance(0.08) && { [dice.pick(['w', 'dw', 'pw'])]: dice.pick(QUORUMS.slice(1)) }),
-      ...(this.#traits.hasLoneWrites && dice.chance(0.3) && { w: 'one' }),
-      ...(this.#traits.isRich && dice.chance(0.12) && { if: drawFilter(dice) }),
+      ...(rng.chance(0.08) && { [rng.pick(['w', 'dw', 'pw'])]: rng.pick(QUORUMS.slice(1)) }),
+      ...(this.#traits.hasLoneWrites && rng.chance(0.3) && { w: 'one' }),
+      ...(this.#traits.isRich && rng.chance(0.12) && { if: drawFilter(rng) }),
     };
   }
 
   #put(id: number): Put {
-    const dice = this.#dice;
-    const tags = COLOURS.filter(() => dice.chance(0.25));
+    const rng = this.#rng;
+    const tags = COLOURS.filter(() => rng.chance(0.25));
     const value = {
       id,
-      colour: dice.pick(COLOURS),
-      size: drawSize(dice),
-      ...(dice.chance(0.5) && { tags }),
+      colour: rng.pick(COLOURS),
+      size: drawSize(rng),
+      ...(rng.chance(0.5) && { tags }),
       // A byte order mark is the character that decoders most like to drop.
-      ...(dice.chance(0.1) && {
-        note: '\ufeff'.padEnd(dice.chance(0.01) ? LARGE_NOTE_LENGTH : dice.pick([1, 40, 300]), 'é'),
+      ...(rng.chance(0.1) && {
+        note: '\ufeff'.padEnd(rng.chance(0.01) ? LARGE_NOTE_LENGTH : rng.pick([1, 40, 300]), 'é'),
       }),
-      ...(dice.chance(0.2) && {
-        parts: [{ size: drawSize(dice) }, { size: drawSize(dice) }],
-        box: { depth: drawSize(dice) },
+      ...(rng.chance(0.2) && {
+        parts: [{ size: drawSize(rng) }, { size: drawSize(rng) }],
+        box: { depth: drawSize(rng) },
       }),
     };
     return {
@@ -259,31 +259,29 @@ export class Workload {
         colour_bin: value.colour,
         size_int: value.size,
         tag_bin: tags,
-        ...(dice.chance(0.1) && { wide_int: Array.from({ length: dice.pick([1, 20]) }, () => drawWideInteger(dice)) }),
-        ...(this.#hasPlaces && dice.chance(0.7) && { at_geo: drawPoint(dice) }),
-        ...(this.#hasPlaces && dice.chance(0.15) && { area_geo: drawRegion(dice) }),
+        ...(rng.chance(0.1) && { wide_int: Array.from({ length: rng.pick([1, 20]) }, () => drawWideInteger(rng)) }),
+        ...(this.#hasPlaces && rng.chance(0.7) && { at_geo: drawPoint(rng) }),
+        ...(this.#hasPlaces && rng.chance(0.15) && { area_geo: drawRegion(rng) }),
       },
-      ...(this.#traits.isRich && dice.chance(0.15) && { ttlMs: dice.pick([20, 300, 2000]) }),
+      ...(this.#traits.isRich && rng.chance(0.15) && { ttlMs: rng.pick([20, 300, 2000]) }),
     };
   }
 
   #query(bucket: BucketName): AnyQuery {
-    const dice = this.#dice;
-    if (this.#isCrowded && bucket === 'plain' && dice.chance(0.2)) {
-      const lot = dice.below(this.#keys * LOTS_PER_KEY);
-      return dice.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
+    const rng = this.#rng;
+    if (this.#isCrowded && bucket === 'plain' && rng.chance(0.2)) {
+      const lot = rng.below(this.#keys * LOTS_PER_KEY);
+      return rng.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
     }
-    const isDeclared = this.#traits.isRich && bucket === 'plain' && dice.chance(0.15);
-    return isDeclared
-      ? { index: 'hue_bin', eq: dice.pick(COLOURS) }
-      : drawQuery(dice, () => this.key(), this.#hasPlaces);
+    const isDeclared = this.#traits.isRich && bucket === 'plain' && rng.chance(0.15);
+    return isDeclared ? { index: 'hue_bin', eq: rng.pick(COLOURS) } : drawQuery(rng, () => this.key(), this.#hasPlaces);
   }
 
   /** A few keys fight over fewer unique terms. */
   #claim(id: number, at: { bucket: 'accounts'; key: string }): Operation {
-    const dice = this.#dice;
-    const colour = dice.pick(COLOURS.slice(0, 3));
-    const op = dice.weighted({ put: 6, delete: 2, query: 2, get: 1 });
+    const rng = this.#rng;
+    const colour = rng.pick(COLOURS.slice(0, 3));
+    const op = rng.weighted({ put: 6, delete: 2, query: 2, get: 1 });
     if (op === 'get') return { op, ...at };
     if (op === 'query') return { op, bucket: at.bucket, query: { index: 'email_bin', eq: colour } };
     if (op === 'delete') return { op, ...at, guard: 'none' };
@@ -293,7 +291,7 @@ export class Workload {
       value: { id, colour, size: 0 },
       indexes: { email_bin: colour },
       guard: 'none',
-      ...(dice.chance(0.1) && { ttlMs: 200 }),
+      ...(rng.chance(0.1) && { ttlMs: 200 }),
     };
   }
 }

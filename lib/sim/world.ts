@@ -1,10 +1,10 @@
 import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
-import type { Engine } from '../api/engine.js';
-import { assemble } from '../api/assemble.js';
+import type { Engine } from '../cluster/gate.js';
+import { assemble } from '../cluster/assemble.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
 import { LocalTransport, type Transport } from '../runtime/transport.js';
 import { VirtualClock } from '../runtime/virtual-clock.js';
-import type { Dice } from './dice.js';
+import type { Rng } from './rng.js';
 import { type Latency, SimulatedDisk } from './disk.js';
 import { Media } from './media.js';
 
@@ -27,15 +27,15 @@ export interface DiskQuirks {
 export class World {
   readonly clock = new VirtualClock();
   readonly media = new Media();
-  readonly #dice: Dice;
+  readonly #rng: Rng;
   readonly #quirks: DiskQuirks | undefined;
   #process = { isAlive: false };
   /** How far the wall clock has been set forward, or if negative, back. */
   wallOffsetMs = 0;
 
-  constructor(dice: Dice, quirks?: DiskQuirks) {
+  constructor(rng: Rng, quirks?: DiskQuirks) {
     this.#quirks = quirks;
-    this.#dice = dice;
+    this.#rng = rng;
   }
 
   /** Starts a process, and opens the cluster in it. */
@@ -62,7 +62,7 @@ export class World {
     };
     try {
       const engine = await assemble(this.#runtimeOf(process, media), options);
-      await engine.keeper.open();
+      await engine.maintenance.open();
       return await use(engine);
     } finally {
       isOver = true;
@@ -72,7 +72,7 @@ export class World {
   /** Ends the process at once: none of its timers fires again, so none of its work goes on. */
   kill(cutPower: boolean): void {
     this.#process.isAlive = false;
-    if (cutPower) this.media.cutPower(this.#dice.chance(0.5) ? this.#dice : undefined);
+    if (cutPower) this.media.cutPower(this.#rng.chance(0.5) ? this.#rng : undefined);
   }
 
   #runtimeOf(process: { readonly isAlive: boolean }, media: Media): Runtime {
@@ -90,14 +90,14 @@ export class World {
       after,
       block: (ms) => this.clock.block(ms),
       isStarved: () => false,
-      breathe: () => sleep(0),
+      yield: () => sleep(0),
     };
     const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.#quirks ?? {};
     const startsMs: number[] = [];
     const latency: Latency = (operation, pairs = 0) => {
       if (operation === 'close' && !this.#quirks) return;
       // Most reads come from memory.
-      if (operation === 'read' && pairs * msPerPair < 1 && this.#dice.below(8) > 0) return;
+      if (operation === 'read' && pairs * msPerPair < 1 && this.#rng.below(8) > 0) return;
       const startMs = this.clock.elapsed();
       startsMs.push(startMs);
       return new Promise((resolve) =>
@@ -118,12 +118,12 @@ export class World {
         );
       },
     };
-    return { clock, random: this.#dice.split(), transport, disk };
+    return { clock, random: this.#rng.split(), transport, disk };
   }
 
   /** In 1024ths of a millisecond, which add up exactly. */
   #latencyMs(operation: keyof typeof LATENCY_MS): number {
-    const draw = this.#dice.below(512 * SLOW_ONE_IN);
+    const draw = this.#rng.below(512 * SLOW_ONE_IN);
     const scale = draw < 512 ? SLOW_TIMES : 1;
     return (LATENCY_MS[operation] * scale * ((draw % 512) + 1)) / 512;
   }

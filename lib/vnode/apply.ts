@@ -1,12 +1,12 @@
-import { show } from '../errors.js';
-import type { ObjectId } from '../object/id.js';
-import { decodeRecord, encodeRecord, type Stamp, type StoredObject } from '../object/record.js';
+import { show } from '../util/errors.js';
+import type { ObjectId } from '../object/address.js';
+import { decodeRecord, encodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import { type Operation, StoreError } from '../runtime/store.js';
 import { entriesOf, entryKey, type StoredEntry } from './entry.js';
 import { objectKey, type Slot } from './keys.js';
-import type { Filed } from './mirror.js';
-import { hashOf, onVnode } from './term-filter.js';
+import type { HashedOperation } from './index-cache.js';
+import { hashOf, onVnode } from './bloom-filter.js';
 
 /** One version of an object, encoded once for all of its replicas. */
 export interface Version {
@@ -14,7 +14,7 @@ export interface Version {
   /** Of the id, for the term filter. */
   readonly hash: number;
   readonly partition: number;
-  readonly stamp: Stamp;
+  readonly seqNo: SeqNo;
   readonly record: Uint8Array;
   /** Empty only for a tombstone. */
   readonly entries: readonly StoredEntry[];
@@ -22,7 +22,7 @@ export interface Version {
 
 export function versionOf(id: ObjectId, partition: number, object: StoredObject, record?: Uint8Array): Version {
   const entries = entriesOf(id, partition, object);
-  return { id, hash: hashOf(id), partition, stamp: object.stamp, record: record ?? encodeRecord(id, object), entries };
+  return { id, hash: hashOf(id), partition, seqNo: object.seqNo, record: record ?? encodeRecord(id, object), entries };
 }
 
 export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
@@ -32,7 +32,12 @@ export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
 }
 
 /** Appends what replaces `held` by `version` on a vnode: the record, and the entries that differ. */
-export function replaceObject(batch: Filed[], vnode: number, held: StoredObject | undefined, version: Version): void {
+export function replaceObject(
+  batch: HashedOperation[],
+  vnode: number,
+  held: StoredObject | undefined,
+  version: Version,
+): void {
   const { id, partition } = version;
   batch.push({ key: objectKey({ vnode, partition }, id), value: version.record, hash: onVnode(version.hash, vnode) });
   const old = held && new Map(entriesOf(id, partition, held).map((entry) => [entryKey(entry, vnode), entry.value]));
@@ -46,9 +51,9 @@ export function replaceObject(batch: Filed[], vnode: number, held: StoredObject 
 }
 
 /** Appends what removes every trace of an object from a vnode, if it is older than `below`. */
-export function removeObject(batch: Operation[], slot: Slot, id: ObjectId, record: Uint8Array, below: Stamp): void {
+export function removeObject(batch: Operation[], slot: Slot, id: ObjectId, record: Uint8Array, below: SeqNo): void {
   const held = decodeRecord(checked(id, record));
-  if (held.stamp >= below) return;
+  if (held.seqNo >= below) return;
   batch.push({ key: objectKey(slot, id) });
   for (const entry of entriesOf(id, slot.partition, held)) batch.push({ key: entryKey(entry, slot.vnode) });
 }

@@ -1,7 +1,7 @@
 // Checks a store's entries against its objects, both ways. Nothing else may write to the store meanwhile.
-import type { ByteString } from '../bytes.js';
-import { beyond, keyOf, type Span, startingWith } from '../index/span.js';
-import { locate } from '../object/lookup.js';
+import type { ByteString } from '../util/bytes.js';
+import { beyond, keyOf, type Span, startingWith } from '../util/span.js';
+import { locate } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Operation, Store } from '../runtime/store.js';

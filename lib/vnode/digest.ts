@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
-import type { Span } from '../index/span.js';
+import type { Span } from '../util/span.js';
 import { liveAt } from '../object/expiry.js';
-import type { ObjectId } from '../object/id.js';
-import { decodeRecord, type Stamp } from '../object/record.js';
+import type { ObjectId } from '../object/address.js';
+import { decodeRecord, type SeqNo } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Store } from '../runtime/store.js';
 import { type FoldStep, readSlot } from './fold.js';
 
 /** Stands for the stamp of a record that fails its checksum. */
-export const DAMAGED: Stamp = -1;
+export const DAMAGED: SeqNo = -1;
 
 export interface Digest {
   readonly hash: string;
@@ -16,7 +16,7 @@ export interface Digest {
   /** How many records were read. */
   readonly count: number;
   /** The objects behind the hash, if they were asked for. */
-  readonly listed: readonly (readonly [ObjectId, Stamp])[];
+  readonly listed: readonly (readonly [ObjectId, SeqNo])[];
   readonly rest: Span | undefined;
 }
 
@@ -28,16 +28,16 @@ export async function digest(
   { list, now }: { readonly list: boolean; readonly now: number },
 ): Promise<Digest> {
   const { found, rest } = await readSlot(store, step);
-  const stamps: [ObjectId, Stamp][] = [];
+  const seqNos: [ObjectId, SeqNo][] = [];
   for (const [id, record] of found) {
     if (!isIntact(id, record)) {
-      stamps.push([id, DAMAGED]);
+      seqNos.push([id, DAMAGED]);
     } else if (wanted(id)) {
       const object = decodeRecord(record);
-      if (liveAt(object, now)) stamps.push([id, object.stamp]);
+      if (liveAt(object, now)) seqNos.push([id, object.seqNo]);
     }
   }
-  const hash = createHash('sha256').update(JSON.stringify(stamps)).digest('base64');
-  const hasDamage = stamps.some(([, stamp]) => stamp === DAMAGED);
-  return { hash, hasDamage, count: found.length, listed: list ? stamps : [], rest };
+  const hash = createHash('sha256').update(JSON.stringify(seqNos)).digest('base64');
+  const hasDamage = seqNos.some(([, seqNo]) => seqNo === DAMAGED);
+  return { hash, hasDamage, count: found.length, listed: list ? seqNos : [], rest };
 }

@@ -1,13 +1,13 @@
 import { crc32 } from 'node:zlib';
-import { type ByteString, decodeShort, encodeShort } from '../bytes.js';
+import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
 import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
-import type { Row } from '../index/span.js';
+import type { Row } from '../util/span.js';
 import { latestExpiry } from '../object/expiry.js';
-import { bucketOf, type ObjectId } from '../object/id.js';
+import { bucketOf, type ObjectId } from '../object/address.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import { ENTRIES, expiryPrefix } from './keys.js';
-import { hashOf } from './term-filter.js';
+import { hashOf } from './bloom-filter.js';
 
 /** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
 export interface StoredEntry {

@@ -1,13 +1,13 @@
-import { beyond, prefixed, type Span, startingWith } from '../index/span.js';
-import type { ObjectId } from '../object/id.js';
-import type { Stamp } from '../object/record.js';
+import { beyond, prefixed, type Span, startingWith } from '../util/span.js';
+import type { ObjectId } from '../object/address.js';
+import type { SeqNo } from '../object/record.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { checked } from './apply.js';
-import { LOG, OBJECTS, objectKey, SLOT_PREFIX_BYTES, type Slot, slotPrefix } from './keys.js';
+import { CHANGE_LOG, OBJECTS, objectKey, SLOT_PREFIX_BYTES, type Slot, slotPrefix } from './keys.js';
 
 export type Item = readonly [id: ObjectId, record: Uint8Array];
 
-export type Logged = readonly [id: ObjectId, stamp: Stamp, deleted: boolean];
+export type Logged = readonly [id: ObjectId, seqNo: SeqNo, deleted: boolean];
 
 export const EVERY_ID: Span = startingWith('');
 
@@ -17,7 +17,7 @@ export interface FoldStep {
   readonly span: Span;
   readonly countMax: number;
   /** Walk only the objects logged at or after this stamp, rather than all. */
-  readonly since?: Stamp | undefined;
+  readonly since?: SeqNo | undefined;
 }
 
 export interface Folded<Found> {
@@ -39,13 +39,13 @@ export async function readSlot(store: Store, { slot, span, countMax }: FoldStep)
 }
 
 /** The log has one record for each object that some replica may lack, and for each tombstone not yet reaped. */
-export function logRecord(slot: Slot, [id, stamp, deleted]: Logged): Operation {
-  return { key: slotPrefix(LOG, slot) + id, value: String(deleted ? -stamp : stamp) };
+export function changeLogRecord(slot: Slot, [id, seqNo, deleted]: Logged): Operation {
+  return { key: slotPrefix(CHANGE_LOG, slot) + id, value: String(deleted ? -seqNo : seqNo) };
 }
 
-export async function readLog(store: Store, step: FoldStep): Promise<Folded<Logged>> {
+export async function readChangeLog(store: Store, step: FoldStep): Promise<Folded<Logged>> {
   const bounds = { countMax: step.countMax, bytesMax: STEP_BYTES_MAX };
-  const { pairs, more } = await store.readText(prefixed(slotPrefix(LOG, step.slot), step.span), bounds);
+  const { pairs, more } = await store.readText(prefixed(slotPrefix(CHANGE_LOG, step.slot), step.span), bounds);
   const found = pairs.map(
     ([key, value]): Logged => [key.slice(SLOT_PREFIX_BYTES), Math.abs(Number(value)), value[0] === '-'],
   );
@@ -85,8 +85,8 @@ export async function countFold(
   return { count: found.filter(([id]) => wanted(id)).length, rest };
 }
 
-async function readChanged(store: Store, step: FoldStep, since: Stamp): Promise<Folded<Logged>> {
-  const { found, rest } = await readLog(store, step);
+async function readChanged(store: Store, step: FoldStep, since: SeqNo): Promise<Folded<Logged>> {
+  const { found, rest } = await readChangeLog(store, step);
   // A damaged stamp is NaN, which is kept.
-  return { found: found.filter(([, stamp]) => !(stamp < since)), rest };
+  return { found: found.filter(([, seqNo]) => !(seqNo < since)), rest };
 }

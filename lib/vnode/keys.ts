@@ -1,10 +1,10 @@
 // Where a vnode's data sits in its node's store. docs/format.md describes each key.
-import { type ByteString, decodeShort, encodeShort } from '../bytes.js';
-import type { Row } from '../index/span.js';
-import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
+import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
+import type { Row } from '../util/span.js';
+import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
 
 export const ENTRIES = 'e';
-export const LOG = 'l';
+export const CHANGE_LOG = 'l';
 export const OBJECTS = 'o';
 export const EXPIRIES = 'x';
 
@@ -17,7 +17,7 @@ export interface Slot {
 /** The length of what comes before the object id, in an object's key and in a log record's. */
 export const SLOT_PREFIX_BYTES = 5;
 
-export function slotPrefix(area: typeof OBJECTS | typeof LOG, { vnode, partition }: Slot): ByteString {
+export function slotPrefix(area: typeof OBJECTS | typeof CHANGE_LOG, { vnode, partition }: Slot): ByteString {
   return area + encodeShort(vnode) + encodeShort(partition);
 }
 

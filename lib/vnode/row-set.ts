@@ -1,6 +1,6 @@
 import assert from 'node:assert';
-import { type ByteString, decodeShort } from '../bytes.js';
-import type { Row, Span } from '../index/span.js';
+import { type ByteString, decodeShort } from '../util/bytes.js';
+import type { Row, Span } from '../util/span.js';
 import { PackedRows } from './packed-rows.js';
 
 /** Small enough that making room for a row is one short move. */

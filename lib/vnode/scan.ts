@@ -1,16 +1,16 @@
-import type { ByteString } from '../bytes.js';
+import type { ByteString } from '../util/bytes.js';
 import type { Condition } from '../index/condition.js';
 import { rowsOf } from '../index/expression.js';
-import { contains, keyOf, type Row, type Span, termOf } from '../index/span.js';
+import { contains, keyOf, type Row, type Span, termOf } from '../util/span.js';
 import { entriesIn } from '../object/record.js';
 import type { Store } from '../runtime/store.js';
-import type { ChangeFeed } from './changes.js';
+import type { RecentWrites } from './recent-writes.js';
 import { FETCH_COUNT } from './fold.js';
-import type { Mirror } from './mirror.js';
-import { narrow } from './narrow.js';
-import { ordered, Reading } from './reading.js';
-import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec } from './spec.js';
-import { type Found, testObjects } from './verdict.js';
+import type { IndexCache } from './index-cache.js';
+import { intersect } from './intersect.js';
+import { ordered, ChunkReader } from './chunk-reader.js';
+import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec } from '../protocol/scan.js';
+import { type Found, recheck } from './recheck.js';
 
 /**
  * Each vnode's next chunk of a query. An object's entries are all on its vnode, so the whole query is worked out there.
@@ -18,30 +18,28 @@ import { type Found, testObjects } from './verdict.js';
  */
 export function scanVnodes(
   store: Store,
-  mirror: Mirror,
-  changes: ChangeFeed,
+  cache: IndexCache,
+  changes: RecentWrites,
   spec: ScanSpec,
   parts: readonly ScanPart[],
 ): (ScanChunk | Promise<ScanChunk>)[] {
   const { where, byKey, keys, filter, distinct } = spec.selection;
   const needsObjects = Boolean(byKey || keys || filter || distinct) || spec.output === 'objects';
   return parts.map((part) => {
-    const reading = new Reading(store, mirror, spec, part);
+    const reader = new ChunkReader(store, cache, spec, part);
     const candidates = keys
-      ? amongKeys(reading)
+      ? amongKeys(reader)
       : byKey
-        ? narrow(reading, changes)
-        : reading.entries(where as Condition, part.span, part.countMax);
-    const found = needsObjects
-      ? Promise.resolve(candidates).then((listed) => testObjects(reading, listed))
-      : candidates;
-    return found instanceof Promise ? found.then((result: Found) => chunkOf(reading, result)) : chunkOf(reading, found);
+        ? intersect(reader, changes)
+        : reader.entries(where as Condition, part.span, part.countMax);
+    const found = needsObjects ? Promise.resolve(candidates).then((listed) => recheck(reader, listed)) : candidates;
+    return found instanceof Promise ? found.then((result: Found) => chunkOf(reader, result)) : chunkOf(reader, found);
   });
 }
 
-function chunkOf(reading: Reading, { rows, rest, objects, isHeavy }: Found): ScanChunk {
-  const { spec } = reading;
-  const { entriesRead, objectsRead, expiredAt, hasProbed } = reading;
+function chunkOf(reader: ChunkReader, { rows, rest, objects, isHeavy }: Found): ScanChunk {
+  const { spec } = reader;
+  const { entriesRead, objectsRead, expiredAt, hasProbed } = reader;
   const terms = spec.output === 'terms' ? tally(rows) : undefined;
   const sent = isTally(spec) ? [] : rows;
   return {
@@ -59,29 +57,29 @@ function chunkOf(reading: Reading, { rows, rest, objects, isHeavy }: Found): Sca
 }
 
 /** The rows that the named keys would have. No index is read, unless that spares reading many large objects twice. */
-async function amongKeys(reading: Reading): Promise<Candidates> {
-  const { selection, output } = reading.spec;
+async function amongKeys(reader: ChunkReader): Promise<Candidates> {
+  const { selection, output } = reader.spec;
   const { where, byKey, keys, reverse } = selection;
-  const { span, countMax } = reading.part;
-  const own = new Map(keys!.filter(([, partition]) => reading.part.partitions.includes(partition)));
+  const { span, countMax } = reader.part;
+  const own = new Map(keys!.filter(([, partition]) => reader.part.partitions.includes(partition)));
   const term = byKey ? '' : (where as Condition).onlyTerm;
   const found = new Map<Row, number>();
   let rest: Span | undefined;
   if (term !== undefined) {
     for (const [key, partition] of own) found.set(`${term}\0${key}`, partition);
   } else if (own.size > FETCH_COUNT * (output === 'objects' ? 1 : 16)) {
-    const read = await reading.entries(where as Condition, span, countMax);
+    const read = await reader.entries(where as Condition, span, countMax);
     for (const row of read.rows) if (own.has(keyOf(row))) found.set(row, own.get(keyOf(row))!);
     rest = read.rest;
   } else {
     for (const waiting = [...own]; waiting.length > 0; ) {
       const some = waiting.splice(0, FETCH_COUNT);
-      for (const [at, object] of (await reading.objects(some)).entries()) {
+      for (const [at, object] of (await reader.objects(some)).entries()) {
         const [key, partition] = some[at]!;
         for (const row of object ? rowsOf(where as Condition, entriesIn(object), key) : []) found.set(row, partition);
       }
     }
-    reading.objectBytes = 0;
+    reader.objectBytes = 0;
   }
   return ordered(new Map([...found].filter(([row]) => contains(span, row))), span, rest, reverse, countMax);
 }

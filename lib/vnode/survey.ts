@@ -1,9 +1,9 @@
 // Looks over a store's entries for what no single index can say.
-import { AFTER, type ByteString, encodeShort } from '../bytes.js';
+import { AFTER, type ByteString, encodeShort } from '../util/bytes.js';
 import { KEY_FIELD } from '../index/field.js';
-import { beyond, keyOf, type Span, startingWith } from '../index/span.js';
+import { beyond, keyOf, type Span, startingWith } from '../util/span.js';
 import { hasExpired } from '../object/expiry.js';
-import { type BucketId, bucketOf, type ObjectId } from '../object/id.js';
+import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
 import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
@@ -46,7 +46,7 @@ const SEARCH_READS_MAX = 32;
 export async function bucketsIn(
   store: Store,
   { span, shares, now }: BucketSearch,
-  laneOf: (bucket: BucketId) => number,
+  groupOf: (bucket: BucketId) => number,
 ): Promise<BucketPage> {
   const buckets: BucketId[] = [];
   let expiredAt = 0;
@@ -56,7 +56,7 @@ export async function bucketsIn(
     if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
     const [keys, nextBucket] = [indexPrefix(bucket, KEY_FIELD.bytes), ENTRIES + bucket + AFTER];
     if (field !== KEY_FIELD.bytes) return key < keys ? keys : nextBucket;
-    const partitions = shares.get(laneOf(bucket))?.get(vnode);
+    const partitions = shares.get(groupOf(bucket))?.get(vnode);
     if (!partitions) return keys + encodeShort(vnode + 1);
     if (!partitions.includes(entryPartition(value))) return `${key}\0`;
     if (hasExpired(entryExpiry(value), now)) {

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { decodeState } from '../../lib/control/state.js';
+import { decodeState } from '../../lib/metadata/format.js';
 import { openWired } from '../support/wired.js';
 
 test('before a crash loses unsynced writes, the control file knows that the store had them', async () => {

@@ -2,7 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openCluster } from 'ringdex';
 import { describe, expect, test, vi } from 'vitest';
-import { decodeState, FORMAT_VERSION, formatOf } from '../../lib/control/state.js';
+import { decodeState, FORMAT_VERSION, formatOf } from '../../lib/metadata/format.js';
 import { unseal } from '../../lib/object/sealed.js';
 import { openOnDisk } from '../support/clusters.js';
 import { failure } from '../support/errors.js';

@@ -3,22 +3,21 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { decodeState, encodeState } from '../../lib/control/state.js';
 import { parseCondition } from '../../lib/index/condition.js';
 import { encodePlace } from '../../lib/index/place.js';
 import { encodeTerm } from '../../lib/index/term.js';
+import { decodeState, encodeState } from '../../lib/metadata/format.js';
 import { Journal } from '../../lib/node/journal.js';
-import { encodeFilter } from '../../lib/node/saved-filter.js';
+import { encodeBloom } from '../../lib/node/saved-bloom.js';
+import { bucketId, locate, mappingBucket, mappingKey } from '../../lib/object/address.js';
 import { encodeContext } from '../../lib/object/context.js';
-import { bucketId } from '../../lib/object/id.js';
-import { locate, mappingBucket, mappingKey } from '../../lib/object/lookup.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
 import { continuationAfter } from '../../lib/query/continuation.js';
 import { partitionOf } from '../../lib/ring/partition.js';
 import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
-import { logRecord } from '../../lib/vnode/fold.js';
-import { filedHash } from '../../lib/vnode/mirror.js';
-import { TermFilter } from '../../lib/vnode/term-filter.js';
+import { BloomFilter } from '../../lib/vnode/bloom-filter.js';
+import { changeLogRecord } from '../../lib/vnode/fold.js';
+import { bloomHash } from '../../lib/vnode/index-cache.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
 import { pairsIn } from './files.js';
 
@@ -38,7 +37,7 @@ function entryValue(row, expiry = 0) {
 const BUCKET = '\0\x01t\0\x02bk';
 const ID = `${BUCKET}k\xff`;
 const SIBLING = {
-  stamp: 300,
+  seqNo: 300,
   lastModified: 2 ** 40,
   expiresAt: 0,
   contentType: 'a/b',
@@ -46,7 +45,7 @@ const SIBLING = {
   entries: ['f_bin\0\xfe'],
   value: Buffer.of(0, 255),
 };
-const OBJECT = { stamp: 300, generation: 2, siblings: [SIBLING], jobs: [] };
+const OBJECT = { seqNo: 300, generation: 2, siblings: [SIBLING], jobs: [] };
 const RECORD = checksummed(
   ID,
   bytes(
@@ -105,10 +104,10 @@ test('the key that an object is reaped by, at the expiry of its last sibling', (
 test('siblings, one with an expiry and attributes, and the marks of two jobs', () => {
   const bare = { lastModified: 1, contentType: '', meta: [], entries: [], value: Buffer.of() };
   const siblings = [
-    { ...bare, stamp: 8, expiresAt: 0 },
-    { ...bare, stamp: 9, expiresAt: 5, attributes: [['untyped', '[]']] },
+    { ...bare, seqNo: 8, expiresAt: 0 },
+    { ...bare, seqNo: 9, expiresAt: 5, attributes: [['untyped', '[]']] },
   ];
-  const object = { stamp: 9, generation: 2, siblings, jobs: [6, 7] };
+  const object = { seqNo: 9, generation: 2, siblings, jobs: [6, 7] };
   const record = checksummed(
     ID,
     bytes(
@@ -148,7 +147,7 @@ test('a mapping, placed by its entry alone', () => {
 });
 
 test('a tombstone', () => {
-  expect(encodeRecord(ID, { stamp: 9, generation: 3, siblings: [], jobs: [] })).toEqual(
+  expect(encodeRecord(ID, { seqNo: 9, generation: 3, siblings: [], jobs: [] })).toEqual(
     checksummed(ID, bytes('\x93\x09\x03\x90')),
   );
 });
@@ -168,8 +167,8 @@ test('a batch number, a journal record, the origin and a witness', () => {
 
 test('log records', () => {
   const slot = { vnode: 5, partition: 4 };
-  expect(logRecord(slot, [ID, 300, false])).toEqual({ key: `l\0\x05\0\x04${ID}`, value: '300' });
-  expect(logRecord(slot, [ID, 300, true]).value).toBe('-300');
+  expect(changeLogRecord(slot, [ID, 300, false])).toEqual({ key: `l\0\x05\0\x04${ID}`, value: '300' });
+  expect(changeLogRecord(slot, [ID, 300, true]).value).toBe('-300');
 });
 
 test("the origins of a sibling's entries follow its attributes, which are then an empty array", () => {
@@ -256,14 +255,14 @@ test('a declared index and an unfinished job in the control file, and a stored m
 
   const mappingId = '\0\x08\xc3\xbfdefault\0\x01bn_int\0a7\0k';
   const [, record] = (await pairsIn(join(dir, 'n1'))).find(([key]) => key[0] === 'o' && key.slice(5) === mappingId);
-  const stamp = record[5];
-  expect(record.slice(4)).toBe(`\x93${stamp}\x01\x91\x97${stamp}\0\0\xa0\x90\x90\xc4\0`);
+  const seqNo = record[5];
+  expect(record.slice(4)).toBe(`\x93${seqNo}\x01\x91\x97${seqNo}\0\0\xa0\x90\x90\xc4\0`);
 });
 
 test('a saved term filter, whose version must go up if its bits move', () => {
-  const filter = new TermFilter(64);
-  for (const key of [`o\x02\x2d\x02\x2c${ID}`, `e${BUCKET}f_bin\0\x02\x2dterm\0key`]) filter.add(filedHash(key));
-  const { file: parts, receipt } = encodeFilter(filter, 7);
+  const filter = new BloomFilter(64);
+  for (const key of [`o\x02\x2d\x02\x2c${ID}`, `e${BUCKET}f_bin\0\x02\x2dterm\0key`]) filter.add(bloomHash(key));
+  const { file: parts, receipt } = encodeBloom(filter, 7);
   const file = Uint8Array.from(Buffer.concat(parts));
   expect(receipt).toEqual({ key: 'f', value: `7 ${crc32(file)}` });
   expect([...new Uint32Array(file.buffer)]).toEqual([

@@ -4,7 +4,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, writ
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
-import { formatOf } from '../../lib/control/state.js';
+import { formatOf } from '../../lib/metadata/format.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
 import { nextEvent, nothingRepaired } from '../support/healing.js';
 import { repoRoot, scriptArgs } from '../support/processes.js';

@@ -21,18 +21,18 @@ function filesOf(dir, kind) {
 }
 
 /** Headers and footers are a small part of a file, and so get more than their share of the harm. */
-function offsetIn({ length }, dice) {
-  const near = dice.below(Math.min(length, 64));
-  return dice.pick([near, length - 1 - near, dice.below(length), dice.below(length)]);
+function offsetIn({ length }, rng) {
+  const near = rng.below(Math.min(length, 64));
+  return rng.pick([near, length - 1 - near, rng.below(length), rng.below(length)]);
 }
 
 /** Makes a harm of a function that changes a file's bytes, and returns the new bytes and what it did. */
 const rewriting =
   (change) =>
-  ({ file, dice }) => {
+  ({ file, rng }) => {
     const before = readFileSync(file);
     if (before.length === 0) return undefined;
-    const [after, detail] = change(Buffer.from(before), dice);
+    const [after, detail] = change(Buffer.from(before), rng);
     if (after.equals(before)) return undefined;
     writeFileSync(file, after);
     return `${detail}, of ${before.length} bytes`;
@@ -43,24 +43,24 @@ const replacing = (candidates) => (scene) => {
   const bytes = readFileSync(scene.file);
   const others = candidates(scene).filter((other) => !readFileSync(other).equals(bytes));
   if (others.length === 0) return undefined;
-  const other = scene.dice.pick(others);
+  const other = scene.rng.pick(others);
   copyFileSync(other, scene.file);
   return `by ${other}`;
 };
 
 const FILE_HARMS = {
-  cut: rewriting((bytes, dice) => {
-    const length = offsetIn(bytes, dice);
+  cut: rewriting((bytes, rng) => {
+    const length = offsetIn(bytes, rng);
     return [bytes.subarray(0, length), `to ${length}`];
   }),
   emptied: rewriting(() => [Buffer.alloc(0), 'all']),
-  zeroed: rewriting((bytes, dice) => {
-    const span = dice.pick([512, 4096, BLOCK_BYTES, bytes.length]);
-    const from = Math.floor(offsetIn(bytes, dice) / span) * span;
+  zeroed: rewriting((bytes, rng) => {
+    const span = rng.pick([512, 4096, BLOCK_BYTES, bytes.length]);
+    const from = Math.floor(offsetIn(bytes, rng) / span) * span;
     return [bytes.fill(0, from, Math.min(bytes.length, from + span)), `${span} from ${from}`];
   }),
-  flipped: rewriting((bytes, dice) => {
-    const [at, bit] = [offsetIn(bytes, dice), dice.below(8)];
+  flipped: rewriting((bytes, rng) => {
+    const [at, bit] = [offsetIn(bytes, rng), rng.below(8)];
     bytes[at] ^= 1 << bit;
     return [bytes, `bit ${bit} at ${at}`];
   }),
@@ -104,11 +104,11 @@ const STORE_HARMS = {
     copyFileSync(log, join(store, '009999.log'));
     return log;
   },
-  'two tables swapped'({ store, dice }) {
+  'two tables swapped'({ store, rng }) {
     const tables = filesOf(store, 'table');
     if (tables.length < 2) return undefined;
-    const [one] = tables.splice(dice.below(tables.length), 1);
-    const other = dice.pick(tables);
+    const [one] = tables.splice(rng.below(tables.length), 1);
+    const other = rng.pick(tables);
     const bytes = readFileSync(one);
     copyFileSync(other, one);
     writeFileSync(other, bytes);
@@ -120,7 +120,7 @@ function onFileOf(kind, harm) {
   return (scene) => {
     const files = filesOf(scene.store, kind);
     if (files.length === 0) return undefined;
-    const file = scene.dice.pick(files);
+    const file = scene.rng.pick(files);
     const detail = harm({ ...scene, file, kind });
     return detail && `${basename(file)}, ${detail}`;
   };
@@ -139,15 +139,15 @@ const HARMS = [
 ];
 
 /** Harms one node of the cluster in `dir`, a copy of the one in `base`. If the harm whose turn it is does not apply, another is drawn. */
-export function harmOneNode(dir, base, turn, dice) {
-  const node = dice.pick(NODES);
+export function harmOneNode(dir, base, turn, rng) {
+  const node = rng.pick(NODES);
   const scene = {
-    dice,
+    rng,
     store: join(dir, node),
-    old: earlier(base, dice.pick(COPIED_ROUNDS), node),
-    other: join(base, 'cluster', dice.pick(NODES.filter((name) => name !== node))),
+    old: earlier(base, rng.pick(COPIED_ROUNDS), node),
+    other: join(base, 'cluster', rng.pick(NODES.filter((name) => name !== node))),
   };
-  for (; ; turn = dice.below(HARMS.length)) {
+  for (; ; turn = rng.below(HARMS.length)) {
     const { name, apply } = HARMS[turn % HARMS.length];
     const detail = apply(scene);
     if (detail) return { node, harm: name, detail };

@@ -2,7 +2,7 @@
 import { copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { openCluster } from 'ringdex';
-import { diceOf, KEYS, NODES, objectAt, SETTINGS } from './model.js';
+import { rngOf, KEYS, NODES, objectAt, SETTINGS } from './model.js';
 
 const ROUNDS = 8;
 /** Each node's directory is copied after these rounds, for the harms that bring old files back. */
@@ -28,7 +28,7 @@ export function copyFiles(from, to) {
  * version. `acknowledge` hears of each write that has succeeded.
  */
 export async function writeHistory({ base, seed, sync, compacts, stops }, acknowledge) {
-  const dice = diceOf(seed);
+  const rng = rngOf(seed);
   const dir = join(base, 'cluster');
   const options = { ...SETTINGS, dir, sync, seed, owners: [...NODES, ...NODES] };
   const versions = new Map();
@@ -49,14 +49,14 @@ export async function writeHistory({ base, seed, sync, compacts, stops }, acknow
     await cluster.bucket('filler').put(key, 0, filler);
     await cluster.bucket('filler').delete(key);
   }
-  const reopenedAfter = dice.below(4);
+  const reopenedAfter = rng.below(4);
   for (let round = 0; round <= ROUNDS; round++) {
-    if (round === ROUNDS && stops) await cluster.stop(dice.pick(NODES));
-    const keys = KEYS.filter(() => dice.below(round < 6 ? 2 : 5) === 0);
-    while (keys.length > 0) await Promise.all(keys.splice(0, 1 + dice.below(16)).map(advance));
+    if (round === ROUNDS && stops) await cluster.stop(rng.pick(NODES));
+    const keys = KEYS.filter(() => rng.below(round < 6 ? 2 : 5) === 0);
+    while (keys.length > 0) await Promise.all(keys.splice(0, 1 + rng.below(16)).map(advance));
     if (COPIED_ROUNDS.includes(round)) for (const node of NODES) copyFiles(join(dir, node), earlier(base, round, node));
     // Settling reaps the tombstones, after which nothing but the other stores' witnesses recalls a delete.
-    if (round === ROUNDS || dice.below(2) === 0) await cluster.settle();
+    if (round === ROUNDS || rng.below(2) === 0) await cluster.settle();
     if (round === compacts) await cluster.compact();
     if (round === reopenedAfter) {
       await cluster.close();

@@ -18,7 +18,7 @@ export function objectAt(key, version) {
   return { value: { version, padding }, indexes: { version_int: [version], tag_bin: [name] } };
 }
 
-export function diceOf(seed) {
+export function rngOf(seed) {
   const generator = xoroshiro128plus(seed);
   generator.jump();
   const below = (count) => uniformInt(generator, 0, count - 1);

@@ -4,7 +4,7 @@ import { cpSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { openCluster } from 'ringdex';
 import { harmOneNode } from './harms.js';
-import { diceOf, KEYS, objectAt, SETTINGS } from './model.js';
+import { rngOf, KEYS, objectAt, SETTINGS } from './model.js';
 
 const { dir, cases, bases } = JSON.parse(readFileSync(process.argv[2], 'utf8'));
 const print = (line) => writeSync(1, `${JSON.stringify(line)}\n`);
@@ -62,6 +62,6 @@ for (const { at, turn, seed } of cases) {
   const { base, name } = bases[at];
   rmSync(dir, { recursive: true, force: true });
   cpSync(join(base, 'cluster'), dir, { recursive: true });
-  print({ seed, history: name, ...harmOneNode(dir, base, turn, diceOf(seed)) });
+  print({ seed, history: name, ...harmOneNode(dir, base, turn, rngOf(seed)) });
   print(await openAndCheck(bases[at], seed).catch((error) => ({ lost: [], failure: error.stack })));
 }

@@ -2,7 +2,7 @@
 import { readFileSync, watch, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { openCluster } from 'ringdex';
-import { decodeState } from '../../lib/control/state.js';
+import { decodeState } from '../../lib/metadata/format.js';
 import { copyFiles } from './history.js';
 import { items } from './items.js';
 

@@ -2,7 +2,7 @@
 import { readdirSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeHistory } from './history.js';
-import { BUSY_KEYS, diceOf, NODES } from './model.js';
+import { BUSY_KEYS, rngOf, NODES } from './model.js';
 
 const plan = JSON.parse(process.argv[2]);
 const die = () => process.kill(process.pid, 'SIGKILL');
@@ -14,7 +14,7 @@ if (plan.ending === 'idle') die();
 const isFlushing = (node) =>
   readdirSync(join(plan.base, 'cluster', node)).filter((name) => name.endsWith('.log')).length > 1;
 
-let writesLeft = plan.ending === 'flushing' ? 1000 : 10 + diceOf(plan.seed).below(60);
+let writesLeft = plan.ending === 'flushing' ? 1000 : 10 + rngOf(plan.seed).below(60);
 await Promise.all(
   BUSY_KEYS.map(async (key) => {
     for (;;) {

@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import { openCluster } from 'ringdex';
 import { describe, expect, test } from 'vitest';
-import { decodeState } from '../../lib/control/state.js';
+import { decodeState } from '../../lib/metadata/format.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
 import { SLOT_PREFIX_BYTES } from '../../lib/vnode/keys.js';
 import { copyOf, withLevel } from '../format/files.js';
@@ -225,7 +225,7 @@ describe('a store that is ahead', () => {
     await withLevel(join(dir, 'n2'), async (level) => {
       for (const [key, value] of await level.iterator({ gte: Buffer.from('o'), lt: Buffer.from('p') }).all()) {
         const id = key.toString().slice(SLOT_PREFIX_BYTES);
-        await level.put(key, encodeRecord(id, { ...decodeRecord(value), stamp: 2 ** 45 }));
+        await level.put(key, encodeRecord(id, { ...decodeRecord(value), seqNo: 2 ** 45 }));
       }
     });
     const cluster = await openOnDisk({ dir, antiEntropy: false });

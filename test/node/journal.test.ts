@@ -1,22 +1,22 @@
 import { expect, test } from 'vitest';
 import { Journal } from '../../lib/node/journal.js';
 
-const WITNESS = { opening: 'o', version: 1, stores: [] };
+const CHECKPOINT = { opening: 'o', version: 1, stores: [] };
 const idOf = (key) => `\0\0\0\x01b${key}`;
 
 /** A journal with one record for each list of `[key, stamp, deleted]`, all in partition 4. */
 function journalOf(...records) {
   const journal = new Journal('store');
   for (const notes of records) {
-    const changed = notes.map(([key, stamp, deleted = false]) => [5, 4, stamp, deleted, idOf(key)]);
-    journal.seal([], changed, WITNESS);
+    const changed = notes.map(([key, seqNo, deleted = false]) => [5, 4, seqNo, deleted, idOf(key)]);
+    journal.seal([], changed, CHECKPOINT);
   }
   return journal;
 }
 
-function spill(journal, extent, watermark, isWhole = true) {
+function spill(journal, extent, watermark, isHealthy = true) {
   const batch = [];
-  journal.spill(batch, { watermark: () => watermark, isWhole: () => isWhole }, extent);
+  journal.spill(batch, { watermark: () => watermark, isHealthy: () => isHealthy }, extent);
   return {
     logged: batch.filter(({ key }) => key[0] === 'l').map(({ value }) => Number(value)),
     emptied: batch.filter(({ key }) => key[0] === 'j').length,

@@ -6,7 +6,7 @@ import { isIntact } from '../../lib/object/sealed.js';
 const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constant('__proto__'));
 const byteString = fc.uint8Array({ maxLength: 80, size: 'max' }).map((bytes) => Buffer.from(bytes).toString('latin1'));
 const sibling = fc.record({
-  stamp: fc.maxSafeNat(),
+  seqNo: fc.maxSafeNat(),
   lastModified: fc.maxSafeNat(),
   expiresAt: fc.maxSafeNat(),
   contentType: text,
@@ -15,7 +15,7 @@ const sibling = fc.record({
   value: fc.uint8Array().map((bytes) => Buffer.from(bytes)),
 });
 const object = fc.record({
-  stamp: fc.maxSafeNat(),
+  seqNo: fc.maxSafeNat(),
   generation: fc.nat(),
   siblings: fc.array(sibling, { maxLength: 3 }),
   jobs: fc.array(fc.maxSafeNat(), { maxLength: 3 }),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { limits } from '../../lib/limits.js';
+import { limits } from '../../lib/util/limits.js';
 import { failure } from '../support/errors.js';
 import { loaded } from '../support/healing.js';
 import { collect } from '../support/queries.js';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Harvest } from '../../lib/query/harvest.js';
+import { ScanResults } from '../../lib/query/context.js';
 import { openInMemory } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { collect } from '../support/queries.js';
@@ -20,8 +20,8 @@ async function sceneOf({ objects, termsEach = 1, valueBytes = 1 }) {
     })),
   );
   const tally = { read: 0 };
-  const { value: add } = Object.getOwnPropertyDescriptor(Harvest.prototype, 'add');
-  const spy = vi.spyOn(Harvest.prototype, 'add').mockImplementation(function (chunk) {
+  const { value: add } = Object.getOwnPropertyDescriptor(ScanResults.prototype, 'add');
+  const spy = vi.spyOn(ScanResults.prototype, 'add').mockImplementation(function (chunk) {
     tally.read += chunk.rows.length;
     add.call(this, chunk);
   });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { limits } from '../../lib/limits.js';
+import { limits } from '../../lib/util/limits.js';
 import { FrameReader } from '../../lib/riak/pb/frames.js';
 import { MESSAGES } from '../../lib/riak/pb/messages.js';
 import { CODES, decodeBody, QUORUM_CODES } from '../../lib/riak/pb/schema.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { limits } from '../../lib/limits.js';
+import { limits } from '../../lib/util/limits.js';
 import { QUORUM_CODES } from '../../lib/riak/pb/schema.js';
 import { primariesOf, stopAll } from '../support/clusters.js';
 import { dial, frameOf, rawFrame, servedOverPb } from './pb-support.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import murmurhash from 'murmurhash';
 import { expect, test } from 'vitest';
-import { fromText } from '../../lib/bytes.js';
+import { fromText } from '../../lib/util/bytes.js';
 import { partitionOf } from '../../lib/ring/partition.js';
 
 test.each([

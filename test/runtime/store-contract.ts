@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { AFTER } from '../../lib/bytes.js';
+import { AFTER } from '../../lib/util/bytes.js';
 import { StoreError } from '../../lib/runtime/store.js';
 
 const EVERYTHING = { gte: '', lt: AFTER };

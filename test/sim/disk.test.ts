@@ -48,9 +48,9 @@ test('a log loses synced batches too, but none from before the store was opened'
   await first.close();
   const store = await disk.openStore('n1', false);
   for (const value of ['1', '2', '3']) await store.write([...set('b', 'replaced'), ...set('b', value)], true);
-  expect(media.platters.get('n1').loseTail(2)).toBe(2);
+  expect(media.diskStates.get('n1').loseTail(2)).toBe(2);
   expect(await contentsOf(store)).toEqual({ a: 'in a table', b: '1' });
-  expect(media.platters.get('n1').loseTail(9)).toBe(1);
+  expect(media.diskStates.get('n1').loseTail(9)).toBe(1);
   expect(await contentsOf(store)).toEqual({ a: 'in a table' });
 });
 

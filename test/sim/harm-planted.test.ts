@@ -1,13 +1,13 @@
 import { simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
-import * as recovery from '../../lib/control/recovery.js';
-import * as crossCheck from '../../lib/heal/cross-check.js';
+import * as recovery from '../../lib/metadata/recovery.js';
+import * as crossCheck from '../../lib/cluster/cross-check.js';
 import { scriptOf } from '../../lib/sim/simulate.js';
 
 const SEEDS_MAX = 500;
 
-function ignoreWitnesses() {
-  vi.spyOn(crossCheck, 'heedWitnesses').mockReturnValue();
+function ignoreCheckpoints() {
+  vi.spyOn(crossCheck, 'applyCheckpoints').mockReturnValue();
 }
 
 function trustControlFile() {
@@ -32,7 +32,7 @@ async function firstCatch(pinned: number, drawn: string, harm: string) {
 afterEach(() => vi.restoreAllMocks());
 
 test.each([
-  { fix: 'batch witnesses', drawn: 'lostUnrecordedTail', harm: 'lostTail', takeOut: ignoreWitnesses, pinned: 36 },
+  { fix: 'batch witnesses', drawn: 'lostUnrecordedTail', harm: 'lostTail', takeOut: ignoreCheckpoints, pinned: 36 },
   {
     fix: "the nodes' copies of the metadata",
     drawn: 'staleControl',

@@ -1,16 +1,16 @@
 import { type AnomalyKind, type SimulateOptions, simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
-import { Shard } from '../../lib/control/shard.js';
-import * as sync from '../../lib/heal/sync.js';
-import * as lookups from '../../lib/kv/lookups.js';
-import * as unique from '../../lib/kv/unique.js';
+import { Shard } from '../../lib/metadata/shard.js';
 import { Writer } from '../../lib/node/writer.js';
+import { IndexCache } from '../../lib/vnode/index-cache.js';
+import * as sync from '../../lib/replication/copier.js';
+import * as lookups from '../../lib/indexing/lookup-writes.js';
+import * as unique from '../../lib/indexing/unique.js';
 import * as change from '../../lib/object/change.js';
 import * as continuation from '../../lib/query/continuation.js';
 import * as merge from '../../lib/query/merge.js';
 import * as apply from '../../lib/vnode/apply.js';
 import * as fold from '../../lib/vnode/fold.js';
-import { Mirror } from '../../lib/vnode/mirror.js';
 import * as scan from '../../lib/vnode/scan.js';
 
 const SEEDS_MAX = 100;
@@ -78,10 +78,10 @@ const BUGS: Bug[] = [
     kinds: ['duplicate-row'],
     options: { cluster: { ringSize: 8 } },
     plant: () =>
-      wrap(scan, 'scanVnodes', (real, store, mirror, changes, spec, parts) => {
+      wrap(scan, 'scanVnodes', (real, store, cache, changes, spec, parts) => {
         const unfiltered = parts.map((part) => ({ ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }));
         // A repeated row that carries its object would crash the query before the checker saw it.
-        return real(store, mirror, changes, spec, spec.output === 'rows' ? unfiltered : parts);
+        return real(store, cache, changes, spec, spec.output === 'rows' ? unfiltered : parts);
       }),
   },
   {
@@ -126,12 +126,12 @@ const BUGS: Bug[] = [
   {
     name: 'a term filter that is not told of writes',
     kinds: STALE,
-    plant: () => vi.spyOn(Mirror.prototype, 'foresee').mockReturnValue(),
+    plant: () => vi.spyOn(IndexCache.prototype, 'addToBloom').mockReturnValue(),
   },
   {
     name: 'a resident index that is not told of writes',
     kinds: ['missing-row', 'ghost-row'],
-    plant: () => vi.spyOn(Mirror.prototype, 'apply').mockReturnValue(),
+    plant: () => vi.spyOn(IndexCache.prototype, 'apply').mockReturnValue(),
   },
   {
     name: 'a mapping not written',

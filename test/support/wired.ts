@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
-import { assemble } from '../../lib/api/assemble.js';
+import { assemble } from '../../lib/cluster/assemble.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
@@ -48,7 +48,7 @@ export async function openWired({ clock = systemClock, ...options } = {}) {
   const [wire, disk] = [new Wire(), new MemoryDisk()];
   const runtime = { clock, random: seededRandom(1), transport: wire, disk };
   const engine = await assemble(runtime, { ringSize: 16, antiEntropy: false, ...options });
-  await engine.keeper.open();
+  await engine.maintenance.open();
   const cluster = new ClusterHandle(engine);
   onTestFinished(() => cluster.close());
   return {
@@ -57,6 +57,6 @@ export async function openWired({ clock = systemClock, ...options } = {}) {
     wire,
     disk,
     control: engine.control,
-    healer: engine.keeper.healer,
+    replicator: engine.maintenance.replicator,
   };
 }

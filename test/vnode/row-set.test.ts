@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { encodeShort } from '../../lib/bytes.js';
+import { encodeShort } from '../../lib/util/bytes.js';
 import { RowSet } from '../../lib/vnode/row-set.js';
 
 const EVERYTHING = { gte: '', lt: '\xff'.repeat(9) };

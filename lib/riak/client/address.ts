@@ -1,4 +1,4 @@
-import { invalidArgument, RingdexError, show } from '../../errors.js';
+import { invalidArgument, RingdexError, show } from '../../util/errors.js';
 
 export interface Address {
   readonly host: string;

@@ -1,10 +1,10 @@
 import { checkIterable, mapBounded } from '../../api/bulk.js';
-import { type Started, writeAll } from '../../api/write-all.js';
+import { type Started, writeAll } from '../../kv/write-all.js';
 import { systemClock } from '../../runtime/system.js';
 import { parseKey } from '../../api/check.js';
 import type { Key, PutManyResult } from '../../api/object-types.js';
-import { type ByteString, toText } from '../../bytes.js';
-import type { Row } from '../../index/span.js';
+import { type ByteString, toText } from '../../util/bytes.js';
+import type { Row } from '../../util/span.js';
 import { checkPortable, refuseMethods } from './options.js';
 import { presentObject, presentRow } from './present.js';
 import { asNotApplied } from './refusal.js';

@@ -1,8 +1,8 @@
 import { type Checks, checkOptions, duration, integer } from '../../api/check.js';
 import type { Key } from '../../api/object-types.js';
-import type { ByteString } from '../../bytes.js';
-import { invalidArgument } from '../../errors.js';
-import { limits } from '../../limits.js';
+import type { ByteString } from '../../util/bytes.js';
+import { invalidArgument } from '../../util/errors.js';
+import { limits } from '../../util/limits.js';
 import { parseAddresses } from './address.js';
 import { RemoteBucket } from './bucket.js';
 import { eventual, refuseMethods } from './options.js';

@@ -1,5 +1,5 @@
-import { abortError, abortListeners } from '../../control/abort.js';
-import { RingdexError } from '../../errors.js';
+import { abortError, abortListeners } from '../../util/abort.js';
+import { RingdexError } from '../../util/errors.js';
 import type { PortableRequestOptions } from './types.js';
 
 /** The time and the signal of one call. A caller's own timeout bounds the whole call; the default one, each request. */

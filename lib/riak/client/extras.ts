@@ -1,8 +1,8 @@
 // Riak's messages have no field for expiry or places, so a copy asks a ringdex server for them in one of its own.
 import { parseKey } from '../../api/check.js';
 import type { Key } from '../../api/object-types.js';
-import { toBytes } from '../../bytes.js';
-import { RingdexError } from '../../errors.js';
+import { toBytes } from '../../util/bytes.js';
+import { RingdexError } from '../../util/errors.js';
 import { decodePlace } from '../../index/place.js';
 import type { Extras } from '../pb/extras.js';
 import { encodeFrame } from '../pb/schema.js';

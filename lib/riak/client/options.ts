@@ -12,9 +12,9 @@ import {
   text,
   WAIT_CHECKS,
 } from '../../api/check.js';
-import type { Quorum } from '../../control/options.js';
-import { type QUORUM_NAMES, resolveQuorum } from '../../control/props.js';
-import { RingdexError } from '../../errors.js';
+import type { Quorum } from '../../metadata/types.js';
+import { type QUORUM_NAMES, resolveQuorum } from '../../metadata/props.js';
+import { RingdexError } from '../../util/errors.js';
 import { QUORUM_CODES } from '../pb/schema.js';
 
 const EMBEDDED_OPTIONS = new Set([

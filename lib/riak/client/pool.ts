@@ -1,5 +1,5 @@
-import { messageOf, RingdexError } from '../../errors.js';
-import { checkLimit } from '../../limits.js';
+import { messageOf, RingdexError } from '../../util/errors.js';
+import { checkLimit } from '../../util/limits.js';
 import { HEADER_BYTES } from '../pb/frames.js';
 import { type Decoded, encodeFrame, type MessageName } from '../pb/schema.js';
 import type { Address } from './address.js';

@@ -1,10 +1,10 @@
 // Puts a condition as one of Riak's closed ranges. The range may hold more than the condition does, never less.
-import { AFTER, type ByteString, toBytes } from '../../bytes.js';
+import { AFTER, type ByteString, toBytes } from '../../util/bytes.js';
 import type { Condition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
-import { keyOf, type Row, termOf } from '../../index/span.js';
+import { keyOf, type Row, termOf } from '../../util/span.js';
 import { binaryTerm, decodeTerm, type EncodedTerm, encodeTerm } from '../../index/term.js';
-import { limits } from '../../limits.js';
+import { limits } from '../../util/limits.js';
 import { QUERY_TYPES } from '../pb/schema.js';
 import { encodeContinuation, type Position } from '../service/continuation.js';
 import { INTEGER_LEAST, INTEGER_MOST, termToWire } from './terms.js';

@@ -1,4 +1,4 @@
-import { type ErrorCode, RingdexError } from '../../errors.js';
+import { type ErrorCode, RingdexError } from '../../util/errors.js';
 
 interface Rule {
   readonly pattern: RegExp;

@@ -1,9 +1,9 @@
 import { parseName } from '../../api/check.js';
 import type { Encoding } from '../../api/bucket-types.js';
-import { type ByteString, fromBytes, toBytes, toText } from '../../bytes.js';
-import { invalidArgument, show } from '../../errors.js';
-import { openToken, sealToken } from '../../index/token.js';
-import { type BucketId, bucketId } from '../../object/id.js';
+import { type ByteString, fromBytes, toBytes, toText } from '../../util/bytes.js';
+import { invalidArgument, show } from '../../util/errors.js';
+import { openToken, sealToken } from '../../util/token.js';
+import { type BucketId, bucketId } from '../../object/address.js';
 import { decodeValue } from '../../object/value.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Deadline } from './deadline.js';

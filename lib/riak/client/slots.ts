@@ -1,4 +1,4 @@
-import { RingdexError } from '../../errors.js';
+import { RingdexError } from '../../util/errors.js';
 import type { Deadline } from './deadline.js';
 
 interface Waiter {

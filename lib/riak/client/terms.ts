@@ -1,7 +1,7 @@
 // Index names and terms as Riak holds them, and the refusal of those that it would change or misplace.
 import { isRecord } from '../../api/check.js';
-import { type ByteString, fromBytes, toBytes } from '../../bytes.js';
-import { RingdexError, show } from '../../errors.js';
+import { type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
+import { RingdexError, show } from '../../util/errors.js';
 import { parseField } from '../../index/field.js';
 import { decodeTerm, type EncodedTerm, encodeHeldTerm, type TermKind } from '../../index/term.js';
 import { unsupported } from './options.js';

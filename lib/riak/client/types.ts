@@ -11,7 +11,7 @@ import type {
   PutManyResult,
   StoredIndexes,
 } from '../../api/object-types.js';
-import type { Quorum } from '../../control/options.js';
+import type { Quorum } from '../../metadata/types.js';
 
 export interface PortableIndexes {
   readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | null | undefined)[] | null | undefined;

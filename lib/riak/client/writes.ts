@@ -2,11 +2,11 @@ import { parseKey } from '../../api/check.js';
 import { WIRE, type WirePutOptions } from '../../api/wire.js';
 import { metaOf } from '../../api/writes.js';
 import { callIndexes } from '../../index/deriver.js';
-import { type ByteString, toBytes, toText } from '../../bytes.js';
-import { RingdexError, show } from '../../errors.js';
+import { type ByteString, toBytes, toText } from '../../util/bytes.js';
+import { RingdexError, show } from '../../util/errors.js';
 import { checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
 import { kindOf } from '../../index/field.js';
-import { checkLimit } from '../../limits.js';
+import { checkLimit } from '../../util/limits.js';
 import { CONTENT_TYPES, encodeValue } from '../../object/value.js';
 import { type Decoded, type Encodable, encodeFrame } from '../pb/schema.js';
 import { toContent } from '../service/content.js';
@@ -66,7 +66,7 @@ function describe(remote: Remote, options: PortablePutOptions): Omit<Encodable<'
     contentType: type,
   };
   const { contentType, charset, contentEncoding, links, meta } = toContent(
-    Object.assign(sibling, { lastModified: 0, [WIRE]: { stamp: 0, attributes } }) as never,
+    Object.assign(sibling, { lastModified: 0, [WIRE]: { seqNo: 0, attributes } }) as never,
   );
   return { contentType, charset, contentEncoding, links, usermeta: meta };
 }

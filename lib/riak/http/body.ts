@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { limits } from '../../limits.js';
+import { limits } from '../../util/limits.js';
 import { type Header, HttpError } from './exchange.js';
 
 /** The rest of a refused body is not worth reading. */

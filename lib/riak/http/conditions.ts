@@ -1,7 +1,7 @@
 // HTTP's conditional requests. Riak reads and then writes; here the write fails if the object has changed in between.
 import { createHash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import { asBuffer } from '../../bytes.js';
+import { asBuffer } from '../../util/bytes.js';
 import { Refusal } from '../service/refusal.js';
 import type { FetchOptions, Place, RiakObject, StoreOptions } from '../service/types.js';
 import { parseHttpDate } from './date.js';

@@ -1,5 +1,5 @@
-import { asBuffer } from '../../bytes.js';
-import { messageOf } from '../../errors.js';
+import { asBuffer } from '../../util/bytes.js';
+import { messageOf } from '../../util/errors.js';
 import { jsonReply, type Reply, type Request } from './exchange.js';
 import { mediaTypeOf } from './media.js';
 import { JSON_BYTES_MAX } from './props.js';

@@ -1,6 +1,6 @@
 // What a route is given and what it gives back. Routes never touch the socket.
 import type { IncomingHttpHeaders } from 'node:http';
-import type { ByteString } from '../../bytes.js';
+import type { ByteString } from '../../util/bytes.js';
 import type { Service } from '../service/service.js';
 
 export type Header = readonly [name: string, value: ByteString];

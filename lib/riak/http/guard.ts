@@ -2,7 +2,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
-import { show } from '../../errors.js';
+import { show } from '../../util/errors.js';
 import { type Header, HttpError } from './exchange.js';
 
 /** On every reply, so that a browser neither runs a stored value nor lets another page embed it. */

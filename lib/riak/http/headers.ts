@@ -1,5 +1,5 @@
 // A value's description, to and from headers. Node gives and takes a header as one character for each byte.
-import { type ByteString, fromBytes, toBytes } from '../../bytes.js';
+import { type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
 import { UNTYPED } from '../service/content.js';
 import type { Content, Link, Pair, StoredContent } from '../service/types.js';
 import { type Header, HttpError } from './exchange.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { asBuffer, toBytes } from '../../bytes.js';
-import { limits } from '../../limits.js';
+import { asBuffer, toBytes } from '../../util/bytes.js';
+import { limits } from '../../util/limits.js';
 import type { Place, RiakObject, Stored, StoreOptions } from '../service/types.js';
 import { etagOf, isCached, writeIf } from './conditions.js';
 import {

@@ -1,6 +1,6 @@
 // Query parameters, with Riak's words for the bad ones.
-import { toText } from '../../bytes.js';
-import { show } from '../../errors.js';
+import { toText } from '../../util/bytes.js';
+import { show } from '../../util/errors.js';
 import type { Patience, QuorumName, Quorums, RiakQuorum } from '../service/types.js';
 import { HttpError, type Request } from './exchange.js';
 

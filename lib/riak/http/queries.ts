@@ -1,6 +1,6 @@
 // Index queries and listings. Even an unstreamed answer is written a batch at a time, and never held whole.
 import { isUtf8 } from 'node:buffer';
-import { asBuffer, fromBytes, toBytes } from '../../bytes.js';
+import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
 import { refusalOf } from '../service/refusal.js';
 import type { IndexAnswer, IndexRow } from '../service/types.js';
 import { HttpError, JSON_TYPE, jsonReply, type Reply, type Request } from './exchange.js';

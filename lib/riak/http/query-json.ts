@@ -3,9 +3,9 @@ import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../api/check.js';
 import type { AnyRow } from '../../api/rows.js';
 import { WIRE, type WireRow } from '../../api/wire.js';
-import { asBuffer } from '../../bytes.js';
-import { invalidArgument, messageOf, RingdexError, show } from '../../errors.js';
-import { checkLimit } from '../../limits.js';
+import { asBuffer } from '../../util/bytes.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
+import { checkLimit } from '../../util/limits.js';
 import type { AnyQuery, Sibling } from '../../ringdex.js';
 
 type Fields = Record<string, unknown>;

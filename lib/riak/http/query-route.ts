@@ -2,8 +2,8 @@
 import { oneOf } from '../../api/check.js';
 import type { AnyRow } from '../../api/rows.js';
 import { WIRE } from '../../api/wire.js';
-import { toText } from '../../bytes.js';
-import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../errors.js';
+import { toText } from '../../util/bytes.js';
+import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
 import type { Encoding } from '../../object/value.js';
 import type { AnyQuery, Bucket, Page, QueryStats } from '../../ringdex.js';
 import { Refusal } from '../service/refusal.js';

@@ -1,5 +1,5 @@
 // Riak's status and words for each refusal.
-import { asBuffer } from '../../bytes.js';
+import { asBuffer } from '../../util/bytes.js';
 import { type IndexFault, printFault, refusalOf } from '../service/refusal.js';
 import { HttpError, JsonError, type Reply, textReply } from './exchange.js';
 

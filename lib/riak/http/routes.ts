@@ -1,4 +1,4 @@
-import { type ByteString, toBytes } from '../../bytes.js';
+import { type ByteString, toBytes } from '../../util/bytes.js';
 import { unsupported } from '../service/refusal.js';
 import { answerControl, type ControlRoutes } from './control.js';
 import { type Handler, HttpError, jsonReply, notFound, type Reply, type Request, textReply } from './exchange.js';

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { limits } from '../../limits.js';
+import { limits } from '../../util/limits.js';
 import { unsupported } from '../service/refusal.js';
 import type { Service } from '../service/service.js';
 import { BodyReader } from './body.js';
@@ -35,8 +35,8 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
 
   const answer = (request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<Reply> | Reply => {
     const { method = '', url = '', headers, rawHeaders } = request;
-    const { authority, segments, parameters } = parseTarget(url);
-    checkCaller(authority === undefined ? headers : { ...headers, host: authority }, options.host);
+    const { controlPlane, segments, parameters } = parseTarget(url);
+    checkCaller(controlPlane === undefined ? headers : { ...headers, host: controlPlane }, options.host);
     if (headers.authorization !== undefined) throw unsupported('security: send no credentials');
     const { handler, ...match } = findRoute(routes, method, segments);
     const body = (bytesMax: number): Promise<Buffer> => bodies.read(request, response, bytesMax);

@@ -1,17 +1,17 @@
 // The path and query of a request, decoded as Riak decodes them.
-import { type ByteString, fromBytes } from '../../bytes.js';
+import { type ByteString, fromBytes } from '../../util/bytes.js';
 import { HttpError } from './exchange.js';
 
 export interface Target {
   /** The host and port of a target that is a whole URL. They take the place of the `Host` header. */
-  readonly authority: string | undefined;
+  readonly controlPlane: string | undefined;
   readonly segments: readonly ByteString[];
   /** The first of each name. */
   readonly parameters: ReadonlyMap<string, ByteString>;
 }
 
 export function parseTarget(target: string): Target {
-  const [, authority, rest] = /^https?:\/\/([^/?]*)\/?(.*)$/is.exec(target) ?? [];
+  const [, controlPlane, rest] = /^https?:\/\/([^/?]*)\/?(.*)$/is.exec(target) ?? [];
   const url = rest === undefined ? target : `/${rest}`;
   if (!url.startsWith('/')) throw new HttpError(400, 'The request target must be a path or an HTTP URL\n');
   const [path, query] = cut(url, '?');
@@ -22,7 +22,7 @@ export function parseTarget(target: string): Target {
     const [name, value] = cut(pair, '=').map(decode) as [ByteString, ByteString];
     if (name !== '' && !parameters.has(name)) parameters.set(name, value);
   }
-  return { authority, segments: segments.map(decode), parameters };
+  return { controlPlane, segments: segments.map(decode), parameters };
 }
 
 function cut(text: string, mark: string): [string, string] {

@@ -1,7 +1,7 @@
 // One client's socket: requests are answered one at a time, in order, and no faster than the client reads.
 import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../util/errors.js';
 import type { Service } from '../service/service.js';
 import { errorFrame, refusalFrame } from './errors.js';
 import { type Frame, type FrameBudget, FrameReader } from './frames.js';

@@ -1,6 +1,6 @@
 // The one request that Riak does not have: a get that also gives each sibling's expiry and places, for a copy.
 import type { Sibling } from '../../api/object-types.js';
-import type { Geometry } from '../../geo/types.js';
+import type { Geometry } from '../../index/geo/types.js';
 import { toContent } from '../service/content.js';
 import { placesOf } from '../service/places.js';
 import { timeoutOf } from '../service/query.js';

@@ -1,6 +1,6 @@
 // Cuts a byte stream into Riak's frames: a big-endian length, a code byte, and a body.
-import { RingdexError } from '../../errors.js';
-import { checkLimit, limits } from '../../limits.js';
+import { RingdexError } from '../../util/errors.js';
+import { checkLimit, limits } from '../../util/limits.js';
 
 /** The length prefix, which counts the code and the body but not itself. */
 export const HEADER_BYTES = 4;

@@ -1,6 +1,6 @@
 // Index queries and listings. A stream is frames of rows, never empty, and then one that has `done`.
-import { show } from '../../errors.js';
-import { limits } from '../../limits.js';
+import { show } from '../../util/errors.js';
+import { limits } from '../../util/limits.js';
 import { termBytes } from '../service/fields.js';
 import { invalid, Refusal, unsupported } from '../service/refusal.js';
 import type { IndexAnswer, IndexQuery, IndexRow } from '../service/types.js';

@@ -1,5 +1,5 @@
 // Which handler answers which frame.
-import { checkLimit, limits } from '../../limits.js';
+import { checkLimit, limits } from '../../util/limits.js';
 import { invalid, type Refusal, unsupported } from '../service/refusal.js';
 import { getWhole } from './extras.js';
 import type { Frame } from './frames.js';

@@ -1,6 +1,6 @@
 // Typed encoding and decoding of Riak's Protocol Buffers messages, for the server and the client alike.
 import protobuf from 'protobufjs/light.js';
-import { messageOf, RingdexError } from '../../errors.js';
+import { messageOf, RingdexError } from '../../util/errors.js';
 import { HEADER_BYTES } from './frames.js';
 import { CODES, type FieldSpec, MESSAGES } from './messages.js';
 

@@ -1,5 +1,5 @@
 import { createServer, type Server } from 'node:net';
-import { limits } from '../../limits.js';
+import { limits } from '../../util/limits.js';
 import type { Service } from '../service/service.js';
 import { Connection } from './connection.js';
 import type { FrameBudget } from './frames.js';

@@ -2,9 +2,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { ContentOptions, Sibling } from '../../api/object-types.js';
 import { WIRE, type WirePutOptions, type WireSibling } from '../../api/wire.js';
-import { asBuffer, type ByteString, fromBytes, toBytes } from '../../bytes.js';
+import { asBuffer, type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
 import { kindOf } from '../../index/field.js';
-import { checkLimit } from '../../limits.js';
+import { checkLimit } from '../../util/limits.js';
 import { parseIndexes, type Term, termBytes } from './fields.js';
 import { invalid } from './refusal.js';
 import type { Content, Link, Pair, StoredContent } from './types.js';
@@ -41,7 +41,7 @@ export function toPutOptions(content: Content): ContentOptions & WirePutOptions 
 }
 
 export function toContent(sibling: Sibling<Uint8Array, Uint8Array>): StoredContent {
-  const { stamp, attributes } = (sibling as typeof sibling & WireSibling)[WIRE];
+  const { seqNo, attributes } = (sibling as typeof sibling & WireSibling)[WIRE];
   const kept = (wanted: AttributeName): Uint8Array[][] =>
     attributes.filter(([name]) => name === wanted).map(([, parts]) => (JSON.parse(parts) as ByteString[]).map(toBytes));
   const { value, contentType, lastModified } = sibling;
@@ -62,7 +62,7 @@ export function toContent(sibling: Sibling<Uint8Array, Uint8Array>): StoredConte
       const key = Buffer.from(name);
       return terms.map((term) => ({ key, value: termBytes(term) }));
     }),
-    vtag: stamp.toString(36) + Math.trunc(lastModified).toString(36),
+    vtag: seqNo.toString(36) + Math.trunc(lastModified).toString(36),
     lastModified,
   };
 }

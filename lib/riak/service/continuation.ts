@@ -1,5 +1,5 @@
 // Riak's continuation: base64 of the last row in Erlang's external term format, as `{Term, Key}` or the key alone.
-import { limits } from '../../limits.js';
+import { limits } from '../../util/limits.js';
 import type { Term } from './fields.js';
 import { invalid, type Refusal } from './refusal.js';
 

@@ -1,7 +1,7 @@
 // Index fields and terms as Riak's protocols carry them: bytes, with integers as decimal text.
 import { isUtf8 } from 'node:buffer';
-import { asBuffer, fromBytes } from '../../bytes.js';
-import { checkLimit } from '../../limits.js';
+import { asBuffer, fromBytes } from '../../util/bytes.js';
+import { checkLimit } from '../../util/limits.js';
 import { type IndexFault, Refusal } from './refusal.js';
 import type { IndexRow, Pair } from './types.js';
 

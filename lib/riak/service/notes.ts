@@ -1,6 +1,6 @@
 // Notes are the props of Riak's that the library has no name for. Each is kept among the bucket's props as JSON text,
 // so it is saved, inherited from the type and reset as they are.
-import { RIAK_PREFIX } from '../../control/props.js';
+import { RIAK_PREFIX } from '../../metadata/props.js';
 import type { BucketProps } from '../../ringdex.js';
 import type { RiakProps } from './types.js';
 

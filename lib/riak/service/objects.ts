@@ -1,9 +1,9 @@
 // Fetch, store and delete on one bucket. A vclock is the bytes of the library's context.
 import { randomInt } from 'node:crypto';
 import { WIRE, type WireObject } from '../../api/wire.js';
-import { asBuffer } from '../../bytes.js';
-import { RingdexError } from '../../errors.js';
-import { openToken } from '../../index/token.js';
+import { asBuffer } from '../../util/bytes.js';
+import { RingdexError } from '../../util/errors.js';
+import { openToken } from '../../util/token.js';
 import type { Conditions, WriteOptions } from '../../ringdex.js';
 import { toContent, toPutOptions } from './content.js';
 import { contextOf, hadPlaces, placesOf, vclockOf } from './places.js';

@@ -1,7 +1,7 @@
 // Riak has no form for `_geo` entries, so its clients cannot send back the ones that an object had when they read it.
 // The vclock of such an object is marked, and only a put with a marked vclock pays for the read that keeps them.
 import type { Indexes, StoredIndexes } from '../../api/object-types.js';
-import { asBuffer } from '../../bytes.js';
+import { asBuffer } from '../../util/bytes.js';
 import { kindOf } from '../../index/field.js';
 
 const MARK = Buffer.from('places:');

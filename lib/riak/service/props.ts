@@ -1,6 +1,6 @@
 // Bucket props by Riak's names. Those that the library has no name for are kept as notes.
 import { isDeepStrictEqual } from 'node:util';
-import { show } from '../../errors.js';
+import { show } from '../../util/errors.js';
 import type { BucketProps } from '../../ringdex.js';
 import { asProps, notesIn } from './notes.js';
 import { invalid, unsupported } from './refusal.js';

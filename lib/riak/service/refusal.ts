@@ -1,5 +1,5 @@
-import { fromBytes } from '../../bytes.js';
-import { messageOf, RingdexError } from '../../errors.js';
+import { fromBytes } from '../../util/bytes.js';
+import { messageOf, RingdexError } from '../../util/errors.js';
 
 export type IndexFault =
   | { readonly kind: 'unknown_field_type'; readonly field: Uint8Array }

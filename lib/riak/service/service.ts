@@ -1,5 +1,5 @@
 import { WIRE, type WireBucketOptions, type WireListOptions } from '../../api/wire.js';
-import { asBuffer, fromBytes, toBytes } from '../../bytes.js';
+import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
 import type { Encoding } from '../../object/value.js';
 import type { Bucket, Cluster } from '../../ringdex.js';
 import { textOf } from './content.js';

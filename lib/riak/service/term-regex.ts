@@ -1,6 +1,6 @@
 // Riak matches a `term_regex` against a term's bytes, where the library's `termRegex` matches its text.
-import { asBuffer, fromBytes } from '../../bytes.js';
-import { messageOf } from '../../errors.js';
+import { asBuffer, fromBytes } from '../../util/bytes.js';
+import { messageOf } from '../../util/errors.js';
 import { compileRegex } from '../../index/regex.js';
 import type { Field } from './fields.js';
 import { Refusal } from './refusal.js';

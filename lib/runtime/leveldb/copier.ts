@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { copyFile, type FileHandle, open, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { allEnded } from '../all-ended.js';
+import { allEnded } from '../../util/mutex.js';
 import { ifPresent, readRange, syncDirectory, syncFile, throwAsDamage, writeSynced } from '../files.js';
 import type { CopyProgress, StoreCopier } from '../runtime.js';
 import { StoreError } from '../store.js';

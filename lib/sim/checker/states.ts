@@ -18,10 +18,10 @@ export function statesOf(states: States, query: RecordedQueryShape, key: Bytes):
   if (isOpaque) return undefined;
   if (possible.every(({ write }) => !write.allowMult))
     return [...(mayBeAbsent ? [[]] : []), ...possible.map((one) => [one])];
-  const isWhole = listsEveryState(states);
+  const isHealthy = listsEveryState(states);
   const seen = new Set<string>();
   const isWorthListing = (state: Sibling[]): boolean => {
-    if (isWhole) return true;
+    if (isHealthy) return true;
     // A row with a term rests on two siblings at most: one that has the term, and one that passes the filter.
     if (!isByKey(query)) return state.length <= certain.length + 2;
     return seen.size < seen.add(verdictsOf(query, key, state).join()).size;

@@ -1,4 +1,4 @@
-import { invalidArgument, show } from '../../errors.js';
+import { invalidArgument, show } from '../../util/errors.js';
 import type { HistoryEntry, RecordedEvent } from '../history.js';
 import { isByKey, isFields } from './meaning.js';
 import { bytesOf } from './terms.js';

@@ -1,15 +1,15 @@
-import type { Dice } from '../dice.js';
-import type { Lab } from '../lab.js';
+import type { Rng } from '../rng.js';
+import type { Harness } from '../harness.js';
 import { failureOf, primaryNodes, scratchBucket } from './tools.js';
 
 /** Every copy of an object's latest version is damaged, and one node has the version before. That one must not return. */
-export async function drillCorruption(lab: Lab, dice: Dice, spare: readonly string[]): Promise<void> {
-  const { cluster } = lab;
+export async function drillCorruption(harness: Harness, rng: Rng, spare: readonly string[]): Promise<void> {
+  const { cluster } = harness;
   const { faults } = cluster;
-  const bucket = scratchBucket(lab, 'corruption');
-  const hosts = (await primaryNodes(lab))(bucket.partitionOf('k')).filter((node) => spare.includes(node));
+  const bucket = scratchBucket(harness, 'corruption');
+  const hosts = (await primaryNodes(harness))(bucket.partitionOf('k')).filter((node) => spare.includes(node));
   if (hosts.length === 0) return;
-  const stale = dice.pick(hosts);
+  const stale = rng.pick(hosts);
   await bucket.put('k', 'old');
   await cluster.settle();
   faults.drop({ kind: 'handoff' });
@@ -22,5 +22,5 @@ export async function drillCorruption(lab: Lab, dice: Dice, spare: readonly stri
   await failureOf(cluster.repair());
   const getting = bucket.get('k', { r: 1 });
   const failure = await failureOf(getting);
-  lab.expect(failure !== undefined || (await getting)?.value === 'new', 'a repair brought back an old version');
+  harness.expect(failure !== undefined || (await getting)?.value === 'new', 'a repair brought back an old version');
 }

@@ -1,19 +1,19 @@
-import type { Dice } from '../dice.js';
+import type { Rng } from '../rng.js';
 import { HEALING_MS } from '../healing.js';
-import type { Lab } from '../lab.js';
+import type { Harness } from '../harness.js';
 import { keysUpTo, scratchBucket } from './tools.js';
 
 /** A read is held on its way to vnodes that are then handed to a new node. It must not believe their empty answers. */
-export async function drillHandoff(lab: Lab, dice: Dice): Promise<void> {
-  const { cluster } = lab;
-  const bucket = scratchBucket(lab, 'handoff');
+export async function drillHandoff(harness: Harness, rng: Rng): Promise<void> {
+  const { cluster } = harness;
+  const bucket = scratchBucket(harness, 'handoff');
   const keys = keysUpTo(12);
-  await bucket.createIndex('name_bin', { path: 'name', lookup: dice.chance(0.7) });
+  await bucket.createIndex('name_bin', { path: 'name', lookup: rng.chance(0.7) });
   await bucket.putMany(keys.map((key) => ({ key, value: { name: key } })));
   await cluster.settle({ timeoutMs: HEALING_MS });
 
   const patient = { timeoutMs: 100 * HEALING_MS };
-  const look = dice.pick(['get', 'scan', 'scan'] as const);
+  const look = rng.pick(['get', 'scan', 'scan'] as const);
   const isFound = async (key: string): Promise<boolean> =>
     look === 'get'
       ? (await bucket.get(key, { r: 1, ...patient })) !== undefined
@@ -25,6 +25,6 @@ export async function drillHandoff(lab: Lab, dice: Dice): Promise<void> {
     reads.heal();
   };
   const [found] = await Promise.all([Promise.all(keys.map(isFound)), handOff()]);
-  lab.expect(found.every(Boolean), `a ${look} that was overtaken by a handoff missed a key`);
+  harness.expect(found.every(Boolean), `a ${look} that was overtaken by a handoff missed a key`);
   await cluster.leave('newcomer');
 }

@@ -1,8 +1,8 @@
 import type { Bucket } from '../../api/bucket-types.js';
 import { ClusterHandle } from '../../api/cluster.js';
 import type { Indexes } from '../../api/object-types.js';
-import type { Dice } from '../dice.js';
-import type { Lab } from '../lab.js';
+import type { Rng } from '../rng.js';
+import type { Harness } from '../harness.js';
 import { failureOf, keysUpTo, scratchBucket } from './tools.js';
 
 interface Named {
@@ -12,15 +12,15 @@ interface Named {
 const QUERY = { index: 'name_bin' };
 
 /** An index is built a second time. If that fails, or changes its meaning, nothing may go on reading it as it was. */
-export async function drillRebuild(lab: Lab, dice: Dice): Promise<void> {
-  const bucket = scratchBucket(lab);
+export async function drillRebuild(harness: Harness, rng: Rng): Promise<void> {
+  const bucket = scratchBucket(harness);
   for (const key of keysUpTo(5)) await bucket.put(key, { name: key, alias: key });
   const expectRefusal = async (call: Promise<unknown>, what: string): Promise<void> =>
-    lab.expect((await failureOf(call)) === 'INVALID_INDEX', `${what} was not refused`);
+    harness.expect((await failureOf(call)) === 'INVALID_INDEX', `${what} was not refused`);
   const withFunction = (indexes: (value: Named) => Indexes): Bucket<Named> =>
-    new ClusterHandle(lab.engine).bucket(bucket.name, { indexes });
+    new ClusterHandle(harness.engine).bucket(bucket.name, { indexes });
 
-  switch (dice.pick(['path', 'function', 'job'] as const)) {
+  switch (rng.pick(['path', 'function', 'job'] as const)) {
     case 'path':
       await bucket.put('odd', { name: 0.5 });
       for (const attempt of ['first', 'second']) {
@@ -37,12 +37,12 @@ export async function drillRebuild(lab: Lab, dice: Dice): Promise<void> {
     case 'job': {
       await bucket.createIndex('name_bin', { path: 'name' });
       const job = await bucket.deleteWhere(QUERY, { recordsPerSecond: 0.2, background: true });
-      await lab.world.clock.sleep(1000);
+      await harness.world.clock.sleep(1000);
       await bucket.dropIndex('name_bin');
       const { changed } = job.progress();
       await bucket.createIndex('name_bin', { path: 'alias' });
       await expectRefusal(job.done, 'a job whose index was declared anew');
-      return lab.expect(job.progress().changed === changed, 'a job went on after its index had been declared anew');
+      return harness.expect(job.progress().changed === changed, 'a job went on after its index had been declared anew');
     }
   }
 }

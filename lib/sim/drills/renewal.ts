@@ -1,7 +1,7 @@
 import type { Bucket } from '../../api/bucket-types.js';
-import type { Dice } from '../dice.js';
+import type { Rng } from '../rng.js';
 import { HEALING_MS } from '../healing.js';
-import type { Lab } from '../lab.js';
+import type { Harness } from '../harness.js';
 import { scratchBucket } from './tools.js';
 
 const TTL_MS = 10_000;
@@ -15,28 +15,28 @@ const LOOKS = {
 } satisfies Record<string, (bucket: Bucket) => Promise<boolean>>;
 
 /** A write that extends an object's life is still on its way at the old expiry. Nothing may find the object gone. */
-export async function drillRenewal(lab: Lab, dice: Dice): Promise<void> {
-  const { faults } = lab.cluster;
-  const { clock } = lab.world;
-  const { timeoutMs } = lab.engine.control.settings;
-  const bucket = scratchBucket(lab, 'renewal');
+export async function drillRenewal(harness: Harness, rng: Rng): Promise<void> {
+  const { faults } = harness.cluster;
+  const { clock } = harness.world;
+  const { timeoutMs } = harness.engine.control.settings;
+  const bucket = scratchBucket(harness, 'renewal');
   // With a lookup index the write has two steps, and a job's wait for the writes under way covers only the first.
-  await bucket.createIndex('name_bin', { path: 'name', lookup: dice.chance(0.7) });
+  await bucket.createIndex('name_bin', { path: 'name', lookup: rng.chance(0.7) });
   await bucket.put('k', { name: 'k' }, { ttlMs: TTL_MS });
   const writes = faults.hold({ kind: 'put' });
   const renewing = bucket.update('k', { $set: { renewed: true } }, { ttlMs: null, timeoutMs: HEALING_MS });
   await writes.reached();
   await clock.sleep(TTL_MS + 1);
 
-  const look = dice.pick(['get', 'query', 'job'] as const);
+  const look = rng.pick(['get', 'query', 'job'] as const);
   const release = async (): Promise<void> => {
     await clock.sleep(timeoutMs / 8);
     // The default timeout does not count a stall.
-    if (dice.chance(0.5)) faults.stall(2 * timeoutMs);
+    if (rng.chance(0.5)) faults.stall(2 * timeoutMs);
     await clock.sleep(timeoutMs / 8);
     faults.delay({ kind: 'put', ms: timeoutMs / 16 });
     writes.heal();
   };
   const [isFound] = await Promise.all([LOOKS[look](bucket), renewing, release()]);
-  lab.expect(isFound, `a ${look} passed over an object whose life was being extended`);
+  harness.expect(isFound, `a ${look} passed over an object whose life was being extended`);
 }

@@ -1,32 +1,32 @@
 import type { Bucket } from '../../api/bucket-types.js';
 import { ClusterHandle } from '../../api/cluster.js';
-import type { ErrorCode, RingdexError } from '../../errors.js';
-import type { Lab } from '../lab.js';
+import type { ErrorCode, RingdexError } from '../../util/errors.js';
+import type { Harness } from '../harness.js';
 import { tolerate } from '../failures.js';
 
 /** A bucket that the run has not used, and whose calls are not recorded. It must be opened again after a restart. */
-export function scratchBucket(lab: Lab, name = 'drill'): Bucket {
-  return new ClusterHandle(lab.engine).bucket(name);
+export function scratchBucket(harness: Harness, name = 'drill'): Bucket {
+  return new ClusterHandle(harness.engine).bucket(name);
 }
 
 /** Gives the nodes of a partition's primaries in the scratch bucket. Unlike `preflist`, it names those that are out too. */
-export async function primaryNodes(lab: Lab): Promise<(partition: number) => string[]> {
-  const { owners } = lab.cluster.ring;
-  const { nVal } = await scratchBucket(lab).props();
+export async function primaryNodes(harness: Harness): Promise<(partition: number) => string[]> {
+  const { owners } = harness.cluster.ring;
+  const { nVal } = await scratchBucket(harness).props();
   return (partition) => [...owners, ...owners].slice(partition, partition + nVal);
 }
 
 /** The nodes that the cluster can do without: the others have a copy of everything, and make a write quorum. */
-export async function spareNodes(lab: Lab): Promise<string[]> {
-  const { owners } = lab.cluster.ring;
-  const { nVal } = await scratchBucket(lab).props();
-  const nodes = lab.cluster.status().nodes.map(({ name }) => name);
+export async function spareNodes(harness: Harness): Promise<string[]> {
+  const { owners } = harness.cluster.ring;
+  const { nVal } = await scratchBucket(harness).props();
+  const nodes = harness.cluster.status().nodes.map(({ name }) => name);
   if (nodes.length - 1 <= nVal / 2) return [];
-  const hostsOf = await primaryNodes(lab);
+  const hostsOf = await primaryNodes(harness);
   return nodes.filter(
     (node) =>
       owners.every((_, partition) => hostsOf(partition).some((host) => host !== node)) &&
-      lab.engine.control.placement.partitionsOnlyOn(node).length === 0,
+      harness.engine.control.placement.partitionsOnlyOn(node).length === 0,
   );
 }
 

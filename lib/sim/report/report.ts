@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { invalidArgument, show } from '../../errors.js';
+import { invalidArgument, show } from '../../util/errors.js';
 import type { Anomaly } from '../history.js';
 import type { Run } from '../types.js';
 import { renderCharts } from './charts.js';

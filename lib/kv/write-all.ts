@@ -1,0 +1,167 @@
+import { abortError, abortListeners } from '../util/abort.js';
+import { Signal } from '../util/signal.js';
+import { messageOf, RingdexError, show } from '../util/errors.js';
+import type { Clock } from '../runtime/runtime.js';
+import type { Key, PutManyResult } from '../api/object-types.js';
+
+const PUTS_AT_ONCE = 256;
+/** More would only wait their turn, and taking them in would use up the time of the first. */
+const PUTS_AT_ONCE_MAX = 1024;
+const PUT_BYTES_AT_ONCE = 16 << 20;
+
+/** A write that has been started, and the memory that it holds. */
+export interface Started {
+  readonly done: Promise<unknown>;
+  readonly bytes: number;
+}
+
+export interface BulkOptions {
+  readonly concurrency?: number | undefined;
+  readonly onProgress?: ((progress: PutManyResult) => void) | undefined;
+  /** These end a wait for the next item. The writes themselves must heed them too. */
+  readonly signal?: AbortSignal | undefined;
+  readonly closure?: Signal;
+  /** Without one, even a call that has failed waits for the item that it had asked for. */
+  readonly clock?: Clock;
+}
+
+interface Failure {
+  readonly error: unknown;
+  readonly key?: Key | undefined;
+}
+
+/** Starts a write for each item, in order, until one fails. It settles only once none is under way. */
+export function writeAll<Item extends { readonly key: Key }>(
+  items: Iterable<Item> | AsyncIterable<Item>,
+  start: (item: Item) => Started,
+  options: BulkOptions,
+): Promise<PutManyResult> {
+  return new Feed(start, options).run(items);
+}
+
+class Feed<Item extends { readonly key: Key }> {
+  readonly #start: (item: Item) => Started;
+  readonly #options: BulkOptions;
+  readonly #failures: Failure[] = [];
+  readonly #changes = new Signal();
+  #written = 0;
+  #running = 0;
+  #runningBytes = 0;
+  #source: 'asked' | 'resting' | 'ended' = 'asked';
+  /** Why not to wait for the source, if no write has failed to say so. */
+  #interruption: RingdexError | undefined;
+
+  constructor(start: (item: Item) => Started, options: BulkOptions) {
+    this.#start = start;
+    this.#options = options;
+  }
+
+  async run(items: Iterable<Item> | AsyncIterable<Item>): Promise<PutManyResult> {
+    const { clock } = this.#options;
+    const unwatch = this.#watch();
+    void this.#pull(items);
+    while (this.#running > 0 || this.#source !== 'ended') {
+      if (!clock || !this.#isStalled) await this.#change();
+      // An item that is at hand must still be accounted for.
+      else if (await clock.yield().then(() => this.#isStalled)) break;
+    }
+    unwatch();
+    if (this.#source !== 'ended' && this.#failures.length === 0) this.#failures.push({ error: this.#interruption });
+    if (this.#failures.length > 0) throw bulkError(this.#failures, this.#written);
+    return { written: this.#written };
+  }
+
+  /** Whether all that is left is to wait for an item that will not be written. */
+  get #isStalled(): boolean {
+    return this.#running === 0 && this.#source === 'asked' && Boolean(this.#failures[0] ?? this.#interruption);
+  }
+
+  get #isFull(): boolean {
+    const { concurrency = PUTS_AT_ONCE } = this.#options;
+    return this.#running >= Math.min(concurrency, PUTS_AT_ONCE_MAX) || this.#runningBytes > PUT_BYTES_AT_ONCE;
+  }
+
+  #change(): Promise<void> {
+    return new Promise((resolve) => this.#changes.once(resolve));
+  }
+
+  /** Returns what ends the watch. */
+  #watch(): () => void {
+    const { signal, closure } = this.#options;
+    const interrupt = (error: RingdexError): void => {
+      this.#interruption ??= error;
+      this.#changes.notify();
+    };
+    const onAbort = (): void => interrupt(abortError(signal));
+    const listeners = signal && abortListeners(signal).add(onAbort);
+    if (signal?.aborted) onAbort();
+    const unsubscribe = closure?.once(() => interrupt(new RingdexError('CLOSED', 'the cluster is closed')));
+    return () => {
+      listeners?.delete(onAbort);
+      unsubscribe?.();
+    };
+  }
+
+  async #pull(items: Iterable<Item> | AsyncIterable<Item>): Promise<void> {
+    const failures = this.#failures;
+    try {
+      for await (const item of items) {
+        this.#source = 'resting';
+        if (failures[0]) failures.push({ error: undefined, key: item?.key });
+        else void this.#write(item);
+        while (failures.length === 0 && this.#isFull) await this.#change();
+        if (failures.length > 0) break;
+        this.#source = 'asked';
+        if (this.#interruption) this.#changes.notify();
+      }
+    } catch (error) {
+      failures.push({ error });
+    }
+    this.#source = 'ended';
+    this.#changes.notify();
+  }
+
+  async #write(item: Item): Promise<void> {
+    let bytes = 0;
+    let key: Key | undefined;
+    this.#running += 1;
+    try {
+      key = item?.key;
+      const started = this.#start(item);
+      this.#runningBytes += bytes = started.bytes;
+      await started.done;
+      key = undefined;
+      this.#written += 1;
+      const { onProgress } = this.#options;
+      onProgress?.({ written: this.#written });
+    } catch (error) {
+      this.#failures.push({ error, key });
+    }
+    this.#running -= 1;
+    this.#runningBytes -= bytes;
+    this.#changes.notify();
+  }
+}
+
+function bulkError(failures: readonly Failure[], written: number): RingdexError {
+  const { error: cause, key } = failures[0]!;
+  const known = cause instanceof RingdexError ? cause : undefined;
+  const where = key === undefined ? '' : ` at key ${show(String(key))}`;
+  const message = `putMany stopped${where}, with ${written} written: ${messageOf(cause)}`;
+  const unknown = failures.filter(({ error }) => error instanceof RingdexError && error.outcome === 'unknown');
+  const error = new RingdexError(known?.code ?? 'ABORTED', message, {
+    cause,
+    outcome: written > 0 || unknown.length > 0 ? 'unknown' : 'not-applied',
+  });
+  if (known?.partitions) error.partitions = known.partitions;
+  if (known?.holder !== undefined) error.holder = known.holder;
+  return Object.assign(error, {
+    written,
+    failedKeys: keysOf(failures),
+    unknownKeys: keysOf(unknown),
+  });
+}
+
+function keysOf(failures: readonly Failure[]): Key[] {
+  return failures.flatMap(({ key }) => (key === undefined ? [] : [key]));
+}

@@ -1,0 +1,224 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type BucketId, ownerOf, splitBucketId, typePrefix } from '../object/address.js';
+import { type ByteString, toText } from '../util/bytes.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { BucketTable } from './bucket-table.js';
+import type { BucketState, IndexState, MetadataState, TypeState } from './format.js';
+import type { Placement, ReplicationGroup } from './placement.js';
+import { checkProps, DEFAULT_PROPS } from './props.js';
+import type { BucketProps } from './types.js';
+
+export const DEFAULT_TYPE = 'default';
+
+export interface BucketSettings {
+  readonly props: BucketProps;
+  readonly group: ReplicationGroup;
+  /** The same array for as long as none of them changes. */
+  readonly indexes: readonly IndexState[];
+}
+
+const NO_INDEXES: readonly IndexState[] = [];
+const CACHED_MAX = 1024;
+
+/** Bucket types and bucket props, and the lane that each bucket is in. Change them through `Saver.commit`. */
+export class Catalog {
+  readonly #placement: Placement;
+  readonly #types: Map<ByteString, TypeState>;
+  readonly #buckets: BucketTable;
+  /** For each lane, how many types and buckets name it. */
+  readonly #users: Map<number, number>;
+  readonly #cache = new Map<BucketId, BucketSettings>();
+  /** Goes up whenever a bucket may have moved to another lane. */
+  moves = 0;
+
+  /** With `base`, it is a draft of that catalog, and `state` is not read. It is good only until `base` next changes. */
+  constructor(state: MetadataState, placement: Placement, base?: Catalog) {
+    this.#placement = placement;
+    this.#types = new Map(base ? base.#types : []);
+    this.#buckets = new BucketTable(base ? base.#buckets : undefined);
+    this.#users = new Map(base ? base.#users : []);
+    if (base) return;
+    for (const type of state.types) this.#setType(type);
+    for (const bucket of state.buckets) this.#setBucket(bucket);
+  }
+
+  settings(bucket: BucketId): BucketSettings {
+    const cached = this.#cache.get(bucket);
+    if (cached) return cached;
+    const owner = ownerOf(bucket);
+    const type = this.type(splitBucketId(owner).type);
+    const own = this.#buckets.get(owner);
+    const props = own ? { ...type.props, ...own.props } : type.props;
+    const settings = {
+      props,
+      group: this.#group(own?.lane ?? type.lane),
+      indexes: own?.indexes.length ? own.indexes : NO_INDEXES,
+    };
+    if (this.#cache.size === CACHED_MAX) this.#cache.clear();
+    this.#cache.set(bucket, settings);
+    return settings;
+  }
+
+  type(name: ByteString): Readonly<TypeState> {
+    const type = this.#types.get(name);
+    if (!type) throw invalidArgument(`unknown bucket type ${show(toText(name))}: create it with createBucketType`);
+    return type;
+  }
+
+  typeNames(): ByteString[] {
+    return [...this.#types.keys()];
+  }
+
+  /** The lanes that a type's buckets are in. */
+  groupsOf(name: ByteString): ReplicationGroup[] {
+    const ids = [this.type(name).lane, ...this.#buckets.profilesOf(name).flatMap(({ lane }) => lane ?? [])];
+    return [...new Set(ids)].map((id) => this.#group(id));
+  }
+
+  createType(name: ByteString, given: Partial<BucketProps>): void {
+    const props = { ...DEFAULT_PROPS, nVal: this.type(DEFAULT_TYPE).props.nVal, ...given };
+    checkProps(props, this.#placement.ringSize);
+    const existing = this.#types.get(name);
+    if (!existing) {
+      this.#setType({ name, props, lane: this.#placement.groupFor(props.nVal).id });
+    } else if (!isDeepStrictEqual(existing.props, { ...existing.props, ...given })) {
+      const message = `bucket type ${show(toText(name))} exists with other props: change it with updateBucketType`;
+      throw new RingdexError('CONFLICT', message);
+    }
+  }
+
+  updateType(name: ByteString, given: Partial<BucketProps>): void {
+    if (name === DEFAULT_TYPE)
+      throw invalidArgument("the default bucket type cannot be changed: use a bucket's setProps");
+    const type = this.type(name);
+    const props = { ...type.props, ...given };
+    const profiles = this.#buckets.profilesOf(name);
+    for (const own of [{}, ...profiles.map((profile) => profile.props)]) {
+      checkProps({ ...props, ...own }, this.#placement.ringSize);
+    }
+    const standsApart = (own: Pick<BucketState, 'lane' | 'props'>): boolean =>
+      own.lane !== null || own.props.nVal !== undefined;
+    const apart =
+      props.nVal !== type.props.nVal && profiles.some(standsApart) ? this.#bucketsOf(name).filter(standsApart) : [];
+    this.#setType({ name, props, lane: this.#moved(type.lane, props.nVal) });
+    for (const bucket of apart) {
+      this.#setBucket({ ...bucket, lane: this.#moved(bucket.lane ?? type.lane, bucket.props.nVal ?? props.nVal) });
+    }
+    this.#tidy();
+  }
+
+  /** Merges `given` into the bucket's own props, or without it drops them. */
+  setProps(id: BucketId, given: Partial<BucketProps> | undefined): void {
+    const type = this.type(splitBucketId(id).type);
+    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
+    const own = given ? { ...bucket.props, ...given } : {};
+    const props = { ...type.props, ...own };
+    checkProps(props, this.#placement.ringSize);
+    this.#setBucket({ ...bucket, props: own, lane: this.#moved(bucket.lane ?? type.lane, props.nVal) });
+    this.#tidy();
+  }
+
+  residents(): [BucketId, IndexState][] {
+    const isResident = ({ resident, state }: IndexState): boolean =>
+      resident && (state === 'ready' || state === 'building');
+    return this.#buckets
+      .withResidents()
+      .flatMap(({ id, indexes }) => indexes.filter(isResident).map((index): [BucketId, IndexState] => [id, index]));
+  }
+
+  /** Declares or changes an index, or without `index` forgets it. A change in place is not saved without this call. */
+  setIndex(id: BucketId, field: ByteString, index: IndexState | undefined): void {
+    const { group } = this.settings(id);
+    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
+    const others = bucket.indexes.filter((other) => other.field !== field);
+    const indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
+    this.#setBucket({ ...bucket, indexes });
+    this.#tidy();
+    this.#placement.awaitSave(group);
+  }
+
+  /** Joins lanes that have become alike, so that changes of n_val leave nothing behind. */
+  mergeGroups(): void {
+    const kept = new Map<number, ReplicationGroup>();
+    const merged = new Map<number | null, number>();
+    for (const group of this.#placement.groups.values()) {
+      if (!group.shards.every((shard) => shard.isHealthy)) continue;
+      const into = kept.get(group.nVal);
+      if (!into) {
+        kept.set(group.nVal, group);
+        continue;
+      }
+      merged.set(group.id, into.id);
+    }
+    if (merged.size === 0) return;
+    this.moves += 1;
+    for (const into of new Set(merged.values())) this.#placement.voidAnswers(this.#group(into));
+    for (const type of this.#types.values()) this.#setType({ ...type, lane: merged.get(type.lane) ?? type.lane });
+    for (const bucket of this.#buckets.all()) {
+      const lane = merged.get(bucket.lane) ?? bucket.lane;
+      if (lane !== bucket.lane || lane === this.#typeOf(bucket).lane) this.#setBucket({ ...bucket, lane });
+    }
+    this.#tidy();
+  }
+
+  /** Without `withBuckets` it lists none, for a caller that has them from elsewhere. */
+  snapshot(withBuckets = true): Pick<MetadataState, 'types' | 'buckets'> {
+    return { types: [...this.#types.values()], buckets: withBuckets ? this.#buckets.all() : [] };
+  }
+
+  /** The buckets in the form that `encodeState` takes. */
+  encodedBuckets(): Uint8Array[] {
+    return this.#buckets.encoded();
+  }
+
+  #group(id: number): ReplicationGroup {
+    return this.#placement.groups.get(id)!;
+  }
+
+  #typeOf({ id }: BucketState): Readonly<TypeState> {
+    return this.type(splitBucketId(id).type);
+  }
+
+  #bucketsOf(type: ByteString): BucketState[] {
+    const prefix = typePrefix(type);
+    return this.#buckets.ids().flatMap((id) => (id.startsWith(prefix) ? this.#buckets.get(id)! : []));
+  }
+
+  /** The lane for what is now in lane `id`, if it is to have `nVal` replicas. */
+  #moved(id: number, nVal: number): number {
+    const group = this.#group(id);
+    if (group.nVal === nVal) return id;
+    this.moves += 1;
+    return this.#placement.fork(group, nVal).id;
+  }
+
+  #setType(type: TypeState): void {
+    this.#countUser(this.#types.get(type.name)?.lane, -1);
+    this.#countUser(type.lane, 1);
+    this.#types.set(type.name, type);
+  }
+
+  /** Settings that say nothing any more are dropped. */
+  #setBucket(bucket: BucketState): void {
+    const lane = bucket.lane === this.#typeOf(bucket).lane ? null : bucket.lane;
+    this.#countUser(this.#buckets.get(bucket.id)?.lane, -1);
+    this.#countUser(lane, 1);
+    if (lane === null && Object.keys(bucket.props).length + bucket.indexes.length === 0)
+      this.#buckets.delete(bucket.id);
+    else this.#buckets.set({ ...bucket, lane });
+  }
+
+  #countUser(lane: number | null | undefined, change: number): void {
+    if (typeof lane === 'number') this.#users.set(lane, (this.#users.get(lane) ?? 0) + change);
+  }
+
+  /** Ends a change, by dropping the lanes that nothing is in. */
+  #tidy(): void {
+    this.#cache.clear();
+    for (const group of this.#placement.groups.values()) {
+      if (this.#users.get(group.id)) continue;
+      this.#users.delete(group.id);
+      this.#placement.dropGroup(group);
+    }
+  }
+}

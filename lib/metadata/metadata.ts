@@ -1,0 +1,64 @@
+import type { BucketId } from '../object/address.js';
+import type { NodeName } from '../ring/ring.js';
+import { Catalog } from './catalog.js';
+import { Sequencer } from './sequencer.js';
+import { Placement, type Revisions } from './placement.js';
+import type { MetadataState, Departed, JobState, Member } from './format.js';
+
+/** What a cluster must remember besides its objects: its members, ring, holder sets, buckets and jobs. */
+export class Metadata {
+  readonly members: Map<NodeName, Member>;
+  readonly departed: Map<NodeName, Departed>;
+  readonly jobs: Map<number, JobState>;
+  readonly placement: Placement;
+  readonly catalog: Catalog;
+
+  /** It takes over the objects in `state`. */
+  constructor(state: MetadataState, sequencer: Sequencer, revisions: Revisions, base?: Catalog) {
+    this.members = new Map(state.members.map((member) => [member.name, member]));
+    this.departed = new Map(state.departed?.map((node) => [node.name, node]));
+    this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
+    this.placement = new Placement(state, sequencer, revisions);
+    this.catalog = new Catalog(state, this.placement, base);
+  }
+
+  /** A copy that can be changed with no effect on the cluster. With `base`, its types and buckets are a draft of that catalog. */
+  static draftOf(state: MetadataState, base?: Catalog): Metadata {
+    const copy = JSON.parse(JSON.stringify(state)) as MetadataState;
+    return new Metadata(copy, new Sequencer(state.stampFloor, state.owners.length), { touch: () => 0 }, base);
+  }
+
+  /** The unfinished job that builds or drops an index. */
+  jobOn(bucket: BucketId, field: string): JobState | undefined {
+    return [...this.jobs.values()].find((job) => job.bucket === bucket && job.order === field);
+  }
+
+  /** Takes a member's store out of every holder set. The member gets a new one when it next starts. */
+  forfeitStore(name: NodeName): void {
+    this.placement.loseStore(name);
+    Object.assign(this.members.get(name)!, { storeId: null, batches: 0, syncedBatches: 0 });
+  }
+
+  /** Forgets a member that owns no vnode. A store that it has in the cluster's directory is remembered until it has gone. */
+  dropMember(name: NodeName, isSpent: boolean): void {
+    if (!this.members.get(name)!.hasOwnDir) this.departed.set(name, { name, isSpent });
+    this.placement.dropNode(name);
+    this.members.delete(name);
+  }
+
+  /** It shares objects with the live metadata, so encode or copy it before waiting. */
+  snapshot(
+    withBuckets = true,
+  ): Pick<MetadataState, 'ringVersion' | 'owners' | 'members' | 'departed' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
+    const { placement } = this;
+    return {
+      ringVersion: placement.ringVersion,
+      owners: placement.owners,
+      members: [...this.members.values()],
+      departed: this.departed.size > 0 ? [...this.departed.values()] : undefined,
+      ...this.catalog.snapshot(withBuckets),
+      lanes: placement.snapshot(),
+      jobs: [...this.jobs.values()],
+    };
+  }
+}

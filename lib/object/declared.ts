@@ -1,0 +1,78 @@
+// The entries that declared indexes take from a value.
+import type { IndexState } from '../metadata/format.js';
+import { RingdexError } from '../util/errors.js';
+import { checkPath, checkRoot, valuesAt } from '../filter/path.js';
+import { type Entry, parseEntries } from '../index/entries.js';
+import { ORIGINS, type Origin } from './origins.js';
+import { decodeValue } from './value.js';
+
+/** Whether writes keep the index up. One that has failed waits for another build, which starts afresh. */
+export function isKeptUp({ state }: IndexState): boolean {
+  return state === 'building' || state === 'ready';
+}
+
+/** Whether writes must keep mappings for it. */
+export function isMapped(index: IndexState): boolean {
+  return index.lookup && isKeptUp(index);
+}
+
+/** Whether writes take its terms from the value alone. */
+export function isYielding(index: IndexState): boolean {
+  return index.path !== null && isKeptUp(index);
+}
+
+/** Whether an entry is there only because of the declaration of its field, and so goes when that does. */
+export function belongsTo(index: IndexState | undefined, origin: Origin): boolean {
+  return origin === ORIGINS.yielded || (origin === ORIGINS.unknown && index?.ownsUnknown === true);
+}
+
+const stepsByIndex = new WeakMap<IndexState, readonly string[]>();
+
+function stepsOf(index: IndexState): readonly string[] {
+  if (!stepsByIndex.has(index)) stepsByIndex.set(index, checkPath(index.path, 'path'));
+  return stepsByIndex.get(index)!;
+}
+
+/** The entries that these indexes take from the value. Throws if it does not suit one of them. */
+export function yielded(bytes: Uint8Array, indexes: readonly IndexState[]): Entry[] {
+  let value: { parsed: unknown } | undefined;
+  return indexes.flatMap((index) => {
+    const { name, path } = index;
+    try {
+      value ??= { parsed: decodeValue('json', bytes) };
+      checkRoot(value.parsed, stepsOf(index));
+      return parseEntries({ [name]: valuesAt(value.parsed, stepsOf(index)) });
+    } catch (cause) {
+      if (!(cause instanceof RingdexError)) throw cause;
+      const problem = cause.code === 'ENCODING' ? 'the value is not JSON' : cause.message;
+      const code = cause.code === 'LIMIT_EXCEEDED' ? cause.code : 'INVALID_INDEX';
+      throw new RingdexError(code, `${name} is declared on ${path}, and ${problem}`, { cause });
+    }
+  });
+}
+
+export function yields(bytes: Uint8Array, index: IndexState, entry: Entry): boolean {
+  try {
+    return index.path !== null && yielded(bytes, [index]).includes(entry);
+  } catch (error) {
+    if (!(error instanceof RingdexError)) throw error;
+    return false;
+  }
+}
+
+/** The error for a build that could go on only by erasing a term that is not its own. */
+export function wouldErase({ name, path }: IndexState): RingdexError {
+  const source = path ?? "the handle's indexes function";
+  const advice = `check ${path === null ? 'the function' : 'the path'}, or take the terms out with removeIndexes first`;
+  return new RingdexError('INVALID_INDEX', `the object has ${name} terms that ${source} does not yield: ${advice}`);
+}
+
+/** Throws if any of these fields takes its terms from the value. */
+export function refuseDeclared(fields: readonly string[], indexes: readonly IndexState[]): void {
+  const index = indexes.find((one) => isYielding(one) && fields.includes(one.field));
+  if (!index) return;
+  throw new RingdexError(
+    'INVALID_INDEX',
+    `${index.name} is declared on ${index.path}: set that field of the value instead`,
+  );
+}

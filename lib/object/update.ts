@@ -1,0 +1,140 @@
+import { toText } from '../util/bytes.js';
+import type { RequestContext } from '../rpc/request.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
+import { applyOperators, type Operator } from './operators.js';
+import type { Derived, Deriver } from '../index/deriver.js';
+import { decodeEntries, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
+import { allowingStoredPlaces } from '../index/place.js';
+import { checkLimit } from '../util/limits.js';
+import { contextOfRead } from './context.js';
+import { ORIGINS, type Origin, withOrigins } from './origins.js';
+import type { Content, StoredObject } from './record.js';
+import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
+import type { Address } from './address.js';
+import { refuseDeclared } from './declared.js';
+import { checkFilter, composer, type EntryChange, expiryOf, type Intent, type WriteSettings } from './intent.js';
+
+/** The part of an update that is plain data, and so can outlive the process. */
+export interface Edit extends WriteSettings {
+  readonly operators: readonly Operator[];
+  readonly add: readonly Entry[];
+  readonly remove: readonly Entry[];
+  /** Indexes to take all of the object's entries out of. */
+  readonly clear: readonly string[];
+}
+
+export interface Update extends Edit {
+  readonly transform?: ((value: unknown) => unknown) | undefined;
+  readonly deriver?: Deriver | undefined;
+  /** The encoded value to start from if the key is missing. */
+  readonly upsert?: Uint8Array | undefined;
+}
+
+export function updateIntent(call: RequestContext, address: Address, update: Update): Intent {
+  return {
+    needsStored: true,
+    decide(live, now) {
+      if (!live && !update.upsert) {
+        throw new RingdexError(
+          'CONDITION_FAILED',
+          `key ${show(toText(address.key))} is missing: to create it, pass upsert`,
+        );
+      }
+      if (live) checkFilter(call, address, live, update);
+      return composer(call, address, live, updated(call, address, live, update, now));
+    },
+  };
+}
+
+/** It keeps meta, expiry and given entries, and derives the others again. */
+export function updated(
+  call: RequestContext,
+  address: Address,
+  live: StoredObject | undefined,
+  update: Update,
+  now: number,
+): EntryChange {
+  const { encoding, deriver, ttlMs } = update;
+  if (live && live.siblings.length > 1) {
+    const advice = 'put the merged value with the context first';
+    throw new RingdexError(
+      'CONFLICT',
+      `key ${show(toText(address.key))} has ${live.siblings.length} siblings: ${advice}`,
+    );
+  }
+  const edited = [...[...update.add, ...update.remove].map(fieldOfEntry), ...update.clear];
+  refuseDeclared(edited, call.control.catalog.settings(address.bucket).indexes);
+  const { seqNo: _, lastModified: __, expiresAt = 0, ...kept } = live?.siblings[0] ?? {};
+  const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
+  const changesValue = update.transform !== undefined || update.operators.length > 0;
+  const value = changesValue
+    ? encodeValue(encoding, transformed(decodeValue(encoding, old.value), update, !live))
+    : old.value;
+  checkLimit('valueBytesMax', value.length, 'the size of the value');
+  const derived = allowingStoredPlaces([old], () => deriver?.derive(value));
+  const isSameValue = live !== undefined && Buffer.compare(value, old.value) === 0;
+  return {
+    content: withOrigins({ ...old, value }, editEntries(old.entries, update, derived)),
+    request: {
+      kind: 'update',
+      named: edited,
+      deriver,
+      derivedFields: derived?.fields ?? [],
+      added: update.add,
+      isSameValue,
+    },
+    context: live && contextOfRead(live),
+    expiresAt: live && ttlMs === undefined ? expiresAt : expiryOf(call, address, ttlMs, now),
+  };
+}
+
+/** In MongoDB `upsert` is a flag. Here it is a value, which can be a boolean only if the result is one too. */
+function refuseFlag(value: unknown, next: unknown): void {
+  if (typeof value !== 'boolean' || typeof next === 'boolean') return;
+  throw invalidArgument(
+    `upsert is the value to start from, not a flag: pass {} to create a missing key, or leave it out`,
+  );
+}
+
+function transformed(value: unknown, { transform, operators }: Update, isUpsert: boolean): unknown {
+  if (!transform) {
+    if (isUpsert) refuseFlag(value, {});
+    applyOperators(value, operators);
+    return value;
+  }
+  let next: unknown;
+  try {
+    next = transform(value);
+  } catch (cause) {
+    throw new RingdexError('ABORTED', `the update function threw: ${messageOf(cause)}`, { cause });
+  }
+  if (next instanceof Promise) next.catch(() => {});
+  if (next === undefined || next instanceof Promise)
+    throw invalidArgument(`the update function must return the new value at once, not ${show(next)}`);
+  if (isUpsert) refuseFlag(value, next);
+  return next;
+}
+
+/** The entries that an update offers. What becomes of those that it passes on is for `resolveEntries` to say. */
+function editEntries(
+  old: readonly Entry[],
+  { add, remove, clear }: Edit,
+  derived: Derived | undefined,
+): Map<Entry, Origin> {
+  const removed = new Set(remove);
+  // Regions may share covering cells, so those are worked out again from the regions that remain.
+  const left = old.filter((entry) => !removed.has(entry) && !clear.includes(fieldOfEntry(entry)));
+  const whole = removed.size > 0 ? parseEntries(decodeEntries(left, true)) : left;
+  const ignored = add.find(
+    (entry) => derived?.fields.includes(fieldOfEntry(entry)) && !derived.entries.includes(entry),
+  );
+  if (ignored !== undefined) {
+    const problem = "takes its terms from the handle's indexes function, so addIndexes cannot add to it";
+    throw new RingdexError('INVALID_INDEX', `${toText(fieldOfEntry(ignored))} ${problem}`);
+  }
+  const written = [...whole, ...add].filter((entry) => !derived?.fields.includes(fieldOfEntry(entry)));
+  const entries = new Map<Entry, Origin>(written.map((entry) => [entry, ORIGINS.given]));
+  for (const entry of derived?.entries ?? []) entries.set(entry, ORIGINS.derived);
+  checkLimit('entriesMax', entries.size, 'the number of index entries');
+  return entries;
+}

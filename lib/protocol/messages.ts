@@ -1,0 +1,54 @@
+import type { Span } from '../util/span.js';
+import type { ObjectId } from '../object/address.js';
+import type { SeqNo } from '../object/record.js';
+import type { Version } from '../vnode/apply.js';
+import type { Audited } from '../vnode/audit.js';
+import type { Digest } from '../vnode/digest.js';
+import type { Folded, FoldStep, Item } from '../vnode/fold.js';
+import type { Slot } from '../vnode/keys.js';
+import type { ScanChunk, ScanPart, ScanSpec } from './scan.js';
+import type { BucketPage, BucketSearch } from '../vnode/survey.js';
+import type { FencingToken } from './control-plane.js';
+
+/** Everything a node can be asked, with its answer. Each request is safe to repeat. */
+export interface Protocol {
+  ping: { request: object; reply: undefined };
+  get: { request: { slot: Slot; ids: readonly ObjectId[] }; reply: (Uint8Array | undefined)[] };
+  /** The records as they are stored, even if that is damaged. */
+  peek: Protocol['get'];
+  /**
+   * Keeps each version that is later than the one held, and says how many were. A sync names its `groupId`, and is
+   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version.
+   */
+  put: {
+    request: {
+      fencingToken: FencingToken;
+      vnode: number;
+      versions: readonly Version[];
+      sync: boolean;
+      groupId?: number;
+    };
+    reply: number;
+  };
+  scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };
+  buckets: { request: BucketSearch; reply: BucketPage };
+  /** Sees every write that the node accepted before this request. */
+  fold: { request: { groupId: number; step: FoldStep }; reply: Folded<Item> };
+  count: { request: { groupId: number; step: FoldStep }; reply: { count: number; rest: Span | undefined } };
+  digest: { request: { groupId: number; step: FoldStep; list: boolean; now: number }; reply: Digest };
+  audit: { request: { span: Span; ringSize: number }; reply: Audited };
+  /** Removes the next objects that are older than `below`, and returns the ids still unvisited. */
+  clear: {
+    request: { fencingToken: FencingToken; groupId: number; step: FoldStep; below: SeqNo };
+    reply: Span | undefined;
+  };
+}
+
+export type Op = keyof Protocol;
+export type NodeRequest<Name extends Op = Op> = Name extends Op
+  ? { readonly op: Name } & Protocol[Name]['request']
+  : never;
+export type NodeReply<Name extends Op> = Protocol[Name]['reply'];
+
+/** Thrown within a node for a message whose epoch has ended. */
+export class StaleToken extends Error {}

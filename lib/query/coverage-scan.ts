@@ -1,0 +1,204 @@
+import type { RequestContext } from '../rpc/request.js';
+import { reach, unanswerable } from '../rpc/router.js';
+import { RingdexError } from '../util/errors.js';
+import type { Row, Span } from '../util/span.js';
+import type { SeqNo } from '../object/record.js';
+import type { NodeName } from '../ring/ring.js';
+import { isTally, type ScanChunk, type ScanSpec } from '../protocol/scan.js';
+import type { QueryContext, RowSource } from './context.js';
+import { leaderOf, type Run, takeMerged } from './merge.js';
+import { type Assignment, hasKept } from './planner.js';
+import { firstCount, firstProbe, largestChunk, nextProbe, streamFirstRows } from './sizing.js';
+
+export interface ScanRange {
+  /** Undefined for the whole ring. */
+  readonly partitions: readonly number[] | undefined;
+  readonly span: Span;
+  /** How many scatters of the same query read at once, and so share its memory. */
+  readonly peers?: number;
+}
+
+interface Source extends Run {
+  readonly assignment: Assignment;
+  /** The next stamp when it was chosen. It counts for as long as it has kept what it held then. */
+  readonly plannedAt: SeqNo;
+  countMax: number;
+  probeMax: number;
+  /** How many rows its latest chunk had. */
+  lastCount?: number;
+  isHeavy?: boolean | undefined;
+}
+
+/** Partitions that have no replica yet, and what is left to read of them. */
+interface Gap {
+  readonly partitions: readonly number[] | undefined;
+  readonly span: Span;
+}
+
+/** Reads a covering set of vnodes in rounds, and gives out their rows in order. */
+export class CoverageScan implements RowSource {
+  readonly mark = '';
+  readonly #call: RequestContext;
+  readonly #inquiry: QueryContext;
+  readonly #spec: ScanSpec;
+  readonly #range: ScanRange;
+  #sources: Source[] = [];
+  #gaps: Gap[];
+  #wanted = 0;
+
+  constructor(inquiry: QueryContext, spec: ScanSpec, range: ScanRange) {
+    this.#call = inquiry.call;
+    this.#inquiry = inquiry;
+    this.#spec = spec;
+    this.#range = range;
+    this.#gaps = [range];
+  }
+
+  get isDone(): boolean {
+    return this.#gaps.length === 0 && this.#sources.length === 0;
+  }
+
+  async next(wanted: number): Promise<Row[]> {
+    const call = this.#call;
+    this.#wanted = wanted;
+    await call.control.scans.enter(call);
+    try {
+      do {
+        call.checkAborted();
+        if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster was closed during the query');
+        await this.#fillGaps();
+        await this.#fetch();
+      } while (this.#gaps.length > 0);
+    } finally {
+      call.control.scans.leave(call.progressAt);
+    }
+    const securing = call.secureExpiry(this.#inquiry.results.expiredAt);
+    if (securing) await securing;
+    const rows = takeMerged(this.#sources, this.#spec.selection.reverse, wanted);
+    this.#sources = this.#sources.filter((source) => source.rest || source.rows.length > 0);
+    return rows;
+  }
+
+  /** A stream begins with a small round, so that its first row comes early, and soon makes up for it. */
+  get #growth(): number {
+    return this.#inquiry.readAhead ? 8 : 2;
+  }
+
+  get #reserveMs(): number {
+    return this.#inquiry.allowPartial ? this.#call.timeoutMs / 2 : 0;
+  }
+
+  async #fillGaps(): Promise<void> {
+    const call = this.#call;
+    const { catalog, sequencer } = call.control;
+    const { planner, results, consistency, offset, allowPartial, readAhead } = this.#inquiry;
+    const { selection } = this.#spec;
+    for (const { partitions, span } of this.#gaps.splice(0)) {
+      let plannedAt = 0;
+      const { plan, blocked } = await reach(call, {
+        attempt: (usable, wary) => {
+          plannedAt = sequencer.now;
+          const { group } = catalog.settings(selection.bucket);
+          return planner.plan(call, { group, partitions, consistency, offset }, usable, wary);
+        },
+        awaitsRecovery: consistency === 'current',
+        reserveMs: this.#reserveMs,
+      });
+      if (blocked.length > 0 && !allowPartial) throw unanswerable(call, blocked);
+      for (const { partition } of blocked) results.missing.add(partition);
+      const { nVal, shards } = catalog.settings(selection.bucket).group;
+      const wanted = readAhead ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
+      const countMax = firstCount(wanted, nVal / (this.#range.partitions ?? shards).length);
+      const probeMax = firstProbe(selection.where);
+      for (const assignment of plan)
+        this.#sources.push({ assignment, plannedAt, rows: [], rest: span, countMax, probeMax });
+      results.asked.push(...plan);
+    }
+  }
+
+  /** Tops up the sources that are running low, with one message to each node. */
+  async #fetch(): Promise<void> {
+    const call = this.#call;
+    const share = this.#inquiry.readAhead?.renew() ?? 1;
+    const largest = largestChunk(this.#sources.length * (this.#range.peers ?? 1), share);
+    const byNode = new Map<NodeName, Source[]>();
+    const leader =
+      this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.#spec.selection.reverse);
+    for (const source of this.#sources) {
+      if (source.isHeavy && source !== leader) continue;
+      source.countMax = Math.min(source.countMax, largest.countMax);
+      if (!source.rest || !this.#isLow(source, largest.bytesMax, share)) continue;
+      const { node } = source.assignment;
+      if (!byNode.get(node)?.push(source)) byNode.set(node, [source]);
+    }
+    if (byNode.size === 0) return;
+    if (call.leftMs <= 0) {
+      const partitions = [...byNode.values()].flat().flatMap(({ assignment }) => assignment.partitions);
+      throw call.timeout(
+        'the query did not finish',
+        partitions.sort((a, b) => a - b),
+      );
+    }
+    // A stream may have been idle since its coordinator was chosen.
+    if (!call.control.detector.isRunning(call.coordinator)) call.route(false, () => true);
+    const failed = await Promise.all(
+      Array.from(byNode, ([node, sources]) => this.#ask(node, sources, largest.bytesMax)),
+    );
+    this.#abandon(failed.flat());
+  }
+
+  #isLow({ rows, countMax, lastCount = 0 }: Source, bytesMax: number, share: number): boolean {
+    if (this.#spec.output !== 'objects') {
+      return rows.length * 4 <= countMax && rows.reduce((bytes, row) => bytes + row.length, 0) < bytesMax;
+    }
+    // Objects are costly to hold, so a source usually runs dry first. That takes a round for each chunk, which is too
+    // many when a small share makes the chunks small. Half of a chunk's rows are within its bytes, whatever their sizes.
+    return rows.length <= (share < 1 ? Math.min(lastCount, countMax) / 2 : 0);
+  }
+
+  /** Returns the sources that gave no answer to trust. */
+  async #ask(node: NodeName, sources: readonly Source[], bytesMax: number): Promise<Source[]> {
+    const call = this.#call;
+    const parts = sources.map(({ assignment: { vnode, partitions }, rest, countMax, probeMax }) => ({
+      vnode,
+      partitions,
+      span: rest!,
+      countMax,
+      bytesMax,
+      probeMax,
+    }));
+    const leftMs = Math.max(call.leftMs - this.#reserveMs, Math.min(call.leftMs, call.timeoutMs / 10));
+    const vnodes = parts.map(({ vnode }) => vnode);
+    const reply = await call.send(node, 'scan', vnodes, { op: 'scan', spec: this.#spec, parts }, leftMs);
+    return sources.filter((source, at) => !(reply.ok && this.#accept(source, reply.body[at]!)));
+  }
+
+  #accept(source: Source, chunk: ScanChunk): boolean {
+    const { group } = this.#call.control.catalog.settings(this.#spec.selection.bucket);
+    if (!hasKept(group, source.assignment, source.plannedAt)) return false;
+    this.#inquiry.results.add(chunk);
+    source.probeMax = nextProbe(source.probeMax, chunk.hasProbed);
+    source.rows = source.rows.concat(chunk.rows);
+    source.lastCount = chunk.rows.length;
+    source.rest = chunk.rest;
+    source.isHeavy = chunk.isHeavy;
+    // A tally keeps no rows, so only its caller's pace holds it back.
+    source.countMax = isTally(this.#spec)
+      ? firstCount(this.#wanted, 1 / this.#sources.length)
+      : source.countMax * this.#growth;
+    return true;
+  }
+
+  /** What these sources have sent stands. Other replicas take over from where each stopped. */
+  #abandon(failed: readonly Source[]): void {
+    if (failed.length === 0) return;
+    this.#inquiry.results.replans += 1;
+    this.#call.control.counters.replans += 1;
+    const bySpan = new Map<Span, number[]>();
+    for (const source of failed) {
+      bySpan.set(source.rest!, [...(bySpan.get(source.rest!) ?? []), ...source.assignment.partitions]);
+      source.rest = undefined;
+    }
+    this.#gaps = Array.from(bySpan, ([span, partitions]) => ({ partitions, span }));
+  }
+}

@@ -1,0 +1,62 @@
+import { type Copy, isSubset, type Shard } from '../metadata/shard.js';
+import type { NodeName } from '../ring/ring.js';
+
+export interface Step {
+  readonly from: Copy;
+  readonly to: Copy;
+}
+
+export interface Round {
+  readonly steps: readonly Step[];
+  /** If the round settles failed writes: the copies that agree once all of its steps are done. */
+  readonly among?: readonly Copy[];
+}
+
+/** Whether two running nodes can reach each other. A node is linked to itself if it is running. */
+export type Linked = (one: NodeName, other: NodeName) => boolean;
+
+/** The syncs that bring a shard as near to whole as its reachable copies allow: gather into one, then spread. */
+export function planRound(shard: Shard, linked: Linked): Round {
+  const hub = pickHub(shard, linked);
+  if (!hub) return { steps: [] };
+  const among = shard.copies.filter((copy) => linked(hub.node, copy.node));
+  const peers = among.filter((copy) => copy !== hub);
+  const { agreed, lastDoubtAt, sets, primaries } = shard;
+  if (lastDoubtAt > 0 && !(agreed && agreed.below > lastDoubtAt && isSubset(among, agreed.among))) {
+    const spread = peers.filter((peer) => peer.complete || primaries.includes(peer));
+    return { steps: [...peers.map((from) => ({ from, to: hub })), ...spread.map((to) => ({ from: hub, to }))], among };
+  }
+  const hasMore = (one: Copy, other: Copy): boolean => sets.some((set) => set.includes(one) && !set.includes(other));
+  const source = peers.find((peer) => hasMore(peer, hub));
+  if (source) return { steps: [{ from: source, to: hub }] };
+  const behind = peers.filter((peer) => primaries.includes(peer) && (!peer.complete || hasMore(hub, peer)));
+  // A copy that needs only the log goes first, since it is the quickest to become another current one.
+  const to = behind.find((peer) => peer.complete) ?? behind[0];
+  if (!to) return { steps: [] };
+  const oldOwner = shard.current.find((copy) => copy.vnode === to.vnode && linked(copy.node, to.node));
+  return { steps: [{ from: oldOwner ?? hub, to }] };
+}
+
+function pickHub(shard: Shard, linked: Linked): Copy | undefined {
+  const rank = (copy: Copy): number => {
+    const links = shard.copies.filter((other) => linked(copy.node, other.node)).length;
+    return links * 4 + (shard.current.includes(copy) ? 2 : 0) + (shard.primaries.includes(copy) ? 1 : 0);
+  };
+  const candidates = shard.copies.filter((copy) => copy.complete && linked(copy.node, copy.node));
+  return candidates.toSorted((a, b) => rank(b) - rank(a))[0];
+}
+
+/** The copies that are not primaries, and whose going would leave the shard no worse off. */
+export function surplusOf(shard: Shard, isRunning: (node: NodeName) => boolean): Copy[] {
+  const { primaries } = shard;
+  // A stopped node may be dead.
+  const current = shard.current.filter(({ node }) => isRunning(node));
+  const nodesWanted = Math.min(2, new Set(primaries.map(({ node }) => node)).size);
+  return shard.copies.filter((copy) => {
+    if (primaries.includes(copy) || shard.isLost) return false;
+    if (!copy.complete && !shard.sets.some((set) => set.includes(copy))) return true;
+    const heirs = primaries.filter(({ vnode }) => vnode === copy.vnode);
+    const others = new Set(current.filter((other) => other !== copy).map(({ node }) => node));
+    return isSubset(heirs.length > 0 ? heirs : primaries, current) && others.size >= nodesWanted;
+  });
+}

@@ -1,0 +1,149 @@
+import type { Control } from '../metadata/store.js';
+import type { Transfer } from '../runtime/telemetry.js';
+import type { Copy, Shard } from '../metadata/shard.js';
+import type { Span } from '../util/span.js';
+import type { NodeName, Replica } from '../ring/ring.js';
+import { EVERY_ID, type FoldStep } from '../vnode/fold.js';
+import { ask } from '../rpc/background.js';
+import type { Pacer } from './pacer.js';
+import type { Step } from './plan.js';
+
+/** One shard's share of a transfer. The total is counted once, so that progress never goes backwards. */
+interface Part {
+  done: number;
+  total: number;
+}
+
+interface Tracked {
+  readonly from: NodeName;
+  readonly to: Replica;
+  readonly parts: Map<Shard, Part>;
+  counting: Promise<void> | undefined;
+  lastDone: number | undefined;
+}
+
+export interface Progress {
+  advance(objects: number): void;
+  finish(): void;
+}
+
+const COUNT_STEP = 1024;
+
+function keyOf({ vnode, node }: Replica): string {
+  return `${vnode} ${node}`;
+}
+
+function isBehind(shard: Shard, replica: Replica): boolean {
+  const copy = shard.find(replica);
+  return copy !== undefined && shard.primaries.includes(copy) && !shard.current.includes(copy);
+}
+
+/** Reports healing, which works by partition, as transfers to whole vnodes. */
+export class Transfers {
+  readonly #control: Control;
+  readonly #pacer: Pacer;
+  readonly #tracked = new Map<string, Tracked>();
+
+  constructor(control: Control, pacer: Pacer) {
+    this.#pacer = pacer;
+    this.#control = control;
+  }
+
+  /** Those under way, and the handoffs and rebuilds that wait their turn. A total is 0 until it has been counted. */
+  list(): Transfer[] {
+    this.prune();
+    const transfers = new Map(Array.from(this.#tracked, ([key, tracked]) => [key, describe(tracked)]));
+    for (const shard of this.#control.placement.degraded) {
+      for (const to of shard.primaries) {
+        const from = sourceFor(shard, to);
+        if (to.complete || !from || transfers.has(keyOf(to))) continue;
+        transfers.set(keyOf(to), { vnode: to.vnode, from: from.node, to: to.node, done: 0, total: 0 });
+      }
+    }
+    return [...transfers.values()].sort((a, b) => a.vnode - b.vnode);
+  }
+
+  /** Call before a sync. */
+  async begin(shard: Shard, { from, to }: Step): Promise<Progress> {
+    // A copy that is gathering from fallbacks may have a read waiting for it, so nothing is counted first.
+    if (!isBehind(shard, to) || !shard.current.includes(from)) return { advance: () => {}, finish: () => {} };
+    this.prune();
+    const key = keyOf(to);
+    const tracked = this.#tracked.get(key) ?? {
+      from: from.node,
+      to,
+      parts: new Map(),
+      counting: undefined,
+      lastDone: undefined,
+    };
+    this.#tracked.set(key, tracked);
+    while (!tracked.parts.has(shard)) {
+      await (tracked.counting ??= this.#count(tracked, shard, from).finally(() => {
+        tracked.counting = undefined;
+      }));
+    }
+    const part: Part = tracked.parts.get(shard);
+    const isMove = !to.complete;
+    const advance = (count: number): void => {
+      part.done = Math.min(part.total, part.done + count);
+      const event = describe(tracked);
+      // A vnode that moves is announced even if it is empty.
+      const isNews =
+        event.done !== (tracked.lastDone ?? 0) || (isMove && event.total === 0 && tracked.lastDone === undefined);
+      if (!isNews) return;
+      tracked.lastDone = event.done;
+      this.#control.events.emit('transfer', event);
+    };
+    return { advance, finish: () => advance(part.total) };
+  }
+
+  /** Counts what the vnode lacks of `first`, and of its other shards whose source is at hand. */
+  async #count({ to, parts }: Tracked, first: Shard, firstSource: Copy): Promise<void> {
+    const control = this.#control;
+    const shards = [...control.placement.degraded].filter((shard) => !parts.has(shard) && isBehind(shard, to));
+    const counts = [...new Set([first, ...shards])].map(async (shard): Promise<[Shard, Part][]> => {
+      const from = shard === first ? firstSource : sourceFor(shard, to, (node) => control.detector.reaches(node, node));
+      if (!from) return [];
+      const since = shard.find(to)?.complete ? shard.watermark : undefined;
+      let total = 0;
+      for (let span: Span | undefined = EVERY_ID; span; ) {
+        const step: FoldStep = {
+          slot: { vnode: from.vnode, partition: shard.partition },
+          span,
+          countMax: COUNT_STEP,
+          since,
+        };
+        const counted = await ask(control, from.node, from, 'handoff', { op: 'count', groupId: shard.groupId, step });
+        total += counted.count;
+        span = counted.rest;
+        await this.#pacer.rest(counted.count / 16);
+      }
+      return [[shard, { done: 0, total }]];
+    });
+    const [own, ...others] = await Promise.allSettled(counts);
+    // Another shard's trouble is no reason to hold this one up. It is counted when its turn comes.
+    if (own!.status === 'rejected') throw own!.reason;
+    for (const result of [own!, ...others]) {
+      if (result.status === 'fulfilled') for (const [shard, part] of result.value) parts.set(shard, part);
+    }
+  }
+
+  /** Forgets the transfers that have ended. */
+  prune(): void {
+    const { degraded } = this.#control.placement;
+    for (const [key, { to, parts }] of this.#tracked) {
+      const shards = parts.size > 0 ? parts.keys() : degraded;
+      if (![...shards].some((shard) => degraded.has(shard) && isBehind(shard, to))) this.#tracked.delete(key);
+    }
+  }
+}
+
+function sourceFor(shard: Shard, to: Replica, isFit: (node: NodeName) => boolean = () => true): Copy | undefined {
+  const sources = shard.current.filter(({ node }) => isFit(node));
+  return sources.find(({ vnode }) => vnode === to.vnode) ?? sources[0];
+}
+
+function describe({ from, to, parts }: Tracked): Transfer {
+  const sum = (name: keyof Part): number => [...parts.values()].reduce((total, part) => total + part[name], 0);
+  return { vnode: to.vnode, from, to: to.node, done: sum('done'), total: sum('total') };
+}

@@ -1,0 +1,109 @@
+import { channel } from 'node:diagnostics_channel';
+import type { NodeName } from '../ring/ring.js';
+
+/** Running totals since the cluster was opened. */
+export interface Counters {
+  /** Rounds of a query in which part of the plan failed and was made again. */
+  replans: number;
+  /** Acknowledged writes that a fallback stored. */
+  fallbackWrites: number;
+  /** Folds that went on from where an earlier one was interrupted. */
+  resumedHandoffs: number;
+  /** Late messages that a node refused. */
+  refusedEpochs: number;
+  /** Times that a replica gained a place in a holder set by a sync. */
+  promotions: number;
+  /** Gets that met a stale copy. */
+  readRepairs: number;
+  /** Writes in doubt that a read met, and stored again on a quorum before showing them. */
+  settledWrites: number;
+  storesLost: number;
+}
+
+export function newCounters(): Counters {
+  return {
+    replans: 0,
+    fallbackWrites: 0,
+    resumedHandoffs: 0,
+    refusedEpochs: 0,
+    promotions: 0,
+    readRepairs: 0,
+    settledWrites: 0,
+    storesLost: 0,
+  };
+}
+
+/** Data on its way to one vnode, counted in objects. */
+export interface Transfer {
+  readonly vnode: number;
+  readonly from: NodeName;
+  readonly to: NodeName;
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface StoreLost {
+  readonly node: NodeName;
+  readonly cause: string;
+  /** The partitions that had acknowledged writes in this store alone. Empty when replicas can rebuild it all. */
+  readonly partitionsLost: readonly number[];
+}
+
+export interface MetadataRecovered {
+  /** What was wrong with the control file, which has since been written anew. */
+  readonly controlFile: 'missing' | 'damaged' | 'outdated';
+}
+
+/** Counted in copies: an object that was stale on two replicas counts twice. */
+export interface RepairResult {
+  readonly objectsRepaired: number;
+  readonly entriesRepaired: number;
+}
+
+export interface ClusterEvents {
+  /** After each batch of a handoff, rebuild or catch-up. The last has `done` equal to `total`. */
+  transfer: Transfer;
+  /** A node's store was found missing or damaged, and is being rebuilt. */
+  storeLost: StoreLost;
+  /** The cluster was opened from the nodes' copies of its metadata. */
+  metadataRecovered: MetadataRecovered;
+  /** Anti-entropy has mended something, in `repair()` or in the background. */
+  repair: RepairResult;
+}
+
+type Listener<Name extends keyof ClusterEvents> = (event: ClusterEvents[Name]) => void;
+
+export class Events {
+  readonly #listeners: { readonly [Name in keyof ClusterEvents]: Set<Listener<Name>> } = {
+    transfer: new Set(),
+    storeLost: new Set(),
+    metadataRecovered: new Set(),
+    repair: new Set(),
+  };
+
+  /** Losses found while the cluster was opening, when nobody could be listening yet. */
+  #early: (() => void)[] | undefined = [];
+
+  /** Call once the opener has had a chance to listen. */
+  release(): void {
+    const early = this.#early ?? [];
+    this.#early = undefined;
+    for (const emit of early) emit();
+  }
+
+  names(): string[] {
+    return Object.keys(this.#listeners);
+  }
+
+  listeners<Name extends keyof ClusterEvents>(name: Name): Set<Listener<Name>> {
+    return this.#listeners[name];
+  }
+
+  /** Listeners run apart from the caller, so one that throws cannot break the work it is watching. */
+  emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
+    const isLoss = name === 'storeLost' || name === 'metadataRecovered';
+    if (this.#early && isLoss) return void this.#early.push(() => this.emit(name, event));
+    channel(`ringdex:${name}`).publish(event);
+    for (const listener of this.listeners(name)) queueMicrotask(() => listener(event));
+  }
+}

@@ -1,0 +1,136 @@
+import type { Bucket, BucketOptions } from '../api/bucket-types.js';
+import { ClusterHandle } from '../api/cluster.js';
+import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
+import type { Engine } from '../cluster/gate.js';
+import { messageOf, RingdexError } from '../util/errors.js';
+import { HistoryRecorder } from './history-recorder.js';
+import type { Rng } from './rng.js';
+import type { Anomaly, AnomalyKind } from './history.js';
+import { recordCluster, type Sightings } from './recorded-cluster.js';
+import { followJob } from './recorded-jobs.js';
+import { type DiskQuirks, World } from './world.js';
+
+/** One process's life. */
+interface Opening {
+  readonly engine: Engine;
+  readonly cluster: Cluster;
+  readonly handles: Map<string, Bucket>;
+  /** Called if the process is killed. */
+  readonly onKill: Set<() => void>;
+}
+
+/** A recorded cluster in a simulated world, through any number of restarts. */
+export class Harness {
+  readonly world: World;
+  readonly chronicle: HistoryRecorder;
+  readonly sightings: Sightings = { faults: [], buckets: new Map() };
+  /** What went wrong that the history does not show. */
+  readonly anomalies: Anomaly[] = [];
+  readonly options: ClusterShape & ClusterSettings;
+  readonly #openings: Opening[] = [];
+  #restarting: Promise<void> | undefined;
+
+  constructor(rng: Rng, options: ClusterShape & ClusterSettings, quirks?: DiskQuirks) {
+    this.world = new World(rng, quirks);
+    this.chronicle = new HistoryRecorder(() => this.world.clock.elapsed());
+    this.options = options;
+  }
+
+  get cluster(): Cluster {
+    return this.#openings.at(-1)!.cluster;
+  }
+
+  get engine(): Engine {
+    return this.#openings.at(-1)!.engine;
+  }
+
+  /** The store's counters, summed over the processes. */
+  get paths(): Record<string, number> {
+    const paths: Record<string, number> = {};
+    for (const { engine } of this.#openings) {
+      for (const [name, count] of Object.entries(engine.control.counters)) paths[name] = (paths[name] ?? 0) + count;
+    }
+    return paths;
+  }
+
+  /** A handle, in this process, on a bucket that has been opened before. */
+  bucket(recordedName: string, options?: BucketOptions): Bucket {
+    const { cluster, handles } = this.#openings.at(-1)!;
+    const [name, type] = this.sightings.buckets.get(recordedName)!;
+    if (options) return cluster.bucket(name, { type, ...options }) as Bucket;
+    if (!handles.has(recordedName)) handles.set(recordedName, cluster.bucket(name, { type }));
+    return handles.get(recordedName)!;
+  }
+
+  async open(): Promise<void> {
+    const engine = await this.world.open(this.options);
+    const cluster = recordCluster(new ClusterHandle(engine), this.chronicle, this.sightings);
+    for (const job of cluster.jobs()) followJob(this.chronicle, job, true);
+    this.#openings.push({ engine, cluster, handles: new Map(), onKill: new Set() });
+  }
+
+  /** Runs `work` once there is a process, and waits for it for as long as that lives. */
+  async inProcess(work: () => Promise<unknown>): Promise<void> {
+    while (this.#restarting) await this.#restarting;
+    const { onKill } = this.#openings.at(-1)!;
+    await new Promise<void>((resolve, reject) => {
+      onKill.add(resolve);
+      void work()
+        .then(() => resolve(), reject)
+        .finally(() => onKill.delete(resolve));
+    });
+  }
+
+  /** `meanwhile` runs while there is no process. If a restart is under way, this joins it and `meanwhile` does not run. */
+  restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
+    return (this.#restarting ??= this.#restart(how, meanwhile).finally(() => {
+      this.#restarting = undefined;
+    }));
+  }
+
+  async #restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
+    const { cluster, onKill } = this.#openings.at(-1)!;
+    this.chronicle.event({ topic: 'cluster', label: `${how} and reopen`, nodes: [] });
+    // On a timer of its own, a kill comes between the process's steps and not within one.
+    await (how === 'close' ? cluster.close() : this.world.clock.sleep(0));
+    this.world.kill(how === 'power cut');
+    this.chronicle.cutOff(false);
+    for (const release of onKill) release();
+    meanwhile?.();
+    if (!this.world.media.isControlWritable) await this.#openInVain();
+    await this.open().catch((error: unknown) => {
+      this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
+      throw error;
+    });
+    const { detector, members } = this.engine.control;
+    for (const name of members.keys())
+      if (!detector.isRunning(name)) this.report('unavailable', `${name} did not start with the cluster`);
+  }
+
+  /** An opening that cannot write the control file must be refused, and must leave files that the next one can open. */
+  async #openInVain(): Promise<void> {
+    await this.world.open(this.options).then(
+      () => this.report('broken-promise', 'the cluster opened although its control file could not be written'),
+      (error: unknown) => {
+        if (!(error instanceof RingdexError && error.code === 'IO_ERROR')) throw error;
+      },
+    );
+    this.world.kill(false);
+    this.world.media.isControlWritable = true;
+  }
+
+  report(kind: AnomalyKind, message: string, calls: readonly number[] = []): void {
+    this.anomalies.push({ kind, message, calls, vnodes: [] });
+  }
+
+  /** Reports a broken promise, in these words, unless it `holds`. */
+  expect(holds: boolean, otherwise: string): void {
+    if (!holds) this.report('broken-promise', otherwise);
+  }
+
+  /** Records a fault that was done to the files directly, and not through `cluster.faults`. */
+  noteHarm(name: string, nodes: string[], hits: number): void {
+    const event = this.chronicle.event({ topic: 'fault', label: [name, ...nodes].join(' '), nodes });
+    this.sightings.faults.push({ name, fault: this.engine.injector.spent(hits), event });
+  }
+}

@@ -1,0 +1,59 @@
+import { messageOf, RingdexError } from './errors.js';
+
+type Listener = () => void;
+
+/**
+ * Many calls may share a signal, so it gets one real listener for them all. That one is removed whenever nobody is
+ * listening, because Node never collects a signal from `AbortSignal.any()` that has a listener.
+ */
+class AbortListeners {
+  readonly #signal: AbortSignal;
+  readonly #listeners = new Set<Listener>();
+  readonly #abort = (): void => {
+    for (const listener of this.#listeners) listener();
+  };
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  add(listener: Listener): this {
+    if (this.#listeners.size === 0) this.#signal.addEventListener('abort', this.#abort);
+    this.#listeners.add(listener);
+    return this;
+  }
+
+  delete(listener: Listener): void {
+    if (this.#listeners.delete(listener) && this.#listeners.size === 0) {
+      this.#signal.removeEventListener('abort', this.#abort);
+    }
+  }
+}
+
+const bySignal = new WeakMap<AbortSignal, AbortListeners>();
+
+/** Those to call when a signal aborts. Whoever adds one must delete it. */
+export function abortListeners(signal: AbortSignal): AbortListeners {
+  let listeners = bySignal.get(signal);
+  if (!listeners) bySignal.set(signal, (listeners = new AbortListeners(signal)));
+  return listeners;
+}
+
+export function abortError(signal: AbortSignal | undefined): RingdexError {
+  return new RingdexError('ABORTED', 'the call was aborted', { cause: signal?.reason });
+}
+
+/** Calls a caller's `onProgress`, and does not wait for it. If it throws or rejects, `stop` is given the error to end with. */
+export function tellProgress<Progress>(
+  onProgress: ((progress: Progress) => unknown) | undefined,
+  progress: Progress,
+  stop: (error: RingdexError) => void,
+): void {
+  const fail = (cause: unknown): void =>
+    stop(new RingdexError('ABORTED', `onProgress threw: ${messageOf(cause)}`, { cause }));
+  try {
+    Promise.resolve(onProgress?.(progress)).catch(fail);
+  } catch (cause) {
+    fail(cause);
+  }
+}

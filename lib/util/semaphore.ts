@@ -1,0 +1,79 @@
+/**
+ * Lets a waiter in, and returns false if it has given up. If the one before it left for lack of an answer,
+ * `stuckSince` is when anyone last left with one.
+ */
+export type Admit = (stuckSince: number | undefined) => boolean;
+
+/** One who may have to wait in line. */
+export interface Queuer {
+  /** Waits until `join`'s callback is called. */
+  queue(join: (admit: Admit) => void): Promise<void>;
+}
+
+interface Place {
+  readonly admit: Admit;
+  next?: Place;
+}
+
+/** Lets a fixed number in at a time, in order of arrival. */
+export class Semaphore {
+  #free: number;
+  #first: Place | undefined;
+  #last: Place | undefined;
+  #progressAt = 0;
+
+  constructor(capacity: number) {
+    this.#free = capacity;
+  }
+
+  get hasQueue(): boolean {
+    return this.#first !== undefined;
+  }
+
+  /** Returns nothing when there is no need to wait. If the promise rejects, the queuer has not entered. */
+  enter(queuer: Queuer): Promise<void> | undefined {
+    if (this.#free > 0) {
+      this.#free -= 1;
+      return;
+    }
+    return queuer.queue((admit) => {
+      const place = { admit };
+      if (this.#first) this.#last!.next = place;
+      else this.#first = place;
+      this.#last = place;
+    });
+  }
+
+  /** `progressAt` is the time, if the one leaving got an answer. Returns whether somebody took its place. */
+  leave(progressAt: number | undefined): boolean {
+    this.#progressAt = progressAt ?? this.#progressAt;
+    for (let place = this.#first; place; place = this.#first) {
+      this.#first = place.next;
+      if (place.admit(progressAt === undefined ? this.#progressAt : undefined)) return true;
+    }
+    this.#free += 1;
+    return false;
+  }
+}
+
+/** A turnstile of one for each key that is in use. */
+export class KeyLocks {
+  readonly #locks = new Map<string, Semaphore>();
+
+  enter(key: string, queuer: Queuer): Promise<void> | undefined {
+    let lock = this.#locks.get(key);
+    if (!lock) this.#locks.set(key, (lock = new Semaphore(1)));
+    return lock.enter(queuer);
+  }
+
+  /** Enters only if there is no need to wait. */
+  tryEnter(key: string): boolean {
+    if (this.#locks.has(key)) return false;
+    this.#locks.set(key, new Semaphore(0));
+    return true;
+  }
+
+  leave(key: string, progressAt: number | undefined): void {
+    if (!this.#locks.get(key)!.leave(progressAt)) this.#locks.delete(key);
+  }
+}

@@ -1,0 +1,44 @@
+import { AFTER, type ByteString } from './bytes.js';
+
+/** A place in one index: the encoded term, a zero byte and the object's key. Rows sort in (term, key) order. */
+export type Row = ByteString;
+
+/** The byte strings in [gte, lt). */
+export interface Span {
+  readonly gte: ByteString;
+  readonly lt: ByteString;
+}
+
+export function startingWith(prefix: ByteString): Span {
+  return { gte: prefix, lt: prefix + AFTER };
+}
+
+export function prefixed(prefix: ByteString, span: Span): Span {
+  return { gte: prefix + span.gte, lt: prefix + span.lt };
+}
+
+/** What is left of a span once a scan has passed `last`. */
+export function beyond(span: Span, last: ByteString, reverse = false): Span {
+  return reverse ? { gte: span.gte, lt: last } : { gte: `${last}\0`, lt: span.lt };
+}
+
+/** What is left of a span once a scan has come to `next`. */
+export function from(span: Span, next: ByteString, reverse: boolean): Span {
+  return reverse ? { gte: span.gte, lt: `${next}\0` } : { gte: next, lt: span.lt };
+}
+
+export function overlap(one: Span, other: Span): Span {
+  return { gte: one.gte > other.gte ? one.gte : other.gte, lt: one.lt < other.lt ? one.lt : other.lt };
+}
+
+export function contains(span: Span, bytes: ByteString): boolean {
+  return span.gte <= bytes && bytes < span.lt;
+}
+
+export function termOf(row: Row): ByteString {
+  return row.slice(0, row.indexOf('\0'));
+}
+
+export function keyOf(row: Row): ByteString {
+  return row.slice(row.indexOf('\0') + 1);
+}

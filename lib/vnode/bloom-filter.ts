@@ -1,0 +1,72 @@
+import type { ByteString } from '../util/bytes.js';
+
+const WORDS_PER_BLOCK = 8;
+/** At this many bits an item, about one query in a hundred reads a vnode for nothing. */
+const BITS_PER_ITEM = 10;
+
+/** FNV-1a over `text`, going on from `hash`. */
+export function hashOf(text: ByteString, hash: number = 0x811c9dc5 | 0): number {
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return hash;
+}
+
+/** What a filter is given for a term or key on one vnode. The vnode comes last, so that replicas share the rest of the work. */
+export function onVnode(hash: number, vnode: number): number {
+  return (scramble(hash) + vnode) | 0;
+}
+
+function scramble(hash: number): number {
+  const mixed = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  const more = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35);
+  return more ^ (more >>> 16);
+}
+
+/** A Bloom filter of hashes. Each sets five bits within one cache line. It never forgets, so it is rebuilt when worn. */
+export class BloomFilter {
+  readonly words: Int32Array;
+  readonly #blocks: number;
+  /** How many distinct items it holds, near enough. */
+  size = 0;
+  /** How many of them were there when it was built. */
+  builtSize = 0;
+
+  constructor(bytes: number) {
+    this.#blocks = Math.max(1, bytes / (4 * WORDS_PER_BLOCK)) | 0;
+    this.words = new Int32Array(this.#blocks * WORDS_PER_BLOCK);
+  }
+
+  get capacity(): number {
+    return (this.words.length * 32) / BITS_PER_ITEM;
+  }
+
+  /** Whether another would be much emptier. One that was too small when it was built is not built again for that. */
+  get isWorn(): boolean {
+    return this.size > Math.max(this.capacity, 2 * this.builtSize);
+  }
+
+  add(hash: number): void {
+    if (!this.#visit(hash, true)) this.size += 1;
+  }
+
+  mayHave(hash: number): boolean {
+    return this.#visit(hash, false);
+  }
+
+  #visit(hash: number, sets: boolean): boolean {
+    const words = this.words;
+    const spread = scramble(hash);
+    const block = ((spread >>> 1) % this.#blocks) * WORDS_PER_BLOCK;
+    let bits = scramble(spread + 1);
+    const first = bits >>> 29;
+    let wasThere = true;
+    for (let probe = 0; probe < 5; probe++, bits >>>= 5) {
+      const word = block + ((first + probe) & (WORDS_PER_BLOCK - 1));
+      const mask = 1 << (bits & 31);
+      if ((words[word]! & mask) !== 0) continue;
+      if (!sets) return false;
+      wasThere = false;
+      words[word]! |= mask;
+    }
+    return wasThere;
+  }
+}

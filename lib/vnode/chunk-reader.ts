@@ -1,0 +1,160 @@
+import { type ByteString, encodeShort } from '../util/bytes.js';
+import type { Condition } from '../index/condition.js';
+import { rowTest } from '../index/expression.js';
+import { beyond, prefixed, type Row, type Span } from '../util/span.js';
+import { byWallClock, hasExpired, lastExpiry, liveAt } from '../object/expiry.js';
+import { decodeRecord, type StoredObject } from '../object/record.js';
+import { type Store, StoreError } from '../runtime/store.js';
+import { checked } from './apply.js';
+import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
+import type { KeyRange } from './key-ranges.js';
+import { indexPrefix, objectKey } from './keys.js';
+import type { IndexCache } from './index-cache.js';
+import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
+import { hashOf } from './bloom-filter.js';
+
+/** The reads of one chunk of a query on one vnode, with what they have cost. */
+export class ChunkReader {
+  readonly spec: ScanSpec;
+  readonly part: ScanPart;
+  readonly #store: Store;
+  readonly #cache: IndexCache;
+  entriesRead = 0;
+  objectsRead = 0;
+  objectBytes = 0;
+  expiredAt = 0;
+  hasProbed = false;
+
+  constructor(store: Store, cache: IndexCache, spec: ScanSpec, part: ScanPart) {
+    this.#store = store;
+    this.#cache = cache;
+    this.spec = spec;
+    this.part = part;
+  }
+
+  /** The rows of the part's partitions among the next entries of an index, from one view of it. From memory, at once. */
+  entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
+    return this.#gather(new Gathered(this, condition, false), condition, span, countMax);
+  }
+
+  /** What the node remembers of a condition's range on this vnode. */
+  rangeOf(condition: Condition): KeyRange {
+    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
+    return this.#cache.ranges.open(index + encodeShort(this.part.vnode), condition);
+  }
+
+  /** Reads about `countMax` more entries into a range. */
+  async extend(range: KeyRange, condition: Condition, countMax: number): Promise<void> {
+    const before = this.entriesRead;
+    const countEach = Math.ceil(countMax / Math.sqrt(range.spans.length));
+    await Promise.all(
+      range.unread.map(async (span, at) => {
+        if (!span) return;
+        const read = await this.#gather(new Gathered(this, condition, true), condition, span, countEach);
+        for (const [index, row] of read.rows.entries()) range.add(row, read.partitions[index]!);
+        // Another query may have read this span meanwhile.
+        if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
+      }),
+    );
+    this.#cache.ranges.noteRead(range, this.entriesRead - before);
+  }
+
+  #gather(gathered: Gathered, condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
+    const { bucket, reverse } = this.spec.selection;
+    const { vnode, bytesMax } = this.part;
+    const index = indexPrefix(bucket, condition.field.bytes);
+    const prefix = index + encodeShort(vnode);
+    if (condition.onlyTerm !== undefined && !this.#cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
+      return NO_CANDIDATES;
+    const resident = this.#cache.rowsOf(index, vnode);
+    if (resident) {
+      let bytes = 0;
+      const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt) => {
+        gathered.offer(row, partition, expiresAt);
+        return (bytes += row.length) <= bytesMax;
+      });
+      return gathered.end(span, more);
+    }
+    return this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
+      for (const [key, value] of pairs) {
+        const row = key.slice(prefix.length);
+        if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
+        gathered.offer(row, entryPartition(value), entryExpiry(value));
+      }
+      return gathered.end(span, more);
+    });
+  }
+
+  /** The live objects for some keys. Ask for only a few at once, because their sizes are not known. */
+  async objects(
+    keys: readonly (readonly [key: ByteString, partition: number])[],
+  ): Promise<(StoredObject | undefined)[]> {
+    const { vnode } = this.part;
+    const ids = keys.map(([key]) => this.spec.selection.bucket + key);
+    const records = await this.#store.getMany(
+      keys.map(([, partition], at) => objectKey({ vnode, partition }, ids[at]!)),
+    );
+    this.objectsRead += records.length;
+    return records.map((record, index) => {
+      this.objectBytes += record?.length ?? 0;
+      const { now, timeOffset = 0 } = this.spec;
+      const object = record && decodeRecord(checked(ids[index]!, record));
+      const live = liveAt(object, now);
+      if (live !== object) this.expiredAt = Math.max(this.expiredAt, lastExpiry(object, now));
+      return live && byWallClock(live, timeOffset);
+    });
+  }
+}
+
+const NO_CANDIDATES: Candidates = { rows: [], partitions: [], rest: undefined };
+
+/** Keeps the entries of one read that the query wants. */
+class Gathered implements Candidates {
+  readonly rows: Row[] = [];
+  readonly partitions: number[] = [];
+  rest: Span | undefined;
+  readonly #reader: ChunkReader;
+  readonly #test: ((row: Row) => boolean) | undefined;
+  readonly #isShared: boolean;
+  #last: Row = '';
+
+  /** Rows that are shared with other queries include those of every partition, and those that have expired. */
+  constructor(reader: ChunkReader, condition: Condition, isShared: boolean) {
+    this.#isShared = isShared;
+    this.#reader = reader;
+    // A region's cells say only that it may hold the point.
+    this.#test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
+  }
+
+  offer(row: Row, partition: number, expiresAt: number): void {
+    const reader = this.#reader;
+    reader.entriesRead += 1;
+    this.#last = row;
+    if (!this.#isShared && !reader.part.partitions.includes(partition)) return;
+    if (!this.#isShared && hasExpired(expiresAt, reader.spec.now))
+      return void (reader.expiredAt = Math.max(reader.expiredAt, expiresAt));
+    if (this.#test && !this.#test(row)) return;
+    this.rows.push(row);
+    this.partitions.push(partition);
+  }
+
+  end(span: Span, more: boolean): this {
+    if (more) this.rest = beyond(span, this.#last, this.#reader.spec.selection.reverse);
+    return this;
+  }
+}
+
+/** Puts rows and their partitions in the query's order, and keeps the first `countMax`. */
+export function ordered(
+  found: ReadonlyMap<Row, number>,
+  span: Span,
+  rest: Span | undefined,
+  reverse: boolean,
+  countMax: number,
+): Candidates {
+  const all = [...found.keys()].sort();
+  if (reverse) all.reverse();
+  const rows = all.slice(0, countMax);
+  const partitions = rows.map((row) => found.get(row)!);
+  return { rows, partitions, rest: rows.length < all.length ? beyond(span, rows.at(-1)!, reverse) : rest };
+}

@@ -1,0 +1,125 @@
+// Finds the keys worth testing against an expression, in key order, by whichever conditions prove cheapest here.
+// The order never depends on that choice, so each vnode, and each page, may choose afresh.
+import { type Condition, EVERY_KEY } from '../index/condition.js';
+import { type Expression, isCondition } from '../index/expression.js';
+import { beyond, contains, overlap, prefixed, type Row, type Span } from '../util/span.js';
+import type { RecentWrites } from './recent-writes.js';
+import { ordered, type ChunkReader } from './chunk-reader.js';
+import type { Candidates } from '../protocol/scan.js';
+
+/** Every key before `rest` that an expression holds for is in `found`, with its partition. */
+interface Window {
+  readonly found: ReadonlyMap<Row, number>;
+  readonly rest: Span | undefined;
+  /** Whether a key is known not to match, even one within `rest`. */
+  readonly excludes?: (row: Row) => boolean;
+}
+
+/** Testing this many objects costs less than reading another index. */
+const FEW = 8;
+
+export async function intersect(reader: ChunkReader, changes: RecentWrites): Promise<Candidates> {
+  const { bucket, where, reverse } = reader.spec.selection;
+  const { vnode, partitions, span, countMax } = reader.part;
+  const [window, changed] = await changes.during(
+    async () => (await windowOf(reader, where)) ?? (await windowOf(reader, EVERY_KEY))!,
+  );
+  const { rest } = window;
+  const found = new Map(window.found);
+  // An object that moved from one condition to another between two reads would be in neither.
+  for (const [on, partition, , , id] of changed) {
+    if (on !== vnode || !partitions.includes(partition) || !id.startsWith(bucket)) continue;
+    const row = `\0${id.slice(bucket.length)}`;
+    if (contains(span, row) && !(rest && contains(rest, row))) found.set(row, partition);
+  }
+  return ordered(found, span, rest, reverse, countMax);
+}
+
+/** Undefined where the indexes cannot bound the expression, or not within the budget. */
+function windowOf(reader: ChunkReader, expression: Expression): Promise<Window | undefined> {
+  if ('and' in expression) return narrowest(reader, expression.and);
+  if ('or' in expression) return united(reader, expression.or);
+  if (!isCondition(expression)) return Promise.resolve(undefined);
+  return expression.onlyTerm === undefined
+    ? wholeRange(reader, expression)
+    : oneTerm(reader, expression, expression.onlyTerm);
+}
+
+/** One term's entries are in key order already, so any number of them make a window. */
+async function oneTerm(reader: ChunkReader, condition: Condition, term: string): Promise<Window> {
+  const { span, countMax, probeMax } = reader.part;
+  const read = await reader.entries(
+    condition,
+    overlap(prefixed(term, span), condition.span),
+    Math.min(countMax, probeMax || countMax),
+  );
+  const found = new Map(read.rows.map((row, at) => [row.slice(term.length), read.partitions[at]!]));
+  if (!read.rest) return { found, rest: undefined };
+  const { reverse } = reader.spec.selection;
+  const last = reverse ? read.rest.lt : read.rest.gte.slice(0, -1);
+  return { found, rest: beyond(span, last.slice(term.length), reverse) };
+}
+
+/**
+ * A range's entries are in term order, so they help only once all of them have been read. Each chunk reads some more,
+ * whichever page it is for, and none is read twice while the node remembers the range.
+ */
+async function wholeRange(reader: ChunkReader, condition: Condition): Promise<Window | undefined> {
+  const { span, probeMax, countMax, partitions } = reader.part;
+  const { reverse } = reader.spec.selection;
+  if (probeMax === 0) return;
+  const range = reader.rangeOf(condition);
+  const wasComplete = range.isComplete;
+  if (!wasComplete && !range.isTooLarge) await reader.extend(range, condition, probeMax);
+  // One that is still being read is worth trying again too.
+  reader.hasProbed ||= !range.isTooLarge;
+  if (!range.isComplete) return;
+  const { rows, more } = range.first(span, reverse, wasComplete ? countMax : Math.max(countMax, probeMax));
+  if (wasComplete) reader.entriesRead += rows.length;
+  const pairs = rows.map((row) => [row, range.partitions.get(row)!] as const);
+  return {
+    found: new Map(pairs.filter(([, partition]) => partitions.includes(partition))),
+    rest: more ? beyond(span, rows.at(-1)!, reverse) : undefined,
+    excludes: (row) => !range.partitions.has(row),
+  };
+}
+
+function rulesOut({ found, rest, excludes }: Window, row: Row): boolean {
+  return rest && contains(rest, row) ? (excludes?.(row) ?? false) : !found.has(row);
+}
+
+/** The window that reaches furthest on the same budget belongs to the most selective part. The others prune it. */
+async function narrowest(reader: ChunkReader, parts: readonly Expression[]): Promise<Window | undefined> {
+  const isCheap = (part: Expression): number => Number(isCondition(part) && part.onlyTerm !== undefined);
+  const windows: Window[] = [];
+  for (const part of parts.toSorted((a, b) => isCheap(b) - isCheap(a))) {
+    const window = await windowOf(reader, part);
+    if (window) windows.push(window);
+    if (window && !window.rest && window.found.size <= FEW) break;
+  }
+  const [best] = windows.sort(byReach);
+  if (!best) return;
+  const excludes = (row: Row): boolean => windows.some((window) => rulesOut(window, row));
+  return { found: new Map([...best.found].filter(([row]) => !excludes(row))), rest: best.rest, excludes };
+}
+
+async function united(reader: ChunkReader, parts: readonly Expression[]): Promise<Window | undefined> {
+  const windows: Window[] = [];
+  for (const part of parts) {
+    const window = await windowOf(reader, part);
+    if (!window) return;
+    windows.push(window);
+  }
+  const { rest } = windows.sort(byReach).at(-1)!;
+  return {
+    found: new Map(windows.flatMap(({ found }) => [...found].filter(([row]) => !(rest && contains(rest, row))))),
+    rest,
+    excludes: (row) => windows.every((window) => rulesOut(window, row)),
+  };
+}
+
+/** Furthest first. All rests share their far end, so the one that lies within the other has got further. */
+function byReach({ rest: one }: Window, { rest: other }: Window): number {
+  if (!one || !other) return Number(Boolean(one)) - Number(Boolean(other));
+  return Number(one.gte < other.gte || one.lt > other.lt) - Number(one.gte > other.gte || one.lt < other.lt);
+}
