@@ -1,14 +1,21 @@
 export type * from './api/bucket-types.js';
 export type * from './api/cluster-types.js';
 export type * from './api/fault-types.js';
-export type * from './cluster/types.js';
 export type * from './api/object-types.js';
 export { openCluster } from './api/open.js';
 export type * from './api/query-types.js';
 export type * from './api/update-types.js';
 export type * from './cluster/types.js';
-export type { Counters } from './runtime/telemetry.js';
-export type { ClusterEvents, MetadataRecovered, RepairResult, StoreLost, Transfer } from './runtime/telemetry.js';
+export type * from './query/types.js';
+export type * from './rpc/types.js';
+export type {
+  ClusterEvents,
+  Counters,
+  MetadataRecovered,
+  RepairResult,
+  StoreLost,
+  Transfer,
+} from './runtime/telemetry.js';
 export type * from './metadata/types.js';
 export { splitPartitions } from './coverage/split.js';
 export { type ErrorCode, type ErrorDetails, RingdexError, type WriteOutcome } from './util/errors.js';

@@ -6,12 +6,14 @@ import { type Mutant, mutantsIn } from './rules.js';
 /** Source text by path. */
 export type Sources = ReadonlyMap<string, string>;
 
-const AREAS = ['kv', 'heal', 'query', 'vnode', 'index', 'object', 'jobs', 'node', 'control'];
+const AREAS = 'index object vnode node metadata rpc kv query jobs indexing replication cluster runtime util'.split(' ');
+/** The last two are read only because a kept mutant may have moved there. Rules draw from the others. */
+const DRAWN_AREAS = AREAS.slice(0, -2);
 
 /** Particular bugs: a name, a pattern that matches one expression, and what replaces it. */
 const NAMED: readonly (readonly [string, RegExp, string])[] = [
   ['a retried job ignores its mark', /\w+\.jobs\.includes\(\w+\)(?= :)/g, 'false'],
-  ['a unique rival with an unsettled write is not rewritten', /(?<=\? isUncertain\(.*\) : )!\w+/g, 'false'],
+  ['a unique rival with an unsettled write is not rewritten', /(?<=\? [\w.]*isUncertain\(.*\) : )!\w+/g, 'false'],
   [
     'a resident index is served while loading or over budget',
     /(?<=residents\.get.*\s+if \()(\w+)\?\.state !== 'ready'/g,
@@ -68,22 +70,30 @@ export function sampleMutants(sources: Sources, count: number, seed: number, tak
     })
     .sort((a, b) => a.rank - b.rank)
     .map(({ mutant }) => mutant);
-  const queues = AREAS.map((area) => ranked.filter(({ file }) => file.startsWith(`lib/${area}/`)));
+  const queues = DRAWN_AREAS.map((area) => ranked.filter(({ file }) => file.startsWith(`lib/${area}/`)));
   const chosen: Mutant[] = [];
   for (let turn = 0; chosen.length < count && queues.some((queue) => queue.length > 0); turn++) {
     const next = queues[turn % queues.length]!.shift();
     if (!next) continue;
-    const overlaps = ({ file, start, end }: Mutant): boolean =>
-      file === next.file && start < next.end && next.start < end;
-    if (!taken.some(overlaps) && !chosen.some(overlaps)) chosen.push(next);
+    if (![...taken, ...chosen].some((other) => overlap(next, other))) chosen.push(next);
   }
   return chosen;
 }
 
-/** The mutant's place, its rule, and its line with the change marked. */
-export function describe(sources: Sources, { file, start, end, rule, replacement }: Mutant): string {
+export function overlap(one: Mutant, other: Mutant): boolean {
+  return one.file === other.file && one.start < other.end && other.start < one.end;
+}
+
+/** The mutant's line, with the change marked. */
+export function lineOf(sources: Sources, { file, start, end, replacement }: Mutant): string {
   const source = sources.get(file)!;
-  const [before, after] = [source.slice(0, start).split('\n'), source.slice(end).split('\n', 1)];
-  const line = `${before.at(-1)}«${source.slice(start, end)} => ${replacement}»${after[0]}`;
-  return `${file}:${before.length}, ${rule}: ${line.trim().replace(/\s+/g, ' ')}`;
+  const before = source.slice(source.lastIndexOf('\n', start) + 1, start);
+  const after = source.slice(end, source.indexOf('\n', end));
+  return `${before}«${source.slice(start, end)} => ${replacement}»${after}`.trim().replace(/\s+/g, ' ');
+}
+
+/** The mutant's place, its rule, and its line. */
+export function describe(sources: Sources, mutant: Mutant): string {
+  const { file, start, rule } = mutant;
+  return `${file}:${sources.get(file)!.slice(0, start).split('\n').length}, ${rule}: ${lineOf(sources, mutant)}`;
 }

@@ -6,27 +6,48 @@ import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
 import { wholeNumber } from '../lib/cli/arguments.js';
 import { buildWorker } from './build.js';
-import { describe, namedMutants, readSources, sampleMutants } from './choose.js';
-import { EXCUSES, fits } from './harmless.js';
+import { describe, lineOf, namedMutants, readSources, sampleMutants } from './choose.js';
+
 import { judge } from './judge.js';
+import { findKept, readKept, writeKept } from './kept.js';
 import { type Outcome, Runner } from './runner.js';
 
 const flags = new Command('mutants')
   .option('--seeds <N>', 'how many seeds to try, from 1', wholeNumber(1, 100_000), 200)
-  .option('--count <N>', 'how many mutants the rules choose', wholeNumber(0, 100_000), 135)
-  .option('--sample <N>', 'the seed that chooses them', wholeNumber(0, 2 ** 32), 1)
+  .option(
+    '--sample <N>',
+    'in place of the kept mutants, have the rules draw new ones with this seed',
+    wholeNumber(0, 2 ** 32),
+  )
+  .option('--count <N>', 'how many they draw', wholeNumber(0, 100_000), 135)
+  .option('--update', "rewrite kept.jsonl with today's files and lines, and run nothing")
   .option('--minutes <N>', 'stop after this long, with totals for what is finished', wholeNumber(1, 10_000))
   .option('--only <PATTERN>', 'run only the mutants whose printed line matches this regular expression')
   .option('--harmless', 'also run the mutants that are listed as harmless')
   .parse()
-  .opts<{ seeds: number; count: number; sample: number; minutes?: number; only?: string; harmless?: true }>();
+  .opts<{
+    seeds: number;
+    count: number;
+    sample?: number;
+    update?: true;
+    minutes?: number;
+    only?: string;
+    harmless?: true;
+  }>();
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const sources = readSources(root);
 const named = namedMutants(sources);
-const mutants = [...named, ...sampleMutants(sources, flags.count, flags.sample, named)].filter((mutant) =>
-  new RegExp(flags.only ?? '').test(describe(sources, mutant)),
-);
+const kept = flags.sample === undefined ? readKept() : [];
+const drawn =
+  flags.sample === undefined
+    ? findKept(sources, kept, named)
+    : sampleMutants(sources, flags.count, flags.sample, named);
+if (flags.update && kept.length > 0) {
+  writeKept(drawn.map((mutant, at) => ({ ...kept[at]!, file: mutant.file, line: lineOf(sources, mutant) })));
+  process.exit();
+}
+const mutants = [...named, ...drawn].filter((mutant) => new RegExp(flags.only ?? '').test(describe(sources, mutant)));
 const totals = { caught: 0, missed: 0, harmless: 0 };
 
 const directory = mkdtempSync(join(tmpdir(), 'ringdex-mutants-'));
@@ -69,7 +90,7 @@ await shareOut(seeds, async (seed, runner) => {
 });
 
 await shareOut([...mutants.entries()], async ([id, mutant], runner) => {
-  const excuse = EXCUSES.find((one) => fits(one, describe(sources, mutant)))?.[2];
+  const excuse = kept[drawn.indexOf(mutant)]?.harmless;
   const judged = excuse && !flags.harmless ? undefined : await judge(id, baseline, runner);
   const result = judged?.isCaught ? 'caught' : excuse ? 'harmless' : 'missed';
   totals[result] += 1;

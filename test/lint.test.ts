@@ -4,14 +4,10 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { LAYERS } from '../oxlint.config.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
-const LAYERS =
-  'ring coverage geo index object filter runtime vnode node control kv query heal jobs faults cluster api sim riak cli'.split(
-    ' ',
-  );
-const LEAVES = ['errors', 'limits', 'bytes'];
 const WORLDLY = ['runtime', 'riak', 'cli'];
 
 const using = (expression) => `export const used: unknown = ${expression};`;
@@ -54,7 +50,6 @@ const SAMPLES = [
   ['lib/kv/type.ts', "export type { It } from '../api/target.js';", ['no-restricted-imports']],
   ['lib/kv/entry.ts', importing('{ it }', '../ringdex.js'), ['no-restricted-imports']],
   ['lib/kv/hash.ts', importing('{ createHash as it }', 'node:crypto'), []],
-  ['lib/bytes.ts', `${importing('{ it }', './ring/target.js')}\nexport { it };`, ['no-restricted-imports']],
 ];
 
 let copy;
@@ -71,20 +66,29 @@ const rulesBrokenBy = (path) => [
 
 beforeAll(() => {
   copy = mkdtempSync(join(tmpdir(), 'ringdex-lint-'));
-  for (const file of ['.oxlintrc.json', 'package.json', 'tsconfig.json', 'tsconfig.build.json']) {
+  for (const file of ['oxlint.config.mjs', 'package.json', 'tsconfig.json', 'tsconfig.build.json']) {
     copyFileSync(join(root, file), join(copy, file));
   }
   symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'), 'junction');
   const target = 'export const it = 1;\nexport type It = 1;';
-  for (const file of [...LEAVES, 'ringdex']) write(`lib/${file}.ts`, target);
+  write('lib/ringdex.ts', target);
   for (const layer of LAYERS) {
     write(`lib/${layer}/target.ts`, target);
     for (const other of LAYERS) write(`lib/${layer}/to-${other}.ts`, importing('{ it }', `../${other}/target.js`));
-    for (const leaf of LEAVES) write(`lib/${layer}/to-${leaf}.ts`, importing('{ it }', `../${leaf}.js`));
+
     for (const [index, [source]] of ESCAPES.entries()) write(`lib/${layer}/escape-${index}.ts`, source);
   }
   for (const [path, source] of SAMPLES) write(path, source);
-  const command = [join(root, 'node_modules/oxlint/bin/oxlint'), '--type-aware', '--format', 'json', 'lib', 'test'];
+  const command = [
+    join(root, 'node_modules/oxlint/bin/oxlint'),
+    '-c',
+    'oxlint.config.mjs',
+    '--type-aware',
+    '--format',
+    'json',
+    'lib',
+    'test',
+  ];
   const { stdout, stderr, status } = spawnSync(process.execPath, command, { cwd: copy, maxBuffer: 2 ** 26 });
   if (status !== 1) throw new Error(`the linter ended with ${status}: ${stderr}`);
   ({ diagnostics } = JSON.parse(stdout.toString()));
@@ -97,8 +101,8 @@ test('every folder of lib has a place in the order', () => {
   expect(LAYERS).toEqual(expect.arrayContaining(folders.map(({ name }) => name)));
 });
 
-test.each(LAYERS)('lib/%s imports only the leaf files and the layers above it', (layer) => {
-  const refused = [...LEAVES, ...LAYERS].filter((other) => rulesBrokenBy(`lib/${layer}/to-${other}.ts`).length > 0);
+test.each(LAYERS)('lib/%s imports only the layers above it', (layer) => {
+  const refused = LAYERS.filter((other) => rulesBrokenBy(`lib/${layer}/to-${other}.ts`).length > 0);
   expect(refused).toEqual(LAYERS.slice(LAYERS.indexOf(layer) + 1));
 });
 

@@ -1,18 +1,21 @@
-import type { Engine } from '../cluster/gate.js';
+import type { Modules } from '../cluster/assemble.js';
 import { deriveFrom, type Deriver, idOf } from '../index/deriver.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { BucketProps } from '../metadata/types.js';
 import { type Address, type BucketId, bucketId } from '../object/address.js';
-import { decodeValue } from '../object/value.js';
+import { type Context, decodeContext, encodeContext } from '../object/context.js';
+import { byWallClock } from '../object/expiry.js';
+import type { StoredObject } from '../object/record.js';
+import { decodeValue, type Encoding } from '../object/value.js';
 import { partitionOf } from '../ring/partition.js';
 import { SharedQuota } from '../rpc/quota.js';
 import type { RequestContext, RequestSettings } from '../rpc/request.js';
-import { type ByteString, fromBytes, toBytes, toOutput, toText } from '../util/bytes.js';
+import { type ByteString, toOutput, toText } from '../util/bytes.js';
 import { checkLimit } from '../util/limits.js';
-import type { BucketOptions, Encoding } from './bucket-types.js';
+import type { BucketOptions } from './bucket-types.js';
 import { boolean, callable, checkOptions, type Checks, later, must, oneOf, parseKey, parseName } from './check.js';
 import type { Key } from './object-types.js';
-import { WIRE, type WireBucketOptions } from './wire.js';
+import { checkMember } from './shape.js';
 
 const CHECKS: Checks = {
   type: later,
@@ -22,32 +25,38 @@ const CHECKS: Checks = {
   quota: must('made by cluster.quota()', (quota) => quota instanceof SharedQuota),
 };
 
+type BucketContextDeps = Pick<
+  Modules,
+  'catalog' | 'clusterId' | 'members' | 'meter' | 'placement' | 'requests' | 'time'
+>;
+
 /** What one bucket handle stands for: the bucket, and the forms in which its user gives and gets things. */
-export class Scope {
-  readonly engine: Engine;
+export class BucketContext {
   readonly type: ByteString;
   readonly name: ByteString;
-  readonly bucket: BucketId;
-  /** As the caller gave them. */
+  readonly id: BucketId;
+  /** The type and the name as the caller gave them. */
   readonly names: { readonly type: string; readonly bucket: string };
   readonly encoding: Encoding;
   readonly binary: boolean;
-  readonly isWire: boolean;
+  /** Whether it is the context of a raw handle, which raw.ts describes. */
+  readonly isRaw: boolean;
   readonly quota: SharedQuota | undefined;
   readonly derive: BucketOptions['indexes'];
+  readonly #deps: BucketContextDeps;
   readonly #options: BucketOptions;
   #deriver: Deriver | undefined;
 
-  constructor(engine: Engine, name: string, options: BucketOptions) {
+  /** A raw handle's name is `rawName`, and `name` is only what it shows. */
+  constructor(deps: BucketContextDeps, name: string, options: BucketOptions, rawName?: ByteString) {
     checkOptions('bucket', options, CHECKS);
-    this.engine = engine;
+    this.#deps = deps;
     this.#options = { ...options };
     this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
-    const wire = (options as Partial<WireBucketOptions>)[WIRE];
-    this.isWire = wire !== undefined;
-    this.name = wire ? fromBytes(wire.name) : parseName(name, 'the bucket name');
-    if (wire) checkLimit('nameBytesMax', this.name.length, 'the size of the bucket name');
-    this.bucket = bucketId(this.type, this.name);
+    this.isRaw = rawName !== undefined;
+    this.name = rawName ?? parseName(name, 'the bucket name');
+    checkLimit('nameBytesMax', this.name.length, 'the size of the bucket name');
+    this.id = bucketId(this.type, this.name);
     this.names = { type: options.type ?? DEFAULT_TYPE, bucket: name };
     this.encoding = options.encoding ?? 'json';
     this.binary = options.binary ?? false;
@@ -57,7 +66,11 @@ export class Scope {
 
   /** Throws if the bucket's type does not exist. */
   get props(): BucketProps {
-    return this.engine.control.catalog.settings(this.bucket).props;
+    return this.#deps.catalog.settings(this.id).props;
+  }
+
+  get ringSize(): number {
+    return this.#deps.placement.ringSize;
   }
 
   /** The handle's `indexes` function, if it has one. */
@@ -70,50 +83,64 @@ export class Scope {
   }
 
   /** The same bucket with nothing decoded. Derived indexes still see the values as this handle would. */
-  raw(): Scope {
+  raw(): BucketContext {
     const { derive, encoding } = this;
-    const indexes =
-      derive && ((bytes: unknown): ReturnType<typeof derive> => derive(decodeValue(encoding, bytes as Uint8Array)));
-    const options: WireBucketOptions = {
-      ...this.#options,
-      encoding: 'buffer',
-      binary: true,
-      indexes,
-      [WIRE]: { name: toBytes(this.name) },
-    };
-    const raw = new Scope(this.engine, toText(this.name), options);
+    const indexes: typeof derive = derive && ((bytes) => derive(decodeValue(encoding, bytes as Uint8Array)));
+    const options = { ...this.#options, encoding: 'buffer', binary: true, indexes } as const;
+    const raw = new BucketContext(this.#deps, toText(this.name), options, this.name);
     raw.#deriver = this.deriver;
     return raw;
   }
 
   address(key: unknown): Address {
     const bytes = parseKey(key);
-    const partition = partitionOf(this.type, this.name, bytes, this.engine.control.placement.ringSize);
-    return { bucket: this.bucket, id: this.bucket + bytes, key: bytes, partition };
-  }
-
-  /** Runs a get or a write once the quota allows, and times it. */
-  async request<Result>(
-    operation: 'get' | 'put' | 'delete',
-    options: RequestSettings,
-    work: (call: RequestContext) => Promise<Result>,
-  ): Promise<Result> {
-    const { engine, quota } = this;
-    const call = engine.call(options);
-    const startedAt = engine.control.lastRequestAt;
-    try {
-      if (quota) await quota.spend(operation === 'get' ? 'reads' : 'writes', 1, call);
-      const result = await work(call);
-      engine.meter.record(operation, this.names, startedAt);
-      return result;
-    } catch (error) {
-      engine.meter.record(operation, this.names, startedAt, error);
-      throw error;
-    }
+    const partition = partitionOf(this.type, this.name, bytes, this.ringSize);
+    return { bucket: this.id, id: this.id + bytes, key: bytes, partition };
   }
 
   /** A key or name, as this handle returns them. */
   present(bytes: ByteString): Key {
     return toOutput(bytes, this.binary);
   }
+
+  /** Users see expiries by the wall clock, and the store keeps them by the cluster's time. */
+  byWallClock(object: StoredObject): StoredObject {
+    return byWallClock(object, this.#deps.time.offsetMs);
+  }
+
+  encodeContext({ id }: Address, context: Context): string {
+    return encodeContext(this.#deps.clusterId, id, context);
+  }
+
+  decodeContext({ id }: Address, given: unknown, option: string): Context {
+    return decodeContext(this.#deps.clusterId, id, given, option);
+  }
+
+  /** Runs a get or a write once the quota allows, and times it. */
+  async timed<Result>(
+    operation: 'get' | 'put' | 'delete',
+    options: RequestSettings,
+    work: (request: RequestContext) => Promise<Result>,
+  ): Promise<Result> {
+    const { meter, requests } = this.#deps;
+    const request = beginRequest(this.#deps, options);
+    const startedAt = requests.lastClientAt;
+    try {
+      if (this.quota) await this.quota.spend(operation === 'get' ? 'reads' : 'writes', 1, request);
+      const result = await work(request);
+      meter.record(operation, this.names, startedAt);
+      return result;
+    } catch (error) {
+      meter.record(operation, this.names, startedAt, error);
+      throw error;
+    }
+  }
+}
+
+export function beginRequest(
+  { members, requests }: Pick<Modules, 'members' | 'requests'>,
+  options: RequestSettings,
+): RequestContext {
+  if (options.via !== undefined) checkMember(members, options.via, 'via');
+  return requests.beginForClient(options);
 }

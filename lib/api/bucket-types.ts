@@ -1,5 +1,7 @@
-import type { BucketProps } from '../metadata/types.js';
 import type { Job } from '../jobs/types.js';
+import type { BucketProps } from '../metadata/types.js';
+import type { Explanation, IndexStats } from '../query/types.js';
+import type { Quota } from '../rpc/types.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -16,8 +18,6 @@ import type {
 } from './object-types.js';
 import type {
   Condition,
-  Explanation,
-  IndexStats,
   KeyRow,
   Page,
   QueryOptions,
@@ -41,19 +41,6 @@ import type {
 } from './update-types.js';
 
 export type Encoding = 'json' | 'utf8' | 'buffer';
-
-export interface QuotaOptions {
-  /** A get is one read, and a query one for each row. */
-  readonly readsPerSecond?: number | undefined;
-  readonly writesPerSecond?: number | undefined;
-  /** A call that would wait longer than this to begin fails with `QUOTA_EXCEEDED`. The default is 60,000. */
-  readonly maxWaitMs?: number | undefined;
-}
-
-/** A limit on speed, shared by every handle that carries it. */
-export interface Quota extends QuotaOptions {
-  readonly maxWaitMs: number;
-}
 
 export interface BucketOptions<Value = unknown> {
   readonly quota?: Quota | undefined;

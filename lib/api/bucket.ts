@@ -1,18 +1,34 @@
-import type { BucketProps } from '../metadata/types.js';
-import { resolveQuorum } from '../metadata/props.js';
+import type { Modules } from '../cluster/assemble.js';
+import { parseField } from '../index/field.js';
 import type { Job } from '../jobs/types.js';
-import type { Address } from '../object/address.js';
-import { BulkWriter } from '../kv/bulk.js';
-import { getObject } from '../kv/get.js';
+import { durabilityOf } from '../kv/quorum.js';
 import type { ReadNeeds } from '../kv/read.js';
-import { withOutcome } from '../kv/write.js';
+import type { Batcher } from '../kv/write.js';
+import { type StartedWrite, writeAll } from '../kv/write-all.js';
+import type { IndexState } from '../metadata/format.js';
+import { resolveQuorum } from '../metadata/props.js';
+import type { BucketProps } from '../metadata/types.js';
+import type { Address } from '../object/address.js';
+import type { StoredObject } from '../object/record.js';
+import type { Explanation, IndexStats } from '../query/types.js';
 import { preferenceList } from '../ring/ring.js';
+import type { RequestContext } from '../rpc/request.js';
+import { withOutcome } from '../util/errors.js';
+import type { BucketContext } from './bucket-context.js';
 import type { Bucket } from './bucket-types.js';
-import { checkIterable, mapBounded } from './bulk.js';
-import { type Checks, callable, checkOptions, consistency, integer, later, REQUEST_CHECKS } from './check.js';
-import { explainQuery } from '../query/explain.js';
-import { createIndex, dropIndex, listIndexes } from '../indexing/manager.js';
-import { inspectKey } from '../cluster/inspect.js';
+import { mapBounded } from './bulk.js';
+import {
+  callable,
+  checkIterable,
+  checkOptions,
+  type Checks,
+  consistency,
+  integer,
+  later,
+  parseProps,
+  REQUEST_CHECKS,
+} from './check.js';
+import { awaitJob, parseIndexOptions } from './jobs.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -25,14 +41,12 @@ import type {
   PutManyResult,
   PutOptions,
   PutResult,
+  WriteOptions,
 } from './object-types.js';
-import { presentObject, presentWritten } from './present.js';
-import { parseProps } from './props.js';
-import { queryPage, streamRows } from './queries.js';
-import type { AnyQuery, Explanation, IndexStats, Page, StatsOptions } from './query-types.js';
-import type { Scope } from './bucket-context.js';
-import { WIRE, type WirePutOptions } from './wire.js';
-import { countRows, countTerms, indexStats } from './tallies.js';
+import { presentCopy, presentObject, presentWritten } from './present.js';
+import { BucketQueries } from './queries.js';
+import type { AnyQuery, Page, StatsOptions } from './query-types.js';
+import type { RawBucket, RawPutOptions, RawQueryOptions } from './raw.js';
 import type {
   IndexDefinition,
   IndexOptions,
@@ -41,15 +55,13 @@ import type {
   UpdateOptions,
   UpdateWhereOptions,
 } from './update-types.js';
-import { startWhere, updateKey } from './updates.js';
-import { type Started, writeAll } from '../kv/write-all.js';
+import { parseWhere, prepareUpdate } from './updates.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,
-  durabilityOf,
   prepareDelete,
+  type PreparedWrite,
   preparePut,
-  submit,
   WRITE_CHECKS,
 } from './writes.js';
 
@@ -64,32 +76,38 @@ function refuse(error: unknown): never {
   throw withOutcome(error, false);
 }
 
+/** The handle that `cluster.bucket` returns. It checks arguments, calls the module that does the work, and presents results. */
 export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text> {
   readonly name: string;
   readonly type: string;
-  readonly #scope: Scope;
+  readonly #modules: Modules;
+  readonly #bucket: BucketContext;
+  readonly #queries: BucketQueries;
 
-  constructor(scope: Scope) {
-    this.name = scope.names.bucket;
-    this.type = scope.names.type;
-    this.#scope = scope;
+  constructor(modules: Modules, bucket: BucketContext) {
+    this.name = bucket.names.bucket;
+    this.type = bucket.names.type;
+    this.#modules = modules;
+    this.#bucket = bucket;
+    this.#queries = new BucketQueries(modules, bucket);
   }
 
-  put(key: Key, value: Value, options: PutOptions = {}): Promise<PutResult> {
-    const scope = this.#scope;
+  put(key: Key, value: Value, options: PutOptions = {}, rawOptions?: RawPutOptions): Promise<PutResult> {
+    const bucket = this.#bucket;
+    const raw = this.#ifRaw(rawOptions);
     return this.#write(async () => {
       checkOptions('put', options, PUT_CHECKS);
-      const write = preparePut(scope, key, value, options);
-      const object = await submit(scope, write, options);
-      (options as WirePutOptions)[WIRE]?.onStored?.(presentObject(scope, write.address, object) as never);
-      return presentWritten(scope, write.address, object);
+      const write = preparePut(bucket, key, value, options, raw?.attributes);
+      const object = await this.#submit(write, options);
+      raw?.onStored?.(presentObject(bucket, write.address, object) as never);
+      return presentWritten(bucket, write.address, object);
     });
   }
 
   delete(key: Key, options: DeleteOptions = {}): Promise<void> {
     return this.#write(async () => {
       checkOptions('delete', options, DELETE_CHECKS);
-      await submit(this.#scope, prepareDelete(this.#scope, key, options), options);
+      await this.#submit(prepareDelete(this.#bucket, key, options), options);
     });
   }
 
@@ -97,22 +115,25 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
     options: PutManyOptions = {},
   ): Promise<PutManyResult> {
-    const scope = this.#scope;
+    const { clock, settings, shutdown } = this.#modules;
     await this.#write(() => {
       checkIterable(items, 'the items of putMany', true);
       checkOptions('putMany', options, PUT_MANY_CHECKS);
-      durabilityOf(scope, options);
+      durabilityOf(this.#bucket.props, settings.sync, options);
     });
-    const bulk = new BulkWriter();
-    const start = (item: PutManyItem<Value>): Started => {
-      checkOptions('an item of putMany', item, ITEM_CHECKS);
-      const write = preparePut(scope, item.key, item.value, item);
-      const done = scope.engine.run(() => submit(scope, write, options, bulk)).catch(refuse);
-      return { done, bytes: write.change.content!.value.length };
-    };
     const { concurrency, onProgress, signal } = options;
-    const { closure, runtime } = scope.engine.control;
-    return writeAll(items, start, { concurrency, onProgress, signal, closure, clock: runtime.clock });
+    return writeAll(items, this.batchedPuts(options), { concurrency, onProgress, signal, shutdown, clock });
+  }
+
+  /** Returns what starts each put of one `putMany`. It is not public: the simulator uses it to record the puts one by one. */
+  batchedPuts(options: WriteOptions): (item: PutManyItem<Value>) => StartedWrite & { result(): Promise<PutResult> } {
+    const batcher = this.#modules.pipeline.batcher();
+    return (item) => {
+      checkOptions('an item of putMany', item, ITEM_CHECKS);
+      const write = preparePut(this.#bucket, item.key, item.value, item);
+      const done = this.#run(() => this.#submit(write, options, batcher)).catch(refuse);
+      return { done, bytes: write.bytes, result: async () => presentWritten(this.#bucket, write.address, await done) };
+    };
   }
 
   update(
@@ -120,116 +141,157 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     update: Update<Value>,
     options: UpdateOptions<Partial<Value>> = {},
   ): Promise<BucketObject<Value, Text>> {
-    return this.#write(() => updateKey(this.#scope, key, update, options)) as Promise<BucketObject<Value, Text>>;
+    return this.#write(async () => {
+      const write = prepareUpdate(this.#bucket, key, update, options);
+      return this.#present(write.address, await this.#submit(write, options));
+    });
   }
 
   updateWhere(query: AnyQuery, update: Update<Value>, options: UpdateWhereOptions = {}): Promise<Job> {
-    return this.#write(() => startWhere(this.#scope, query, { update }, options));
+    return this.#where(query, { update }, options);
   }
 
   deleteWhere(query: AnyQuery, options: JobOptions = {}): Promise<Job> {
-    return this.#write(() => startWhere(this.#scope, query, undefined, options));
+    return this.#where(query, undefined, options);
   }
 
   createIndex(name: string, options: IndexOptions = {}): Promise<Job> {
-    return this.#scope.engine.run(() => createIndex(this.#scope, name, options));
+    return this.#run(async () => {
+      const field = parseField(name);
+      const request = parseIndexOptions(this.#bucket, field, options);
+      return awaitJob(await this.#modules.indexManager.create(this.#bucket.id, field, request), options);
+    });
   }
 
   listIndexes(): Promise<IndexDefinition[]> {
-    return this.#scope.engine.run(() => listIndexes(this.#scope));
+    const present = ({ name, path, lookup, unique, resident, state }: IndexState): IndexDefinition => {
+      return { name, path: path ?? undefined, lookup, unique, resident, state };
+    };
+    return this.#run(() => this.#modules.catalog.settings(this.#bucket.id).indexes.map(present));
   }
 
   dropIndex(name: string): Promise<void> {
-    return this.#scope.engine.run(() => dropIndex(this.#scope, name));
+    return this.#run(() => this.#modules.indexManager.drop(this.#bucket.id, parseField(name).bytes));
   }
 
   get(key: Key, options: GetOptions = {}): Promise<BucketObject<Value, Text> | undefined> {
-    return this.#scope.engine.run(() => this.#get(this.#scope.address(key), this.#needs('get', options), options));
+    return this.#run(() => this.#get(this.#bucket.address(key), this.#needs('get', options), options));
   }
 
   getMany(keys: Iterable<Key>, options: GetOptions = {}): Promise<(BucketObject<Value, Text> | undefined)[]> {
-    return this.#scope.engine.run(() => {
+    return this.#run(() => {
       checkIterable(keys, 'the keys of getMany', false);
       const needs = this.#needs('getMany', options);
-      const addresses = Array.from(keys, (key) => this.#scope.address(key));
+      const addresses = Array.from(keys, (key) => this.#bucket.address(key));
       return mapBounded(addresses, (address) => this.#get(address, needs, options));
     });
   }
 
-  query(query: AnyQuery): Promise<Page<never>> {
-    return this.#scope.engine.run(() => queryPage(this.#scope, query)) as Promise<Page<never>>;
+  query(query: AnyQuery, raw?: RawQueryOptions): Promise<Page<never>> {
+    return this.#run(() => this.#queries.page(query, this.#ifRaw(raw))) as Promise<Page<never>>;
   }
 
-  stream(query: AnyQuery): AsyncGenerator<never, void> {
-    return streamRows(this.#scope, query) as AsyncGenerator<never, void>;
+  stream(query: AnyQuery, raw?: RawQueryOptions): AsyncGenerator<never, void> {
+    return this.#queries.stream(query, this.#ifRaw(raw)) as AsyncGenerator<never, void>;
   }
 
   count(query: AnyQuery): Promise<number> {
-    return this.#scope.engine.run(() => countRows(this.#scope, query));
+    return this.#run(() => this.#queries.count(query));
   }
 
   countByTerm(query: AnyQuery): Promise<never[]> {
-    return this.#scope.engine.run(() => countTerms(this.#scope, query)) as Promise<never[]>;
+    return this.#run(() => this.#queries.countByTerm(query)) as Promise<never[]>;
   }
 
   indexStats(index: string, options: StatsOptions = {}): Promise<IndexStats> {
-    return this.#scope.engine.run(() => indexStats(this.#scope, index, options));
+    return this.#run(() => this.#queries.indexStats(index, options));
   }
 
   explain(query: AnyQuery): Promise<Explanation> {
-    return this.#scope.engine.run(() => explainQuery(this.#scope, query));
+    return this.#run(() => this.#queries.explain(query));
   }
 
   partitionOf(key: Key): number {
-    return this.#scope.address(key).partition;
+    return this.#bucket.address(key).partition;
   }
 
   props(): Promise<BucketProps> {
-    return this.#scope.engine.run(() => ({ ...this.#scope.props }));
+    return this.#run(() => ({ ...this.#bucket.props }));
   }
 
   setProps(props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
-    const { engine, bucket } = this.#scope;
-    return engine.changeCatalog(() => {
-      const given = parseProps('setProps', props, extra);
-      return (catalog) => catalog.setProps(bucket, given);
-    });
+    return this.#run(() => this.#commitProps(parseProps('setProps', props, extra)));
   }
 
   resetProps(): Promise<void> {
-    const { engine, bucket } = this.#scope;
-    return engine.changeCatalog(() => (catalog) => catalog.setProps(bucket, undefined));
+    return this.#run(() => this.#commitProps(undefined));
   }
 
   preflist(key: Key): PreflistItem[] {
-    const scope = this.#scope;
-    const { placement, detector } = scope.engine.control;
+    const { detector, placement } = this.#modules;
     const isUp = (node: string): boolean => detector.isRunning(node) && !detector.isUnreachable(node);
-    return preferenceList(placement.owners, scope.address(key).partition, scope.props.nVal, isUp);
+    return preferenceList(placement.owners, this.partitionOf(key), this.#bucket.props.nVal, isUp);
   }
 
   inspect(key: Key): Promise<InspectedCopy<Value, Text>[]> {
-    const scope = this.#scope;
-    return scope.engine.run(() => inspectKey(scope, scope.address(key))) as Promise<InspectedCopy<Value, Text>[]>;
+    return this.#run(async () => {
+      const copies = await this.#modules.inspector.inspect(this.#bucket.address(key));
+      return copies.map((copy) => presentCopy(this.#bucket, copy) as InspectedCopy<Value, Text>);
+    });
   }
 
-  [WIRE](): Bucket<Uint8Array, Uint8Array> {
-    return new BucketHandle(this.#scope.raw());
+  /** The raw handle on the same bucket. It is not public. */
+  raw(): RawBucket {
+    return new BucketHandle(this.#modules, this.#bucket.raw()) as RawBucket;
+  }
+
+  #ifRaw<Options>(options: Options): Options | undefined {
+    return this.#bucket.isRaw ? options : undefined;
+  }
+
+  #run<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    return this.#modules.gate.run(work);
   }
 
   #write<Result>(work: () => Promise<Result> | Result): Promise<Result> {
     const admitted = (): Promise<Result> | Result => {
-      this.#scope.quota?.admit('writes');
+      this.#bucket.quota?.admit('writes');
       return work();
     };
-    return this.#scope.engine.run(admitted).catch(refuse);
+    return this.#run(admitted).catch(refuse);
+  }
+
+  /** A put, a delete and an update always store a version, so the result is never undefined. */
+  #submit(
+    { operation, address, intent }: PreparedWrite,
+    options: WriteOptions,
+    batcher?: Batcher,
+  ): Promise<StoredObject> {
+    const { pipeline, settings } = this.#modules;
+    const durability = durabilityOf(this.#bucket.props, settings.sync, options);
+    const write = (request: RequestContext): Promise<unknown> =>
+      pipeline.write(request, address, intent, durability, batcher);
+    return this.#bucket.timed(operation, options, write) as Promise<StoredObject>;
+  }
+
+  #where(query: AnyQuery, given: { update: unknown } | undefined, options: UpdateWhereOptions): Promise<Job> {
+    return this.#write(async () => {
+      const { selection, update } = parseWhere(this.#bucket, query, given, options);
+      const started = await this.#modules.whereJobs.start(selection, update, { ...options, quota: this.#bucket.quota });
+      return awaitJob(started, options);
+    });
+  }
+
+  #commitProps(props: Partial<BucketProps> | undefined): Promise<void> {
+    return this.#modules.metadataStore.commit(({ catalog }) => catalog.setProps(this.#bucket.id, props));
   }
 
   #needs(subject: string, options: GetOptions): ReadNeeds {
     checkOptions(subject, options, GET_CHECKS);
-    this.#scope.quota?.admit('reads');
-    const { props, engine } = this.#scope;
-    const { r = props.r, pr = props.pr, consistency: wanted = engine.control.settings.consistency } = options;
+    this.#bucket.quota?.admit('reads');
+    const { props } = this.#bucket;
+    const { settings } = this.#modules;
+    const { r = props.r, pr = props.pr, consistency: wanted = settings.consistency } = options;
     return {
       source: wanted === 'current' ? 'current' : 'primary',
       r: resolveQuorum('r', r, props.nVal),
@@ -239,7 +301,13 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   async #get(address: Address, needs: ReadNeeds, options: GetOptions): Promise<BucketObject<Value, Text> | undefined> {
-    const object = await this.#scope.request('get', options, (call) => getObject(call, address, needs));
-    return object && (presentObject(this.#scope, address, object) as BucketObject<Value, Text>);
+    const object = await this.#bucket.timed('get', options, (request) =>
+      this.#modules.getter.get(request, address, needs),
+    );
+    return object && this.#present(address, object);
+  }
+
+  #present(address: Address, object: StoredObject): BucketObject<Value, Text> {
+    return presentObject(this.#bucket, address, object) as BucketObject<Value, Text>;
   }
 }

@@ -1,3 +1,5 @@
+import { DEFAULT_PROPS, RIAK_PREFIX } from '../metadata/props.js';
+import type { BucketProps } from '../metadata/types.js';
 import { type ByteString, fromBytes, fromText } from '../util/bytes.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
@@ -87,4 +89,24 @@ export function parseName(name: unknown, subject: string): ByteString {
   const bytes = fromText(name as string);
   checkLimit('nameBytesMax', bytes.length, `the size of ${subject}`);
   return bytes;
+}
+
+export function checkIterable(given: unknown, subject: string, allowAsync: boolean): void {
+  const isList = typeof given === 'object' && given !== null && !(given instanceof Uint8Array);
+  if (isList && (Symbol.iterator in given || (allowAsync && Symbol.asyncIterator in given))) return;
+  throw invalidArgument(`${subject} must be an array or another iterable, not ${show(given)}`);
+}
+
+const PROP_CHECKS: Checks = Object.fromEntries([...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, later]));
+
+/** The catalog checks the values, since they must suit one another. */
+export function parseProps(
+  subject: string,
+  given: Partial<BucketProps>,
+  extra: readonly unknown[] = [],
+): Partial<BucketProps> {
+  refuseExtra(subject, extra);
+  const named = isRecord(given) && Object.entries(given).filter(([name]) => !name.startsWith(RIAK_PREFIX));
+  checkOptions(subject, named ? Object.fromEntries(named) : given, PROP_CHECKS);
+  return withoutUndefined(given);
 }

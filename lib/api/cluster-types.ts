@@ -1,41 +1,24 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { BackupOptions, Metrics } from '../cluster/types.js';
+import type {
+  BackupOptions,
+  ChangeOptions,
+  ClusterSettings,
+  ClusterShape,
+  ClusterStatus,
+  Metrics,
+  RemoveOptions,
+  RingChange,
+  RingRemoval,
+  StartOptions,
+} from '../cluster/types.js';
 import type { Job } from '../jobs/types.js';
-import type { BucketProps, Consistency } from '../metadata/types.js';
-import type { ClusterEvents, RepairResult, Transfer } from '../runtime/telemetry.js';
-import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
+import type { BucketProps } from '../metadata/types.js';
+import type { Quota, QuotaOptions } from '../rpc/types.js';
+import type { ClusterEvents, RepairResult } from '../runtime/telemetry.js';
+import type { Bucket, BucketOptions } from './bucket-types.js';
 import type { Faults } from './fault-types.js';
 import type { RequestOptions } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
-
-/** Used only when the cluster is created. */
-export interface ClusterShape {
-  /** A count, for nodes named n1, n2 and so on, or their names. The default is 5. */
-  readonly nodes?: number | readonly string[] | undefined;
-  /** The number of vnodes: a power of two from 8 to 1024. The default is 64. */
-  readonly ringSize?: number | undefined;
-  /** A node name for each vnode. It implies the other two. */
-  readonly owners?: readonly string[] | undefined;
-  /** How many replicas each object has, unless its bucket or type says otherwise. The default is 3. */
-  readonly nVal?: number | undefined;
-}
-
-/** Used on every open. */
-export interface ClusterSettings {
-  /** Sync each write to disk before acknowledging it. The default is true. */
-  readonly sync?: boolean | undefined;
-  /** The budget for caches, write buffers, term filters and resident indexes, over all nodes. The default is 192 MiB. */
-  readonly memoryBytes?: number | undefined;
-  /** The default is 5,000. */
-  readonly timeoutMs?: number | undefined;
-  readonly consistency?: Consistency | undefined;
-  /** How many objects one message of a transfer carries. The default is 256. */
-  readonly transferBatch?: number | undefined;
-  /** Run `repair()` slowly in the background, over and over. The default is true. */
-  readonly antiEntropy?: boolean | undefined;
-  /** Fixes the cluster's random choices. */
-  readonly seed?: number | undefined;
-}
 
 export interface OnDisk {
   readonly dir: string;
@@ -64,43 +47,6 @@ export interface Ring {
   /** `owners[v]` is vnode v's node. */
   readonly owners: readonly string[];
   toString(): string;
-}
-
-export type NodeState = 'up' | 'stopped' | 'unreachable' | 'rebuilding' | 'leaving';
-
-/** It prints as tables. */
-export interface ClusterStatus {
-  readonly nodes: { readonly name: string; readonly state: NodeState }[];
-  readonly transfers: Transfer[];
-  /** Primaries that lack acknowledged writes. No read uses them for these partitions. */
-  readonly behind: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
-  readonly warnings: string[];
-  toString(): string;
-}
-
-export interface StartOptions {
-  /** The node's directory in `nodeDirs` is on a new disk, not on a mount that is missing: rebuild its store there. */
-  readonly newDisk?: boolean | undefined;
-}
-
-export interface ChangeOptions {
-  /** Return the moves and warnings, and change nothing. */
-  readonly dryRun?: boolean | undefined;
-}
-
-export interface RemoveOptions extends ChangeOptions {
-  /** Go on even if acknowledged writes are lost, and make the partitions that have lost some readable again. */
-  readonly acceptLoss?: boolean | undefined;
-}
-
-export interface RingChange {
-  readonly moves: { readonly vnode: number; readonly from: string; readonly to: string }[];
-  readonly warnings: string[];
-}
-
-export interface RingRemoval extends RingChange {
-  /** Empty unless `acceptLoss` was needed. */
-  readonly partitionsLost: number[];
 }
 
 export type WaitOptions = Pick<RequestOptions, 'timeoutMs' | 'signal'>;
@@ -174,6 +120,8 @@ export interface Cluster extends AsyncDisposable {
   readonly faults: Faults;
 
   on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
+  /** Like `on`, for the next such event only. */
+  once<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
   off<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this;
 
   /** Heals every fault, lets the gets and writes under way finish, fails open queries with `CLOSED`, and frees the directory. */

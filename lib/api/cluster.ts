@@ -1,219 +1,263 @@
-import { backUp } from '../cluster/backup.js';
-import type { Engine } from '../cluster/gate.js';
-import { RingControl } from '../cluster/membership.js';
-import { statusOf } from '../cluster/status.js';
-import type { BackupOptions, Metrics } from '../cluster/types.js';
+import type { Modules } from '../cluster/assemble.js';
+import type { CallGate } from '../cluster/gate.js';
+import type {
+  BackupOptions,
+  ChangeOptions,
+  ClusterStatus,
+  Metrics,
+  RemoveOptions,
+  RingChange,
+  RingRemoval,
+  StartOptions,
+} from '../cluster/types.js';
 import type { Job } from '../jobs/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { BucketProps } from '../metadata/types.js';
-import { listBuckets } from '../query/buckets.js';
+import type { NodeName } from '../ring/ring.js';
 import { SharedQuota } from '../rpc/quota.js';
-import { RequestContext } from '../rpc/request.js';
-import type { ClusterEvents, RepairResult } from '../runtime/telemetry.js';
-import { toText } from '../util/bytes.js';
+import type { Quota, QuotaOptions } from '../rpc/types.js';
+import type { ClusterEvents, Listener, RepairResult } from '../runtime/telemetry.js';
+import { type ByteString, fromBytes, toText } from '../util/bytes.js';
 import { invalidArgument } from '../util/errors.js';
 import { BucketHandle } from './bucket.js';
-import { Scope } from './bucket-context.js';
-import type { Bucket, BucketOptions, Quota, QuotaOptions } from './bucket-types.js';
+import { beginRequest, BucketContext } from './bucket-context.js';
+import type { Bucket, BucketOptions } from './bucket-types.js';
 import {
   boolean,
   callable,
   checkOptions,
   later,
+  must,
   oneOf,
   parseName,
+  parseProps,
   path,
+  rate,
   refuseExtra,
   REQUEST_CHECKS,
   WAIT_CHECKS,
 } from './check.js';
-import type {
-  ChangeOptions,
-  Cluster,
-  ClusterStatus,
-  ListBucketsOptions,
-  RemoveOptions,
-  Ring,
-  RingChange,
-  RingRemoval,
-  StartOptions,
-  WaitOptions,
-} from './cluster-types.js';
+import type { ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
 import type { Faults } from './fault-types.js';
 import { FaultsHandle } from './faults.js';
 import type { Key } from './object-types.js';
-import { parseProps } from './props.js';
 import type { ActiveQuery } from './query-types.js';
-import { printable, renderRing } from './tables.js';
-import { WIRE } from './wire.js';
+import type { RawBucket, RawCluster } from './raw.js';
+import { checkMember, checkNodeName } from './shape.js';
+import { printable, renderRing, renderStatus } from './tables.js';
 
 const TYPE_NAME = 'the bucket type';
 
-export class ClusterHandle implements Cluster {
+/** The handle that `openCluster` returns. It checks arguments, calls the module that does the work, and presents results. */
+export class ClusterHandle implements RawCluster {
   readonly faults: Faults;
-  readonly #engine: Engine;
-  readonly #ringControl: RingControl;
+  readonly #modules: Modules;
+  readonly #gate: CallGate;
   #ring: Ring | undefined;
 
-  constructor(engine: Engine) {
-    this.faults = new FaultsHandle(engine);
-    this.#engine = engine;
-    this.#ringControl = new RingControl(engine);
+  constructor(modules: Modules) {
+    this.faults = new FaultsHandle(modules);
+    this.#modules = modules;
+    this.#gate = modules.gate;
   }
 
   bucket<Value, Text extends Key>(name: string, options: BucketOptions<Value> = {}): Bucket<Value, Text> {
-    return new BucketHandle(new Scope(this.#engine, name, options as BucketOptions));
+    return new BucketHandle(this.#modules, new BucketContext(this.#modules, name, options as BucketOptions));
   }
 
-  listBuckets(options: ListBucketsOptions = {}): Promise<string[]> {
-    const engine = this.#engine;
-    return engine.run(async () => {
+  rawBucket(name: Uint8Array, options: BucketOptions): RawBucket {
+    const bytes = fromBytes(name);
+    const bucket = new BucketContext(this.#modules, toText(bytes), { ...options, binary: true }, bytes);
+    return new BucketHandle(this.#modules, bucket) as RawBucket;
+  }
+
+  async listBuckets(options: ListBucketsOptions = {}): Promise<string[]> {
+    return (await this.listRawBuckets(options)).map(toText);
+  }
+
+  listRawBuckets(options: ListBucketsOptions): Promise<ByteString[]> {
+    return this.#gate.run(() => {
       checkOptions('listBuckets', options, { type: later, ...REQUEST_CHECKS });
       const type = parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME);
-      const names = await listBuckets(engine.call(options), engine.planner, type);
-      return WIRE in options ? names : names.map(toText);
+      return this.#modules.executor.listBuckets(beginRequest(this.#modules, options), type);
     });
   }
 
   createBucketType(name: string, props: Partial<BucketProps>): Promise<void> {
-    return this.#engine.changeCatalog(() => {
+    return this.#gate.run(() => {
       const given = parseProps('createBucketType', props ?? {});
-      if (given.allowMult === undefined) {
-        throw invalidArgument(
-          'createBucketType needs allowMult: true keeps concurrent writes as siblings, false the later one',
-        );
-      }
+      const meaning = 'true keeps concurrent writes as siblings, false the later one';
+      if (given.allowMult === undefined) throw invalidArgument(`createBucketType needs allowMult: ${meaning}`);
       const type = parseName(name, TYPE_NAME);
-      return (catalog) => catalog.createType(type, given);
+      return this.#modules.metadataStore.commit(({ catalog }) => catalog.createType(type, given));
     });
   }
 
   updateBucketType(name: string, props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
-    return this.#engine.changeCatalog(() => {
+    return this.#gate.run(() => {
       const [type, given] = [parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)];
-      return (catalog) => catalog.updateType(type, given);
+      return this.#modules.metadataStore.commit(({ catalog }) => catalog.updateType(type, given));
     });
   }
 
   bucketTypeProps(name: string): Promise<BucketProps> {
-    return this.#engine.run(() => ({ ...this.#engine.control.catalog.type(parseName(name, TYPE_NAME)).props }));
+    return this.#gate.run(() => ({ ...this.#modules.catalog.type(parseName(name, TYPE_NAME)).props }));
   }
 
   quota(options: QuotaOptions): Quota {
-    return new SharedQuota(this.#engine.control.runtime.clock, options);
+    const maxWaitMs = must('a number of milliseconds from 0', (ms) => typeof ms === 'number' && ms >= 0);
+    checkOptions('quota', options, { readsPerSecond: rate, writesPerSecond: rate, maxWaitMs });
+    return new SharedQuota(this.#modules.clock, options);
   }
 
   activeQueries(): ActiveQuery[] {
-    return Array.from(this.#engine.queries, (query) => ({ ...query }));
+    const { queries } = this.#modules.meter;
+    return queries.map(({ cursor: { request, rowCount }, ...listed }) => {
+      return { ...listed, rows: rowCount, abort: () => request.abort() } as ActiveQuery;
+    });
   }
 
   jobs(): Job[] {
-    return this.#engine.jobManager.jobs;
+    return this.#modules.jobManager.list();
   }
 
   metrics(): Metrics {
-    return this.#engine.meter.snapshot();
+    return this.#modules.meter.snapshot();
   }
 
   get ring(): Ring {
-    const { owners, ringVersion } = this.#engine.control.placement;
-    if (this.#ring?.version !== ringVersion)
-      this.#ring = Object.freeze(printable({ size: owners.length, version: ringVersion, owners }, renderRing));
+    const { owners, ringVersion: version } = this.#modules.placement;
+    if (this.#ring?.version !== version)
+      this.#ring = Object.freeze(printable({ size: owners.length, version, owners }, renderRing));
     return this.#ring;
   }
 
   status(): ClusterStatus {
-    return statusOf(this.#engine.control, this.#engine.maintenance, this.#engine.jobManager);
+    return printable(this.#modules.status(), renderStatus);
   }
 
   stop(node: string, ...extra: unknown[]): Promise<void> {
-    return this.#engine.inTurn(() => {
+    const { members, supervisor } = this.#modules;
+    return this.#gate.inTurn(() => {
       refuseExtra('stop', extra);
-      this.#engine.checkMember(node, 'stop');
-      return this.#engine.maintenance.supervisor.stop(node);
+      checkMember(members, node, 'stop');
+      return supervisor.stop(node);
     });
   }
 
   start(node: string, given: StartOptions | number = {}): Promise<void> {
-    return this.#engine.inTurn(() => {
+    const { members, supervisor } = this.#modules;
+    return this.#gate.inTurn(() => {
       // `Array.map` passes an index.
       const options = typeof given === 'number' ? {} : given;
       checkOptions('start', options, { newDisk: boolean });
-      this.#engine.checkMember(node, 'start');
-      return this.#engine.maintenance.supervisor.start(node, options.newDisk);
+      checkMember(members, node, 'start');
+      return supervisor.start(node, options.newDisk);
     });
   }
 
   join(node: string, options: ChangeOptions = {}): Promise<RingChange> {
-    return this.#ringControl.join(node, options);
+    return this.#gate.inTurn(() => {
+      checkOptions('join', options, { dryRun: boolean });
+      this.#checkNewcomer(node);
+      return this.#modules.membership.join(node, options);
+    });
   }
 
   leave(node: string, options: ChangeOptions = {}): Promise<RingChange> {
-    return this.#ringControl.leave(node, options);
+    return this.#gate.inTurn(() => {
+      checkOptions('leave', options, { dryRun: boolean });
+      this.#checkStaying(node, 'leave');
+      return this.#modules.membership.leave(node, options);
+    });
   }
 
   replace(old: string, node: string, options: ChangeOptions = {}): Promise<RingChange> {
-    return this.#ringControl.replace(old, node, options);
+    return this.#gate.inTurn(() => {
+      checkOptions('replace', options, { dryRun: boolean });
+      this.#checkStaying(old, 'replace');
+      this.#checkNewcomer(node);
+      return this.#modules.membership.replace(old, node, options);
+    });
   }
 
   remove(node: string, options: RemoveOptions = {}): Promise<RingRemoval> {
-    return this.#ringControl.remove(node, options);
+    const { members, membership } = this.#modules;
+    return this.#gate.inTurn(() => {
+      checkOptions('remove', options, { dryRun: boolean, acceptLoss: boolean });
+      checkMember(members, node, 'remove');
+      return membership.remove(node, options);
+    });
   }
 
   settle(options: WaitOptions = {}): Promise<void> {
-    return this.#engine.run(async () => {
+    const { requests, settler } = this.#modules;
+    return this.#gate.run(async () => {
       checkOptions('settle', options, WAIT_CHECKS);
-      const call = new RequestContext(this.#engine.control, options);
-      await call.race(
-        this.#engine.inTurn(() => Promise.resolve()),
-        'an earlier change did not finish',
-      );
-      await this.#engine.maintenance.settle(call);
+      const request = requests.begin(options);
+      await request.race(this.#gate.turnsEnded(), 'an earlier change did not finish');
+      await settler.settle(request);
     });
   }
 
   repair(options: WaitOptions = {}): Promise<RepairResult> {
-    return this.#engine.run(() => {
+    const { requests, settler } = this.#modules;
+    return this.#gate.run(() => {
       checkOptions('repair', options, WAIT_CHECKS);
-      return this.#engine.maintenance.repair(new RequestContext(this.#engine.control, options));
+      return settler.repair(requests.begin(options));
     });
   }
 
   compact(): Promise<void> {
-    return this.#engine.run(() => this.#engine.maintenance.compact());
+    return this.#gate.run(() => this.#modules.maintenance.run(true));
   }
 
   backup(dir: string, options: BackupOptions = {}): Promise<void> {
-    const { control, maintenance } = this.#engine;
-    return this.#engine.run(() => {
+    return this.#gate.run(() => {
       path(dir, 'the directory of a backup');
       checkOptions('backup', options, { onProgress: callable, signal: WAIT_CHECKS.signal! });
-      return backUp(control, maintenance.supervisor, dir, options);
+      return this.#modules.backup(dir, options);
     });
   }
 
-  on<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this {
-    callable(listener, 'the listener');
-    this.#listeners(event).add(listener);
-    return this;
+  on<Name extends keyof ClusterEvents>(event: Name, listener: Listener<Name>): this {
+    return this.#listen('on', event, listener);
   }
 
-  off<Name extends keyof ClusterEvents>(event: Name, listener: (event: ClusterEvents[Name]) => void): this {
-    this.#listeners(event).delete(listener);
-    return this;
+  once<Name extends keyof ClusterEvents>(event: Name, listener: Listener<Name>): this {
+    return this.#listen('once', event, listener);
+  }
+
+  off<Name extends keyof ClusterEvents>(event: Name, listener: Listener<Name>): this {
+    return this.#listen('off', event, listener);
   }
 
   close(): Promise<void> {
-    return this.#engine.close();
+    return this.#modules.lifecycle.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  #listeners<Name extends keyof ClusterEvents>(event: Name): Set<(event: ClusterEvents[Name]) => void> {
-    const { events } = this.#engine.control;
-    oneOf(...events.names())(event, 'the event');
-    return events.listeners(event);
+  #listen<Name extends keyof ClusterEvents>(how: 'on' | 'once' | 'off', event: Name, listener: Listener<Name>): this {
+    const { events } = this.#modules;
+    if (how !== 'off') callable(listener, 'the listener');
+    oneOf(...events.names)(event, 'the event');
+    if (typeof listener === 'function') events.listen(how, event, listener);
+    return this;
+  }
+
+  #checkNewcomer(node: NodeName): void {
+    const { members, departed } = this.#modules;
+    const staying = [...members.values()].filter(({ name, leaving }) => !(leaving && name === node));
+    // Where file names ignore case, clearing a departed node's store away would take the newcomer's.
+    checkNodeName(node, [...staying.map(({ name }) => name), ...[...departed.keys()].filter((name) => name !== node)]);
+  }
+
+  #checkStaying(node: NodeName, subject: string): void {
+    const { members } = this.#modules;
+    checkMember(members, node, subject);
+    if (members.get(node)!.leaving) throw invalidArgument(`${node} is already leaving`);
   }
 }

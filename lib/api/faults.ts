@@ -1,13 +1,12 @@
-import { invalidArgument } from '../util/errors.js';
-import { corruptCopy } from '../faults/corrupt.js';
-import { unfaulted } from '../faults/disk.js';
+import type { Modules } from '../cluster/assemble.js';
 import type { FaultInjector } from '../faults/injector.js';
 import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
-import { boolean, type Check, type Checks, checkOptions, integer, must, oneOf } from './check.js';
-import type { Engine } from '../cluster/gate.js';
+import { invalidArgument } from '../util/errors.js';
+import { BucketContext } from './bucket-context.js';
+import { boolean, type Check, checkOptions, type Checks, integer, must, oneOf } from './check.js';
 import type { Faults } from './fault-types.js';
 import type { Key } from './object-types.js';
-import { Scope } from './bucket-context.js';
+import { checkMember } from './shape.js';
 
 const BOUND_CHECKS: Checks = {
   probability: must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
@@ -28,16 +27,17 @@ function checkDiskRule(subject: string, rule: DiskRule): void {
 }
 
 export class FaultsHandle implements Faults {
-  readonly #engine: Engine;
+  readonly #modules: Modules;
   readonly #injector: FaultInjector;
   readonly #checkNode: Check = (node, name) => {
-    this.#engine.checkOpen();
-    this.#engine.checkMember(node, name);
+    const { members, shutdown } = this.#modules;
+    shutdown.check();
+    checkMember(members, node, name);
   };
 
-  constructor(engine: Engine) {
-    this.#engine = engine;
-    this.#injector = engine.injector;
+  constructor(modules: Modules) {
+    this.#modules = modules;
+    this.#injector = modules.injector;
   }
 
   drop(rule: MessageRule = {}): Fault {
@@ -90,19 +90,19 @@ export class FaultsHandle implements Faults {
   }
 
   jumpClock(ms: number): Fault {
-    this.#engine.checkOpen();
+    this.#modules.shutdown.check();
     checkShift(ms, 'the jump');
     return this.#injector.skew(undefined, ms);
   }
 
   stall(ms: number): Fault {
-    this.#engine.checkOpen();
+    this.#modules.shutdown.check();
     checkDelay(ms, 'the stall');
     return this.#injector.stall(ms);
   }
 
   controlFile(rule: DiskRule): Fault {
-    this.#engine.checkOpen();
+    this.#modules.shutdown.check();
     checkDiskRule('controlFile', rule);
     return this.#injector.failDisk(undefined, rule);
   }
@@ -115,10 +115,11 @@ export class FaultsHandle implements Faults {
 
   crash(node: string, options: CrashOptions = {}): Promise<Fault> {
     const { disk } = this.#injector;
-    return this.#engine.inTurn(async () => {
-      this.#engine.checkMember(node, 'crash');
+    const { gate, members, supervisor } = this.#modules;
+    return gate.inTurn(async () => {
+      checkMember(members, node, 'crash');
       checkOptions('crash', options, { lose: oneOf('nothing', 'unsynced', 'disk') });
-      await this.#engine.maintenance.supervisor.crash(node, async (hasUnsynced) => {
+      await supervisor.crash(node, async (hasUnsynced) => {
         if (options.lose === 'disk') await disk.discardStore(node);
         if (options.lose === 'unsynced') await disk.loseUnsynced(node, hasUnsynced);
       });
@@ -127,23 +128,13 @@ export class FaultsHandle implements Faults {
   }
 
   corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault> {
-    const { control, maintenance } = this.#engine;
-    return this.#engine.run(async () => {
+    const { gate, inspector } = this.#modules;
+    return gate.run(async () => {
       checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: boolean });
       this.#checkNode(options.node, 'node');
       checkPart(options.part, 'part');
-      const address = new Scope(this.#engine, bucket?.name, { type: bucket?.type }).address(key);
-      const { id, partition } = address;
-      let hits = 0;
-      for (const { vnode, node } of control.shard(address.bucket, partition).copies) {
-        if (node !== options.node) continue;
-        hits +=
-          (await maintenance.supervisor.peek(node, (store) =>
-            corruptCopy(unfaulted(store), { vnode, partition }, id, options),
-          )) ?? 0;
-      }
-      maintenance.supervisor.dropCache(options.node);
-      return this.#injector.spent(hits);
+      const address = new BucketContext(this.#modules, bucket?.name, { type: bucket?.type }).address(key);
+      return this.#injector.spent(await inspector.corrupt(address, options));
     });
   }
 
@@ -152,11 +143,12 @@ export class FaultsHandle implements Faults {
   }
 
   #checkRule(subject: string, rule: MessageRule, more: Checks = {}): void {
-    this.#engine.checkOpen();
+    const { placement, shutdown } = this.#modules;
+    shutdown.check();
     checkOptions(subject, rule, {
       from: this.#checkNode,
       to: this.#checkNode,
-      vnode: integer(0, this.#engine.control.placement.ringSize - 1),
+      vnode: integer(0, placement.ringSize - 1),
       kind: oneOf('put', 'get', 'scan', 'handoff', 'repair', 'ping'),
       phase: oneOf('request', 'reply'),
       ...BOUND_CHECKS,

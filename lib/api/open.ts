@@ -1,20 +1,15 @@
+import type { AssemblyOptions } from '../cluster/assemble.js';
+import { openOnMachine } from '../cluster/open.js';
+import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
-import type { Control } from '../metadata/store.js';
-import { recoverMetadata } from '../metadata/recovery.js';
-import { type MetadataState, decodeState } from '../metadata/format.js';
+import type { MetadataState } from '../metadata/format.js';
 import { invalidArgument, show } from '../util/errors.js';
-import { openDirectory } from '../runtime/directory.js';
-import { MemoryDisk } from '../runtime/memory-disk.js';
-import type { Disk } from '../runtime/runtime.js';
-import { seededRandom, systemClock } from '../runtime/system.js';
-import { LocalTransport } from '../runtime/transport.js';
-import { assemble, CLUSTER_CHECKS, settingsOf } from '../cluster/assemble.js';
-import { boolean, type Checks, checkOptions, isRecord, path } from './check.js';
+import { boolean, checkOptions, type Checks, consistency, duration, integer, isRecord, later, path } from './check.js';
 import { ClusterHandle } from './cluster.js';
-import type { Cluster, ClusterOptions, ClusterShape } from './cluster-types.js';
+import type { Cluster, ClusterOptions, OnDisk } from './cluster-types.js';
 import { checkNodeName, parseShape } from './shape.js';
 
-const PLACE_CHECKS: Checks = {
+const LOCATION_CHECKS: Checks = {
   dir: path,
   memory: boolean,
   nodeDirs: checkNodeDirs,
@@ -22,45 +17,51 @@ const PLACE_CHECKS: Checks = {
   acceptLoss: boolean,
 };
 
-/** A short `timeoutMs` is for noticing injected faults quickly. A real disk gets at least this long. */
-const DISK_TIMEOUT_MS_MIN = 5000;
+const MiB = 1024 * 1024;
 
-/** Opens the cluster in a directory, creating it if there is none, or a new one in memory. All its nodes start. */
+export const CLUSTER_CHECKS: Checks = {
+  nodes: later,
+  ringSize: later,
+  owners: later,
+  nVal: later,
+  sync: boolean,
+  memoryBytes: integer(MiB, 64 * 1024 * MiB),
+  timeoutMs: duration,
+  consistency,
+  transferBatch: integer(1, 65_536),
+  antiEntropy: boolean,
+  seed: integer(0, 2 ** 32 - 1),
+};
+
+/**
+ * Opens the cluster in a directory, creating it if there is none, or a new one in memory. All its nodes start.
+ *
+ * @example
+ * const cluster = await openCluster({ dir: './data' });
+ * await cluster.close();
+ */
 export async function openCluster(options: ClusterOptions): Promise<Cluster> {
-  checkOptions('openCluster', options, { ...PLACE_CHECKS, ...CLUSTER_CHECKS });
-  const { dir } = options;
+  checkOptions('openCluster', options, { ...LOCATION_CHECKS, ...CLUSTER_CHECKS });
+  const { dir, nodeDirs, seed } = options;
   if ((dir === undefined) === !options.memory) throw invalidArgument('openCluster needs either dir or memory: true');
-  if (dir === undefined && options.nodeDirs)
-    throw invalidArgument('nodeDirs needs dir: a cluster in memory has no files');
-  // Nothing is created for options that would be refused.
-  parseShape(options);
-  let control: Control;
-  const disk = dir === undefined ? new MemoryDisk() : await openDisk(dir, options, () => control);
-  const runtime = { clock: systemClock, random: seededRandom(options.seed), transport: new LocalTransport(), disk };
-  try {
-    const engine = await assemble(runtime, options);
-    control = engine.control;
-    await engine.open();
-    return new ClusterHandle(engine);
-  } catch (error) {
-    await disk.close();
-    throw error;
-  }
+  if (dir === undefined && nodeDirs) throw invalidArgument('nodeDirs needs dir: a cluster in memory has no files');
+  const vet = (stored: MetadataState): void => checkSameShape(stored, options);
+  return new ClusterHandle(await openOnMachine({ dir, nodeDirs: nodeDirs ?? {}, vet }, seed, withDefaults(options)));
 }
 
-/** The disk asks for `control` only once it is used for stores. */
-function openDisk(dir: string, options: ClusterOptions, control: () => Control): Promise<Disk> {
-  return openDirectory(dir, {
-    nodeDirs: options.nodeDirs ?? {},
-    timeoutMs: Math.max(settingsOf(options).timeoutMs, DISK_TIMEOUT_MS_MIN),
-    vet: (copies, nodeDirs) => checkSameShape(recoverMetadata(copies, nodeDirs).state, options),
-    isForeign(metadata) {
-      const state = decodeState(metadata);
-      return state !== undefined && state.clusterId !== control().clusterId;
-    },
-    isMember: (node) => control().members.has(node),
-    storeBytes: () => control().storeBytes(),
-  });
+export function withDefaults(
+  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'acceptClock' | 'acceptLoss'>,
+): AssemblyOptions {
+  const { sync = true, memoryBytes = 192 * MiB, timeoutMs = 5000, transferBatch = 256, antiEntropy = true } = options;
+  const settings = {
+    sync,
+    memoryBytes,
+    timeoutMs,
+    transferBatch,
+    antiEntropy,
+    consistency: options.consistency ?? 'current',
+  };
+  return { ...settings, shape: parseShape(options), acceptClock: options.acceptClock, acceptLoss: options.acceptLoss };
 }
 
 function checkNodeDirs(given: unknown): void {

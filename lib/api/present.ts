@@ -1,15 +1,14 @@
+import type { CopyContents } from '../cluster/inspect.js';
+import { decodeEntries, decodeEntry } from '../index/entries.js';
+import type { Address } from '../object/address.js';
+import { contextOfPut, contextOfRead } from '../object/context.js';
+import { type Content, entriesIn, type Sibling as StoredSibling, type StoredObject } from '../object/record.js';
+import { decodeValue } from '../object/value.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
-import { decodeEntries } from '../index/entries.js';
-import type { Address } from '../object/address.js';
-import { contextOfPut, contextOfRead, encodeContext } from '../object/context.js';
-import { byWallClock } from '../object/expiry.js';
-import { entriesIn, type StoredObject, type Sibling as StoredSibling } from '../object/record.js';
-import { decodeValue } from '../object/value.js';
-import type { BucketObject, Key, PutResult, Sibling } from './object-types.js';
-import { noteRead } from './passed-back.js';
-import type { Scope } from './bucket-context.js';
-import { WIRE } from './wire.js';
+import type { BucketContext } from './bucket-context.js';
+import { isRecord } from './check.js';
+import type { BucketObject, InspectedCopy, Key, PutResult, Sibling } from './object-types.js';
 
 /**
  * Sets a field to what `make` returns. If that fails, reading the field throws the error instead, so the rest of the
@@ -33,7 +32,7 @@ export function hasFailed<Target extends object>(target: Target, name: keyof Tar
 }
 
 /** A value that does not suit the handle's encoding throws only when it is read, so the other siblings can be used. */
-export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<unknown, Key> {
+export function presentSibling(bucket: BucketContext, sibling: StoredSibling): Sibling<unknown, Key> {
   const { contentType, lastModified } = sibling;
   const presented = {
     value: undefined as unknown,
@@ -43,40 +42,75 @@ export function presentSibling(scope: Scope, sibling: StoredSibling): Sibling<un
     lastModified,
     ...(sibling.expiresAt !== 0 && { expiresAt: sibling.expiresAt }),
   };
-  if (scope.isWire)
-    Object.assign(presented, { [WIRE]: { seqNo: sibling.seqNo, attributes: sibling.attributes ?? [] } });
-  setOrFail(presented, 'value', () => decodeValue(scope.encoding, sibling.value));
-  return setOrFail(presented, 'indexes', () => noteRead(decodeEntries(sibling.entries, scope.binary), sibling));
+  if (bucket.isRaw) Object.assign(presented, { raw: { seqNo: sibling.seqNo, attributes: sibling.attributes ?? [] } });
+  setOrFail(presented, 'value', () => decodeValue(bucket.encoding, sibling.value));
+  return setOrFail(presented, 'indexes', () => noteRead(decodeEntries(sibling.entries, bucket.binary), sibling));
 }
 
 /** For an object as it is stored. A scan has already put the expiries of its objects by the wall clock. */
-export function presentSiblings(scope: Scope, object: StoredObject): Sibling<unknown, Key>[] {
-  return byWallClock(object, scope.engine.control.time.offsetMs).siblings.map((one) => presentSibling(scope, one));
+function presentSiblings(bucket: BucketContext, object: StoredObject): Sibling<unknown, Key>[] {
+  return bucket.byWallClock(object).siblings.map((one) => presentSibling(bucket, one));
 }
 
-export function presentWritten(scope: Scope, address: Address, object: StoredObject): PutResult {
+export function presentWritten(bucket: BucketContext, address: Address, object: StoredObject): PutResult {
   return {
-    context: encodeContext(scope.engine.control.clusterId, address.id, contextOfPut(object)),
+    context: bucket.encodeContext(address, contextOfPut(object)),
     generation: object.generation,
     lastModified: object.siblings.at(-1)!.lastModified,
   };
 }
 
-export function presentObject(scope: Scope, address: Address, object: StoredObject): BucketObject<unknown, Key> {
-  const siblings = presentSiblings(scope, object);
-  const context = encodeContext(scope.engine.control.clusterId, address.id, contextOfRead(object));
+export function presentObject(
+  bucket: BucketContext,
+  address: Address,
+  object: StoredObject,
+): BucketObject<unknown, Key> {
+  const siblings = presentSiblings(bucket, object);
+  const context = bucket.encodeContext(address, contextOfRead(object));
   const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };
-  setOrFail(presented, 'key', () => scope.present(address.key));
+  setOrFail(presented, 'key', () => bucket.present(address.key));
   if (siblings.length === 1) {
     // An object's only value is what the caller asked for, so the call fails if it cannot be decoded.
     presented.value = siblings[0]!.value;
     return setOrFail(presented, 'indexes', () => siblings[0]!.indexes);
   }
-  setOrFail(presented, 'indexes', () => decodeEntries(entriesIn(object), scope.binary));
+  setOrFail(presented, 'indexes', () => decodeEntries(entriesIn(object), bucket.binary));
   return setOrFail(presented, 'value', () => conflict(address.key, siblings.length));
+}
+
+export function presentCopy(
+  bucket: BucketContext,
+  { object, entries, ...copy }: CopyContents,
+): InspectedCopy<unknown, Key> {
+  // A cell that covers a region is an entry without a term to show.
+  const shown = entries.map((entry) => decodeEntry(entry, bucket.binary)).filter(({ term }) => term !== undefined);
+  const siblings = object ? presentSiblings(bucket, object) : [];
+  return { ...copy, siblings, entries: shown as InspectedCopy<unknown, Key>['entries'] };
 }
 
 export function conflict(key: ByteString, siblings: number): never {
   const advice = 'read siblings, and put the merged value with the context';
   throw new RingdexError('CONFLICT', `key ${show(toText(key))} has ${siblings} siblings: ${advice}`);
+}
+
+/**
+ * A put is often given the `indexes` that a read returned. Those terms keep their origin, even if the object has changed
+ * since or the put goes to another bucket. Each array of terms is remembered, so that a spread of `indexes` is known too.
+ */
+const readFrom = new WeakMap<object, Content>();
+
+function noteRead<Indexes extends object>(indexes: Indexes, sibling: Content): Indexes {
+  if (/[dp]/.test(sibling.origins ?? ''))
+    for (const terms of Object.values(indexes)) readFrom.set(terms as object, sibling);
+  return indexes;
+}
+
+/** The siblings that these terms were read from, if some of their entries were derived or yielded. */
+export function sourcesOf(indexes: unknown): Content[] {
+  const sources: Content[] = [];
+  for (const terms of isRecord(indexes) ? Object.values(indexes) : []) {
+    const source = readFrom.get(terms as object);
+    if (source && !sources.includes(source)) sources.push(source);
+  }
+  return sources;
 }

@@ -1,5 +1,6 @@
-import type { Consistency } from '../metadata/types.js';
 import type { GeoJson, Point, Position, Region } from '../index/geo/types.js';
+import type { Consistency } from '../metadata/types.js';
+import type { QueryStats } from '../query/types.js';
 import type {
   BinIndexName,
   BinTerm,
@@ -169,17 +170,6 @@ export type RowExtras<Value, Text extends Key, Values extends ValuesOption, Meta
     : unknown) &
   ([Metadata] extends [true] ? { readonly metadata: RowMetadata<Text> } : unknown);
 
-export interface QueryStats {
-  /** The vnodes that were asked, ascending, and their nodes. */
-  readonly vnodes: number[];
-  readonly nodes: string[];
-  /** Index entries and objects that the vnodes read, matching or not. */
-  readonly entriesRead: number;
-  readonly objectsRead: number;
-  /** How many times part of the plan failed and was made again. */
-  readonly replans: number;
-}
-
 export interface Page<Found extends { readonly key: Key } = Row> {
   /** For one condition they are in (term, key) order, and a key appears once for each of its matching terms. */
   readonly rows: Found[];
@@ -193,28 +183,6 @@ export interface Page<Found extends { readonly key: Key } = Row> {
 
 export interface StatsOptions extends RequestOptions {
   readonly consistency?: Consistency | undefined;
-}
-
-export interface IndexStats {
-  readonly entries: number;
-  readonly distinctTerms: number;
-  /** The mean, or 0 for an empty index. */
-  readonly entriesPerTerm: number;
-}
-
-export interface Explanation {
-  readonly route: 'index' | 'lookup' | 'keys' | 'bucket scan';
-  /** The index whose entries should pick the objects to test; several, under `or`. Each vnode decides by its own data. */
-  readonly drivingIndex: string | undefined;
-  readonly order: 'term, key' | 'key' | 'any';
-  readonly plan: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
-  /** The rows that each condition has alone in the whole bucket, in the order written. */
-  readonly estimates: {
-    readonly index: string;
-    readonly rows: number;
-    readonly basis: 'exact' | 'sampled' | 'at least';
-  }[];
-  readonly advice: string[];
 }
 
 export interface ActiveQuery {

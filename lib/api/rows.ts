@@ -1,18 +1,16 @@
 import { checkRoot, pathOf, project } from '../filter/path.js';
+import { decodeEntries } from '../index/entries.js';
 import { isCondition } from '../index/expression.js';
 import { isKeyField } from '../index/field.js';
-import { decodeEntries } from '../index/entries.js';
-import { keyOf, type Row } from '../util/span.js';
-import { decodeTerm } from '../index/term.js';
+import { decodeTerm, keyOf, type Row } from '../index/term.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
-import type { ScanResults } from '../query/context.js';
 import type { Selection } from '../protocol/scan.js';
+import type { QueryCursor } from '../query/cursor.js';
+import type { BucketContext } from './bucket-context.js';
 import type { Key } from './object-types.js';
 import { conflict, hasFailed, presentSibling, setOrFail } from './present.js';
 import type { AnyQuery, RowMetadata } from './query-types.js';
-import type { Scope } from './bucket-context.js';
-import { WIRE } from './wire.js';
 
 export interface AnyRow {
   key: Key;
@@ -20,33 +18,33 @@ export interface AnyRow {
   value?: unknown;
   siblings?: unknown;
   metadata?: RowMetadata<Key>;
+  /** From a raw handle, with JSON values that are not cut down to paths: each sibling's value as it is stored. */
+  raw?: readonly Uint8Array[];
 }
 
 /** Turns encoded rows into what the caller asked for. */
 export function rowPresenter(
-  scope: Scope,
+  bucket: BucketContext,
   query: AnyQuery,
   paths: string[][] | undefined,
-  selection: Selection,
-  results: ScanResults,
+  cursor: QueryCursor,
 ): (row: Row) => AnyRow {
-  const bare = barePresenter(scope, selection, 'index' in query);
+  const bare = barePresenter(bucket, cursor.selection, 'index' in query);
   if (!query.values && !query.metadata) return bare;
   const narrow = paths && narrower(paths);
   return (row) => {
     const presented = bare(row);
-    const object = results.takeObject(row)!;
+    const object = cursor.takeObject(row);
     const { siblings } = object;
-    if (query.metadata) presented.metadata = metadataOf(scope, object);
+    if (query.metadata) presented.metadata = metadataOf(bucket, object);
     if (!query.values) return presented;
-    if (scope.isWire && scope.encoding === 'json' && !paths)
-      Object.assign(presented, { [WIRE]: siblings.map(({ value }) => value) });
+    if (bucket.isRaw && bucket.encoding === 'json' && !paths) presented.raw = siblings.map(({ value }) => value);
     if (siblings.length === 1) {
-      setOrFail(presented, 'value', () => decodeValue(scope.encoding, siblings[0]!.value));
+      setOrFail(presented, 'value', () => decodeValue(bucket.encoding, siblings[0]!.value));
       narrow?.(presented);
       return presented;
     }
-    const all = siblings.map((sibling) => presentSibling(scope, sibling));
+    const all = siblings.map((sibling) => presentSibling(bucket, sibling));
     if (narrow) all.forEach(narrow);
     presented.siblings = all;
     return setOrFail(presented, 'value', () => conflict(keyOf(row), siblings.length));
@@ -65,18 +63,18 @@ function narrower(paths: readonly string[][]): (holder: { value?: unknown }) => 
   };
 }
 
-function barePresenter(scope: Scope, { where, byKey }: Selection, hasTerms: boolean): (row: Row) => AnyRow {
-  if (byKey || !hasTerms || !isCondition(where)) return (row) => ({ key: scope.present(row.slice(1)) });
+function barePresenter(bucket: BucketContext, { where, byKey }: Selection, hasTerms: boolean): (row: Row) => AnyRow {
+  if (byKey || !hasTerms || !isCondition(where)) return (row) => ({ key: bucket.present(row.slice(1)) });
   const { field, index } = where;
   return (row) => {
     const termEnd = row.indexOf('\0');
-    const key = scope.present(row.slice(termEnd + 1));
-    if (isKeyField(field)) return { term: index === '$bucket' ? scope.present(scope.name) : key, key };
-    return setOrFail({ term: '', key }, 'term', () => decodeTerm(field.kind, row.slice(0, termEnd), scope.binary));
+    const key = bucket.present(row.slice(termEnd + 1));
+    if (isKeyField(field)) return { term: index === '$bucket' ? bucket.present(bucket.name) : key, key };
+    return setOrFail({ term: '', key }, 'term', () => decodeTerm(field.kind, row.slice(0, termEnd), bucket.binary));
   };
 }
 
-function metadataOf(scope: Scope, object: StoredObject): RowMetadata<Key> {
+function metadataOf(bucket: BucketContext, object: StoredObject): RowMetadata<Key> {
   const { lastModified, expiresAt, contentType, meta } = object.siblings.at(-1)!;
   const metadata = {
     generation: object.generation,
@@ -86,5 +84,5 @@ function metadataOf(scope: Scope, object: StoredObject): RowMetadata<Key> {
     meta: Object.fromEntries(meta),
     indexes: {},
   };
-  return setOrFail(metadata, 'indexes', () => decodeEntries(entriesIn(object), scope.binary));
+  return setOrFail(metadata, 'indexes', () => decodeEntries(entriesIn(object), bucket.binary));
 }

@@ -1,15 +1,15 @@
-import { invalidArgument, show } from '../util/errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { checkPath, isPositional } from '../filter/path.js';
 import { CONDITION_OPTIONS, EVERY_KEY } from '../index/condition.js';
-import { isByKey, isCondition, OPERATORS, parseExpression } from '../index/expression.js';
-import { checkLimit } from '../util/limits.js';
+import { type Expression, isByKey, isCondition, OPERATORS, parseExpression } from '../index/expression.js';
+import { binaryTerm, encodeTerm } from '../index/term.js';
 import type { Selection } from '../protocol/scan.js';
-import { boolean, type Checks, consistency, integer, later, must, oneOf, REQUEST_CHECKS, rate } from './check.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
+import type { BucketContext } from './bucket-context.js';
+import { boolean, type Checks, consistency, integer, later, must, oneOf, rate, REQUEST_CHECKS } from './check.js';
 import type { AnyQuery } from './query-types.js';
-import type { Scope } from './bucket-context.js';
-import { startingAfter } from './wire-cursor.js';
-import type { WireQueryOptions } from './wire.js';
+import type { RawQueryOptions } from './raw.js';
 
 const list = must('an array', Array.isArray);
 
@@ -38,31 +38,40 @@ export const STREAM_CHECKS: Checks = {
 
 export const QUERY_CHECKS: Checks = { ...STREAM_CHECKS, allowPartial: boolean };
 
-export function parseSelection(scope: Scope, query: AnyQuery): Selection {
+export function parseSelection(bucket: BucketContext, query: AnyQuery, after?: RawQueryOptions['after']): Selection {
   const namesIndexes = [...CONDITION_OPTIONS, ...OPERATORS].some((name) => name in query);
   const isScan = !namesIndexes && (query.filter ?? query.keys ?? query.partitions) !== undefined;
-  const where = isScan ? EVERY_KEY : startingAfter(parseExpression({ ...query }), query as WireQueryOptions);
+  const where = isScan ? EVERY_KEY : startingAfter(parseExpression({ ...query }), after);
   const byKey = isByKey(where);
   return {
-    bucket: scope.bucket,
+    bucket: bucket.id,
     where,
     byKey,
     // With one term, a key has one row anyway.
     distinct: Boolean(query.distinct) && isCondition(where) && where.onlyTerm === undefined,
     reverse: query.reverse ?? false,
     filter: query.filter === undefined ? undefined : parseFilter(query.filter, 'filter'),
-    encoding: scope.encoding,
-    ...parseRestriction(scope, query),
+    encoding: bucket.encoding,
+    ...parseRestriction(bucket, query),
   };
 }
 
-function parseRestriction(scope: Scope, query: AnyQuery): Pick<Selection, 'partitions' | 'keys'> {
-  const checkPartition = integer(0, scope.engine.control.placement.ringSize - 1);
+/** The condition, less its rows up to the one that a protocol's own continuation names. */
+function startingAfter(condition: Expression, after: RawQueryOptions['after']): Expression {
+  if (!after || !isCondition(condition)) return condition;
+  const { field, span } = condition;
+  const term = field.name === '$key' ? '' : encodeTerm(field.kind, after.term, 'the continuation');
+  const gte = `${term}\0${binaryTerm(after.key, 'the continuation')}\0`;
+  return gte > span.gte ? { ...condition, span: { gte, lt: span.lt } } : condition;
+}
+
+function parseRestriction(bucket: BucketContext, query: AnyQuery): Pick<Selection, 'partitions' | 'keys'> {
+  const checkPartition = integer(0, bucket.ringSize - 1);
   for (const partition of query.partitions ?? []) checkPartition(partition, 'each of partitions');
   const allowed = query.partitions && new Set(query.partitions);
   if (!query.keys) return { partitions: allowed && ascending(allowed) };
   checkLimit('queryKeysMax', query.keys.length, 'the number of keys');
-  const addresses = Array.from(query.keys, (key) => scope.address(key)).filter(
+  const addresses = Array.from(query.keys, (key) => bucket.address(key)).filter(
     ({ partition }) => allowed?.has(partition) ?? true,
   );
   const keys = [...new Map(addresses.map(({ key, partition }) => [key, partition]))].sort(([a], [b]) =>
@@ -76,10 +85,10 @@ function ascending(partitions: ReadonlySet<number>): number[] {
 }
 
 /** The paths that `values` picks, if it picks any. */
-export function parseProjection(scope: Scope, { values }: AnyQuery): string[][] | undefined {
+export function parseProjection(bucket: BucketContext, { values }: AnyQuery): string[][] | undefined {
   if (values === undefined || typeof values === 'boolean') return;
-  if (scope.encoding !== 'json')
-    throw invalidArgument(`values takes paths only with encoding 'json', not '${scope.encoding}'`);
+  if (bucket.encoding !== 'json')
+    throw invalidArgument(`values takes paths only with encoding 'json', not '${bucket.encoding}'`);
   checkLimit('conditionsMax', values.length, 'the number of paths in values');
   return Array.from(values, (path) => {
     const steps = checkPath(path, 'values');

@@ -1,10 +1,11 @@
+import type { ClusterShape } from '../cluster/types.js';
+import type { Member } from '../metadata/format.js';
 import { checkProps, DEFAULT_PROPS } from '../metadata/props.js';
-import { invalidArgument, show } from '../util/errors.js';
-import { checkLimit } from '../util/limits.js';
 import { initialOwners } from '../ring/claim.js';
 import type { NodeName } from '../ring/ring.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
 import { integer, must } from './check.js';
-import type { ClusterShape } from './cluster-types.js';
 
 const NODE_NAME = /^[a-z0-9]([a-z0-9_@.-]{0,62}[a-z0-9_])?$/i;
 /** Names that Windows keeps for devices, and the cluster for its own files. */
@@ -60,4 +61,11 @@ function parseNodes(nodes: number | readonly string[]): NodeName[] {
   if (typeof nodes === 'number') return Array.from({ length: nodes }, (_, at) => `n${at + 1}`);
   for (const [at, name] of nodes.entries()) checkNodeName(name, nodes.slice(0, at));
   return [...nodes];
+}
+
+export function checkMember(members: ReadonlyMap<NodeName, Member>, node: unknown, subject: string): void {
+  if (members.has(node as string)) return;
+  throw invalidArgument(
+    `${subject} names an unknown node, ${show(node)}; the nodes are ${[...members.keys()].join(', ')}`,
+  );
 }

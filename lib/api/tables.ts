@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
-import { listed } from '../rpc/router.js';
-import type { ClusterStatus, Ring } from './cluster-types.js';
+import type { ClusterStatus } from '../cluster/types.js';
+import { listed } from '../util/errors.js';
+import type { Ring } from './cluster-types.js';
 
 const VNODES_SHOWN = 16;
 const ROWS_SHOWN = 12;

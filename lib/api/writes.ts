@@ -1,103 +1,67 @@
-import { checkTtl, resolveQuorum } from '../metadata/props.js';
-import { invalidArgument, show } from '../util/errors.js';
 import { parseFilter } from '../filter/parse.js';
 import { callIndexes } from '../index/deriver.js';
 import { fieldOfEntry, fieldsNamed, parseEntries } from '../index/entries.js';
+import { checkTtl } from '../metadata/props.js';
 import type { Address } from '../object/address.js';
-import { BulkWriter } from '../kv/bulk.js';
-import { changeIntent, type EntryChange, type WriteSettings } from '../object/intent.js';
-import type { Durability } from '../kv/quorum-write.js';
-import { writeObject } from '../kv/write.js';
-import { checkLimit } from '../util/limits.js';
-import { type Context, decodeContext } from '../object/context.js';
+import type { Context } from '../object/context.js';
+import { changeIntent, type EntryChange, type Intent, type WriteSettings } from '../object/intent.js';
 import { ORIGINS } from '../object/origins.js';
-import type { Content, StoredObject } from '../object/record.js';
+import type { Content } from '../object/record.js';
 import { CONTENT_TYPES, encodeValue } from '../object/value.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { checkLimit } from '../util/limits.js';
+import type { BucketContext } from './bucket-context.js';
 import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
-import type { Conditions, ContentOptions, Expiry, WriteOptions } from './object-types.js';
-import { sourcesOf } from './passed-back.js';
-import type { Scope } from './bucket-context.js';
-import { WIRE, type WirePutOptions } from './wire.js';
+import type { Conditions, ContentOptions, Expiry } from './object-types.js';
+import { sourcesOf } from './present.js';
+import type { Attributes } from './raw.js';
 
 export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
 export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later, if: later };
 export const CONTENT_CHECKS: Checks = { indexes: later, meta: later, contentType: text, ttlMs: checkTtl };
 
-const BULK = Symbol('bulk');
-
-interface InBulk {
-  readonly [BULK]?: BulkWriter;
-}
-
-/** For the simulator, which records a `putMany` as its puts: those that are given the result share their messages. */
-export function inBulk<Options extends WriteOptions>(options: Options): Options & InBulk {
-  return { ...options, [BULK]: new BulkWriter() };
-}
-
 /** A write whose input has been checked and copied. */
 export interface PreparedWrite {
+  readonly operation: 'put' | 'delete';
   readonly address: Address;
-  readonly change: EntryChange;
-  readonly terms: WriteSettings;
+  readonly intent: Intent;
+  /** The size of the value. */
+  readonly bytes: number;
 }
 
 export function preparePut(
-  scope: Scope,
+  bucket: BucketContext,
   key: unknown,
   value: unknown,
   options: ContentOptions & Conditions,
+  attributes?: Attributes,
 ): PreparedWrite {
-  const address = scope.address(key);
-  return {
-    address,
-    change: changeOf(scope, address, options, contentOf(scope, value, options)),
-    terms: termsOf(scope, options),
-  };
+  const address = bucket.address(key);
+  const change = changeOf(bucket, address, options, contentOf(bucket, value, options, attributes));
+  const intent = changeIntent(address.key, change, parseWriteSettings(bucket, options));
+  return { operation: 'put', address, intent, bytes: change.content!.value.length };
 }
 
-export function prepareDelete(scope: Scope, key: unknown, options: Conditions): PreparedWrite {
-  const address = scope.address(key);
-  return { address, change: changeOf(scope, address, options, undefined), terms: termsOf(scope, options) };
+export function prepareDelete(bucket: BucketContext, key: unknown, options: Conditions): PreparedWrite {
+  const address = bucket.address(key);
+  const change = changeOf(bucket, address, options, undefined);
+  const intent = changeIntent(address.key, change, parseWriteSettings(bucket, options));
+  return { operation: 'delete', address, intent, bytes: 0 };
 }
 
-export function submit(
-  scope: Scope,
-  { address, change, terms }: PreparedWrite,
-  options: WriteOptions & InBulk,
-  bulk: BulkWriter | undefined = options[BULK],
-): Promise<StoredObject> {
-  const durability = durabilityOf(scope, options);
-  return scope.request(change.content ? 'put' : 'delete', options, (call) => {
-    const intent = changeIntent(call, address, change, terms);
-    return bulk ? bulk.write(call, address, intent, durability) : writeObject(call, address, intent, durability);
-  }) as Promise<StoredObject>;
-}
-
-export function termsOf({ encoding }: Scope, given: Expiry & Pick<Conditions, 'if'>): WriteSettings {
+export function parseWriteSettings({ encoding }: BucketContext, given: Expiry & Pick<Conditions, 'if'>): WriteSettings {
   if ('if' in given && given.if === undefined)
     throw invalidArgument('if is undefined: give it a filter, or leave it out');
   return { ttlMs: given.ttlMs, filter: given.if === undefined ? undefined : parseFilter(given.if, 'if'), encoding };
 }
 
-export function durabilityOf(scope: Scope, options: WriteOptions): Durability {
-  const { props } = scope;
-  const { w = props.w, dw = props.dw, pw = props.pw } = options;
-  const durable = resolveQuorum('dw', dw, props.nVal);
-  return {
-    w: Math.max(resolveQuorum('w', w, props.nVal), durable),
-    pw: resolveQuorum('pw', pw, props.nVal),
-    sync: scope.engine.control.settings.sync || durable > 0,
-  };
-}
-
 function changeOf(
-  scope: Scope,
-  { id }: Address,
+  bucket: BucketContext,
+  address: Address,
   given: Conditions,
   written: Pick<EntryChange, 'content' | 'request'> | undefined,
 ): EntryChange {
-  const decode = (name: 'context' | 'ifUnchanged'): Context =>
-    decodeContext(scope.engine.control.clusterId, id, given[name], name);
+  const decode = (name: 'context' | 'ifUnchanged'): Context => bucket.decodeContext(address, given[name], name);
   const context = given.context === undefined ? undefined : decode('context');
   if ('ifUnchanged' in given && given.ifUnchanged === undefined) {
     throw invalidArgument(
@@ -111,13 +75,14 @@ function changeOf(
 }
 
 function contentOf(
-  scope: Scope,
+  bucket: BucketContext,
   given: unknown,
   options: ContentOptions & Conditions,
+  attributes: Attributes | undefined,
 ): Pick<EntryChange, 'content' | 'request'> {
-  const value = encodeValue(scope.encoding, given);
+  const value = encodeValue(bucket.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const derived = callIndexes(scope.derive, given);
+  const derived = callIndexes(bucket.derive, given);
   const entries = parseEntries(options.indexes, derived);
   const derivedFields = fieldsNamed(derived);
   let origins = '';
@@ -125,14 +90,14 @@ function contentOf(
     origins +=
       derivedFields.length > 0 && derivedFields.includes(fieldOfEntry(entry)) ? ORIGINS.derived : ORIGINS.given;
   }
-  const contentType = options.contentType ?? CONTENT_TYPES[scope.encoding];
-  const attributes = (options as WirePutOptions)[WIRE]?.attributes;
+  const contentType = options.contentType ?? CONTENT_TYPES[bucket.encoding];
+
   return {
     content: { value, entries, origins, contentType, meta: metaOf(options.meta, contentType), attributes },
     request: {
       kind: (options.context ?? options.ifUnchanged) === undefined ? 'put' : 'rewrite',
       named: options.indexes === undefined ? undefined : fieldsNamed(options.indexes),
-      deriver: scope.deriver,
+      deriver: bucket.deriver,
       derivedFields,
       passedBack: sourcesOf(options.indexes),
     },

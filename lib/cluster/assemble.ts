@@ -1,57 +1,174 @@
-import { Control, initialState, type Settings } from '../metadata/store.js';
-import { checkNotOutvoted, recoverMetadata } from '../metadata/recovery.js';
-import { leaseLeftMs } from '../metadata/time.js';
+// The composition root. It makes each module once, in the order of the layers, and hands it the others that it uses.
+// biome-ignore-all format: A module's dependencies are easier to compare on a line or two than on fifteen.
 import { FaultInjector } from '../faults/injector.js';
+import { Backfill } from '../indexing/backfill.js';
+import { LookupQueries } from '../indexing/lookup-scan.js';
+import { LookupWrites } from '../indexing/lookup-writes.js';
+import { IndexManager } from '../indexing/manager.js';
+import { Mappings } from '../indexing/mappings.js';
+import { UniqueTerms } from '../indexing/unique.js';
+import { FailedWrites } from '../jobs/failed-writes.js';
+import { JobManager } from '../jobs/manager.js';
+import { WhereJobs } from '../jobs/where.js';
+import { Getter } from '../kv/get.js';
+import { DoubtResolver } from '../kv/in-doubt.js';
+import { Locks } from '../kv/locks.js';
+import { QuorumWriter } from '../kv/quorum-write.js';
+import { ReplicaReader } from '../kv/read.js';
+import { ReadRepair } from '../kv/read-repair.js';
+import { Renewals } from '../kv/renewals.js';
+import { WritePipeline } from '../kv/write.js';
+import type { MetadataState } from '../metadata/format.js';
+import { checkNotOutvoted, recoverMetadata } from '../metadata/recovery.js';
+import { Sequencer } from '../metadata/sequencer.js';
+import { initialState, MetadataStore } from '../metadata/store.js';
+import { ClusterTime, leaseLeftMs } from '../metadata/time.js';
+import { MemoryBudget } from '../node/budget.js';
+import { QueryExecutor } from '../query/executor.js';
+import { Planner } from '../query/planner.js';
+import { AntiEntropy } from '../replication/anti-entropy.js';
+import { ShardCopier } from '../replication/copier.js';
+import { Pacer } from '../replication/pacer.js';
+import { Replicator } from '../replication/replicator.js';
+import { Transfers } from '../replication/transfers.js';
+import { BackgroundRpc } from '../rpc/background.js';
+import { FailureDetector } from '../rpc/failure-detector.js';
+import { Network } from '../rpc/network.js';
+import { Requests } from '../rpc/request.js';
+import { Router } from '../rpc/router.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { boolean, type Checks, consistency, duration, integer, later } from '../api/check.js';
-import type { ClusterSettings, ClusterShape, OnDisk } from '../api/cluster-types.js';
-import { Engine } from './gate.js';
-import { parseShape } from '../api/shape.js';
+import { Events, newCounters } from '../runtime/telemetry.js';
+import { Shutdown, Signal } from '../util/signal.js';
+import { backUp } from './backup.js';
+import { controlPlaneOf } from './control-plane.js';
+import { FailedStores } from './failed-stores.js';
+import { CallGate } from './gate.js';
+import { Inspector } from './inspect.js';
+import { Lifecycle } from './lifecycle.js';
+import { Maintenance } from './maintenance.js';
+import { Membership } from './membership.js';
+import { Meter } from './metrics.js';
+import { Settler } from './settle.js';
+import { statusOf } from './status.js';
+import { StoreOpener } from './store-opener.js';
+import { Supervisor } from './supervisor.js';
+import type { BackupOptions, ClusterSettings, ClusterStatus } from './types.js';
 
-const MiB = 1024 * 1024;
 
-export const CLUSTER_CHECKS: Checks = {
-  nodes: later,
-  ringSize: later,
-  owners: later,
-  nVal: later,
-  sync: boolean,
-  memoryBytes: integer(MiB, 64 * 1024 * MiB),
-  timeoutMs: duration,
-  consistency,
-  transferBatch: integer(1, 65_536),
-  antiEntropy: boolean,
-  seed: integer(0, 2 ** 32 - 1),
-};
+/** The options of one opening of a cluster, with their defaults filled in. */
+export type Settings = { readonly [Name in Exclude<keyof ClusterSettings, 'seed'>]-?: NonNullable<ClusterSettings[Name]> };
+
+export interface AssemblyOptions extends Settings {
+  /** Used only if the disk holds no cluster. */
+  readonly shape: Parameters<typeof initialState>[1];
+  readonly acceptClock: boolean | undefined;
+  readonly acceptLoss: boolean | undefined;
+}
+
+/** The modules that the API calls, and that the simulator and the tests look into. No module is handed this. */
+export type Modules = ReturnType<typeof wire>;
 
 /** Puts a cluster together on any runtime, from its metadata if it has any. No node is started. */
-export async function assemble(
-  runtime: Runtime,
-  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'acceptClock' | 'acceptLoss'>,
-): Promise<Engine> {
+export async function assemble(runtime: Runtime, options: AssemblyOptions): Promise<Modules> {
   const { clock, disk } = runtime;
   const copies = await disk.readMetadata();
   const recovered = copies.length > 0 ? recoverMetadata(copies, disk.nodeDirs) : undefined;
   if (recovered && !options.acceptLoss) checkNotOutvoted(recovered);
-  const state = recovered?.state ?? initialState(newClusterId(runtime), parseShape(options));
+  const state = recovered?.state ?? initialState(newClusterId(runtime), options.shape);
   const waitMs = leaseLeftMs(state, clock.now());
   if (waitMs > 0) await new Promise<void>((resolve) => clock.after(waitMs, resolve, true));
-  const injector = new FaultInjector(runtime);
-  const control = new Control(injector.runtime, settingsOf(options), state);
-  if (options.acceptClock) control.time.acceptWallClock();
-  if (recovered?.controlFile) control.events.emit('metadataRecovered', { controlFile: recovered.controlFile });
-  return new Engine(control, injector);
+  const modules = wire(new FaultInjector(runtime), state, options);
+  const { events, time } = modules;
+  if (options.acceptClock) time.acceptWallClock();
+  if (recovered?.controlFile) events.emit('metadataRecovered', { controlFile: recovered.controlFile });
+  return modules;
 }
 
-export function settingsOf(options: ClusterSettings): Settings {
-  return {
-    sync: options.sync ?? true,
-    memoryBytes: options.memoryBytes ?? 192 * MiB,
-    timeoutMs: options.timeoutMs ?? 5000,
-    consistency: options.consistency ?? 'current',
-    transferBatch: options.transferBatch ?? 256,
-    antiEntropy: options.antiEntropy ?? true,
-  };
+// oxlint-disable-next-line typescript/explicit-function-return-type -- The type would only repeat the last statement.
+function wire(injector: FaultInjector, state: MetadataState, settings: Settings) {
+  const { runtime } = injector;
+  const { clock, disk, transport } = runtime;
+  const { consistency, sync, timeoutMs, transferBatch } = settings;
+  const { clusterId } = state;
+  const isNew = state.version === 0 && state.members.every(({ storeId }) => storeId === null);
+  const [shutdown, changes, events, counters] = [new Shutdown(), new Signal(), new Events(), newCounters()];
+
+  // metadata
+  const time = new ClusterTime(clock, state);
+  const sequencer = new Sequencer(state.stampFloor, state.owners.length);
+  const metadataStore = new MetadataStore(state, runtime, sequencer, time);
+  const metadata = metadataStore.live;
+  const { catalog, departed, jobs, members, placement } = metadata;
+
+  // rpc
+  const detector = new FailureDetector();
+  const network = new Network(transport, clock, detector, timeoutMs);
+  const rpc = new BackgroundRpc(network, detector, changes);
+  const requests = new Requests({ clock, disk, network, detector, metadataStore, changes, shutdown, timeoutMs });
+  const router = new Router(detector, shutdown, (shard) => replicator.prioritize(shard));
+
+  // kv, with the lookup indexes that its writes keep up
+  const locks = new Locks();
+  const renewals = new Renewals(time, changes);
+  const reader = new ReplicaReader({ catalog, placement, sequencer, router });
+  const quorumWriter = new QuorumWriter({ catalog, placement, sequencer, metadataStore, detector, counters });
+  const doubtResolver = new DoubtResolver({ catalog, sequencer, time, quorumWriter, counters, sync });
+  const readRepair = new ReadRepair({ catalog, sequencer, time, locks });
+  const getter = new Getter({ requests, sequencer, time, locks, renewals, reader, doubtResolver, readRepair, counters });
+  const mappings = new Mappings({ catalog, placement, sequencer, router, locks, quorumWriter });
+  const uniqueTerms = new UniqueTerms({ catalog, placement, time, locks, reader, doubtResolver, mappings });
+  const pipeline = new WritePipeline({ clock, time, catalog, locks, renewals, reader, quorumWriter, doubtResolver,
+    indexUpkeep: new LookupWrites(mappings, uniqueTerms), isJobLive: (job) => metadata.isJobLive(job) });
+
+  // query, jobs and indexing
+  const planner = new Planner({ catalog, placement, sequencer, detector, router, counters });
+  const lookups = new LookupQueries(catalog, mappings);
+  const executor = new QueryExecutor({ clock, time, catalog, metadata, locks, planner, renewals, lookups, consistency });
+  const failedWrites = new FailedWrites({ catalog, sequencer, detector, quorumWriter });
+  const jobManager = new JobManager({ clock, shutdown, requests, catalog, placement, metadata, metadataStore, sequencer,
+    executor });
+  const whereJobs = new WhereJobs({ requests, catalog, sequencer, metadataStore, pipeline, executor, jobManager,
+    failedWrites });
+  const backfill = new Backfill({ sequencer, pipeline, failedWrites, mappings });
+  const indexManager = new IndexManager({ requests, changes, catalog, jobs, metadataStore, executor, jobManager, backfill,
+    loadResidents: () => supervisor.loadResidents() });
+
+  // replication
+  const pacer = new Pacer(clock, requests);
+  const transfers = new Transfers({ placement, detector, rpc, pacer, events });
+  const copier = new ShardCopier({ placement, members, sequencer, metadataStore, detector, rpc, pacer, counters,
+    transferBatch });
+  const replicator: Replicator = new Replicator({ clock, shutdown, changes, placement, sequencer, detector, copier,
+    transfers, pacer, retryMs: network.attemptMs / 16 });
+  const antiEntropy = new AntiEntropy({ requests, placement, members, time, detector, rpc, readRepair }, events, shutdown);
+
+  // cluster
+  const budget = new MemoryBudget(settings.memoryBytes, () => members.size);
+  const controlPlane = controlPlaneOf({ members, catalog, placement, sequencer, metadataStore, time });
+  const opener = new StoreOpener({ clusterId, disk, members, placement, sequencer, metadataStore, controlPlane, budget });
+  const failedStores = new FailedStores({ metadata, placement, metadataStore, detector, events, counters });
+  const supervisor: Supervisor = new Supervisor({ clock, disk, transport, shutdown, members, departed, placement,
+    sequencer, metadataStore, detector, controlPlane, opener, failedStores, counters, sync });
+  const membership = new Membership({ disk, members, departed, placement, metadataStore, detector, supervisor,
+    failedStores });
+  const maintenance = new Maintenance({ clock, disk, shutdown, members, catalog, placement, metadataStore, time, planner,
+    supervisor, membership, antiEntropy: settings.antiEntropy ? antiEntropy : undefined });
+  const settler = new Settler({ placement, members, detector, network, replicator, antiEntropy, supervisor, failedStores,
+    maintenance });
+  const gate = new CallGate(shutdown);
+  const lifecycle = new Lifecycle({ clock, disk, injector, shutdown, changes, events, metadata, metadataStore, network,
+    requests, jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, gate,
+    isNew });
+  const status = (): Omit<ClusterStatus, 'toString'> => statusOf({ disk, members, catalog, placement, metadataStore, time,
+    detector, transfers, jobManager, supervisor, failedStores });
+  const backup = (dir: string, options: BackupOptions): Promise<void> =>
+    backUp({ disk, shutdown, members, placement, metadataStore, detector, supervisor, failedStores }, dir, options);
+  const [meter, inspector] = [new Meter(clock, counters, shutdown), new Inspector(catalog, supervisor)];
+
+  return { clusterId, settings, clock, injector, shutdown, events, counters, budget, time, metadataStore, catalog,
+    placement, members, departed, jobs, detector, requests, getter, pipeline, executor, jobManager, whereJobs,
+    indexManager, replicator, supervisor, membership, maintenance, settler, gate, lifecycle, meter, inspector, status,
+    backup };
 }
 
 /** Two clusters on disk must be told apart by their files, even if they were created with one seed. */

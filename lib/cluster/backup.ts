@@ -1,18 +1,31 @@
-import { abortError, tellProgress } from '../util/abort.js';
-import type { Control } from '../metadata/store.js';
-import { Lineage } from '../metadata/lineage.js';
+import { encodeState, type Member, type MetadataState } from '../metadata/format.js';
 import { Metadata } from '../metadata/metadata.js';
-import { partitionsOf } from '../metadata/placement.js';
-import { listed } from '../rpc/router.js';
-import { type MetadataState, encodeState } from '../metadata/format.js';
-import { messageOf, RingdexError } from '../util/errors.js';
-import type { Supervisor } from './supervisor.js';
+import type { Placement } from '../metadata/placement.js';
+import type { MetadataStore } from '../metadata/store.js';
+import { Journal } from '../node/journal.js';
 import type { NodeName } from '../ring/ring.js';
-import { allEnded } from '../util/mutex.js';
-import type { BackupTarget, CopyProgress, StoreCopier } from '../runtime/runtime.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { BackupTarget, CopyProgress, Disk, StoreCopier } from '../runtime/runtime.js';
 import { StoreError } from '../runtime/store.js';
+import { abortError, tellProgress } from '../util/abort.js';
+import { listed, messageOf, RingdexError } from '../util/errors.js';
+import { allEnded } from '../util/mutex.js';
+import type { Shutdown } from '../util/signal.js';
+import { defectOf } from './cross-check.js';
+import type { FailedStores } from './failed-stores.js';
+import type { Supervisor } from './supervisor.js';
 import type { BackupOptions } from './types.js';
-import { unsoundLastHolders } from './last-holders.js';
+
+export interface BackupDeps {
+  readonly disk: Pick<Disk, 'beginBackup'>;
+  readonly shutdown: Shutdown;
+  readonly members: ReadonlyMap<NodeName, Member>;
+  readonly placement: Pick<Placement, 'partitionsOnlyOn'>;
+  readonly metadataStore: Pick<MetadataStore, 'branch' | 'fork' | 'savedVersion'>;
+  readonly detector: FailureDetector;
+  readonly supervisor: Pick<Supervisor, 'freeze' | 'peek'>;
+  readonly failedStores: FailedStores;
+}
 
 /**
  * Copies a cluster as a crash at one moment would leave it, so that opening the copy is ordinary crash recovery.
@@ -20,20 +33,15 @@ import { unsoundLastHolders } from './last-holders.js';
  * Most of each store is copied while writes go on. Then writes wait while the metadata is noted and the rest of the
  * files are pinned. Those are copied after the writes have resumed.
  */
-export async function backUp(
-  control: Control,
-  supervisor: Supervisor,
-  dir: string,
-  options: BackupOptions,
-): Promise<void> {
-  const { beginBackup } = control.runtime.disk;
+export async function backUp(deps: BackupDeps, dir: string, options: BackupOptions): Promise<void> {
+  const { beginBackup } = deps.disk;
   if (!beginBackup)
     throw new RingdexError('UNSUPPORTED', 'a simulated cluster cannot be backed up to a real directory');
-  const progress = new Progress(control, options);
+  const progress = new Progress(deps.shutdown, options);
   progress.check();
   const target = await beginBackup(dir);
   try {
-    await new Backup(control, supervisor, target, progress).run();
+    await new Backup(deps, target, progress).run();
   } catch (cause) {
     const isSystemError = cause instanceof StoreError || typeof (cause as { code?: unknown }).code === 'string';
     if (cause instanceof RingdexError || !isSystemError) throw cause;
@@ -44,17 +52,15 @@ export async function backUp(
 }
 
 class Backup {
-  readonly #control: Control;
-  readonly #supervisor: Supervisor;
+  readonly #deps: BackupDeps;
   readonly #target: BackupTarget;
   readonly #progress: Progress;
   readonly #sources = new Map<NodeName, { readonly storeId: string | null; readonly copier: StoreCopier }>();
   /** The stores that could not be copied, each with the cause. The backup does without them if it can. */
   readonly #leftOut = new Map<NodeName, string>();
 
-  constructor(control: Control, supervisor: Supervisor, target: BackupTarget, progress: Progress) {
-    this.#control = control;
-    this.#supervisor = supervisor;
+  constructor(deps: BackupDeps, target: BackupTarget, progress: Progress) {
+    this.#deps = deps;
     this.#target = target;
     this.#progress = progress;
   }
@@ -67,9 +73,9 @@ class Backup {
         await this.#copy(names, (copier) => copier.copyAhead());
         // What could not be read then may have been put right since.
         this.#leftOut.clear();
-        const unsound = await unsoundLastHolders(this.#control, this.#supervisor);
-        const members = [...this.#control.members.keys()];
-        state = await this.#supervisor.freeze(members, () => this.#capture(members, unsound));
+        const unsound = await this.#unsoundLastHolders();
+        const members = [...this.#deps.members.keys()];
+        state = await this.#deps.supervisor.freeze(members, () => this.#capture(members, unsound));
       }
       await this.#copy(withStores(state), (copier) => copier.finish());
       const kept = this.#withoutLeftOut(state);
@@ -82,13 +88,41 @@ class Backup {
 
   /** Gives each store a copier, and returns their nodes. A node's new store has nothing in common with its old one. */
   async #chooseStores(): Promise<NodeName[]> {
-    const members = [...this.#control.members.values()].filter(({ storeId }) => storeId !== null);
+    const members = [...this.#deps.members.values()].filter(({ storeId }) => storeId !== null);
     for (const { name, storeId } of members) {
       if (storeId === this.#sources.get(name)?.storeId) continue;
       await this.#sources.get(name)?.copier.close();
       this.#sources.set(name, { storeId, copier: await this.#target.copierOf(name, this.#progress) });
     }
-    return members.map(({ name }) => name).filter((name) => !this.#supervisor.failedStores.isOut(name));
+    return members.map(({ name }) => name).filter((name) => !this.#deps.failedStores.isOut(name));
+  }
+
+  /**
+   * The stopped nodes that hold writes which no running node has, and whose stores would be refused at a start, each with
+   * the cause. A store that was cut short, swapped or put back from an older copy has intact files, so copying them would
+   * not show it. The stores of other stopped nodes are not opened, since a backup can do without them.
+   */
+  async #unsoundLastHolders(): Promise<Map<NodeName, string>> {
+    const { detector, failedStores, members, metadataStore, placement, supervisor } = this.#deps;
+    const isRunning = (name: NodeName): boolean => detector.isRunning(name);
+    const unsound = new Map<NodeName, string>();
+    for (const member of members.values()) {
+      const { name } = member;
+      if (isRunning(name) || failedStores.isOut(name) || placement.partitionsOnlyOn(name, isRunning).length === 0)
+        continue;
+      const isSound = await supervisor.peek(name, async (store) => {
+        if (isRunning(name)) return true;
+        const defect = defectOf(
+          member,
+          await Journal.recover(store, member.storeId ?? '', 0),
+          metadataStore.savedVersion,
+        );
+        // A last holder that lacks only unsynced writes stays in use.
+        return defect === undefined || defect === 'unsynced';
+      });
+      if (!isSound) unsound.set(name, 'its store is missing, damaged or out of date');
+    }
+    return unsound;
   }
 
   /** Resolves to the metadata of this moment, or to undefined if a node has joined or has been given a new store. */
@@ -96,12 +130,12 @@ class Backup {
     frozen: readonly NodeName[],
     unsound: ReadonlyMap<NodeName, string>,
   ): Promise<MetadataState | undefined> {
-    const { detector, members } = this.#control;
+    const { detector, failedStores, members, metadataStore } = this.#deps;
     for (const { name, storeId } of members.values()) {
       if (!frozen.includes(name) || (storeId !== null && storeId !== this.#sources.get(name)?.storeId)) return;
     }
-    const state = this.#control.forkState();
-    const { withheld, unavailable } = this.#supervisor.failedStores;
+    const state = metadataStore.fork();
+    const { withheld, unavailable } = failedStores;
     for (const name of withStores(state)) {
       const cause = withheld.get(name) ?? unavailable.get(name) ?? unsound.get(name);
       if (cause !== undefined && !detector.isRunning(name)) this.#leftOut.set(name, cause);
@@ -115,7 +149,7 @@ class Backup {
     const copyOne = async (name: NodeName): Promise<void> => {
       await step(this.#sources.get(name)!.copier).catch((error: unknown) => {
         // A failure that may pass, on a node that is running, is no reason to settle for fewer copies.
-        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#control.detector.isRunning(name)))
+        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#deps.detector.isRunning(name)))
           throw error;
         this.#leftOut.set(name, error.message);
       });
@@ -127,23 +161,24 @@ class Backup {
   /** The backup's metadata. The stores that are left out are rebuilt from the others when the backup is opened. */
   #withoutLeftOut(state: MetadataState): MetadataState {
     const metadata = Metadata.draftOf(state);
-    const lost = partitionsOf([...metadata.placement.degraded].filter((shard) => shard.isLost));
+    const { departed, members, placement } = metadata;
+    const lost = placement.lostPartitions;
     if (lost.length > 0) {
       const problem = `partitions ${listed(lost)} have lost acknowledged writes, and the loss has not been accepted`;
       throw new RingdexError('COVERAGE_INCOMPLETE', `no backup was made: ${problem}`, { partitions: lost });
     }
     for (const [name, cause] of this.#leftOut) {
-      const partitions = metadata.placement.partitionsOnlyOn(name, (other) => !this.#leftOut.has(other));
+      const partitions = placement.partitionsOnlyOn(name, (other) => !this.#leftOut.has(other));
       if (partitions.length > 0) {
         const problem = `only ${name} has every write to partitions ${listed(partitions)}, and it cannot be copied`;
         throw new RingdexError('COVERAGE_INCOMPLETE', `no backup was made: ${problem}: ${cause}`, { partitions });
       }
     }
     for (const name of this.#leftOut.keys()) metadata.forfeitStore(name);
-    for (const member of metadata.members.values()) member.hasOwnDir = false;
-    metadata.departed.clear();
-    // An opening of its own keeps the backup from being taken for an earlier state of the cluster.
-    return { ...state, ...metadata.snapshot(), ...new Lineage(state, this.#control.newOpeningId()).next() };
+    for (const member of members.values()) member.hasOwnDir = false;
+    departed.clear();
+
+    return { ...state, ...metadata.snapshot(), ...this.#deps.metadataStore.branch(state) };
   }
 }
 
@@ -153,14 +188,14 @@ function withStores({ members }: MetadataState): NodeName[] {
 
 /** Reports the bytes copied, and stops the copy if the caller or a close says so. */
 class Progress implements CopyProgress {
-  readonly #control: Control;
+  readonly #shutdown: Shutdown;
   readonly #options: BackupOptions;
   #done = 0;
   #total = 0;
   #failure: RingdexError | undefined;
 
-  constructor(control: Control, options: BackupOptions) {
-    this.#control = control;
+  constructor(shutdown: Shutdown, options: BackupOptions) {
+    this.#shutdown = shutdown;
     this.#options = options;
   }
 
@@ -168,7 +203,7 @@ class Progress implements CopyProgress {
     const { signal } = this.#options;
     if (this.#failure) throw this.#failure;
     if (signal?.aborted) throw abortError(signal);
-    if (this.#control.closing) throw new RingdexError('CLOSED', 'the cluster was closed before the backup ended');
+    this.#shutdown.check('the cluster was closed before the backup ended');
   }
 
   expect(bytes: number): void {

@@ -1,11 +1,24 @@
-import type { Control } from '../metadata/store.js';
 import type { Member } from '../metadata/format.js';
+import type { Metadata } from '../metadata/metadata.js';
+import type { Placement } from '../metadata/placement.js';
+import type { MetadataStore } from '../metadata/store.js';
 import type { NodeName } from '../ring/ring.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Counters, Events } from '../runtime/telemetry.js';
 import type { Found } from './store-opener.js';
+
+export interface FailedStoresDeps {
+  readonly metadata: Pick<Metadata, 'forfeitStore'>;
+  readonly placement: Placement;
+  readonly metadataStore: Pick<MetadataStore, 'touch'>;
+  readonly detector: FailureDetector;
+  readonly events: Events;
+  readonly counters: Pick<Counters, 'storesLost'>;
+}
 
 /** The stores that have gone wrong, each with its cause, and the rule for giving one up. */
 export class FailedStores {
-  readonly #control: Control;
+  readonly #deps: FailedStoresDeps;
   readonly #lost = new Map<NodeName, string>();
   /** Damaged but kept in use, because some partition has no other copy at hand. */
   readonly damaged = new Map<NodeName, string>();
@@ -16,13 +29,13 @@ export class FailedStores {
   /** In use although they have lost unsynced writes, because no sound replica could rebuild them. */
   readonly shortened = new Set<NodeName>();
 
-  constructor(control: Control) {
-    this.#control = control;
+  constructor(deps: FailedStoresDeps) {
+    this.#deps = deps;
   }
 
   /** Lost, and not yet rebuilt. */
   get rebuilding(): ReadonlyMap<NodeName, string> {
-    const copies = this.#lost.size > 0 ? [...this.#control.placement.degraded].flatMap((shard) => shard.primaries) : [];
+    const copies = this.#lost.size > 0 ? [...this.#deps.placement.degraded].flatMap((shard) => shard.primaries) : [];
     for (const name of this.#lost.keys()) {
       if (!copies.some((copy) => copy.node === name && !copy.complete)) this.#lost.delete(name);
     }
@@ -32,8 +45,35 @@ export class FailedStores {
   /** Whether the stores at hand have every acknowledged write, so that one that has been given up may be deleted. */
   get isNothingMissing(): boolean {
     const isAtHand = ({ node }: { node: NodeName }): boolean => !this.isOut(node);
-    const shards = [...this.#control.placement.shards()];
+    const shards = [...this.#deps.placement.shards()];
     return this.withheld.size === 0 && shards.every(({ sets }) => sets.every((set) => set.some(isAtHand)));
+  }
+
+  /** The partitions with acknowledged writes that no usable store has. */
+  get lostPartitions(): number[] {
+    const withheld = [...this.withheld.keys()].flatMap((node) => this.lastHeldBy(node));
+    return [...new Set([...this.#deps.placement.lostPartitions, ...withheld])].sort((a, b) => a - b);
+  }
+
+  /** What `status` says of each store. */
+  get warnings(): string[] {
+    const each = (stores: ReadonlyMap<NodeName, string>, words: (cause: string) => string): string[] =>
+      Array.from(stores, ([node, cause]) => `${node} ${words(cause)}`);
+    const putBack = 'put the store back and start it, or remove it with acceptLoss';
+    const remount = 'check nodeDirs, and start it once its disk is back, or with newDisk on a new one';
+    const shortened =
+      'opened without its latest writes, which were not synced: run repair() to have the replicas agree';
+    return [
+      ...each(this.rebuilding, (cause) => `lost its store and is being rebuilt: ${cause}`),
+      ...each(this.damaged, (cause) => `is damaged, but holds data that no other running node has: ${cause}`),
+      ...each(
+        this.withheld,
+        (cause) =>
+          `stays stopped, because its store is unusable (${cause}) and replicas cannot rebuild all of it: ${putBack}`,
+      ),
+      ...each(this.unavailable, (cause) => `is down, because ${cause}: ${remount}`),
+      ...Array.from(this.shortened, (node) => `${node} ${shortened}`),
+    ];
   }
 
   /** Whether a node is stopped because its store cannot be used. */
@@ -43,7 +83,7 @@ export class FailedStores {
 
   /** The partitions with acknowledged writes that no other usable store has. */
   lastHeldBy(name: NodeName): number[] {
-    return this.#control.placement.partitionsOnlyOn(name, (other) => !this.withheld.has(other));
+    return this.#deps.placement.partitionsOnlyOn(name, (other) => !this.withheld.has(other));
   }
 
   /** Sorts the stores that a cluster could not open. Those that replicas can rebuild are given up. */
@@ -60,7 +100,7 @@ export class FailedStores {
 
   /** One bad record is no reason to throw away the only copy at hand of all the others. */
   canSpare(name: NodeName): boolean {
-    const { placement, detector } = this.#control;
+    const { placement, detector } = this.#deps;
     return (
       placement.partitionsOnlyOn(name, (other) => detector.reaches(name, other) && !this.damaged.has(other)).length ===
       0
@@ -70,14 +110,15 @@ export class FailedStores {
   withhold(name: NodeName, cause: string): void {
     this.damaged.delete(name);
     this.withheld.set(name, cause);
-    this.#control.events.emit('storeLost', { node: name, cause, partitionsLost: this.lastHeldBy(name) });
+    this.#deps.events.emit('storeLost', { node: name, cause, partitionsLost: this.lastHeldBy(name) });
   }
 
   /** Takes a store out of every holder set, for good. */
   giveUp(name: NodeName, cause: string): void {
     const partitionsLost = this.lastHeldBy(name);
-    this.#control.metadata.forfeitStore(name);
-    this.#control.saver.touch();
+    const { metadata, metadataStore } = this.#deps;
+    metadata.forfeitStore(name);
+    metadataStore.touch();
     this.noteLoss(name, cause, partitionsLost);
   }
 
@@ -85,8 +126,8 @@ export class FailedStores {
   noteLoss(name: NodeName, cause: string, partitionsLost: readonly number[]): void {
     this.forget(name);
     this.#lost.set(name, cause);
-    this.#control.counters.storesLost += 1;
-    this.#control.events.emit('storeLost', { node: name, cause, partitionsLost });
+    this.#deps.counters.storesLost += 1;
+    this.#deps.events.emit('storeLost', { node: name, cause, partitionsLost });
   }
 
   noteLaunch(name: NodeName, found: Found): void {

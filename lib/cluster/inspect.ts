@@ -1,48 +1,70 @@
+import { corruptCopy } from '../faults/corrupt.js';
 import { unfaulted } from '../faults/disk.js';
-import { decodeEntry } from '../index/entries.js';
+import type { CorruptOptions } from '../faults/types.js';
+import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
-import { termOf } from '../util/span.js';
+import { termOf } from '../index/term.js';
+import type { Catalog } from '../metadata/catalog.js';
 import type { Address } from '../object/address.js';
-import { decodeRecord } from '../object/record.js';
+import { decodeRecord, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
+import type { Replica } from '../ring/ring.js';
+import type { Store } from '../runtime/store.js';
 import { isEntryIntact } from '../vnode/entry.js';
 import { objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';
-import type { InspectedCopy, Key } from '../api/object-types.js';
-import { presentSiblings } from '../api/present.js';
-import type { Scope } from '../api/bucket-context.js';
+import type { Supervisor } from './supervisor.js';
 
-/** Reads the stores directly: the primaries, and any other copy that holds something of the key. */
-export async function inspectKey(scope: Scope, address: Address): Promise<InspectedCopy<unknown, Key>[]> {
-  const { control, maintenance } = scope.engine;
-  const { bucket, id, partition } = address;
-  const { primaries, copies, current } = control.shard(bucket, partition);
-  const inspected: InspectedCopy<unknown, Key>[] = [];
-  for (const copy of new Set([...primaries, ...copies])) {
-    const { vnode, node } = copy;
-    const held = await maintenance.supervisor.peek(node, async (store) => ({
-      record: (await unfaulted(store).getMany([objectKey({ vnode, partition }, id)]))[0],
-      entries: await findEntries(unfaulted(store), vnode, id),
-    }));
-    const { record, entries = [] } = held ?? {};
-    const primary = primaries.includes(copy);
-    if (!primary && !copy.complete && !record && entries.length === 0) continue;
-    const siblings = record && isIntact(id, record) ? presentSiblings(scope, decodeRecord(record)) : [];
-    inspected.push({
-      vnode,
-      node,
-      primary,
-      current: current.includes(copy),
-      siblings,
-      entries: entries.flatMap(([key, value]) => {
-        const { field, row } = parseEntryKey(key);
-        const isShown = field !== KEY_FIELD.bytes && isEntryIntact(row, value);
-        const { index, term } = isShown
-          ? decodeEntry(`${field}\0${termOf(row)}`, scope.binary)
-          : { index: '', term: undefined };
-        return term === undefined ? [] : [{ index, term }];
-      }),
-    });
+/** What one copy holds of an object. Whatever is damaged is left out. */
+export interface CopyContents extends Replica {
+  readonly primary: boolean;
+  readonly current: boolean;
+  readonly object: StoredObject | undefined;
+  readonly entries: Entry[];
+}
+
+/** Reads and damages the copies of an object in their stores, without messages, for `inspect` and `faults.corrupt`. */
+export class Inspector {
+  readonly #catalog: Catalog;
+  readonly #supervisor: Supervisor;
+
+  constructor(catalog: Catalog, supervisor: Supervisor) {
+    this.#catalog = catalog;
+    this.#supervisor = supervisor;
   }
-  return inspected;
+
+  /** Lists the primaries, and any other copy that holds something of the key. */
+  async inspect({ bucket, id, partition }: Address): Promise<CopyContents[]> {
+    const { primaries, copies, current } = this.#catalog.shard(bucket, partition);
+    const inspected: CopyContents[] = [];
+    for (const copy of new Set([...primaries, ...copies])) {
+      const { vnode, node } = copy;
+      const held = await this.#supervisor.peek(node, async (store) => ({
+        record: (await unfaulted(store).getMany([objectKey({ vnode, partition }, id)]))[0],
+        pairs: await findEntries(unfaulted(store), vnode, id),
+      }));
+      const { record, pairs = [] } = held ?? {};
+      const primary = primaries.includes(copy);
+      if (!primary && !copy.complete && !record && pairs.length === 0) continue;
+      const object = record && isIntact(id, record) ? decodeRecord(record) : undefined;
+      const entries = pairs.flatMap(([key, value]) => {
+        const { field, row } = parseEntryKey(key);
+        return field !== KEY_FIELD.bytes && isEntryIntact(row, value) ? `${field}\0${termOf(row)}` : [];
+      });
+      inspected.push({ vnode, node, primary, current: current.includes(copy), object, entries });
+    }
+    return inspected;
+  }
+
+  /** Damages what one node holds of an object, and returns how many records that changed. */
+  async corrupt({ bucket, id, partition }: Address, options: CorruptOptions): Promise<number> {
+    let hits = 0;
+    for (const { vnode, node } of this.#catalog.shard(bucket, partition).copies) {
+      const damage = (store: Store): Promise<number> =>
+        corruptCopy(unfaulted(store), { vnode, partition }, id, options);
+      if (node === options.node) hits += (await this.#supervisor.peek(node, damage)) ?? 0;
+    }
+    this.#supervisor.dropCache(options.node);
+    return hits;
+  }
 }

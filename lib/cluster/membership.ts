@@ -1,113 +1,141 @@
-import { invalidArgument, RingdexError } from '../util/errors.js';
+import type { Metadata } from '../metadata/metadata.js';
+import type { Placement } from '../metadata/placement.js';
+import type { MetadataStore } from '../metadata/store.js';
+import type { NodeName } from '../ring/ring.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Disk } from '../runtime/runtime.js';
+import { listed, RingdexError } from '../util/errors.js';
+import type { FailedStores } from './failed-stores.js';
 import {
   applyPlan,
   applyRemoval,
-  checkRemoval,
-  claimDirectories,
+  isSpent,
   planJoin,
   planLeave,
   planReplace,
   type RingPlan,
+  spacingWarnings,
 } from './ring-plan.js';
-import type { NodeName } from '../ring/ring.js';
-import { boolean, checkOptions } from '../api/check.js';
-import type { ChangeOptions, RemoveOptions, RingChange, RingRemoval } from '../api/cluster-types.js';
-import type { Engine } from './gate.js';
-import { checkNodeName } from '../api/shape.js';
-import { spacingWarnings } from './status.js';
+import type { Supervisor } from './supervisor.js';
+import type { ChangeOptions, RemoveOptions, RingChange, RingRemoval } from './types.js';
 
-/** The membership calls. */
-export class RingControl {
-  readonly #engine: Engine;
+export interface MembershipDeps {
+  readonly disk: Disk;
+  readonly members: Metadata['members'];
+  readonly departed: Metadata['departed'];
+  readonly placement: Placement;
+  readonly metadataStore: Pick<MetadataStore, 'commit' | 'save'>;
+  readonly detector: FailureDetector;
+  readonly supervisor: Supervisor;
+  readonly failedStores: FailedStores;
+}
 
-  constructor(engine: Engine) {
-    this.#engine = engine;
+/** A node that was about to be dismissed has joined again, or is relied on after all. */
+class StillNeeded extends Error {}
+
+/**
+ * Changes which nodes a cluster has. A change only records the vnodes' new owners. Each new primary is then an empty
+ * replica that is behind, which the replicator fills. The caller makes one change at a time.
+ */
+export class Membership {
+  readonly #deps: MembershipDeps;
+
+  constructor(deps: MembershipDeps) {
+    this.#deps = deps;
   }
 
   join(node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change('join', options, () => {
-      this.#checkNewcomer(node);
-      return planJoin(this.#engine.control, node);
-    });
+    return this.#change(planJoin(this.#deps, node), options);
   }
 
   leave(node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change('leave', options, () => {
-      this.#checkStaying(node, 'leave');
-      return planLeave(this.#engine.control, node);
-    });
+    return this.#change(planLeave(this.#deps, node), options);
   }
 
   replace(old: NodeName, node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change('replace', options, () => {
-      this.#checkStaying(old, 'replace');
-      this.#checkNewcomer(node);
-      return planReplace(this.#engine.control, old, node);
-    });
+    return this.#change(planReplace(this.#deps, old, node), options);
   }
 
-  remove(node: NodeName, options: RemoveOptions): Promise<RingRemoval> {
-    const { control, maintenance } = this.#engine;
-    return this.#engine.inTurn(async () => {
-      checkOptions('remove', options, { dryRun: boolean, acceptLoss: boolean });
-      this.#engine.checkMember(node, 'remove');
-      const { supervisor } = maintenance;
-      const { dryRun, acceptLoss = false } = options;
-      const { failedStores } = supervisor;
-      let removal!: RingRemoval;
-      let forfeited: (readonly [name: NodeName, cause: string, partitions: number[]])[] = [];
-      await supervisor.expel(node, async () => {
-        const plan = planLeave(control, node);
-        const change = this.#describe(plan);
-        const check = (): RingRemoval => ({
-          ...change,
-          partitionsLost: checkRemoval(control, failedStores, node, acceptLoss),
-        });
-        removal = check();
-        if (dryRun) return undefined;
-        const withheld = acceptLoss ? [...failedStores.withheld].filter(([name]) => name !== node) : [];
-        forfeited = withheld.map(([name, cause]) => [name, cause, failedStores.lastHeldBy(name)]);
-        await control.saver.commit((metadata) => {
-          // A write may have reached this node alone while the change was being stored.
-          removal = check();
-          applyRemoval(metadata, plan, acceptLoss ? withheld.map(([name]) => name) : undefined);
-        });
-        for (const loss of forfeited) failedStores.noteLoss(...loss);
-        return { keepStore: removal.partitionsLost.length > 0 };
-      });
-      for (const [name] of forfeited) removal.warnings.push(...(await this.#startOrWarn(name)));
-      return removal;
-    });
-  }
-
-  #change(subject: string, options: ChangeOptions, makePlan: () => RingPlan): Promise<RingChange> {
-    const { control } = this.#engine;
-    return this.#engine.inTurn(async () => {
-      checkOptions(subject, options, { dryRun: boolean });
-      const plan = makePlan();
-      const { joins } = plan;
+  /** Drops a node at once, without waiting for it to hand anything over. */
+  async remove(node: NodeName, { dryRun, acceptLoss = false }: RemoveOptions): Promise<RingRemoval> {
+    const { failedStores, metadataStore, supervisor } = this.#deps;
+    let removal!: RingRemoval;
+    let forfeited: (readonly [name: NodeName, cause: string, partitions: number[]])[] = [];
+    await supervisor.expel(node, async () => {
+      const plan = planLeave(this.#deps, node);
       const change = this.#describe(plan);
-      if (joins !== undefined && !control.members.has(joins)) {
-        await (options.dryRun ? control.runtime.disk.checkVacant?.(joins) : this.#claimDirectory(joins));
-      }
-      if (options.dryRun) return change;
-      await control.saver.commit((metadata) => applyPlan(metadata, plan));
-      if (joins !== undefined) change.warnings.push(...(await this.#startOrWarn(joins)));
-      return change;
+      const check = (): RingRemoval => ({ ...change, partitionsLost: this.#lossOf(node, acceptLoss) });
+      removal = check();
+      if (dryRun) return undefined;
+      const withheld = acceptLoss ? [...failedStores.withheld].filter(([name]) => name !== node) : [];
+      forfeited = withheld.map(([name, cause]) => [name, cause, failedStores.lastHeldBy(name)]);
+      await metadataStore.commit((metadata) => {
+        // A write may have reached this node alone while the change was being stored.
+        removal = check();
+        applyRemoval(metadata, plan, acceptLoss ? withheld.map(([name]) => name) : undefined);
+      });
+      for (const loss of forfeited) failedStores.noteLoss(...loss);
+      return { keepStore: removal.partitionsLost.length > 0 };
     });
+    for (const [name] of forfeited) removal.warnings.push(...(await this.#startOrWarn(name)));
+    return removal;
   }
 
-  async #claimDirectory(node: NodeName): Promise<void> {
-    const { control } = this.#engine;
-    // Metadata that cannot be saved must refuse the call before anything is created on the node's disk.
-    if (control.runtime.disk.nodeDirs?.has(node)) await control.saver.save();
-    await claimDirectories(control, [node]);
+  /** Drops the nodes that are leaving and that nothing relies on any more, and clears away what a crash has left of others. */
+  async dismissLeavers(): Promise<void> {
+    const { departed, members, metadataStore, supervisor } = this.#deps;
+    for (const name of departed.keys()) await supervisor.clearDeparted(name);
+    for (const name of [...members.keys()].filter((member) => isSpent(this.#deps, member))) {
+      const drop = (metadata: Metadata): { keepStore: boolean } => {
+        if (!isSpent(metadata, name)) throw new StillNeeded();
+        metadata.dropMember(name, true);
+        return { keepStore: false };
+      };
+      try {
+        await supervisor.expel(name, () => metadataStore.commit(drop));
+      } catch (error) {
+        if (!(error instanceof StillNeeded)) throw error;
+      }
+    }
+  }
+
+  /** Throws if something stands where these new nodes' stores would go. Otherwise it readies their own directories. */
+  async claimDirectories(names: readonly NodeName[]): Promise<void> {
+    const { disk } = this.#deps;
+    for (const name of names) await disk.checkVacant?.(name);
+    for (const name of names) await disk.claimDirectory?.(name);
+  }
+
+  async #change(plan: RingPlan, { dryRun }: ChangeOptions): Promise<RingChange> {
+    const { disk, members, metadataStore } = this.#deps;
+    const { joins } = plan;
+    const change = this.#describe(plan);
+    if (joins !== undefined && !members.has(joins)) {
+      // Metadata that cannot be saved must refuse the call before anything is created on the node's disk.
+      if (!dryRun && disk.nodeDirs?.has(joins)) await metadataStore.save();
+      await (dryRun ? disk.checkVacant?.(joins) : this.claimDirectories([joins]));
+    }
+    if (dryRun) return change;
+    await metadataStore.commit((metadata) => applyPlan(metadata, plan));
+    if (joins !== undefined) change.warnings.push(...(await this.#startOrWarn(joins)));
+    return change;
+  }
+
+  /** The partitions that would be short of acknowledged writes after a removal. Throws if that loses any, unaccepted. */
+  #lossOf(name: NodeName, acceptLoss: boolean): number[] {
+    const { failedStores } = this.#deps;
+    const partitions = failedStores.lastHeldBy(name);
+    if (acceptLoss) return [...new Set([...failedStores.lostPartitions, ...partitions])].sort((a, b) => a - b);
+    if (partitions.length === 0) return [];
+    const cause = `${name} holds the last current copy of partitions ${listed(partitions)}`;
+    const advice = 'start it and use leave, or pass acceptLoss: true';
+    throw new RingdexError('COVERAGE_INCOMPLETE', `${cause}: ${advice}`, { partitions });
   }
 
   /** The change has been made by now, so a node that cannot start is no reason to reject the call. */
   async #startOrWarn(node: NodeName): Promise<string[]> {
     try {
-      await this.#engine.maintenance.supervisor.start(node);
+      await this.#deps.supervisor.start(node);
       return [];
     } catch (error) {
       if (!(error instanceof RingdexError)) throw error;
@@ -116,24 +144,12 @@ export class RingControl {
   }
 
   #describe({ owners, joins }: RingPlan): RingChange {
-    const { control } = this.#engine;
-    const moves = control.placement.owners.flatMap((from, vnode) =>
+    const { detector, placement } = this.#deps;
+    const moves = placement.owners.flatMap((from, vnode) =>
       from === owners[vnode] ? [] : [{ vnode, from, to: owners[vnode]! }],
     );
-    const stopped = new Set(moves.map(({ to }) => to).filter((to) => to !== joins && !control.detector.isRunning(to)));
+    const stopped = new Set(moves.map(({ to }) => to).filter((to) => to !== joins && !detector.isRunning(to)));
     const waits = Array.from(stopped, (node) => `${node} is stopped, so the moves to it wait until it starts`);
-    return { moves, warnings: [...spacingWarnings(control, owners), ...waits] };
-  }
-
-  #checkNewcomer(node: NodeName): void {
-    const { members, departed } = this.#engine.control.metadata;
-    const staying = [...members.values()].filter(({ name, leaving }) => !(leaving && name === node));
-    // Where file names ignore case, clearing a departed node's store away would take the newcomer's.
-    checkNodeName(node, [...staying.map(({ name }) => name), ...[...departed.keys()].filter((name) => name !== node)]);
-  }
-
-  #checkStaying(node: NodeName, subject: string): void {
-    this.#engine.checkMember(node, subject);
-    if (this.#engine.control.members.get(node)!.leaving) throw invalidArgument(`${node} is already leaving`);
+    return { moves, warnings: [...spacingWarnings(placement.nVals, owners), ...waits] };
   }
 }

@@ -1,31 +1,60 @@
 import { channel } from 'node:diagnostics_channel';
 import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
-import type { Control } from '../metadata/store.js';
+import type { QueryCursor } from '../query/cursor.js';
+import type { Clock } from '../runtime/runtime.js';
+import type { Counters } from '../runtime/telemetry.js';
 import { RingdexError } from '../util/errors.js';
+import type { Shutdown } from '../util/signal.js';
 import type { Metrics, OperationMetrics, OperationName, RequestMessage } from './types.js';
 
 const NAMES: readonly OperationName[] = ['get', 'put', 'delete', 'query'];
 const MICROSECONDS_MAX = 3_600_000_000;
 
-/** Times the calls of a cluster, and publishes them. */
+type Names = Pick<RequestMessage, 'type' | 'bucket'>;
+
+/** A query that a client has begun, as it gave it and as it runs. */
+export interface TrackedQuery extends Names {
+  readonly id: number;
+  readonly query: object;
+  /** Epoch milliseconds. */
+  readonly startedAt: number;
+  readonly cursor: QueryCursor;
+}
+
+/** Times the calls of a cluster, publishes them, and lists the queries that are under way. */
 export class Meter {
-  readonly #control: Control;
+  readonly #clock: Clock;
+  readonly #counters: Counters;
+  readonly #queries = new Set<TrackedQuery>();
+  #lastQueryId = 0;
   readonly #requests = channel('ringdex:request');
   readonly #histograms = new Map<OperationName, RecordableHistogram>();
   readonly #failures = new Map<OperationName, number>();
 
-  constructor(control: Control) {
-    this.#control = control;
+  constructor(clock: Clock, counters: Counters, shutdown: Shutdown) {
+    // A stream that is idle would otherwise stay listed after the cluster has closed.
+    shutdown.once(() => this.#queries.clear());
+    this.#clock = clock;
+    this.#counters = counters;
+  }
+
+  get queries(): TrackedQuery[] {
+    return [...this.#queries];
+  }
+
+  /** Lists a query until the returned function is called, with its error if it failed. */
+  beginQuery(names: Names, query: object, cursor: QueryCursor): (error?: unknown) => void {
+    const tracked = { id: ++this.#lastQueryId, ...names, query, startedAt: this.#clock.now(), cursor };
+    const startedAt = this.#clock.elapsed();
+    this.#queries.add(tracked);
+    return (error) => {
+      if (this.#queries.delete(tracked)) this.record('query', names, startedAt, error);
+    };
   }
 
   /** Call when an operation that began at `startedAt` has ended, with its error if it failed. */
-  record(
-    operation: OperationName,
-    names: Pick<RequestMessage, 'type' | 'bucket'>,
-    startedAt: number,
-    error?: unknown,
-  ): void {
-    const durationMs = this.#control.runtime.clock.elapsed() - startedAt;
+  record(operation: OperationName, names: Names, startedAt: number, error?: unknown): void {
+    const durationMs = this.#clock.elapsed() - startedAt;
     let histogram = this.#histograms.get(operation);
     if (!histogram)
       this.#histograms.set(operation, (histogram = createHistogram({ highest: MICROSECONDS_MAX, figures: 2 })));
@@ -38,7 +67,7 @@ export class Meter {
 
   snapshot(): Metrics {
     const operations = Object.fromEntries(NAMES.map((name) => [name, this.#describe(name)]));
-    return { operations: operations as Metrics['operations'], counters: { ...this.#control.counters } };
+    return { operations: operations as Metrics['operations'], counters: { ...this.#counters } };
   }
 
   #describe(operation: OperationName): OperationMetrics {

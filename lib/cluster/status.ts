@@ -1,37 +1,50 @@
-import { toText } from '../util/bytes.js';
-import type { Control } from '../metadata/store.js';
-import { partitionsOf } from '../metadata/placement.js';
-import { listed } from '../rpc/router.js';
-import type { Maintenance } from './maintenance.js';
 import type { JobManager } from '../jobs/manager.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { Member } from '../metadata/format.js';
+import type { Placement } from '../metadata/placement.js';
+import type { MetadataStore } from '../metadata/store.js';
+import type { ClusterTime } from '../metadata/time.js';
 import { splitBucketId } from '../object/address.js';
-import { crowdedPartitions, type NodeName } from '../ring/ring.js';
+import type { Transfers } from '../replication/transfers.js';
+import type { NodeName } from '../ring/ring.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Disk } from '../runtime/runtime.js';
+import { toText } from '../util/bytes.js';
+import { listed } from '../util/errors.js';
 import { indexPrefix } from '../vnode/keys.js';
-import type { ClusterStatus, NodeState } from '../api/cluster-types.js';
-import { printable, renderStatus } from '../api/tables.js';
+import type { FailedStores } from './failed-stores.js';
+import { spacingWarnings } from './ring-plan.js';
+import type { Supervisor } from './supervisor.js';
+import type { ClusterStatus, NodeState } from './types.js';
 
-export function statusOf(control: Control, maintenance: Maintenance, jobManager: JobManager): ClusterStatus {
-  const behind = behindOf(control);
-  const stateOf = (name: NodeName): NodeState => {
-    if (!control.detector.isRunning(name)) return 'stopped';
-    if (control.detector.isUnreachable(name)) return 'unreachable';
-    if (control.members.get(name)!.leaving) return 'leaving';
-    return maintenance.supervisor.failedStores.rebuilding.has(name) ? 'rebuilding' : 'up';
-  };
-  const nodes = Array.from(control.members.keys(), (name) => ({ name, state: stateOf(name) }));
-  const transfers = maintenance.replicator.transfers.list();
-  return printable(
-    {
-      nodes,
-      transfers,
-      behind,
-      warnings: [...warningsOf(control, maintenance), ...buildWarnings(control), ...jobManager.unheardFailures],
-    },
-    renderStatus,
-  );
+export interface StatusDeps {
+  readonly disk: Pick<Disk, 'nodeDirs'>;
+  readonly members: ReadonlyMap<NodeName, Member>;
+  readonly catalog: Catalog;
+  readonly placement: Placement;
+  readonly metadataStore: Pick<MetadataStore, 'failure' | 'hostFailures'>;
+  readonly time: ClusterTime;
+  readonly detector: FailureDetector;
+  readonly transfers: Pick<Transfers, 'list'>;
+  readonly jobManager: Pick<JobManager, 'warnings'>;
+  readonly supervisor: Pick<Supervisor, 'overBudget'>;
+  readonly failedStores: FailedStores;
 }
 
-function behindOf({ placement }: Control): ClusterStatus['behind'] {
+/** Gathers what `cluster.status()` shows. It changes nothing. */
+export function statusOf(deps: StatusDeps): Omit<ClusterStatus, 'toString'> {
+  const { detector, failedStores, members, placement, transfers } = deps;
+  const stateOf = ({ name, leaving }: Member): NodeState => {
+    if (!detector.isRunning(name)) return 'stopped';
+    if (detector.isUnreachable(name)) return 'unreachable';
+    if (leaving) return 'leaving';
+    return failedStores.rebuilding.has(name) ? 'rebuilding' : 'up';
+  };
+  const nodes = Array.from(members.values(), (member) => ({ name: member.name, state: stateOf(member) }));
+  return { nodes, transfers: transfers.list(), behind: behindOf(placement), warnings: warningsOf(deps) };
+}
+
+function behindOf(placement: Placement): ClusterStatus['behind'] {
   const byVnode = new Map<number, Set<number>>();
   for (const shard of placement.degraded) {
     for (const copy of shard.primaries) {
@@ -46,52 +59,29 @@ function behindOf({ placement }: Control): ClusterStatus['behind'] {
   })).sort((a, b) => a.vnode - b.vnode);
 }
 
-function warningsOf(control: Control, { supervisor }: Maintenance): string[] {
-  const lost = partitionsOf([...control.placement.degraded].filter((shard) => shard.isLost));
+function warningsOf(deps: StatusDeps): string[] {
+  const { catalog, disk, failedStores, jobManager, members, metadataStore, placement, supervisor, time } = deps;
+  const { lostPartitions } = placement;
+  const loss = 'have lost acknowledged writes, and cannot be read until some node is removed with acceptLoss';
+  const strangers = [...(disk.nodeDirs?.keys() ?? [])].filter((node) => !members.has(node));
   return [
-    ...(lost.length > 0
-      ? [
-          `partitions ${listed(lost)} have lost acknowledged writes, and cannot be read until some node is removed with acceptLoss`,
-        ]
-      : []),
+    ...(lostPartitions.length > 0 ? [`partitions ${listed(lostPartitions)} ${loss}`] : []),
+    ...failedStores.warnings,
+    ...(metadataStore.failure === undefined ? [] : [metadataStore.failure]),
     ...Array.from(
-      supervisor.failedStores.rebuilding,
-      ([node, cause]) => `${node} lost its store and is being rebuilt: ${cause}`,
-    ),
-    ...Array.from(
-      supervisor.failedStores.damaged,
-      ([node, cause]) => `${node} is damaged, but holds data that no other running node has: ${cause}`,
-    ),
-    ...Array.from(
-      supervisor.failedStores.withheld,
-      ([node, cause]) =>
-        `${node} stays stopped, because its store is unusable (${cause}) and replicas cannot rebuild all of it: put the store back and start it, or remove it with acceptLoss`,
-    ),
-    ...Array.from(
-      supervisor.failedStores.unavailable,
-      ([node, cause]) =>
-        `${node} is down, because ${cause}: check nodeDirs, and start it once its disk is back, or with newDisk on a new one`,
-    ),
-    ...Array.from(
-      supervisor.failedStores.shortened,
-      (node) =>
-        `${node} opened without its latest writes, which were not synced: run repair() to have the replicas agree`,
-    ),
-    ...(control.saver.failure === undefined ? [] : [control.saver.failure]),
-    ...Array.from(
-      control.metadataHosts.failures,
+      metadataStore.hostFailures,
       ([node, cause]) => `${node} has no current copy of the metadata: ${cause}`,
     ),
-    ...[...(control.runtime.disk.nodeDirs?.keys() ?? [])]
-      .filter((node) => !control.members.has(node))
-      .map((node) => `nodeDirs names ${node}, which is not a node of this cluster`),
-    ...timeWarnings(control),
-    ...residentWarnings(control, supervisor.overBudget),
-    ...spacingWarnings(control, control.placement.owners),
+    ...strangers.map((node) => `nodeDirs names ${node}, which is not a node of this cluster`),
+    ...timeWarnings(time),
+    ...residentWarnings(catalog, supervisor.overBudget),
+    ...spacingWarnings(placement.nVals, placement.owners),
+    ...buildWarnings(catalog),
+    ...jobManager.warnings,
   ];
 }
 
-function buildWarnings({ catalog }: Control): string[] {
+function buildWarnings(catalog: Catalog): string[] {
   return catalog.snapshot().buckets.flatMap(({ id, indexes }) =>
     indexes.flatMap(({ name, state, pausedBuild, failure = 'it was cut short' }) => {
       const index = `index ${name} of bucket ${toText(splitBucketId(id).name)}`;
@@ -101,7 +91,7 @@ function buildWarnings({ catalog }: Control): string[] {
   );
 }
 
-function timeWarnings({ time }: Control): string[] {
+function timeWarnings(time: ClusterTime): string[] {
   const offsetMs = time.disagreementMs();
   if (offsetMs === 0) return [];
   const gap = `${Math.round(Math.abs(offsetMs) / 1000)} s ${offsetMs > 0 ? 'ahead of' : 'behind'}`;
@@ -110,21 +100,11 @@ function timeWarnings({ time }: Control): string[] {
   ];
 }
 
-function residentWarnings({ catalog }: Control, overBudget: ReadonlySet<string>): string[] {
+function residentWarnings(catalog: Catalog, overBudget: ReadonlySet<string>): string[] {
   return catalog.residents().flatMap(([bucket, { field, name }]) => {
     if (!overBudget.has(indexPrefix(bucket, field))) return [];
     return [
       `resident index ${name} of bucket ${toText(splitBucketId(bucket).name)} does not fit in memoryBytes, so some nodes read it from disk`,
     ];
-  });
-}
-
-export function spacingWarnings({ placement }: Control, owners: readonly NodeName[]): string[] {
-  const nVals = new Set(Array.from(placement.groups.values(), (group) => group.nVal));
-  return [...nVals].flatMap((nVal) => {
-    const { length } = crowdedPartitions(owners, nVal);
-    return length > 0
-      ? `at nVal ${nVal}, ${length} of ${owners.length} partitions do not have their replicas on distinct nodes`
-      : [];
   });
 }

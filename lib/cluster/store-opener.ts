@@ -1,11 +1,15 @@
-// Opens and creates nodes' stores, and decides what a store that does not open means for its node.
-import type { Control } from '../metadata/store.js';
 import type { Member } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
+import type { MetadataStore } from '../metadata/store.js';
+import type { MemoryBudget } from '../node/budget.js';
 import { NodeStore } from '../node/node-store.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
 import type { NodeName } from '../ring/ring.js';
+import type { Disk } from '../runtime/runtime.js';
 import { StoreError } from '../runtime/store.js';
-import { type Defect, defectOf, applyCheckpoints } from './cross-check.js';
+import { RingdexError } from '../util/errors.js';
+import { applyCheckpoints, type Defect, defectOf } from './cross-check.js';
 
 /** What a node finds where its store should be. */
 export type Found =
@@ -23,38 +27,127 @@ const CAUSES: Readonly<Record<Defect, string>> = {
   unsynced: 'its latest writes are missing',
 };
 
-/** Opens every member's store. If it throws, none is left open. */
-export async function mountAll(control: Control): Promise<Map<Member, Found>> {
-  const members = [...control.members.values()];
-  const settled = await Promise.allSettled(members.map((member) => open(control, member)));
-  const found = new Map(
-    settled.flatMap((result, at) => (result.status === 'fulfilled' ? [[members[at]!, result.value]] : [])),
-  );
-  try {
-    for (const result of settled) if (result.status === 'rejected') throw result.reason;
-    const nodeStores = storesIn(found);
-    applyCheckpoints(
-      members,
-      new Map(nodeStores.map(([{ name }, nodeStore]) => [name, nodeStore.summary])),
-      control.lineage.saved,
+export interface StoreOpenerDeps {
+  readonly clusterId: string;
+  readonly disk: Disk;
+  readonly members: ReadonlyMap<NodeName, Member>;
+  readonly placement: Pick<Placement, 'partitionsOnlyOn'>;
+  readonly sequencer: Pick<Sequencer, 'take'>;
+  readonly metadataStore: MetadataStore;
+  readonly controlPlane: ControlPlane;
+  readonly budget: MemoryBudget;
+}
+
+/** Opens and creates nodes' stores, and decides what a store that does not open means for its node. */
+export class StoreOpener {
+  readonly #deps: StoreOpenerDeps;
+
+  constructor(deps: StoreOpenerDeps) {
+    this.#deps = deps;
+  }
+
+  /** Opens every member's store, and checks them against one another. If it throws, none is left open. */
+  async openAll(): Promise<Map<Member, Found>> {
+    const { members: byName, metadataStore } = this.#deps;
+    const members = [...byName.values()];
+    const settled = await Promise.allSettled(members.map((member) => this.#open(member)));
+    const found = new Map(
+      settled.flatMap((result, at) => (result.status === 'fulfilled' ? [[members[at]!, result.value]] : [])),
     );
-    const sound = nodeStores.filter(([member, { summary }]) => !defectOf(member, summary, control.lineage.saved));
-    const isSound = (node: NodeName): boolean => sound.some(([{ name }]) => name === node);
-    for (const [member, nodeStore] of nodeStores) found.set(member, await judge(control, member, nodeStore, isSound));
-    return found;
-  } catch (error) {
-    await closeAll(found);
-    throw error;
+    try {
+      for (const result of settled) if (result.status === 'rejected') throw result.reason;
+      const stores = storesIn(found);
+      const { savedVersion } = metadataStore;
+      applyCheckpoints(members, new Map(stores.map(([{ name }, { summary }]) => [name, summary])), savedVersion);
+      const sound = stores.filter(([member, { summary }]) => !defectOf(member, summary, savedVersion));
+      const isSound = (node: NodeName): boolean => sound.some(([{ name }]) => name === node);
+      for (const [member, nodeStore] of stores) found.set(member, await this.#vet(member, nodeStore, isSound));
+      return found;
+    } catch (error) {
+      await closeAll(found);
+      throw error;
+    }
+  }
+
+  /** Opens one member's store while the cluster is running. */
+  async openOne(member: Member): Promise<Found> {
+    const found = await this.#open(member);
+    return found.kind === 'store' ? this.#vet(member, found.nodeStore, () => true) : found;
+  }
+
+  /** Gives a member a new store. What was in its place is deleted if `isExpendable`, and otherwise set aside. */
+  async create(member: Member, isExpendable: boolean): Promise<NodeStore> {
+    const { budget, clusterId, controlPlane, disk, metadataStore, sequencer } = this.#deps;
+    const { name } = member;
+    const serial = sequencer.take().toString(36);
+    const storeId = `${clusterId}-${serial}`;
+    const nodeStore = new NodeStore(disk, controlPlane, budget, name, storeId);
+    try {
+      // The metadata must have given up the old store before that goes.
+      await metadataStore.save(metadataStore.revision);
+      await disk.discardStore(name, isExpendable ? undefined : serial);
+      await nodeStore.create();
+      member.storeId = storeId;
+      this.#adopt(member, nodeStore);
+      await metadataStore.save();
+      return nodeStore;
+    } catch (error) {
+      metadataStore.setHost(name, false);
+      await nodeStore.close();
+      throw cannotOpen(name, error);
+    }
+  }
+
+  /** What a store's error means for its node. Undefined if it is a failure that the caller should hear of. */
+  classify(member: Member, error: StoreError): (Found & { cause: string }) | undefined {
+    const { nodeDirs } = this.#deps.disk;
+    const path = nodeDirs?.get(member.name);
+    const cause = error.message;
+    if (error.kind === 'damaged') return { kind: 'lost', cause };
+    if (error.kind === 'locked') return;
+    if (path !== undefined) return { kind: 'unavailable', cause: `${cause} (${path})` };
+    if (error.kind === 'failed') return;
+    if (!member.hasOwnDir) return { kind: 'lost', cause };
+    return { kind: 'unavailable', cause: 'its store is elsewhere, and nodeDirs does not say where' };
+  }
+
+  async #open(member: Member): Promise<Found> {
+    const { budget, controlPlane, disk } = this.#deps;
+    if (member.storeId === null) return { kind: 'none' };
+    const nodeStore = new NodeStore(disk, controlPlane, budget, member.name, member.storeId);
+    try {
+      await nodeStore.forWriting();
+      return { kind: 'store', nodeStore };
+    } catch (error) {
+      const found = error instanceof StoreError && this.classify(member, error);
+      if (!found) throw cannotOpen(member.name, error);
+      return found;
+    }
+  }
+
+  /** A store that lacks only unsynced writes is rebuilt if stores that are sound can do that, and otherwise stays. */
+  async #vet(member: Member, nodeStore: NodeStore, isSound: (node: NodeName) => boolean): Promise<Found> {
+    const { metadataStore, placement } = this.#deps;
+    const defect = defectOf(member, nodeStore.summary, metadataStore.savedVersion);
+    const isNeeded = defect === 'unsynced' && placement.partitionsOnlyOn(member.name, isSound).length > 0;
+    if (defect && !isNeeded) {
+      await nodeStore.close();
+      return { kind: 'lost', cause: CAUSES[defect], isKept: defect === 'ahead' };
+    }
+    this.#adopt(member, nodeStore);
+    return { kind: 'store', nodeStore, hasLostUnsynced: isNeeded };
+  }
+
+  /** Opening has synced all that the store holds, and from now on the cluster relies on it. */
+  #adopt(member: Member, { summary }: NodeStore): void {
+    const { disk, metadataStore } = this.#deps;
+    member.batches = member.syncedBatches = summary.batches;
+    member.hasOwnDir = disk.nodeDirs?.has(member.name) ?? false;
+    metadataStore.setHost(member.name, true);
   }
 }
 
-/** Opens one member's store while the cluster is running. */
-export async function mountOne(control: Control, member: Member): Promise<Found> {
-  const found = await open(control, member);
-  return found.kind === 'store' ? judge(control, member, found.nodeStore, () => true) : found;
-}
-
-export function storesIn(found: ReadonlyMap<Member, Found>): [Member, NodeStore][] {
+function storesIn(found: ReadonlyMap<Member, Found>): [Member, NodeStore][] {
   return [...found].flatMap(([member, one]) =>
     one.kind === 'store' ? [[member, one.nodeStore] as [Member, NodeStore]] : [],
   );
@@ -62,83 +155,6 @@ export function storesIn(found: ReadonlyMap<Member, Found>): [Member, NodeStore]
 
 export async function closeAll(found: ReadonlyMap<Member, Found>): Promise<void> {
   await Promise.all(storesIn(found).map(([, nodeStore]) => nodeStore.close()));
-}
-
-/** Gives a member a new store. What was in its place is deleted if `isExpendable`, and otherwise set aside. */
-export async function createStore(control: Control, member: Member, isExpendable: boolean): Promise<NodeStore> {
-  const { clusterId, sequencer, runtime, saver } = control;
-  const { name } = member;
-  const serial = sequencer.take().toString(36);
-  const storeId = `${clusterId}-${serial}`;
-  const nodeStore = new NodeStore(runtime.disk, control, name, storeId);
-  try {
-    // The metadata must have given up the old store before that goes.
-    await saver.save(saver.revision);
-    await runtime.disk.discardStore(name, isExpendable ? undefined : serial);
-    await nodeStore.create();
-    member.storeId = storeId;
-    adopt(control, member, nodeStore);
-    await saver.save();
-    return nodeStore;
-  } catch (error) {
-    control.metadataHosts.delete(name);
-    await nodeStore.close();
-    throw cannotOpen(name, error);
-  }
-}
-
-/** What a store's error means for its node. Undefined if it is a failure that the caller should hear of. */
-export function fateOf(
-  { runtime }: Control,
-  member: Member,
-  error: StoreError,
-): (Found & { cause: string }) | undefined {
-  const path = runtime.disk.nodeDirs?.get(member.name);
-  const cause = error.message;
-  if (error.kind === 'damaged') return { kind: 'lost', cause };
-  if (error.kind === 'locked') return;
-  if (path !== undefined) return { kind: 'unavailable', cause: `${cause} (${path})` };
-  if (error.kind === 'failed') return;
-  return member.hasOwnDir
-    ? { kind: 'unavailable', cause: 'its store is elsewhere, and nodeDirs does not say where' }
-    : { kind: 'lost', cause };
-}
-
-async function open(control: Control, member: Member): Promise<Found> {
-  if (member.storeId === null) return { kind: 'none' };
-  const nodeStore = new NodeStore(control.runtime.disk, control, member.name, member.storeId);
-  try {
-    await nodeStore.forWriting();
-    return { kind: 'store', nodeStore };
-  } catch (error) {
-    const fate = error instanceof StoreError && fateOf(control, member, error);
-    if (!fate) throw cannotOpen(member.name, error);
-    return fate;
-  }
-}
-
-/** A store that lacks only unsynced writes is rebuilt if stores that are sound can do that, and otherwise stays. */
-async function judge(
-  control: Control,
-  member: Member,
-  nodeStore: NodeStore,
-  isSound: (node: NodeName) => boolean,
-): Promise<Found> {
-  const defect = defectOf(member, nodeStore.summary, control.lineage.saved);
-  const isNeeded = defect === 'unsynced' && control.placement.partitionsOnlyOn(member.name, isSound).length > 0;
-  if (defect && !isNeeded) {
-    await nodeStore.close();
-    return { kind: 'lost', cause: CAUSES[defect], isKept: defect === 'ahead' };
-  }
-  adopt(control, member, nodeStore);
-  return { kind: 'store', nodeStore, hasLostUnsynced: isNeeded };
-}
-
-/** Opening has synced all that the store holds, and from now on the cluster relies on it. */
-function adopt({ metadataHosts, runtime }: Control, member: Member, { summary }: NodeStore): void {
-  member.batches = member.syncedBatches = summary.batches;
-  member.hasOwnDir = runtime.disk.nodeDirs?.has(member.name) ?? false;
-  metadataHosts.add(member.name);
 }
 
 function cannotOpen(name: NodeName, cause: unknown): unknown {

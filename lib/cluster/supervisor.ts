@@ -1,65 +1,95 @@
-import type { Control } from '../metadata/store.js';
-import { listed } from '../rpc/router.js';
-import type { Member } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
-import type { NodeRequest } from '../protocol/messages.js';
+import type { Departed, Member } from '../metadata/format.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
+import type { MetadataStore } from '../metadata/store.js';
 import { Node } from '../node/node.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
+import type { NodeRequest } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
-import { allEnded } from '../util/mutex.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Clock, Disk } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
-import { FailedStores } from './failed-stores.js';
-import { closeAll, createStore, type Found, fateOf, mountAll, mountOne } from './store-opener.js';
+import type { Counters } from '../runtime/telemetry.js';
+import type { Transport } from '../runtime/transport.js';
+import { ignoreFailure, listed, RingdexError } from '../util/errors.js';
+import { allEnded, Mutex } from '../util/mutex.js';
+import type { Shutdown } from '../util/signal.js';
+import type { FailedStores } from './failed-stores.js';
+import { closeAll, type Found, type StoreOpener } from './store-opener.js';
+
+export interface SupervisorDeps {
+  readonly clock: Clock;
+  readonly disk: Disk;
+  readonly transport: Pick<Transport, 'listen'>;
+  readonly shutdown: Shutdown;
+  readonly members: ReadonlyMap<NodeName, Member>;
+  readonly departed: Map<NodeName, Departed>;
+  readonly placement: Pick<Placement, 'noteStart'>;
+  readonly sequencer: Sequencer;
+  readonly metadataStore: MetadataStore;
+  readonly detector: FailureDetector;
+  readonly controlPlane: ControlPlane;
+  readonly opener: StoreOpener;
+  readonly failedStores: FailedStores;
+  readonly counters: Pick<Counters, 'refusedEpochs'>;
+  readonly sync: boolean;
+}
 
 /** Starts and stops nodes, and replaces stores that turn out to be lost. Each node's changes happen in turn. */
 export class Supervisor {
-  readonly #control: Control;
+  readonly #deps: SupervisorDeps;
   readonly #nodes = new Map<NodeName, Node>();
-  readonly #turns = new Map<NodeName, Promise<unknown>>();
-  #changing = 0;
-  readonly failedStores: FailedStores;
+  readonly #turns = new Map<NodeName, Mutex>();
 
-  constructor(control: Control) {
-    this.#control = control;
-    this.failedStores = new FailedStores(control);
+  constructor(deps: SupervisorDeps) {
+    this.#deps = deps;
   }
 
+  /** The nodes that are running. */
   get nodes(): Node[] {
     return [...this.#nodes.values()];
   }
 
   get isIdle(): boolean {
-    return this.#changing === 0;
+    return [...this.#turns.values()].every((turns) => turns.isIdle);
+  }
+
+  /** The resident indexes, by key prefix, that some running node has no room for. */
+  get overBudget(): Set<string> {
+    return new Set(this.nodes.flatMap((node) => node.overBudget));
+  }
+
+  /** Has every running node load the indexes that are declared resident, and let the others go. */
+  async loadResidents(): Promise<void> {
+    await Promise.all(this.nodes.map((node) => node.loadResidents()));
   }
 
   /** Has a node read its resident indexes again, after its store was changed behind its back. */
   dropCache(name: NodeName): void {
-    this.#nodes.get(name)?.nodeStore.cache?.evictAll();
-  }
-
-  /** The indexes, by prefix, that some running node has no room for. */
-  get overBudget(): Set<string> {
-    const residents = this.nodes.flatMap(({ nodeStore }) => [...(nodeStore.cache?.residents ?? [])]);
-    return new Set(residents.filter(([, { state }]) => state === 'over budget').map(([prefix]) => prefix));
+    this.#nodes.get(name)?.dropCache();
   }
 
   /** Resolves once the changes under way have ended. */
   async idle(): Promise<void> {
-    await Promise.allSettled(this.#turns.values());
+    await Promise.all(Array.from(this.#turns.values(), (turns) => turns.idle()));
   }
 
   /** Starts every node of a cluster that is being opened. If that fails, no store is left open. */
-  async startAll(): Promise<void> {
-    const { detector, saver } = this.#control;
-    const found = await mountAll(this.#control);
+  async startAll(isNewCluster: boolean): Promise<void> {
+    const { detector, failedStores, metadataStore, opener } = this.#deps;
+    const found = await opener.openAll();
+    // A new cluster needs all its stores. Any other can do without a node that cannot be given a new one.
+    const tolerate = (error: unknown): void => {
+      if (isNewCluster || !(error instanceof RingdexError) || error.code !== 'IO_ERROR') throw error;
+    };
     try {
       checkAnyUsable(found);
-      await saver.save();
-      this.failedStores.triage(found);
-      const starting = [...found].filter(([{ name }]) => !this.failedStores.isOut(name));
-      const launches = starting.map(([member, one]) =>
-        this.#inTurn(member.name, () => this.#launchAtOpen(member, one)),
+      await metadataStore.save();
+      failedStores.triage(found);
+      const starting = [...found].filter(([{ name }]) => !failedStores.isOut(name));
+      await allEnded(
+        starting.map(([member, one]) => this.#inTurn(member.name, () => this.#launch(member, one).catch(tolerate))),
       );
-      await allEnded(launches);
     } catch (error) {
       await Promise.all([...this.#nodes.keys()].map((name) => this.#kill(name)));
       await closeAll(found);
@@ -70,63 +100,61 @@ export class Supervisor {
 
   /** With `isNewDisk`, a directory of the node's own that holds no store gets a new one. */
   start(name: NodeName, isNewDisk = false): Promise<void> {
+    const { failedStores, members, opener } = this.#deps;
     return this.#inTurn(name, async () => {
-      const member = this.#control.members.get(name);
+      const member = members.get(name);
       if (!member || this.#nodes.has(name)) return;
-      let found = await mountOne(this.#control, member);
+      let found = await opener.openOne(member);
       if (isNewDisk && (found.kind === 'unavailable' || found.kind === 'none'))
         found = await this.#takeNewDisk(name, found);
       if (found.kind === 'unavailable') {
-        this.failedStores.unavailable.set(name, found.cause);
+        failedStores.unavailable.set(name, found.cause);
         const advice = 'mount its disk, or pass newDisk: true to have it rebuilt there';
         throw new RingdexError('IO_ERROR', `node ${name} cannot start, because ${found.cause}: ${advice}`);
       }
       // It was withheld so that it could be put back, and a first try that fails must not end that chance.
-      if (
-        found.kind === 'lost' &&
-        this.failedStores.withheld.has(name) &&
-        this.failedStores.lastHeldBy(name).length > 0
-      ) {
+      if (found.kind === 'lost' && failedStores.withheld.has(name) && failedStores.lastHeldBy(name).length > 0) {
         const problem = `the store of ${name} is still unusable (${found.cause}), and replicas cannot rebuild all of it`;
         throw new RingdexError('CORRUPT', `${problem}: put it back, or remove the node with acceptLoss`, {
-          partitions: this.failedStores.lastHeldBy(name),
+          partitions: failedStores.lastHeldBy(name),
         });
       }
-      if (found.kind === 'lost') this.failedStores.giveUp(name, found.cause);
+      if (found.kind === 'lost') failedStores.giveUp(name, found.cause);
       await this.#run(member, found);
     });
   }
 
   stop(name: NodeName): Promise<void> {
+    const { detector, metadataStore } = this.#deps;
     return this.#inTurn(name, async () => {
       const node = this.#nodes.get(name);
-      if (this.#control.detector.isRunning(name)) this.#control.detector.setRunning(name, false);
+      if (detector.isRunning(name)) detector.setRunning(name, false);
       if (!node) return;
       this.#detach(name);
       await node.stop();
-      this.#control.saver.touch();
+      metadataStore.touch();
     });
   }
 
   /** Kills a node, and leaves the control plane to find out. `aftermath` has its closed store to itself. */
   crash(name: NodeName, aftermath: (hasUnsynced: boolean) => Promise<void>): Promise<void> {
-    const { members, saver } = this.#control;
+    const { members, metadataStore } = this.#deps;
     return this.#inTurn(name, async () => {
       const node = await this.#kill(name);
       const member = members.get(name);
       // The process lives on, so a store that comes back without its unsynced writes is known to have lost them.
       if (member) member.syncedBatches = member.batches;
-      const revision = saver.touch();
-      const hasUnsynced = node !== undefined && !node.nodeStore.isSynced;
+      const revision = metadataStore.touch();
+      const hasUnsynced = node !== undefined && !node.isSynced;
       // Only the count of batches shows that such writes are gone, so it must outlive the process.
-      if (hasUnsynced) await saver.save(revision);
+      if (hasUnsynced) await metadataStore.save(revision);
       await aftermath(hasUnsynced);
     });
   }
 
   /** Replaces the damaged stores that can be spared by now. */
   reviewDamaged(): void {
-    for (const [name, detail] of this.failedStores.damaged) {
+    for (const [name, detail] of this.#deps.failedStores.damaged) {
       const node = this.#nodes.get(name);
       if (node) this.#onDamage(node, name, new StoreError('damaged', detail), true);
     }
@@ -134,16 +162,16 @@ export class Supervisor {
 
   /** Removes a node and its store for good, if `drop` takes it out of the metadata. The node changes in no other way meanwhile. */
   expel(name: NodeName, drop: () => Promise<{ readonly keepStore: boolean } | undefined>): Promise<void> {
-    const { sequencer, detector, placement } = this.#control;
+    const { detector, failedStores, sequencer } = this.#deps;
     return this.#inTurn(name, async () => {
       const decision = await drop();
       if (!decision) return;
       const killing = this.#kill(name);
       detector.setRunning(name, false);
-      this.failedStores.forget(name);
+      failedStores.forget(name);
       await killing;
       // No write that was meant for this node may reach another of the same name.
-      await Promise.all(placement.owners.map((_, partition) => sequencer.drain(partition)));
+      await sequencer.drainAll();
       await this.#discard(name, decision.keepStore);
     });
   }
@@ -151,11 +179,10 @@ export class Supervisor {
   /** Clears away the store of a node that was expelled, if a crash or a failing disk has kept that from being done. */
   clearDeparted(name: NodeName): Promise<void> {
     return this.#inTurn(name, async () => {
-      const { metadata, runtime } = this.#control;
+      const { departed, disk } = this.#deps;
       // What `nodeDirs` names now is not the store that was left, and may be in use by another copy of the cluster.
-      if (runtime.disk.nodeDirs?.has(name)) metadata.departed.delete(name);
-      const departed = metadata.departed.get(name);
-      if (departed) await this.#discard(name, !departed.isSpent);
+      if (disk.nodeDirs?.has(name)) departed.delete(name);
+      if (departed.has(name)) await this.#discard(name, !departed.get(name)!.isSpent);
     });
   }
 
@@ -167,9 +194,9 @@ export class Supervisor {
   /** Reads a node's store directly, whether or not the node is running. Undefined if there is none to read. */
   peek<Result>(name: NodeName, read: (store: Store) => Promise<Result>): Promise<Result | undefined> {
     return this.#inTurn(name, async () => {
-      const running = this.#nodes.get(name)?.nodeStore;
-      if (running) return read((await running.forReading()).store);
-      const store = await this.#control.runtime.disk.openStore(name, false);
+      const running = this.#nodes.get(name);
+      if (running) return running.read(read);
+      const store = await this.#deps.disk.openStore(name, false);
       return read(store).finally(() => store.close());
     }).catch((error: unknown) => {
       if (error instanceof StoreError) return undefined;
@@ -190,77 +217,66 @@ export class Supervisor {
   }
 
   #inTurn<Result>(name: NodeName, change: () => Promise<Result>): Promise<Result> {
-    this.#changing += 1;
-    const done = (this.#turns.get(name) ?? Promise.resolve()).then(change).finally(() => (this.#changing -= 1));
-    this.#turns.set(
-      name,
-      done.catch(() => {}),
-    );
-    return done;
-  }
-
-  /** A new cluster needs all its stores. Any other can do without a node that cannot be given a new one. */
-  async #launchAtOpen(member: Member, found: Found): Promise<void> {
-    await this.#launch(member, found).catch((error: unknown) => {
-      if (this.#control.isNew || !(error instanceof RingdexError) || error.code !== 'IO_ERROR') throw error;
-    });
+    if (!this.#turns.has(name)) this.#turns.set(name, new Mutex());
+    return this.#turns.get(name)!.run(change);
   }
 
   async #run(member: Member, found: Found): Promise<void> {
+    const { detector, placement } = this.#deps;
     await this.#launch(member, found);
-    this.#control.placement.noteStart(member.name);
-    this.#control.detector.setRunning(member.name, true);
+    placement.noteStart(member.name);
+    detector.setRunning(member.name, true);
   }
 
   async #launch(member: Member, found: Found): Promise<void> {
-    const control = this.#control;
+    const { clock, controlPlane, counters, failedStores, metadataStore, opener, sync, transport } = this.#deps;
     const { name } = member;
-    this.failedStores.noteLaunch(name, found);
-    const isExpendable = found.kind === 'lost' && !found.isKept && this.failedStores.isNothingMissing;
+    failedStores.noteLaunch(name, found);
+    const isExpendable = found.kind === 'lost' && !found.isKept && failedStores.isNothingMissing;
     const nodeStore =
       found.kind === 'store'
         ? found.nodeStore
-        : await createStore(control, member, isExpendable).catch((error: unknown) => {
-            if (error instanceof RingdexError) this.failedStores.unavailable.set(name, error.message);
+        : await opener.create(member, isExpendable).catch((error: unknown) => {
+            if (error instanceof RingdexError) failedStores.unavailable.set(name, error.message);
             throw error;
           });
     const node: Node = new Node({
       name,
       nodeStore,
-      controlPlane: control,
-      onRefusal: () => void (control.counters.refusedEpochs += 1),
-      clock: control.runtime.clock,
-      sync: control.settings.sync,
+      controlPlane,
+      onRefusal: () => void (counters.refusedEpochs += 1),
+      clock,
+      sync,
       onDamage: (error, isReadable) => this.#onDamage(node, name, error, isReadable),
     });
     this.#nodes.set(name, node);
-    control.runtime.transport.listen(name, (request, respond) => node.handle(request as NodeRequest, respond));
-    control.saver.touch();
+    transport.listen(name, (request, respond) => node.handle(request as NodeRequest, respond));
+    metadataStore.touch();
     void node.loadResidents();
   }
 
   /** Gives up the store that is missing from a node's own directory, unless that would lose writes. */
   async #takeNewDisk(name: NodeName, found: Found): Promise<Found> {
-    const { runtime, saver } = this.#control;
-    const partitions = this.failedStores.lastHeldBy(name);
+    const { disk, failedStores, metadataStore } = this.#deps;
+    const partitions = failedStores.lastHeldBy(name);
     if (partitions.length > 0) {
       const cause = `the missing store of ${name} holds the last current copy of partitions ${listed(partitions)}`;
       throw new RingdexError('COVERAGE_INCOMPLETE', `${cause}: put it back, or remove the node with acceptLoss`, {
         partitions,
       });
     }
-    await runtime.disk.checkVacant?.(name);
+    await disk.checkVacant?.(name);
     // Metadata that cannot be saved must refuse the call before the directory is claimed and the store given up.
-    await saver.save();
-    await runtime.disk.claimDirectory?.(name);
+    await metadataStore.save();
+    await disk.claimDirectory?.(name);
     return found.kind === 'unavailable' ? { kind: 'lost', cause: found.cause, isKept: true } : found;
   }
 
   async #discard(name: NodeName, isKept: boolean): Promise<void> {
-    const { sequencer, metadata, runtime, saver } = this.#control;
+    const { departed, disk, metadataStore, sequencer } = this.#deps;
     try {
-      await runtime.disk.discardStore(name, isKept ? sequencer.take().toString(36) : undefined);
-      if (metadata.departed.delete(name)) saver.touch();
+      await disk.discardStore(name, isKept ? sequencer.take().toString(36) : undefined);
+      if (departed.delete(name)) metadataStore.touch();
     } catch (error) {
       // The node is out either way. If the name joins again before another try works, what is left is set aside.
       if (!(error instanceof StoreError)) throw error;
@@ -276,21 +292,22 @@ export class Supervisor {
 
   #detach(name: NodeName): void {
     this.#nodes.delete(name);
-    this.#control.metadataHosts.delete(name);
-    this.#control.runtime.transport.listen(name, undefined);
+    const { metadataStore, transport } = this.#deps;
+    metadataStore.setHost(name, false);
+    transport.listen(name, undefined);
   }
 
   /** A damaged store that cannot be spared stays in use, as long as reading it cannot abort the process. */
   #onDamage(node: Node, name: NodeName, error: StoreError, isReadable: boolean): void {
-    const { failedStores } = this;
+    const { detector, failedStores, members, opener, shutdown } = this.#deps;
     const replace = async (): Promise<void> => {
-      const member = this.#control.members.get(name);
-      if (!member || this.#nodes.get(name) !== node || this.#control.closing) return;
-      const found = fateOf(this.#control, member, error)!;
+      const member = members.get(name);
+      if (!member || this.#nodes.get(name) !== node || shutdown.hasBegun) return;
+      const found = opener.classify(member, error)!;
       const canSpare = found.kind === 'lost' && failedStores.canSpare(name);
       if (found.kind === 'lost' && !canSpare && isReadable) return void failedStores.damaged.set(name, found.cause);
       const killing = this.#kill(name);
-      this.#control.detector.setRunning(name, false);
+      detector.setRunning(name, false);
       if (canSpare) failedStores.giveUp(name, found.cause);
       else if (found.kind === 'lost') failedStores.withhold(name, found.cause);
       else failedStores.unavailable.set(name, found.cause);
@@ -298,9 +315,7 @@ export class Supervisor {
       if (canSpare) await this.#run(member, found);
     };
     // If no new store can be made, the node stays stopped, and `status` says why.
-    this.#inTurn(name, replace).catch((failure: unknown) => {
-      if (!(failure instanceof RingdexError)) throw failure;
-    });
+    this.#inTurn(name, replace).catch(ignoreFailure);
   }
 }
 

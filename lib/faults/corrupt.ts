@@ -1,7 +1,8 @@
 import { KEY_FIELD } from '../index/field.js';
 import type { ObjectId } from '../object/address.js';
+import type { Slot } from '../protocol/payloads.js';
 import type { Operation, Store } from '../runtime/store.js';
-import { objectKey, parseEntryKey, type Slot } from '../vnode/keys.js';
+import { objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';
 import type { CorruptOptions } from './types.js';
 

@@ -1,9 +1,10 @@
 // Runs a JavaScript RegExp on RE2, in linear time and with JavaScript's meaning. The two agree on groups, alternatives
 // and repeats, but not on which characters `.`, `\s`, a class or a letter of either case stands for. So JavaScript is
 // asked what each such atom matches, and RE2 is given those characters as a plain class.
+import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
-import { invalidArgument, messageOf } from '../util/errors.js';
 import type { Matcher } from '../index/regex.js';
+import { invalidArgument, messageOf } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 
 type Range = readonly [first: number, last: number];
@@ -21,9 +22,8 @@ const SURROGATES: Range = [0xd800, 0xdfff];
 const SURROGATE_SHIFT = 0x10000;
 
 // Every chunk of a scan asks for the same pattern again, and patterns share their atoms.
-const CACHED_MAX = 256;
-const matchers = new Map<string, Matcher>();
-const atoms = new Map<string, Range[]>();
+const matchers = new LRUCache<string, Matcher>({ max: 256 });
+const atoms = new LRUCache<string, Range[]>({ max: 256 });
 
 /** `flags` may have i, m, s and u. What RE2 cannot do, such as a lookahead or a backreference, is refused. */
 export function compileRegExp(source: string, flags: string, subject = 'the regex'): Matcher {
@@ -116,11 +116,11 @@ function classOf(ranges: readonly Range[]): string {
   return `[${ranges.map((range) => range.map((code) => `\\x{${code.toString(16)}}`).join('-')).join('')}]`;
 }
 
-function cached<Value>(cache: Map<string, Value>, key: string, make: () => Value): Value {
+function cached<Value extends object>(cache: LRUCache<string, Value>, key: string, make: () => Value): Value {
   const known = cache.get(key);
   if (known) return known;
   const value = make();
-  if (cache.size === CACHED_MAX) cache.delete(cache.keys().next().value!);
+
   cache.set(key, value);
   return value;
 }

@@ -34,3 +34,13 @@ export function deriveFrom(indexes: IndexesFunction, value: unknown): Derived {
   const terms = callIndexes(indexes, value);
   return { fields: fieldsNamed(terms), entries: parseEntries(undefined, terms) };
 }
+
+/** Undefined if the function cannot read the value, and so cannot have derived its entries. */
+export function tryDerive(deriver: Deriver, value: Uint8Array): Derived | undefined {
+  try {
+    return deriver.derive(value);
+  } catch (error) {
+    if (!(error instanceof RingdexError)) throw error;
+    return undefined;
+  }
+}

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { type ByteString, fromText } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
@@ -14,11 +15,10 @@ export interface Field {
 export const KEY_FIELD: Field = { name: '$key', bytes: '$key', kind: 'bin' };
 
 // Every write names the same few.
-const CACHED_MAX = 1024;
-const parsed = new Map<unknown, Field>();
+const parsed = new LRUCache<string, Field>({ max: 1024 });
 
 export function parseField(given: unknown): Field {
-  const known = parsed.get(given);
+  const known = parsed.get(given as string);
   if (known) return known;
   if (typeof given !== 'string' || !given.isWellFormed() || given.includes('\0')) {
     throw new RingdexError('INVALID_INDEX', `an index name must be well-formed text without NUL, not ${show(given)}`);
@@ -33,7 +33,7 @@ export function parseField(given: unknown): Field {
   }
   const bytes = fromText(name);
   checkLimit('nameBytesMax', bytes.length, 'the size of an index name');
-  if (parsed.size === CACHED_MAX) parsed.clear();
+
   return parsed.set(given, { name, bytes, kind }).get(given)!;
 }
 

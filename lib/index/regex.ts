@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
 import { messageOf, RingdexError, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
@@ -5,8 +6,7 @@ import { checkLimit } from '../util/limits.js';
 export type Matcher = (text: string) => boolean;
 
 // Every chunk of a scan asks for the same pattern again.
-const CACHED_MAX = 32;
-const compiled = new Map<string, Matcher>();
+const compiled = new LRUCache<string, Matcher>({ max: 32 });
 
 /** An unanchored test in RE2 syntax, which runs in linear time whatever the pattern. */
 export function compileRegex(pattern: string, subject = 'the regex'): Matcher {
@@ -20,7 +20,7 @@ export function compileRegex(pattern: string, subject = 'the regex'): Matcher {
     const message = `${subject} ${show(pattern)} is not valid RE2 syntax: ${messageOf(cause)}`;
     throw new RingdexError('INVALID_ARGUMENT', message, { cause });
   }
-  if (compiled.size === CACHED_MAX) compiled.clear();
+
   compiled.set(pattern, matcher);
   return matcher;
 }

@@ -90,3 +90,14 @@ function decodeInteger(encoded: EncodedTerm): number | bigint {
 function complement(digits: string): string {
   return digits.replace(/\d/g, (digit) => String(9 - Number(digit)));
 }
+
+/** One entry of an index: the encoded term, a zero byte and the object's key. Rows sort in (term, key) order. */
+export type Row = ByteString;
+
+export function termOf(row: Row): ByteString {
+  return row.slice(0, row.indexOf('\0'));
+}
+
+export function keyOf(row: Row): ByteString {
+  return row.slice(row.indexOf('\0') + 1);
+}

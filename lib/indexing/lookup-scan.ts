@@ -1,42 +1,66 @@
-import type { Control } from '../metadata/store.js';
 import type { Condition } from '../index/condition.js';
+import type { Entry } from '../index/entries.js';
 import { isCondition } from '../index/expression.js';
-import { beyond, type Row, type Span } from '../util/span.js';
-import { readMappings } from './mappings.js';
+import type { Row } from '../index/term.js';
+import type { Catalog } from '../metadata/catalog.js';
 import { locate } from '../object/address.js';
 import type { ScanSpec, Selection } from '../protocol/scan.js';
-import { AFTER } from '../util/bytes.js';
 import type { QueryContext, RowSource } from '../query/context.js';
 import { CoverageScan } from '../query/coverage-scan.js';
+import type { LookupRoute } from '../query/executor.js';
+import type { PlanOptions } from '../query/planner.js';
+import { AFTER } from '../util/bytes.js';
+import { beyond, type Span } from '../util/span.js';
+import type { Mappings } from './mappings.js';
 
 /** Past this many keys, reading the cover's entries costs less than checking each object. */
 const KEYS_MAX = 64;
 
-/** Whether a lookup index can answer. Its mappings are exact only on current replicas, and are of the whole ring. */
-export function hasLookup(
-  { catalog }: Control,
-  selection: Selection,
-  { consistency, allowPartial }: Pick<QueryContext, 'consistency' | 'allowPartial'>,
-): boolean {
-  const { bucket, where, partitions } = selection;
-  if (!isCondition(where) || where.onlyTerm === undefined || partitions || allowPartial || consistency !== 'current')
-    return false;
-  return catalog
-    .settings(bucket)
-    .indexes.some(({ field, lookup, state }) => lookup && state === 'ready' && field === where.field.bytes);
+/** Offers the query executor the lookup indexes that are ready. */
+export class LookupQueries implements LookupRoute {
+  readonly #catalog: Catalog;
+  readonly #mappings: Mappings;
+
+  constructor(catalog: Catalog, mappings: Mappings) {
+    this.#catalog = catalog;
+    this.#mappings = mappings;
+  }
+
+  /** Mappings are exact only on current replicas, and they list a term's keys from the whole ring. */
+  serves({ bucket, where, byKey, partitions }: Selection, { consistency, allowPartial }: PlanOptions): boolean {
+    if (byKey || !isCondition(where)) return false;
+    if (where.onlyTerm === undefined || partitions || allowPartial || consistency !== 'current') return false;
+    const index = this.#catalog.index(bucket, where.field.bytes);
+    return index !== undefined && index.lookup && index.state === 'ready';
+  }
+
+  partitionOf(selection: Selection): number {
+    return this.#mappings.partitionOf(selection.bucket, entryOf(selection));
+  }
+
+  open(query: QueryContext, spec: ScanSpec, span: Span): RowSource {
+    return new LookupScan(this.#mappings, query, spec, span);
+  }
 }
 
-/** Answers an `eq` query from the term's mappings, on one vnode, and then has the keys' own vnodes bear them out. */
-export class Lookup implements RowSource {
+function entryOf({ where }: Selection): Entry {
+  const { field, onlyTerm } = where as Condition;
+  return `${field.bytes}\0${onlyTerm}`;
+}
+
+/** Answers an `eq` query from the term's mappings, on one vnode, and then checks each against its object. */
+class LookupScan implements RowSource {
+  readonly #mappings: Mappings;
   readonly mark = '';
-  readonly #inquiry: QueryContext;
+  readonly #query: QueryContext;
   readonly #spec: ScanSpec;
   #unread: Span | undefined;
   #keysRead = 0;
   #current: CoverageScan | undefined;
 
-  constructor(inquiry: QueryContext, spec: ScanSpec, span: Span) {
-    this.#inquiry = inquiry;
+  constructor(mappings: Mappings, query: QueryContext, spec: ScanSpec, span: Span) {
+    this.#mappings = mappings;
+    this.#query = query;
     this.#spec = spec;
     this.#unread = span;
   }
@@ -51,35 +75,30 @@ export class Lookup implements RowSource {
   }
 
   async #advance(span: Span, wanted: number): Promise<CoverageScan | undefined> {
-    const { call, results } = this.#inquiry;
+    const { planner, request, results } = this.#query;
     const { selection, now } = this.#spec;
     const { bucket, reverse } = selection;
-    const { field, onlyTerm } = selection.where as Condition;
+    const { onlyTerm } = selection.where as Condition;
     const prefix = `${onlyTerm}\0`;
     const keySpan = {
       gte: span.gte.slice(prefix.length),
       lt: span.lt.startsWith(prefix) ? span.lt.slice(prefix.length) : AFTER,
     };
     const countMax = Math.min(wanted, KEYS_MAX + 1);
-    const { keys, more, replica, partition } = await readMappings(call, {
-      bucket,
-      entry: `${field.bytes}\0${onlyTerm}`,
-      span: keySpan,
-      countMax,
-      reverse,
-      now,
-    });
+    const read = { bucket, entry: entryOf(selection), span: keySpan, countMax, reverse, now };
+    const { keys, more, replica, partition } = await this.#mappings.read(request, read);
     results.asked.push({ vnode: replica.vnode, node: replica.node, partitions: [partition] });
     results.entriesRead += keys.length;
     this.#keysRead += keys.length;
     const isPopular = this.#keysRead > KEYS_MAX;
     this.#unread = more && !isPopular ? beyond(span, prefix + keys.at(-1)!, reverse) : undefined;
-    if (isPopular) return new CoverageScan(this.#inquiry, this.#spec, { partitions: undefined, span });
+    if (isPopular) return new CoverageScan(this.#query, this.#spec, { partitions: undefined, span });
     if (keys.length === 0) return;
-    const placed = keys.map((key) => [key, locate(bucket, key, call.control.placement.ringSize)] as const);
+    const { length: ringSize } = planner.groupOf(bucket).shards;
+    const placed = keys.map((key) => [key, locate(bucket, key, ringSize)] as const);
     const partitions = [...new Set(placed.map(([, at]) => at))];
     return new CoverageScan(
-      this.#inquiry,
+      this.#query,
       { ...this.#spec, selection: { ...selection, keys: placed } },
       { partitions, span },
     );

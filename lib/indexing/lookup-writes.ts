@@ -1,19 +1,20 @@
 // Keeps lookup indexes in step with one write. A mapping is stored before its object and removed after it, so every
 // entry that any replica could show has one. Readers check each mapping against its object.
-import type { RequestContext } from '../rpc/request.js';
-import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
+import { isMapped } from '../index/declaration.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
+import type { PendingWrite } from '../kv/pending-write.js';
+import type { IndexUpkeep } from '../kv/write.js';
+import type { IndexState } from '../metadata/format.js';
 import type { StoredObject } from '../object/record.js';
+import { ignoreFailure } from '../util/errors.js';
 import { allEnded } from '../util/mutex.js';
-import type { Address } from '../object/address.js';
-import { writeMapping } from './mappings.js';
-import type { Durability } from '../kv/quorum-write.js';
+import type { Mappings } from './mappings.js';
+import { Contended, type UniqueTerms } from './unique.js';
 
 /** Entries, each with the time until which it lasts. */
-export type Lifetimes = ReadonlyMap<Entry, number>;
+type Lifetimes = ReadonlyMap<Entry, number>;
 
-export function lifetimesOf(object: StoredObject | undefined, indexes: readonly IndexState[]): Lifetimes {
+function lifetimesOf(object: StoredObject | undefined, indexes: readonly IndexState[]): Lifetimes {
   const fields = new Set(indexes.map(({ field }) => field));
   const lifetimes = new Map<Entry, number>();
   for (const { entries, expiresAt } of object?.siblings ?? []) {
@@ -25,7 +26,8 @@ export function lifetimesOf(object: StoredObject | undefined, indexes: readonly 
   return lifetimes;
 }
 
-export interface MappingPlan {
+/** The mappings to write before the object, and after it. */
+interface MappingPlan {
   readonly before: Lifetimes;
   /** 0 removes the mapping. */
   readonly after: Lifetimes;
@@ -35,7 +37,7 @@ export interface MappingPlan {
  * `isTrusted` says whether an entry in `old` is sure to have its mapping. With `isInDoubt`, a write that failed may
  * yet surface with a longer life than either.
  */
-export function planMappings(
+function planMappings(
   old: Lifetimes,
   next: Lifetimes,
   isTrusted: (entry: Entry) => boolean,
@@ -53,25 +55,49 @@ export function planMappings(
 
 const WRITES_AT_ONCE = 64;
 
-/** Settles only when none of the writes is under way, since they rely on the object's lock. */
-export async function writeMappings(
-  call: RequestContext,
-  address: Address,
-  mappings: Lifetimes,
-  durability: Durability,
-): Promise<void> {
-  for (const waiting = [...mappings]; waiting.length > 0; ) {
-    const writes = waiting.splice(0, WRITES_AT_ONCE).map(([entry, until]) => {
-      const expiresAt = until === Infinity ? 0 : until || undefined;
-      return writeMapping(call, address, entry, expiresAt, durability);
-    });
-    await allEnded(writes);
-  }
-}
+/** Wraps an object's write in the writes of its mappings, and in the checks of its unique terms. */
+export class LookupWrites implements IndexUpkeep {
+  readonly #mappings: Mappings;
+  readonly #uniqueTerms: UniqueTerms;
 
-/** The object is stored by now, and a mapping that is left over costs only space. */
-export async function tidyMappings(...given: Parameters<typeof writeMappings>): Promise<void> {
-  await writeMappings(...given).catch((error: unknown) => {
-    if (!(error instanceof RingdexError)) throw error;
-  });
+  constructor(mappings: Mappings, uniqueTerms: UniqueTerms) {
+    this.#mappings = mappings;
+    this.#uniqueTerms = uniqueTerms;
+  }
+
+  async around(write: PendingWrite, indexes: readonly IndexState[], store: () => Promise<boolean>): Promise<boolean> {
+    const { request, address, intent, isExact, isInDoubt } = write;
+    const lookups = indexes.filter(isMapped);
+    const [old, next] = [lifetimesOf(write.live, lookups), lifetimesOf(write.preview(indexes), lookups)];
+    const indexOf = (entry: Entry): IndexState => lookups.find(({ field }) => field === fieldOfEntry(entry))!;
+    const isTrusted = (entry: Entry): boolean => isExact && !isInDoubt && indexOf(entry).state === 'ready';
+    const { before, after } = planMappings(old, next, isTrusted, isInDoubt);
+    const unique = new Set([...old.keys(), ...next.keys()].filter((entry) => indexOf(entry).unique));
+    try {
+      return await this.#uniqueTerms.withTerms(request, address.bucket, unique, async () => {
+        for (const entry of unique)
+          if (before.has(entry) && (intent.reserves?.(entry) ?? true)) await this.#uniqueTerms.reserve(write, entry);
+        await this.#writeAll(write, before);
+        const isStored = await store();
+        // The object is stored by now, and a mapping that is left over costs only space.
+        if (write.hasVersion) await this.#writeAll(write, after).catch(ignoreFailure);
+        return isStored;
+      });
+    } catch (error) {
+      if (!(error instanceof Contended)) throw error;
+      await request.awaitChange(request.timeoutMs / 200);
+      return false;
+    }
+  }
+
+  /** It settles only when none of the writes is under way, since they rely on the object's lock. */
+  async #writeAll({ request, address, durability }: PendingWrite, lifetimes: Lifetimes): Promise<void> {
+    for (const waiting = [...lifetimes]; waiting.length > 0; ) {
+      const writes = waiting.splice(0, WRITES_AT_ONCE).map(([entry, until]) => {
+        const expiresAt = until === Infinity ? 0 : until || undefined;
+        return this.#mappings.write(request, address, entry, expiresAt, durability);
+      });
+      await allEnded(writes);
+    }
+  }
 }

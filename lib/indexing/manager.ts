@@ -1,127 +1,173 @@
+import { parseCondition } from '../index/condition.js';
+import type { IndexDeclaration } from '../index/declaration.js';
+import type { Deriver } from '../index/deriver.js';
+import type { Field } from '../index/field.js';
+import type { JobManager, StartedJob } from '../jobs/manager.js';
+import type { Walker } from '../jobs/walker.js';
 import type { Catalog } from '../metadata/catalog.js';
-import type { IndexState } from '../metadata/format.js';
-import { invalidArgument, RingdexError } from '../util/errors.js';
-import { checkPath } from '../filter/path.js';
-import { parseField } from '../index/field.js';
-import type { Job } from '../jobs/types.js';
-import { checkLimit } from '../util/limits.js';
+import type { IndexState, JobState } from '../metadata/format.js';
+import type { Metadata } from '../metadata/metadata.js';
+import type { MetadataStore } from '../metadata/store.js';
 import type { BucketId } from '../object/address.js';
-import { boolean, type Checks, checkOptions } from '../api/check.js';
-import { type Fit, fitOf } from './function-fit.js';
-import { checkJobOptions, finish, JOB_CHECKS } from '../api/jobs.js';
-import type { Scope } from '../api/bucket-context.js';
-import type { IndexDefinition, IndexOptions } from '../api/update-types.js';
+import { plainSelection } from '../protocol/scan.js';
+import type { QueryExecutor } from '../query/executor.js';
+import type { Requests } from '../rpc/request.js';
+import type { ByteString } from '../util/bytes.js';
+import { ignoreFailure, RingdexError } from '../util/errors.js';
+import type { Signal } from '../util/signal.js';
+import type { Backfill } from './backfill.js';
+import { declare, type Fit, fitOf } from './declare.js';
 
-const CHECKS: Checks = {
-  path: (path) => checkPath(path, 'path'),
-  lookup: boolean,
-  unique: boolean,
-  resident: boolean,
-  ...JOB_CHECKS,
-};
+/** A handle's function is tried on this many objects. */
+const SAMPLE_ROWS = 64;
 
-function indexesOf({ engine, bucket }: Scope): readonly IndexState[] {
-  return engine.control.catalog.settings(bucket).indexes;
+/** What `createIndex` asks for, once its arguments have been checked. */
+export interface IndexRequest extends Pick<IndexDeclaration, 'path' | 'lookup' | 'unique'> {
+  readonly resident: boolean | undefined;
+  /** The `indexes` function of the handle. */
+  readonly deriver: Deriver | undefined;
+  readonly recordsPerSecond: number | undefined;
+  readonly signal: AbortSignal | undefined;
 }
 
-export function listIndexes(scope: Scope): IndexDefinition[] {
-  return indexesOf(scope).map(({ name, path, lookup, unique, resident, state }) => ({
-    name,
-    path: path ?? undefined,
-    lookup,
-    unique,
-    resident,
-    state,
-  }));
+export interface IndexManagerDeps {
+  readonly requests: Requests;
+  readonly changes: Signal;
+  readonly catalog: Catalog;
+  readonly jobs: Metadata['jobs'];
+  readonly metadataStore: Pick<MetadataStore, 'commit'>;
+  readonly executor: QueryExecutor;
+  readonly jobManager: JobManager;
+  readonly backfill: Backfill;
+  /** Has every running node load the indexes that are declared resident, and let the others go. */
+  readonly loadResidents: () => Promise<void>;
 }
 
-export async function createIndex(scope: Scope, given: string, options: IndexOptions): Promise<Job> {
-  const { control, jobManager } = scope.engine;
-  const parsed = parseField(given);
-  const { name, bytes: field, kind } = parsed;
-  checkOptions('createIndex', options, CHECKS);
-  checkJobOptions(options);
-  const { path = null, unique = false, lookup = unique, resident, recordsPerSecond } = options;
-  if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
-  if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
-  const { bucket } = scope;
-  const existing = indexesOf(scope).find((index) => index.field === field);
-  const isReadable = !existing || existing.state === 'ready';
-  const fit = path === null && scope.deriver && isReadable ? await fitOf(scope, parsed, options.signal) : undefined;
-  const deriver = path === null && fit !== 'unrelated' ? scope.deriver : undefined;
-  const wanted = { name, field, path, lookup, unique, derivedBy: deriver?.id };
-  const build = jobManager.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
-  const state = await control.saver.commit((metadata) => {
-    const before = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
-    const paused = before?.derivedBy === wanted.derivedBy ? before?.pausedBuild : undefined;
-    const isLive = declare(metadata.catalog, bucket, wanted, resident, fit);
-    const running = metadata.jobOn(bucket, field);
-    if (running && !isLive) metadata.jobs.delete(running.id);
-    const job = (isLive && running) || Object.assign(build, paused && { ...paused, id: build.id, recordsPerSecond });
-    metadata.jobs.set(job.id, job);
-    return job;
-  });
-  return finish(jobManager.run(state, { order: field, deriver }), options);
-}
+/** Declares and drops indexes. A job takes each from `building` to `ready` or `failed`, or from `dropping` to nothing. */
+export class IndexManager {
+  readonly #deps: IndexManagerDeps;
 
-/** Declares an index, unless it is declared already and needs no new build. Returns whether that was so. */
-function declare(
-  catalog: Catalog,
-  bucket: BucketId,
-  wanted: Omit<IndexState, 'resident' | 'state'>,
-  wantsResident: boolean | undefined,
-  fit: Fit | undefined,
-): boolean {
-  const { name, field, path, lookup, unique } = wanted;
-  const { indexes } = catalog.settings(bucket);
-  const existing = indexes.find((index) => index.field === field);
-  const resident = wantsResident ?? existing?.resident ?? false;
-  if (existing?.state === 'dropping') throw new RingdexError('CONFLICT', `index ${name} is being dropped`);
-  const isLive = existing !== undefined && existing.state !== 'failed';
-  // Even a failed build has left entries, which only its own path can tell from those that writers gave.
-  if ((existing && existing.path !== path) || (isLive && (existing.lookup !== lookup || existing.unique !== unique))) {
-    const declared = JSON.stringify({
-      path: existing.path ?? undefined,
-      lookup: existing.lookup,
-      unique: existing.unique,
+  constructor(deps: IndexManagerDeps) {
+    this.#deps = deps;
+  }
+
+  /** Stores the declaration, and starts its build. The same call again joins that build. */
+  async create(bucket: BucketId, parsed: Field, given: IndexRequest): Promise<StartedJob> {
+    const { jobManager, metadataStore } = this.#deps;
+    const { name, bytes: field } = parsed;
+    const { path, lookup, unique, resident, recordsPerSecond } = given;
+    const fit = path === null && given.deriver ? await this.#fitOf(bucket, parsed, given) : undefined;
+    const deriver = path === null && fit !== 'unrelated' ? given.deriver : undefined;
+    const wanted = { name, field, path, lookup, unique, derivedBy: deriver?.id };
+    const build = jobManager.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
+    const state = await metadataStore.commit((metadata) => {
+      const { catalog, jobs } = metadata;
+      const before = catalog.index(bucket, field);
+      const paused = before?.derivedBy === wanted.derivedBy ? before?.pausedBuild : undefined;
+      const isLive = declare(catalog, bucket, wanted, resident, fit);
+      const running = metadata.jobOn(bucket, field);
+      if (running && !isLive) jobs.delete(running.id);
+      const job = (isLive && running) || Object.assign(build, paused && { ...paused, id: build.id, recordsPerSecond });
+      jobs.set(job.id, job);
+      return job;
     });
-    throw new RingdexError(
-      'CONFLICT',
-      `index ${name} exists with other options, ${declared}: repeat those, or to change them drop it first`,
+    return this.#start(state, deriver);
+  }
+
+  /** Resolves once the entries and mappings are gone. An index that is not declared is no error. */
+  async drop(bucket: BucketId, field: ByteString): Promise<void> {
+    const { jobManager, metadataStore } = this.#deps;
+    const drop = jobManager.prepare({ kind: 'dropIndex', bucket, order: field });
+    const state = await metadataStore.commit((metadata) => {
+      const { catalog, jobs } = metadata;
+      const existing = catalog.index(bucket, field);
+      const job = metadata.jobOn(bucket, field);
+      if (!existing || job?.kind === 'dropIndex') return job;
+      if (job) jobs.delete(job.id);
+      catalog.setIndex(bucket, field, { ...existing, pausedBuild: undefined, state: 'dropping' });
+      jobs.set(drop.id, drop);
+      return drop;
+    });
+    if (state) await this.#start(state).job.done;
+  }
+
+  /** Takes up a job after a restart. A function cannot be stored, so a build that needs one waits for `createIndex`. */
+  resume(job: JobState): void {
+    const { state, derivedBy } = this.#indexOf(job);
+    if (state !== 'building' || derivedBy === undefined) return void this.#start(job);
+    this.#deps.jobs.delete(job.id);
+    this.#change(job, { pausedBuild: job });
+  }
+
+  async #fitOf(
+    bucket: BucketId,
+    { name, bytes, kind }: Field,
+    { deriver, signal }: IndexRequest,
+  ): Promise<Fit | undefined> {
+    const { catalog, executor, requests } = this.#deps;
+    if ((catalog.index(bucket, bytes)?.state ?? 'ready') !== 'ready') return;
+    if (kind === 'geo') return 'same';
+    const selection = plainSelection(bucket, parseCondition({ index: name }));
+    const query = executor.open(requests.begin({ signal }), selection, { output: 'objects', consistency: 'current' });
+    const rows = await query.take(SAMPLE_ROWS);
+    return fitOf(
+      deriver!,
+      bytes,
+      rows.flatMap((row) => query.takeObject(row).siblings),
     );
   }
-  if (!existing) checkLimit('indexesMax', indexes.length + 1, 'the number of declared indexes');
-  const hadFunction = existing?.derivedBy !== undefined && !existing.isUndone;
-  const isOutdated =
-    wanted.derivedBy !== undefined && (wanted.derivedBy !== existing?.derivedBy || fit === 'different');
-  if (!isLive || isOutdated || existing.pausedBuild) {
-    if (hadFunction && wanted.derivedBy === undefined) {
-      const advice = 'call createIndex through that handle, or drop the index first';
-      throw new RingdexError('CONFLICT', `index ${name} is half built with a handle's indexes function: ${advice}`);
-    }
-    const isRebuild = (existing?.pausedBuild && !isOutdated ? existing.isRebuild : hadFunction) || undefined;
-    const { ownsUnknown } = existing ?? {};
-    catalog.setIndex(bucket, field, { ...wanted, resident, ownsUnknown, isRebuild, state: 'building' });
-    return false;
-  }
-  if (existing.resident !== resident) catalog.setIndex(bucket, field, Object.assign(existing, { resident }));
-  return true;
-}
 
-/** Resolves once the entries and mappings are gone. An index that is not declared is no error. */
-export async function dropIndex(scope: Scope, given: string): Promise<void> {
-  const { control, jobManager } = scope.engine;
-  const { bytes: field } = parseField(given);
-  const { bucket } = scope;
-  const drop = jobManager.prepare({ kind: 'dropIndex', bucket, order: field });
-  const state = await control.saver.commit((metadata) => {
-    const existing = metadata.catalog.settings(bucket).indexes.find((index) => index.field === field);
-    const job = metadata.jobOn(bucket, field);
-    if (!existing || job?.kind === 'dropIndex') return job;
-    if (job) metadata.jobs.delete(job.id);
-    metadata.catalog.setIndex(bucket, field, { ...existing, pausedBuild: undefined, state: 'dropping' });
-    metadata.jobs.set(drop.id, drop);
-    return drop;
-  });
-  if (state) await jobManager.run(state, { order: field }).job.done;
+  #start(job: JobState, deriver?: Deriver): StartedJob {
+    const { jobManager } = this.#deps;
+    return jobManager.start(job, {
+      run: (walker) => this.#run(walker, deriver),
+      onEnd: (failure) => this.#end(job, failure),
+    });
+  }
+
+  async #run(walker: Walker, deriver: Deriver | undefined): Promise<void> {
+    const { backfill, jobManager, jobs, loadResidents } = this.#deps;
+    const { state: job } = walker;
+    // A drop or a new build takes the place of its index's build, and begins once that has stopped.
+    const isReplaced = ({ id, kind, bucket, order }: JobState): boolean =>
+      id < job.id && kind === 'createIndex' && bucket === job.bucket && order === job.order;
+    await Promise.all(jobManager.list(isReplaced).map((build) => build.cancel().catch(ignoreFailure)));
+    await loadResidents();
+    if (!jobs.has(job.id)) throw new RingdexError('ABORTED', 'the index was dropped or declared anew during its build');
+    const index = this.#indexOf(job);
+    if (index.state === 'ready') return;
+    if (job.kind === 'dropIndex') return backfill.remove(walker, index);
+    if (index.state === 'building') await backfill.add(walker, index, deriver);
+    if (job.firstFailure && job.foundTerms && jobs.has(job.id)) await this.#undo(walker);
+  }
+
+  /** A failed build gives a field that had terms of its own back as it was, so that queries of it work again. */
+  async #undo(walker: Walker): Promise<void> {
+    const { backfill, jobs } = this.#deps;
+    const { state: job } = walker;
+    const { path, isRebuild } = this.#indexOf(job);
+    // The terms that a function has added are right and stay, so the field is neither complete nor as it was.
+    if (path === null && (job.changed > 0 || isRebuild)) return;
+    this.#change(job, { state: 'dropping' });
+    await backfill.remove(walker, this.#indexOf(job));
+    if (jobs.has(job.id)) this.#change(job, { isUndone: true });
+  }
+
+  #end(job: JobState, failure: string | undefined): void {
+    const { catalog, changes } = this.#deps;
+    const { state, field } = this.#indexOf(job);
+    if (state === 'ready') return;
+    if (failure === undefined && job.kind === 'dropIndex') catalog.setIndex(job.bucket, field, undefined);
+    else this.#change(job, { state: failure === undefined ? 'ready' : 'failed', failure, isRebuild: undefined });
+    changes.notify();
+  }
+
+  #indexOf({ bucket, order }: JobState): IndexState {
+    return this.#deps.catalog.index(bucket, order as ByteString)!;
+  }
+
+  #change(job: JobState, changes: Partial<IndexState>): void {
+    const index = this.#indexOf(job);
+    this.#deps.catalog.setIndex(job.bucket, index.field, { ...index, ...changes });
+  }
 }

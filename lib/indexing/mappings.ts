@@ -1,47 +1,24 @@
 import { EVERY_KEY } from '../index/condition.js';
 import type { Entry } from '../index/entries.js';
-import { type Durability, Replication } from '../kv/quorum-write.js';
+import type { Locks } from '../kv/locks.js';
+import type { Durability } from '../kv/quorum.js';
+import type { QuorumWriter } from '../kv/quorum-write.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
 import type { Copy } from '../metadata/shard.js';
-import {
-  type Address,
-  addressOf,
-  type BucketId,
-  mappingBucket,
-  mappingKey,
-  mappingPartition,
-} from '../object/address.js';
+import { type Address, type BucketId, mappingBucket, mappingKey } from '../object/address.js';
 import type { Content } from '../object/record.js';
 import { plainSelection } from '../protocol/scan.js';
 import type { Replica } from '../ring/ring.js';
 import type { RequestContext, Usable } from '../rpc/request.js';
-import { type Attempt, reach, unanswerable } from '../rpc/router.js';
+import type { Attempt, Router } from '../rpc/router.js';
 import type { ByteString } from '../util/bytes.js';
 import { prefixed, type Span } from '../util/span.js';
 import { versionOf } from '../vnode/apply.js';
 
 const NOTHING: Content = { value: new Uint8Array(), contentType: '', meta: [], entries: [] };
-
-/** Stores a mapping until `expiresAt`, or without that removes it. The caller has the lock of the object that it names. */
-export async function writeMapping(
-  call: RequestContext,
-  owner: Pick<Address, 'bucket' | 'key'>,
-  entry: Entry,
-  expiresAt: number | undefined,
-  durability: Durability,
-): Promise<void> {
-  const { locks, placement } = call.control;
-  const address = addressOf(mappingBucket(owner.bucket), mappingKey(entry, owner.key), placement.ringSize);
-  // Its own lock keeps a repair out. It takes no place among the requests, since the write that it serves has one.
-  await locks.enter(address.id, call);
-  try {
-    await new Replication(call, [address], durability).run((seqNo) => {
-      const siblings = expiresAt === undefined ? [] : [{ seqNo, lastModified: 0, expiresAt, ...NOTHING }];
-      return [versionOf(address.id, address.partition, { seqNo, generation: 1, siblings, jobs: [] })];
-    });
-  } finally {
-    locks.leave(address.id, call.progressAt);
-  }
-}
+const BYTES_MAX = 1 << 20;
 
 export interface MappingRead {
   readonly bucket: BucketId;
@@ -61,37 +38,77 @@ export interface Mapped {
   readonly partition: number;
 }
 
-const BYTES_MAX = 1 << 20;
+export interface MappingsDeps {
+  readonly catalog: Catalog;
+  readonly placement: Placement;
+  readonly sequencer: Pick<Sequencer, 'now'>;
+  readonly router: Router;
+  readonly locks: Locks;
+  readonly quorumWriter: QuorumWriter;
+}
 
-/** Reads a term's mappings from one current replica. */
-export async function readMappings(
-  call: RequestContext,
-  { entry, countMax, reverse, now, ...read }: MappingRead,
-): Promise<Mapped> {
-  const { control } = call;
-  const bucket = mappingBucket(read.bucket);
-  const prefix = `\0${mappingKey(entry, '')}`;
-  const partition = mappingPartition(read.bucket, entry, control.placement.ringSize);
-  const spec = { selection: { ...plainSelection(bucket, EVERY_KEY), reverse }, output: 'rows', now } as const;
-  let plannedAt = 0;
-  const attempt = (usable: Usable): Attempt<Copy | undefined> => {
-    const shard = control.shard(bucket, partition);
-    const plan = shard.current.find(usable);
-    plannedAt = control.sequencer.now;
-    return { plan, blocked: plan ? [] : [shard] };
-  };
-  for (let span = prefixed(prefix, read.span); ; ) {
-    const { plan: replica, blocked } = await reach(call, { attempt, awaitsRecovery: true, reserveMs: 0 });
-    if (!replica) throw unanswerable(call, blocked);
-    if (call.leftMs <= 0) throw call.timeout(`partition ${partition} did not answer`, [partition]);
-    const { vnode, node } = replica;
-    const parts = [{ vnode, partitions: [partition], span, countMax, bytesMax: BYTES_MAX, probeMax: 0 }];
-    const reply = await call.send(node, 'scan', [vnode], { op: 'scan', spec, parts });
-    if (!reply.ok || !control.shard(bucket, partition).hasKept(replica, plannedAt)) continue;
-    const { rows, rest, expiredAt } = reply.body[0]!;
-    await call.secureExpiry(expiredAt);
-    if (rows.length > 0 || !rest)
-      return { keys: rows.map((row) => row.slice(prefix.length)), more: rest !== undefined, replica, partition };
-    span = rest;
+/**
+ * A lookup index keeps one small object, a mapping, for each (term, key). Mappings are placed by their term alone, so one
+ * partition has all of a term's keys. They are replicated and repaired like any other object.
+ */
+export class Mappings {
+  readonly #deps: MappingsDeps;
+
+  constructor(deps: MappingsDeps) {
+    this.#deps = deps;
+  }
+
+  /** Stores a mapping until `expiresAt`, or without that removes it. The caller has the lock of the object that it names. */
+  write(
+    request: RequestContext,
+    owner: Pick<Address, 'bucket' | 'key'>,
+    entry: Entry,
+    expiresAt: number | undefined,
+    durability: Durability,
+  ): Promise<void> {
+    const { locks, placement, quorumWriter } = this.#deps;
+    const address = placement.addressOf(mappingBucket(owner.bucket), mappingKey(entry, owner.key));
+    // The mapping's own lock keeps a repair out.
+    return locks.withKey(request, address, () =>
+      quorumWriter.begin(request, [address], durability).run((seqNo) => {
+        const siblings = expiresAt === undefined ? [] : [{ seqNo, lastModified: 0, expiresAt, ...NOTHING }];
+        return [versionOf(address.id, address.partition, { seqNo, generation: 1, siblings, jobs: [] })];
+      }),
+    );
+  }
+
+  /** The partition that holds all the mappings of one of a bucket's entries. */
+  partitionOf(bucket: BucketId, entry: Entry): number {
+    return this.#deps.placement.addressOf(mappingBucket(bucket), mappingKey(entry, '')).partition;
+  }
+
+  /** Reads a term's mappings from one current replica. */
+  async read(request: RequestContext, { entry, countMax, reverse, now, ...read }: MappingRead): Promise<Mapped> {
+    const { catalog, router, sequencer } = this.#deps;
+    const bucket = mappingBucket(read.bucket);
+    const prefix = `\0${mappingKey(entry, '')}`;
+    const partition = this.partitionOf(read.bucket, entry);
+    const spec = { selection: { ...plainSelection(bucket, EVERY_KEY), reverse }, output: 'rows', now } as const;
+    let plannedAt = 0;
+    const attempt = (usable: Usable): Attempt<Copy | undefined> => {
+      const shard = catalog.shard(bucket, partition);
+      const plan = shard.current.find(usable);
+      plannedAt = sequencer.now;
+      return { plan, blocked: plan ? [] : [shard] };
+    };
+    for (let span = prefixed(prefix, read.span); ; ) {
+      const { plan: replica, blocked } = await router.find(request, { attempt, awaitsRecovery: true, reserveMs: 0 });
+      if (!replica) throw router.unanswerable(request, blocked);
+      if (request.leftMs <= 0) throw request.timeout(`partition ${partition} did not answer`, [partition]);
+      const { vnode, node } = replica;
+      const parts = [{ vnode, partitions: [partition], span, countMax, bytesMax: BYTES_MAX, probeMax: 0 }];
+      const reply = await request.send(node, 'scan', [vnode], { op: 'scan', spec, parts });
+      if (!reply.ok || !catalog.shard(bucket, partition).hasKept(replica, plannedAt)) continue;
+      const { rows, rest, expiredAt } = reply.body[0]!;
+      await request.secureExpiry(expiredAt);
+      const keys = rows.map((row) => row.slice(prefix.length));
+      if (keys.length > 0 || !rest) return { keys, more: rest !== undefined, replica, partition };
+      span = rest;
+    }
   }
 }

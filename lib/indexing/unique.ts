@@ -1,84 +1,95 @@
-import { type ByteString, toBytes, toText } from '../util/bytes.js';
-import type { RequestContext } from '../rpc/request.js';
-import { RingdexError, show } from '../util/errors.js';
 import { decodeEntry, type Entry } from '../index/entries.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
+import type { DoubtResolver } from '../kv/in-doubt.js';
+import type { Locks } from '../kv/locks.js';
+import type { PendingWrite } from '../kv/pending-write.js';
+import { ONE_CURRENT, type ReplicaReader } from '../kv/read.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { Placement } from '../metadata/placement.js';
+import type { ClusterTime } from '../metadata/time.js';
+import type { Address, BucketId } from '../object/address.js';
 import { lastExpiry, liveAt } from '../object/expiry.js';
 import { entriesIn } from '../object/record.js';
-import { type Address, addressOf } from '../object/address.js';
-import { readMappings, writeMapping } from './mappings.js';
-import { readObjects } from '../kv/read.js';
-import type { Durability } from '../kv/quorum-write.js';
-import { isUncertain, settle } from '../kv/in-doubt.js';
+import type { RequestContext } from '../rpc/request.js';
+import { type ByteString, toBytes, toText } from '../util/bytes.js';
+import { RingdexError, show } from '../util/errors.js';
+import { KeyLocks } from '../util/semaphore.js';
+import { beyond, EVERYTHING, type Span } from '../util/span.js';
+import type { Mappings } from './mappings.js';
 
-/** The write must let go of its terms and try again, because a key that it needs to settle is in use. */
+/** The write must let go of its terms and try again, because it has to rewrite an object whose lock another holds. */
 export class Contended extends Error {}
 
-/** Runs `work` as the only write that takes, keeps or gives up any of these terms. */
-export async function withTerms<Result>(
-  call: RequestContext,
-  { bucket }: Address,
-  entries: Iterable<Entry>,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  const { termLocks } = call.control;
-  const held: string[] = [];
-  try {
-    // Everyone locks in the same order.
-    for (const lock of Array.from(entries, (entry) => bucket + entry).sort()) {
-      await termLocks.enter(lock, call);
-      held.push(lock);
-    }
-    return await work();
-  } finally {
-    for (const lock of held) termLocks.leave(lock, call.progressAt);
-  }
+export interface UniqueTermsDeps {
+  readonly catalog: Catalog;
+  readonly placement: Pick<Placement, 'addressOf'>;
+  readonly time: ClusterTime;
+  readonly locks: Locks;
+  readonly reader: ReplicaReader;
+  readonly doubtResolver: DoubtResolver;
+  readonly mappings: Mappings;
 }
 
-/** Throws unless no other object has the entry, or can come to have it through a write that failed. */
-export async function claim(
-  call: RequestContext,
-  address: Address,
-  entry: Entry,
-  now: number,
-  durability: Durability,
-): Promise<void> {
-  const { bucket } = address;
-  for (let span: Span | undefined = startingWith(''); span; ) {
-    const { keys, more } = await readMappings(call, { bucket, entry, span, countMax: 16, reverse: false, now });
-    for (const key of keys) {
-      if (key !== address.key)
-        await dismiss(call, addressOf(bucket, key, call.control.placement.ringSize), entry, now, durability);
-    }
-    span = more ? beyond(span, keys.at(-1)!) : undefined;
-  }
-}
+/** Keeps two objects from holding one term of a unique index. */
+export class UniqueTerms {
+  readonly #deps: UniqueTermsDeps;
+  /** A write takes these after its key's lock. */
+  readonly #termLocks = new KeyLocks();
 
-/** Deals with another key's mapping: either it holds the term, or the mapping is left over and goes. */
-async function dismiss(
-  call: RequestContext,
-  other: Address,
-  entry: Entry,
-  now: number,
-  durability: Durability,
-): Promise<void> {
-  const { control } = call;
-  // Waiting for the lock could deadlock, since its holder may be waiting for this term.
-  const isLocked = control.locks.tryEnter(other.id);
-  try {
-    const isSettled = control.shard(other.bucket, other.partition).lastDoubtAt === 0;
-    const [read] = await readObjects(call, [other], { source: 'current', r: 1, pr: 0, reserveMs: 0 });
-    const live = liveAt(read!.object, now);
-    const isHolder = live !== undefined && entriesIn(live).includes(entry);
-    // A refusal shows the holder's version. Taking the term needs more: that no write in doubt could give it back.
-    const mayChange = isHolder ? isUncertain(control, other, read!, now) : !isSettled;
-    if (mayChange && !isLocked) throw new Contended();
-    if (mayChange) await settle(call, other, live);
-    if (isHolder) throw conflict(entry, other.key);
-    await call.secureExpiry(lastExpiry(read!.object, now));
-    await writeMapping(call, other, entry, undefined, durability);
-  } finally {
-    if (isLocked) control.locks.leave(other.id, call.progressAt);
+  constructor(deps: UniqueTermsDeps) {
+    this.#deps = deps;
+  }
+
+  /** Runs `work` as the only write that takes, keeps or gives up any of these terms. */
+  async withTerms<Result>(
+    request: RequestContext,
+    bucket: BucketId,
+    entries: Iterable<Entry>,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
+    const held: string[] = [];
+    try {
+      // Every write locks in the same order, so none can deadlock.
+      for (const lock of Array.from(entries, (entry) => bucket + entry).sort()) {
+        await this.#termLocks.enter(lock, request);
+        held.push(lock);
+      }
+      return await work();
+    } finally {
+      for (const lock of held) this.#termLocks.leave(lock, request.progressAt);
+    }
+  }
+
+  /** Throws unless no other object has the entry, or can come to have it through a write that failed. */
+  async reserve(write: PendingWrite, entry: Entry): Promise<void> {
+    const { mappings, placement, time } = this.#deps;
+    const { request, address } = write;
+    const { bucket } = address;
+    const now = time.now();
+    for (let span: Span | undefined = EVERYTHING; span; ) {
+      const { keys, more } = await mappings.read(request, { bucket, entry, span, countMax: 16, reverse: false, now });
+      for (const key of keys)
+        if (key !== address.key) await this.#checkRival(write, placement.addressOf(bucket, key), entry, now);
+      span = more ? beyond(span, keys.at(-1)!) : undefined;
+    }
+  }
+
+  /** Deals with another key's mapping: either that object holds the term, or the mapping is left over and is removed. */
+  #checkRival({ request, durability }: PendingWrite, other: Address, entry: Entry, now: number): Promise<void> {
+    const { catalog, doubtResolver, locks, mappings, reader } = this.#deps;
+    // Waiting for the lock could deadlock, since its holder may be waiting for this term.
+    return locks.withKeyIfFree(request, other, async (isLocked) => {
+      const isBeyondDoubt = catalog.shard(other.bucket, other.partition).lastDoubtAt === 0;
+      const read = (await reader.read(request, [other], ONE_CURRENT))[0]!;
+      const live = liveAt(read.object, now);
+      const isHolder = live !== undefined && entriesIn(live).includes(entry);
+      // A refusal shows the holder's version. Taking the term needs more: that no write in doubt could give it back.
+      const mayChange = isHolder ? doubtResolver.isUncertain(other, read, now) : !isBeyondDoubt;
+      if (mayChange && !isLocked) throw new Contended();
+      if (mayChange) await doubtResolver.resolve(request, other, live);
+      if (isHolder) throw conflict(entry, other.key);
+      await request.secureExpiry(lastExpiry(read.object, now));
+      await mappings.write(request, other, entry, undefined, durability);
+    });
   }
 }
 

@@ -1,33 +1,27 @@
-import { toText } from '../util/bytes.js';
-import type { Control } from '../metadata/store.js';
 import type { JobState } from '../metadata/format.js';
-import { messageOf, RingdexError, show } from '../util/errors.js';
-import type { Deriver } from '../index/deriver.js';
-import type { Supervisor } from '../cluster/supervisor.js';
-import { type BucketId, splitBucketId } from '../object/address.js';
-import type { Planner } from '../query/planner.js';
-import { endIndexJob, pauseForFunction, runIndexJob } from '../indexing/index-job.js';
+import type { Metadata } from '../metadata/metadata.js';
+import type { Sequencer } from '../metadata/sequencer.js';
+import { splitBucketId } from '../object/address.js';
+import type { SharedQuota } from '../rpc/quota.js';
+import { toText } from '../util/bytes.js';
+import { ignoreFailure, messageOf, RingdexError, show } from '../util/errors.js';
 import type { Job, JobProgress, JobResult } from './types.js';
-import { Walker } from './walker.js';
-import { runWhere, type WhereOrder } from './where.js';
+import { Walker, type WalkerDeps } from './walker.js';
 
-export interface Commission {
-  readonly kind: Job['kind'];
-  readonly bucket: BucketId;
-  readonly recordsPerSecond?: number | undefined;
-  /** An index's field, or a `WhereOrder`. */
-  readonly order: string | WhereOrder;
+/** What a job is to do, before it has begun. */
+export type JobSpec = Pick<JobState, 'kind' | 'bucket' | 'order'> & { readonly recordsPerSecond?: number | undefined };
+
+/** The work of one kind of job. The manager does the rest: listing, cancelling, and recording the end. */
+export interface JobTask {
+  /** Undefined for a job that a restart interrupted, and that cannot go on because its function is gone. */
+  readonly run: ((walker: Walker) => Promise<void>) | undefined;
+  /** Changes the metadata along with the record of the job's end. It is not called for a job that was replaced. */
+  readonly onEnd?: (failure: string | undefined) => void;
+  /** The quota of the handle that began the job. */
+  readonly quota?: SharedQuota | undefined;
 }
 
-/** What a job needs that the metadata cannot hold. */
-interface Means {
-  readonly order: Commission['order'] | null;
-  readonly pace?: Walker['pace'];
-  /** The function that a build takes its terms from. */
-  readonly deriver?: Deriver | undefined;
-}
-
-export interface Started {
+export interface StartedJob {
   readonly job: Job;
   /** Another call, or a restart, wants the same job, so no one caller may cancel it by leaving. */
   readonly isShared: boolean;
@@ -35,90 +29,71 @@ export interface Started {
   readonly watch: (watcher: () => void) => () => void;
 }
 
-const FAILURES_KEPT = 16;
+export interface JobManagerDeps extends WalkerDeps {
+  readonly metadata: Pick<Metadata, 'jobs' | 'endingJobs'>;
+  readonly sequencer: Pick<Sequencer, 'take'>;
+}
 
-/** Starts, lists and stops a cluster's jobs, and takes them up again after a restart. */
+const WARNINGS_KEPT = 16;
+
+/** Starts, lists and stops a cluster's jobs. */
 export class JobManager {
-  readonly #control: Control;
-  readonly #planner: Planner;
-  readonly #supervisor: Supervisor;
+  readonly #deps: JobManagerDeps;
   readonly #jobs = new Map<JobState, Job>();
-  readonly #launched = new WeakMap<JobState, Started>();
+  readonly #started = new WeakMap<JobState, StartedJob>();
   /** The latest failures of `updateWhere` and `deleteWhere` that no call was waiting to hear of. */
-  readonly unheardFailures: string[] = [];
+  readonly warnings: string[] = [];
 
-  constructor(control: Control, planner: Planner, supervisor: Supervisor) {
-    this.#supervisor = supervisor;
-    this.#control = control;
-    this.#planner = planner;
+  constructor(deps: JobManagerDeps) {
+    this.#deps = deps;
   }
 
-  /** Those that are running, and those that the last close or crash interrupted for good. */
-  get jobs(): Job[] {
-    return [...this.#jobs.values()];
+  /** The jobs that are running, and those that the last close or crash interrupted for good. */
+  list(where: (state: JobState) => boolean = () => true): Job[] {
+    return [...this.#jobs].filter(([state]) => where(state)).map(([, job]) => job);
   }
 
-  resume(): void {
-    for (const state of this.#control.jobs.values()) {
-      const order = state.order as Means['order'];
-      if (typeof order !== 'string' || !pauseForFunction(this.#control, state)) this.#launch(state, { order });
-    }
-  }
-
-  /** Draws up a job. It changes nothing until a commit has put it in the metadata's `jobs`, and `run` is called. */
-  prepare({ kind, bucket, recordsPerSecond, order }: Commission): JobState {
-    const isPlain = typeof order === 'string' || !(order.update?.transform ?? order.update?.deriver);
+  /** Draws up a job. Nothing happens until a commit has put it in the metadata's `jobs`, and `start` is called. */
+  prepare({ kind, bucket, recordsPerSecond, order }: JobSpec): JobState {
     const counts = { cursor: null, matched: 0, changed: 0, failed: 0, failedKeys: [], firstFailure: null };
-    return {
-      id: this.#control.sequencer.take(),
-      kind,
-      bucket,
-      recordsPerSecond,
-      order: isPlain ? order : null,
-      ...counts,
-    };
+    return { id: this.#deps.sequencer.take(), kind, bucket, recordsPerSecond, order, ...counts };
   }
 
   /** Starts a job that has been committed, unless it has started already. */
-  run(state: JobState, means: Means): Started {
-    const started = this.#launched.get(state);
-    return started ? Object.assign(started, { isShared: true }) : this.#launch(state, means);
+  start(state: JobState, task: JobTask): StartedJob {
+    const started = this.#started.get(state);
+    return started ? Object.assign(started, { isShared: true }) : this.#launch(state, task);
   }
 
-  /** Call with `closing` set. */
+  /** Call once the cluster has begun to close. */
   async idle(): Promise<void> {
-    await Promise.allSettled(this.jobs.map((job) => job.done));
+    await Promise.allSettled(this.list().map((job) => job.done));
   }
 
-  #launch(state: JobState, means: Means): Started {
-    const { order, pace } = means;
+  #launch(state: JobState, task: JobTask): StartedJob {
+    const { metadata, shutdown } = this.#deps;
     const { type, name } = splitBucketId(state.bucket);
     const stopper = new AbortController();
-    const walker = Object.assign(new Walker(this.#control, this.#planner, state, stopper.signal), { pace });
-    let phase: JobProgress['state'] = order === null ? 'interrupted' : 'running';
-    const done = this.#conduct(walker, means).then(
-      (result) => {
-        phase = 'done';
-        return result;
-      },
-      (error: unknown) => {
-        if (phase === 'running')
-          phase = stopper.signal.aborted ? 'cancelled' : this.#control.closing ? 'interrupted' : 'failed';
-        if (typeof order === 'string' || !(error instanceof RingdexError)) throw error;
-        const isUnheard = (phase === 'failed' || order === null) && walker.watchers.size === 0;
-        if (isUnheard) this.#noteFailure(`${state.kind} on bucket ${toText(name)} did not finish: ${error.message}`);
-        // Only a job that is sure to have written nothing may say so.
-        const isUntouched = state.changed === 0 && !walker.hasUnknownWrite && phase !== 'interrupted';
-        throw Object.assign(error, { outcome: isUntouched ? 'not-applied' : 'unknown' });
-      },
-    );
+    const walker = new Walker(this.#deps, state, stopper.signal, task.quota);
+    let phase: JobProgress['state'] = task.run ? 'running' : 'interrupted';
+    const onSuccess = (result: JobResult): JobResult => {
+      phase = 'done';
+      return result;
+    };
+    const onFailure = (error: unknown): never => {
+      if (phase === 'running')
+        phase = stopper.signal.aborted ? 'cancelled' : shutdown.hasBegun ? 'interrupted' : 'failed';
+      // An index's job changes no value, and its failure shows in the index's state.
+      if (isIndexJob(state) || !(error instanceof RingdexError)) throw error;
+      const isUnheard = (phase === 'failed' || !task.run) && walker.watchers.size === 0;
+      if (isUnheard) this.#warn(`${state.kind} on bucket ${toText(name)} did not finish: ${error.message}`);
+      // Only a job that is sure to have written nothing may say so.
+      const isUntouched = state.changed === 0 && !walker.hasUnknownWrite && phase !== 'interrupted';
+      throw Object.assign(error, { outcome: isUntouched ? 'not-applied' : 'unknown' });
+    };
+    const done = this.#run(walker, task, stopper.signal).then(onSuccess, onFailure);
     // Nobody need be waiting for a job, but a bug must still show.
-    const ended = done.then(
-      () => {},
-      (error: unknown) => {
-        if (!(error instanceof RingdexError)) throw error;
-      },
-    );
+    const ended = done.catch(ignoreFailure);
     const job: Job = {
       id: state.id,
       kind: state.kind,
@@ -130,7 +105,7 @@ export class JobManager {
         stopper.abort();
         await ended;
         // Until its end is on disk, a crash would bring the job back.
-        if (this.#control.endingJobs.has(state.id)) await this.#saveEnd(state);
+        if (metadata.endingJobs.has(state.id)) await this.#saveEnd(state);
         this.#jobs.delete(state);
       },
     };
@@ -140,66 +115,53 @@ export class JobManager {
       return () => void walker.watchers.delete(watcher);
     };
     const started = { job, watch, isShared: false };
-    this.#launched.set(state, started);
+    this.#started.set(state, started);
     return started;
   }
 
-  #noteFailure(message: string): void {
-    if (this.unheardFailures.push(message) > FAILURES_KEPT) this.unheardFailures.shift();
+  #warn(message: string): void {
+    if (this.warnings.push(message) > WARNINGS_KEPT) this.warnings.shift();
   }
 
-  async #conduct(walker: Walker, { order, deriver }: Means): Promise<JobResult> {
-    const { state, control } = walker;
+  async #run(walker: Walker, task: JobTask, cancellation: AbortSignal): Promise<JobResult> {
+    const { state } = walker;
     let failure: string | undefined;
     try {
-      if (order === null) {
-        throw new RingdexError(
-          'ABORTED',
-          `the job was interrupted after ${state.changed} changes, and its function is gone`,
-        );
-      }
-      await this.#stopReplaced(state);
-      if (typeof order === 'string') await this.#index(walker, deriver);
-      else await runWhere(walker, order);
+      const lost = `the job was interrupted after ${state.changed} changes, and its function is gone`;
+      if (!task.run) throw new RingdexError('ABORTED', lost);
+      await task.run(walker);
       if (state.firstFailure) throw failureOf(state);
       return { matched: state.matched, changed: state.changed };
     } catch (error) {
       failure = messageOf(error);
       throw error;
     } finally {
-      // A job that the close cut short stays on the books.
-      if (failure === undefined || walker.isCancelled || !control.closing) await this.#strikeOff(state, failure);
+      // A job that the close cut short stays in the metadata, and resumes at the next opening.
+      if (failure === undefined || cancellation.aborted || !this.#deps.shutdown.hasBegun)
+        await this.#end(state, task, failure);
     }
   }
 
-  /** A drop or a new build takes the place of its index's build, and begins once that has stopped. */
-  async #stopReplaced({ id, bucket, order }: JobState): Promise<void> {
-    const isBuild = (other: JobState): boolean =>
-      other.id < id && other.kind === 'createIndex' && other.bucket === bucket && other.order === order;
-    const builds = [...this.#jobs].filter(([other]) => isBuild(other));
-    await Promise.allSettled(builds.map(([, job]) => job.cancel()));
-  }
-
-  async #index(walker: Walker, deriver: Deriver | undefined): Promise<void> {
-    await Promise.all(this.#supervisor.nodes.map((node) => node.loadResidents()));
-    await runIndexJob(walker, deriver);
-  }
-
-  async #strikeOff(state: JobState, failure: string | undefined): Promise<void> {
-    const { endingJobs, jobs } = this.#control;
-    const { order } = state;
+  async #end(state: JobState, { run, onEnd }: JobTask, failure: string | undefined): Promise<void> {
+    const { endingJobs, jobs } = this.#deps.metadata;
     const isReplaced = !jobs.delete(state.id);
     endingJobs.add(state.id);
-    if (order !== null || this.#jobs.get(state)?.progress().state === 'running') this.#jobs.delete(state);
-    if (typeof order === 'string' && !isReplaced) endIndexJob(this.#control, state, failure);
+    // A job that was interrupted for good stays in the list until it is cancelled, so that somebody can learn of it.
+    if (run) this.#jobs.delete(state);
+    if (!isReplaced) onEnd?.(failure);
     // If this fails, a later save records the end. A finished job that a crash brings back has nothing left to do.
-    await this.#saveEnd(state).catch(() => {});
+    await this.#saveEnd(state).catch(ignoreFailure);
   }
 
   async #saveEnd({ id }: JobState): Promise<void> {
-    await this.#control.saver.save();
-    this.#control.endingJobs.delete(id);
+    const { metadata, metadataStore } = this.#deps;
+    await metadataStore.save();
+    metadata.endingJobs.delete(id);
   }
+}
+
+export function isIndexJob({ kind }: JobState): boolean {
+  return kind === 'createIndex' || kind === 'dropIndex';
 }
 
 function failureOf({ kind, failed, failedKeys, firstFailure }: JobState): RingdexError {

@@ -1,21 +1,30 @@
-import type { ByteString } from '../util/bytes.js';
-import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
-import { compileFilter } from '../object/match.js';
-import { matches } from '../index/expression.js';
-import { addressOf } from '../object/address.js';
-import { type Compose, composer } from '../object/intent.js';
-import { type Update, updated } from '../object/update.js';
-import { writeObject } from '../kv/write.js';
+import { type Condition, EVERY_KEY } from '../index/condition.js';
+import { conditionsOf, type Expression, isCondition, matches } from '../index/expression.js';
+import type { WritePipeline } from '../kv/write.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { IndexState, JobState } from '../metadata/format.js';
+import type { Sequencer } from '../metadata/sequencer.js';
+import type { MetadataStore } from '../metadata/store.js';
+import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
 import { byWallClock } from '../object/expiry.js';
-import { entriesIn, type StoredObject } from '../object/record.js';
-import type { Selection } from '../protocol/scan.js';
-import { awaitRunningReplicas, drainAll, watchingFailures } from './failed-writes.js';
+import { composer, type Intent } from '../object/intent.js';
+import { compileFilter } from '../object/match.js';
+import { entriesIn } from '../object/record.js';
+import { type Update, updated } from '../object/update.js';
+import { plainSelection, type Selection } from '../protocol/scan.js';
+import type { QueryExecutor } from '../query/executor.js';
+import type { SharedQuota } from '../rpc/quota.js';
+import type { Requests } from '../rpc/request.js';
+import type { ByteString } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
+import { EVERYTHING } from '../util/span.js';
+import type { FailedWrites } from './failed-writes.js';
+import type { JobManager, StartedJob } from './manager.js';
 import type { Visit, Walker } from './walker.js';
 
-/** What `updateWhere` and `deleteWhere` are to do. Without functions it is plain JSON. */
-export interface WhereOrder {
+/** What an `updateWhere` or a `deleteWhere` is to do. Without functions it is plain JSON, and is stored with the job. */
+interface WhereSpec {
   readonly selection: Selection;
   /** The declared indexes that the query stood on when the job began. Without them it would mean something else. */
   readonly declared: readonly Pick<IndexState, 'name' | 'path'>[];
@@ -23,47 +32,131 @@ export interface WhereOrder {
   readonly update?: Update | undefined;
 }
 
-/** Changes each matching object once. The job's id goes into the record with the change, so a retry or a restart can tell. */
-export async function runWhere(walker: Walker, { selection, declared, update }: WhereOrder): Promise<void> {
-  const { where, filter, encoding } = selection;
-  const job = walker.state.id;
-  const passes = filter && compileFilter(filter);
-  const checkDeclared = (states: readonly IndexState['state'][]): void => {
-    const { indexes } = walker.control.catalog.settings(selection.bucket);
+export interface WhereOptions {
+  readonly recordsPerSecond?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly quota: SharedQuota | undefined;
+}
+
+export interface WhereJobsDeps {
+  readonly requests: Requests;
+  readonly catalog: Catalog;
+  readonly sequencer: Sequencer;
+  readonly metadataStore: Pick<MetadataStore, 'commit'>;
+  readonly pipeline: WritePipeline;
+  readonly executor: QueryExecutor;
+  readonly jobManager: JobManager;
+  readonly failedWrites: FailedWrites;
+}
+
+/** The jobs of `updateWhere` and `deleteWhere`, which change each object that matches a query exactly once. */
+export class WhereJobs {
+  readonly #deps: WhereJobsDeps;
+
+  constructor(deps: WhereJobsDeps) {
+    this.#deps = deps;
+  }
+
+  /** Stores the job in the metadata, and starts it. Without `update`, it deletes. */
+  async start(
+    query: Selection,
+    update: Update | undefined,
+    { recordsPerSecond, signal, quota }: WhereOptions,
+  ): Promise<StartedJob> {
+    const { catalog, jobManager, metadataStore } = this.#deps;
+    const { bucket, where } = query;
+    const kind = update ? 'updateWhere' : 'deleteWhere';
+    const fields = conditionsOf(where).map(({ field }) => field.bytes);
+    const { indexes } = catalog.settings(bucket);
+    const used = indexes.filter(({ field, path }) => path !== null && fields.includes(field));
+    const selection = { ...query, byKey: true, distinct: false };
+    const spec = { selection, declared: used.map(({ name, path }) => ({ name, path })), update };
+    await this.#refuseUnknownNegated(query, kind, signal);
+    const hasFunction = Boolean(update?.transform ?? update?.deriver);
+    const state = jobManager.prepare({ kind, bucket, recordsPerSecond, order: hasFunction ? null : spec });
+    await metadataStore.commit(({ jobs }) => void jobs.set(state.id, state));
+    return jobManager.start(state, { run: (walker) => this.#run(walker, spec), quota });
+  }
+
+  /** Takes up a job that was running when the cluster last closed. */
+  resume(state: JobState): void {
+    const spec = state.order as WhereSpec | null;
+    this.#deps.jobManager.start(state, { run: spec ? (walker) => this.#run(walker, spec) : undefined });
+  }
+
+  async #run(walker: Walker, spec: WhereSpec): Promise<void> {
+    const { failedWrites, pipeline, sequencer } = this.#deps;
+    const { selection } = spec;
+    this.#checkDeclared(spec, ['ready', 'building']);
+    const visit: Visit = async (request, address, isRetry) => {
+      const intent = this.#intentOf(spec, walker.state.id, address.key, isRetry);
+      return (await pipeline.write(request, address, intent, walker.durability)) ? 'changed' : 'passed';
+    };
+    const strays = new Set<ByteString>();
+    const note = ({ key, partition }: Address): void => {
+      const isAsked = selection.keys?.some(([asked]) => asked === key) ?? true;
+      if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
+    };
+    await failedWrites.during(selection.bucket, note, async () => {
+      const begunAt = sequencer.now;
+      // A node that has returned since may have shown the scan a failed write, which must then reach the others.
+      const afterRead = (): Promise<void> =>
+        sequencer.drainAll().then(() => failedWrites.awaitRunningReplicas(walker, begunAt));
+      await failedWrites.awaitRunningReplicas(walker, begunAt);
+      await walker.walk(selection, visit, { ignoresDeclarations: false, afterRead, strays });
+    });
+    this.#checkDeclared(spec, ['ready']);
+  }
+
+  /** The job's id goes into the record with the change, so that a retry or a restart can tell that it has been made. */
+  #intentOf(spec: WhereSpec, job: number, key: ByteString, isRetry: boolean): Intent {
+    const { selection, update } = spec;
+    const { where, filter, encoding } = selection;
+    const decide: Intent['decide'] = (live, context) => {
+      this.#checkDeclared(spec, ['ready']);
+      // What an earlier attempt left may be on too few replicas, so it is written again.
+      if (live ? live.jobs.includes(job) : isRetry && !update) return (seqNo) => reissue(live, seqNo);
+      if (!live || !matches(where, entriesIn(live), key)) return;
+      if (filter && !compileFilter(filter)(key, byWallClock(live, context.timeOffset), encoding)) return;
+      return composer(key, live, update ? { ...updated(key, live, update, context), job } : {}, context);
+    };
+    return { needsStored: true, decide };
+  }
+
+  #checkDeclared({ selection, declared }: WhereSpec, states: readonly IndexState['state'][]): void {
+    const { indexes } = this.#deps.catalog.settings(selection.bucket);
     const gone = declared.find(
       ({ name, path }) =>
         !indexes.some((index) => index.name === name && index.path === path && states.includes(index.state)),
     );
     if (gone) throw new RingdexError('INVALID_INDEX', `index ${gone.name} was dropped or changed during the job`);
-  };
-  checkDeclared(['ready', 'building']);
-  const visit: Visit = async (call, address, isRetry) => {
-    const decide = (live: StoredObject | undefined, now: number): Compose | undefined => {
-      checkDeclared(['ready']);
-      // What an earlier attempt left may be on too few replicas.
-      if (live ? live.jobs.includes(job) : isRetry && !update) return (seqNo) => reissue(live, seqNo);
-      if (
-        !live ||
-        !matches(where, entriesIn(live), address.key) ||
-        (passes && !passes(address.key, byWallClock(live, call.control.time.offsetMs), encoding))
-      )
-        return;
-      return composer(call, address, live, update ? { ...updated(call, address, live, update, now), job } : {});
+  }
+
+  /** No object is in an index whose name is misspelt, so its negation would match them all. */
+  async #refuseUnknownNegated(
+    { bucket, where }: Selection,
+    kind: string,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    const { catalog, executor, requests } = this.#deps;
+    const hasRows = async ({ index, field }: Condition): Promise<boolean> => {
+      const all = plainSelection(bucket, { index, field, span: EVERYTHING, regex: undefined, onlyTerm: undefined });
+      const query = executor.open(requests.begin({ signal }), all, {
+        consistency: 'current',
+        ignoresDeclarations: true,
+      });
+      return (await query.take(1)).length > 0;
     };
-    return (await writeObject(call, address, { needsStored: true, decide }, walker.durability)) ? 'changed' : 'passed';
-  };
-  const strays = new Set<ByteString>();
-  const note = (key: ByteString): void => {
-    const { partition } = addressOf(selection.bucket, key, walker.control.placement.ringSize);
-    const isAsked = selection.keys?.some(([asked]) => asked === key) ?? true;
-    if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
-  };
-  await watchingFailures(walker, note, async () => {
-    const begunAt = walker.control.sequencer.now;
-    // A node that has returned since may have shown the scan a failed write, which must then reach the others.
-    const afterRead = (): Promise<void> => drainAll(walker).then(() => awaitRunningReplicas(walker, begunAt));
-    await awaitRunningReplicas(walker, begunAt);
-    await walker.walk(selection, visit, { needsReady: true, afterRead, strays });
-  });
-  checkDeclared(['ready']);
+    for (const condition of new Map(negatedIn(where).map((one) => [one.field.bytes, one])).values()) {
+      const { name, bytes } = condition.field;
+      if (catalog.index(bucket, bytes) || (await hasRows(condition)) || !(await hasRows(EVERY_KEY))) continue;
+      const problem = `${kind} negates ${name}, which has no declaration and no entry, so every object would match`;
+      throw new RingdexError('INVALID_INDEX', `${problem}: check its spelling, or declare it with createIndex`);
+    }
+  }
+}
+
+function negatedIn(where: Expression): Condition[] {
+  if (isCondition(where)) return [];
+  return 'not' in where ? conditionsOf(where.not) : ('and' in where ? where.and : where.or).flatMap(negatedIn);
 }

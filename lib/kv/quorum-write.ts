@@ -1,32 +1,75 @@
-import type { RequestContext } from '../rpc/request.js';
-import type { Copy, Shard } from '../metadata/shard.js';
-import { RingdexError } from '../util/errors.js';
-import type { SeqNo } from '../object/record.js';
-import type { Replica } from '../ring/ring.js';
-import type { Version } from '../vnode/apply.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
+import { type Copy, isSubset, type Shard } from '../metadata/shard.js';
+import type { MetadataStore } from '../metadata/store.js';
 import type { Address } from '../object/address.js';
-import { isSame, shortfall, targetsOf, type WriteQuorum } from './quorum.js';
+import type { SeqNo } from '../object/record.js';
+import type { NodeRequest } from '../protocol/messages.js';
+import type { Version } from '../protocol/payloads.js';
+import type { Replica } from '../ring/ring.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { Counters } from '../runtime/telemetry.js';
+import { assert, RingdexError } from '../util/errors.js';
+import { type Durability, isSame, shortfall, targetsOf } from './quorum.js';
 
-export interface Durability extends WriteQuorum {
-  readonly sync: boolean;
+export interface QuorumWriterDeps {
+  readonly catalog: Catalog;
+  readonly placement: Placement;
+  readonly sequencer: Sequencer;
+  readonly metadataStore: Pick<MetadataStore, 'isSaved' | 'isShortOfSeqNos'>;
+  readonly detector: FailureDetector;
+  readonly counters: Pick<Counters, 'fallbackWrites'>;
 }
 
-/** Sends versions of one bucket and partition to their replicas, and tells the control plane who stored them. */
-export class Replication {
-  readonly #call: RequestContext;
+type FailureWatcher = (address: Address) => void;
+
+/** Begins the writes that store finished versions on their replicas. The caller holds the objects' locks. */
+export class QuorumWriter {
+  readonly #deps: QuorumWriterDeps;
+  readonly #watchers = new Set<FailureWatcher>();
+
+  constructor(deps: QuorumWriterDeps) {
+    this.#deps = deps;
+  }
+
+  /** The addresses are all in one bucket and partition. */
+  begin(request: RequestContext, addresses: readonly Address[], durability: Durability): QuorumWrite {
+    return new QuorumWrite(this.#deps, this.#watchers, request, addresses, durability);
+  }
+
+  /** Tells `watcher` of each write that fails after it was sent, until the returned function is called. */
+  watchFailures(watcher: FailureWatcher): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+}
+
+/** Sends versions to their replicas until a quorum has them, and records in the shard which replicas those are. */
+export class QuorumWrite {
+  readonly #deps: QuorumWriterDeps;
+  readonly #watchers: ReadonlySet<FailureWatcher>;
+  readonly #request: RequestContext;
   readonly #addresses: readonly Address[];
-  readonly #address: Address;
   readonly #durability: Durability;
-  /** Who confirmed, and the next stamp when they were asked. */
+  /** The replicas that confirmed, each with the next sequence number as of when it was asked. */
   readonly #confirmed: (readonly [Replica, SeqNo])[] = [];
   readonly #failed: Replica[] = [];
-  /** Whether any replica may have stored it. */
-  sent = false;
+  /** Whether any replica may have stored the versions. */
+  wasSent = false;
 
-  constructor(call: RequestContext, addresses: readonly Address[], durability: Durability) {
-    this.#call = call;
+  constructor(
+    deps: QuorumWriterDeps,
+    watchers: ReadonlySet<FailureWatcher>,
+    request: RequestContext,
+    addresses: readonly Address[],
+    durability: Durability,
+  ) {
+    this.#deps = deps;
+    this.#watchers = watchers;
+    this.#request = request;
     this.#addresses = addresses;
-    this.#address = addresses[0]!;
     this.#durability = durability;
   }
 
@@ -35,61 +78,66 @@ export class Replication {
     if (!this.#plan(false)) throw this.#unmet();
   }
 
-  /** Takes a stamp, lets `build` make the versions, if any, and resolves once they may be acknowledged. */
+  /** Takes a sequence number, lets `build` make the versions, if any, and resolves once they may be acknowledged. */
   async run(build: (seqNo: SeqNo) => readonly Version[]): Promise<void> {
-    const { sequencer, placement, saver } = this.#call.control;
-    if (this.#call.control.isShortOfSeqNos) await this.#call.awaitSave();
-    const seqNo = sequencer.openWrite(this.#address.partition);
+    const { metadataStore, placement, sequencer } = this.#deps;
+    const { partition } = this.#addresses[0]!;
+    if (metadataStore.isShortOfSeqNos) await this.#request.awaitSave();
+    const seqNo = sequencer.openWrite(partition);
     let holders: Copy[] | undefined;
     let isAcknowledged = false;
     try {
       const versions = build(seqNo);
       if (versions.length === 0) return;
+      for (const version of versions)
+        assert(version.seqNo === seqNo && version.partition === partition, 'a write has one number and one partition');
       while (!holders) {
         await this.#round(seqNo, versions);
-        // Nothing waits between here and the record of the holders, so they are recorded as they are.
+        // Nothing is awaited between here and the record of the holders, so they are recorded as they are.
         holders = this.#holders();
         if (shortfall(this.#shard, holders, this.#durability)) holders = undefined;
       }
       this.#record(seqNo, holders);
-      // The epoch stays open until then, which tells readers that the write may yet fail.
+      // The write stays open until its in-sync set is saved, which tells readers that it may yet fail.
       const { revision } = this.#shard;
-      if (!saver.isSaved(revision)) await this.#call.awaitSave(revision);
+      if (!metadataStore.isSaved(revision)) await this.#request.awaitSave(revision);
       isAcknowledged = true;
     } finally {
-      if (this.sent && !isAcknowledged) this.#reportFailure(seqNo);
-      sequencer.endWrite(this.#address.partition, seqNo);
+      if (this.wasSent && !isAcknowledged) this.#reportFailure(seqNo);
+      sequencer.endWrite(partition, seqNo);
     }
     placement.advance(this.#shard);
   }
 
-  /** Looked up each time, because a change of n_val moves the bucket to another lane. */
+  /** The shard is looked up each time, because a change of n_val moves the bucket to another replication group. */
   get #shard(): Shard {
-    return this.#call.control.shard(this.#address.bucket, this.#address.partition);
+    const { bucket, partition } = this.#addresses[0]!;
+    return this.#deps.catalog.shard(bucket, partition);
   }
 
+  /** The copies that have confirmed the write, and have not been emptied since. */
   #holders(): Copy[] {
-    const shard = this.#shard;
-    return shard.copies.filter((copy) => this.#confirmed.some(([who, at]) => isSame(who, copy) && copy.since < at));
+    const { copies } = this.#shard;
+    return copies.filter((copy) => this.#confirmed.some(([who, at]) => isSame(who, copy) && copy.since < at));
   }
 
+  /** The replicas to send to next, or undefined if they and the holders would not make a quorum. */
   #plan(wary: boolean): Replica[] | undefined {
     const shard = this.#shard;
     const holders = this.#confirmed.length > 0 ? this.#holders() : [];
-    return this.#call.route(wary, (usable) => {
-      const targets = targetsOf(shard, this.#call.control.placement.owners, usable, wary);
+    return this.#request.route(wary, (usable) => {
+      const targets = targetsOf(shard, this.#deps.placement.owners, usable, wary);
       if (shortfall(shard, holders.length > 0 ? [...holders, ...targets] : targets, this.#durability)) return undefined;
-      return holders.length > 0
-        ? targets.filter((target) => !holders.some((holder) => isSame(holder, target)))
-        : targets;
+      return holders.length > 0 ? targets.filter((target) => !holders.some((one) => isSame(one, target))) : targets;
     });
   }
 
+  /** Sends the versions once to each target. The write's sequence number is also its fencing token. */
   async #round(fencingToken: SeqNo, versions: readonly Version[]): Promise<void> {
-    const call = this.#call;
-    const { sequencer, placement, saver } = call.control;
-    call.checkAborted();
-    const targets = call.leftMs > 0 && (this.#plan(true) ?? this.#plan(false));
+    const request = this.#request;
+    const { metadataStore, placement, sequencer } = this.#deps;
+    request.checkAborted();
+    const targets = request.leftMs > 0 && (this.#plan(true) ?? this.#plan(false));
     if (!targets) throw this.#unmet();
     const shard = this.#shard;
     const known = shard.copies.length;
@@ -97,16 +145,11 @@ export class Replication {
     for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, fencingToken);
     if (shard.copies.length > known) placement.changed(shard);
     const askedAt = sequencer.now;
-    if (!saver.isSaved(shard.revision)) await call.awaitSave(shard.revision);
-    this.sent = true;
+    if (!metadataStore.isSaved(shard.revision)) await request.awaitSave(shard.revision);
+    this.wasSent = true;
     const { sync } = this.#durability;
-    const replies = await call.sendToEach(copies, 'put', (vnode) => ({
-      op: 'put',
-      fencingToken,
-      vnode,
-      versions,
-      sync,
-    }));
+    const put = (vnode: number): NodeRequest<'put'> => ({ op: 'put', fencingToken, vnode, versions, sync });
+    const replies = await request.sendToEach(copies, 'put', put);
     for (let at = 0; at < copies.length; at++) {
       const reply = replies[at]!;
       if (reply.ok) this.#confirmed.push([copies[at]!, askedAt]);
@@ -114,16 +157,16 @@ export class Replication {
     }
   }
 
-  /** A failed write never changes who is current. The copies are made to agree on it later. */
+  /** A failed write never changes which replicas are current. The replicator later makes the copies agree on it. */
   #reportFailure(seqNo: SeqNo): void {
-    const { failureWatchers, placement } = this.#call.control;
-    for (const watch of failureWatchers) for (const { bucket, key } of this.#addresses) watch(bucket, key);
+    for (const watcher of this.#watchers) for (const address of this.#addresses) watcher(address);
     this.#shard.doubt(seqNo);
-    placement.review(this.#shard);
+    this.#deps.placement.review(this.#shard);
   }
 
+  /** Records the holders as an in-sync set, and notes that the other copies have missed the write. */
   #record(seqNo: SeqNo, holders: Copy[]): void {
-    const { placement } = this.#call.control;
+    const { counters, placement } = this.#deps;
     const shard = this.#shard;
     if (holders.length === shard.copies.length && shard.isHealthy) return;
     for (const copy of shard.copies) {
@@ -131,19 +174,20 @@ export class Replication {
       copy.missedAt = Math.max(copy.missedAt, seqNo);
       copy.lagging ||= shard.primaries.includes(copy) && this.#failed.some((other) => isSame(other, copy));
     }
-    if (holders.some((copy) => !copy.complete && !shard.primaries.includes(copy)))
-      this.#call.control.counters.fallbackWrites += 1;
+    if (holders.some((copy) => !copy.complete && !shard.primaries.includes(copy))) counters.fallbackWrites += 1;
     if (shard.record(holders)) placement.changed(shard);
+    assert(isSubset(shard.current, holders), 'every current replica has every acknowledged write');
   }
 
   #unmet(): RingdexError {
-    const call = this.#call;
-    const { detector, placement } = call.control;
+    const request = this.#request;
+    const { detector, placement } = this.#deps;
     const shard = this.#shard;
-    if (call.leftMs <= 0 && this.#confirmed.length === 0) return call.timeout('no replica confirmed the write');
+    if (request.leftMs <= 0 && this.#confirmed.length === 0) return request.timeout('no replica confirmed the write');
     const running = (): Replica[] => targetsOf(shard, placement.owners, ({ node }) => detector.isRunning(node), false);
-    const lack = call.noCoordinator ?? shortfall(shard, this.sent ? this.#holders() : running(), this.#durability);
-    const cause = [lack, call.lastFailure].filter(Boolean).join('; ');
+    const lack =
+      request.noCoordinator ?? shortfall(shard, this.wasSent ? this.#holders() : running(), this.#durability);
+    const cause = [lack, request.lastFailure].filter(Boolean).join('; ');
     return new RingdexError('QUORUM_UNMET', `too few replicas can store the write: ${cause}`);
   }
 }

@@ -1,11 +1,31 @@
-import type { Usable } from '../rpc/request.js';
+import { resolveQuorum } from '../metadata/props.js';
 import type { Shard } from '../metadata/shard.js';
+import type { BucketProps, Quorum } from '../metadata/types.js';
 import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
+import type { Usable } from '../rpc/request.js';
 
-/** How many distinct nodes must store a write, and how many of them as primaries. */
-export interface WriteQuorum {
+/** What a write must achieve before it is acknowledged. */
+export interface Durability {
+  /** How many distinct nodes must store it, and how many of them as primaries. */
   readonly w: number;
   readonly pw: number;
+  /** Whether they must fsync it. */
+  readonly sync: boolean;
+}
+
+/** The durability that a bucket's props and a write's own quorums ask for. With `sync`, it is fsynced whatever `dw` is. */
+export function durabilityOf(
+  props: BucketProps,
+  sync: boolean,
+  given: { readonly [Name in 'w' | 'dw' | 'pw']?: Quorum | undefined } = {},
+): Durability {
+  const { w = props.w, dw = props.dw, pw = props.pw } = given;
+  const durable = resolveQuorum('dw', dw, props.nVal);
+  return {
+    w: Math.max(resolveQuorum('w', w, props.nVal), durable),
+    pw: resolveQuorum('pw', pw, props.nVal),
+    sync: sync || durable > 0,
+  };
 }
 
 function countNodes(replicas: readonly Replica[]): number {
@@ -19,7 +39,7 @@ function countNodes(replicas: readonly Replica[]): number {
 }
 
 /** What these replicas lack of the quorum, or undefined if they meet it. No quorum is more than the primaries' nodes. */
-export function shortfall(shard: Shard, replicas: readonly Replica[], { w, pw }: WriteQuorum): string | undefined {
+export function shortfall(shard: Shard, replicas: readonly Replica[], { w, pw }: Durability): string | undefined {
   const nodes = countNodes(replicas);
   if (nodes >= w && pw === 0) return;
   const most = countNodes(shard.primaries);

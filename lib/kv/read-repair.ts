@@ -1,14 +1,18 @@
-import type { RequestContext } from '../rpc/request.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { Sequencer } from '../metadata/sequencer.js';
 import type { Copy } from '../metadata/shard.js';
+import type { ClusterTime } from '../metadata/time.js';
+import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
 import { liveAt } from '../object/expiry.js';
-import { decodeRecord } from '../object/record.js';
+import { decodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
+import type { NodeRequest } from '../protocol/messages.js';
+import type { RequestContext } from '../rpc/request.js';
 import { versionOf } from '../vnode/apply.js';
-import type { Address } from '../object/address.js';
-import { withKey } from './locks.js';
+import type { Locks } from './locks.js';
 
-export interface Mended {
+export interface Repaired {
   /** How many copies were rewritten. */
   readonly copies: number;
   /** Whether some copy is damaged, and no current one can replace it. */
@@ -17,55 +21,72 @@ export interface Mended {
   readonly failure: string | undefined;
 }
 
-/**
- * Gives every reachable copy of one object the latest version among them. It holds the key's lock and an epoch, as a
- * write does, so it can neither undo a delete nor leave anything on a copy that has been cleared.
- */
-export function mendObject(call: RequestContext, address: Address): Promise<Mended> {
-  const { control } = call;
-  const { bucket, id, partition } = address;
-  return withKey(call, address, async () => {
-    const fencingToken = control.sequencer.openWrite(partition);
-    try {
-      const { copies, primaries, current } = control.shard(bucket, partition);
-      const isTrusted = (copy: Copy): boolean =>
-        current.includes(copy) && control.shard(bucket, partition).hasKept(copy, fencingToken);
-      const asked = call.route(true, (usable) =>
-        copies.filter((copy) => (copy.complete || primaries.includes(copy)) && usable(copy)),
+/** What one copy holds of the object. */
+interface Held {
+  readonly copy: Copy;
+  readonly isDamaged: boolean;
+  readonly object: StoredObject | undefined;
+  readonly seqNo: SeqNo;
+}
+
+export interface ReadRepairDeps {
+  readonly catalog: Catalog;
+  readonly sequencer: Sequencer;
+  readonly time: ClusterTime;
+  readonly locks: Locks;
+}
+
+/** Gives every reachable copy of an object the latest version among them. Gets and anti-entropy both use it. */
+export class ReadRepair {
+  readonly #deps: ReadRepairDeps;
+
+  constructor(deps: ReadRepairDeps) {
+    this.#deps = deps;
+  }
+
+  /** Like a write, it holds the key's lock and a fencing token. So it cannot undo a delete, or refill a cleared copy. */
+  repair(request: RequestContext, address: Address): Promise<Repaired> {
+    const { locks, sequencer } = this.#deps;
+    return locks.withKey(request, address, () => {
+      const fencingToken = sequencer.openWrite(address.partition);
+      return this.#repair(request, address, fencingToken).finally(() =>
+        sequencer.endWrite(address.partition, fencingToken),
       );
-      const reads = (asked ?? []).map(async (copy) => {
-        const { vnode, node } = copy;
-        copy.writtenAt = Math.max(copy.writtenAt, fencingToken);
-        const reply = await call.send(node, 'repair', [vnode], { op: 'peek', slot: { vnode, partition }, ids: [id] });
-        if (!reply.ok) return [];
-        const [record] = reply.body;
-        const isDamaged = record !== undefined && !isIntact(id, record);
-        const object = record && !isDamaged ? decodeRecord(record) : undefined;
-        return [{ copy, isDamaged, object, seqNo: object?.seqNo ?? 0 }];
-      });
-      const held = (await Promise.all(reads)).flat();
-      const latest = held.toSorted((a, b) => b.seqNo - a.seqNo)[0]?.object;
-      // A damaged record may be later than any other, unless a current copy vouches for those.
-      const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && isTrusted(copy));
-      const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
-      const wanted = latest ?? reissue(undefined, fencingToken);
-      const now = control.now();
-      const stale = held.filter(({ isDamaged, object, seqNo }) =>
-        isDamaged ? isVouched : seqNo < wanted.seqNo && Boolean(liveAt(object, now) ?? liveAt(latest, now)),
-      );
-      const versions = [versionOf(id, partition, wanted)];
-      const targets = stale.map(({ copy }) => copy);
-      const replies = await call.sendToEach(targets, 'repair', (vnode) => ({
-        op: 'put',
-        fencingToken,
-        vnode,
-        versions,
-        sync: true,
-      }));
-      const mended = replies.filter((reply) => reply.ok && reply.body > 0);
-      return { copies: mended.length, isBeyondRepair, failure: call.lastFailure };
-    } finally {
-      control.sequencer.endWrite(partition, fencingToken);
-    }
-  });
+    });
+  }
+
+  async #repair(request: RequestContext, { bucket, id, partition }: Address, fencingToken: SeqNo): Promise<Repaired> {
+    const { catalog, time } = this.#deps;
+    const { copies, primaries, current } = catalog.shard(bucket, partition);
+    const isTrusted = (copy: Copy): boolean =>
+      current.includes(copy) && catalog.shard(bucket, partition).hasKept(copy, fencingToken);
+    const asked = request.route(true, (usable) =>
+      copies.filter((copy) => (copy.complete || primaries.includes(copy)) && usable(copy)),
+    );
+    const peek = async (copy: Copy): Promise<Held[]> => {
+      const { vnode, node } = copy;
+      copy.writtenAt = Math.max(copy.writtenAt, fencingToken);
+      const reply = await request.send(node, 'repair', [vnode], { op: 'peek', slot: { vnode, partition }, ids: [id] });
+      if (!reply.ok) return [];
+      const [record] = reply.body;
+      const isDamaged = record !== undefined && !isIntact(id, record);
+      const object = record && !isDamaged ? decodeRecord(record) : undefined;
+      return [{ copy, isDamaged, object, seqNo: object?.seqNo ?? 0 }];
+    };
+    const held = (await Promise.all((asked ?? []).map(peek))).flat();
+    const latest = held.toSorted((a, b) => b.seqNo - a.seqNo)[0]?.object;
+    // A damaged record may be later than any other, unless a current copy vouches for those.
+    const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && isTrusted(copy));
+    const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
+    const wanted = latest ?? reissue(undefined, fencingToken);
+    const now = time.now();
+    const isStale = ({ isDamaged, object, seqNo }: Held): boolean =>
+      isDamaged ? isVouched : seqNo < wanted.seqNo && Boolean(liveAt(object, now) ?? liveAt(latest, now));
+    const versions = [versionOf(id, partition, wanted)];
+    const put = (vnode: number): NodeRequest<'put'> => ({ op: 'put', fencingToken, vnode, versions, sync: true });
+    const targets = held.filter(isStale).map(({ copy }) => copy);
+    const replies = await request.sendToEach(targets, 'repair', put);
+    const repaired = replies.filter((reply) => reply.ok && reply.body > 0);
+    return { copies: repaired.length, isBeyondRepair, failure: request.lastFailure };
+  }
 }

@@ -1,10 +1,14 @@
-import type { RequestContext, Usable } from '../rpc/request.js';
-import { type Attempt, reach, unanswerable } from '../rpc/router.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
 import type { Shard } from '../metadata/shard.js';
-import { RingdexError } from '../util/errors.js';
-import { decodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
-import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
 import type { Address } from '../object/address.js';
+import { decodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
+import type { NodeRequest } from '../protocol/messages.js';
+import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
+import type { RequestContext, Usable } from '../rpc/request.js';
+import type { Attempt, Router } from '../rpc/router.js';
+import { RingdexError } from '../util/errors.js';
 
 export interface ReadNeeds {
   /** `current` needs one current copy among those read. `primary` and `any` take what they find. */
@@ -24,45 +28,59 @@ export interface Read {
   readonly askedAt: SeqNo;
 }
 
-/** Reads objects of one bucket and partition. */
-export async function readObjects(
-  call: RequestContext,
-  addresses: readonly Address[],
-  needs: ReadNeeds,
-): Promise<Read[]> {
-  const { control } = call;
-  const { bucket, partition } = addresses[0]!;
-  const ids = addresses.map(({ id }) => id);
-  const { reserveMs } = needs;
-  const attempt = (usable: Usable): Attempt<Replica[]> =>
-    pickReplicas(control.shard(bucket, partition), control.placement.owners, usable, needs);
-  for (;;) {
-    const { plan, blocked } = await reach(call, { attempt, awaitsRecovery: needs.source === 'current', reserveMs });
-    if (blocked.length > 0) throw plan.length > 0 ? tooFew(plan, needs) : unanswerable(call, blocked);
-    const leftMs = call.leftMs - reserveMs;
-    if (leftMs <= 0) throw call.timeout(`partition ${partition} did not answer`, [partition]);
-    const shard = control.shard(bucket, partition);
-    const askedAt = control.sequencer.now;
-    // The plan was made before an await.
-    if (needs.source === 'current' && !shard.current.includes(shard.find(plan[0]!)!)) continue;
-    const replies = await call.sendToEach(
-      plan,
-      'get',
-      (vnode) => ({ op: 'get', slot: { vnode, partition }, ids }),
-      leftMs,
-    );
-    if (!replies.every((reply) => reply.ok)) continue;
-    if (needs.source === 'current' && !control.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
-    return ids.map((_, at) =>
-      latestOf(
-        replies.map(({ body }) => body[at] && decodeRecord(body[at])),
-        askedAt,
-      ),
-    );
+/** The needs of a read that is made for a write, or for a check of one. */
+export const ONE_CURRENT: ReadNeeds = { source: 'current', r: 1, pr: 0, reserveMs: 0 };
+
+export interface ReplicaReaderDeps {
+  readonly catalog: Catalog;
+  readonly placement: Placement;
+  readonly sequencer: Sequencer;
+  readonly router: Router;
+}
+
+/** Reads stored objects from their replicas. It takes no lock and repairs nothing. */
+export class ReplicaReader {
+  readonly #deps: ReplicaReaderDeps;
+
+  constructor(deps: ReplicaReaderDeps) {
+    this.#deps = deps;
+  }
+
+  /** Reads objects of one bucket and partition, trying other replicas until the request runs out of time. */
+  async read(request: RequestContext, addresses: readonly Address[], needs: ReadNeeds): Promise<Read[]> {
+    const { catalog, placement, router, sequencer } = this.#deps;
+    const { bucket, partition } = addresses[0]!;
+    const ids = addresses.map(({ id }) => id);
+    const { reserveMs } = needs;
+    const needsCurrent = needs.source === 'current';
+    const attempt = (usable: Usable): Attempt<Replica[]> =>
+      pickReplicas(catalog.shard(bucket, partition), placement.owners, usable, needs);
+    const get = (vnode: number): NodeRequest<'get'> => ({ op: 'get', slot: { vnode, partition }, ids });
+    for (;;) {
+      const { plan, blocked } = await router.find(request, { attempt, awaitsRecovery: needsCurrent, reserveMs });
+      if (blocked.length > 0) throw plan.length > 0 ? tooFew(plan, needs) : router.unanswerable(request, blocked);
+      const leftMs = request.leftMs - reserveMs;
+      if (leftMs <= 0) throw request.timeout(`partition ${partition} did not answer`, [partition]);
+      const shard = catalog.shard(bucket, partition);
+      const askedAt = sequencer.now;
+      // The plan was made before an await, so its replica may have stopped being current.
+      if (needsCurrent && !shard.current.includes(shard.find(plan[0]!)!)) continue;
+      const replies = await request.sendToEach(plan, 'get', get, leftMs);
+      if (!replies.every((reply) => reply.ok)) continue;
+      // A replica that was emptied meanwhile answers as if the objects were missing.
+      if (needsCurrent && !catalog.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
+      return ids.map((_, at) =>
+        latestOf(
+          replies.map(({ body }) => body[at]),
+          askedAt,
+        ),
+      );
+    }
   }
 }
 
-function latestOf(objects: readonly (StoredObject | undefined)[], askedAt: SeqNo): Read {
+function latestOf(records: readonly (Uint8Array | undefined)[], askedAt: SeqNo): Read {
+  const objects = records.map((record) => record && decodeRecord(record));
   const object = objects.reduce((best, next) => ((next?.seqNo ?? 0) > (best?.seqNo ?? 0) ? next : best));
   return { object, differs: objects.some((other) => other?.seqNo !== object?.seqNo), askedAt };
 }

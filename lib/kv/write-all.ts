@@ -2,7 +2,9 @@ import { abortError, abortListeners } from '../util/abort.js';
 import { Signal } from '../util/signal.js';
 import { messageOf, RingdexError, show } from '../util/errors.js';
 import type { Clock } from '../runtime/runtime.js';
-import type { Key, PutManyResult } from '../api/object-types.js';
+
+type Key = string | Uint8Array;
+type Written = { readonly written: number };
 
 const PUTS_AT_ONCE = 256;
 /** More would only wait their turn, and taking them in would use up the time of the first. */
@@ -10,17 +12,17 @@ const PUTS_AT_ONCE_MAX = 1024;
 const PUT_BYTES_AT_ONCE = 16 << 20;
 
 /** A write that has been started, and the memory that it holds. */
-export interface Started {
+export interface StartedWrite {
   readonly done: Promise<unknown>;
   readonly bytes: number;
 }
 
 export interface BulkOptions {
   readonly concurrency?: number | undefined;
-  readonly onProgress?: ((progress: PutManyResult) => void) | undefined;
+  readonly onProgress?: ((progress: Written) => void) | undefined;
   /** These end a wait for the next item. The writes themselves must heed them too. */
   readonly signal?: AbortSignal | undefined;
-  readonly closure?: Signal;
+  readonly shutdown?: Signal;
   /** Without one, even a call that has failed waits for the item that it had asked for. */
   readonly clock?: Clock;
 }
@@ -33,14 +35,14 @@ interface Failure {
 /** Starts a write for each item, in order, until one fails. It settles only once none is under way. */
 export function writeAll<Item extends { readonly key: Key }>(
   items: Iterable<Item> | AsyncIterable<Item>,
-  start: (item: Item) => Started,
+  start: (item: Item) => StartedWrite,
   options: BulkOptions,
-): Promise<PutManyResult> {
+): Promise<Written> {
   return new Feed(start, options).run(items);
 }
 
 class Feed<Item extends { readonly key: Key }> {
-  readonly #start: (item: Item) => Started;
+  readonly #start: (item: Item) => StartedWrite;
   readonly #options: BulkOptions;
   readonly #failures: Failure[] = [];
   readonly #changes = new Signal();
@@ -51,12 +53,12 @@ class Feed<Item extends { readonly key: Key }> {
   /** Why not to wait for the source, if no write has failed to say so. */
   #interruption: RingdexError | undefined;
 
-  constructor(start: (item: Item) => Started, options: BulkOptions) {
+  constructor(start: (item: Item) => StartedWrite, options: BulkOptions) {
     this.#start = start;
     this.#options = options;
   }
 
-  async run(items: Iterable<Item> | AsyncIterable<Item>): Promise<PutManyResult> {
+  async run(items: Iterable<Item> | AsyncIterable<Item>): Promise<Written> {
     const { clock } = this.#options;
     const unwatch = this.#watch();
     void this.#pull(items);
@@ -87,7 +89,7 @@ class Feed<Item extends { readonly key: Key }> {
 
   /** Returns what ends the watch. */
   #watch(): () => void {
-    const { signal, closure } = this.#options;
+    const { signal, shutdown } = this.#options;
     const interrupt = (error: RingdexError): void => {
       this.#interruption ??= error;
       this.#changes.notify();
@@ -95,7 +97,7 @@ class Feed<Item extends { readonly key: Key }> {
     const onAbort = (): void => interrupt(abortError(signal));
     const listeners = signal && abortListeners(signal).add(onAbort);
     if (signal?.aborted) onAbort();
-    const unsubscribe = closure?.once(() => interrupt(new RingdexError('CLOSED', 'the cluster is closed')));
+    const unsubscribe = shutdown?.once(() => interrupt(new RingdexError('CLOSED', 'the cluster is closed')));
     return () => {
       listeners?.delete(onAbort);
       unsubscribe?.();

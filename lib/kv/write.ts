@@ -1,179 +1,198 @@
-import type { RequestContext } from '../rpc/request.js';
+import { isMapped } from '../index/declaration.js';
+import type { Catalog } from '../metadata/catalog.js';
 import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
-import { type Entry, fieldOfEntry } from '../index/entries.js';
+import type { ClusterTime } from '../metadata/time.js';
+import type { Address, BucketId } from '../object/address.js';
+import type { WriteContext } from '../object/change.js';
 import { lastExpiry, liveAt } from '../object/expiry.js';
-import type { SeqNo, StoredObject } from '../object/record.js';
-import { versionOf } from '../vnode/apply.js';
-import type { Address } from '../object/address.js';
-import { isMapped } from '../object/declared.js';
-import type { Compose, Intent } from '../object/intent.js';
-import { withKey } from './locks.js';
-import { lifetimesOf, planMappings, tidyMappings, writeMappings } from '../indexing/lookup-writes.js';
-import { type Read, type ReadNeeds, readObjects } from './read.js';
-import { asRenewal } from './renewals.js';
-import { type Durability, Replication } from './quorum-write.js';
-import { isUncertain, settle } from './in-doubt.js';
-import { Contended, claim, withTerms } from '../indexing/unique.js';
+import type { Intent } from '../object/intent.js';
+import type { StoredObject } from '../object/record.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { Clock } from '../runtime/runtime.js';
+import { RingdexError } from '../util/errors.js';
+import type { DoubtResolver } from './in-doubt.js';
+import type { Locks } from './locks.js';
+import { PendingWrite } from './pending-write.js';
+import type { Durability } from './quorum.js';
+import type { QuorumWriter } from './quorum-write.js';
+import { ONE_CURRENT, type Read, type ReplicaReader } from './read.js';
+import type { Renewals } from './renewals.js';
 
-/** The bucket's indexes changed before the write got its stamp, so its entries must be worked out again. */
-class Redefined extends Error {}
+/** The share of its time that a write keeps back from a read that it can do without, and then from a read of any replica. */
+const [READ_RESERVE, ANY_READ_RESERVE] = [0.6, 0.5];
+/** A batch has one deadline, so a write that has less than this share of its time left goes alone. */
+const TIME_LEFT_MIN = 0.9;
 
-/** The share of its time that a write keeps back from a read that it may not need. */
-export const READ_RESERVE = 0.6;
-const ANY_READ_RESERVE = 0.5;
-
-/** Every write: reads one current replica, works out the whole next version once, and replicates that. */
-export function writeObject(
-  call: RequestContext,
-  address: Address,
-  intent: Intent,
-  durability: Durability,
-): Promise<StoredObject | undefined> {
-  return withKey(call, address, () => writeLocked(call, address, intent, durability));
+/** Keeps up the indexes that need writes of their own, before and after the object's. `indexing` provides it. */
+export interface IndexUpkeep {
+  /** Calls `store` between those writes. Both resolve to false if nothing was stored, and the write must try again. */
+  around(write: PendingWrite, indexes: readonly IndexState[], store: () => Promise<boolean>): Promise<boolean>;
 }
 
-/** The same, for one who holds the key's lock. An error that has no `outcome` came before anything was sent. */
-export function writeLocked(
-  call: RequestContext,
-  address: Address,
-  intent: Intent,
-  durability: Durability,
-): Promise<StoredObject | undefined> {
-  return new Write(call, address, intent, durability).run();
+/** Takes a write, and passes it on to the pipeline with others of its partition. */
+export type Batcher = (write: PendingWrite) => void;
+
+export interface WritePipelineDeps {
+  readonly clock: Clock;
+  readonly time: ClusterTime;
+  readonly catalog: Catalog;
+  readonly isJobLive: (job: number) => boolean;
+  readonly locks: Locks;
+  readonly renewals: Renewals;
+  readonly reader: ReplicaReader;
+  readonly quorumWriter: QuorumWriter;
+  readonly doubtResolver: DoubtResolver;
+  readonly indexUpkeep: IndexUpkeep;
 }
 
-/** An error may be shared by several writes, so each gets its own. */
-export function withOutcome(error: unknown, sent: boolean): unknown {
-  if (!(error instanceof RingdexError) || error.outcome) return error;
-  const own = new RingdexError(error.code, error.message, { cause: error.cause });
-  return Object.assign(own, error, { outcome: sent ? 'unknown' : 'not-applied' });
+/**
+ * The one way in which objects change: lock the key, read a current replica, decide the next version, and store that on
+ * a quorum. It works on batches, whose writes share a partition, a read, a sequence number and their messages. A lone put
+ * is a batch of one. A write that needs anything more than its batch does leaves it, and goes on as a batch of one.
+ */
+export class WritePipeline {
+  readonly #deps: WritePipelineDeps;
+
+  constructor(deps: WritePipelineDeps) {
+    this.#deps = deps;
+  }
+
+  /** Resolves to the version that was stored. An error that has no `outcome` came before anything was sent. */
+  write(
+    request: RequestContext,
+    address: Address,
+    intent: Intent,
+    durability: Durability,
+    batcher?: Batcher,
+  ): Promise<StoredObject | undefined> {
+    return this.#deps.locks.withKey(request, address, () => {
+      const write = new PendingWrite(request, address, intent, durability);
+      if (batcher && request.leftMs >= request.timeoutMs * TIME_LEFT_MIN) batcher(write);
+      else void this.#run([write]);
+      return write.done;
+    });
+  }
+
+  /** Batches the writes that reach a partition in one turn of the event loop. They must share a bucket and their options. */
+  batcher(): Batcher {
+    const batches = new Map<number, PendingWrite[]>();
+    const runAll = (): void => {
+      for (const batch of batches.values()) void this.#run(batch);
+      batches.clear();
+    };
+    return (write) => {
+      const { partition } = write.address;
+      if (batches.size === 0) void this.#deps.clock.yield().then(runAll);
+      if (!batches.get(partition)?.push(write)) batches.set(partition, [write]);
+    };
+  }
+
+  /** Takes a batch from its read to its end. Each write learns its own result, so this never rejects. */
+  async #run(batch: readonly PendingWrite[]): Promise<void> {
+    const { catalog, doubtResolver, quorumWriter, renewals } = this.#deps;
+    const first = batch[0]!;
+    const { bucket, partition } = first.address;
+    const isAlone = batch.length === 1;
+    const request = isAlone ? first.request : first.request.fork();
+    const addresses = batch.map(({ address }) => address);
+    try {
+      quorumWriter.begin(request, addresses, first.durability).checkFeasible();
+      const { props, indexes } = catalog.settings(bucket);
+      const isInDoubt = catalog.shard(bucket, partition).lastDoubtAt > 0;
+      const bucketNeedsStored = props.allowMult || indexes.some((index) => index.unique);
+      const canOverwrite = isAlone && !bucketNeedsStored && !first.intent.needsStored;
+      const { reads, isExact } = await this.#read(request, addresses, canOverwrite);
+      let context = this.#contextOf(request, bucket);
+      const decided: PendingWrite[] = [];
+      for (const [at, write] of batch.entries()) {
+        let stored = reads[at]?.object;
+        const needsStored = bucketNeedsStored || write.intent.needsStored;
+        // A write that depends on the stored object shows it, by its result or by its refusal.
+        if (needsStored && doubtResolver.isUncertain(write.address, reads[at]!, context.now)) {
+          if (!isAlone) {
+            void this.#run([write]);
+            continue;
+          }
+          stored = await doubtResolver.resolve(request, write.address, stored);
+          context = this.#contextOf(request, bucket);
+        }
+        write.live = liveAt(stored, context.now);
+        write.isExact = isExact;
+        write.isInDoubt = isInDoubt;
+        if (needsStored && write.live !== stored) write.expiredAt = lastExpiry(stored, context.now);
+        if (write.decide(context, renewals)) decided.push(write);
+      }
+      if (decided.length > 0) void this.#store(request, decided);
+    } catch (error) {
+      // Alone, a plain overwrite can do without a current replica, and any other write gets an error of its own.
+      for (const write of batch) {
+        if (!isAlone && error instanceof RingdexError) void this.#run([write]);
+        else write.fail(error, false);
+      }
+    }
+  }
+
+  /** Reads a current replica. A plain overwrite wins whatever is stored, so it goes on with any replica, or with none. */
+  async #read(
+    request: RequestContext,
+    addresses: readonly Address[],
+    canOverwrite: boolean,
+  ): Promise<{ reads: Read[]; isExact: boolean }> {
+    const { reader } = this.#deps;
+    const reserveMs = canOverwrite || addresses.length > 1 ? request.timeoutMs * READ_RESERVE : 0;
+    try {
+      return { reads: await reader.read(request, addresses, { ...ONE_CURRENT, reserveMs }), isExact: true };
+    } catch (error) {
+      if (!canOverwrite || !isUnavailable(error)) throw error;
+    }
+    const needs = { ...ONE_CURRENT, source: 'any', reserveMs: request.timeoutMs * ANY_READ_RESERVE } as const;
+    const reads = await reader.read(request, addresses, needs).catch((error: unknown) => {
+      if (!isUnavailable(error)) throw error;
+      return [];
+    });
+    return { reads, isExact: false };
+  }
+
+  #contextOf(request: RequestContext, bucket: BucketId): WriteContext {
+    const { catalog, clock, isJobLive, time } = this.#deps;
+    const { props, indexes } = catalog.settings(bucket);
+    const { allowMult, ttlMs } = props;
+    const lastModified = clock.now(request.coordinator);
+    return { now: time.now(), timeOffset: time.offsetMs, lastModified, allowMult, ttlMs, indexes, isJobLive };
+  }
+
+  /** Stores decided writes on a quorum, and ends them. This never rejects either. */
+  async #store(request: RequestContext, batch: readonly PendingWrite[]): Promise<void> {
+    const { catalog, indexUpkeep, quorumWriter } = this.#deps;
+    const first = batch[0]!;
+    const { bucket } = first.address;
+    const addresses = batch.map(({ address }) => address);
+    const quorumWrite = quorumWriter.begin(request, addresses, first.durability);
+    const store = async (indexes: readonly IndexState[]): Promise<boolean> => {
+      let isCurrent = true;
+      await quorumWrite.run((seqNo) => {
+        // An index's build waits only for the writes that have a sequence number, so the others must see that index.
+        isCurrent = indexes === catalog.settings(bucket).indexes;
+        return isCurrent ? batch.flatMap((write) => write.versions(seqNo, indexes)) : [];
+      });
+      return isCurrent;
+    };
+    try {
+      for (;;) {
+        const { indexes } = catalog.settings(bucket);
+        const needsUpkeep = indexes.some(isMapped);
+        if (needsUpkeep && batch.length > 1) return batch.forEach((write) => void this.#store(write.request, [write]));
+        if (await (needsUpkeep ? indexUpkeep.around(first, indexes, () => store(indexes)) : store(indexes))) break;
+        request.checkAborted();
+        if (request.leftMs <= 0) throw request.timeout('another write kept a unique term in doubt, and did not finish');
+      }
+      for (const write of batch) write.succeed();
+    } catch (error) {
+      for (const write of batch) write.fail(error, quorumWrite.wasSent);
+    }
+  }
 }
 
 function isUnavailable(error: unknown): boolean {
   return error instanceof RingdexError && error.code !== 'ABORTED';
-}
-
-class Write {
-  readonly #replication: Replication;
-  readonly #call: RequestContext;
-  readonly #address: Address;
-  readonly #intent: Intent;
-  readonly #durability: Durability;
-  #live: StoredObject | undefined;
-  #next: StoredObject | undefined;
-  /** Whether `#live` came from a current replica. */
-  #isExact = false;
-  /** Whether a failed write may have left the replicas holding different versions. */
-  #isInDoubt = false;
-
-  constructor(call: RequestContext, address: Address, intent: Intent, durability: Durability) {
-    this.#replication = new Replication(call, [address], durability);
-    this.#call = call;
-    this.#address = address;
-    this.#intent = intent;
-    this.#durability = durability;
-  }
-
-  get #indexes(): readonly IndexState[] {
-    return this.#call.control.catalog.settings(this.#address.bucket).indexes;
-  }
-
-  async run(): Promise<StoredObject | undefined> {
-    const call = this.#call;
-    let expiredAt = 0;
-    try {
-      this.#replication.checkFeasible();
-      const { props, indexes, group } = call.control.catalog.settings(this.#address.bucket);
-      this.#isInDoubt = group.shards[this.#address.partition]!.lastDoubtAt > 0;
-      const isNeeded = this.#intent.needsStored || props.allowMult || indexes.some((index) => index.unique);
-      let read: Read | undefined;
-      try {
-        read = (await this.#read('current', isNeeded ? 0 : READ_RESERVE))[0]!;
-        this.#isExact = true;
-      } catch (error) {
-        if (isNeeded || !isUnavailable(error)) throw error;
-        read = await this.#readAny();
-      }
-      let [stored, now] = [read?.object, call.control.now()];
-      // A write that depends on the stored object shows it, by its result or by its refusal.
-      if (isNeeded && isUncertain(call.control, this.#address, read!, now)) {
-        stored = await settle(call, this.#address, stored);
-        now = call.control.now();
-      }
-      this.#live = liveAt(stored, now);
-      if (isNeeded && this.#live !== stored) expiredAt = lastExpiry(stored, now);
-      const compose = this.#intent.decide(this.#live, now);
-      return compose && (await asRenewal(call, this.#address, this.#live, () => this.#persist(compose)));
-    } catch (error) {
-      // A write that succeeds replaces what had expired. One that is refused has only seen it.
-      await call.secureExpiry(expiredAt)?.catch(() => {});
-      throw withOutcome(error, this.#replication.sent);
-    }
-  }
-
-  async #persist(compose: Compose): Promise<StoredObject | undefined> {
-    const call = this.#call;
-    for (;;) {
-      const indexes = this.#indexes;
-      const lookups = indexes.filter(isMapped);
-      try {
-        await (lookups.length > 0 ? this.#storeMapped(compose, indexes, lookups) : this.#store(compose, indexes));
-        return this.#next;
-      } catch (error) {
-        if (!(error instanceof Redefined || error instanceof Contended)) throw error;
-        if (call.leftMs <= 0) throw call.timeout('another write kept a unique term in doubt, and did not finish');
-        if (error instanceof Contended) await call.awaitChange(call.timeoutMs / 200);
-        call.checkAborted();
-      }
-    }
-  }
-
-  #read(source: ReadNeeds['source'], reserved: number): Promise<Read[]> {
-    const reserveMs = this.#call.timeoutMs * reserved;
-    return readObjects(this.#call, [this.#address], { source, r: 1, pr: 0, reserveMs });
-  }
-
-  /** A plain overwrite wins whatever is stored, so it goes on with the best that it can get. */
-  async #readAny(): Promise<Read | undefined> {
-    try {
-      return (await this.#read('any', ANY_READ_RESERVE))[0];
-    } catch (error) {
-      if (!isUnavailable(error)) throw error;
-      return;
-    }
-  }
-
-  /** Leaves the version that it stored, if any, in `#next`. */
-  #store(compose: Compose, indexes: readonly IndexState[]): Promise<void> {
-    const { id, partition } = this.#address;
-    return this.#replication.run((seqNo: SeqNo) => {
-      // A build waits for the writes that have a stamp, so the others must see its index.
-      if (indexes !== this.#indexes) throw new Redefined();
-      this.#next = compose(seqNo, indexes);
-      // The stored generation is not known, but it counts writes, so it is below the stamp.
-      if (this.#next && !this.#isExact) this.#next = { ...this.#next, generation: seqNo };
-      return this.#next ? [versionOf(id, partition, this.#next)] : [];
-    });
-  }
-
-  async #storeMapped(compose: Compose, indexes: readonly IndexState[], lookups: readonly IndexState[]): Promise<void> {
-    const [call, address, durability] = [this.#call, this.#address, this.#durability];
-    const old = lifetimesOf(this.#live, lookups);
-    const next = lifetimesOf(compose(0, indexes) ?? this.#live, lookups);
-    const indexOf = (entry: Entry): IndexState => lookups.find(({ field }) => field === fieldOfEntry(entry))!;
-    const isInDoubt = this.#isInDoubt;
-    const isTrusted = (entry: Entry): boolean => this.#isExact && !isInDoubt && indexOf(entry).state === 'ready';
-    const { before, after } = planMappings(old, next, isTrusted, isInDoubt);
-    const unique = new Set([...old.keys(), ...next.keys()].filter((entry) => indexOf(entry).unique));
-    return withTerms(call, address, unique, async () => {
-      for (const entry of unique) {
-        if (before.has(entry) && (this.#intent.claims?.(entry) ?? true))
-          await claim(call, address, entry, call.control.now(), durability);
-      }
-      await writeMappings(call, address, before, durability);
-      await this.#store(compose, indexes);
-      if (this.#next) await tidyMappings(call, address, after, durability);
-    });
-  }
 }

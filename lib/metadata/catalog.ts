@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { type BucketId, ownerOf, splitBucketId, typePrefix } from '../object/address.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
@@ -6,6 +7,7 @@ import { BucketTable } from './bucket-table.js';
 import type { BucketState, IndexState, MetadataState, TypeState } from './format.js';
 import type { Placement, ReplicationGroup } from './placement.js';
 import { checkProps, DEFAULT_PROPS } from './props.js';
+import type { Shard } from './shard.js';
 import type { BucketProps } from './types.js';
 
 export const DEFAULT_TYPE = 'default';
@@ -18,7 +20,6 @@ export interface BucketSettings {
 }
 
 const NO_INDEXES: readonly IndexState[] = [];
-const CACHED_MAX = 1024;
 
 /** Bucket types and bucket props, and the lane that each bucket is in. Change them through `Saver.commit`. */
 export class Catalog {
@@ -27,7 +28,7 @@ export class Catalog {
   readonly #buckets: BucketTable;
   /** For each lane, how many types and buckets name it. */
   readonly #users: Map<number, number>;
-  readonly #cache = new Map<BucketId, BucketSettings>();
+  readonly #cache = new LRUCache<BucketId, BucketSettings>({ max: 1024 });
   /** Goes up whenever a bucket may have moved to another lane. */
   moves = 0;
 
@@ -54,9 +55,18 @@ export class Catalog {
       group: this.#group(own?.lane ?? type.lane),
       indexes: own?.indexes.length ? own.indexes : NO_INDEXES,
     };
-    if (this.#cache.size === CACHED_MAX) this.#cache.clear();
+
     this.#cache.set(bucket, settings);
     return settings;
+  }
+
+  shard(bucket: BucketId, partition: number): Shard {
+    return this.settings(bucket).group.shards[partition]!;
+  }
+
+  /** The declaration of one of a bucket's indexes, if it has one. */
+  index(bucket: BucketId, field: ByteString): IndexState | undefined {
+    return this.settings(bucket).indexes.find((index) => index.field === field);
   }
 
   type(name: ByteString): Readonly<TypeState> {

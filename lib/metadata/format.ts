@@ -1,11 +1,12 @@
-// The metadata as the control file and the nodes' copies hold it: a header line with the format version and a checksum, then JSON. See docs/format.md.
+// The metadata as the control file and the nodes' copies hold it: a header line with the format version and a checksum, then JSON. See docs/internals/format.md.
 import { crc32 } from 'node:zlib';
-import { asBuffer, type ByteString } from '../util/bytes.js';
-import type { ErrorCode } from '../util/errors.js';
 import { pathOf } from '../filter/path.js';
+import type { IndexDeclaration } from '../index/declaration.js';
 import type { BucketId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
+import { asBuffer, type ByteString } from '../util/bytes.js';
+import type { ErrorCode } from '../util/errors.js';
 import type { BucketProps } from './types.js';
 
 export const FORMAT_VERSION = 2;
@@ -33,29 +34,9 @@ export interface TypeState {
   lane: number;
 }
 
-/** A declared index. A change replaces the object, so readers can tell by identity. */
-export interface IndexState {
-  readonly name: string;
-  readonly field: ByteString;
-  /** Null if writes give its terms. */
-  readonly path: string | null;
-  readonly lookup: boolean;
-  readonly unique: boolean;
-  /** It alone changes in place, since queries take another object for an index with other entries. */
-  resident: boolean;
-  readonly state: 'building' | 'ready' | 'failed' | 'dropping';
-  /** The id of the handle's function that it was built with, if it has no path and the handle had one. */
-  readonly derivedBy?: string | undefined;
-  /** An earlier build with a function has run, so the field's derived entries are this index's to replace. */
-  readonly isRebuild?: boolean | undefined;
+export interface IndexState extends IndexDeclaration {
   /** The build that a restart cut short. It goes on when `createIndex` brings the function again. */
   readonly pausedBuild?: JobState | undefined;
-  /** It was whole in format 1, so the entries of its field that have no origin are those that its path yielded. */
-  readonly ownsUnknown?: boolean | undefined;
-  /** Why its build failed. */
-  readonly failure?: string | undefined;
-  /** It failed, and its field has just the terms that writers gave, as before the build. So queries are answered. */
-  readonly isUndone?: boolean | undefined;
 }
 
 export interface JobState {

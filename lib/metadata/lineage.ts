@@ -9,7 +9,7 @@ export interface MetadataVersion {
   readonly version: number;
 }
 
-export function versionOf({ openings, version }: Versioned): MetadataVersion {
+export function latestVersionIn({ openings, version }: Versioned): MetadataVersion {
   return { opening: openings.at(-1)?.id ?? '', version };
 }
 

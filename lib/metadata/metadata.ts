@@ -12,6 +12,8 @@ export class Metadata {
   readonly jobs: Map<number, JobState>;
   readonly placement: Placement;
   readonly catalog: Catalog;
+  /** The jobs that have ended, but that a crash would still bring back because their end has yet to be saved. */
+  readonly endingJobs = new Set<number>();
 
   /** It takes over the objects in `state`. */
   constructor(state: MetadataState, sequencer: Sequencer, revisions: Revisions, base?: Catalog) {
@@ -22,10 +24,20 @@ export class Metadata {
     this.catalog = new Catalog(state, this.placement, base);
   }
 
-  /** A copy that can be changed with no effect on the cluster. With `base`, its types and buckets are a draft of that catalog. */
-  static draftOf(state: MetadataState, base?: Catalog): Metadata {
+  /** A copy that can be changed with no effect on the cluster. With `base`, its types and buckets are a draft of that one's. */
+  static draftOf(state: MetadataState, base?: Metadata): Metadata {
     const copy = JSON.parse(JSON.stringify(state)) as MetadataState;
-    return new Metadata(copy, new Sequencer(state.stampFloor, state.owners.length), { touch: () => 0 }, base);
+    return new Metadata(copy, new Sequencer(state.stampFloor, state.owners.length), { touch: () => 0 }, base?.catalog);
+  }
+
+  /** Whether some write that failed may be on only some of its replicas. */
+  get hasDoubts(): boolean {
+    return [...this.placement.degraded].some((shard) => shard.lastDoubtAt > 0);
+  }
+
+  /** Whether a job is running, or would run again after a crash. */
+  isJobLive(id: number): boolean {
+    return this.jobs.has(id) || this.endingJobs.has(id);
   }
 
   /** The unfinished job that builds or drops an index. */

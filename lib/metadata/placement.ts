@@ -1,7 +1,10 @@
+import { type Address, type BucketId, locate } from '../object/address.js';
 import { type NodeName, primariesOf } from '../ring/ring.js';
+import type { ByteString } from '../util/bytes.js';
+import { assert } from '../util/errors.js';
+import type { GroupState, MetadataState, ShardState } from './format.js';
 import type { Sequencer } from './sequencer.js';
 import { type Copy, newCopy, Shard } from './shard.js';
-import type { MetadataState, GroupState, ShardState } from './format.js';
 
 /** Buckets that have the same n_val and are replicated together. A change of n_val moves buckets to a new lane. */
 export interface ReplicationGroup {
@@ -43,7 +46,9 @@ export class Placement {
     for (const { id, nVal, shards } of state.lanes) {
       const saved = new Map(shards.map((shard) => [shard.partition, shard]));
       this.#addGroup(id, nVal, (partition) => {
-        const shard = saved.has(partition) ? restore(id, saved.get(partition)!) : this.#whole(id, nVal, partition);
+        const shard = saved.has(partition)
+          ? restore(id, saved.get(partition)!)
+          : this.#healthyShard(id, nVal, partition);
         // After a crash, any write may have reached only some of its replicas.
         if (!state.clean) shard.doubtAllBelow(state.stampFloor);
         return shard;
@@ -61,6 +66,25 @@ export class Placement {
 
   get ringSize(): number {
     return this.#owners.length;
+  }
+
+  /** The n_vals that some bucket has. */
+  get nVals(): number[] {
+    return [...new Set(Array.from(this.groups.values(), ({ nVal }) => nVal))];
+  }
+
+  /** The partitions with acknowledged writes that no store has any more. */
+  get lostPartitions(): number[] {
+    return partitionsOf([...this.degraded].filter((shard) => shard.isLost));
+  }
+
+  addressOf(bucket: BucketId, key: ByteString): Address {
+    return { bucket, key, id: bucket + key, partition: locate(bucket, key, this.ringSize) };
+  }
+
+  /** Whether a partition is healthy in every replication group. */
+  isHealthy(partition: number): boolean {
+    return [...this.groups.values()].every(({ shards }) => shards[partition]!.isHealthy);
   }
 
   *shards(): Generator<Shard> {
@@ -94,7 +118,10 @@ export class Placement {
   }
 
   advance(shard: Shard): void {
-    if (shard.isHealthy) shard.watermark = this.#sequencer.oldestWrite(shard.partition);
+    if (!shard.isHealthy) return;
+    const watermark = this.#sequencer.oldestWrite(shard.partition);
+    assert(watermark >= shard.watermark, 'a watermark never goes back');
+    shard.watermark = watermark;
   }
 
   setOwners(owners: readonly NodeName[]): void {
@@ -155,7 +182,7 @@ export class Placement {
       group.nVal === nVal && group.shards.every((shard) => shard.isHealthy);
     const existing = [...this.groups.values()].find(isSound);
     if (existing) this.awaitSave(existing);
-    return existing ?? this.#addGroup(id, nVal, (partition) => this.#whole(id, nVal, partition));
+    return existing ?? this.#addGroup(id, nVal, (partition) => this.#healthyShard(id, nVal, partition));
   }
 
   /**
@@ -215,7 +242,7 @@ export class Placement {
     }));
   }
 
-  #whole(group: number, nVal: number, partition: number): Shard {
+  #healthyShard(group: number, nVal: number, partition: number): Shard {
     const copies = primariesOf(this.#owners, partition, nVal).map((primary) => newCopy(primary, true, 0));
     return new Shard(group, partition, copies, [[...copies]]);
   }

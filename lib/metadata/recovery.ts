@@ -2,7 +2,7 @@
 import { RingdexError } from '../util/errors.js';
 import type { NodeName } from '../ring/ring.js';
 import type { MetadataCopy } from '../runtime/runtime.js';
-import { descendsFrom, versionOf } from './lineage.js';
+import { descendsFrom, latestVersionIn } from './lineage.js';
 import { type MetadataState, decodeState, FORMAT_VERSION, formatOf, isMisnumbered } from './format.js';
 
 export interface Recovered {
@@ -67,7 +67,7 @@ function isSameCluster(one: Intact, other: Intact): boolean {
 }
 
 function isHeir(one: Intact, other: Intact): boolean {
-  return isSameCluster(one, other) && descendsFrom(one.state, versionOf(other.state));
+  return isSameCluster(one, other) && descendsFrom(one.state, latestVersionIn(other.state));
 }
 
 /** A newer release writes the control file first. A newer number in one node's copy alone is damage. */

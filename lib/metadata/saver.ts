@@ -1,4 +1,4 @@
-import { messageOf, RingdexError } from '../util/errors.js';
+import { ignoreFailure, InvariantError, messageOf, RingdexError } from '../util/errors.js';
 
 /** What is saved, and how. */
 export interface Saved<State> {
@@ -50,7 +50,7 @@ export class Saver<State> {
 
   async save(revision: number = this.touch()): Promise<void> {
     // A write that began before this call may fail for a reason that has passed.
-    if (this.#saving && !this.isSaved(revision)) await this.#saving.catch(() => {});
+    if (this.#saving && !this.isSaved(revision)) await this.#saving.catch(ignoreFailure);
     while (!this.isSaved(revision)) await this.#write();
   }
 
@@ -69,7 +69,7 @@ export class Saver<State> {
   async #flush(commits: readonly Commit<State>[]): Promise<void> {
     // Lets the other commits of this turn join.
     await Promise.resolve();
-    while (this.#commits === commits) await this.#write().catch(() => {});
+    while (this.#commits === commits) await this.#write().catch(ignoreFailure);
   }
 
   #write(): Promise<void> {
@@ -106,12 +106,13 @@ export class Saver<State> {
   /** A refused change may have reached the disk. If it cannot be overwritten now, the next save does that. */
   async #retract(): Promise<void> {
     this.touch();
-    await this.#store(this.#subject.live()).catch(() => {});
+    await this.#store(this.#subject.live()).catch(ignoreFailure);
   }
 
   async #store(state: State): Promise<void> {
     const revision = this.#revision;
     await this.#subject.write(state).catch((cause: unknown) => {
+      if (cause instanceof InvariantError) throw cause;
       this.failure = `the control file cannot be written: ${messageOf(cause)}`;
       throw new RingdexError('QUORUM_UNMET', this.failure, { cause });
     });

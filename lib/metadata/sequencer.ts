@@ -1,5 +1,6 @@
-import type { FencingToken } from '../protocol/control-plane.js';
 import type { SeqNo } from '../object/record.js';
+import type { FencingToken } from '../protocol/control-plane.js';
+import { assert } from '../util/errors.js';
 
 interface Drain {
   readonly below: SeqNo;
@@ -57,7 +58,7 @@ export class Sequencer {
   }
 
   endWrite(partition: number, seqNo: SeqNo): void {
-    this.#open.delete(seqNo);
+    assert(this.#open.delete(seqNo), 'a write ends once');
     const writes = this.#writes[partition]!;
     writes.splice(writes.indexOf(seqNo), 1);
     if (this.#awaited.size > 0) {
@@ -80,6 +81,11 @@ export class Sequencer {
   /** Every write to the partition below this has ended. */
   oldestWrite(partition: number): SeqNo {
     return this.#writes[partition]![0] ?? this.#next;
+  }
+
+  /** Waits until every write that is under way has been acknowledged, or has failed. */
+  async drainAll(): Promise<void> {
+    await Promise.all(this.#writes.map((_, partition) => this.drain(partition)));
   }
 
   /** Waits for the partition's open writes to end, and returns a stamp above them and below all later ones. */

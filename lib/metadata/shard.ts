@@ -1,6 +1,7 @@
-import type { Span } from '../util/span.js';
 import type { SeqNo } from '../object/record.js';
 import type { Replica } from '../ring/ring.js';
+import { assert } from '../util/errors.js';
+import type { Span } from '../util/span.js';
 import { Doubts } from './doubts.js';
 
 /** A replica that holds, or may hold, some of a shard. */
@@ -106,6 +107,7 @@ export class Shard {
 
   /** Notes that `to` now has all that `from` has, and returns whether the sets changed. */
   promote(from: Copy, to: Copy): boolean {
+    assert(this.copies.includes(to), 'only a listed copy joins an in-sync set');
     const gains = (set: Copy[]): boolean => set.includes(from) && !set.includes(to);
     if (!this.sets.some(gains)) return false;
     this.#setSets(this.sets.map((set) => (gains(set) ? [...set, to] : set)));
@@ -122,6 +124,7 @@ export class Shard {
 
   /** Drops a copy that holds nothing any more. */
   forget(copy: Copy): void {
+    assert(!this.primaries.includes(copy), 'a primary is never forgotten');
     this.release(copy, Infinity);
     this.copies = this.copies.filter((other) => other !== copy);
   }
@@ -156,6 +159,10 @@ export class Shard {
       this.lastDoubtAt = 0;
       this.doubts.clear(since);
     }
+    assert(
+      this.sets.every((set) => isSubset(set, copies)),
+      'every member of an in-sync set is a listed copy',
+    );
     const ranked = [...this.primaries, ...copies.filter((copy) => !this.primaries.includes(copy))];
     this.current = ranked.filter((copy) => copy.complete && this.sets.every((set) => set.includes(copy)));
     this.isHealthy =

@@ -1,11 +1,11 @@
-import { type ByteString, decodeShort } from '../util/bytes.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
-import { type Chunk, type Store, StoreError } from '../runtime/store.js';
-import { isEntryIntact } from '../vnode/entry.js';
-import { ENTRIES, OBJECTS } from '../vnode/keys.js';
-import { bloomHash, type IndexCache, type Resident } from '../vnode/index-cache.js';
-import { BloomFilter } from '../vnode/bloom-filter.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
+import { type Chunk, type Store, StoreError } from '../runtime/store.js';
+import { type ByteString, decodeShort } from '../util/bytes.js';
+import { Mutex } from '../util/mutex.js';
+import { beyond, type Span, startingWith } from '../util/span.js';
+import { isEntryIntact } from '../vnode/entry.js';
+import { bloomHash, type IndexCache, type Resident } from '../vnode/index-cache.js';
+import { ENTRIES, OBJECTS } from '../vnode/keys.js';
 import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
@@ -19,7 +19,7 @@ export class CacheLoader {
   readonly #writer: Writer;
   readonly #controlPlane: ControlPlane;
   #buildingBloom: Promise<void> | undefined;
-  #loading: Promise<unknown> = Promise.resolve();
+  readonly #loading = new Mutex();
 
   constructor(nodeStore: NodeStore, writer: Writer, controlPlane: ControlPlane) {
     this.#nodeStore = nodeStore;
@@ -41,7 +41,7 @@ export class CacheLoader {
 
   /** Loads the indexes that are declared resident, and lets the others go. */
   loadResidents(): Promise<void> {
-    const done = this.#loading.then(async () => {
+    return this.#loading.run(async () => {
       const { cache } = await this.#nodeStore.forReading();
       const wanted = this.#controlPlane.residentIndexes();
       for (const prefix of cache.residents.keys()) if (!wanted.includes(prefix)) cache.evict(prefix);
@@ -53,14 +53,12 @@ export class CacheLoader {
         if (this.#nodeStore.cache) await this.#load(this.#nodeStore.cache, prefix);
       }
     });
-    this.#loading = done.catch(() => {});
-    return done;
   }
 
   async #buildBloom(cache: IndexCache): Promise<void> {
     // The worn one goes first, as the budget has room for one.
     cache.bloom = undefined;
-    const bloom = new BloomFilter(this.#controlPlane.bloomBytes());
+    const bloom = this.#nodeStore.newBloom();
     // From a moment between batches, every key is either in the store or will be foreseen.
     const store = await this.#writer.alone((open) => {
       cache.nextBloom = bloom;

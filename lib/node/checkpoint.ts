@@ -1,5 +1,6 @@
 // Each batch records what its node knew of the cluster. After a crash, the stores so vouch for one another.
 import { seal, unseal } from '../object/sealed.js';
+import type { Checkpoint } from '../protocol/control-plane.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { checked } from '../vnode/apply.js';
 
@@ -8,17 +9,6 @@ import { checked } from '../vnode/apply.js';
  * its sequence number, shows how far the tables go.
  */
 const CHECKPOINT = 'a';
-
-/** How far one store had got: the last batch that others relied on, and the last that was synced. */
-export type StoreProgress = readonly [storeId: string, batches: number, syncedBatches: number];
-
-export interface Checkpoint {
-  /** The metadata that was on disk. A store that names a later version is ahead of the metadata. */
-  readonly opening: string;
-  readonly version: number;
-  /** A store with fewer batches than another's witness gives it has lost writes. */
-  readonly stores: readonly StoreProgress[];
-}
 
 /** What a store that has been opened says of itself. */
 export interface StoreSummary {

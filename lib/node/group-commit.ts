@@ -1,13 +1,14 @@
 // Turns the puts that a node commits together into one batch.
-import type { ByteString } from '../util/bytes.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
+import type { NodeRequest } from '../protocol/messages.js';
+import type { Version } from '../protocol/payloads.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
-import { replaceObject, type Version } from '../vnode/apply.js';
+import type { ByteString } from '../util/bytes.js';
+import { replaceObject } from '../vnode/apply.js';
 import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';
 import type { Note } from './journal.js';
-import type { NodeRequest } from '../protocol/messages.js';
 import type { Mounted } from './node-store.js';
 
 type Puts = readonly NodeRequest<'put'>[];

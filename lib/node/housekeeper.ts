@@ -1,25 +1,26 @@
-import type { ByteString } from '../util/bytes.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
-import { liveAt } from '../object/expiry.js';
 import { bucketOf } from '../object/address.js';
+import { liveAt } from '../object/expiry.js';
 import { decodeRecord } from '../object/record.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
+import type { Slot } from '../protocol/payloads.js';
 import type { Operation, Store } from '../runtime/store.js';
+import type { ByteString } from '../util/bytes.js';
+import { Mutex } from '../util/mutex.js';
+import { beyond, EVERYTHING, type Span, startingWith } from '../util/span.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { entryPartition } from '../vnode/entry.js';
-import { EVERY_ID, readChangeLog } from '../vnode/fold.js';
+import { readChangeLog } from '../vnode/fold.js';
 import {
+  CHANGE_LOG,
   EXPIRIES,
   expiryPrefix,
-  CHANGE_LOG,
   objectKey,
   parseExpiryKey,
   SLOT_PREFIX_BYTES,
-  type Slot,
   slotOf,
   slotPrefix,
 } from '../vnode/keys.js';
 import { prefixesIn } from '../vnode/survey.js';
-import type { ControlPlane } from '../protocol/control-plane.js';
 import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
@@ -36,7 +37,7 @@ export class Housekeeper {
   /** The partitions whose expired objects were passed over, because they were not whole. */
   readonly #awaited = new Set<number>();
   #removed = 0;
-  #tidying: Promise<unknown> = Promise.resolve();
+  readonly #tidying = new Mutex();
 
   constructor(nodeStore: NodeStore, writer: Writer, controlPlane: ControlPlane) {
     this.#nodeStore = nodeStore;
@@ -49,12 +50,11 @@ export class Housekeeper {
   }
 
   tidy(compact: boolean): Promise<void> {
-    const done = this.#tidying
-      .then(() => this.#trimChangeLog())
-      .then(() => this.#reapExpired())
-      .then(() => this.#compact(compact));
-    this.#tidying = done.catch(() => {});
-    return done;
+    return this.#tidying.run(async () => {
+      await this.#trimChangeLog();
+      await this.#reapExpired();
+      await this.#compact(compact);
+    });
   }
 
   async #trimChangeLog(): Promise<void> {
@@ -77,7 +77,7 @@ export class Housekeeper {
   }
 
   async #trimSlot(slot: Slot): Promise<void> {
-    for (let rest: Span | undefined = EVERY_ID; rest; ) {
+    for (let rest: Span | undefined = EVERYTHING; rest; ) {
       const span: Span = rest;
       rest = await this.#writer.housekeep((store, batch) => this.#trimStep(store, batch, slot, span));
     }

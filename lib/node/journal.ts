@@ -1,13 +1,13 @@
-import type { ByteString } from '../util/bytes.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
 import { bucketOf } from '../object/address.js';
 import { seal, unseal } from '../object/sealed.js';
+import type { Checkpoint, ControlPlane } from '../protocol/control-plane.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import type { ByteString } from '../util/bytes.js';
+import { beyond, type Span, startingWith } from '../util/span.js';
 import { checked } from '../vnode/apply.js';
-import type { Changed } from '../vnode/recent-writes.js';
 import { changeLogRecord } from '../vnode/fold.js';
-import type { ControlPlane } from '../protocol/control-plane.js';
-import { readCheckpoint, type Checkpoint, checkpointRecord } from './checkpoint.js';
+import type { Changed } from '../vnode/recent-writes.js';
+import { checkpointRecord, readCheckpoint } from './checkpoint.js';
 
 const BATCH = 'b';
 export const JOURNAL = 'j';

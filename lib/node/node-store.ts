@@ -1,13 +1,14 @@
+import type { ControlPlane } from '../protocol/control-plane.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Disk } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
-import { RecentWrites } from '../vnode/recent-writes.js';
-import { IndexCache } from '../vnode/index-cache.js';
 import { BloomFilter } from '../vnode/bloom-filter.js';
-import type { ControlPlane } from '../protocol/control-plane.js';
+import { IndexCache } from '../vnode/index-cache.js';
+import { RecentWrites } from '../vnode/recent-writes.js';
+import type { MemoryBudget } from './budget.js';
+import type { StoreSummary } from './checkpoint.js';
 import { Journal, type Note } from './journal.js';
 import { encodeBloom, loadBloom } from './saved-bloom.js';
-import type { StoreSummary } from './checkpoint.js';
 
 export interface Mounted {
   readonly store: Store;
@@ -23,6 +24,7 @@ export class NodeStore {
   readonly changes = new RecentWrites();
   readonly #disk: Disk;
   readonly #controlPlane: ControlPlane;
+  readonly #budget: MemoryBudget;
   readonly #node: NodeName;
   readonly #storeId: string;
   #mounted: Mounted | undefined;
@@ -36,7 +38,8 @@ export class NodeStore {
   /** Whether that batch is known to be on disk. */
   isSynced = true;
 
-  constructor(disk: Disk, controlPlane: ControlPlane, node: NodeName, storeId: string) {
+  constructor(disk: Disk, controlPlane: ControlPlane, budget: MemoryBudget, node: NodeName, storeId: string) {
+    this.#budget = budget;
     this.#disk = disk;
     this.#controlPlane = controlPlane;
     this.#node = node;
@@ -45,7 +48,7 @@ export class NodeStore {
 
   async create(): Promise<void> {
     // An empty filter is right for an empty store.
-    const cache = this.#newCache(new BloomFilter(this.#controlPlane.bloomBytes()));
+    const cache = this.#newCache(this.newBloom());
     this.#mounted = {
       store: await this.#disk.openStore(this.#node, true),
       journal: new Journal(this.#storeId),
@@ -128,7 +131,7 @@ export class NodeStore {
     const store = await this.#disk.openStore(this.#node, false);
     try {
       const journal = await Journal.recover(store, this.#storeId, this.#reliedOn);
-      const bloom = await loadBloom(store, journal.batches, this.#controlPlane.bloomBytes());
+      const bloom = await loadBloom(store, journal.batches, this.#budget.bloomBytes());
       this.#bloomSavedAt = bloom && journal.batches;
       this.#mounted = { store, journal, cache: this.#newCache(bloom) };
     } catch (error) {
@@ -150,9 +153,13 @@ export class NodeStore {
     await mounted?.store.close();
   }
 
+  newBloom(): BloomFilter {
+    return new BloomFilter(this.#budget.bloomBytes());
+  }
+
   /** Remembered ranges may take as much memory as the filter. */
   #newCache(bloom: BloomFilter | undefined): IndexCache {
-    return new IndexCache(this.#controlPlane.residentAllowance, bloom, this.#controlPlane.bloomBytes());
+    return new IndexCache(this.#budget.residents, bloom, this.#budget.bloomBytes());
   }
 }
 

@@ -1,24 +1,26 @@
-import { RingdexError } from '../util/errors.js';
-import type { Span } from '../util/span.js';
 import { bucketOf, type ObjectId } from '../object/address.js';
+import type { ControlPlane } from '../protocol/control-plane.js';
+import { type NodeReply, type NodeRequest, type Op, StaleToken } from '../protocol/messages.js';
+import type { FoldStep } from '../protocol/payloads.js';
+import type { ScanChunk } from '../protocol/scan.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Clock } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { down, type Failure, type Reply } from '../runtime/transport.js';
+import type { ByteString } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
+import type { Span } from '../util/span.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { audit } from '../vnode/audit.js';
+import { hashOf } from '../vnode/bloom-filter.js';
 import { digest } from '../vnode/digest.js';
-import { countFold, type FoldStep, fold, readSlot } from '../vnode/fold.js';
+import { countFold, fold, readSlot } from '../vnode/fold.js';
 import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
-import type { ScanChunk } from '../protocol/scan.js';
 import { bucketsIn } from '../vnode/survey.js';
-import { hashOf } from '../vnode/bloom-filter.js';
-import type { ControlPlane } from '../protocol/control-plane.js';
-import { Housekeeper } from './housekeeper.js';
-import { type NodeReply, type Op, type NodeRequest, StaleToken } from '../protocol/messages.js';
-import type { Mounted, NodeStore } from './node-store.js';
 import { CacheLoader } from './cache-loader.js';
+import { Housekeeper } from './housekeeper.js';
+import type { Mounted, NodeStore } from './node-store.js';
 import { Writer } from './writer.js';
 
 export interface NodeOptions {
@@ -35,7 +37,7 @@ export interface NodeOptions {
 
 /** One running node: it answers messages for all of its vnodes from one store. */
 export class Node {
-  readonly nodeStore: NodeStore;
+  readonly #nodeStore: NodeStore;
   readonly #options: NodeOptions;
   readonly #writer: Writer;
   readonly #housekeeper: Housekeeper;
@@ -44,11 +46,26 @@ export class Node {
   #isScrubbing = false;
 
   constructor(options: NodeOptions) {
-    this.nodeStore = options.nodeStore;
+    this.#nodeStore = options.nodeStore;
     this.#options = options;
     this.#writer = new Writer(options.nodeStore, options.controlPlane, options.clock, options.sync);
     this.#cacheLoader = new CacheLoader(options.nodeStore, this.#writer, options.controlPlane);
     this.#housekeeper = new Housekeeper(options.nodeStore, this.#writer, options.controlPlane);
+  }
+
+  /** Whether every write that the node has confirmed is known to be on disk. */
+  get isSynced(): boolean {
+    return this.#nodeStore.isSynced;
+  }
+
+  /** The key prefixes of the resident indexes that do not fit in memory. */
+  get overBudget(): ByteString[] {
+    return this.#nodeStore.cache?.overBudget ?? [];
+  }
+
+  /** Has the node read its indexes from its store again, after that was changed behind its back. */
+  dropCache(): void {
+    this.#nodeStore.cache?.evictAll();
   }
 
   handle(request: NodeRequest, respond: (reply: Reply) => void): void {
@@ -84,7 +101,7 @@ export class Node {
   }
 
   async isLarge(): Promise<boolean> {
-    const large = await this.#read(async (store) => store.isLarge?.()).catch((error: unknown) => this.#failure(error));
+    const large = await this.read(async (store) => store.isLarge?.()).catch((error: unknown) => this.#failure(error));
     return large === true;
   }
 
@@ -97,7 +114,7 @@ export class Node {
   async stop(): Promise<void> {
     this.#stopped = true;
     try {
-      await this.#writer.between(() => this.nodeStore.finish());
+      await this.#writer.between(() => this.#nodeStore.finish());
     } catch (error) {
       // The next start finds out whether anything was lost.
       if (!(error instanceof StoreError)) throw error;
@@ -108,11 +125,11 @@ export class Node {
   /** Closes the store under whatever is using it. */
   async kill(): Promise<void> {
     this.#stopped = true;
-    await this.nodeStore.close();
+    await this.#nodeStore.close();
   }
 
   async #scrub(extent: 'step' | 'all'): Promise<void> {
-    await this.#read(async (store) => {
+    await this.read(async (store) => {
       // A store whose mount has gone is not a damaged one.
       await store.checkPresent?.();
       await store.scrub?.(extent).catch((error: unknown) => this.#failure(error, false));
@@ -129,7 +146,7 @@ export class Node {
       case 'scan':
         return this.#scan(request);
       case 'buckets':
-        return this.#read((store) => bucketsIn(store, request, (bucket) => this.#options.controlPlane.groupOf(bucket)));
+        return this.read((store) => bucketsIn(store, request, (bucket) => this.#options.controlPlane.groupOf(bucket)));
       case 'fold':
         return this.#readCaughtUp(request.step, (store) => fold(store, request.step, this.#inGroup(request.groupId)));
       case 'count':
@@ -137,7 +154,7 @@ export class Node {
           countFold(store, request.step, this.#inGroup(request.groupId)),
         );
       case 'digest':
-        return this.#read((store) => digest(store, request.step, this.#inGroup(request.groupId), request));
+        return this.read((store) => digest(store, request.step, this.#inGroup(request.groupId), request));
       case 'audit':
         return this.#writer.alone((store, batch) => audit(store, batch, request.span, request.ringSize));
       case 'clear':
@@ -160,7 +177,7 @@ export class Node {
 
   async #scan({ spec, parts }: NodeRequest<'scan'>): Promise<ScanChunk[]> {
     const { store, cache } = await this.#mounted();
-    const chunks = scanVnodes(store, cache, this.nodeStore.changes, spec, parts);
+    const chunks = scanVnodes(store, cache, this.#nodeStore.changes, spec, parts);
     return chunks.some((chunk) => chunk instanceof Promise)
       ? Promise.all(chunks as Promise<ScanChunk>[])
       : (chunks as ScanChunk[]);
@@ -174,8 +191,9 @@ export class Node {
     return clock.isStarved() ? clock.yield().then(() => nodeStore.forReading()) : nodeStore.forReading();
   }
 
-  async #read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {
-    return read((await this.nodeStore.forReading()).store);
+  /** Reads the store directly, without a message. */
+  async read<Result>(read: (store: Store) => Promise<Result>): Promise<Result> {
+    return read((await this.#nodeStore.forReading()).store);
   }
 
   /** Before a walk's first step, lets the queued writes finish. */
@@ -184,7 +202,7 @@ export class Node {
       // A full fold does not need the log, so it still works on a disk that takes no writes.
       await (step.since === undefined ? this.#writer.idle() : this.#writer.alone(() => Promise.resolve()));
     }
-    return this.#read(read);
+    return this.read(read);
   }
 
   #clear({ fencingToken, groupId, step, below }: NodeRequest<'clear'>): Promise<Span | undefined> {

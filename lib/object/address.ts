@@ -8,6 +8,14 @@ export type BucketId = ByteString;
 /** A bucket id followed by the key. */
 export type ObjectId = ByteString;
 
+/** Where an object lives. */
+export interface Address {
+  readonly bucket: BucketId;
+  readonly key: ByteString;
+  readonly id: ObjectId;
+  readonly partition: number;
+}
+
 export function typePrefix(type: ByteString): ByteString {
   return encodeShort(type.length) + type;
 }
@@ -57,21 +65,4 @@ export function locate(bucket: BucketId, key: ByteString, ringSize: number): num
   const { type, name } = splitBucketId(bucket);
   const placedBy = type[0] === HIDDEN ? key.slice(0, key.indexOf('\0', key.indexOf('\0') + 1)) : key;
   return partitionOf(type, name, placedBy, ringSize);
-}
-
-/** The partition that holds all the mappings of one of a bucket's entries. */
-export function mappingPartition(bucket: BucketId, entry: Entry, ringSize: number): number {
-  return locate(mappingBucket(bucket), mappingKey(entry, ''), ringSize);
-}
-
-/** Where an object lives. */
-export interface Address {
-  readonly bucket: BucketId;
-  readonly key: ByteString;
-  readonly id: ObjectId;
-  readonly partition: number;
-}
-
-export function addressOf(bucket: BucketId, key: ByteString, ringSize: number): Address {
-  return { bucket, key, id: bucket + key, partition: locate(bucket, key, ringSize) };
 }

@@ -1,7 +1,8 @@
+import type { IndexDeclaration } from '../index/declaration.js';
 import { RingdexError } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import { type Context, contextOfRead, knows } from './context.js';
-import type { Content, Sibling, SeqNo, StoredObject } from './record.js';
+import type { Content, SeqNo, Sibling, StoredObject } from './record.js';
 
 /** A put, or without `content` a delete. */
 export interface Change {
@@ -16,11 +17,19 @@ export interface Change {
   readonly job?: number | undefined;
 }
 
-export interface Occasion {
-  readonly seqNo: SeqNo;
+/** What a write needs to know of its bucket and of the cluster, as of the moment when it is decided. */
+export interface WriteContext {
+  /** The time that expiry goes by, and how far that is ahead of the wall clock. */
+  readonly now: number;
+  readonly timeOffset: number;
+  /** The time by the coordinator's clock. */
   readonly lastModified: number;
   readonly allowMult: boolean;
-  isRunning(job: number): boolean;
+  /** The bucket's default. */
+  readonly ttlMs: number | null | undefined;
+  readonly indexes: readonly IndexDeclaration[];
+  /** Whether a job is running, or could be resumed after a crash, so that its mark must stay in the record. */
+  isJobLive(job: number): boolean;
 }
 
 export function isConditional(change: Change): boolean {
@@ -28,9 +37,14 @@ export function isConditional(change: Change): boolean {
 }
 
 /** The whole next version of an object. Its conditions have been checked. */
-export function applyChange(live: StoredObject | undefined, change: Change, occasion: Occasion): StoredObject {
-  const { seqNo, lastModified } = occasion;
-  const siblings = occasion.allowMult && live ? survivors(live, change) : [];
+export function applyChange(
+  live: StoredObject | undefined,
+  change: Change,
+  context: WriteContext,
+  seqNo: SeqNo,
+): StoredObject {
+  const { lastModified } = context;
+  const siblings = context.allowMult && live ? survivors(live, change) : [];
   if (change.content) siblings.push({ seqNo, lastModified, expiresAt: change.expiresAt ?? 0, ...change.content });
   if (change.content && siblings.length > 1) {
     checkLimit('siblingsMax', siblings.length, 'the number of siblings');
@@ -41,7 +55,7 @@ export function applyChange(live: StoredObject | undefined, change: Change, occa
     );
     checkLimit('entryBytesMax', entryBytes, "the size of the siblings' index entries together");
   }
-  const jobs = live?.jobs.filter((job) => occasion.isRunning(job)) ?? [];
+  const jobs = live?.jobs.filter((job) => context.isJobLive(job)) ?? [];
   if (change.job !== undefined) jobs.push(change.job);
   return { seqNo, generation: (live?.generation ?? 0) + 1, siblings, jobs };
 }

@@ -1,40 +1,25 @@
 // The entries that declared indexes take from a value.
-import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
 import { checkPath, checkRoot, valuesAt } from '../filter/path.js';
+import { type IndexDeclaration, isYielding } from '../index/declaration.js';
 import { type Entry, parseEntries } from '../index/entries.js';
-import { ORIGINS, type Origin } from './origins.js';
+import { RingdexError } from '../util/errors.js';
+import { type Origin, ORIGINS } from './origins.js';
 import { decodeValue } from './value.js';
 
-/** Whether writes keep the index up. One that has failed waits for another build, which starts afresh. */
-export function isKeptUp({ state }: IndexState): boolean {
-  return state === 'building' || state === 'ready';
-}
-
-/** Whether writes must keep mappings for it. */
-export function isMapped(index: IndexState): boolean {
-  return index.lookup && isKeptUp(index);
-}
-
-/** Whether writes take its terms from the value alone. */
-export function isYielding(index: IndexState): boolean {
-  return index.path !== null && isKeptUp(index);
-}
-
 /** Whether an entry is there only because of the declaration of its field, and so goes when that does. */
-export function belongsTo(index: IndexState | undefined, origin: Origin): boolean {
+export function belongsTo(index: IndexDeclaration | undefined, origin: Origin): boolean {
   return origin === ORIGINS.yielded || (origin === ORIGINS.unknown && index?.ownsUnknown === true);
 }
 
-const stepsByIndex = new WeakMap<IndexState, readonly string[]>();
+const stepsByIndex = new WeakMap<IndexDeclaration, readonly string[]>();
 
-function stepsOf(index: IndexState): readonly string[] {
+function stepsOf(index: IndexDeclaration): readonly string[] {
   if (!stepsByIndex.has(index)) stepsByIndex.set(index, checkPath(index.path, 'path'));
   return stepsByIndex.get(index)!;
 }
 
 /** The entries that these indexes take from the value. Throws if it does not suit one of them. */
-export function yielded(bytes: Uint8Array, indexes: readonly IndexState[]): Entry[] {
+export function yielded(bytes: Uint8Array, indexes: readonly IndexDeclaration[]): Entry[] {
   let value: { parsed: unknown } | undefined;
   return indexes.flatMap((index) => {
     const { name, path } = index;
@@ -51,7 +36,7 @@ export function yielded(bytes: Uint8Array, indexes: readonly IndexState[]): Entr
   });
 }
 
-export function yields(bytes: Uint8Array, index: IndexState, entry: Entry): boolean {
+export function yields(bytes: Uint8Array, index: IndexDeclaration, entry: Entry): boolean {
   try {
     return index.path !== null && yielded(bytes, [index]).includes(entry);
   } catch (error) {
@@ -61,14 +46,14 @@ export function yields(bytes: Uint8Array, index: IndexState, entry: Entry): bool
 }
 
 /** The error for a build that could go on only by erasing a term that is not its own. */
-export function wouldErase({ name, path }: IndexState): RingdexError {
+export function wouldErase({ name, path }: IndexDeclaration): RingdexError {
   const source = path ?? "the handle's indexes function";
   const advice = `check ${path === null ? 'the function' : 'the path'}, or take the terms out with removeIndexes first`;
   return new RingdexError('INVALID_INDEX', `the object has ${name} terms that ${source} does not yield: ${advice}`);
 }
 
 /** Throws if any of these fields takes its terms from the value. */
-export function refuseDeclared(fields: readonly string[], indexes: readonly IndexState[]): void {
+export function refuseDeclared(fields: readonly string[], indexes: readonly IndexDeclaration[]): void {
   const index = indexes.find((one) => isYielding(one) && fields.includes(one.field));
   if (!index) return;
   throw new RingdexError(

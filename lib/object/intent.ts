@@ -1,108 +1,92 @@
-import type { RequestContext } from '../rpc/request.js';
-import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
-import { compileFilter } from './match.js';
+// What a put or a delete wants, as pure functions that the write pipeline calls once it has read the stored object.
 import type { Filter } from '../filter/parse.js';
+import type { IndexDeclaration } from '../index/declaration.js';
 import { checkEntryBytes, type Entry } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
-import { applyChange, type Change, checkConditions, isConditional, survivors } from './change.js';
+import type { ByteString } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
+import { applyChange, type Change, checkConditions, isConditional, survivors, type WriteContext } from './change.js';
 import { byWallClock, latestExpiry } from './expiry.js';
+import { compileFilter } from './match.js';
 import type { Content, SeqNo, StoredObject } from './record.js';
-import type { Encoding } from './value.js';
-import type { Address } from './address.js';
 import { type EntryRequest, needsStoredEntries, resolveEntries } from './resolve-entries.js';
+import type { Encoding } from './value.js';
 
-/** Makes the next version under these index definitions, or nothing if the stored one will do. It may run twice. */
-export type Compose = (seqNo: SeqNo, indexes: readonly IndexState[]) => StoredObject | undefined;
+/** Makes the object's next version, or nothing if the stored one will do. It runs again if the indexes change. */
+export type Compose = (seqNo: SeqNo, indexes: readonly IndexDeclaration[]) => StoredObject | undefined;
 
 /** What a write wants. */
 export interface Intent {
-  /** It cannot be decided without a current replica's object. */
+  /** The write depends on the stored object, so it fails if no current replica can be read. */
   readonly needsStored: boolean;
-  /** Runs once, under the key's lock. Undefined writes nothing. */
-  decide(live: StoredObject | undefined, now: number): Compose | undefined;
-  /** Which unique terms to check for other holders. The default is all that are not known to be its own. */
-  claims?(entry: Entry): boolean;
+  /** Runs once, under the key's lock. It throws to refuse the write, and returns undefined to write nothing. */
+  decide(live: StoredObject | undefined, context: WriteContext): Compose | undefined;
+  /** Says which unique terms to check for other holders. The default is all that the object is not known to hold. */
+  reserves?(entry: Entry): boolean;
 }
 
+/** The options that puts, deletes and updates share. */
 export interface WriteSettings {
   /** Null for never, and undefined for the bucket's default. */
   readonly ttlMs?: number | null | undefined;
+  /** The `if` option. */
   readonly filter?: Filter | undefined;
   readonly encoding: Encoding;
-}
-
-export function expiryOf(
-  call: RequestContext,
-  { bucket }: Address,
-  ttlMs: WriteSettings['ttlMs'],
-  now: number,
-): number {
-  const ms = ttlMs === undefined ? call.control.catalog.settings(bucket).props.ttlMs : ttlMs;
-  return ms ? now + Math.ceil(ms) : 0;
-}
-
-export function checkFilter(
-  { control }: RequestContext,
-  { key }: Address,
-  live: StoredObject | undefined,
-  { filter, encoding }: WriteSettings,
-): void {
-  if (!filter || compileFilter(filter)(key, live && byWallClock(live, control.time.offsetMs), encoding)) return;
-  throw new RingdexError(
-    'CONDITION_FAILED',
-    `if failed: ${live ? 'the object does not pass the filter' : 'the key is missing'}`,
-  );
 }
 
 /** A change, and for one with content, what it says of its entries. */
 export type EntryChange = Change & { readonly request?: EntryRequest | undefined };
 
+/** When an object that is written now expires, or 0 for never. */
+export function expiryOf({ ttlMs }: WriteSettings, context: WriteContext): number {
+  const ms = ttlMs === undefined ? context.ttlMs : ttlMs;
+  return ms ? context.now + Math.ceil(ms) : 0;
+}
+
+export function checkFilter(
+  key: ByteString,
+  live: StoredObject | undefined,
+  { filter, encoding }: WriteSettings,
+  { timeOffset }: WriteContext,
+): void {
+  if (!filter || compileFilter(filter)(key, live && byWallClock(live, timeOffset), encoding)) return;
+  const cause = live ? 'the object does not pass the filter' : 'the key is missing';
+  throw new RingdexError('CONDITION_FAILED', `if failed: ${cause}`);
+}
+
+/** Checks a change's conditions, and returns what makes the next version from it. */
 export function composer(
-  call: RequestContext,
-  address: Address,
+  key: ByteString,
   live: StoredObject | undefined,
   change: EntryChange,
+  context: WriteContext,
 ): Compose {
-  const { catalog, endingJobs, jobs, runtime } = call.control;
-  const { allowMult } = catalog.settings(address.bucket).props;
   checkConditions(live, change);
-  const request =
-    allowMult && live && change.request ? { ...change.request, surviving: survivors(live, change) } : change.request;
+  let { request } = change;
+  if (request && live && context.allowMult) request = { ...request, surviving: survivors(live, change) };
   return (seqNo, indexes) => {
     const stored = live?.siblings ?? [];
     const resolve = (): Content | undefined =>
       change.content && resolveEntries(change.content, request!, stored, indexes);
     const content = allowingStoredPlaces(stored, resolve);
-    if (content) checkEntryBytes(content.entries, address.key, stored[0]?.entries);
-    return applyChange(live, content === change.content ? change : { ...change, content }, {
-      seqNo,
-      allowMult,
-      lastModified: runtime.clock.now(call.coordinator),
-      isRunning: (job) => jobs.has(job) || endingJobs.has(job),
-    });
+    if (content) checkEntryBytes(content.entries, key, stored[0]?.entries);
+    return applyChange(live, content === change.content ? change : { ...change, content }, context, seqNo);
   };
 }
 
-/** A put or a delete. */
-export function changeIntent(
-  call: RequestContext,
-  address: Address,
-  change: EntryChange,
-  terms: WriteSettings,
-): Intent {
+/** The intent of a put or a delete. */
+export function changeIntent(key: ByteString, change: EntryChange, settings: WriteSettings): Intent {
   return {
     needsStored:
       isConditional(change) ||
-      terms.filter !== undefined ||
-      (terms.ttlMs === undefined && keepsExpiry(change)) ||
+      settings.filter !== undefined ||
+      (settings.ttlMs === undefined && keepsExpiry(change)) ||
       (change.request !== undefined && needsStoredEntries(change.request)),
-    decide(live, now) {
-      checkFilter(call, address, live, terms);
+    decide(live, context) {
+      checkFilter(key, live, settings, context);
       const expiresAt =
-        expiryOf(call, address, terms.ttlMs, now) ||
-        (terms.ttlMs === undefined ? keptExpiry(call, address, live, change) : 0);
-      return composer(call, address, live, expiresAt > 0 ? { ...change, expiresAt } : change);
+        expiryOf(settings, context) || (settings.ttlMs === undefined ? keptExpiry(live, change, context) : 0);
+      return composer(key, live, expiresAt > 0 ? { ...change, expiresAt } : change, context);
     },
   };
 }
@@ -113,14 +97,9 @@ function keepsExpiry({ content, context, ifUnchanged = context }: Change): boole
 }
 
 /** The expiry of what the put replaces, or failing that, of what it read. */
-function keptExpiry(
-  { control }: RequestContext,
-  { bucket }: Address,
-  live: StoredObject | undefined,
-  change: Change,
-): number {
+function keptExpiry(live: StoredObject | undefined, change: Change, { allowMult }: WriteContext): number {
   if (!keepsExpiry(change)) return 0;
-  const left = live && control.catalog.settings(bucket).props.allowMult ? survivors(live, change) : [];
+  const left = live && allowMult ? survivors(live, change) : [];
   const replaced = live?.siblings.filter((sibling) => !left.includes(sibling)) ?? [];
   return replaced.length > 0 ? latestExpiry(replaced) : (change.ifUnchanged ?? change.context)!.expiresAt;
 }

@@ -1,13 +1,13 @@
 // Works out the entries of a write, so that none disagrees with the value and none of another's is erased. It is pure.
-import { asBuffer, type ByteString, toText } from '../util/bytes.js';
-import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
-import type { Derived, Deriver } from '../index/deriver.js';
+import { type IndexDeclaration, isKeptUp, isYielding } from '../index/declaration.js';
+import { type Derived, type Deriver, tryDerive } from '../index/deriver.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
+import { asBuffer, type ByteString, toText } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { ORIGINS, type Origin, originsOf, withOrigins } from './origins.js';
+import { belongsTo, refuseDeclared, wouldErase, yielded, yields } from './declared.js';
+import { type Origin, ORIGINS, originsOf, withOrigins } from './origins.js';
 import type { Content } from './record.js';
-import { belongsTo, isKeptUp, isYielding, refuseDeclared, wouldErase, yielded, yields } from './declared.js';
 
 /** What a write says of its entries, besides listing them in its content as given or derived. */
 export interface EntryRequest {
@@ -38,7 +38,7 @@ export function resolveEntries(
   content: Content,
   request: EntryRequest,
   stored: readonly Content[],
-  indexes: readonly IndexState[],
+  indexes: readonly IndexDeclaration[],
 ): Content {
   const isPlain =
     indexes.length === 0 && !request.passedBack?.length && stored.every((sibling) => cannotMatter(sibling, request));
@@ -67,13 +67,18 @@ function heldIn(siblings: readonly Content[]): Map<Entry, Held> {
 class Resolver {
   readonly #content: Content;
   readonly #request: EntryRequest;
-  readonly #indexes: readonly IndexState[];
+  readonly #indexes: readonly IndexDeclaration[];
   readonly #held: ReadonlyMap<Entry, Held>;
   readonly #passedBack: ReadonlyMap<Entry, Held>;
   readonly #sameValues = new Map<Content, boolean>();
   readonly #rederived = new Map<Content, Derived | undefined>();
 
-  constructor(content: Content, request: EntryRequest, stored: readonly Content[], indexes: readonly IndexState[]) {
+  constructor(
+    content: Content,
+    request: EntryRequest,
+    stored: readonly Content[],
+    indexes: readonly IndexDeclaration[],
+  ) {
     this.#content = content;
     this.#request = request;
     this.#indexes = indexes;
@@ -106,7 +111,7 @@ class Resolver {
   }
 
   /** A term that the field's path does not yield is dropped, if it is only what an earlier value left. */
-  #drop(entry: Entry, index: IndexState): undefined {
+  #drop(entry: Entry, index: IndexDeclaration): undefined {
     const held = this.#held.get(entry);
     if (!held && !this.#passedBack.has(entry) && this.#request.kind === 'put') refuseDeclared([index.field], [index]);
     // The build has yet to reach this object, and will fail on it.
@@ -116,7 +121,7 @@ class Resolver {
   }
 
   /** The origin to keep an entry under, or undefined if it came from the old value and goes with it. */
-  #passOn(entry: Entry, offered: Origin, index: IndexState | undefined): Origin | undefined {
+  #passOn(entry: Entry, offered: Origin, index: IndexDeclaration | undefined): Origin | undefined {
     const held = this.#passedBack.get(entry) ?? this.#held.get(entry);
     if (!held || offered === ORIGINS.derived || this.#request.added?.includes(entry)) return offered;
     if (belongsTo(index, held.origin)) {
@@ -177,7 +182,7 @@ class Resolver {
   }
 
   /** A write that says nothing of a function's unique index could store a duplicate that the index never sees. */
-  #refuseBypass(index: IndexState): void {
+  #refuseBypass(index: IndexDeclaration): void {
     const { named, deriver, derivedFields, isSameValue } = this.#request;
     const { field, derivedBy } = index;
     if (!index.unique || derivedBy === undefined || !isKeptUp(index) || deriver?.id === derivedBy) return;
@@ -189,19 +194,9 @@ class Resolver {
     );
   }
 
-  #indexOf(entry: Entry): IndexState | undefined {
+  #indexOf(entry: Entry): IndexDeclaration | undefined {
     const field = fieldOfEntry(entry);
     return this.#indexes.find((index) => index.field === field);
-  }
-}
-
-/** A function that cannot read a value did not derive its entries. */
-function tryDerive(deriver: Deriver, value: Uint8Array): Derived | undefined {
-  try {
-    return deriver.derive(value);
-  } catch (error) {
-    if (!(error instanceof RingdexError)) throw error;
-    return undefined;
   }
 }
 

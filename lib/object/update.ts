@@ -1,18 +1,17 @@
-import { toText } from '../util/bytes.js';
-import type { RequestContext } from '../rpc/request.js';
-import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
-import { applyOperators, type Operator } from './operators.js';
 import type { Derived, Deriver } from '../index/deriver.js';
 import { decodeEntries, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
+import { type ByteString, toText } from '../util/bytes.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
+import type { WriteContext } from './change.js';
 import { contextOfRead } from './context.js';
-import { ORIGINS, type Origin, withOrigins } from './origins.js';
-import type { Content, StoredObject } from './record.js';
-import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
-import type { Address } from './address.js';
 import { refuseDeclared } from './declared.js';
 import { checkFilter, composer, type EntryChange, expiryOf, type Intent, type WriteSettings } from './intent.js';
+import { applyOperators, type Operator } from './operators.js';
+import { type Origin, ORIGINS, withOrigins } from './origins.js';
+import type { Content, StoredObject } from './record.js';
+import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
 
 /** The part of an update that is plain data, and so can outlive the process. */
 export interface Edit extends WriteSettings {
@@ -30,40 +29,33 @@ export interface Update extends Edit {
   readonly upsert?: Uint8Array | undefined;
 }
 
-export function updateIntent(call: RequestContext, address: Address, update: Update): Intent {
+export function updateIntent(key: ByteString, update: Update): Intent {
   return {
     needsStored: true,
-    decide(live, now) {
+    decide(live, context) {
       if (!live && !update.upsert) {
-        throw new RingdexError(
-          'CONDITION_FAILED',
-          `key ${show(toText(address.key))} is missing: to create it, pass upsert`,
-        );
+        throw new RingdexError('CONDITION_FAILED', `key ${show(toText(key))} is missing: to create it, pass upsert`);
       }
-      if (live) checkFilter(call, address, live, update);
-      return composer(call, address, live, updated(call, address, live, update, now));
+      if (live) checkFilter(key, live, update, context);
+      return composer(key, live, updated(key, live, update, context), context);
     },
   };
 }
 
-/** It keeps meta, expiry and given entries, and derives the others again. */
+/** The change that an update makes. It keeps meta, expiry and given entries, and derives the other entries again. */
 export function updated(
-  call: RequestContext,
-  address: Address,
+  key: ByteString,
   live: StoredObject | undefined,
   update: Update,
-  now: number,
+  context: WriteContext,
 ): EntryChange {
   const { encoding, deriver, ttlMs } = update;
   if (live && live.siblings.length > 1) {
     const advice = 'put the merged value with the context first';
-    throw new RingdexError(
-      'CONFLICT',
-      `key ${show(toText(address.key))} has ${live.siblings.length} siblings: ${advice}`,
-    );
+    throw new RingdexError('CONFLICT', `key ${show(toText(key))} has ${live.siblings.length} siblings: ${advice}`);
   }
   const edited = [...[...update.add, ...update.remove].map(fieldOfEntry), ...update.clear];
-  refuseDeclared(edited, call.control.catalog.settings(address.bucket).indexes);
+  refuseDeclared(edited, context.indexes);
   const { seqNo: _, lastModified: __, expiresAt = 0, ...kept } = live?.siblings[0] ?? {};
   const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
   const changesValue = update.transform !== undefined || update.operators.length > 0;
@@ -84,7 +76,7 @@ export function updated(
       isSameValue,
     },
     context: live && contextOfRead(live),
-    expiresAt: live && ttlMs === undefined ? expiresAt : expiryOf(call, address, ttlMs, now),
+    expiresAt: live && ttlMs === undefined ? expiresAt : expiryOf(update, context),
   };
 }
 

@@ -1,34 +1,41 @@
-import type { ByteString } from '../util/bytes.js';
 import type { BucketId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
-import type { Allowance } from '../vnode/index-cache.js';
-import type { Checkpoint } from '../node/checkpoint.js';
+import type { ByteString } from '../util/bytes.js';
 
-/** Names one write or one batch of a sync. It is open while the control plane is waiting for that work. */
+/** Names one write, or one batch of a copy. It is open while the sender is waiting for that work, and never again. */
 export type FencingToken = number;
 
-/** What a node may ask the control plane, which no fault cuts off. */
+/** All that a node may ask of the cluster. Arguments and answers are plain values, and no fault cuts a node off from it. */
 export interface ControlPlane {
-  /** A message whose epoch has ended is late, and must change nothing. */
+  /** A message whose token is no longer open is late, and must change nothing. */
   isOpen(fencingToken: FencingToken): boolean;
   /** Every write below this has reached all of the partition's primaries, and no other copy of it was left. */
   watermark(bucket: BucketId, partition: number): SeqNo;
-  /** Whether the partition is fully replicated for every bucket, so that its log is worth trimming. */
+  /** Whether the partition is fully replicated for every bucket, so that its change log is worth trimming. */
   isHealthy(partition: number): boolean;
+  /** The id of the bucket's replication group. */
+  groupOf(bucket: BucketId): number;
   /** The time that expiry goes by. It never goes back. */
   now(): number;
   /** Resolves once no crash can take that time back to before this one. It rejects if the metadata cannot be saved. */
   secureTime(time: number): Promise<void> | undefined;
-  /** What the next batch is to record of the cluster. */
+  /** What the node's next batch is to record of the cluster. */
   checkpoint(): Checkpoint;
-  /** A store has written a batch that others will rely on. */
+  /** Reports that a store has written a batch that others will rely on. */
   noteBatch(node: NodeName, storeId: string, batch: number, isSynced: boolean): void;
-  /** The prefixes of the indexes to keep in memory, and the memory for them. */
+  /** The key prefixes of the indexes that nodes keep in memory. */
   residentIndexes(): readonly ByteString[];
-  readonly residentAllowance: Allowance;
-  /** How large a node's filter of terms may be. */
-  bloomBytes(): number;
-  /** Buckets in one lane are replicated together. */
-  groupOf(bucket: BucketId): number;
+}
+
+/** How far one store had got: the last batch that others relied on, and the last that was synced. */
+export type StoreProgress = readonly [storeId: string, batches: number, syncedBatches: number];
+
+/** What a node knew of the cluster when it wrote a batch. After a crash, the stores so vouch for one another. */
+export interface Checkpoint {
+  /** The metadata that was on disk. A store that names a later version is ahead of the metadata. */
+  readonly opening: string;
+  readonly version: number;
+  /** A store with fewer batches than another's witness gives it has lost writes. */
+  readonly stores: readonly StoreProgress[];
 }

@@ -1,14 +1,19 @@
-import type { Span } from '../util/span.js';
 import type { ObjectId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
-import type { Version } from '../vnode/apply.js';
-import type { Audited } from '../vnode/audit.js';
-import type { Digest } from '../vnode/digest.js';
-import type { Folded, FoldStep, Item } from '../vnode/fold.js';
-import type { Slot } from '../vnode/keys.js';
-import type { ScanChunk, ScanPart, ScanSpec } from './scan.js';
-import type { BucketPage, BucketSearch } from '../vnode/survey.js';
+import type { Span } from '../util/span.js';
 import type { FencingToken } from './control-plane.js';
+import type {
+  Audited,
+  BucketPage,
+  BucketSearch,
+  Digest,
+  Folded,
+  FoldStep,
+  Slot,
+  StoredRecord,
+  Version,
+} from './payloads.js';
+import type { ScanChunk, ScanPart, ScanSpec } from './scan.js';
 
 /** Everything a node can be asked, with its answer. Each request is safe to repeat. */
 export interface Protocol {
@@ -33,7 +38,7 @@ export interface Protocol {
   scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };
   buckets: { request: BucketSearch; reply: BucketPage };
   /** Sees every write that the node accepted before this request. */
-  fold: { request: { groupId: number; step: FoldStep }; reply: Folded<Item> };
+  fold: { request: { groupId: number; step: FoldStep }; reply: Folded<StoredRecord> };
   count: { request: { groupId: number; step: FoldStep }; reply: { count: number; rest: Span | undefined } };
   digest: { request: { groupId: number; step: FoldStep; list: boolean; now: number }; reply: Digest };
   audit: { request: { span: Span; ringSize: number }; reply: Audited };

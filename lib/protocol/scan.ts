@@ -1,11 +1,12 @@
-import type { ByteString } from '../util/bytes.js';
 import type { Filter } from '../filter/parse.js';
 import type { Condition } from '../index/condition.js';
 import { type Expression, isByKey } from '../index/expression.js';
-import type { Row, Span } from '../util/span.js';
+import type { Row } from '../index/term.js';
 import type { BucketId } from '../object/address.js';
 import type { StoredObject } from '../object/record.js';
 import type { Encoding } from '../object/value.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Span } from '../util/span.js';
 
 /** All that decides which rows a query has. It is plain data. */
 export interface Selection {

@@ -1,20 +1,20 @@
-import type { ByteString } from '../util/bytes.js';
-import type { RequestContext } from '../rpc/request.js';
-import type { Consistency } from '../metadata/types.js';
-import type { Row } from '../util/span.js';
+import type { Row } from '../index/term.js';
 import type { StoredObject } from '../object/record.js';
 import type { ScanChunk } from '../protocol/scan.js';
-import type { Assignment, Planner } from './planner.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Semaphore } from '../util/semaphore.js';
+import type { Assignment, Planner, PlanOptions } from './planner.js';
 import type { ReadAheadShare } from './sizing.js';
+import type { QueryStats } from './types.js';
 
 /** What all the reads of one query share. */
-export interface QueryContext {
-  readonly call: RequestContext;
+export interface QueryContext extends PlanOptions {
+  readonly request: RequestContext;
   readonly planner: Planner;
+  /** Bounds the rounds that are under way, over all queries. */
+  readonly rounds: Semaphore;
   readonly results: ScanResults;
-  readonly consistency: Consistency;
-  readonly offset: number;
-  readonly allowPartial: boolean;
   /** The one time by which the whole query judges expiry. */
   readonly now: number;
   /** Only a stream has one. */
@@ -30,7 +30,7 @@ export interface RowSource {
   next(wanted: number): Promise<Row[]>;
 }
 
-/** What the vnodes have sent besides rows. */
+/** What the vnodes have sent a query besides its rows: objects, tallies and statistics. */
 export class ScanResults {
   readonly asked: Assignment[] = [];
   readonly missing = new Set<number>();
@@ -44,6 +44,12 @@ export class ScanResults {
   /** The latest expiry among what was left out. */
   expiredAt = 0;
 
+  get stats(): QueryStats {
+    const { asked, entriesRead, objectsRead, replans } = this;
+    const vnodes = [...new Set(asked.map(({ vnode }) => vnode))].sort((a, b) => a - b);
+    return { vnodes, nodes: [...new Set(asked.map(({ node }) => node))].sort(), entriesRead, objectsRead, replans };
+  }
+
   add(chunk: ScanChunk): void {
     this.count += chunk.count;
     this.entriesRead += chunk.entriesRead;
@@ -51,11 +57,5 @@ export class ScanResults {
     if (chunk.expiredAt > this.expiredAt) this.expiredAt = chunk.expiredAt;
     if (chunk.objects) for (const [at, object] of chunk.objects.entries()) this.objects.set(chunk.rows[at]!, object);
     if (chunk.terms) for (const [term, count] of chunk.terms) this.terms.set(term, (this.terms.get(term) ?? 0) + count);
-  }
-
-  takeObject(row: Row): StoredObject | undefined {
-    const object = this.objects.get(row);
-    this.objects.delete(row);
-    return object;
   }
 }

@@ -1,10 +1,9 @@
-import type { RequestContext } from '../rpc/request.js';
-import { reach, unanswerable } from '../rpc/router.js';
-import { RingdexError } from '../util/errors.js';
-import type { Row, Span } from '../util/span.js';
+import type { Row } from '../index/term.js';
 import type { SeqNo } from '../object/record.js';
-import type { NodeName } from '../ring/ring.js';
 import { isTally, type ScanChunk, type ScanSpec } from '../protocol/scan.js';
+import type { NodeName } from '../ring/ring.js';
+import { assert } from '../util/errors.js';
+import type { Span } from '../util/span.js';
 import type { QueryContext, RowSource } from './context.js';
 import { leaderOf, type Run, takeMerged } from './merge.js';
 import { type Assignment, hasKept } from './planner.js';
@@ -14,7 +13,7 @@ export interface ScanRange {
   /** Undefined for the whole ring. */
   readonly partitions: readonly number[] | undefined;
   readonly span: Span;
-  /** How many scatters of the same query read at once, and so share its memory. */
+  /** How many scans of the same query read at once, and so share its memory. */
   readonly peers?: number;
 }
 
@@ -38,17 +37,17 @@ interface Gap {
 /** Reads a covering set of vnodes in rounds, and gives out their rows in order. */
 export class CoverageScan implements RowSource {
   readonly mark = '';
-  readonly #call: RequestContext;
-  readonly #inquiry: QueryContext;
+
+  readonly #query: QueryContext;
   readonly #spec: ScanSpec;
   readonly #range: ScanRange;
   #sources: Source[] = [];
   #gaps: Gap[];
   #wanted = 0;
+  #lastRow: Row | undefined;
 
-  constructor(inquiry: QueryContext, spec: ScanSpec, range: ScanRange) {
-    this.#call = inquiry.call;
-    this.#inquiry = inquiry;
+  constructor(query: QueryContext, spec: ScanSpec, range: ScanRange) {
+    this.#query = query;
     this.#spec = spec;
     this.#range = range;
     this.#gaps = [range];
@@ -59,67 +58,72 @@ export class CoverageScan implements RowSource {
   }
 
   async next(wanted: number): Promise<Row[]> {
-    const call = this.#call;
+    const { request, results, rounds } = this.#query;
     this.#wanted = wanted;
-    await call.control.scans.enter(call);
+    await rounds.enter(request);
     try {
       do {
-        call.checkAborted();
-        if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster was closed during the query');
+        request.checkAborted();
+        request.checkOpen('the cluster was closed during the query');
         await this.#fillGaps();
         await this.#fetch();
       } while (this.#gaps.length > 0);
     } finally {
-      call.control.scans.leave(call.progressAt);
+      rounds.leave(request.progressAt);
     }
-    const securing = call.secureExpiry(this.#inquiry.results.expiredAt);
+    const securing = request.secureExpiry(results.expiredAt);
     if (securing) await securing;
     const rows = takeMerged(this.#sources, this.#spec.selection.reverse, wanted);
+    this.#checkOrder(rows);
     this.#sources = this.#sources.filter((source) => source.rest || source.rows.length > 0);
     return rows;
   }
 
+  #checkOrder(rows: readonly Row[]): void {
+    const { reverse } = this.#spec.selection;
+    const [last, next] = [this.#lastRow, rows[0]];
+    const goesOn = last === undefined || next === undefined || (reverse ? next < last : next > last);
+    assert(goesOn, 'each batch of a merge begins after the one before');
+    this.#lastRow = rows.at(-1) ?? last;
+  }
+
   /** A stream begins with a small round, so that its first row comes early, and soon makes up for it. */
   get #growth(): number {
-    return this.#inquiry.readAhead ? 8 : 2;
+    return this.#query.readAhead ? 8 : 2;
   }
 
   get #reserveMs(): number {
-    return this.#inquiry.allowPartial ? this.#call.timeoutMs / 2 : 0;
+    const { allowPartial, request } = this.#query;
+    return allowPartial ? request.timeoutMs / 2 : 0;
   }
 
+  /** Plans replicas for the partitions that have none. */
   async #fillGaps(): Promise<void> {
-    const call = this.#call;
-    const { catalog, sequencer } = call.control;
-    const { planner, results, consistency, offset, allowPartial, readAhead } = this.#inquiry;
+    const { planner, readAhead, request, results } = this.#query;
     const { selection } = this.#spec;
     for (const { partitions, span } of this.#gaps.splice(0)) {
-      let plannedAt = 0;
-      const { plan, blocked } = await reach(call, {
-        attempt: (usable, wary) => {
-          plannedAt = sequencer.now;
-          const { group } = catalog.settings(selection.bucket);
-          return planner.plan(call, { group, partitions, consistency, offset }, usable, wary);
-        },
-        awaitsRecovery: consistency === 'current',
-        reserveMs: this.#reserveMs,
-      });
-      if (blocked.length > 0 && !allowPartial) throw unanswerable(call, blocked);
-      for (const { partition } of blocked) results.missing.add(partition);
-      const { nVal, shards } = catalog.settings(selection.bucket).group;
+      const { assignments, missing, plannedAt } = await planner.coverBucket(
+        request,
+        selection.bucket,
+        partitions,
+        this.#query,
+      );
+      for (const partition of missing) results.missing.add(partition);
+      const { nVal, shards } = planner.groupOf(selection.bucket);
       const wanted = readAhead ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
       const countMax = firstCount(wanted, nVal / (this.#range.partitions ?? shards).length);
       const probeMax = firstProbe(selection.where);
-      for (const assignment of plan)
+      for (const [, assignment] of assignments) {
         this.#sources.push({ assignment, plannedAt, rows: [], rest: span, countMax, probeMax });
-      results.asked.push(...plan);
+        results.asked.push(assignment);
+      }
     }
   }
 
   /** Tops up the sources that are running low, with one message to each node. */
   async #fetch(): Promise<void> {
-    const call = this.#call;
-    const share = this.#inquiry.readAhead?.renew() ?? 1;
+    const { request } = this.#query;
+    const share = this.#query.readAhead?.renew() ?? 1;
     const largest = largestChunk(this.#sources.length * (this.#range.peers ?? 1), share);
     const byNode = new Map<NodeName, Source[]>();
     const leader =
@@ -132,15 +136,14 @@ export class CoverageScan implements RowSource {
       if (!byNode.get(node)?.push(source)) byNode.set(node, [source]);
     }
     if (byNode.size === 0) return;
-    if (call.leftMs <= 0) {
+    if (request.leftMs <= 0) {
       const partitions = [...byNode.values()].flat().flatMap(({ assignment }) => assignment.partitions);
-      throw call.timeout(
+      throw request.timeout(
         'the query did not finish',
         partitions.sort((a, b) => a - b),
       );
     }
-    // A stream may have been idle since its coordinator was chosen.
-    if (!call.control.detector.isRunning(call.coordinator)) call.route(false, () => true);
+    request.replaceStoppedCoordinator();
     const failed = await Promise.all(
       Array.from(byNode, ([node, sources]) => this.#ask(node, sources, largest.bytesMax)),
     );
@@ -158,7 +161,7 @@ export class CoverageScan implements RowSource {
 
   /** Returns the sources that gave no answer to trust. */
   async #ask(node: NodeName, sources: readonly Source[], bytesMax: number): Promise<Source[]> {
-    const call = this.#call;
+    const { request } = this.#query;
     const parts = sources.map(({ assignment: { vnode, partitions }, rest, countMax, probeMax }) => ({
       vnode,
       partitions,
@@ -167,16 +170,16 @@ export class CoverageScan implements RowSource {
       bytesMax,
       probeMax,
     }));
-    const leftMs = Math.max(call.leftMs - this.#reserveMs, Math.min(call.leftMs, call.timeoutMs / 10));
+    const leftMs = Math.max(request.leftMs - this.#reserveMs, Math.min(request.leftMs, request.timeoutMs / 10));
     const vnodes = parts.map(({ vnode }) => vnode);
-    const reply = await call.send(node, 'scan', vnodes, { op: 'scan', spec: this.#spec, parts }, leftMs);
+    const reply = await request.send(node, 'scan', vnodes, { op: 'scan', spec: this.#spec, parts }, leftMs);
     return sources.filter((source, at) => !(reply.ok && this.#accept(source, reply.body[at]!)));
   }
 
   #accept(source: Source, chunk: ScanChunk): boolean {
-    const { group } = this.#call.control.catalog.settings(this.#spec.selection.bucket);
-    if (!hasKept(group, source.assignment, source.plannedAt)) return false;
-    this.#inquiry.results.add(chunk);
+    const { planner, results } = this.#query;
+    if (!hasKept(planner.groupOf(this.#spec.selection.bucket), source.assignment, source.plannedAt)) return false;
+    results.add(chunk);
     source.probeMax = nextProbe(source.probeMax, chunk.hasProbed);
     source.rows = source.rows.concat(chunk.rows);
     source.lastCount = chunk.rows.length;
@@ -192,8 +195,9 @@ export class CoverageScan implements RowSource {
   /** What these sources have sent stands. Other replicas take over from where each stopped. */
   #abandon(failed: readonly Source[]): void {
     if (failed.length === 0) return;
-    this.#inquiry.results.replans += 1;
-    this.#call.control.counters.replans += 1;
+    const { planner, results } = this.#query;
+    results.replans += 1;
+    planner.noteReplan();
     const bySpan = new Map<Span, number[]>();
     for (const source of failed) {
       bySpan.set(source.rest!, [...(bySpan.get(source.rest!) ?? []), ...source.assignment.partitions]);

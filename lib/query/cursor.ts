@@ -1,128 +1,146 @@
+import type { Condition } from '../index/condition.js';
+import { isKeyField } from '../index/field.js';
+import { type Row, termOf } from '../index/term.js';
+import type { Renewals } from '../kv/renewals.js';
+import { sizeOf } from '../object/change.js';
+import type { StoredObject } from '../object/record.js';
+import type { Selection } from '../protocol/scan.js';
+import type { SharedQuota } from '../rpc/quota.js';
 import type { RequestContext } from '../rpc/request.js';
-import { Throttle } from '../runtime/throttle.js';
-import type { Row } from '../util/span.js';
-import { awaitRenewals } from '../kv/renewals.js';
-import type { Sequence } from './continuation.js';
-import { ScanResults, type QueryContext, type RowSource } from './context.js';
-import { Lookup } from '../indexing/lookup-scan.js';
-import type { ReadAheadShare } from './sizing.js';
-import { Readiness } from './readiness.js';
-import { openSource } from './executor.js';
-import { isTally, type ScanSpec } from '../protocol/scan.js';
-import type { ActiveQuery, AnyQuery, QueryStats } from '../api/query-types.js';
-import type { Scope } from '../api/bucket-context.js';
-import { parseSelection } from '../api/selection.js';
+import type { Throttle } from '../runtime/throttle.js';
+import { assert } from '../util/errors.js';
+import type { QueryContext, RowSource, ScanResults } from './context.js';
+import { continuationAfter, type Sequence } from './continuation.js';
+import type { Readiness } from './readiness.js';
+import type { IndexStats } from './types.js';
 
 /** A throttled query reads about this many seconds' worth of rows at a time. */
 const BATCH_SECONDS = 0.1;
 
-export function inquiryOf({ engine }: Scope, query: AnyQuery, readAhead?: ReadAheadShare): QueryContext {
-  const consistency = query.consistency ?? engine.control.settings.consistency;
-  return {
-    call: engine.call({ via: query.via, timeoutMs: query.timeoutMs, signal: query.signal, isAbortable: true }),
-    planner: engine.planner,
-    results: new ScanResults(),
-    consistency,
-    offset: query.planOffset ?? engine.planner.nextOffset(engine.control.isLarge, consistency),
-    allowPartial: query.allowPartial ?? false,
-    now: engine.control.now(),
-    readAhead,
-  };
-}
-
-/** A query from its first read to its last: listed as active, paced, and timed. */
-export class RunningQuery {
+/** The parts that the executor puts together for one query. */
+export interface CursorParts {
+  readonly context: QueryContext;
   readonly sequence: Sequence;
   readonly source: RowSource;
+  readonly isTally: boolean;
+  readonly readiness: Readiness | undefined;
+  readonly renewals: Renewals;
+  readonly throttle: Throttle | undefined;
+  readonly quota: SharedQuota | undefined;
+}
+
+/** An open query. Pages, streams, counts and jobs all take their rows from `next`. It holds nothing open between calls. */
+export class QueryCursor {
+  readonly request: RequestContext;
   readonly results: ScanResults;
-  readonly call: RequestContext;
-  readonly #readiness: Readiness;
-  readonly #scope: Scope;
-  readonly #throttle: Throttle | undefined;
+  readonly selection: Selection;
+  readonly #parts: CursorParts;
   readonly #batchMax: number;
-  readonly #now: number;
-  readonly #startedAt: number;
-  readonly #listing: { -readonly [Name in keyof ActiveQuery]: ActiveQuery[Name] };
-  readonly #isTally: boolean;
   #isPaidFor = false;
+  /** How many rows have been found so far. */
+  rowCount = 0;
 
-  constructor(scope: Scope, query: AnyQuery, output: ScanSpec['output'], readAhead?: ReadAheadShare) {
-    const { control, queries } = scope.engine;
-    const { clock } = control.runtime;
-    const inquiry = inquiryOf(scope, query, readAhead);
-    const { call } = inquiry;
-    this.sequence = { selection: parseSelection(scope, query), isUnordered: query.order === 'any' };
-    this.source = openSource(inquiry, this.sequence, output, query.continuation);
-    this.#readiness = new Readiness(call, this.sequence.selection, this.source instanceof Lookup);
-    this.results = inquiry.results;
-    this.call = call;
-    this.#scope = scope;
-    this.#now = inquiry.now;
-    this.#isTally = isTally({ output });
-    this.#throttle = query.recordsPerSecond ? new Throttle(clock, query.recordsPerSecond) : undefined;
+  constructor(parts: CursorParts) {
+    const { context, quota, sequence, throttle } = parts;
+    this.request = context.request;
+    this.results = context.results;
+    this.selection = sequence.selection;
+    this.#parts = parts;
     this.#batchMax = Math.ceil(
-      BATCH_SECONDS * Math.min(query.recordsPerSecond ?? Infinity, scope.quota?.readsPerSecond ?? Infinity),
+      BATCH_SECONDS * Math.min(throttle?.perSecond ?? Infinity, quota?.readsPerSecond ?? Infinity),
     );
-    this.#startedAt = clock.elapsed();
-    scope.quota?.admit('reads');
-    this.#listing = {
-      id: ++scope.engine.lastQueryId,
-      ...scope.names,
-      query,
-      startedAt: clock.now(),
-      rows: 0,
-      abort: () => call.abort(),
-    };
-    queries.add(this.#listing);
   }
 
-  get stats(): QueryStats {
-    const { asked, entriesRead, objectsRead, replans } = this.results;
-    const vnodes = [...new Set(asked.map(({ vnode }) => vnode))].sort((a, b) => a - b);
-    return { vnodes, nodes: [...new Set(asked.map(({ node }) => node))].sort(), entriesRead, objectsRead, replans };
+  get isDone(): boolean {
+    return this.#parts.source.isDone;
   }
 
-  /** The next rows. For a tally there are none, and the harvest grows instead. Only `paidMax` of them are to be used. */
+  /** The next rows. For a tally there are none, and `results` grows instead. A quota is charged for at most `paidMax`. */
   async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
-    const { count: counted, objectsRead } = this.results;
-    await this.#readiness.wait();
-    await awaitRenewals(this.call, this.#now, this.#scope.bucket);
-    const rows = await this.source.next(Math.min(wanted, this.#batchMax));
-    this.#readiness.verify();
-    const count = this.#isTally ? this.results.count - counted : rows.length;
-    this.#listing.rows += count;
-    // What a filter turns down was read all the same.
-    const refused = this.sequence.selection.filter
-      ? this.results.objectsRead - objectsRead - (this.results.count - counted)
-      : 0;
+    const { context, isTally, readiness, renewals, source } = this.#parts;
+    const { request, results, selection } = this;
+    const { count: counted, objectsRead } = results;
+    await readiness?.wait();
+    await renewals.wait(request, context.now, selection.bucket);
+    const rows = await source.next(Math.min(wanted, this.#batchMax));
+    readiness?.verify();
+    const count = isTally ? results.count - counted : rows.length;
+    this.rowCount += count;
+    // The objects that a filter turns down were read all the same.
+    const refused = selection.filter ? results.objectsRead - objectsRead - (results.count - counted) : 0;
     if (this.#batchMax < Infinity) await this.#pace(Math.min(count, paidMax) + Math.max(0, refused));
-    this.call.noteProgress();
+    request.noteProgress();
     return rows;
   }
 
-  end(error?: unknown): void {
-    const { queries, meter } = this.#scope.engine;
-    if (queries.delete(this.#listing)) meter.record('query', this.#scope.names, this.#startedAt, error);
+  /** The object of a row that `next` has given, if the query asked for objects. Each can be taken once. */
+  takeObject(row: Row): StoredObject {
+    const { objects } = this.results;
+    const object = objects.get(row);
+    assert(object, 'each row comes with its object');
+    objects.delete(row);
+    return object;
   }
 
-  /** Runs a whole query that is not a stream. */
-  async complete<Result>(work: () => Promise<Result>): Promise<Result> {
-    try {
-      const result = await work();
-      this.end();
-      return result;
-    } catch (error) {
-      this.end(error);
-      throw error;
+  /** Reads until there are `count` rows, or no more. */
+  async take(count: number): Promise<Row[]> {
+    let rows: Row[] = [];
+    while (rows.length < count && !this.isDone) rows = rows.concat(await this.next(count - rows.length));
+    return rows;
+  }
+
+  /**
+   * Reads one page, and passes each row to `onRow`. The page ends at `limit` rows, or with the row that takes it past
+   * `bytesMax`. It resolves to a continuation if there are more rows.
+   */
+  async page(limit: number, bytesMax: number, onRow: (row: Row) => void): Promise<string | undefined> {
+    const { sequence, source } = this.#parts;
+    let [count, bytes] = [0, 0];
+    let last: readonly [mark: string, row: Row] | undefined;
+    while (!this.isDone) {
+      // One row past the limit tells whether there is another page.
+      const rows = await this.next(bytes < bytesMax ? limit + 1 - count : 1, bytes < bytesMax ? limit - count : 0);
+      const { mark } = source;
+      for (const [at, row] of rows.entries()) {
+        if (count === limit || bytes >= bytesMax)
+          return continuationAfter(sequence, ...(at > 0 ? ([mark, rows[at - 1]!] as const) : last!));
+        if (bytesMax < Infinity) bytes += row.length + sizeOf(this.results.objects.get(row)?.siblings ?? []);
+        count += 1;
+        onRow(row);
+      }
+      if (rows.length > 0) last = [mark, rows.at(-1)!];
     }
+    return undefined;
+  }
+
+  /** For a tally: counts rows until there are `limit`, or no more. */
+  async count(limit: number): Promise<number> {
+    while (!this.isDone && this.rowCount < limit) await this.next(limit - this.rowCount);
+    return Math.min(limit, this.rowCount);
+  }
+
+  /** Reads one index in order, so that its terms are counted without being remembered. */
+  async indexStats(): Promise<IndexStats> {
+    const isKeys = isKeyField((this.selection.where as Condition).field);
+    let distinctTerms = 0;
+    let last: string | undefined;
+    while (!this.isDone) {
+      for (const row of await this.next(Infinity)) {
+        const term = isKeys ? row : termOf(row);
+        if (term !== last) distinctTerms += 1;
+        last = term;
+      }
+    }
+    return { entries: this.rowCount, distinctTerms, entriesPerTerm: this.rowCount / (distinctTerms || 1) };
   }
 
   /** A query that finds nothing still costs one read. */
   async #pace(count: number): Promise<void> {
-    const charged = this.#isPaidFor || !this.source.isDone ? count : Math.max(1, count);
+    const { quota, throttle } = this.#parts;
+    const charged = this.#isPaidFor || !this.isDone ? count : Math.max(1, count);
     if (charged === 0) return;
     this.#isPaidFor = true;
-    await this.call.pause(this.#throttle?.book(count) ?? 0);
-    await this.#scope.quota?.spend('reads', charged, this.call);
+    await this.request.pause(throttle?.book(count) ?? 0);
+    await quota?.spend('reads', charged, this.request);
   }
 }

@@ -1,37 +1,145 @@
-import type { ScanSpec } from '../protocol/scan.js';
-import { resume, type Sequence, wholeSpan } from './continuation.js';
-import type { QueryContext, RowSource } from './context.js';
-import { hasLookup, Lookup } from '../indexing/lookup-scan.js';
+import type { Row } from '../index/term.js';
+import type { Renewals } from '../kv/renewals.js';
+import type { ClusterTime } from '../metadata/time.js';
+import type { Consistency } from '../metadata/types.js';
+import { isTally, plainSelection, type ScanSpec, type Selection } from '../protocol/scan.js';
+import type { SharedQuota } from '../rpc/quota.js';
+import type { RequestContext } from '../rpc/request.js';
+import type { Clock } from '../runtime/runtime.js';
+import { Throttle } from '../runtime/throttle.js';
+import type { ByteString } from '../util/bytes.js';
+import { Semaphore } from '../util/semaphore.js';
+import { beyond, type Span } from '../util/span.js';
+import { listBuckets } from './buckets.js';
+import { type QueryContext, type RowSource, ScanResults } from './context.js';
+import { resume } from './continuation.js';
 import { CoverageScan } from './coverage-scan.js';
+import { QueryCursor } from './cursor.js';
+import { analyse, type Sampler } from './explain.js';
+import type { Planner, PlanOptions } from './planner.js';
+import { Readiness, type ReadinessDeps } from './readiness.js';
+import { ReadAhead, type ReadAheadShare } from './sizing.js';
+import type { Explanation } from './types.js';
 import { UnorderedScan } from './unordered-scan.js';
 
-/** Picks how a query's rows are to be read. Nothing is sent until they are asked for. */
-export function openSource(
-  inquiry: QueryContext,
-  sequence: Sequence,
-  output: ScanSpec['output'],
-  continuation?: unknown,
-): RowSource {
-  const { selection } = sequence;
-  const spec = { selection, output, now: inquiry.now, timeOffset: inquiry.call.control.time.offsetMs };
-  const { span, mark } = resume(sequence, continuation);
-  const isLookup = hasLookup(inquiry.call.control, selection, inquiry);
-  // Pages go on in the order in which they began, whatever has become of the index.
-  const sweeps = sequence.isUnordered && (continuation ? mark !== undefined : !isLookup);
-  if (!sweeps && isLookup) return new Lookup(inquiry, spec, span);
-  if (!sweeps) return new CoverageScan(inquiry, spec, { partitions: selection.partitions, span });
-  const { nVal, shards } = inquiry.call.control.catalog.settings(selection.bucket).group;
-  const [origin = (inquiry.offset * nVal) % shards.length, width = nVal, segment = 0] =
-    mark?.split(',').map(Number) ?? [];
-  return new UnorderedScan(inquiry, spec, { origin, width, segment }, { first: span, others: wholeSpan(selection) });
+/** How many rounds may be under way at once, over all queries. */
+const ROUNDS_AT_ONCE = 32;
+
+/** How to run a query. Everything may be left out. */
+export interface RunOptions {
+  /** The default is `'rows'`. */
+  readonly output?: ScanSpec['output'];
+  readonly consistency?: Consistency | undefined;
+  readonly planOffset?: number | undefined;
+  readonly allowPartial?: boolean | undefined;
+  readonly order?: 'sorted' | 'any' | undefined;
+  /** Where to begin: at a token that a page gave, or just after a row. */
+  readonly continuation?: unknown;
+  readonly after?: Row | undefined;
+  readonly recordsPerSecond?: number | undefined;
+  readonly quota?: SharedQuota | undefined;
+  /** A stream's share of the read-ahead. */
+  readonly readAhead?: ReadAheadShare | undefined;
+  /** Read the entries as they are, without waiting for a build, and never through a lookup index. */
+  readonly ignoresDeclarations?: boolean;
 }
 
-/** Reads until there are `count` rows, or no more. */
-export async function firstRows(inquiry: QueryContext, source: RowSource, count: number): Promise<string[]> {
-  let rows: string[] = [];
-  while (rows.length < count && !source.isDone) {
-    rows = rows.concat(await source.next(count - rows.length));
-    inquiry.call.noteProgress();
+/** The short way to answer an `eq` query on a lookup index. `indexing` provides it. */
+export interface LookupRoute {
+  /** Whether a lookup index can answer the query. */
+  serves(selection: Selection, options: PlanOptions): boolean;
+  /** The one partition that holds the term's mappings. */
+  partitionOf(selection: Selection): number;
+  open(context: QueryContext, spec: ScanSpec, span: Span): RowSource;
+}
+
+export interface QueryExecutorDeps extends ReadinessDeps {
+  readonly clock: Clock;
+  readonly time: ClusterTime;
+  readonly planner: Planner;
+  readonly renewals: Renewals;
+  readonly lookups: LookupRoute;
+  /** The cluster's default. */
+  readonly consistency: Consistency;
+}
+
+/** Opens every query, whether it is for a page, a stream, a count or a job. */
+export class QueryExecutor {
+  readonly #deps: QueryExecutorDeps;
+  readonly #rounds = new Semaphore(ROUNDS_AT_ONCE);
+  readonly #readAhead = new ReadAhead();
+
+  constructor(deps: QueryExecutorDeps) {
+    this.#deps = deps;
   }
-  return rows;
+
+  /** Picks how the rows are to be read. Nothing is sent until the cursor is asked for them. */
+  open(request: RequestContext, selection: Selection, options: RunOptions): QueryCursor {
+    const { clock, lookups, renewals, time } = this.#deps;
+    const { output = 'rows', continuation, after, recordsPerSecond, quota, ignoresDeclarations } = options;
+    const context = this.#contextOf(request, options);
+    const sequence = { selection, isUnordered: options.order === 'any' };
+    const spec = { selection, output, now: context.now, timeOffset: time.offsetMs };
+    const { span: unread, mark } = resume(sequence, continuation);
+    const span = after === undefined ? unread : beyond(unread, after, selection.reverse);
+    const hasLookup = !ignoresDeclarations && lookups.serves(selection, context);
+    // Pages go on in the order in which they began, whatever has become of the index.
+    const isUnordered = sequence.isUnordered && (continuation ? mark !== undefined : !hasLookup);
+    const usesLookup = hasLookup && !isUnordered;
+    let source: RowSource;
+    if (isUnordered) source = new UnorderedScan(context, spec, mark, span);
+    else if (usesLookup) source = lookups.open(context, spec, span);
+    else source = new CoverageScan(context, spec, { partitions: selection.partitions, span });
+    const readiness = ignoresDeclarations ? undefined : new Readiness(this.#deps, request, selection, usesLookup);
+    const throttle = recordsPerSecond ? new Throttle(clock, recordsPerSecond) : undefined;
+    return new QueryCursor({ context, sequence, source, isTally: isTally(spec), readiness, renewals, throttle, quota });
+  }
+
+  /** Gives a stream its share of the read-ahead, to pass to `open`. The stream must release it. */
+  joinReadAhead(output: 'objects' | 'rows'): ReadAheadShare {
+    return this.#readAhead.join(output);
+  }
+
+  /** Says how the query would run. It samples the indexes, and reads no object. */
+  async explain(
+    request: RequestContext,
+    selection: Selection,
+    options: RunOptions,
+  ): Promise<Omit<Explanation, 'order'>> {
+    const { lookups, planner } = this.#deps;
+    const context = this.#contextOf(request, options);
+    const { bucket } = selection;
+    const { consistency, offset: planOffset, allowPartial } = context;
+    await new Readiness(this.#deps, request, selection, false).wait();
+    const usesLookup = lookups.serves(selection, context);
+    const partitions = usesLookup ? [lookups.partitionOf(selection)] : selection.partitions;
+    const { assignments } = await planner.coverBucket(request, bucket, partitions, context);
+    const sampling = { consistency, planOffset, allowPartial, ignoresDeclarations: true };
+    const sample: Sampler = (condition, count, within) =>
+      this.open(request, { ...plainSelection(bucket, condition), partitions: within }, sampling).take(count);
+    const plan = assignments.map(([, scan]) => ({ ...scan, partitions: [...scan.partitions] }));
+    return { plan, ...(await analyse(selection, usesLookup, sample, planner.groupOf(bucket).shards.length)) };
+  }
+
+  listBuckets(request: RequestContext, type: ByteString): Promise<ByteString[]> {
+    return listBuckets(this.#contextOf(request, { planOffset: 0 }), type);
+  }
+
+  #contextOf(request: RequestContext, options: RunOptions): QueryContext {
+    const { planner, time } = this.#deps;
+    const { consistency = this.#deps.consistency, allowPartial = false, readAhead } = options;
+    const offset = options.planOffset ?? planner.nextOffset(consistency);
+    const results = new ScanResults();
+    return {
+      request,
+      planner,
+      rounds: this.#rounds,
+      results,
+      consistency,
+      offset,
+      allowPartial,
+      now: time.now(),
+      readAhead,
+    };
+  }
 }

@@ -1,5 +1,7 @@
+import type { Row } from '../index/term.js';
 import { AFTER } from '../util/bytes.js';
-import type { Row, Span } from '../util/span.js';
+import { assert } from '../util/errors.js';
+import type { Span } from '../util/span.js';
 
 /** The rows that one replica has sent and the merge has not yet given out. */
 export interface Run {
@@ -25,6 +27,7 @@ export function takeMerged(runs: readonly Run[], reverse: boolean, countMax: num
   }
   // The engine's sort finds the runs and merges them, faster than a heap in JavaScript would.
   ready.sort();
+  for (let at = 1; at < ready.length; at++) assert(ready[at - 1] !== ready[at], 'only one replica sends each row');
   if (reverse) ready.reverse();
   if (ready.length > countMax) ready.length = countMax;
   const last = ready.at(-1);

@@ -1,19 +1,30 @@
-import type { RequestContext } from '../rpc/request.js';
-import type { IndexState } from '../metadata/format.js';
-import { RingdexError } from '../util/errors.js';
 import { conditionsOf } from '../index/expression.js';
+import type { Locks } from '../kv/locks.js';
+import type { Catalog } from '../metadata/catalog.js';
+import type { IndexState } from '../metadata/format.js';
+import type { Metadata } from '../metadata/metadata.js';
 import type { Selection } from '../protocol/scan.js';
+import type { RequestContext } from '../rpc/request.js';
+import { RingdexError } from '../util/errors.js';
 
-/** Keeps a query off declared indexes that are not whole, so that it never gives a short answer. */
+export interface ReadinessDeps {
+  readonly catalog: Catalog;
+  readonly metadata: Pick<Metadata, 'jobOn'>;
+  readonly locks: Pick<Locks, 'isOverloaded'>;
+}
+
+/** Keeps a query off declared indexes that are not ready, so that it never gives a short answer. */
 export class Readiness {
-  readonly #call: RequestContext;
+  readonly #deps: ReadinessDeps;
+  readonly #request: RequestContext;
   readonly #selection: Selection;
   readonly #usesLookup: boolean;
   #all: readonly IndexState[] | undefined;
   #relied: readonly IndexState[] | undefined;
 
-  constructor(call: RequestContext, selection: Selection, usesLookup: boolean) {
-    this.#call = call;
+  constructor(deps: ReadinessDeps, request: RequestContext, selection: Selection, usesLookup: boolean) {
+    this.#deps = deps;
+    this.#request = request;
     this.#selection = selection;
     this.#usesLookup = usesLookup;
     if (usesLookup) this.#relied = this.#reliedOn();
@@ -25,15 +36,15 @@ export class Readiness {
     const relied = this.#reliedOn();
     const unready = relied.find(({ state }) => state !== 'ready');
     if (!unready) return void (this.#relied = relied);
-    const call = this.#call;
-    call.checkAborted();
-    if (call.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
-    if (unready.state === 'building' && !unready.pausedBuild && call.leftMs > 0) {
+    const request = this.#request;
+    request.checkAborted();
+    request.checkOpen();
+    if (unready.state === 'building' && !unready.pausedBuild && request.leftMs > 0) {
       const visited = this.#visitedBy(unready);
-      return call.awaitChange(call.leftMs).then(() => {
+      return request.awaitChange(request.leftMs).then(() => {
         const isReady = this.#reliedOn().every(({ state }) => state === 'ready');
-        const isQueued = visited !== undefined && call.control.requests.hasQueue;
-        if (isReady || isQueued || this.#visitedBy(unready) !== visited) call.noteProgress();
+        const isQueued = visited !== undefined && this.#deps.locks.isOverloaded;
+        if (isReady || isQueued || this.#visitedBy(unready) !== visited) request.noteProgress();
         return this.wait();
       });
     }
@@ -50,7 +61,7 @@ export class Readiness {
 
   /** Call after reading. */
   verify(): void {
-    if (this.#all === this.#call.control.catalog.settings(this.#selection.bucket).indexes) return;
+    if (this.#all === this.#deps.catalog.settings(this.#selection.bucket).indexes) return;
     const [before, now] = [this.#relied!, this.#reliedOn()];
     const changed = before.find((index) => !now.includes(index)) ?? now.find((index) => !before.includes(index));
     if (changed)
@@ -59,13 +70,13 @@ export class Readiness {
 
   /** How many objects the index's build has visited. Undefined if it is held to a rate, and so may take any time. */
   #visitedBy({ field }: IndexState): number | undefined {
-    const build = this.#call.control.metadata.jobOn(this.#selection.bucket, field);
+    const build = this.#deps.metadata.jobOn(this.#selection.bucket, field);
     return build?.recordsPerSecond === undefined ? build?.matched : undefined;
   }
 
   #reliedOn(): readonly IndexState[] {
     const { bucket, where } = this.#selection;
-    this.#all = this.#call.control.catalog.settings(bucket).indexes;
+    this.#all = this.#deps.catalog.settings(bucket).indexes;
     if (this.#all.length === 0) return this.#all;
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
     const isBuilt = ({ path, derivedBy, isUndone }: IndexState): boolean =>

@@ -1,10 +1,12 @@
-import type { Row, Span } from '../util/span.js';
+import type { Row } from '../index/term.js';
 import type { ScanSpec } from '../protocol/scan.js';
+import type { Span } from '../util/span.js';
 import type { QueryContext, RowSource } from './context.js';
+import { wholeSpan } from './continuation.js';
 import { CoverageScan } from './coverage-scan.js';
 
-/** Where a sweep stands. The ring is cut into groups of `width` partitions, counting from partition `origin`. */
-export interface SegmentPosition {
+/** Where the scan stands. The ring is cut into segments of `width` partitions, counting from partition `origin`. */
+interface SegmentPosition {
   readonly origin: number;
   readonly width: number;
   readonly segment: number;
@@ -22,25 +24,31 @@ const WIDENING = 4;
 
 /**
  * Reads the ring one vnode's partitions after another, for `order: 'any'`. It asks one vnode first, and then as many
- * at once as the rows seen so far suggest that the page needs. A position is one group and one row, whatever the plan.
+ * at once as the rows seen so far suggest that the page needs. A position is one segment and one row, whatever the plan.
  */
 export class UnorderedScan implements RowSource {
-  readonly #inquiry: QueryContext;
+  readonly #query: QueryContext;
   readonly #spec: ScanSpec;
   readonly #from: SegmentPosition;
   readonly #spans: { readonly first: Span; readonly others: Span };
-  /** The groups that have yet to be begun, last first. */
+  /** The segments that have yet to be begun, last first. */
   readonly #waiting: (readonly [segment: number, partitions: number[]])[];
   readonly #begun: Segment[] = [];
   #segmentsBegun = 0;
   mark = '';
 
-  constructor(inquiry: QueryContext, spec: ScanSpec, from: SegmentPosition, spans: { first: Span; others: Span }) {
-    this.#inquiry = inquiry;
+  /** `mark` and `first` say in which segment to begin, and what is left of it. */
+  constructor(query: QueryContext, spec: ScanSpec, mark: string | undefined, first: Span) {
+    this.#query = query;
     this.#spec = spec;
-    this.#from = from;
-    this.#spans = spans;
-    const { ringSize } = inquiry.call.control.placement;
+    const { offset, planner } = query;
+    const {
+      nVal,
+      shards: { length: ringSize },
+    } = planner.groupOf(spec.selection.bucket);
+    const [origin = (offset * nVal) % ringSize, width = nVal, begun = 0] = mark?.split(',').map(Number) ?? [];
+    const from = (this.#from = { origin, width, segment: begun });
+    this.#spans = { first, others: wholeSpan(spec.selection) };
     const segments = new Map<number, number[]>();
     for (const partition of spec.selection.partitions ?? Array.from({ length: ringSize }, (_, at) => at)) {
       const segment = Math.floor(((partition - from.origin + ringSize) % ringSize) / from.width);
@@ -64,13 +72,13 @@ export class UnorderedScan implements RowSource {
   }
 
   async #widen(wanted: number): Promise<void> {
-    const rowsPerSegment = this.#inquiry.results.count / this.#segmentsBegun;
+    const rowsPerSegment = this.#query.results.count / this.#segmentsBegun;
     const guess = rowsPerSegment > 0 ? Math.ceil(wanted / rowsPerSegment) : Math.max(1, this.#segmentsBegun * WIDENING);
     const segments = this.#waiting.splice(-Math.min(guess, FAN_OUT_MAX)).reverse();
     this.#segmentsBegun += segments.length;
     for (const [segment, partitions] of segments) {
       const span = segment === this.#from.segment ? this.#spans.first : this.#spans.others;
-      const scan = new CoverageScan(this.#inquiry, this.#spec, { partitions, span, peers: segments.length });
+      const scan = new CoverageScan(this.#query, this.#spec, { partitions, span, peers: segments.length });
       this.#begun.push({ segment, scan, rows: [] });
     }
     await Promise.all(this.#begun.map(async (open) => (open.rows = await open.scan.next(wanted))));

@@ -1,120 +1,175 @@
+import type { Member } from '../metadata/format.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
 import type { Copy, Shard } from '../metadata/shard.js';
-import type { Control } from '../metadata/store.js';
+import type { MetadataStore } from '../metadata/store.js';
 import { decodeRecord, type SeqNo } from '../object/record.js';
+import type { FoldStep } from '../protocol/payloads.js';
 import type { NodeName } from '../ring/ring.js';
-import { ask, RetryableError } from '../rpc/background.js';
-import type { Span } from '../util/span.js';
+import { type BackgroundRpc, RetryableError } from '../rpc/background.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Counters } from '../runtime/telemetry.js';
+import { assert } from '../util/errors.js';
+import { EVERYTHING, type Span } from '../util/span.js';
 import { versionOf } from '../vnode/apply.js';
-import { EVERY_ID } from '../vnode/fold.js';
-import type { Step } from './plan.js';
+import type { Pacer } from './pacer.js';
+import { isRetired, type Step, surplusOf } from './plan.js';
 
-/** Under writes that keep missing the receiver, a sync makes way for other work after this many passes. */
+/** Under writes that keep missing the receiver, a copy makes way for other work after this many passes. */
 const PASSES_MAX = 4;
 
-export interface Batch {
-  /** The objects sent for the first time in this sync, and those that were news to the receiver. */
+/** What one batch of a copy did. */
+export interface CopiedBatch {
+  /** The objects that were sent for the first time in this copy, and those that were news to the receiver. */
   readonly sent: number;
   readonly kept: number;
-  /** Whether a sync that is put off now will go on from here. */
+  /** Whether a copy that is put off now will go on from here. */
   readonly isResumable: boolean;
 }
 
-/**
- * The one copier, for catch-up, hints, crash recovery, handoff, rebuilds and changes of n_val. When it returns, `to`
- * has durably all that `from` has, and the holder sets say so.
- *
- * The step is void if either copy has been emptied since `plannedAt`.
- *
- * Writes go on meanwhile, to both. A pass covers the writes that ended before it began, so the receiver is promoted
- * after a pass during which it missed none.
- */
-export async function sync(
-  control: Control,
-  shard: Shard,
-  step: Step,
-  plannedAt: SeqNo,
-  onBatch: (batch: Batch) => Promise<void>,
-): Promise<void> {
-  const { sequencer, placement } = control;
-  const { from, to } = step;
-  const wasPartial = !to.complete;
-  const pass = async (span: Span, since: SeqNo | undefined): Promise<void> => {
-    for (let rest: Span | undefined = span; rest; ) {
-      const copied = await copyBatch(control, shard, step, rest, since);
-      if (!placement.has(shard) || !shard.hasKept(from, plannedAt) || !shard.hasKept(to, plannedAt)) {
-        throw new RetryableError(`a store was lost while partition ${shard.partition} was being copied`);
-      }
-      rest = copied.rest;
-      if (!to.complete) to.unfolded = rest;
-      to.lagging = false;
-      const sent = wasPartial && to.complete ? 0 : copied.sent;
-      await onBatch({ sent, kept: copied.kept, isResumable: to.unfolded !== undefined });
-    }
-  };
+export interface ShardCopierDeps {
+  readonly placement: Placement;
+  readonly members: ReadonlyMap<NodeName, Member>;
+  readonly sequencer: Sequencer;
+  readonly metadataStore: Pick<MetadataStore, 'save'>;
+  readonly detector: FailureDetector;
+  readonly rpc: BackgroundRpc;
+  readonly pacer: Pacer;
+  readonly counters: Pick<Counters, 'promotions' | 'resumedHandoffs'>;
+  readonly transferBatch: number;
+}
 
-  await control.saver.save(shard.revision);
-  if (wasPartial) {
-    if (to.unfolded) control.counters.resumedHandoffs += 1;
-    await pass(to.unfolded ?? EVERY_ID, undefined);
-    to.complete = true;
+/** Carries out the steps that plan.ts chooses: it copies a shard from one replica to another, and retires surplus ones. */
+export class ShardCopier {
+  readonly #deps: ShardCopierDeps;
+
+  constructor(deps: ShardCopierDeps) {
+    this.#deps = deps;
+  }
+
+  /**
+   * The one routine for catch-up, handoff, crash recovery, rebuilds and changes of n_val. When it returns, `to` has
+   * durably all that `from` has, and the in-sync sets say so. It fails if either has been emptied since `plannedAt`.
+   *
+   * An empty receiver first gets every object. Then each pass sends what the change log lists, and so covers the writes
+   * that ended before it began. Writes go on meanwhile, so the receiver is promoted after a pass in which it missed none.
+   */
+  async copy(
+    shard: Shard,
+    step: Step,
+    plannedAt: SeqNo,
+    onBatch: (batch: CopiedBatch) => Promise<void>,
+  ): Promise<void> {
+    const { counters, metadataStore, placement, sequencer } = this.#deps;
+    const { from, to } = step;
+    const wasPartial = !to.complete;
+    const checkKept = (): void => {
+      if (placement.has(shard) && shard.hasKept(from, plannedAt) && shard.hasKept(to, plannedAt)) return;
+      throw new RetryableError(`a store was lost while partition ${shard.partition} was being copied`);
+    };
+    const pass = async (span: Span, since: SeqNo | undefined): Promise<void> => {
+      for (let rest: Span | undefined = span; rest; ) {
+        const copied = await this.#copyBatch(shard, step, rest, since);
+        checkKept();
+        rest = copied.rest;
+        if (!to.complete) to.unfolded = rest;
+        to.lagging = false;
+        const sent = wasPartial && to.complete ? 0 : copied.sent;
+        await onBatch({ sent, kept: copied.kept, isResumable: to.unfolded !== undefined });
+      }
+    };
+
+    await metadataStore.save(shard.revision);
+    if (wasPartial) {
+      if (to.unfolded) counters.resumedHandoffs += 1;
+      await pass(to.unfolded ?? EVERYTHING, undefined);
+      to.complete = true;
+      placement.changed(shard);
+    }
+    let since = shard.watermark;
+    for (let passes = 0; passes < PASSES_MAX; passes++) {
+      const below = await sequencer.drain(shard.partition);
+      await pass(EVERYTHING, from.complete ? since : undefined);
+      if (to.missedAt < below) {
+        if (!shard.promote(from, to)) return;
+        counters.promotions += 1;
+        return placement.changed(shard);
+      }
+      since = below;
+    }
+    throw new RetryableError(`${to.node} keeps missing writes to partition ${shard.partition}`);
+  }
+
+  /**
+   * Notes that a round of copying has made these replicas agree on every write below a sequence number.
+   *
+   * After a crash every write is in doubt until all copies agree, and a node may stay away for days. So if the absent
+   * copies are all on stopped nodes, those that agree become an in-sync set. What they hold can then no longer vanish, and
+   * reads need not resolve each key. An absent copy must catch up before it is read, whatever the crash did to it.
+   */
+  async recordAgreement(shard: Shard, among: readonly Copy[], below: SeqNo): Promise<void> {
+    const { detector, metadataStore, placement, sequencer } = this.#deps;
+    const { doubts } = shard;
+    const absent = nodesOf(shard.copies.filter((copy) => !among.includes(copy)));
+    if (doubts.hasCrashed && absent.length > 0) {
+      const holders = among.filter((copy) => copy.complete && shard.hasKept(copy, below));
+      const canStandAlone = nodesOf(holders).length >= 2 && !absent.some((node) => detector.isRunning(node));
+      if (canStandAlone && shard.record(holders)) placement.changed(shard);
+      if (canStandAlone) await metadataStore.save(shard.revision);
+      // A node that has started meanwhile calls for another round.
+      if (doubts.changedAt > below) return;
+      if (canStandAlone) doubts.agreeWithout(absent, sequencer.take());
+    }
+    shard.agreed = { below, among };
+  }
+
+  /** Whether a surplus copy can be emptied now. One on a node that is leaving goes with that node's store. */
+  isClearable({ node }: Copy): boolean {
+    const { detector, members } = this.#deps;
+    return detector.reaches(node, node) && !members.get(node)?.leaving;
+  }
+
+  /** Takes a surplus copy out of the in-sync sets, and only once that is on disk deletes what it holds. */
+  async retire(shard: Shard, copy: Copy): Promise<void> {
+    const { detector, metadataStore, pacer, placement, rpc, sequencer, transferBatch } = this.#deps;
+    const { groupId, partition } = shard;
+    const below = await sequencer.drain(partition);
+    if (!surplusOf(shard, (node) => detector.isRunning(node)).includes(copy)) return;
+    shard.release(copy, sequencer.take());
+    assert(!shard.isLost, 'retiring a copy loses no write');
+    placement.changed(shard);
+    await metadataStore.save(shard.revision);
+    if (!this.isClearable(copy)) return;
+    await sequencer.during(async (fencingToken) => {
+      for (let span: Span | undefined = EVERYTHING; span; ) {
+        const step: FoldStep = { slot: { vnode: copy.vnode, partition }, span, countMax: transferBatch };
+        span = await rpc.send(copy.node, copy, 'handoff', { op: 'clear', fencingToken, groupId, step, below });
+        if (span) await pacer.rest(step.countMax / 2);
+      }
+    });
+    // A write that has used the copy as a fallback meanwhile is still there.
+    if (copy.writtenAt > below || !isRetired(shard, copy)) return;
+    shard.forget(copy);
     placement.changed(shard);
   }
-  let since = shard.watermark;
-  for (let passes = 0; passes < PASSES_MAX; passes++) {
-    const below = await sequencer.drain(shard.partition);
-    await pass(EVERY_ID, from.complete ? since : undefined);
-    if (to.missedAt < below) {
-      if (!shard.promote(from, to)) return;
-      control.counters.promotions += 1;
-      return placement.changed(shard);
-    }
-    since = below;
-  }
-  throw new RetryableError(`${to.node} keeps missing writes to partition ${shard.partition}`);
-}
 
-function copyBatch(
-  control: Control,
-  { groupId, partition }: Shard,
-  { from, to }: Step,
-  span: Span,
-  since: SeqNo | undefined,
-): Promise<{ sent: number; kept: number; rest: Span | undefined }> {
-  return control.sequencer.during(async (fencingToken) => {
-    const step = { slot: { vnode: from.vnode, partition }, span, countMax: control.settings.transferBatch, since };
-    const { found, rest } = await ask(control, from.node, from, 'handoff', { op: 'fold', groupId, step });
-    if (found.length === 0) return { sent: 0, kept: 0, rest };
-    const versions = found.map(([id, record]) => versionOf(id, partition, decodeRecord(record), record));
-    const put = { op: 'put', fencingToken, vnode: to.vnode, versions, sync: true, groupId } as const;
-    return { sent: found.length, kept: await ask(control, from.node, to, 'handoff', put), rest };
-  });
-}
-
-/**
- * Notes that a round of syncs has made these copies agree on every write below a stamp.
- *
- * After a crash every write is in doubt until all copies agree, and a node may stay away for days. So if the absent
- * copies are all on stopped nodes, those that agree become a holder set. What they hold can then no longer vanish, and
- * reads need not settle each key. An absent copy must catch up before it is read, whatever the crash did to it.
- */
-export async function recordAgreement(
-  control: Control,
-  shard: Shard,
-  among: readonly Copy[],
-  below: SeqNo,
-): Promise<void> {
-  const { sequencer, detector, placement, saver } = control;
-  const absent = nodesOf(shard.copies.filter((copy) => !among.includes(copy)));
-  if (shard.doubts.hasCrashed && absent.length > 0) {
-    const holders = among.filter((copy) => copy.complete && shard.hasKept(copy, below));
-    const canStandAlone = nodesOf(holders).length >= 2 && !absent.some((node) => detector.isRunning(node));
-    if (canStandAlone && shard.record(holders)) placement.changed(shard);
-    if (canStandAlone) await saver.save(shard.revision);
-    // A node that has started meanwhile calls for another round.
-    if (shard.doubts.changedAt > below) return;
-    if (canStandAlone) shard.doubts.agreeWithout(absent, sequencer.take());
+  /** Folds the next objects out of `from`, and puts them to `to`. */
+  #copyBatch(
+    { groupId, partition }: Shard,
+    { from, to }: Step,
+    span: Span,
+    since: SeqNo | undefined,
+  ): Promise<{ sent: number; kept: number; rest: Span | undefined }> {
+    const { rpc, sequencer, transferBatch } = this.#deps;
+    return sequencer.during(async (fencingToken) => {
+      const step = { slot: { vnode: from.vnode, partition }, span, countMax: transferBatch, since };
+      const { found, rest } = await rpc.send(from.node, from, 'handoff', { op: 'fold', groupId, step });
+      if (found.length === 0) return { sent: 0, kept: 0, rest };
+      const versions = found.map(([id, record]) => versionOf(id, partition, decodeRecord(record), record));
+      const put = { op: 'put', fencingToken, vnode: to.vnode, versions, sync: true, groupId } as const;
+      return { sent: found.length, kept: await rpc.send(from.node, to, 'handoff', put), rest };
+    });
   }
-  shard.agreed = { below, among };
 }
 
 function nodesOf(copies: readonly Copy[]): NodeName[] {

@@ -1,27 +1,32 @@
-import type { Control } from '../metadata/store.js';
+import type { Shard } from '../metadata/shard.js';
+import type { Requests } from '../rpc/request.js';
+import type { Clock } from '../runtime/runtime.js';
 
-/** Requests count as going on for this long after one begins. */
+/** Clients count as busy for this long after one of their requests begins. */
 const BUSY_MS = 50;
 /** About twice what copying an object takes. */
 const MS_PER_OBJECT = 0.1;
 
-/** Spaces out the batches of all transfers while there are requests to serve. An idle cluster heals at full speed. */
+/** Spaces out the batches of all copying while there are clients to serve. An idle cluster copies at full speed. */
 export class Pacer {
-  readonly #control: Control;
+  readonly #clock: Clock;
+  readonly #requests: Pick<Requests, 'lastClientAt'>;
   #freeAt = 0;
+  /** The shards that a request is waiting for. They are copied first, and while there are any, nothing is paced. */
+  readonly urgent = new Set<Shard>();
 
-  constructor(control: Control) {
-    this.#control = control;
+  constructor(clock: Clock, requests: Pick<Requests, 'lastClientAt'>) {
+    this.#clock = clock;
+    this.#requests = requests;
   }
 
   /** Call after a batch of this many objects. */
   async rest(objects: number): Promise<void> {
-    const { runtime, lastRequestAt, wanted } = this.#control;
-    const now = runtime.clock.elapsed();
-    if (objects === 0 || now - lastRequestAt > BUSY_MS || wanted.size > 0) return;
+    const now = this.#clock.elapsed();
+    if (objects === 0 || now - this.#requests.lastClientAt > BUSY_MS || this.urgent.size > 0) return;
     this.#freeAt = Math.max(this.#freeAt, now) + objects * MS_PER_OBJECT;
     const ms = this.#freeAt - now;
-    // Closing waits for the transfers' current steps, so this timer must be one that fires.
-    if (ms >= 1) await new Promise<void>((resolve) => runtime.clock.after(ms, resolve, true));
+    // Closing waits for the steps that are under way, so this timer must keep the process alive.
+    if (ms >= 1) await new Promise<void>((resolve) => this.#clock.after(ms, resolve, true));
   }
 }

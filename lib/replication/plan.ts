@@ -1,3 +1,4 @@
+// Decides, without I/O, what to copy and what to delete next so that a shard becomes healthy.
 import { type Copy, isSubset, type Shard } from '../metadata/shard.js';
 import type { NodeName } from '../ring/ring.js';
 
@@ -58,5 +59,23 @@ export function surplusOf(shard: Shard, isRunning: (node: NodeName) => boolean):
     const heirs = primaries.filter(({ vnode }) => vnode === copy.vnode);
     const others = new Set(current.filter((other) => other !== copy).map(({ node }) => node));
     return isSubset(heirs.length > 0 ? heirs : primaries, current) && others.size >= nodesWanted;
+  });
+}
+
+/** Whether nothing relies on a copy any more, so that what it holds may be deleted. */
+export function isRetired(shard: Shard, copy: Copy): boolean {
+  return !copy.complete && !shard.primaries.includes(copy) && !shard.sets.some((set) => set.includes(copy));
+}
+
+/** The next surplus copy that there is something to do about. `isClearable` says whether one can be emptied now. */
+export function nextSurplus(
+  shard: Shard,
+  isRunning: (node: NodeName) => boolean,
+  isClearable: (copy: Copy) => boolean,
+): Copy | undefined {
+  return surplusOf(shard, isRunning).find((copy) => {
+    // A fallback whose primary is still out is about to be written to again.
+    const isStandingIn = shard.primaries.some((one) => one.vnode === copy.vnode && !shard.current.includes(one));
+    return !isRetired(shard, copy) || (isClearable(copy) && !isStandingIn);
   });
 }

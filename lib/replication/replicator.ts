@@ -1,44 +1,58 @@
+import type { Placement } from '../metadata/placement.js';
+import type { Sequencer } from '../metadata/sequencer.js';
 import type { Shard } from '../metadata/shard.js';
-import type { Control } from '../metadata/store.js';
-import type { NodeName } from '../ring/ring.js';
 import { RetryableError } from '../rpc/background.js';
-import type { Timer } from '../runtime/runtime.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Clock, Timer } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
-import { recordAgreement, sync } from './copier.js';
-import { Pacer } from './pacer.js';
-import { planRound, type Round } from './plan.js';
-import { nextSurplus, retire } from './retire.js';
-import { Transfers } from './transfers.js';
+import type { Shutdown, Signal } from '../util/signal.js';
+import type { ShardCopier } from './copier.js';
+import type { Pacer } from './pacer.js';
+import { type Linked, nextSurplus, planRound, type Round } from './plan.js';
+import type { Transfers } from './transfers.js';
 
-/** How many shards heal at once. Those that a request is waiting for get as many places again. */
+/** How many shards are worked on at once. Those that a request is waiting for get as many places again. */
 const TASKS_MAX = 4;
 const RETRY_DOUBLINGS_MAX = 6;
-/** A new lane waits this long to be healed, so that the buckets whose n_val changes next can share the work. */
+/** A new replication group waits this long, so that the buckets whose n_val changes next can share its work. */
 const GATHERING_MS = 250;
 
-/** Thrown within a long copy so that the shard's more pressing needs are looked at. */
-class Yield extends Error {}
+/** Thrown within a long copy, so that the needs of a request that is waiting for the shard are looked at. */
+class Preempted extends Error {}
 
-/** Works in the background until every shard is whole, or as near as the running nodes allow. */
-export class Replicator {
+export interface ReplicatorDeps {
+  readonly clock: Clock;
+  readonly shutdown: Shutdown;
+  readonly changes: Signal;
+  readonly placement: Placement;
+  readonly sequencer: Sequencer;
+  readonly detector: FailureDetector;
+  readonly copier: ShardCopier;
   readonly transfers: Transfers;
-  readonly #control: Control;
-  readonly #pacer: Pacer;
-  /** Shards that may need work. */
+  readonly pacer: Pacer;
+  /** The pause after a shard's first failure. It doubles with each further one. */
+  readonly retryMs: number;
+}
+
+/**
+ * Works in the background until every shard is healthy, or as near as the running nodes allow. It decides when a shard is
+ * worked on; plan.ts decides what that work is, and the copier does it.
+ */
+export class Replicator {
+  readonly #deps: ReplicatorDeps;
+  /** The shards that may need work, those being worked on, and those that wait out a pause. */
   readonly #due = new Set<Shard>();
   readonly #tasks = new Map<Shard, Promise<void>>();
   readonly #retries = new Map<Shard, Timer>();
-  readonly #setbacks = new WeakMap<Shard, number>();
+  readonly #failures = new WeakMap<Shard, number>();
   readonly #hasGathered = new WeakSet<Shard>();
   #isScheduled = false;
   /** Goes up whenever data has moved. */
   progress = 0;
-  lastSetback: string | undefined;
+  lastFailure: string | undefined;
 
-  constructor(control: Control) {
-    this.#control = control;
-    this.#pacer = new Pacer(control);
-    this.transfers = new Transfers(control, this.#pacer);
+  constructor(deps: ReplicatorDeps) {
+    this.#deps = deps;
   }
 
   /** Whether nothing more can be done until something changes. */
@@ -46,21 +60,25 @@ export class Replicator {
     return this.#due.size + this.#tasks.size + this.#retries.size === 0;
   }
 
-  /** Looks at a shard soon. One that has had a setback, or whose lane is new, waits out its pause, unless a request wants it. */
-  consider(shard: Shard): void {
-    const { placement, closing } = this.#control;
-    if (placement.isOpenFork(shard.groupId) && !this.#hasGathered.has(shard) && !closing) {
-      this.#hasGathered.add(shard);
-      this.#postpone(shard, GATHERING_MS, true);
-    }
-    if (this.#control.wanted.has(shard)) this.#endPause(shard);
-    if (!shard.isHealthy && !this.#retries.has(shard)) this.#due.add(shard);
-    this.#schedule();
+  /** From now on, it looks at a shard whenever that changes, and at all of them whenever a node's health does. */
+  start(): void {
+    const { detector, placement } = this.#deps;
+    placement.onChange = (shard): void => this.#consider(shard);
+    detector.onChange = (): void => this.considerAll();
+    this.considerAll();
   }
 
-  /** Looks at every shard that is not whole, without delay. */
+  /** Puts a shard ahead of the others, because a request is waiting for it. */
+  prioritize(shard: Shard): void {
+    const { urgent } = this.#deps.pacer;
+    if (urgent.has(shard) || shard.isHealthy) return;
+    urgent.add(shard);
+    this.#consider(shard);
+  }
+
+  /** Looks at every degraded shard, without delay. */
   considerAll(): void {
-    for (const shard of this.#control.placement.degraded) {
+    for (const shard of this.#deps.placement.degraded) {
       this.#endPause(shard);
       this.#due.add(shard);
     }
@@ -73,9 +91,16 @@ export class Replicator {
     for (const shard of this.#retries.keys()) this.#endPause(shard);
   }
 
-  #endPause(shard: Shard): void {
-    this.#retries.get(shard)?.cancel();
-    this.#retries.delete(shard);
+  /** Looks at a shard soon. One that has failed lately, or whose group is new, waits out its pause unless it is urgent. */
+  #consider(shard: Shard): void {
+    const { pacer, placement, shutdown } = this.#deps;
+    if (placement.isOpenFork(shard.groupId) && !this.#hasGathered.has(shard) && !shutdown.hasBegun) {
+      this.#hasGathered.add(shard);
+      this.#postpone(shard, GATHERING_MS, true);
+    }
+    if (pacer.urgent.has(shard)) this.#endPause(shard);
+    if (!shard.isHealthy && !this.#retries.has(shard)) this.#due.add(shard);
+    this.#schedule();
   }
 
   #schedule(): void {
@@ -84,92 +109,99 @@ export class Replicator {
     queueMicrotask(() => {
       this.#isScheduled = false;
       this.#startTasks();
-      this.#control.changes.notify();
+      this.#deps.changes.notify();
     });
   }
 
   #startTasks(): void {
-    const { wanted, closing } = this.#control;
-    if (closing) return;
-    for (const shard of wanted) {
-      if (!this.#due.has(shard) && !this.#tasks.has(shard)) wanted.delete(shard);
-      else if (this.#tasks.size < 2 * TASKS_MAX) this.#start(shard);
+    const { pacer, shutdown } = this.#deps;
+    if (shutdown.hasBegun) return;
+    for (const shard of pacer.urgent) {
+      if (!this.#due.has(shard) && !this.#tasks.has(shard)) pacer.urgent.delete(shard);
+      else if (this.#tasks.size < 2 * TASKS_MAX) this.#startTask(shard);
     }
     for (const shard of this.#due) {
       if (this.#tasks.size >= TASKS_MAX) break;
-      this.#start(shard);
+      this.#startTask(shard);
     }
   }
 
-  #start(shard: Shard): void {
+  #startTask(shard: Shard): void {
+    const { pacer, placement } = this.#deps;
     if (this.#tasks.has(shard)) return;
     this.#due.delete(shard);
-    this.#control.wanted.delete(shard);
+    pacer.urgent.delete(shard);
     const work = this.#nextWork(shard);
     if (!work) return;
-    this.#control.placement.closeFork(shard.groupId);
-    const task = work().then(
-      () => {
-        this.#setbacks.delete(shard);
-        this.#due.add(shard);
-      },
-      (error: unknown) => this.#pause(shard, error),
-    );
+    placement.closeFork(shard.groupId);
+    const onSuccess = (): void => {
+      this.#failures.delete(shard);
+      this.#due.add(shard);
+    };
     const end = (): void => {
       this.#tasks.delete(shard);
       this.#schedule();
     };
+    const task = work().then(onSuccess, (error: unknown) => this.#pause(shard, error));
     this.#tasks.set(shard, task.finally(end));
   }
 
+  /** Copying comes first. A surplus copy is retired only once there is nothing to copy. */
   #nextWork(shard: Shard): (() => Promise<void>) | undefined {
-    const control = this.#control;
-    const { detector, placement } = control;
+    const { copier, detector, placement } = this.#deps;
     if (shard.isHealthy || !placement.has(shard)) return;
-    const linked = (one: NodeName, other: NodeName): boolean =>
+    const linked: Linked = (one, other) =>
       detector.reaches(one, other) && detector.reaches(other, one) && detector.reaches(other, other);
     const round = planRound(shard, linked);
     if (round.among || round.steps.length > 0) return () => this.#runRound(shard, round);
-    const surplus = nextSurplus(control, shard);
-    return surplus && ((): Promise<void> => retire(control, shard, surplus, this.#pacer));
+    const surplus = nextSurplus(
+      shard,
+      (node) => detector.isRunning(node),
+      (copy) => copier.isClearable(copy),
+    );
+    return surplus && ((): Promise<void> => copier.retire(shard, surplus));
   }
 
   async #runRound(shard: Shard, { steps, among }: Round): Promise<void> {
-    const control = this.#control;
-    const below = await control.sequencer.drain(shard.partition);
+    const { copier, pacer, placement, sequencer, transfers } = this.#deps;
+    const below = await sequencer.drain(shard.partition);
     for (const step of steps) {
-      const progress = await this.transfers.begin(shard, step);
-      await sync(control, shard, step, below, ({ sent, kept, isResumable }) => {
+      const progress = await transfers.begin(shard, step);
+      await copier.copy(shard, step, below, ({ sent, kept, isResumable }) => {
         progress.advance(sent);
-        // Going over old ground after a setback is no progress.
-        if (kept > 0 || !this.#setbacks.has(shard)) this.progress += 1;
-        if (isResumable && !among && control.wanted.has(shard)) throw new Yield();
-        return this.#pacer.rest(Math.max(sent, kept));
+        // Going over old ground after a failure is no progress.
+        if (kept > 0 || !this.#failures.has(shard)) this.progress += 1;
+        if (isResumable && !among && pacer.urgent.has(shard)) throw new Preempted();
+        return pacer.rest(Math.max(sent, kept));
       });
       progress.finish();
     }
-    if (among) await recordAgreement(control, shard, among, below);
-    control.placement.review(shard);
-    this.transfers.prune();
+    if (among) await copier.recordAgreement(shard, among, below);
+    placement.review(shard);
+    transfers.prune();
   }
 
   #pause(shard: Shard, error: unknown): void {
-    if (error instanceof Yield) return void this.#due.add(shard);
+    if (error instanceof Preempted) return void this.#due.add(shard);
     if (!(error instanceof RetryableError || error instanceof RingdexError)) throw error;
-    this.lastSetback = error.message;
-    const setbacks = this.#setbacks.get(shard) ?? 0;
-    this.#setbacks.set(shard, setbacks + 1);
-    const pauseMs = (this.#control.network.attemptMs / 16) * 2 ** Math.min(setbacks, RETRY_DOUBLINGS_MAX);
-    this.#postpone(shard, pauseMs, false);
+    this.lastFailure = error.message;
+    const failures = this.#failures.get(shard) ?? 0;
+    this.#failures.set(shard, failures + 1);
+    this.#postpone(shard, this.#deps.retryMs * 2 ** Math.min(failures, RETRY_DOUBLINGS_MAX), false);
   }
 
   #postpone(shard: Shard, pauseMs: number, keepsAlive: boolean): void {
     const retry = (): void => {
       this.#endPause(shard);
-      this.consider(shard);
+      this.#consider(shard);
     };
     this.#due.delete(shard);
     this.#endPause(shard);
-    this.#retries.set(shard, this.#control.runtime.clock.after(pauseMs, retry, keepsAlive));
+    this.#retries.set(shard, this.#deps.clock.after(pauseMs, retry, keepsAlive));
+  }
+
+  #endPause(shard: Shard): void {
+    this.#retries.get(shard)?.cancel();
+    this.#retries.delete(shard);
   }
 }

@@ -1,10 +1,11 @@
-import type { Control } from '../metadata/store.js';
-import type { Transfer } from '../runtime/telemetry.js';
+import type { Placement } from '../metadata/placement.js';
 import type { Copy, Shard } from '../metadata/shard.js';
-import type { Span } from '../util/span.js';
+import type { FoldStep } from '../protocol/payloads.js';
 import type { NodeName, Replica } from '../ring/ring.js';
-import { EVERY_ID, type FoldStep } from '../vnode/fold.js';
-import { ask } from '../rpc/background.js';
+import type { BackgroundRpc } from '../rpc/background.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
+import type { Events, Transfer } from '../runtime/telemetry.js';
+import { EVERYTHING, type Span } from '../util/span.js';
 import type { Pacer } from './pacer.js';
 import type { Step } from './plan.js';
 
@@ -22,14 +23,14 @@ interface Tracked {
   lastDone: number | undefined;
 }
 
-export interface Progress {
+export interface TransferProgress {
   advance(objects: number): void;
   finish(): void;
 }
 
 const COUNT_STEP = 1024;
 
-function keyOf({ vnode, node }: Replica): string {
+function nameOf({ vnode, node }: Replica): string {
   return `${vnode} ${node}`;
 }
 
@@ -38,37 +39,43 @@ function isBehind(shard: Shard, replica: Replica): boolean {
   return copy !== undefined && shard.primaries.includes(copy) && !shard.current.includes(copy);
 }
 
-/** Reports healing, which works by partition, as transfers to whole vnodes. */
+export interface TransfersDeps {
+  readonly placement: Pick<Placement, 'degraded'>;
+  readonly detector: FailureDetector;
+  readonly rpc: BackgroundRpc;
+  readonly pacer: Pacer;
+  readonly events: Events;
+}
+
+/** Reports progress to users. Replication works by partition, and they see it as transfers to vnodes. */
 export class Transfers {
-  readonly #control: Control;
-  readonly #pacer: Pacer;
+  readonly #deps: TransfersDeps;
   readonly #tracked = new Map<string, Tracked>();
 
-  constructor(control: Control, pacer: Pacer) {
-    this.#pacer = pacer;
-    this.#control = control;
+  constructor(deps: TransfersDeps) {
+    this.#deps = deps;
   }
 
   /** Those under way, and the handoffs and rebuilds that wait their turn. A total is 0 until it has been counted. */
   list(): Transfer[] {
     this.prune();
     const transfers = new Map(Array.from(this.#tracked, ([key, tracked]) => [key, describe(tracked)]));
-    for (const shard of this.#control.placement.degraded) {
+    for (const shard of this.#deps.placement.degraded) {
       for (const to of shard.primaries) {
         const from = sourceFor(shard, to);
-        if (to.complete || !from || transfers.has(keyOf(to))) continue;
-        transfers.set(keyOf(to), { vnode: to.vnode, from: from.node, to: to.node, done: 0, total: 0 });
+        if (to.complete || !from || transfers.has(nameOf(to))) continue;
+        transfers.set(nameOf(to), { vnode: to.vnode, from: from.node, to: to.node, done: 0, total: 0 });
       }
     }
     return [...transfers.values()].sort((a, b) => a.vnode - b.vnode);
   }
 
   /** Call before a sync. */
-  async begin(shard: Shard, { from, to }: Step): Promise<Progress> {
+  async begin(shard: Shard, { from, to }: Step): Promise<TransferProgress> {
     // A copy that is gathering from fallbacks may have a read waiting for it, so nothing is counted first.
     if (!isBehind(shard, to) || !shard.current.includes(from)) return { advance: () => {}, finish: () => {} };
     this.prune();
-    const key = keyOf(to);
+    const key = nameOf(to);
     const tracked = this.#tracked.get(key) ?? {
       from: from.node,
       to,
@@ -92,31 +99,31 @@ export class Transfers {
         event.done !== (tracked.lastDone ?? 0) || (isMove && event.total === 0 && tracked.lastDone === undefined);
       if (!isNews) return;
       tracked.lastDone = event.done;
-      this.#control.events.emit('transfer', event);
+      this.#deps.events.emit('transfer', event);
     };
     return { advance, finish: () => advance(part.total) };
   }
 
   /** Counts what the vnode lacks of `first`, and of its other shards whose source is at hand. */
   async #count({ to, parts }: Tracked, first: Shard, firstSource: Copy): Promise<void> {
-    const control = this.#control;
-    const shards = [...control.placement.degraded].filter((shard) => !parts.has(shard) && isBehind(shard, to));
+    const { detector, pacer, placement, rpc } = this.#deps;
+    const shards = [...placement.degraded].filter((shard) => !parts.has(shard) && isBehind(shard, to));
     const counts = [...new Set([first, ...shards])].map(async (shard): Promise<[Shard, Part][]> => {
-      const from = shard === first ? firstSource : sourceFor(shard, to, (node) => control.detector.reaches(node, node));
+      const from = shard === first ? firstSource : sourceFor(shard, to, (node) => detector.reaches(node, node));
       if (!from) return [];
       const since = shard.find(to)?.complete ? shard.watermark : undefined;
       let total = 0;
-      for (let span: Span | undefined = EVERY_ID; span; ) {
+      for (let span: Span | undefined = EVERYTHING; span; ) {
         const step: FoldStep = {
           slot: { vnode: from.vnode, partition: shard.partition },
           span,
           countMax: COUNT_STEP,
           since,
         };
-        const counted = await ask(control, from.node, from, 'handoff', { op: 'count', groupId: shard.groupId, step });
+        const counted = await rpc.send(from.node, from, 'handoff', { op: 'count', groupId: shard.groupId, step });
         total += counted.count;
         span = counted.rest;
-        await this.#pacer.rest(counted.count / 16);
+        await pacer.rest(counted.count / 16);
       }
       return [[shard, { done: 0, total }]];
     });
@@ -130,7 +137,7 @@ export class Transfers {
 
   /** Forgets the transfers that have ended. */
   prune(): void {
-    const { degraded } = this.#control.placement;
+    const { degraded } = this.#deps.placement;
     for (const [key, { to, parts }] of this.#tracked) {
       const shards = parts.size > 0 ? parts.keys() : degraded;
       if (![...shards].some((shard) => degraded.has(shard) && isBehind(shard, to))) this.#tracked.delete(key);

@@ -1,13 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
-import { type Started, writeAll } from '../kv/write-all.js';
-import { boolean, type Checks, callable, checkOptions, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
+import { boolean, callable, checkOptions, type Checks, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
-import { WIRE, type WireBucket, type WirePutOptions } from '../api/wire.js';
+import type { RawSibling } from '../api/raw.js';
+import { kindOf } from '../index/field.js';
+import { type StartedWrite, writeAll } from '../kv/write-all.js';
 import { asBuffer, type ByteString, toOutput } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
-import { kindOf } from '../index/field.js';
 import { RemoteBucket } from './client/bucket.js';
 import { getWithExtras, isRingdexServer, showsExtras } from './client/extras.js';
 import { listKeys } from './client/listing.js';
@@ -35,7 +35,7 @@ export interface CopyOptions extends PortableRequestOptions {
 }
 
 type AnyBucket = PortableBucket<unknown, Key>;
-type AnySibling = PortableSibling<unknown, Key> & WirePutOptions & { readonly expiresAt?: number | undefined };
+type AnySibling = PortableSibling<unknown, Key> & Partial<RawSibling> & { readonly expiresAt?: number | undefined };
 
 /** A put takes the time that is left, so a copy expires later than its source by as long as the put took to start. */
 const EXPIRY_SLACK_MS = 1000;
@@ -69,7 +69,7 @@ function checkBucket(given: unknown, subject: string): void {
 function rawPair(from: AnyBucket, to: AnyBucket): [AnyBucket, AnyBucket] {
   const [source, target] = [from, to].map((bucket): AnyBucket | undefined => {
     const remote = RemoteBucket.remoteOf(bucket);
-    return remote ? new RemoteBucket(remote.raw()) : (bucket as Partial<WireBucket>)[WIRE]?.();
+    return remote ? new RemoteBucket(remote.raw()) : (bucket as { raw?: () => AnyBucket }).raw?.();
   });
   return source && target ? [source, target] : [from, to];
 }
@@ -124,7 +124,7 @@ class Copy {
   async #forEachKey(work: (key: Key) => Promise<void>): Promise<void> {
     // Two copies at once of a key that was listed twice would each add their siblings.
     const underWay = new Set<ByteString>();
-    const start = ({ key }: { key: Key }): Started => {
+    const start = ({ key }: { key: Key }): StartedWrite => {
       const id = parseKey(key);
       if (underWay.has(id)) return { done: Promise.resolve(), bytes: 0 };
       underWay.add(id);
@@ -161,7 +161,7 @@ class Copy {
 
   async #checkFits(key: Key, siblings: readonly AnySibling[]): Promise<void> {
     const target = this.#target;
-    if (target) for (const one of siblings) preparePut(target, key, one.value, optionsOf(one, this.#to));
+    if (target) for (const one of siblings) preparePut(target, key, one.value, optionsOf(one, this.#to), one.raw);
     if (siblings.length > 1 && !(await keepsSiblings(this.#to, this.#request))) {
       throw new RingdexError('UNSUPPORTED', `it has ${siblings.length} siblings, and the target's allowMult is false`);
     }
@@ -188,7 +188,8 @@ class Copy {
     // The first replaces all that the target held, and the others, with no context, stand beside it.
     for (const [at, sibling] of siblings.entries()) {
       const context = at === 0 ? held?.context : undefined;
-      await to.put(key, sibling.value, { ...optionsOf(sibling, to), ...request, context });
+      const options = { ...optionsOf(sibling, to), ...request, context };
+      await (to as Pick<RemoteBucket<unknown, Key>, 'put'>).put(key, sibling.value, options, sibling.raw);
       this.#hasWritten = true;
     }
     if (!held || !areSame(siblings.map(withoutIndexes), held.siblings.map(withoutIndexes))) return true;
@@ -211,19 +212,18 @@ function withoutExtras(sibling: AnySibling): AnySibling {
 }
 
 function withoutIndexes(sibling: AnySibling): AnySibling {
-  return { ...sibling, indexes: {}, [WIRE]: sibling[WIRE] };
+  return { ...sibling, indexes: {}, raw: sibling.raw };
 }
 
 function optionsOf(sibling: AnySibling, to: AnyBucket): PortablePutOptions {
-  const { indexes, meta, contentType, expiresAt, [WIRE]: wire } = sibling;
+  const { indexes, meta, contentType, expiresAt } = sibling;
   return {
     indexes,
     meta,
     contentType,
     // An embedded target may have a default expiry, which must not reach an object that has none.
-    ...(WIRE in to && { ttlMs: null }),
+    ...('raw' in to && { ttlMs: null }),
     ...(expiresAt && { ttlMs: Math.max(1, Math.ceil(expiresAt - Date.now())) }),
-    ...(wire?.attributes.length && { [WIRE]: { attributes: wire.attributes } }),
   };
 }
 
@@ -259,7 +259,7 @@ function essenceOf(sibling: AnySibling): Essence {
       [terms].flat().map((term) => (typeof term === 'string' ? Buffer.from(term) : term)),
     ]),
   );
-  return { expiresAt: expiresAt ?? 0, rest: [value, meta, contentType, indexes, sibling[WIRE]?.attributes ?? []] };
+  return { expiresAt: expiresAt ?? 0, rest: [value, meta, contentType, indexes, sibling.raw?.attributes ?? []] };
 }
 
 /** Whether a bucket of either kind has `allowMult`. */

@@ -1,12 +1,12 @@
-import type { RequestContext } from './request.js';
+import type { Clock } from '../runtime/runtime.js';
 import { Throttle } from '../runtime/throttle.js';
 import { RingdexError } from '../util/errors.js';
-import type { Clock } from '../runtime/runtime.js';
-import { checkOptions, must, rate } from '../api/check.js';
-import type { Quota, QuotaOptions } from '../api/bucket-types.js';
+import type { RequestContext } from './request.js';
+import type { Quota, QuotaOptions } from './types.js';
 
 const WAIT_MS_DEFAULT = 60_000;
 
+/** Holds the calls of every handle that carries it to one rate. */
 export class SharedQuota implements Quota {
   readonly readsPerSecond: number | undefined;
   readonly writesPerSecond: number | undefined;
@@ -14,8 +14,6 @@ export class SharedQuota implements Quota {
   readonly #throttles: { readonly reads: Throttle | undefined; readonly writes: Throttle | undefined };
 
   constructor(clock: Clock, options: QuotaOptions) {
-    const maxWaitMs = must('a number of milliseconds from 0', (ms) => typeof ms === 'number' && ms >= 0);
-    checkOptions('quota', options, { readsPerSecond: rate, writesPerSecond: rate, maxWaitMs });
     this.readsPerSecond = options.readsPerSecond;
     this.writesPerSecond = options.writesPerSecond;
     this.maxWaitMs = options.maxWaitMs ?? WAIT_MS_DEFAULT;
@@ -35,9 +33,9 @@ export class SharedQuota implements Quota {
     );
   }
 
-  async spend(kind: 'reads' | 'writes', count: number, call: RequestContext): Promise<void> {
+  async spend(kind: 'reads' | 'writes', count: number, request: RequestContext): Promise<void> {
     const throttle = this.#throttles[kind];
-    await call.pause(throttle?.book(count) ?? 0).catch((error: unknown) => {
+    await request.pause(throttle?.book(count) ?? 0).catch((error: unknown) => {
       throttle?.refund(count);
       throw error;
     });

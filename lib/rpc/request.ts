@@ -1,13 +1,16 @@
-import { RingdexError } from '../util/errors.js';
-import type { NodeReply, Op, NodeRequest } from '../protocol/messages.js';
+import type { MetadataStore } from '../metadata/store.js';
+import type { NodeReply, NodeRequest, Op } from '../protocol/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
+import type { Clock, Disk } from '../runtime/runtime.js';
 import type { Message, MessageKind, Reply } from '../runtime/transport.js';
 import { abortError, abortListeners } from '../util/abort.js';
-import { RequestTimer } from './request-timer.js';
-import type { Control } from '../metadata/store.js';
-import type { Exchange } from './exchange.js';
-import type { Signal } from '../util/signal.js';
+import { ignoreFailure, RingdexError } from '../util/errors.js';
 import type { Admit, Queuer } from '../util/semaphore.js';
+import type { Shutdown, Signal } from '../util/signal.js';
+import type { Exchange } from './exchange.js';
+import type { FailureDetector } from './failure-detector.js';
+import type { Network } from './network.js';
+import { RequestTimer } from './request-timer.js';
 
 export interface RequestSettings {
   readonly via?: NodeName | undefined;
@@ -24,14 +27,49 @@ export type Usable = (replica: Replica) => boolean;
 
 type Cancel = () => void;
 
-/** A replica that has refused a call this often is not asked again. */
+/** A replica that has refused a request this often is not asked again. */
 const REFUSALS_MAX = 2;
 
-/** One client request on its way through the ring: its deadline, its coordinator and what has failed it so far. */
-export class RequestContext implements Queuer {
-  readonly control: Control;
+export interface RequestDeps {
+  readonly clock: Clock;
+  readonly disk: Pick<Disk, 'longestWaitMs'>;
+  readonly network: Network;
+  readonly detector: FailureDetector;
+  readonly metadataStore: Pick<MetadataStore, 'save' | 'secureTime'>;
+  /** Notified when something that a request may be waiting for has changed, such as a shard or a node's health. */
+  readonly changes: Signal;
+  readonly shutdown: Shutdown;
   readonly timeoutMs: number;
-  /** The node that sends this call's messages. */
+}
+
+/** Begins a cluster's requests. */
+export class Requests {
+  readonly #deps: RequestDeps;
+  /** When a client's request last began, by the monotonic clock. */
+  lastClientAt = -Infinity;
+
+  constructor(deps: RequestDeps) {
+    this.#deps = deps;
+  }
+
+  /** Begins a request for the cluster's own work. */
+  begin(settings: RequestSettings = {}): RequestContext {
+    return new RequestContext(this.#deps, settings);
+  }
+
+  /** Begins a client's request. Background copying slows down while these keep coming. */
+  beginForClient(settings: RequestSettings): RequestContext {
+    const { clock } = this.#deps;
+    this.lastClientAt = clock.elapsed();
+    return this.begin(settings);
+  }
+}
+
+/** One request on its way through the ring: its deadline, its coordinator, and what has failed it so far. */
+export class RequestContext implements Queuer {
+  readonly #deps: RequestDeps;
+  readonly timeoutMs: number;
+  /** The node that sends this request's messages. */
   coordinator: NodeName = '';
   /** Whether any node has answered. */
   answered = false;
@@ -46,16 +84,16 @@ export class RequestContext implements Queuer {
   #silences: Map<NodeName, number> | undefined;
   #refusals: Map<string, number> | undefined;
 
-  constructor(control: Control, options: RequestSettings) {
-    this.control = control;
+  constructor(deps: RequestDeps, options: RequestSettings) {
+    this.#deps = deps;
     this.#options = options;
     this.#waits = options.isAbortable ? [] : undefined;
-    this.timeoutMs = options.timeoutMs ?? control.settings.timeoutMs;
-    this.#timer = new RequestTimer(control.runtime.clock, this.timeoutMs, options.timeoutMs !== undefined);
+    this.timeoutMs = options.timeoutMs ?? deps.timeoutMs;
+    this.#timer = new RequestTimer(deps.clock, this.timeoutMs, options.timeoutMs !== undefined);
   }
 
   get #now(): number {
-    return this.control.runtime.clock.elapsed();
+    return this.#deps.clock.elapsed();
   }
 
   get leftMs(): number {
@@ -67,9 +105,9 @@ export class RequestContext implements Queuer {
     return this.#timer.isStrict || this.leftMs > 0 ? this.#now : undefined;
   }
 
-  /** A call with the same options and deadline, whose failures this one does not learn of. */
+  /** A request with the same options and deadline, whose failures this one does not learn of. */
   fork(): RequestContext {
-    const twin = new RequestContext(this.control, this.#options);
+    const twin = new RequestContext(this.#deps, this.#options);
     this.#timer.copyTo(twin.#timer);
     return twin;
   }
@@ -82,7 +120,7 @@ export class RequestContext implements Queuer {
     this.#refusals = undefined;
   }
 
-  /** The default timeout is for each step of a long call. One that the caller gave is for all of it. */
+  /** The default timeout is for each step of a long request. One that the caller gave is for all of it. */
   noteProgress(): void {
     if (!this.#timer.isStrict) this.renew();
   }
@@ -97,6 +135,11 @@ export class RequestContext implements Queuer {
     if (this.#isAborted || signal?.aborted) throw abortError(signal);
   }
 
+  /** Throws `CLOSED` once the cluster has begun to close. */
+  checkOpen(message?: string): void {
+    this.#deps.shutdown.check(message);
+  }
+
   timeout(what: string, partitions?: readonly number[]): RingdexError {
     const detail = this.lastFailure ? `: ${this.lastFailure}` : '';
     return new RingdexError('TIMEOUT', `${what} within ${this.timeoutMs} ms${detail}`, partitions && { partitions });
@@ -107,7 +150,7 @@ export class RequestContext implements Queuer {
    * lately. Otherwise all that might still answer is tried again.
    */
   route<Plan>(wary: boolean, plan: (usable: Usable) => Plan | undefined): Plan | undefined {
-    const { detector } = this.control;
+    const { detector } = this.#deps;
     const { via } = this.#options;
     for (const from of via === undefined ? detector.coordinators : [via]) {
       if (!detector.isRunning(from)) continue;
@@ -119,6 +162,11 @@ export class RequestContext implements Queuer {
     return;
   }
 
+  /** Picks another coordinator if the request's own has stopped, as it may while a stream is idle. */
+  replaceStoppedCoordinator(): void {
+    if (!this.#deps.detector.isRunning(this.coordinator)) this.route(false, () => true);
+  }
+
   /** Whether a wary plan depends on nothing but the coordinator and the cluster's health. */
   get isUntroubled(): boolean {
     return this.#refusals === undefined;
@@ -128,8 +176,8 @@ export class RequestContext implements Queuer {
   get noCoordinator(): string | undefined {
     const { via } = this.#options;
     if (via !== undefined)
-      return this.control.detector.isRunning(via) ? undefined : `the coordinator, ${via}, is stopped`;
-    return this.control.detector.coordinators.length === 0 ? 'every node is stopped' : undefined;
+      return this.#deps.detector.isRunning(via) ? undefined : `the coordinator, ${via}, is stopped`;
+    return this.#deps.detector.coordinators.length === 0 ? 'every node is stopped' : undefined;
   }
 
   /** Sends from the coordinator. Each silence of a node doubles the attempts that it gets, up to `leftMs`. */
@@ -178,7 +226,7 @@ export class RequestContext implements Queuer {
       workingMsMax: this.#timer.isStrict ? leftMs : Infinity,
       background: this.#options.isOptional ?? false,
     };
-    const exchange = this.control.network.send(message, retry, (reply) => {
+    const exchange = this.#deps.network.send(message, retry, (reply) => {
       if (cancel) this.#unwatch(cancel);
       if (!reply.ok || exchange.silentMs > 0 || this.#timer.isRunning) this.#charge(exchange);
       this.#note(message, reply);
@@ -197,26 +245,26 @@ export class RequestContext implements Queuer {
 
   /** Waits for a shard or a node to change, for at most `ms`. It may end sooner, so call it in a loop. */
   async awaitChange(ms: number): Promise<void> {
-    const { changes, network, runtime } = this.control;
+    const { changes, disk, network } = this.#deps;
     if (this.#timer.isStrict) return this.#await(changes, ms);
     const [start, sliceMs] = [this.#now, Math.min(ms, network.attemptMs)];
     this.#timer.start(start);
     await this.#await(changes, sliceMs);
-    const isHostBusy = network.slowAt >= start || (runtime.disk.longestWaitMs?.() ?? 0) >= network.attemptMs / 2;
+    const isHostBusy = network.slowAt >= start || (disk.longestWaitMs?.() ?? 0) >= network.attemptMs / 2;
     if (isHostBusy) this.#timer.excuseForNow(this.#now - start);
     else this.#timer.excuse(this.#now - start - sliceMs);
   }
 
   /** Waits until this revision of the metadata is on disk. */
   awaitSave(revision?: number): Promise<void> {
-    return this.#awaitDisk(this.control.saver.save(revision));
+    return this.#awaitDisk(this.#deps.metadataStore.save(revision));
   }
 
   /** Call before showing that something has expired, so that no crash can bring it back. */
   secureExpiry(expiresAt: number): Promise<void> | undefined {
-    const saving = this.control.secureTime(expiresAt);
+    const saving = this.#deps.metadataStore.secureTime(expiresAt);
     // Reads go on while the disk is full.
-    return saving && this.#awaitDisk(saving.catch(() => {}));
+    return saving && this.#awaitDisk(saving.catch(ignoreFailure));
   }
 
   /** A slow disk is no trouble, so the wait does not count against the default timeout. */
@@ -234,7 +282,7 @@ export class RequestContext implements Queuer {
         this.#unwatch(wake);
         resolve();
       };
-      const timer = this.control.runtime.clock.after(ms, wake, true);
+      const timer = this.#deps.clock.after(ms, wake, true);
       const unsubscribe = signal.once(wake);
       this.#watch(wake);
     });
@@ -244,8 +292,8 @@ export class RequestContext implements Queuer {
   async pause(ms: number): Promise<void> {
     const start = this.#now;
     for (let leftMs = ms; leftMs >= 1; leftMs = start + ms - this.#now) {
-      if (this.control.closing) throw new RingdexError('CLOSED', 'the cluster is closed');
-      await this.#await(this.control.closure, Math.min(leftMs, 2 ** 31 - 1));
+      this.checkOpen();
+      await this.#await(this.#deps.shutdown, Math.min(leftMs, 2 ** 31 - 1));
       this.checkAborted();
     }
     this.#timer.postpone(this.#now - start);
@@ -258,7 +306,7 @@ export class RequestContext implements Queuer {
       const giveUp = (): void => reject(this.timeout(what));
       const ms = this.#timer.isStrict ? this.leftMs : 2 ** 31 - 1;
       // The timer also keeps the process alive, which background work does not.
-      const timer = this.control.runtime.clock.after(ms, giveUp, true);
+      const timer = this.#deps.clock.after(ms, giveUp, true);
       this.#watch(giveUp);
       void work.then(resolve, reject);
       end = (): void => {
@@ -287,7 +335,7 @@ export class RequestContext implements Queuer {
       const giveUp = (): void => {
         if (end()) reject(this.timeout('the calls ahead of this one did not finish'));
       };
-      const timer = isStrict ? this.control.runtime.clock.after(this.leftMs, giveUp, true) : undefined;
+      const timer = isStrict ? this.#deps.clock.after(this.leftMs, giveUp, true) : undefined;
       this.#watch(giveUp);
       join((stuckSince) => {
         if (!isStrict && (stuckSince ?? Infinity) > joinedAt) this.#timer.reset();
@@ -302,7 +350,7 @@ export class RequestContext implements Queuer {
   }
 
   #isUsable(from: NodeName, { vnode, node }: Replica, wary: boolean): boolean {
-    const { detector } = this.control;
+    const { detector } = this.#deps;
     const refusals = this.#refusals?.get(`${node} ${vnode}`) ?? 0;
     return wary ? refusals === 0 && detector.reaches(from, node) : refusals < REFUSALS_MAX && detector.isRunning(node);
   }

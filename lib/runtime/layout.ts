@@ -1,4 +1,4 @@
-// The names of a cluster's files, and how its directories may lie. docs/format.md describes each file.
+// The names of a cluster's files, and how its directories may lie. docs/internals/format.md describes each file.
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 

@@ -1,4 +1,6 @@
+// What a cluster reports of itself: its counters and its events.
 import { channel } from 'node:diagnostics_channel';
+import { EventEmitter } from 'node:events';
 import type { NodeName } from '../ring/ring.js';
 
 /** Running totals since the cluster was opened. */
@@ -71,17 +73,15 @@ export interface ClusterEvents {
   repair: RepairResult;
 }
 
-type Listener<Name extends keyof ClusterEvents> = (event: ClusterEvents[Name]) => void;
+export type Listener<Name extends keyof ClusterEvents> = (event: ClusterEvents[Name]) => void;
 
+const EVENT_NAMES: readonly (keyof ClusterEvents)[] = ['transfer', 'storeLost', 'metadataRecovered', 'repair'];
+
+/** A cluster's events. Each is also published on the diagnostics channel `ringdex:<name>`. */
 export class Events {
-  readonly #listeners: { readonly [Name in keyof ClusterEvents]: Set<Listener<Name>> } = {
-    transfer: new Set(),
-    storeLost: new Set(),
-    metadataRecovered: new Set(),
-    repair: new Set(),
-  };
-
-  /** Losses found while the cluster was opening, when nobody could be listening yet. */
+  readonly names = EVENT_NAMES;
+  readonly #emitter = new EventEmitter().setMaxListeners(0);
+  /** Losses that were found while the cluster was opening, when nobody could be listening yet. */
   #early: (() => void)[] | undefined = [];
 
   /** Call once the opener has had a chance to listen. */
@@ -91,19 +91,16 @@ export class Events {
     for (const emit of early) emit();
   }
 
-  names(): string[] {
-    return Object.keys(this.#listeners);
+  /** A listener that is added twice is still called once for each event. */
+  listen<Name extends keyof ClusterEvents>(how: 'on' | 'once' | 'off', name: Name, listener: Listener<Name>): void {
+    this.#emitter.off(name, listener)[how](name, listener);
   }
 
-  listeners<Name extends keyof ClusterEvents>(name: Name): Set<Listener<Name>> {
-    return this.#listeners[name];
-  }
-
-  /** Listeners run apart from the caller, so one that throws cannot break the work it is watching. */
+  /** Listeners run apart from the caller, so one that throws cannot break the work that it is watching. */
   emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
     const isLoss = name === 'storeLost' || name === 'metadataRecovered';
     if (this.#early && isLoss) return void this.#early.push(() => this.emit(name, event));
     channel(`ringdex:${name}`).publish(event);
-    for (const listener of this.listeners(name)) queueMicrotask(() => listener(event));
+    for (const listener of this.#emitter.rawListeners(name)) queueMicrotask(() => listener(event));
   }
 }

@@ -20,7 +20,7 @@ export async function checkBackup(harness: Harness, name: string, isSound: () =>
     await cluster.backup(dir).finally(() => world.media.backups.delete(dir));
     chronicle.event({ topic: 'cluster', label: 'backup', nodes: [] });
     return world
-      .visit(copy, harness.options, (engine) => new ClusterHandle(engine).bucket(name).query(query))
+      .visit(copy, harness.options, (modules) => new ClusterHandle(modules).bucket(name).query(query))
       .catch((error: unknown) => {
         if (isSound()) harness.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
         throw error;

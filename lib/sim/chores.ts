@@ -84,7 +84,7 @@ export async function startChore(chore: Chore, harness: Harness): Promise<void> 
     mark: (): Promise<Job> => plain.updateWhere(query, { $inc: { seqNos: 1 } }, options),
     deleteWhere: (): Promise<Job> => plain.deleteWhere(query, options),
   };
-  const { clock } = harness.engine.control.runtime;
+  const { clock } = harness.modules;
   const beganAt = clock.elapsed();
   const job = await start[chore.task]();
   job.done.then(({ matched }) => {

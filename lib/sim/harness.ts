@@ -1,18 +1,19 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
 import { ClusterHandle } from '../api/cluster.js';
-import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
-import type { Engine } from '../cluster/gate.js';
+import type { Cluster } from '../api/cluster-types.js';
+import type { Modules } from '../cluster/assemble.js';
+import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import { messageOf, RingdexError } from '../util/errors.js';
-import { HistoryRecorder } from './history-recorder.js';
-import type { Rng } from './rng.js';
 import type { Anomaly, AnomalyKind } from './history.js';
+import { HistoryRecorder } from './history-recorder.js';
 import { recordCluster, type Sightings } from './recorded-cluster.js';
 import { followJob } from './recorded-jobs.js';
+import type { Rng } from './rng.js';
 import { type DiskQuirks, World } from './world.js';
 
 /** One process's life. */
 interface Opening {
-  readonly engine: Engine;
+  readonly modules: Modules;
   readonly cluster: Cluster;
   readonly handles: Map<string, Bucket>;
   /** Called if the process is killed. */
@@ -40,15 +41,21 @@ export class Harness {
     return this.#openings.at(-1)!.cluster;
   }
 
-  get engine(): Engine {
-    return this.#openings.at(-1)!.engine;
+  get modules(): Modules {
+    return this.#openings.at(-1)!.modules;
+  }
+
+  /** Whether a call or a job is under way. */
+  get isBusy(): boolean {
+    const { gate, jobs } = this.modules;
+    return !gate.isIdle || jobs.size > 0;
   }
 
   /** The store's counters, summed over the processes. */
   get paths(): Record<string, number> {
     const paths: Record<string, number> = {};
-    for (const { engine } of this.#openings) {
-      for (const [name, count] of Object.entries(engine.control.counters)) paths[name] = (paths[name] ?? 0) + count;
+    for (const { modules } of this.#openings) {
+      for (const [name, count] of Object.entries(modules.counters)) paths[name] = (paths[name] ?? 0) + count;
     }
     return paths;
   }
@@ -63,10 +70,10 @@ export class Harness {
   }
 
   async open(): Promise<void> {
-    const engine = await this.world.open(this.options);
-    const cluster = recordCluster(new ClusterHandle(engine), this.chronicle, this.sightings);
+    const modules = await this.world.open(this.options);
+    const cluster = recordCluster(new ClusterHandle(modules), this.chronicle, this.sightings);
     for (const job of cluster.jobs()) followJob(this.chronicle, job, true);
-    this.#openings.push({ engine, cluster, handles: new Map(), onKill: new Set() });
+    this.#openings.push({ modules, cluster, handles: new Map(), onKill: new Set() });
   }
 
   /** Runs `work` once there is a process, and waits for it for as long as that lives. */
@@ -102,7 +109,7 @@ export class Harness {
       this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
       throw error;
     });
-    const { detector, members } = this.engine.control;
+    const { detector, members } = this.modules;
     for (const name of members.keys())
       if (!detector.isRunning(name)) this.report('unavailable', `${name} did not start with the cluster`);
   }
@@ -131,6 +138,6 @@ export class Harness {
   /** Records a fault that was done to the files directly, and not through `cluster.faults`. */
   noteHarm(name: string, nodes: string[], hits: number): void {
     const event = this.chronicle.event({ topic: 'fault', label: [name, ...nodes].join(' '), nodes });
-    this.sightings.faults.push({ name, fault: this.engine.injector.spent(hits), event });
+    this.sightings.faults.push({ name, fault: this.modules.injector.spent(hits), event });
   }
 }

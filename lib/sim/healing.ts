@@ -8,7 +8,7 @@ export const HEALING_MS = 120_000;
 /** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
 export async function heal(harness: Harness): Promise<boolean> {
   try {
-    if (harness.engine.control.closing) await harness.restart('close');
+    if (harness.modules.shutdown.hasBegun) await harness.restart('close');
     const { cluster, sightings } = harness;
     cluster.faults.healAll();
     // A node that was leaving may be gone by the time that its turn comes.
@@ -32,10 +32,14 @@ export async function heal(harness: Harness): Promise<boolean> {
 }
 
 /** Waits for jobs and requests to end, and gives up once no job has advanced for longer than its throttle explains. */
-async function awaitQuiet({ engine, world: { clock } }: Harness): Promise<boolean> {
+async function awaitQuiet(harness: Harness): Promise<boolean> {
+  const {
+    modules,
+    world: { clock },
+  } = harness;
   let [seen, advancedAt] = ['', clock.elapsed()];
-  while (engine.isBusy) {
-    const jobs = [...engine.control.jobs.values()];
+  while (harness.isBusy) {
+    const jobs = [...modules.jobs.values()];
     const progress = jobs.map(({ id, matched, changed, failed }) => [id, matched, changed, failed]).join();
     if (progress !== seen) [seen, advancedAt] = [progress, clock.elapsed()];
     const throttleMs = Math.max(0, ...jobs.map(({ recordsPerSecond = Infinity }) => 1000 / recordsPerSecond));

@@ -26,7 +26,7 @@ export const INVALID_CALLS = {
 export async function makeInvalidCall(harness: Harness, which: InvalidCall, recordedName: string): Promise<void> {
   const [name, type] = harness.sightings.buckets.get(recordedName)!;
   const [code, call] = INVALID_CALLS[which];
-  const result = await call(new ClusterHandle(harness.engine).bucket(name, { type })).then(
+  const result = await call(new ClusterHandle(harness.modules).bucket(name, { type })).then(
     () => 'success',
     (error: unknown) => (error instanceof RingdexError ? error.code : String(error)),
   );

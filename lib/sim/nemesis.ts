@@ -110,7 +110,7 @@ export class Nemesis {
   }
 
   get #isSynced(): boolean {
-    return this.#harness.engine.control.settings.sync;
+    return this.#harness.modules.settings.sync;
   }
 
   #restart(how: Ending, meanwhile?: () => void): Promise<void> {
@@ -132,7 +132,7 @@ export class Nemesis {
     if (fault.how) {
       await this.#restart(fault.how, harm);
     } else {
-      await harness.engine.inTurn(() => harness.engine.maintenance.supervisor.crash(node, async () => harm()));
+      await harness.modules.gate.inTurn(() => harness.modules.supervisor.crash(node, async () => harm()));
       harness.chronicle.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
       await harness.cluster.start(node);
     }
@@ -190,7 +190,7 @@ export class Nemesis {
 
   /** Whether other nodes hold all that this one does. */
   #isExpendable(node: string): boolean {
-    const { placement } = this.#harness.engine.control;
+    const { placement } = this.#harness.modules;
     const isSpread = [...placement.shards()].every(({ primaries }) =>
       primaries.some((copy) => copy.node !== primaries[0]!.node),
     );
@@ -205,7 +205,7 @@ export class Nemesis {
   }
 
   #staying(): string[] {
-    return [...this.#harness.engine.control.members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
+    return [...this.#harness.modules.members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
   }
 
   #rule({ from, to, ...rest }: DrawnRule): MessageRule {
@@ -218,6 +218,6 @@ export class Nemesis {
 
   /** On the process's own timers, so that healing a fault cannot wake a process that has been killed. */
   #sleep({ forMs }: Pick<FaultSpec, 'forMs'>): Promise<void> {
-    return new Promise((resolve) => this.#harness.engine.control.runtime.clock.after(forMs, resolve, true));
+    return new Promise((resolve) => this.#harness.modules.clock.after(forMs, resolve, true));
   }
 }

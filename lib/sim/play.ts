@@ -1,16 +1,17 @@
-import type { Bucket, Quota } from '../api/bucket-types.js';
+import type { Bucket } from '../api/bucket-types.js';
 import type { Cluster } from '../api/cluster-types.js';
 import type { Indexes } from '../api/object-types.js';
+import type { Quota } from '../rpc/types.js';
 import { RingdexError } from '../util/errors.js';
-import { makeInvalidCall } from './invalid-calls.js';
 import { type Access, Client } from './client.js';
 import { complaintAbout } from './complaints.js';
+import { tolerate } from './failures.js';
 import type { Harness } from './harness.js';
+import { makeInvalidCall } from './invalid-calls.js';
 import { Nemesis } from './nemesis.js';
 import { recordListing } from './recorded-queries.js';
 import { isLate, type Step } from './script.js';
 import type { Traits } from './traits.js';
-import { tolerate } from './failures.js';
 import type { BucketName, Item } from './workload.js';
 
 export type PlayedStep = Exclude<Step, { by: 'drill' }>;

@@ -1,13 +1,13 @@
+import type { BucketHandle } from '../api/bucket.js';
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
-import { writeAll } from '../kv/write-all.js';
-import { inBulk } from '../api/writes.js';
-import type { BucketObject, DeleteOptions, Key, PutOptions, PutResult } from '../api/object-types.js';
+import type { BucketObject, DeleteOptions, Key, PutManyItem, PutOptions, PutResult } from '../api/object-types.js';
 import type { Update, UpdateOptions } from '../api/update-types.js';
+import { type StartedWrite, writeAll } from '../kv/write-all.js';
 import type { BucketProps } from '../metadata/types.js';
 import { RingdexError, type WriteOutcome } from '../util/errors.js';
 import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
-import { type HistoryRecorder, codeOf } from './history-recorder.js';
 import type { RecordedContent, RecordedDelete, RecordedGet, RecordedPut } from './history.js';
+import { codeOf, type HistoryRecorder } from './history-recorder.js';
 import { type Updater, watchChange } from './recorded-changes.js';
 import { recordJobs } from './recorded-jobs.js';
 import { recordQueries } from './recorded-queries.js';
@@ -54,12 +54,12 @@ export function recordBucket(
       return recorder.get(listed, given?.consistency, () => bucket.getMany(listed, given));
     },
     putMany: (items, { onProgress, concurrency, ...given } = {}) => {
-      const shared = inBulk(given);
-      return writeAll(
-        items,
-        ({ key, value, ...own }) => ({ done: recorder.put(key, value, { ...shared, ...own }), bytes: 0 }),
-        { onProgress, concurrency },
-      );
+      const start = (bucket as Bucket & Pick<BucketHandle<unknown, string>, 'batchedPuts'>).batchedPuts(given);
+      const put = (item: PutManyItem<unknown>): StartedWrite => {
+        const { key, value, ...own } = item;
+        return { done: recorder.put(key, value, { ...given, ...own }, () => start(item).result()), bytes: 0 };
+      };
+      return writeAll(items, put, { onProgress, concurrency });
     },
     update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => recorder.update(key, update, given),
     ...recordJobs(bucket, nameOf(bucket), updater, chronicle),
@@ -112,12 +112,12 @@ class Recorder {
     this.#name = nameOf(bucket);
   }
 
-  put(key: Key, value: unknown, options: PutOptions = {}): Promise<PutResult> {
+  put(key: Key, value: unknown, options: PutOptions = {}, send?: () => Promise<PutResult>): Promise<PutResult> {
     const describe = (): RecordedContent => ({
       value: canonicalValue(value, this.#updater.encoding),
       indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value) ?? undefined) },
     });
-    return this.#write('put', key, options, describe, () => this.#bucket.put(key, value, options));
+    return this.#write('put', key, options, describe, send ?? (() => this.#bucket.put(key, value, options)));
   }
 
   /** It is recorded as a put, which replaces the one sibling that it found. */

@@ -1,10 +1,11 @@
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
-import type { Cluster, StartOptions } from '../api/cluster-types.js';
+import type { Cluster } from '../api/cluster-types.js';
 import type { Faults } from '../api/fault-types.js';
-import type { Transfer } from '../runtime/telemetry.js';
+import type { StartOptions } from '../cluster/types.js';
 import type { Fault } from '../faults/types.js';
-import type { HistoryRecorder, Writable } from './history-recorder.js';
+import type { Transfer } from '../runtime/telemetry.js';
 import type { RecordedEvent } from './history.js';
+import type { HistoryRecorder, Writable } from './history-recorder.js';
 import { nameOf, overriding, recordBucket } from './recorded-bucket.js';
 
 const FAULTS = [

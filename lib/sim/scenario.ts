@@ -30,7 +30,7 @@ export async function playScenario(
   const watch = async (): Promise<void> => {
     for (let entries = -1; ; await clock.sleep(IDLE_MS_MAX)) {
       if (isOver) return;
-      const isActive = sleepers > 0 || clock.elapsed() - wokeAt <= IDLE_MS_MAX || harness.engine.isBusy;
+      const isActive = sleepers > 0 || clock.elapsed() - wokeAt <= IDLE_MS_MAX || harness.isBusy;
       if (!isActive && entries === harness.chronicle.entries.length) {
         const hint =
           'it may wait only for the cluster and for sleep, not for real timers or I/O, or for a message that nobody sends';

@@ -1,8 +1,8 @@
-import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
+import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import { drawChore } from './chores.js';
-import type { Rng } from './rng.js';
-import { type Drill, drawDrills } from './drills.js';
+import { drawDrills, type Drill } from './drills.js';
 import { drawFault, drawMix, type FaultSpec } from './fault-specs.js';
+import type { Rng } from './rng.js';
 import { drawTraits, type Traits } from './traits.js';
 import { type Operation, Workload } from './workload.js';
 

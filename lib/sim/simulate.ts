@@ -1,12 +1,12 @@
-import { type Checks, callable, checkOptions, consistency, integer, must, withoutUndefined } from '../api/check.js';
-import { CLUSTER_CHECKS } from '../cluster/assemble.js';
+import { callable, checkOptions, type Checks, consistency, integer, must, withoutUndefined } from '../api/check.js';
+import { CLUSTER_CHECKS } from '../api/open.js';
 import { parseShape } from '../api/shape.js';
+import { systemClock } from '../runtime/system.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
 import { limits } from '../util/limits.js';
-import { systemClock } from '../runtime/system.js';
-import { Rng } from './rng.js';
 import { Harness } from './harness.js';
 import { conductScenario, conductScript } from './phases.js';
+import { Rng } from './rng.js';
 import { drawScript, type Script } from './script.js';
 import { runOf } from './summary.js';
 import type { Run, SimulateOptions } from './types.js';

@@ -1,4 +1,5 @@
-import type { Cluster, ClusterSettings, ClusterShape } from '../api/cluster-types.js';
+import type { Cluster } from '../api/cluster-types.js';
+import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import type { Consistency } from '../metadata/types.js';
 import type { Anomaly, History } from './history.js';
 

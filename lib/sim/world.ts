@@ -1,12 +1,12 @@
-import type { ClusterSettings, ClusterShape } from '../api/cluster-types.js';
-import type { Engine } from '../cluster/gate.js';
-import { assemble } from '../cluster/assemble.js';
+import { withDefaults } from '../api/open.js';
+import { assemble, type Modules } from '../cluster/assemble.js';
+import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
 import { LocalTransport, type Transport } from '../runtime/transport.js';
 import { VirtualClock } from '../runtime/virtual-clock.js';
-import type { Rng } from './rng.js';
 import { type Latency, SimulatedDisk } from './disk.js';
 import { Media } from './media.js';
+import type { Rng } from './rng.js';
 
 /** The usual bounds, in milliseconds. One operation in `SLOW_ONE_IN` takes up to `SLOW_TIMES` as long. */
 const LATENCY_MS = { message: 1, read: 0.5, write: 0.5, sync: 3, close: 8 };
@@ -39,19 +39,21 @@ export class World {
   }
 
   /** Starts a process, and opens the cluster in it. */
-  async open(options: ClusterShape & ClusterSettings): Promise<Engine> {
+  async open(options: ClusterShape & ClusterSettings): Promise<Modules> {
     const process = { isAlive: true };
     this.#process = process;
-    const engine = await assemble(this.#runtimeOf(process, this.media), options);
-    await engine.open();
-    return engine;
+    const modules = await assemble(this.#runtimeOf(process, this.media), withDefaults(options));
+    const { lifecycle } = modules;
+    await lifecycle.open();
+    lifecycle.resumeJobs();
+    return modules;
   }
 
   /** Opens other media in a second process, which resumes no job and lives until `use` settles or the first is killed. */
   async visit<Result>(
     media: Media,
     options: ClusterShape & ClusterSettings,
-    use: (engine: Engine) => Promise<Result>,
+    use: (modules: Modules) => Promise<Result>,
   ): Promise<Result> {
     const first = this.#process;
     let isOver = false;
@@ -61,9 +63,9 @@ export class World {
       },
     };
     try {
-      const engine = await assemble(this.#runtimeOf(process, media), options);
-      await engine.maintenance.open();
-      return await use(engine);
+      const modules = await assemble(this.#runtimeOf(process, media), withDefaults(options));
+      await modules.lifecycle.open();
+      return await use(modules);
     } finally {
       isOver = true;
     }

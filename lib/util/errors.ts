@@ -71,3 +71,31 @@ export function show(value: unknown): string {
   const kind = (value.constructor as { name?: string } | undefined)?.name;
   return kind === undefined || kind === 'Object' ? 'an object' : `an instance of ${kind}`;
 }
+
+/** An invariant of the store has been broken, which is a bug in ringdex. No code retries this error or hides it. */
+export class InvariantError extends Error {
+  override readonly name = 'InvariantError';
+}
+
+/** Checks an invariant, in production too. */
+export function assert(holds: unknown, invariant: string): asserts holds {
+  if (!holds) throw new InvariantError(`ringdex has a bug, and broke its invariant that ${invariant}`);
+}
+
+/** Use this in place of an empty `catch`. It ignores a failure of the cluster, and lets a bug through. */
+export function ignoreFailure(error: unknown): void {
+  if (!(error instanceof RingdexError)) throw error;
+}
+
+/** Lists partitions for a message, which stays short however many there are. */
+export function listed(numbers: readonly number[]): string {
+  const shown = numbers.slice(0, 32).join(', ');
+  return numbers.length > 32 ? `${shown} and ${numbers.length - 32} more` : shown;
+}
+
+/** Says what became of a write, unless its error does already. Several writes may share an error, so it is copied. */
+export function withOutcome(error: unknown, wasSent: boolean): unknown {
+  if (!(error instanceof RingdexError) || error.outcome) return error;
+  const own = new RingdexError(error.code, error.message, { cause: error.cause });
+  return Object.assign(own, error, { outcome: wasSent ? 'unknown' : 'not-applied' });
+}

@@ -4,22 +4,22 @@
  */
 export type Admit = (stuckSince: number | undefined) => boolean;
 
-/** One who may have to wait in line. */
+/** A request that may have to wait for a permit, under its own timeout. */
 export interface Queuer {
   /** Waits until `join`'s callback is called. */
   queue(join: (admit: Admit) => void): Promise<void>;
 }
 
-interface Place {
+interface Waiter {
   readonly admit: Admit;
-  next?: Place;
+  next?: Waiter;
 }
 
-/** Lets a fixed number in at a time, in order of arrival. */
+/** Gives out a fixed number of permits, in order of arrival. Taking a free one costs no promise. */
 export class Semaphore {
   #free: number;
-  #first: Place | undefined;
-  #last: Place | undefined;
+  #first: Waiter | undefined;
+  #last: Waiter | undefined;
   #progressAt = 0;
 
   constructor(capacity: number) {
@@ -37,26 +37,26 @@ export class Semaphore {
       return;
     }
     return queuer.queue((admit) => {
-      const place = { admit };
-      if (this.#first) this.#last!.next = place;
-      else this.#first = place;
-      this.#last = place;
+      const waiter = { admit };
+      if (this.#first) this.#last!.next = waiter;
+      else this.#first = waiter;
+      this.#last = waiter;
     });
   }
 
-  /** `progressAt` is the time, if the one leaving got an answer. Returns whether somebody took its place. */
+  /** Gives a permit back, and returns whether a waiter took it. `progressAt` is the time, if the holder got an answer. */
   leave(progressAt: number | undefined): boolean {
     this.#progressAt = progressAt ?? this.#progressAt;
-    for (let place = this.#first; place; place = this.#first) {
-      this.#first = place.next;
-      if (place.admit(progressAt === undefined ? this.#progressAt : undefined)) return true;
+    for (let waiter = this.#first; waiter; waiter = this.#first) {
+      this.#first = waiter.next;
+      if (waiter.admit(progressAt === undefined ? this.#progressAt : undefined)) return true;
     }
     this.#free += 1;
     return false;
   }
 }
 
-/** A turnstile of one for each key that is in use. */
+/** A lock for each key that is in use. */
 export class KeyLocks {
   readonly #locks = new Map<string, Semaphore>();
 

@@ -1,8 +1,5 @@
 import { AFTER, type ByteString } from './bytes.js';
 
-/** A place in one index: the encoded term, a zero byte and the object's key. Rows sort in (term, key) order. */
-export type Row = ByteString;
-
 /** The byte strings in [gte, lt). */
 export interface Span {
   readonly gte: ByteString;
@@ -35,10 +32,5 @@ export function contains(span: Span, bytes: ByteString): boolean {
   return span.gte <= bytes && bytes < span.lt;
 }
 
-export function termOf(row: Row): ByteString {
-  return row.slice(0, row.indexOf('\0'));
-}
-
-export function keyOf(row: Row): ByteString {
-  return row.slice(row.indexOf('\0') + 1);
-}
+/** The span of all keys. */
+export const EVERYTHING: Span = startingWith('');

@@ -1,24 +1,13 @@
-import { show } from '../util/errors.js';
 import type { ObjectId } from '../object/address.js';
 import { decodeRecord, encodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
+import type { Slot, Version } from '../protocol/payloads.js';
 import { type Operation, StoreError } from '../runtime/store.js';
-import { entriesOf, entryKey, type StoredEntry } from './entry.js';
-import { objectKey, type Slot } from './keys.js';
-import type { HashedOperation } from './index-cache.js';
+import { show } from '../util/errors.js';
 import { hashOf, onVnode } from './bloom-filter.js';
-
-/** One version of an object, encoded once for all of its replicas. */
-export interface Version {
-  readonly id: ObjectId;
-  /** Of the id, for the term filter. */
-  readonly hash: number;
-  readonly partition: number;
-  readonly seqNo: SeqNo;
-  readonly record: Uint8Array;
-  /** Empty only for a tombstone. */
-  readonly entries: readonly StoredEntry[];
-}
+import { entriesOf, entryKey } from './entry.js';
+import type { HashedOperation } from './index-cache.js';
+import { objectKey } from './keys.js';
 
 export function versionOf(id: ObjectId, partition: number, object: StoredObject, record?: Uint8Array): Version {
   const entries = entriesOf(id, partition, object);

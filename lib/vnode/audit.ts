@@ -1,22 +1,18 @@
 // Checks a store's entries against its objects, both ways. Nothing else may write to the store meanwhile.
-import type { ByteString } from '../util/bytes.js';
-import { beyond, keyOf, type Span, startingWith } from '../util/span.js';
+import { keyOf } from '../index/term.js';
 import { locate } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
+import type { Audited } from '../protocol/payloads.js';
 import type { Operation, Store } from '../runtime/store.js';
+import type { ByteString } from '../util/bytes.js';
+import { beyond, type Span, startingWith } from '../util/span.js';
 import { entriesOf, entryKey } from './entry.js';
 import { FETCH_COUNT } from './fold.js';
-import { ENTRIES, OBJECTS, objectKey, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
+import { ENTRIES, objectKey, OBJECTS, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 
 /** Entries go first, so that one whose value is damaged is found, and counted, once. */
 export const AUDITED_SPANS: readonly Span[] = [startingWith(ENTRIES), startingWith(OBJECTS)];
-
-export interface Audited {
-  readonly count: number;
-  readonly repaired: number;
-  readonly rest: Span | undefined;
-}
 
 const BOUNDS = { countMax: 256, bytesMax: 1 << 20 };
 

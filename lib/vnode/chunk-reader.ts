@@ -1,17 +1,18 @@
-import { type ByteString, encodeShort } from '../util/bytes.js';
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
-import { beyond, prefixed, type Row, type Span } from '../util/span.js';
+import type { Row } from '../index/term.js';
 import { byWallClock, hasExpired, lastExpiry, liveAt } from '../object/expiry.js';
 import { decodeRecord, type StoredObject } from '../object/record.js';
+import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
 import { type Store, StoreError } from '../runtime/store.js';
+import { type ByteString, encodeShort } from '../util/bytes.js';
+import { beyond, prefixed, type Span } from '../util/span.js';
 import { checked } from './apply.js';
+import { hashOf } from './bloom-filter.js';
 import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
+import type { IndexCache } from './index-cache.js';
 import type { KeyRange } from './key-ranges.js';
 import { indexPrefix, objectKey } from './keys.js';
-import type { IndexCache } from './index-cache.js';
-import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
-import { hashOf } from './bloom-filter.js';
 
 /** The reads of one chunk of a query on one vnode, with what they have cost. */
 export class ChunkReader {

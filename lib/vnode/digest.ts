@@ -1,24 +1,11 @@
 import { createHash } from 'node:crypto';
-import type { Span } from '../util/span.js';
-import { liveAt } from '../object/expiry.js';
 import type { ObjectId } from '../object/address.js';
+import { liveAt } from '../object/expiry.js';
 import { decodeRecord, type SeqNo } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
+import { DAMAGED, type Digest, type FoldStep } from '../protocol/payloads.js';
 import type { Store } from '../runtime/store.js';
-import { type FoldStep, readSlot } from './fold.js';
-
-/** Stands for the stamp of a record that fails its checksum. */
-export const DAMAGED: SeqNo = -1;
-
-export interface Digest {
-  readonly hash: string;
-  readonly hasDamage: boolean;
-  /** How many records were read. */
-  readonly count: number;
-  /** The objects behind the hash, if they were asked for. */
-  readonly listed: readonly (readonly [ObjectId, SeqNo])[];
-  readonly rest: Span | undefined;
-}
+import { readSlot } from './fold.js';
 
 /** Sums up a slot's next live objects. Replicas reap the others at different times. */
 export async function digest(

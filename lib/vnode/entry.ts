@@ -1,22 +1,14 @@
 import { crc32 } from 'node:zlib';
-import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
 import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
-import type { Row } from '../util/span.js';
-import { latestExpiry } from '../object/expiry.js';
+import type { Row } from '../index/term.js';
 import { bucketOf, type ObjectId } from '../object/address.js';
+import { latestExpiry } from '../object/expiry.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
-import { ENTRIES, expiryPrefix } from './keys.js';
+import type { StoredEntry } from '../protocol/payloads.js';
+import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
 import { hashOf } from './bloom-filter.js';
-
-/** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
-export interface StoredEntry {
-  readonly prefix: ByteString;
-  readonly row: Row;
-  readonly value: string;
-  /** Of the prefix and the term, for the term filter. */
-  readonly hash: number | undefined;
-}
+import { ENTRIES, expiryPrefix } from './keys.js';
 
 export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteString {
   return prefix + encodeShort(vnode) + row;

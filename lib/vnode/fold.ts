@@ -1,40 +1,22 @@
-import { beyond, prefixed, type Span, startingWith } from '../util/span.js';
 import type { ObjectId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
+import type { Folded, FoldStep, Slot, StoredRecord } from '../protocol/payloads.js';
 import type { Operation, Store } from '../runtime/store.js';
+import { beyond, prefixed, type Span } from '../util/span.js';
 import { checked } from './apply.js';
-import { CHANGE_LOG, OBJECTS, objectKey, SLOT_PREFIX_BYTES, type Slot, slotPrefix } from './keys.js';
-
-export type Item = readonly [id: ObjectId, record: Uint8Array];
+import { CHANGE_LOG, objectKey, OBJECTS, SLOT_PREFIX_BYTES, slotPrefix } from './keys.js';
 
 export type Logged = readonly [id: ObjectId, seqNo: SeqNo, deleted: boolean];
-
-export const EVERY_ID: Span = startingWith('');
-
-/** A step of a walk over one slot, in id order. */
-export interface FoldStep {
-  readonly slot: Slot;
-  readonly span: Span;
-  readonly countMax: number;
-  /** Walk only the objects logged at or after this stamp, rather than all. */
-  readonly since?: SeqNo | undefined;
-}
-
-export interface Folded<Found> {
-  readonly found: Found[];
-  /** The ids still unvisited. Undefined at the end. */
-  readonly rest: Span | undefined;
-}
 
 const STEP_BYTES_MAX = 1 << 20;
 /** The log does not know how large its objects are, so they are fetched a few at a time. */
 export const FETCH_COUNT = 8;
 
 /** The next records as they are stored, tombstones included, unchecked. */
-export async function readSlot(store: Store, { slot, span, countMax }: FoldStep): Promise<Folded<Item>> {
+export async function readSlot(store: Store, { slot, span, countMax }: FoldStep): Promise<Folded<StoredRecord>> {
   const bounds = { countMax, bytesMax: STEP_BYTES_MAX };
   const { pairs, more } = await store.readBytes(prefixed(slotPrefix(OBJECTS, slot), span), bounds);
-  const found = pairs.map(([key, record]): Item => [key.slice(SLOT_PREFIX_BYTES), record]);
+  const found = pairs.map(([key, record]): StoredRecord => [key.slice(SLOT_PREFIX_BYTES), record]);
   return { found, rest: more ? beyond(span, found.at(-1)![0]) : undefined };
 }
 
@@ -53,7 +35,11 @@ export async function readChangeLog(store: Store, step: FoldStep): Promise<Folde
 }
 
 /** The next `wanted` objects, each in its present version. */
-export async function fold(store: Store, step: FoldStep, wanted: (id: ObjectId) => boolean): Promise<Folded<Item>> {
+export async function fold(
+  store: Store,
+  step: FoldStep,
+  wanted: (id: ObjectId) => boolean,
+): Promise<Folded<StoredRecord>> {
   const { slot, since } = step;
   if (since === undefined) {
     const { found, rest } = await readSlot(store, step);
@@ -61,7 +47,7 @@ export async function fold(store: Store, step: FoldStep, wanted: (id: ObjectId) 
   }
   const logged = await readChanged(store, step, since);
   const ids = logged.found.map(([id]) => id).filter(wanted);
-  const found: Item[] = [];
+  const found: StoredRecord[] = [];
   for (let at = 0, bytes = 0; at < ids.length; at += FETCH_COUNT) {
     if (bytes > STEP_BYTES_MAX) return { found, rest: beyond(step.span, ids[at - 1]!) };
     const some = ids.slice(at, at + FETCH_COUNT);

@@ -1,11 +1,11 @@
-import { type ByteString, decodeShort } from '../util/bytes.js';
-import type { Row } from '../util/span.js';
+import type { Row } from '../index/term.js';
 import type { Operation } from '../runtime/store.js';
+import { type ByteString, decodeShort } from '../util/bytes.js';
+import { type BloomFilter, hashOf, onVnode } from './bloom-filter.js';
 import { entryDetails } from './entry.js';
 import { KeyRanges } from './key-ranges.js';
 import { ENTRIES, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 import { RowSet } from './row-set.js';
-import { hashOf, onVnode, type BloomFilter } from './bloom-filter.js';
 
 /** The memory that all of a cluster's resident indexes share. */
 export interface Allowance {
@@ -54,6 +54,11 @@ export class IndexCache {
     this.ranges = new KeyRanges(rangeBytesMax);
     this.#allowance = allowance;
     this.bloom = bloom;
+  }
+
+  /** The prefixes of the resident indexes that have been let go for lack of memory. */
+  get overBudget(): ByteString[] {
+    return [...this.residents].filter(([, { state }]) => state === 'over budget').map(([prefix]) => prefix);
   }
 
   /** `hash` is from `hashOf`: of an object's id, or of an index prefix and a term. */

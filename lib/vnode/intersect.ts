@@ -2,10 +2,11 @@
 // The order never depends on that choice, so each vnode, and each page, may choose afresh.
 import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { type Expression, isCondition } from '../index/expression.js';
-import { beyond, contains, overlap, prefixed, type Row, type Span } from '../util/span.js';
-import type { RecentWrites } from './recent-writes.js';
-import { ordered, type ChunkReader } from './chunk-reader.js';
+import type { Row } from '../index/term.js';
 import type { Candidates } from '../protocol/scan.js';
+import { beyond, contains, overlap, prefixed, type Span } from '../util/span.js';
+import { type ChunkReader, ordered } from './chunk-reader.js';
+import type { RecentWrites } from './recent-writes.js';
 
 /** Every key before `rest` that an expression holds for is in `found`, with its partition. */
 interface Window {

@@ -1,10 +1,11 @@
 // A range's entries are in term order, but joined conditions and places give their rows in key order. So that each page
 // need not read the whole range again, a node remembers which keys it found there.
 import { createHash } from 'node:crypto';
-import type { ByteString } from '../util/bytes.js';
 import type { Condition } from '../index/condition.js';
-import { contains, keyOf, type Row, type Span } from '../util/span.js';
+import { keyOf, type Row } from '../index/term.js';
 import type { Operation } from '../runtime/store.js';
+import type { ByteString } from '../util/bytes.js';
+import { contains, type Span } from '../util/span.js';
 import { entryPartition } from './entry.js';
 import { ENTRIES, indexPrefixLength } from './keys.js';
 

@@ -1,18 +1,13 @@
-// Where a vnode's data sits in its node's store. docs/format.md describes each key.
-import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
-import type { Row } from '../util/span.js';
+// Where a vnode's data sits in its node's store. docs/internals/format.md describes each key.
+import type { Row } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
+import type { Slot } from '../protocol/payloads.js';
+import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
 
 export const ENTRIES = 'e';
 export const CHANGE_LOG = 'l';
 export const OBJECTS = 'o';
 export const EXPIRIES = 'x';
-
-/** One vnode's copy of one partition. */
-export interface Slot {
-  readonly vnode: number;
-  readonly partition: number;
-}
 
 /** The length of what comes before the object id, in an object's key and in a log record's. */
 export const SLOT_PREFIX_BYTES = 5;

@@ -1,5 +1,5 @@
+import type { Row } from '../index/term.js';
 import type { ByteString } from '../util/bytes.js';
-import type { Row } from '../util/span.js';
 
 /** What one costs on the heap, and each row in its list of ends. */
 const OVERHEAD = 480;

@@ -1,13 +1,14 @@
 // Judges a chunk's candidate rows by their objects, within the chunk's bytes.
-import type { ByteString } from '../util/bytes.js';
-import { compileFilter } from '../object/match.js';
 import type { Condition } from '../index/condition.js';
 import { matches, rowsOf } from '../index/expression.js';
-import { beyond, from, keyOf, type Row } from '../util/span.js';
+import { keyOf, type Row } from '../index/term.js';
+import { compileFilter } from '../object/match.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
-import { FETCH_COUNT } from './fold.js';
-import type { ChunkReader } from './chunk-reader.js';
 import type { Candidates, ScanChunk, Selection } from '../protocol/scan.js';
+import type { ByteString } from '../util/bytes.js';
+import { beyond, from } from '../util/span.js';
+import type { ChunkReader } from './chunk-reader.js';
+import { FETCH_COUNT } from './fold.js';
 
 export type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy'>;
 

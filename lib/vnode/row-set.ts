@@ -1,6 +1,7 @@
 import assert from 'node:assert';
+import type { Row } from '../index/term.js';
 import { type ByteString, decodeShort } from '../util/bytes.js';
-import type { Row, Span } from '../util/span.js';
+import type { Span } from '../util/span.js';
 import { PackedRows } from './packed-rows.js';
 
 /** Small enough that making room for a row is one short move. */

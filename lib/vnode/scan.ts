@@ -1,15 +1,16 @@
-import type { ByteString } from '../util/bytes.js';
 import type { Condition } from '../index/condition.js';
 import { rowsOf } from '../index/expression.js';
-import { contains, keyOf, type Row, type Span, termOf } from '../util/span.js';
+import { keyOf, type Row, termOf } from '../index/term.js';
 import { entriesIn } from '../object/record.js';
+import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec } from '../protocol/scan.js';
 import type { Store } from '../runtime/store.js';
-import type { RecentWrites } from './recent-writes.js';
+import type { ByteString } from '../util/bytes.js';
+import { contains, type Span } from '../util/span.js';
+import { ChunkReader, ordered } from './chunk-reader.js';
 import { FETCH_COUNT } from './fold.js';
 import type { IndexCache } from './index-cache.js';
 import { intersect } from './intersect.js';
-import { ordered, ChunkReader } from './chunk-reader.js';
-import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec } from '../protocol/scan.js';
+import type { RecentWrites } from './recent-writes.js';
 import { type Found, recheck } from './recheck.js';
 
 /**

@@ -1,10 +1,12 @@
 // Looks over a store's entries for what no single index can say.
-import { AFTER, type ByteString, encodeShort } from '../util/bytes.js';
 import { KEY_FIELD } from '../index/field.js';
-import { beyond, keyOf, type Span, startingWith } from '../util/span.js';
-import { hasExpired } from '../object/expiry.js';
+import { keyOf } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
+import { hasExpired } from '../object/expiry.js';
+import type { BucketPage, BucketSearch } from '../protocol/payloads.js';
 import { type Store, StoreError } from '../runtime/store.js';
+import { AFTER, type ByteString, encodeShort } from '../util/bytes.js';
+import { beyond, type Span, startingWith } from '../util/span.js';
 import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
 import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
 
@@ -21,22 +23,6 @@ export async function* prefixesIn(
     yield prefix;
     gte = prefix + AFTER;
   }
-}
-
-/** One step of a search for the buckets that hold a live object. */
-export interface BucketSearch {
-  /** Of bucket ids, each of which may be followed by the rest of an entry's key. */
-  readonly span: Span;
-  /** The partitions that this node answers for, by lane and then by vnode. Its other copies may be stale. */
-  readonly shares: ReadonlyMap<number, ReadonlyMap<number, readonly number[]>>;
-  readonly now: number;
-}
-
-export interface BucketPage {
-  readonly buckets: BucketId[];
-  readonly rest: Span | undefined;
-  /** The latest expiry among what was left out for having expired, or 0. */
-  readonly expiredAt: number;
 }
 
 /** One read covers many small buckets, and wastes little on a large one. */

@@ -56,9 +56,9 @@ test.each([
 
 describe('while the store of a node that has left cannot be cleared away', () => {
   async function departure(world) {
-    const engine = await world.open(options);
-    const cluster = new ClusterHandle(engine);
-    vi.spyOn(engine.injector.disk, 'discardStore').mockRejectedValue(new StoreError('failed', 'EIO'));
+    const modules = await world.open(options);
+    const cluster = new ClusterHandle(modules);
+    vi.spyOn(modules.injector.disk, 'discardStore').mockRejectedValue(new StoreError('failed', 'EIO'));
     await cluster.leave('n4');
     await cluster.settle();
     return cluster;
@@ -82,9 +82,9 @@ describe('while the store of a node that has left cannot be cleared away', () =>
     inWorld(undefined, async (world) => {
       await departure(world);
       world.kill(false);
-      const engine = await world.open(options);
-      Object.assign(engine.injector.disk, { nodeDirs: new Map([['n4', '/elsewhere']]) });
-      await new ClusterHandle(engine).settle();
+      const modules = await world.open(options);
+      Object.assign(modules.injector.disk, { nodeDirs: new Map([['n4', '/elsewhere']]) });
+      await new ClusterHandle(modules).settle();
       expect(world.media.diskStates.has('n4')).toBe(true);
     }));
 });

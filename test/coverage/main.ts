@@ -5,7 +5,8 @@ import { Session } from 'node:inspector/promises';
 import { fileURLToPath } from 'node:url';
 
 /** The folders of the store below the API. The code for real disks is in `runtime`, which is not among them. */
-const FOLDERS = 'cluster control coverage filter geo heal index jobs kv node object query ring vnode'.split(' ');
+const FOLDERS = `ring coverage index filter object protocol vnode node metadata rpc kv query jobs indexing replication
+  cluster`.split(/\s+/);
 const TARGET_PERCENT = 95;
 const BUILT = new URL('../../dist/', import.meta.url).href;
 

@@ -1,7 +1,7 @@
 // What test/fixtures/write-cluster.ts stores, which every format's fixture must still hold.
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
-import { WIRE } from '../../lib/api/wire.js';
+
 import { rowsUnderEveryPlan } from '../support/queries.js';
 
 export const fixtureOf = (format) => fileURLToPath(new URL(`../fixtures/format-${format}`, import.meta.url));
@@ -72,8 +72,8 @@ export async function expectEverything(cluster, plans = 8) {
   await expectUsers(cluster.bucket('users'), plans);
   await expectPlaces(cluster.bucket('places'));
   await expectLeases(cluster.bucket('leases'), plans);
-  const page = await cluster.bucket('pages')[WIRE]().get(Buffer.from('home'));
-  expect(page.siblings[0][WIRE].attributes).toEqual([['link', '["people","moved","friend"]']]);
+  const page = await cluster.bucket('pages').raw().get(Buffer.from('home'));
+  expect(page.siblings[0].raw.attributes).toEqual([['link', '["people","moved","friend"]']]);
 
   const carts = cluster.bucket('open', { type: 'carts' });
   expect(await carts.props()).toMatchObject({ allowMult: true, nVal: 2 });

@@ -1,4 +1,4 @@
-// The bytes of docs/format.md, spelled out. A failure here means that the disk format has changed.
+// The bytes of docs/internals/format.md, spelled out. A failure here means that the disk format has changed.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';

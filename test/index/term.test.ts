@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { keyOf, termOf } from '../../lib/util/span.js';
-import { decodeTerm, encodeTerm } from '../../lib/index/term.js';
+import { decodeTerm, encodeTerm, keyOf, termOf } from '../../lib/index/term.js';
 import { entriesOf, entryKey } from '../../lib/vnode/entry.js';
 import { parseEntryKey } from '../../lib/vnode/keys.js';
 import { bytes, check, compare, integers } from './terms.js';

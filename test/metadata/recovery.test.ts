@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { initialState } from '../../lib/metadata/store.js';
-import { descendsFrom, Lineage, versionOf } from '../../lib/metadata/lineage.js';
-import { recoverMetadata } from '../../lib/metadata/recovery.js';
 import { encodeState } from '../../lib/metadata/format.js';
+import { descendsFrom, Lineage } from '../../lib/metadata/lineage.js';
+import { recoverMetadata } from '../../lib/metadata/recovery.js';
+import { initialState } from '../../lib/metadata/store.js';
+import { versionOf } from '../../lib/vnode/apply.js';
 
 const NODES = ['n1', 'n2', 'n3'];
 const created = (clusterId) =>

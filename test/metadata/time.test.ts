@@ -1,6 +1,7 @@
 // The cluster's time, on a simulated machine whose wall clock can be set.
 import { describe, expect, test } from 'vitest';
 import { assemble } from '../../lib/cluster/assemble.js';
+import { withDefaults } from '../../lib/api/open.js';
 import { ClusterHandle } from '../../lib/api/cluster.js';
 import { seededRandom } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
@@ -37,9 +38,10 @@ class Machine {
       transport: new LocalTransport(),
       disk: new SimulatedDisk(this.media),
     };
-    const engine = await assemble(runtime, { ringSize: 8, nodes: 4, antiEntropy: false, ...options });
-    await engine.open();
-    this.cluster = new ClusterHandle(engine);
+    const modules = await assemble(runtime, withDefaults({ ringSize: 8, nodes: 4, antiEntropy: false, ...options }));
+    await modules.lifecycle.open();
+    modules.lifecycle.resumeJobs();
+    this.cluster = new ClusterHandle(modules);
     return this.cluster.bucket('b');
   }
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { describe, namedMutants, readSources } from '../../mutants/choose.js';
-import { EXCUSES, fits } from '../../mutants/harmless.js';
+import { lineOf, namedMutants, readSources } from '../../mutants/choose.js';
+import { findKept, readKept } from '../../mutants/kept.js';
 import { mutantsIn } from '../../mutants/rules.js';
 import { repoRoot } from '../support/processes.js';
 
@@ -18,8 +18,15 @@ test('each named bug matches once, and one that does not is an error', () => {
   expect(() => namedMutants(new Map())).toThrow('matches 0 times');
 });
 
-test('each excuse still fits some mutant', () => {
-  const sources = readSources(repoRoot);
-  const linesOf = (file) => mutantsIn(file, sources.get(file)).map((mutant) => describe(sources, mutant));
-  expect(EXCUSES.filter((excuse) => !linesOf(`lib/${excuse[0]}.ts`).some((line) => fits(excuse, line)))).toEqual([]);
+test('each kept mutant is still found', () => {
+  expect(findKept(readSources(repoRoot), readKept(), [])).toHaveLength(readKept().length);
+});
+
+test('a kept mutant is found after a rename and a move, and not once its code has gone', () => {
+  const kept = [
+    { file: 'old.ts', rule: 'delete a call', line: 'if (copy.isLate) «lane.shards.delete(copy) => undefined»;' },
+  ];
+  const moved = new Map([['new.ts', 'if (copy.isLate) group.shards.delete(copy);\nif (copy.isLate) warn();\n']]);
+  expect(lineOf(moved, findKept(moved, kept, [])[0])).toContain('«group.shards.delete(copy) =>');
+  expect(() => findKept(new Map([['new.ts', 'warn();\n']]), kept, [])).toThrow('has gone');
 });

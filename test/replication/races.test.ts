@@ -81,17 +81,17 @@ test('a new type cannot be written to before it is on disk', async () => {
 });
 
 test('a get that waits for a cut-off partition to heal does not spin', async () => {
-  const { cluster, bucket, wire, control, replicator } = await openWired({ timeoutMs: 1000 });
+  const { cluster, bucket, wire, modules } = await openWired({ timeoutMs: 1000 });
   const primaries = primariesOf(bucket, 'k');
   await stopAll(cluster, primaries);
   await bucket.put('k', 1);
   void wire.hold(({ from, to }) => primaries.includes(from) !== primaries.includes(to));
   await startAll(cluster, primaries);
-  await vi.waitFor(() => expect(replicator.isIdle).toBe(true), 5000);
-  const urge = vi.spyOn(control, 'urge');
+  await vi.waitFor(() => expect(modules.replicator.isIdle).toBe(true), 5000);
+  const prioritize = vi.spyOn(modules.replicator, 'prioritize');
   wire.discard();
   expect((await bucket.get('k')).value).toBe(1);
-  expect(urge.mock.calls.length).toBeLessThan(200);
+  expect(prioritize.mock.calls.length).toBeLessThan(200);
 });
 
 test('settle gives up on a full disk, because retries are not progress', async () => {

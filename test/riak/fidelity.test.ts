@@ -77,8 +77,8 @@ describe('conditions on a bucket with siblings', () => {
 
 test.each(['put', 'delete'])('returnbody shows this write, though a %s follows at once', async (next) => {
   const wrap = (cluster) => ({
-    bucket(...given) {
-      const bucket = cluster.bucket(...given);
+    rawBucket(...given) {
+      const bucket = cluster.rawBucket(...given);
       const put = bucket.put.bind(bucket);
       const rival = cluster.bucket('b');
       bucket.put = (...call) => put(...call).finally(() => (next === 'put' ? rival.put('k', 1) : rival.delete('k')));

@@ -102,7 +102,7 @@ describe('a long answer', () => {
         end();
       }
     }
-    const wrap = (cluster) => ({ bucket: (...given) => Object.assign(cluster.bucket(...given), { stream }) });
+    const wrap = (cluster) => ({ rawBucket: (...given) => Object.assign(cluster.rawBucket(...given), { stream }) });
     return { source, ...(await start({ wrap })) };
   }
 
@@ -151,7 +151,7 @@ describe('a long answer', () => {
       },
     });
     const { cluster, dial } = await start({
-      wrap: (real) => ({ bucket: (...given) => watched(real.bucket(...given)) }),
+      wrap: (real) => ({ rawBucket: (...given) => watched(real.rawBucket(...given)) }),
     });
     const held = cluster.faults.hold({ kind: 'scan' });
     const socket = dial();

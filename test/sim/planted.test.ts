@@ -3,9 +3,9 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { Shard } from '../../lib/metadata/shard.js';
 import { Writer } from '../../lib/node/writer.js';
 import { IndexCache } from '../../lib/vnode/index-cache.js';
-import * as sync from '../../lib/replication/copier.js';
-import * as lookups from '../../lib/indexing/lookup-writes.js';
-import * as unique from '../../lib/indexing/unique.js';
+import { ShardCopier } from '../../lib/replication/copier.js';
+import { Mappings } from '../../lib/indexing/mappings.js';
+import { UniqueTerms } from '../../lib/indexing/unique.js';
 import * as change from '../../lib/object/change.js';
 import * as continuation from '../../lib/query/continuation.js';
 import * as merge from '../../lib/query/merge.js';
@@ -50,10 +50,10 @@ const BUGS: Bug[] = [
     name: 'a replica promoted before its sync ends',
     kinds: STALE,
     plant: () =>
-      wrap(sync, 'sync', (real, control, shard, step, ...rest) => {
+      wrap(ShardCopier.prototype, 'copy', (real, shard, step, ...rest) => {
         step.to.complete = true;
-        if (shard.promote(step.from, step.to)) control.placement.changed(shard);
-        return real(control, shard, step, ...rest);
+        if (shard.promote(step.from, step.to)) shard.derive(shard.primaries, 0);
+        return real(shard, step, ...rest);
       }),
   },
   {
@@ -119,8 +119,8 @@ const BUGS: Bug[] = [
     name: 'siblings dropped',
     kinds: ['lost-write'],
     plant: () =>
-      wrap(change, 'applyChange', (real, stored, given, occasion) =>
-        real(stored, given, { ...occasion, allowMult: false }),
+      wrap(change, 'applyChange', (real, stored, given, context, seqNo) =>
+        real(stored, given, { ...context, allowMult: false }, seqNo),
       ),
   },
   {
@@ -136,12 +136,12 @@ const BUGS: Bug[] = [
   {
     name: 'a mapping not written',
     kinds: ['missing-row'],
-    plant: () => vi.spyOn(lookups, 'writeMappings').mockResolvedValue(),
+    plant: () => vi.spyOn(Mappings.prototype, 'write').mockResolvedValue(),
   },
   {
     name: 'the unique claim skipped',
     kinds: ['broken-unique'],
-    plant: () => vi.spyOn(unique, 'claim').mockResolvedValue(),
+    plant: () => vi.spyOn(UniqueTerms.prototype, 'reserve').mockResolvedValue(),
   },
 ];
 

@@ -1,6 +1,7 @@
 import { onTestFinished } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
 import { assemble } from '../../lib/cluster/assemble.js';
+import { withDefaults } from '../../lib/api/open.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
@@ -47,16 +48,15 @@ class Wire extends LocalTransport {
 export async function openWired({ clock = systemClock, ...options } = {}) {
   const [wire, disk] = [new Wire(), new MemoryDisk()];
   const runtime = { clock, random: seededRandom(1), transport: wire, disk };
-  const engine = await assemble(runtime, { ringSize: 16, antiEntropy: false, ...options });
-  await engine.maintenance.open();
-  const cluster = new ClusterHandle(engine);
+  const modules = await assemble(runtime, withDefaults({ ringSize: 16, antiEntropy: false, ...options }));
+  await modules.lifecycle.open();
+  const cluster = new ClusterHandle(modules);
   onTestFinished(() => cluster.close());
   return {
     cluster,
     bucket: cluster.bucket('things'),
     wire,
     disk,
-    control: engine.control,
-    replicator: engine.maintenance.replicator,
+    modules,
   };
 }

@@ -1,10 +1,11 @@
-import { checkIterable, mapBounded } from '../../api/bulk.js';
-import { type Started, writeAll } from '../../kv/write-all.js';
-import { systemClock } from '../../runtime/system.js';
-import { parseKey } from '../../api/check.js';
+import { mapBounded } from '../../api/bulk.js';
+import { checkIterable, parseKey } from '../../api/check.js';
 import type { Key, PutManyResult } from '../../api/object-types.js';
+import type { RawPutOptions } from '../../api/raw.js';
+import type { Row } from '../../index/term.js';
+import { type StartedWrite, writeAll } from '../../kv/write-all.js';
+import { systemClock } from '../../runtime/system.js';
 import { type ByteString, toText } from '../../util/bytes.js';
-import type { Row } from '../../util/span.js';
 import { checkPortable, refuseMethods } from './options.js';
 import { presentObject, presentRow } from './present.js';
 import { asNotApplied } from './refusal.js';
@@ -42,11 +43,11 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     return #remote in bucket ? bucket.#remote : undefined;
   }
 
-  put(key: Key, value: Value, options: PortablePutOptions = {}): Promise<PortablePutResult> {
+  put(key: Key, value: Value, options: PortablePutOptions = {}, raw?: RawPutOptions): Promise<PortablePutResult> {
     const remote = this.#remote;
     return this.#write(async () => {
       checkPortable('put', options);
-      const put = preparePut(remote, key, value, options);
+      const put = preparePut(remote, key, value, options, raw);
       return presentWritten(remote, put.key, await sendPut(remote, put, options, true));
     });
   }
@@ -69,7 +70,7 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     });
     // Items of one key take turns, since on separate connections a later one could overtake an earlier.
     const latest = new Map<ByteString, Promise<unknown>>();
-    const start = (item: PortablePutManyItem<Value>): Started => {
+    const start = (item: PortablePutManyItem<Value>): StartedWrite => {
       checkPortable('an item of putMany', item);
       const put = preparePut(remote, item.key, item.value, item);
       const earlier = latest.get(put.key);

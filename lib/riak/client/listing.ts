@@ -1,7 +1,7 @@
 // Every key of a bucket on Riak, whatever its backend.
+import { keyOf } from '../../index/term.js';
 import { type ByteString, fromBytes } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
-import { keyOf } from '../../util/span.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Remote } from './remote.js';
 import { Scan } from './scan.js';

@@ -2,15 +2,13 @@
 import { isUtf8 } from 'node:buffer';
 import type { IntTerm, Key } from '../../api/object-types.js';
 import { conflict, setOrFail } from '../../api/present.js';
-import { WIRE } from '../../api/wire.js';
-import { type ByteString, fromBytes, toOutput } from '../../util/bytes.js';
-import { messageOf, RingdexError } from '../../util/errors.js';
 import type { Condition } from '../../index/condition.js';
 import { decodeEntries, type Entry } from '../../index/entries.js';
 import { KEY_FIELD, kindOf } from '../../index/field.js';
-import { keyOf, type Row, termOf } from '../../util/span.js';
-import { decodeTerm } from '../../index/term.js';
+import { decodeTerm, keyOf, type Row, termOf } from '../../index/term.js';
 import { decodeValue } from '../../object/value.js';
+import { type ByteString, fromBytes, toOutput } from '../../util/bytes.js';
+import { messageOf, RingdexError } from '../../util/errors.js';
 import type { Decoded } from '../pb/schema.js';
 import { toPutOptions } from '../service/content.js';
 import type { Remote } from './remote.js';
@@ -67,7 +65,8 @@ export function presentSibling({ encoding, binary }: Remote, content: Content): 
     lastModified: lastModifiedOf([content]),
   };
   // Only a copy reads these: links, a content encoding and whatever else the library has no field for.
-  if (described[WIRE]) Object.defineProperty(sibling, WIRE, { value: described[WIRE] });
+  const { attributes } = described;
+  if (attributes) Object.defineProperty(sibling, 'raw', { value: { attributes } });
   return setOrFail(sibling, 'indexes', () => indexesOf([content], binary));
 }
 

@@ -1,9 +1,8 @@
 // Puts a condition as one of Riak's closed ranges. The range may hold more than the condition does, never less.
-import { AFTER, type ByteString, toBytes } from '../../util/bytes.js';
 import type { Condition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
-import { keyOf, type Row, termOf } from '../../util/span.js';
-import { binaryTerm, decodeTerm, type EncodedTerm, encodeTerm } from '../../index/term.js';
+import { binaryTerm, decodeTerm, type EncodedTerm, encodeTerm, keyOf, type Row, termOf } from '../../index/term.js';
+import { AFTER, type ByteString, toBytes } from '../../util/bytes.js';
 import { limits } from '../../util/limits.js';
 import { QUERY_TYPES } from '../pb/schema.js';
 import { encodeContinuation, type Position } from '../service/continuation.js';

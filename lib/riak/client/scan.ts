@@ -1,13 +1,13 @@
 import { mapBounded } from '../../api/bulk.js';
-import { fromBytes, toText } from '../../util/bytes.js';
-import { RingdexError } from '../../util/errors.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
 import { compileRegex } from '../../index/regex.js';
-import { keyOf, type Row, type Span, termOf } from '../../util/span.js';
-import { unescapeTerm } from '../../index/term.js';
-import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
+import { keyOf, type Row, termOf, unescapeTerm } from '../../index/term.js';
 import { plainSelection } from '../../protocol/scan.js';
+import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
+import { fromBytes, toText } from '../../util/bytes.js';
+import { RingdexError } from '../../util/errors.js';
+import type { Span } from '../../util/span.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Deadline } from './deadline.js';
 import { type Range, rangeOf, riakContinuation } from './range.js';

@@ -1,13 +1,13 @@
 import { parseKey } from '../../api/check.js';
-import { WIRE, type WirePutOptions } from '../../api/wire.js';
+import type { Attributes, RawPutOptions } from '../../api/raw.js';
 import { metaOf } from '../../api/writes.js';
 import { callIndexes } from '../../index/deriver.js';
-import { type ByteString, toBytes, toText } from '../../util/bytes.js';
-import { RingdexError, show } from '../../util/errors.js';
 import { checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
 import { kindOf } from '../../index/field.js';
-import { checkLimit } from '../../util/limits.js';
 import { CONTENT_TYPES, encodeValue } from '../../object/value.js';
+import { type ByteString, toBytes, toText } from '../../util/bytes.js';
+import { RingdexError, show } from '../../util/errors.js';
+import { checkLimit } from '../../util/limits.js';
 import { type Decoded, type Encodable, encodeFrame } from '../pb/schema.js';
 import { toContent } from '../service/content.js';
 import type { Deadline } from './deadline.js';
@@ -31,6 +31,7 @@ export function preparePut(
   givenKey: unknown,
   given: unknown,
   options: PortablePutOptions,
+  raw?: RawPutOptions,
 ): PreparedPut {
   const key = parseKey(givenKey);
   const value = encodeValue(remote.encoding, given);
@@ -42,7 +43,7 @@ export function preparePut(
   const { context } = options;
   return {
     key,
-    content: { value, indexes: entries.map(pairOf), ...describe(remote, options) },
+    content: { value, indexes: entries.map(pairOf), ...describe(remote, options, raw?.attributes) },
     vclock: context === undefined ? undefined : remote.vclockOf(key, context),
     guardsEntries: context !== undefined && options.indexes === undefined && !remote.derive,
   };
@@ -56,9 +57,13 @@ function pairOf(entry: Entry): Encodable<'Pair'> {
 }
 
 /** What goes with the value, other than its entries. */
-function describe(remote: Remote, options: PortablePutOptions): Omit<Encodable<'Content'>, 'value' | 'indexes'> {
+function describe(
+  remote: Remote,
+  options: PortablePutOptions,
+  attributes: Attributes = [],
+): Omit<Encodable<'Content'>, 'value' | 'indexes'> {
   const type = options.contentType ?? CONTENT_TYPES[remote.encoding];
-  const attributes = (options as WirePutOptions)[WIRE]?.attributes ?? [];
+
   const sibling = {
     value: new Uint8Array(),
     indexes: {},
@@ -66,7 +71,7 @@ function describe(remote: Remote, options: PortablePutOptions): Omit<Encodable<'
     contentType: type,
   };
   const { contentType, charset, contentEncoding, links, meta } = toContent(
-    Object.assign(sibling, { lastModified: 0, [WIRE]: { seqNo: 0, attributes } }) as never,
+    Object.assign(sibling, { lastModified: 0, raw: { seqNo: 0, attributes } }) as never,
   );
   return { contentType, charset, contentEncoding, links, usermeta: meta };
 }

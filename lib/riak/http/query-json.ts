@@ -2,11 +2,10 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../api/check.js';
 import type { AnyRow } from '../../api/rows.js';
-import { WIRE, type WireRow } from '../../api/wire.js';
+import type { AnyQuery, Sibling } from '../../ringdex.js';
 import { asBuffer } from '../../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
-import type { AnyQuery, Sibling } from '../../ringdex.js';
 
 type Fields = Record<string, unknown>;
 
@@ -57,15 +56,15 @@ function untagged(given: unknown): unknown {
 }
 
 /** A row from a handle with `binary: true`. A value that cannot be decoded gives way to `error`. */
-export function rowText(row: AnyRow & WireRow): string {
+export function rowText(row: AnyRow): string {
   const { key, term, metadata } = row;
   const shown: Fields = { term: taggedName(term), key: taggedName(key) };
   if (metadata) shown.metadata = { ...metadata, indexes: taggedIndexes(metadata.indexes) };
   const siblings = row.siblings as Sibling<unknown, Uint8Array>[] | undefined;
-  if (!siblings) return withMember(shown, valueMember(row, row[WIRE]?.[0]));
+  if (!siblings) return withMember(shown, valueMember(row, row.raw?.[0]));
   const texts = siblings.map((sibling, at) => {
-    const described = { ...sibling, value: undefined, indexes: taggedIndexes(sibling.indexes) };
-    return withMember(described, valueMember(sibling, row[WIRE]?.[at]));
+    const described = { ...sibling, value: undefined, raw: undefined, indexes: taggedIndexes(sibling.indexes) };
+    return withMember(described, valueMember(sibling, row.raw?.[at]));
   });
   return withMember(shown, `"siblings":[${texts.join()}]`);
 }

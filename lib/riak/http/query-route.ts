@@ -1,11 +1,11 @@
 // The library's query object, over HTTP. The answer is read a page at a time, as the client takes it.
 import { oneOf } from '../../api/check.js';
+import type { RawBucket } from '../../api/raw.js';
 import type { AnyRow } from '../../api/rows.js';
-import { WIRE } from '../../api/wire.js';
+import type { Encoding } from '../../object/value.js';
+import type { AnyQuery, Page, QueryStats } from '../../ringdex.js';
 import { toText } from '../../util/bytes.js';
 import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
-import type { Encoding } from '../../object/value.js';
-import type { AnyQuery, Bucket, Page, QueryStats } from '../../ringdex.js';
 import { Refusal } from '../service/refusal.js';
 import { HttpError, JSON_TYPE, JsonError, jsonReply, type Reply, type Request } from './exchange.js';
 import { mediaTypeOf } from './media.js';
@@ -15,7 +15,7 @@ const QUERY_BYTES_MAX = 8 << 20;
 /** Each page is sized by the rows of the last, to come to about this much text. */
 const PAGE_LENGTH = 4 << 20;
 /** Rows can be far larger than those before them, so a page also ends once its stored bytes come to this. */
-const PAGE_BOUND = { [WIRE]: { pageBytes: 2 * PAGE_LENGTH } };
+const PAGE_BOUND = { pageBytes: 2 * PAGE_LENGTH };
 const PAGE_ROWS = { bare: { first: 1000, most: 8000 }, withObjects: { first: 16, most: 1000 } };
 const PAGE_GROWTH_MAX = 4;
 
@@ -59,7 +59,7 @@ function optionsOf({ parameters }: Request): { isCount: boolean; encoding: Encod
   return { isCount: count === 'true', encoding: encoding as Encoding };
 }
 
-async function* answerText(bucket: Bucket<unknown, Uint8Array>, query: AnyQuery): AsyncGenerator<string, void> {
+async function* answerText(bucket: RawBucket, query: AnyQuery): AsyncGenerator<string, void> {
   const { first, most } = query.values || query.metadata ? PAGE_ROWS.withObjects : PAGE_ROWS.bare;
   let { continuation, limit: left = Infinity } = query;
   let stats: QueryStats = { vnodes: [], nodes: [], entriesRead: 0, objectsRead: 0, replans: 0 };
@@ -71,7 +71,7 @@ async function* answerText(bucket: Bucket<unknown, Uint8Array>, query: AnyQuery)
     do {
       // A bad limit goes on as it is, for the library to refuse.
       const limit = query.limit === undefined || Number.isSafeInteger(left) ? Math.min(left, size) : left;
-      const page: Page<AnyRow> = await bucket.query({ ...query, ...PAGE_BOUND, continuation, limit });
+      const page: Page<AnyRow> = await bucket.query({ ...query, continuation, limit }, PAGE_BOUND);
       let length = 0;
       for (const text of chunksOf(page.rows)) {
         length += text.length;

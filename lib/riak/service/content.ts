@@ -1,9 +1,9 @@
 // Between Riak's contents and the library's siblings. What the library has no field for travels as attributes.
 import { isUtf8 } from 'node:buffer';
 import type { ContentOptions, Sibling } from '../../api/object-types.js';
-import { WIRE, type WirePutOptions, type WireSibling } from '../../api/wire.js';
-import { asBuffer, type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
+import type { RawPutOptions, RawSibling } from '../../api/raw.js';
 import { kindOf } from '../../index/field.js';
+import { asBuffer, type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
 import { checkLimit } from '../../util/limits.js';
 import { parseIndexes, type Term, termBytes } from './fields.js';
 import { invalid } from './refusal.js';
@@ -15,7 +15,7 @@ type AttributeName = 'untyped' | 'charset' | 'encoding' | 'link' | 'meta';
 export const UNTYPED = 'application/octet-stream';
 
 /** The library sees the charset as HTTP does, at the end of the content type. */
-export function toPutOptions(content: Content): ContentOptions & WirePutOptions {
+export function toPutOptions(content: Content): ContentOptions & Pick<RawPutOptions, 'attributes'> {
   checkLimit('metaBytesMax', sizeBesideValue(content), 'the size of meta, links and the content type');
   const { contentType, charset, contentEncoding } = content;
   const attributes: [AttributeName, string][] = [];
@@ -36,12 +36,12 @@ export function toPutOptions(content: Content): ContentOptions & WirePutOptions 
     indexes: parseIndexes(content.indexes) as object as ContentOptions['indexes'],
     meta: Object.fromEntries(meta),
     contentType: (contentType ? textOf(contentType, 'a content type') : UNTYPED) + charsetSuffix(charset),
-    ...(attributes.length > 0 && { [WIRE]: { attributes } }),
+    ...(attributes.length > 0 && { attributes }),
   };
 }
 
 export function toContent(sibling: Sibling<Uint8Array, Uint8Array>): StoredContent {
-  const { seqNo, attributes } = (sibling as typeof sibling & WireSibling)[WIRE];
+  const { seqNo, attributes } = (sibling as typeof sibling & RawSibling).raw;
   const kept = (wanted: AttributeName): Uint8Array[][] =>
     attributes.filter(([name]) => name === wanted).map(([, parts]) => (JSON.parse(parts) as ByteString[]).map(toBytes));
   const { value, contentType, lastModified } = sibling;

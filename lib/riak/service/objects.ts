@@ -1,16 +1,19 @@
 // Fetch, store and delete on one bucket. A vclock is the bytes of the library's context.
 import { randomInt } from 'node:crypto';
-import { WIRE, type WireObject } from '../../api/wire.js';
+import type { BucketObject } from '../../api/object-types.js';
+import type { RawBucket } from '../../api/raw.js';
+import type { Conditions, WriteOptions } from '../../ringdex.js';
 import { asBuffer } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
 import { openToken } from '../../util/token.js';
-import type { Conditions, WriteOptions } from '../../ringdex.js';
 import { toContent, toPutOptions } from './content.js';
 import { contextOf, hadPlaces, placesOf, vclockOf } from './places.js';
-import { timeoutOf, type WireBucket } from './query.js';
+import { timeoutOf } from './query.js';
 import { namesQuorums, resolveQuorums, unsatisfied, withDefaults } from './quorums.js';
 import { invalid, Refusal } from './refusal.js';
 import type { Content, DeleteOptions, FetchOptions, RiakObject, Stored, StoreOptions } from './types.js';
+
+type RawObject = BucketObject<Uint8Array, Uint8Array>;
 
 const BASE_62 = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 
@@ -19,7 +22,7 @@ export function randomKey(): Uint8Array {
 }
 
 export async function fetchObject(
-  bucket: WireBucket,
+  bucket: RawBucket,
   key: Uint8Array,
   options: FetchOptions,
 ): Promise<RiakObject | undefined> {
@@ -33,42 +36,42 @@ export async function fetchObject(
   }
 }
 
-function toRiakObject({ context, indexes, generation, lastModified, siblings }: WireObject): RiakObject {
+function toRiakObject({ context, indexes, generation, lastModified, siblings }: RawObject): RiakObject {
   const vclock = vclockOf(context, placesOf(indexes));
   return { vclock, version: { generation, lastModified }, siblings: siblings.map(toContent) };
 }
 
 export async function storeObject(
-  bucket: WireBucket,
+  bucket: RawBucket,
   key: Uint8Array,
   content: Content,
   options: StoreOptions,
 ): Promise<Stored> {
-  let stored: WireObject | undefined;
-  const plain = toPutOptions(content);
-  const onStored = (object: WireObject): void => void (stored = object);
-  const described = options.returnBody ? { ...plain, [WIRE]: { attributes: [], ...plain[WIRE], onStored } } : plain;
+  let stored: RawObject | undefined;
+  const { attributes, ...described } = toPutOptions(content);
+  const onStored = (object: RawObject): void => void (stored = object);
+  const raw = { attributes, onStored: options.returnBody ? onStored : undefined };
   await write(bucket, key, 'put', options, async (given) => {
     const { timeoutMs, signal } = given;
     const held = hadPlaces(options.vclock) ? await bucket.get(key, { timeoutMs, signal }) : undefined;
     const indexes = { ...described.indexes, ...placesOf(held?.indexes) };
     try {
-      await bucket.put(key, content.value, { ...described, indexes, ...given });
+      await bucket.put(key, content.value, { ...described, indexes, ...given }, raw);
     } catch (error) {
       // A client that saves a fetched object under a new key sends the old key's vclock, which has seen nothing here.
       if (given.context === undefined || !hasCode(error, 'INVALID_ARGUMENT')) throw error;
-      await bucket.put(key, content.value, { ...described, ...given, context: undefined });
+      await bucket.put(key, content.value, { ...described, ...given, context: undefined }, raw);
     }
   });
   return { key, object: stored && toRiakObject(stored) };
 }
 
-export function deleteObject(bucket: WireBucket, key: Uint8Array, options: DeleteOptions): Promise<void> {
+export function deleteObject(bucket: RawBucket, key: Uint8Array, options: DeleteOptions): Promise<void> {
   return write(bucket, key, 'delete', options, (given) => bucket.delete(key, given));
 }
 
 async function write<Result>(
-  bucket: WireBucket,
+  bucket: RawBucket,
   key: Uint8Array,
   operation: 'put' | 'delete',
   options: StoreOptions,

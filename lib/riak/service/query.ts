@@ -1,24 +1,22 @@
 // A Riak index query, as a stream from the library.
-import { WIRE, type WireQueryOptions } from '../../api/wire.js';
-import type { Bucket, StreamQuery } from '../../ringdex.js';
+import type { RawBucket, RawQueryOptions } from '../../api/raw.js';
+import type { StreamQuery } from '../../ringdex.js';
 import { badContinuation, decodeContinuation, encodeContinuation } from './continuation.js';
 import { type Field, parseField, parseTerm, type Term } from './fields.js';
 import { Refusal, refusalOf } from './refusal.js';
 import { type TermFilter, termFilterOf } from './term-regex.js';
 import type { IndexAnswer, IndexQuery, IndexRow, Patience } from './types.js';
 
-export type WireBucket = Bucket<Uint8Array, Uint8Array>;
-
-type Bounds = { readonly eq?: Term; readonly gte?: Term; readonly lte?: Term } & WireQueryOptions;
+type Bounds = { readonly eq?: Term; readonly gte?: Term; readonly lte?: Term } & RawQueryOptions;
 
 const BATCH_ROWS_MAX = 1000;
 const BATCH_BYTES_MAX = 64 << 10;
 
 /** Throws at once if the query is malformed. `onRows` hears the size of each batch. */
-export function answerQuery(bucket: WireBucket, query: IndexQuery, onRows: (count: number) => void): IndexAnswer {
+export function answerQuery(bucket: RawBucket, query: IndexQuery, onRows: (count: number) => void): IndexAnswer {
   const field = parseField(query.index);
   if (!field) throw new Refusal({ kind: 'bad_query', fault: { kind: 'unknown_field_type', field: query.index } });
-  const bounds = resumed(field, boundsOf(field, query.match), query.continuation);
+  const { after, ...bounds } = resumed(field, boundsOf(field, query.match), query.continuation);
   const filter = termFilterOf(field, query.termRegex);
   const limit = query.maxResults || undefined;
   const rowsHaveTerms = 'min' in query.match && (field.kind === 'bin' || field.kind === 'int');
@@ -26,7 +24,7 @@ export function answerQuery(bucket: WireBucket, query: IndexQuery, onRows: (coun
 
   async function* batches(): AsyncGenerator<IndexRow[], void> {
     let count = 0;
-    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, limit }, filter, query)) {
+    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, limit }, after, filter, query)) {
       count += batch.length;
       onRows(batch.length);
       const { term, key } = batch.at(-1)!;
@@ -65,13 +63,14 @@ function resumed(field: Field, bounds: Bounds, continuation: string | undefined)
   const isVirtual = field.kind === '$key' || field.kind === '$bucket';
   const term = isVirtual ? position.key : (position.term ?? bounds.eq ?? gte!);
   if (term instanceof Uint8Array === (field.kind === 'int')) throw badContinuation();
-  return { ...rest, [WIRE]: { after: { term, key: position.key } } };
+  return { ...rest, after: { term, key: position.key } };
 }
 
 /** Riak's timeout is for the whole query, and a stream's is for each step, so the deadline is kept here. */
 async function* readBatches(
-  bucket: WireBucket,
+  bucket: RawBucket,
   query: StreamQuery,
+  after: RawQueryOptions['after'],
   { termRegex, accepts }: TermFilter,
   patience: Patience,
 ): AsyncGenerator<IndexRow[], void> {
@@ -87,7 +86,7 @@ async function* readBatches(
     let bytes = 0;
     let left = query.limit ?? Infinity;
     const limit = accepts ? undefined : query.limit;
-    for await (const row of bucket.stream({ ...query, termRegex, limit, timeoutMs, signal: stop.signal })) {
+    for await (const row of bucket.stream({ ...query, termRegex, limit, timeoutMs, signal: stop.signal }, { after })) {
       if (accepts && !accepts(row)) continue;
       batch.push(row);
       if (--left === 0) break;

@@ -1,11 +1,12 @@
-import { WIRE, type WireBucketOptions, type WireListOptions } from '../../api/wire.js';
-import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
+import type { RawBucket, RawCluster } from '../../api/raw.js';
 import type { Encoding } from '../../object/value.js';
-import type { Bucket, Cluster } from '../../ringdex.js';
+import type { Cluster } from '../../ringdex.js';
+import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
+import { Mutex } from '../../util/mutex.js';
 import { textOf } from './content.js';
 import { deleteObject, fetchObject, randomKey, storeObject } from './objects.js';
 import { parseProps, presentProps } from './props.js';
-import { answerQuery, timeoutOf, type WireBucket } from './query.js';
+import { answerQuery, timeoutOf } from './query.js';
 import { Refusal, refusalOf } from './refusal.js';
 import { Counters, ringStats } from './stats.js';
 import type {
@@ -34,14 +35,14 @@ export class Service {
   /** Clients choose features by the version, so it is that of the Riak whose forms these are. */
   readonly info = { node: 'ringdex@127.0.0.1', version: '3.2.0' } as const;
   readonly counters = new Counters();
-  readonly #cluster: Cluster;
-  /** The latest change of props that is under way, by bucket or type. */
-  readonly #changes = new Map<string, Promise<void>>();
+  readonly #cluster: RawCluster;
+  /** A change of props depends on the props as they stand, so those of one bucket or type go one at a time. */
+  readonly #changes = new Map<string, Mutex>();
   /** A type is never dropped, so one look is enough. */
   readonly #knownTypes = new Set([DEFAULT_TYPE]);
 
   constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+    this.#cluster = cluster as RawCluster;
   }
 
   /** Undefined if the key is missing or deleted. */
@@ -81,12 +82,10 @@ export class Service {
   }
 
   /** The library's own handle, for what Riak has no form for. Its calls fail with `RingdexError`s. */
-  handle(place: BucketPlace, encoding: Encoding): Promise<Bucket<unknown, Uint8Array>> {
-    return this.#inType(place.type, (type) => {
-      const name = filled(place.bucket, 'Bucket');
-      const options: WireBucketOptions = { type, encoding, binary: true, [WIRE]: { name } };
-      return this.#cluster.bucket(asBuffer(name).toString(), options) as Bucket<unknown, Uint8Array>;
-    });
+  handle(place: BucketPlace, encoding: Encoding): Promise<RawBucket> {
+    return this.#inType(place.type, (type) =>
+      this.#cluster.rawBucket(filled(place.bucket, 'Bucket'), { type, encoding }),
+    );
   }
 
   /** The rows' keys are the bucket's, ascending. */
@@ -96,9 +95,8 @@ export class Service {
 
   listBuckets(typeName: TypeName, patience: Patience = {}): Promise<Uint8Array[]> {
     return this.#inType(typeName, async (type) => {
-      const asBytes: WireListOptions = { [WIRE]: true };
-      const options = { type, timeoutMs: timeoutOf(patience), signal: patience.signal, ...asBytes };
-      return (await this.#cluster.listBuckets(options)).map(toBytes);
+      const options = { type, timeoutMs: timeoutOf(patience), signal: patience.signal };
+      return (await this.#cluster.listRawBuckets(options)).map(toBytes);
     });
   }
 
@@ -156,23 +154,16 @@ export class Service {
     };
   }
 
-  /** A change of props depends on the props as they stand, so those of one owner go one at a time. */
-  async #inTurn(owner: string, change: () => Promise<void>): Promise<void> {
-    const changed = this.#changes.get(owner)?.then(change, change) ?? change();
-    this.#changes.set(owner, changed);
-    try {
-      await changed;
-    } finally {
-      if (this.#changes.get(owner) === changed) this.#changes.delete(owner);
-    }
+  #inTurn(owner: string, change: () => Promise<void>): Promise<void> {
+    const turns = this.#changes.get(owner) ?? new Mutex();
+    this.#changes.set(owner, turns);
+    return turns.run(change).finally(() => turns.isIdle && this.#changes.delete(owner));
   }
 
-  #inBucket<Result>(place: BucketPlace, work: (bucket: WireBucket) => Result | Promise<Result>): Promise<Result> {
-    return this.#inType(place.type, (type) => {
-      const name = filled(place.bucket, 'Bucket');
-      const options: WireBucketOptions = { type, encoding: 'buffer', binary: true, [WIRE]: { name } };
-      return work(this.#cluster.bucket('', options) as WireBucket);
-    });
+  #inBucket<Result>(place: BucketPlace, work: (bucket: RawBucket) => Result | Promise<Result>): Promise<Result> {
+    return this.#inType(place.type, (type) =>
+      work(this.#cluster.rawBucket(filled(place.bucket, 'Bucket'), { type, encoding: 'buffer' })),
+    );
   }
 
   async #inType<Result>(name: TypeName, work: (type: string) => Result | Promise<Result>): Promise<Result> {

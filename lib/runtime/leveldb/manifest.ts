@@ -1,7 +1,8 @@
 import { open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { Mutex } from '../../util/mutex.js';
 import { readRange } from '../files.js';
-import { Decoder, damaged } from './coding.js';
+import { damaged, Decoder } from './coding.js';
 import { recordsIn } from './records.js';
 
 /** A table that a manifest lists. Its keys are LevelDB's internal ones: ours, then a type and a sequence number. */
@@ -27,7 +28,7 @@ export function logsAmong(names: readonly string[]): string[] {
 export class Manifest {
   readonly #dir: string;
   #oldestLog = 0;
-  #lastRefresh: Promise<unknown> = Promise.resolve();
+  readonly #refreshing = new Mutex();
   name = '';
   /** The length of the records that have been read. */
   length = 0;
@@ -39,9 +40,7 @@ export class Manifest {
 
   /** Reads what LevelDB has added since the last call. The store may be open. */
   refresh(): Promise<void> {
-    const done = this.#lastRefresh.then(() => this.#read());
-    this.#lastRefresh = done.catch(() => {});
-    return done;
+    return this.#refreshing.run(() => this.#read());
   }
 
   /** The first log whose writes are in no table. A sound store always has it. */

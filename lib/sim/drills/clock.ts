@@ -11,7 +11,7 @@ export async function drillClock(harness: Harness, rng: Rng): Promise<void> {
   const looks = {
     get: async (): Promise<boolean> => (await scratchBucket(harness).get('k')) !== undefined,
     query: async (): Promise<boolean> => (await scratchBucket(harness).count({ index: '$key' })) > 0,
-    listing: async (): Promise<boolean> => (await new ClusterHandle(harness.engine).listBuckets()).includes('drill'),
+    listing: async (): Promise<boolean> => (await new ClusterHandle(harness.modules).listBuckets()).includes('drill'),
   };
   const look = rng.pick(['get', 'query', 'listing'] as const);
   await scratchBucket(harness).put('k', 1, { ttlMs: TTL_MS });

@@ -17,7 +17,7 @@ export async function drillHiccups(harness: Harness, rng: Rng): Promise<void> {
     return;
   }
   // Each answer comes late enough to be asked for again.
-  faults.delay({ kind: 'scan', ms: harness.engine.control.settings.timeoutMs / 8 });
+  faults.delay({ kind: 'scan', ms: harness.modules.settings.timeoutMs / 8 });
   // The rate makes the query read in many small rounds, and an explanation reads once for each condition.
   const { rows } = await bucket.query({ index: '$key', recordsPerSecond: 10 });
   harness.expect(rows.length === keys.length, 'a query over slow links missed a key');

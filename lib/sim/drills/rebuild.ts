@@ -18,7 +18,7 @@ export async function drillRebuild(harness: Harness, rng: Rng): Promise<void> {
   const expectRefusal = async (call: Promise<unknown>, what: string): Promise<void> =>
     harness.expect((await failureOf(call)) === 'INVALID_INDEX', `${what} was not refused`);
   const withFunction = (indexes: (value: Named) => Indexes): Bucket<Named> =>
-    new ClusterHandle(harness.engine).bucket(bucket.name, { indexes });
+    new ClusterHandle(harness.modules).bucket(bucket.name, { indexes });
 
   switch (rng.pick(['path', 'function', 'job'] as const)) {
     case 'path':

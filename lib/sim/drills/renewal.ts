@@ -18,7 +18,7 @@ const LOOKS = {
 export async function drillRenewal(harness: Harness, rng: Rng): Promise<void> {
   const { faults } = harness.cluster;
   const { clock } = harness.world;
-  const { timeoutMs } = harness.engine.control.settings;
+  const { timeoutMs } = harness.modules.settings;
   const bucket = scratchBucket(harness, 'renewal');
   // With a lookup index the write has two steps, and a job's wait for the writes under way covers only the first.
   await bucket.createIndex('name_bin', { path: 'name', lookup: rng.chance(0.7) });

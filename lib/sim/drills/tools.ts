@@ -6,7 +6,7 @@ import { tolerate } from '../failures.js';
 
 /** A bucket that the run has not used, and whose calls are not recorded. It must be opened again after a restart. */
 export function scratchBucket(harness: Harness, name = 'drill'): Bucket {
-  return new ClusterHandle(harness.engine).bucket(name);
+  return new ClusterHandle(harness.modules).bucket(name);
 }
 
 /** Gives the nodes of a partition's primaries in the scratch bucket. Unlike `preflist`, it names those that are out too. */
@@ -26,7 +26,7 @@ export async function spareNodes(harness: Harness): Promise<string[]> {
   return nodes.filter(
     (node) =>
       owners.every((_, partition) => hostsOf(partition).some((host) => host !== node)) &&
-      harness.engine.control.placement.partitionsOnlyOn(node).length === 0,
+      harness.modules.placement.partitionsOnlyOn(node).length === 0,
   );
 }
 

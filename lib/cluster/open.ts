@@ -1,0 +1,50 @@
+import { decodeState, type MetadataState } from '../metadata/format.js';
+import { recoverMetadata } from '../metadata/recovery.js';
+import { type DirectoryOptions, openDirectory } from '../runtime/directory.js';
+import { MemoryDisk } from '../runtime/memory-disk.js';
+import { seededRandom, systemClock } from '../runtime/system.js';
+import { LocalTransport } from '../runtime/transport.js';
+import { assemble, type AssemblyOptions, type Modules } from './assemble.js';
+
+/** A short `timeoutMs` is for noticing injected faults quickly. A real disk gets at least this long. */
+const DISK_TIMEOUT_MS_MIN = 5000;
+
+/** Where a cluster lives on a real machine. */
+export interface Location {
+  /** Undefined for a cluster in memory. */
+  readonly dir: string | undefined;
+  readonly nodeDirs: Readonly<Record<string, string>>;
+  /** Throws if the options do not suit the cluster that the directory holds. It runs before anything there changes. */
+  readonly vet: (stored: MetadataState) => void;
+}
+
+/** Opens a cluster on the real clock and a real disk, starts its nodes and resumes its jobs. */
+export async function openOnMachine(
+  { dir, nodeDirs, vet }: Location,
+  seed: number | undefined,
+  options: AssemblyOptions,
+): Promise<Modules> {
+  // The disk asks for these only once it is used for stores, which is after they have been assembled.
+  let modules: Modules;
+  const directory: DirectoryOptions = {
+    nodeDirs,
+    timeoutMs: Math.max(options.timeoutMs, DISK_TIMEOUT_MS_MIN),
+    vet: (copies, dirs) => vet(recoverMetadata(copies, dirs).state),
+    isForeign: (metadata) => (decodeState(metadata) ?? modules).clusterId !== modules.clusterId,
+    isMember: (node) => modules.members.has(node),
+    storeBytes: () => modules.budget.storeBytes(),
+  };
+  const disk = dir === undefined ? new MemoryDisk() : await openDirectory(dir, directory);
+  try {
+    modules = await assemble(
+      { clock: systemClock, random: seededRandom(seed), transport: new LocalTransport(), disk },
+      options,
+    );
+    await modules.lifecycle.open();
+    modules.lifecycle.resumeJobs();
+    return modules;
+  } catch (error) {
+    await disk.close();
+    throw error;
+  }
+}

@@ -1,0 +1,39 @@
+import type { ByteString } from '../util/bytes.js';
+
+/** An index that `createIndex` has declared. A change replaces the object, so readers can tell by its identity. */
+export interface IndexDeclaration {
+  readonly name: string;
+  readonly field: ByteString;
+  /** The path in the value that gives its terms. It is null if writes give them. */
+  readonly path: string | null;
+  readonly lookup: boolean;
+  readonly unique: boolean;
+  /** Only this field changes in place, because a running query fails if the object is replaced. */
+  resident: boolean;
+  readonly state: 'building' | 'ready' | 'failed' | 'dropping';
+  /** The id of the handle's `indexes` function that it was built with, if it has no path and the handle had one. */
+  readonly derivedBy?: string | undefined;
+  /** An earlier build with a function has run, so this build may replace the field's derived entries. */
+  readonly isRebuild?: boolean | undefined;
+  /** The index was ready in format 1, so the entries of its field that have no origin are those that its path yielded. */
+  readonly ownsUnknown?: boolean | undefined;
+  /** Why its build failed. */
+  readonly failure?: string | undefined;
+  /** The build failed and was undone. The field has just the terms that writers gave, so queries are answered. */
+  readonly isUndone?: boolean | undefined;
+}
+
+/** Whether writes keep the index up. An index that has failed waits for another build, which starts afresh. */
+export function isKeptUp({ state }: IndexDeclaration): boolean {
+  return state === 'building' || state === 'ready';
+}
+
+/** Whether writes must keep mappings for the index, as they do for a lookup or unique one. */
+export function isMapped(index: IndexDeclaration): boolean {
+  return index.lookup && isKeptUp(index);
+}
+
+/** Whether writes take the index's terms from the value alone. */
+export function isYielding(index: IndexDeclaration): boolean {
+  return index.path !== null && isKeptUp(index);
+}

@@ -1,0 +1,100 @@
+import type { IndexDeclaration } from '../index/declaration.js';
+import type { Address } from '../object/address.js';
+import type { WriteContext } from '../object/change.js';
+import type { Compose, Intent } from '../object/intent.js';
+import type { SeqNo, StoredObject } from '../object/record.js';
+import type { Version } from '../protocol/payloads.js';
+import type { RequestContext } from '../rpc/request.js';
+import { ignoreFailure, withOutcome } from '../util/errors.js';
+import { versionOf } from '../vnode/apply.js';
+import type { Durability } from './quorum.js';
+import type { Renewals } from './renewals.js';
+
+/** A write that holds its key's lock, on its way through the pipeline. */
+export class PendingWrite {
+  readonly request: RequestContext;
+  readonly address: Address;
+  readonly intent: Intent;
+  readonly durability: Durability;
+  /** Settles with the version that was stored, or with undefined if the intent chose to write nothing. */
+  readonly done: Promise<StoredObject | undefined>;
+  /** What was live of the stored object when the write was decided. */
+  live: StoredObject | undefined;
+  /** Whether `live` came from a current replica. */
+  isExact = false;
+  /** Whether a failed write may have left the replicas holding different versions. */
+  isInDoubt = false;
+  /** The latest expiry that a refusal would show, or 0. */
+  expiredAt = 0;
+  #compose: Compose | undefined;
+  #next: StoredObject | undefined;
+  #endRenewal: (() => void) | undefined;
+  #resolve!: (stored: StoredObject | undefined) => void;
+  #reject!: (error: unknown) => void;
+  #hasEnded = false;
+
+  constructor(request: RequestContext, address: Address, intent: Intent, durability: Durability) {
+    this.request = request;
+    this.address = address;
+    this.intent = intent;
+    this.durability = durability;
+    this.done = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+  }
+
+  /** Runs the intent, and returns whether there is something to store. If not, the write has ended. */
+  decide(context: WriteContext, renewals: Renewals): boolean {
+    try {
+      this.#compose = this.intent.decide(this.live, context);
+      if (this.#compose) this.#endRenewal = renewals.begin(this.address, this.live);
+      else this.succeed();
+    } catch (error) {
+      this.fail(error, false);
+    }
+    return !this.#hasEnded;
+  }
+
+  /** The object as this write would leave it. */
+  preview(indexes: readonly IndexDeclaration[]): StoredObject | undefined {
+    return this.#compose!(0, indexes) ?? this.live;
+  }
+
+  /** The version to send, if any. A write that is refused here ends, and does not stop the others of its batch. */
+  versions(seqNo: SeqNo, indexes: readonly IndexDeclaration[]): Version[] {
+    try {
+      this.#next = this.#compose!(seqNo, indexes);
+    } catch (error) {
+      this.fail(error, false);
+    }
+    if (!this.#next) return [];
+    // Without a current replica the stored generation is unknown. It counts writes, so it is below the sequence number.
+    if (!this.isExact) this.#next = { ...this.#next, generation: seqNo };
+    return [versionOf(this.address.id, this.address.partition, this.#next)];
+  }
+
+  get hasVersion(): boolean {
+    return this.#next !== undefined;
+  }
+
+  /** Like `fail`, it does nothing to a write that has ended. */
+  succeed(): void {
+    if (this.#end()) this.#resolve(this.#next);
+  }
+
+  fail(error: unknown, wasSent: boolean): void {
+    if (!this.#end()) return;
+    const reject = (): void => this.#reject(withOutcome(error, wasSent));
+    // A write that succeeds replaces what had expired. One that is refused has shown the expiry, which must then last.
+    const securing = this.request.secureExpiry(this.expiredAt);
+    if (securing) securing.catch(ignoreFailure).then(reject, this.#reject);
+    else reject();
+  }
+
+  #end(): boolean {
+    if (this.#hasEnded) return false;
+    this.#endRenewal?.();
+    return (this.#hasEnded = true);
+  }
+}

@@ -1,0 +1,87 @@
+// The plain data that messages carry, apart from that of queries, which is in scan.ts.
+import type { Row } from '../index/term.js';
+import type { BucketId, ObjectId } from '../object/address.js';
+import type { SeqNo } from '../object/record.js';
+import type { ByteString } from '../util/bytes.js';
+import type { Span } from '../util/span.js';
+
+/** One vnode's copy of one partition. */
+export interface Slot {
+  readonly vnode: number;
+  readonly partition: number;
+}
+
+/** One version of an object, encoded once for all of its replicas. */
+export interface Version {
+  readonly id: ObjectId;
+  /** Of the id, for the term filter. */
+  readonly hash: number;
+  readonly partition: number;
+  readonly seqNo: SeqNo;
+  readonly record: Uint8Array;
+  /** Empty only for a tombstone. */
+  readonly entries: readonly StoredEntry[];
+}
+
+/** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */
+export interface StoredEntry {
+  readonly prefix: ByteString;
+  readonly row: Row;
+  readonly value: string;
+  /** Of the prefix and the term, for the term filter. */
+  readonly hash: number | undefined;
+}
+
+/** An object as it is stored. */
+export type StoredRecord = readonly [id: ObjectId, record: Uint8Array];
+
+/** A step of a walk over one slot, in id order. */
+export interface FoldStep {
+  readonly slot: Slot;
+  readonly span: Span;
+  readonly countMax: number;
+  /** Walk only the objects logged at or after this stamp, rather than all. */
+  readonly since?: SeqNo | undefined;
+}
+
+export interface Folded<Found> {
+  readonly found: Found[];
+  /** The ids still unvisited. Undefined at the end. */
+  readonly rest: Span | undefined;
+}
+
+/** Stands for the stamp of a record that fails its checksum. */
+export const DAMAGED: SeqNo = -1;
+
+export interface Digest {
+  readonly hash: string;
+  readonly hasDamage: boolean;
+  /** How many records were read. */
+  readonly count: number;
+  /** The objects behind the hash, if they were asked for. */
+  readonly listed: readonly (readonly [ObjectId, SeqNo])[];
+  readonly rest: Span | undefined;
+}
+
+/** What one step of an audit checked and repaired, in index entries. */
+export interface Audited {
+  readonly count: number;
+  readonly repaired: number;
+  readonly rest: Span | undefined;
+}
+
+/** One step of a search for the buckets that hold a live object. */
+export interface BucketSearch {
+  /** Of bucket ids, each of which may be followed by the rest of an entry's key. */
+  readonly span: Span;
+  /** The partitions that this node answers for, by lane and then by vnode. Its other copies may be stale. */
+  readonly shares: ReadonlyMap<number, ReadonlyMap<number, readonly number[]>>;
+  readonly now: number;
+}
+
+export interface BucketPage {
+  readonly buckets: BucketId[];
+  readonly rest: Span | undefined;
+  /** The latest expiry among what was left out for having expired, or 0. */
+  readonly expiredAt: number;
+}
