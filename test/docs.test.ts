@@ -20,12 +20,12 @@ const FENCED = /^```(\w*)\n(.*?)^```$/gms;
 const read = (page) => readFileSync(join(repoRoot, page), 'utf8');
 const prose = (page) => read(page).replaceAll(FENCED, '');
 const captures = (text, pattern) => Array.from(text.matchAll(pattern), (match) => match[1]);
-const markdownIn = (dir) =>
-  readdirSync(join(repoRoot, dir))
+const markdownIn = (dir, { recursive = false } = {}) =>
+  readdirSync(join(repoRoot, dir), { recursive, encoding: 'utf8' })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join(dir, name));
 
-const pages = [...markdownIn('.'), ...markdownIn('docs')];
+const pages = [...markdownIn('.'), ...markdownIn('docs', { recursive: true })];
 
 /** Each is named for its page and line, so that a compiler error says where to look. */
 function programsOf(page) {
@@ -88,9 +88,8 @@ test.each(pages)('the relative links of %s lead to a file and a heading', (page)
 
 test('the table of limits equals the code', () => {
   const units = { KiB: 2 ** 10, MiB: 2 ** 20 };
-  const section = read('docs/api.md').split('\n## Limits\n')[1].split('\n## ')[0];
   const rows = Array.from(
-    section.matchAll(/^\| `(\w+)` +\| +([\d,]+)(?: (KiB|MiB))? +\|/gm),
+    read('docs/reference/limits.md').matchAll(/^\| `(\w+)` +\| +([\d,]+)(?: (KiB|MiB))? +\|/gm),
     ([, name, count, unit]) => [name, Number(count.replaceAll(',', '')) * (units[unit] ?? 1)],
   );
   expect(Object.fromEntries(rows)).toEqual(limits);
