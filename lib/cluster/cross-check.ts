@@ -1,4 +1,4 @@
-// Judges the stores of a cluster that is being opened, by the metadata and by one another's witnesses.
+// Judges the stores of a cluster that is being opened, by the metadata and by one another's checkpoints.
 import { descendsFrom } from '../metadata/lineage.js';
 import type { Member, Versioned } from '../metadata/format.js';
 import { RingdexError } from '../util/errors.js';
@@ -19,10 +19,10 @@ export function defectOf(
 }
 
 /**
- * Raises each member's count of batches to the highest that a witness gives it.
+ * Raises each member's count of batches to the highest that a checkpoint gives it.
  *
  * A node forgets a write, by emptying its journal or reaping a tombstone, only once every replica has stored it. The
- * batch that forgets carries a witness of that. So a store that passes lacks nothing that a sync cannot bring it.
+ * batch that forgets carries a checkpoint of that. So a store that passes lacks nothing that a catch-up cannot bring it.
  */
 export function applyCheckpoints(
   members: readonly Member[],

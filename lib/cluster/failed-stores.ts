@@ -113,7 +113,7 @@ export class FailedStores {
     this.#deps.events.emit('storeLost', { node: name, cause, partitionsLost: this.lastHeldBy(name) });
   }
 
-  /** Takes a store out of every holder set, for good. */
+  /** Takes a store out of every in-sync set, for good. */
   giveUp(name: NodeName, cause: string): void {
     const partitionsLost = this.lastHeldBy(name);
     const { metadata, metadataStore } = this.#deps;

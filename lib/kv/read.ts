@@ -24,7 +24,7 @@ export interface Read {
   readonly object: StoredObject | undefined;
   /** Whether some of those copies had an older one. */
   readonly differs: boolean;
-  /** The next stamp when they were asked. */
+  /** The next sequence number when they were asked. */
   readonly askedAt: SeqNo;
 }
 

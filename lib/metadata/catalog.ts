@@ -21,15 +21,15 @@ export interface BucketSettings {
 
 const NO_INDEXES: readonly IndexState[] = [];
 
-/** Bucket types and bucket props, and the lane that each bucket is in. Change them through `Saver.commit`. */
+/** Bucket types and bucket props, and the replication group that each bucket is in. Change them through `commit`. */
 export class Catalog {
   readonly #placement: Placement;
   readonly #types: Map<ByteString, TypeState>;
   readonly #buckets: BucketTable;
-  /** For each lane, how many types and buckets name it. */
+  /** For each group, how many types and buckets name it. */
   readonly #users: Map<number, number>;
   readonly #cache = new LRUCache<BucketId, BucketSettings>({ max: 1024 });
-  /** Goes up whenever a bucket may have moved to another lane. */
+  /** Goes up whenever a bucket may have moved to another group. */
   moves = 0;
 
   /** With `base`, it is a draft of that catalog, and `state` is not read. It is good only until `base` next changes. */
@@ -79,7 +79,7 @@ export class Catalog {
     return [...this.#types.keys()];
   }
 
-  /** The lanes that a type's buckets are in. */
+  /** The groups that a type's buckets are in. */
   groupsOf(name: ByteString): ReplicationGroup[] {
     const ids = [this.type(name).lane, ...this.#buckets.profilesOf(name).flatMap(({ lane }) => lane ?? [])];
     return [...new Set(ids)].map((id) => this.#group(id));
@@ -144,10 +144,10 @@ export class Catalog {
     const indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
     this.#setBucket({ ...bucket, indexes });
     this.#tidy();
-    this.#placement.awaitSave(group);
+    this.#placement.requireSave(group);
   }
 
-  /** Joins lanes that have become alike, so that changes of n_val leave nothing behind. */
+  /** Joins groups that have become alike, so that changes of n_val leave nothing behind. */
   mergeGroups(): void {
     const kept = new Map<number, ReplicationGroup>();
     const merged = new Map<number | null, number>();
@@ -194,7 +194,7 @@ export class Catalog {
     return this.#buckets.ids().flatMap((id) => (id.startsWith(prefix) ? this.#buckets.get(id)! : []));
   }
 
-  /** The lane for what is now in lane `id`, if it is to have `nVal` replicas. */
+  /** The group for what is now in group `id`, if it is to have `nVal` replicas. */
   #moved(id: number, nVal: number): number {
     const group = this.#group(id);
     if (group.nVal === nVal) return id;
@@ -222,7 +222,7 @@ export class Catalog {
     if (typeof lane === 'number') this.#users.set(lane, (this.#users.get(lane) ?? 0) + change);
   }
 
-  /** Ends a change, by dropping the lanes that nothing is in. */
+  /** Ends a change, by dropping the groups that nothing is in. */
   #tidy(): void {
     this.#cache.clear();
     for (const group of this.#placement.groups.values()) {

@@ -1,16 +1,16 @@
 import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 
-/** Past this many, failed writes share a range with their neighbours. That costs only needless settling. */
+/** Past this many, failed writes share a range with their neighbours. That costs only needless rewrites. */
 const RANGES_MAX = 256;
 
 /**
- * The stamps of one shard's writes that are in doubt: some copies may have them and others not, so they may yet
- * vanish. A read must settle such a write before it shows it.
+ * The sequence numbers of one shard's writes that are in doubt: some copies may have them and others not, so they may yet
+ * vanish. A read must resolve such a write before it shows it.
  */
 export class Doubts {
   #ranges: { first: SeqNo; last: SeqNo }[] = [];
-  /** After a crash, nothing says which writes were under way, so all those below this stamp are in doubt. */
+  /** After a crash, nothing says which writes were under way, so all those below this sequence number are in doubt. */
   #crashedAt: SeqNo = 0;
   /** Set while the running copies agree on the writes before the crash. It names the nodes that have the others. */
   #absent: readonly NodeName[] | undefined;
@@ -36,7 +36,7 @@ export class Doubts {
     return this.#ranges.some(({ first, last }) => first <= seqNo && seqNo <= last);
   }
 
-  /** Whether some copy, running or not, may hold a write in doubt that is later than this stamp. */
+  /** Whether some copy, running or not, may hold a write in doubt that is later than this sequence number. */
   hasAnyAbove(seqNo: SeqNo): boolean {
     return seqNo < this.#crashedAt || this.#ranges.some(({ last }) => seqNo < last);
   }

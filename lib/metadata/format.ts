@@ -28,6 +28,8 @@ export function newMember(name: NodeName): Member {
   return { name, storeId: null, batches: 0, syncedBatches: 0, hasOwnDir: false, leaving: false };
 }
 
+// The names in this file are stored. A replication group is called a `lane` here, and a job's task its `order`.
+
 export interface TypeState {
   readonly name: ByteString;
   props: BucketProps;
@@ -65,7 +67,7 @@ export interface JobState {
 export interface BucketState {
   readonly id: BucketId;
   props: Partial<BucketProps>;
-  /** Null while it shares its type's lane. */
+  /** Null while it shares its type's group. */
   lane: number | null;
   indexes: readonly IndexState[];
 }
@@ -119,9 +121,9 @@ export interface Departed {
 
 export interface MetadataState extends Versioned, TimeState {
   readonly clusterId: string;
-  /** True only in a file written by a close that left no failed write unsettled. */
+  /** True only in a file written by a close that left no write in doubt. */
   readonly clean: boolean;
-  /** No stamp from here up has been used. */
+  /** No sequence number from here up has been used. */
   readonly stampFloor: SeqNo;
   readonly ringVersion: number;
   readonly owners: readonly NodeName[];

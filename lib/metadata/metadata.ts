@@ -5,7 +5,7 @@ import { Sequencer } from './sequencer.js';
 import { Placement, type Revisions } from './placement.js';
 import type { MetadataState, Departed, JobState, Member } from './format.js';
 
-/** What a cluster must remember besides its objects: its members, ring, holder sets, buckets and jobs. */
+/** What a cluster must remember besides its objects: its members, ring, in-sync sets, buckets and jobs. */
 export class Metadata {
   readonly members: Map<NodeName, Member>;
   readonly departed: Map<NodeName, Departed>;
@@ -45,7 +45,7 @@ export class Metadata {
     return [...this.jobs.values()].find((job) => job.bucket === bucket && job.order === field);
   }
 
-  /** Takes a member's store out of every holder set. The member gets a new one when it next starts. */
+  /** Takes a member's store out of every in-sync set. The member gets a new one when it next starts. */
   forfeitStore(name: NodeName): void {
     this.placement.loseStore(name);
     Object.assign(this.members.get(name)!, { storeId: null, batches: 0, syncedBatches: 0 });

@@ -6,7 +6,7 @@ import type { GroupState, MetadataState, ShardState } from './format.js';
 import type { Sequencer } from './sequencer.js';
 import { type Copy, newCopy, Shard } from './shard.js';
 
-/** Buckets that have the same n_val and are replicated together. A change of n_val moves buckets to a new lane. */
+/** Buckets that have the same n_val and are replicated together. A change of n_val moves buckets to a new group. */
 export interface ReplicationGroup {
   readonly id: number;
   readonly nVal: number;
@@ -19,17 +19,17 @@ export interface Revisions {
   touch(): number;
 }
 
-/** Where everything should be, by the ring, and where it is, by the shards. */
+/** Knows where each partition should be, which the ring says, and where it is, which its shards say. */
 export class Placement {
   readonly #sequencer: Sequencer;
   readonly #revisions: Revisions;
   #owners: readonly NodeName[];
   #ringVersion: number;
   #lastGroupId = 0;
-  /** The forks that more buckets may join, each with the lane that it came from. */
+  /** The forks that more buckets may join, each with the group that it came from. */
   readonly #openForks = new Map<number, ReplicationGroup>();
   readonly groups = new Map<number, ReplicationGroup>();
-  /** The shards that are not whole. */
+  /** The shards that are not healthy. */
   readonly degraded = new Set<Shard>();
   /** Goes up whenever a shard changes. */
   version = 0;
@@ -91,7 +91,7 @@ export class Placement {
     for (const group of this.groups.values()) yield* group.shards;
   }
 
-  /** False once the shard's lane has been merged away or emptied. */
+  /** False once the shard's group has been merged away or emptied. */
   has(shard: Shard): boolean {
     return this.groups.has(shard.groupId);
   }
@@ -117,6 +117,7 @@ export class Placement {
     this.onChange(shard);
   }
 
+  /** Moves a healthy shard's watermark up to its oldest open write. */
   advance(shard: Shard): void {
     if (!shard.isHealthy) return;
     const watermark = this.#sequencer.oldestWrite(shard.partition);
@@ -169,33 +170,33 @@ export class Placement {
     }
   }
 
-  /** Lets no write in the lane be sent or acknowledged before the control file has what is known now. */
-  awaitSave({ shards }: ReplicationGroup): void {
+  /** Lets no write in the group be sent or acknowledged before the control file has what is known now. */
+  requireSave({ shards }: ReplicationGroup): void {
     const revision = this.#revisions.touch();
     for (const shard of shards) shard.revision = revision;
   }
 
-  /** A lane for buckets that hold nothing yet. */
+  /** A group for buckets that hold nothing yet. */
   groupFor(nVal: number): ReplicationGroup {
     const id = this.#lastGroupId + 1;
     const isSound = (group: ReplicationGroup): boolean =>
       group.nVal === nVal && group.shards.every((shard) => shard.isHealthy);
     const existing = [...this.groups.values()].find(isSound);
-    if (existing) this.awaitSave(existing);
+    if (existing) this.requireSave(existing);
     return existing ?? this.#addGroup(id, nVal, (partition) => this.#healthyShard(id, nVal, partition));
   }
 
   /**
-   * A lane that starts with the copies of `from`, and heals towards another n_val.
+   * A group that starts with the copies of `from`, and is then copied towards another n_val.
    *
-   * An earlier fork serves again while it is open: no shard of `from` has changed since, and its own healing has not
-   * begun. Until then it lists every copy that `from` does, and writes can only have made its holder sets stricter.
+   * An earlier fork serves again while it is open: no shard of `from` has changed since, and its own copying has not
+   * begun. Until then it lists every copy that `from` does, and writes can only have made its in-sync sets stricter.
    */
   fork(from: ReplicationGroup, nVal: number): ReplicationGroup {
     for (const [id, origin] of this.#openForks) {
       const group = this.groups.get(id)!;
       if (origin !== from || group.nVal !== nVal) continue;
-      this.awaitSave(group);
+      this.requireSave(group);
       return group;
     }
     const id = this.#lastGroupId + 1;
@@ -207,16 +208,16 @@ export class Placement {
     return this.#openForks.has(group);
   }
 
-  /** Call before healing any shard of a lane, since a bucket that joined later would miss that work. */
+  /** Call before copying any shard of a group, since a bucket that joined later would miss that work. */
   closeFork(group: number): void {
     this.#openForks.delete(group);
   }
 
-  /** Voids the answers under way, for a lane that takes in the buckets of another. */
+  /** Voids the answers under way, for a group that takes in the buckets of another. */
   voidAnswers(into: ReplicationGroup): void {
     const since = this.#sequencer.take();
     for (const shard of into.shards) {
-      // Answers from before now may be about the other lane's copies, whose history is not kept.
+      // Answers from before now may be about the other group's copies, whose history is not kept.
       for (const copy of shard.copies) copy.since = since;
       this.changed(shard);
     }

@@ -8,10 +8,10 @@ interface Drain {
 }
 
 /**
- * Hands out stamps, and knows which writes and syncs are under way.
+ * Hands out sequence numbers, and knows which writes and copies are under way.
  *
- * A write's stamp is also its epoch. Nodes refuse a message once its epoch has ended, so after `drain` no write
- * below the returned stamp can arrive anywhere. New writes are never held up.
+ * A write's sequence number is also its fencing token. Nodes refuse a message whose token has ended, so after `drain`
+ * no write below the returned sequence number can arrive anywhere. New writes are never held up.
  */
 export class Sequencer {
   #next: SeqNo;
@@ -26,7 +26,7 @@ export class Sequencer {
     this.#writes = Array.from({ length: ringSize }, () => []);
   }
 
-  /** The stamp that will be taken next. */
+  /** The sequence number that will be taken next. */
   get now(): SeqNo {
     return this.#next;
   }
@@ -88,7 +88,7 @@ export class Sequencer {
     await Promise.all(this.#writes.map((_, partition) => this.drain(partition)));
   }
 
-  /** Waits for the partition's open writes to end, and returns a stamp above them and below all later ones. */
+  /** Waits for the partition's open writes to end, and returns a sequence number above them and below all later ones. */
   async drain(partition: number): Promise<SeqNo> {
     const below = this.take();
     if (this.oldestWrite(partition) < below) {

@@ -6,16 +6,16 @@ import { Doubts } from './doubts.js';
 
 /** A replica that holds, or may hold, some of a shard. */
 export interface Copy extends Replica {
-  /** It has everything below the shard's watermark, so the log is enough to bring it up to date. */
+  /** The copy has everything below the shard's watermark, so the change log is enough to bring it up to date. */
   complete: boolean;
-  /** What it answered before this stamp no longer counts: it has been emptied since. */
+  /** The copy was last emptied at this sequence number, so what it answered earlier no longer counts. */
   since: SeqNo;
   /** The latest write that was sent to it, and the latest that it did not confirm. */
   writtenAt: SeqNo;
   missedAt: SeqNo;
-  /** It failed to take a write, so writes do not wait for it until a sync has got through. */
+  /** The copy failed to take a write, so writes do not wait for it until a catch-up has got through. */
   lagging: boolean;
-  /** What an interrupted fold into it has yet to copy. */
+  /** The ids that an interrupted handoff to the copy has yet to send. */
   unfolded: Span | undefined;
 }
 
@@ -24,9 +24,9 @@ export function newCopy({ vnode, node }: Replica, complete: boolean, since: SeqN
 }
 
 /**
- * One partition of one lane, and who holds it. It does no I/O.
+ * A shard is one partition of one replication group, with the replicas that hold it. It does no I/O.
  *
- * The invariant: for each acknowledged write there is a holder set whose every member has that write or a later one.
+ * The invariant: for each acknowledged write there is a in-sync set whose every member has that write or a later one.
  * So a copy in every set is current, and copies that together touch every set hold everything. An empty set stands
  * for writes that are lost.
  */
@@ -34,22 +34,23 @@ export class Shard {
   readonly groupId: number;
   readonly partition: number;
   copies: Copy[];
-  /** No set contains another, apart from the empty one. */
+  /** The in-sync sets. None contains another, apart from the empty one. */
   sets: Copy[][];
-  /** In preference order. Each is among `copies`. */
+  /** The replicas that the ring assigns it, in preference order. Each is among `copies`. */
   primaries: Copy[] = [];
+  /** The copies that have every acknowledged write. Only these answer reads. */
   current: Copy[] = [];
-  /** Exactly the primaries hold it, and they hold the same. */
+  /** The shard is healthy when exactly its primaries hold it, and they hold the same. Otherwise it is degraded. */
   isHealthy = false;
   /** The latest failed write, which some copies may have and others not. 0 once they agree again. */
   lastDoubtAt: SeqNo = 0;
   /** Which writes those are. */
   doubts = new Doubts();
-  /** The last round of syncs after which these copies agreed on every write below a stamp. */
+  /** The last round of copying after which these copies agreed on every write below a sequence number. */
   agreed: { readonly below: SeqNo; readonly among: readonly Copy[] } | undefined;
-  /** Every complete copy has every write below it. It moves only while the shard is whole. */
+  /** Every complete copy has every write below it. It moves only while the shard is healthy. */
   watermark: SeqNo = 0;
-  /** The control revision that must be on disk before anything relies on this shard's copies and sets. */
+  /** The revision of the metadata that must be on disk before anything relies on this shard's copies and sets. */
   revision = 0;
 
   constructor(groupId: number, partition: number, copies: Copy[], sets: Copy[][]) {
@@ -64,7 +65,7 @@ export class Shard {
     return;
   }
 
-  /** Whether a replica still holds what it held when the next stamp was `at`. */
+  /** Whether a replica still holds what it held when the next sequence number was `at`. */
   hasKept(replica: Replica, at: SeqNo): boolean {
     return (this.find(replica)?.since ?? Infinity) < at;
   }
@@ -73,7 +74,7 @@ export class Shard {
     return this.sets.some((set) => set.length === 0);
   }
 
-  /** Whether syncing these copies into one of them would make it current. */
+  /** Whether merging these copies into one of them would make it current. */
   canRecoverFrom(isAtHand: (copy: Copy) => boolean): boolean {
     return this.sets.every((set) => set.some(isAtHand)) && this.copies.some((copy) => copy.complete && isAtHand(copy));
   }
@@ -140,7 +141,7 @@ export class Shard {
     this.lastDoubtAt = at;
   }
 
-  /** The same knowledge, for buckets that leave this shard's lane. */
+  /** The same knowledge, for buckets that leave this shard's group. */
   fork(groupId: number): Shard {
     const twins = new Map(this.copies.map((copy) => [copy, { ...copy }]));
     const sets = this.sets.map((set) => set.map((copy) => twins.get(copy)!));

@@ -17,9 +17,10 @@ export interface ScanRange {
   readonly peers?: number;
 }
 
+/** One replica of the plan, with the rows that it has sent. */
 interface Source extends Run {
   readonly assignment: Assignment;
-  /** The next stamp when it was chosen. It counts for as long as it has kept what it held then. */
+  /** The next sequence number when it was chosen. It counts for as long as it has kept what it held then. */
   readonly plannedAt: SeqNo;
   countMax: number;
   probeMax: number;
@@ -34,7 +35,7 @@ interface Gap {
   readonly span: Span;
 }
 
-/** Reads a covering set of vnodes in rounds, and gives out their rows in order. */
+/** The usual way to read a query: it asks a covering set of vnodes in rounds, and merges their rows into order. */
 export class CoverageScan implements RowSource {
   readonly mark = '';
 

@@ -76,6 +76,8 @@ export class ShardCopier {
         to.lagging = false;
         const sent = wasPartial && to.complete ? 0 : copied.sent;
         await onBatch({ sent, kept: copied.kept, isResumable: to.unfolded !== undefined });
+        // A store can also be lost during that pause, and what follows a pass relies on all that it has sent.
+        checkKept();
       }
     };
 

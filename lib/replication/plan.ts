@@ -2,6 +2,7 @@
 import { type Copy, isSubset, type Shard } from '../metadata/shard.js';
 import type { NodeName } from '../ring/ring.js';
 
+/** One step copies all that one replica has of a shard to another. */
 export interface Step {
   readonly from: Copy;
   readonly to: Copy;
@@ -9,14 +10,14 @@ export interface Step {
 
 export interface Round {
   readonly steps: readonly Step[];
-  /** If the round settles failed writes: the copies that agree once all of its steps are done. */
+  /** If the round resolves failed writes: the copies that agree once all of its steps are done. */
   readonly among?: readonly Copy[];
 }
 
 /** Whether two running nodes can reach each other. A node is linked to itself if it is running. */
 export type Linked = (one: NodeName, other: NodeName) => boolean;
 
-/** The syncs that bring a shard as near to whole as its reachable copies allow: gather into one, then spread. */
+/** The copying steps that bring a shard as near to healthy as its reachable copies allow: gather into one, then spread. */
 export function planRound(shard: Shard, linked: Linked): Round {
   const hub = pickHub(shard, linked);
   if (!hub) return { steps: [] };
@@ -31,13 +32,14 @@ export function planRound(shard: Shard, linked: Linked): Round {
   const source = peers.find((peer) => hasMore(peer, hub));
   if (source) return { steps: [{ from: source, to: hub }] };
   const behind = peers.filter((peer) => primaries.includes(peer) && (!peer.complete || hasMore(hub, peer)));
-  // A copy that needs only the log goes first, since it is the quickest to become another current one.
+  // A copy that needs only the change log goes first, since it is the quickest to become another current one.
   const to = behind.find((peer) => peer.complete) ?? behind[0];
   if (!to) return { steps: [] };
   const oldOwner = shard.current.find((copy) => copy.vnode === to.vnode && linked(copy.node, to.node));
   return { steps: [{ from: oldOwner ?? hub, to }] };
 }
 
+/** The copy to gather into: the one that reaches most others, and then one that is current, and then a primary. */
 function pickHub(shard: Shard, linked: Linked): Copy | undefined {
   const rank = (copy: Copy): number => {
     const links = shard.copies.filter((other) => linked(copy.node, other.node)).length;

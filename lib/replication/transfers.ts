@@ -70,7 +70,7 @@ export class Transfers {
     return [...transfers.values()].sort((a, b) => a.vnode - b.vnode);
   }
 
-  /** Call before a sync. */
+  /** Call before a step of copying. */
   async begin(shard: Shard, { from, to }: Step): Promise<TransferProgress> {
     // A copy that is gathering from fallbacks may have a read waiting for it, so nothing is counted first.
     if (!isBehind(shard, to) || !shard.current.includes(from)) return { advance: () => {}, finish: () => {} };

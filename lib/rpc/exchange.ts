@@ -2,6 +2,7 @@ import type { Clock } from '../runtime/runtime.js';
 import type { Message, Receipt, Reply, Transport } from '../runtime/transport.js';
 import { type Deadlines, Waiter } from './deadlines.js';
 
+/** How often a message is sent, and when its sender gives up. */
 export interface RetryPolicy {
   /** The message is sent again after this long, and a reply to any of the attempts counts. */
   readonly attemptMs: number;
@@ -20,7 +21,7 @@ export interface RpcContext {
   readonly background: Deadlines;
   /** A timer that is later than this shows that the process itself was stalled. */
   readonly stallMs: number;
-  /** Late replies too. */
+  /** It is called for late replies too. */
   onReply(exchange: Exchange, reply: Reply): void;
   onSilence(exchange: Exchange, isLast: boolean): void;
   /** A node has been working on a message for a whole attempt. */

@@ -6,7 +6,7 @@ export interface Suspicion {
   readonly to: NodeName;
 }
 
-/** What the control plane has learnt about nodes and the links between them, from stops and failed messages. */
+/** What the cluster has learnt about nodes and the links between them, from stops and failed messages. */
 export class FailureDetector {
   /** The running nodes. The number tells one run of a node from the next. */
   readonly #runs = new Map<NodeName, number>();

@@ -1,14 +1,14 @@
 import type { Clock } from '../runtime/runtime.js';
 
-/** Other work may keep the host busy for ever, so it excuses one step of a call for no longer than this. */
+/** Other work may keep the host busy for ever, so it excuses one step of a request for no longer than this. */
 const BUSY_MS_MAX = 120_000;
 
 /**
- * The time that a call has left.
+ * The time that a request has left.
  *
  * A timeout that the caller gave is strict: it runs from the start, whatever happens. The default one measures trouble,
- * not slowness. It starts only when something fails the call or makes it wait, and time that the host spent stalled or
- * at work is given back. So a call on a healthy ring cannot time out.
+ * not slowness. It starts only when something fails the request or makes it wait, and time that the host spent stalled or
+ * at work is given back. So a request on a healthy ring cannot time out.
  */
 export class RequestTimer {
   readonly isStrict: boolean;
@@ -51,7 +51,7 @@ export class RequestTimer {
     this.#excusedUntil = now;
   }
 
-  /** Gives back the last `ms`, in which the host was busy with what may or may not be the work that the call awaits. */
+  /** Gives back the last `ms`, in which the host was busy with what may or may not be the work that the request awaits. */
   excuseForNow(ms: number): void {
     if ((this.#busyMs += ms) <= BUSY_MS_MAX) this.excuse(ms);
   }

@@ -146,7 +146,7 @@ export class RequestContext implements Queuer {
   }
 
   /**
-   * Picks a coordinator from which `plan` succeeds. A `wary` plan avoids every link and replica that has failed
+   * Picks a coordinator from which `plan` succeeds. A plan that is `wary` avoids every link and replica that has failed
    * lately. Otherwise all that might still answer is tried again.
    */
   route<Plan>(wary: boolean, plan: (usable: Usable) => Plan | undefined): Plan | undefined {
@@ -236,7 +236,7 @@ export class RequestContext implements Queuer {
     if (cancel) this.#watch(cancel);
   }
 
-  /** What a long exchange took beyond its silences went to a node that was at work, or to a stall. */
+  /** Counts an exchange against the timeout. Only its silences count, and not the time that a node worked or the host stalled. */
   #charge({ sentAt, silentMs, retry }: Exchange): void {
     const otherMs = this.#now - sentAt - silentMs;
     this.#timer.start(sentAt);

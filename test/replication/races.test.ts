@@ -1,4 +1,5 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ShardCopier } from '../../lib/replication/copier.js';
 import { systemClock } from '../../lib/runtime/system.js';
 import { openInMemory, primariesOf, startAll, stopAll } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
@@ -163,4 +164,26 @@ test('lowering nVal keeps the spare copies while the remaining primary is stoppe
   await bucket.setProps({ nVal: 1 });
   await cluster.settle();
   expect((await bucket.query({ index: '$key' })).keys).toHaveLength(50);
+});
+
+test('a store that is lost while a handoff rests after its last batch is filled anew', async () => {
+  const { cluster, bucket } = await openWired({ ringSize: 8, nodes: 4 });
+  const keys = Array.from({ length: 80 }, (_, at) => `k${at}`);
+  await bucket.putMany(keys.map((key) => ({ key, value: key })));
+  await cluster.settle();
+  const { value: copy } = Object.getOwnPropertyDescriptor(ShardCopier.prototype, 'copy');
+  let loss;
+  const spy = vi.spyOn(ShardCopier.prototype, 'copy').mockImplementation(function (shard, step, plannedAt, onBatch) {
+    return copy.call(this, shard, step, plannedAt, async (batch) => {
+      await onBatch(batch);
+      if (batch.sent > 0 && !loss) await (loss = cluster.faults.crash('n5', { lose: 'disk' }).then(() => cluster.start('n5')));
+    });
+  });
+  onTestFinished(() => spy.mockRestore());
+  await cluster.join('n5');
+  await cluster.settle();
+  expect(loss).toBeDefined();
+  for (const key of keys) {
+    expect((await bucket.inspect(key)).map(({ siblings }) => siblings[0]?.value)).toEqual([key, key, key]);
+  }
 });
