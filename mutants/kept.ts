@@ -47,10 +47,12 @@ export function findKept(sources: Sources, kept: readonly Kept[], taken: readonl
   return found;
 }
 
-/** Each word and symbol of a line, and each pair of neighbours. */
+/** Each word and symbol of a line, each pair of neighbours, and once more each word of the replacement. */
 function wordsOf(line: string): Set<string> {
   const words = line.match(/\w+|\S/g) ?? [];
-  return new Set([...words, ...words.map((word, at) => `${words[at - 1]} ${word}`)]);
+  const replacement = /«.*? => (.*)»/.exec(line)![1]!.match(/\w+/g) ?? [];
+  const pairs = words.map((word, at) => `${words[at - 1]} ${word}`);
+  return new Set([...words, ...pairs, ...replacement.map((word) => `=> ${word}»`)]);
 }
 
 /** Dice's coefficient. */
