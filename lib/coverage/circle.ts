@@ -5,11 +5,11 @@ export interface Arc {
 }
 
 /**
- * Cuts a circle of points into the fewest arcs, where an arc from point i may take in 1 to `reach[i]` points.
- * Part of an allowed arc must be allowed too.
+ * Cuts a circle of points into the fewest arcs, where an arc from point i may take in 1 to `reach[i]` points. Part of
+ * an allowed arc must be allowed too.
  *
  * Once one cut is fixed, going as far as possible each time is best, and every solution has a cut within reach of any
- * given point. So trying those few cuts is exact. The search begins at `origin`, and the first of equals wins.
+ * given point. So trying those few cuts is exact. The search begins at `origin`, and a tie goes to the first found.
  */
 export function cutCircle(reach: ArrayLike<number>, origin: number): Arc[] {
   const size = reach.length;
@@ -35,7 +35,7 @@ export function pointsOf<Point>({ start, length }: Arc, points: readonly Point[]
   return wrapped > 0 ? [...points.slice(0, wrapped), ...points.slice(start)] : points.slice(start, start + length);
 }
 
-/** Never negative. */
+/** The remainder of a division, which unlike that of `%` is never negative. */
 export function modulo(value: number, size: number): number {
   return ((value % size) + size) % size;
 }

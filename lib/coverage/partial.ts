@@ -50,7 +50,7 @@ export function coverPartitions({ ringSize, partitions, holders, offset }: Parti
   return { scans: scans.toSorted((a, b) => a.vnode - b.vnode), uncovered };
 }
 
-/** For each wanted partition, the holder that answers for most of them in a row from there, and how many that is. */
+/** For each wanted partition, the vnode that holds the longest run of partitions from there, and that run's length. */
 function longestRuns(
   wanted: readonly Wanted[],
   ringSize: number,
@@ -80,7 +80,7 @@ function longestRuns(
   return { reach, vnodes };
 }
 
-/** Runs take no account of what a vnode holds beyond a hole, so the others may be able to take over all of a share. */
+/** Drops each vnode whose share the others can take over. That happens since runs ignore what lies beyond a gap. */
 function dropNeedless(shares: Map<number, Wanted[]>): void {
   for (const [vnode, share] of shares) {
     const isHeir = (holder: number): boolean => holder !== vnode && shares.has(holder);

@@ -6,7 +6,7 @@ import { objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/survey.js';
 import type { CorruptOptions } from './types.js';
 
-/** Damages an object, or its entries, behind its node's back. Returns how many records that changed. */
+/** Damages an object or its entries in a store, bypassing the node. Returns how many records it changed. */
 export async function corruptCopy(
   store: Store,
   slot: Slot,

@@ -3,7 +3,7 @@ import type { Span } from '../util/span.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Disk, MetadataCopy } from '../runtime/runtime.js';
 import { type Sidecar, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
-import { InForce, type Rule } from './rule.js';
+import { ActiveList, type Rule } from './rule.js';
 import type { DiskRule } from './types.js';
 
 export interface DiskFault {
@@ -15,7 +15,7 @@ export interface DiskFault {
 
 /** Fails the operations of nodes' stores, and writes of the control file. */
 export class FaultyDisk implements Disk {
-  readonly faults = new InForce<DiskFault>();
+  readonly faults = new ActiveList<DiskFault>();
   readonly nodeDirs: Disk['nodeDirs'];
   readonly beginBackup: Disk['beginBackup'];
   readonly #inner: Disk;
@@ -41,14 +41,14 @@ export class FaultyDisk implements Disk {
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
-    const strike = (isWrite: boolean): Promise<never> | undefined => {
+    const injectError = (isWrite: boolean): Promise<never> | undefined => {
       if (this.faults.items.length === 0) return;
       const fault = this.faults.items.find(
         (one) => one.node === node && (isWrite || one.error === 'EIO') && one.rule.fires(),
       );
       return fault && Promise.reject(new StoreError('failed', `${fault.error} on ${isWrite ? 'write' : 'read'}`));
     };
-    return new FaultyStore(await this.#inner.openStore(node, create), strike);
+    return new FaultyStore(await this.#inner.openStore(node, create), injectError);
   }
 
   async checkVacant(node: NodeName): Promise<void> {
@@ -68,8 +68,8 @@ export class FaultyDisk implements Disk {
   }
 
   /**
-   * A real store cannot be rolled back, so one that lacks writes which others rely on is removed. The cluster treats
-   * both alike: as a lost store.
+   * Simulates the loss of unsynced writes. A real store cannot be rolled back, so it is removed if it has such writes
+   * that others rely on. The cluster treats both cases alike, as a lost store.
    */
   async loseUnsynced(node: NodeName, hasUnsynced: boolean): Promise<void> {
     if (this.#inner.forgetUnsynced) this.#inner.forgetUnsynced(node);
@@ -81,7 +81,7 @@ export class FaultyDisk implements Disk {
   }
 }
 
-/** The store itself, for looking at it and for damaging it. */
+/** The store without its fault wrapper, for inspecting it or damaging it. */
 export function unfaulted(store: Store): Store {
   return store instanceof FaultyStore ? store.inner : store;
 }
@@ -89,28 +89,28 @@ export function unfaulted(store: Store): Store {
 class FaultyStore implements Store {
   readonly inner: Store;
   readonly sidecar: Sidecar | undefined;
-  readonly #strike: (isWrite: boolean) => Promise<never> | undefined;
+  readonly #injectError: (isWrite: boolean) => Promise<never> | undefined;
 
-  constructor(inner: Store, strike: (isWrite: boolean) => Promise<never> | undefined) {
+  constructor(inner: Store, injectError: (isWrite: boolean) => Promise<never> | undefined) {
     this.inner = inner;
     this.sidecar = inner.sidecar;
-    this.#strike = strike;
+    this.#injectError = injectError;
   }
 
   getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
-    return this.#strike(false) ?? this.inner.getMany(keys);
+    return this.#injectError(false) ?? this.inner.getMany(keys);
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return this.#strike(false) ?? this.inner.readText(span, bounds);
+    return this.#injectError(false) ?? this.inner.readText(span, bounds);
   }
 
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return this.#strike(false) ?? this.inner.readBytes(span, bounds);
+    return this.#injectError(false) ?? this.inner.readBytes(span, bounds);
   }
 
   write(operations: readonly Operation[], sync: boolean): Promise<void> {
-    return this.#strike(true) ?? this.inner.write(operations, sync);
+    return this.#injectError(true) ?? this.inner.write(operations, sync);
   }
 
   async checkPresent(): Promise<void> {
@@ -130,7 +130,7 @@ class FaultyStore implements Store {
   }
 
   compact(): Promise<void> {
-    return this.#strike(true) ?? this.inner.compact();
+    return this.#injectError(true) ?? this.inner.compact();
   }
 
   close(): Promise<void> {

@@ -3,8 +3,8 @@ import { Rule } from './rule.js';
 import type { Forward } from './transport.js';
 import type { FaultBounds, HoldFault } from './types.js';
 
-/** Keeps the messages that it catches, in order, until they are stepped or it is healed. */
-export class Hold extends Rule implements HoldFault {
+/** A rule that keeps the messages that it catches, in order, until they are stepped or the rule is healed. */
+export class HoldRule extends Rule implements HoldFault {
   readonly #clock: Clock;
   readonly #held: Forward[] = [];
   #waiters: (() => void)[] = [];
@@ -25,7 +25,7 @@ export class Hold extends Rule implements HoldFault {
 
   async reached(): Promise<void> {
     if (this.#held.length > 0 || this.isHealed) return;
-    // The awaited message may come from background work, which would let the process end.
+    // The awaited message may come from background work, which does not keep the process alive, so this timer does.
     const keepAlive = this.#clock.after(2 ** 31 - 1, () => {}, true);
     await new Promise<void>((resolve) => this.#waiters.push(resolve));
     keepAlive.cancel();

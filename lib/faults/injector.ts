@@ -1,9 +1,9 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
 import { FaultyDisk } from './disk.js';
-import { Hold } from './hold.js';
-import { InForce, Rule } from './rule.js';
-import { crossing, FaultyTransport, type Forward, type Leg, matcherOf } from './transport.js';
+import { HoldRule } from './hold.js';
+import { ActiveList, Rule } from './rule.js';
+import { crossing, FaultyTransport, type Forward, type Packet, matcherOf } from './transport.js';
 import type { DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
 
 interface Skew {
@@ -18,8 +18,8 @@ export class FaultInjector {
   readonly runtime: Runtime;
   readonly disk: FaultyDisk;
   readonly #transport: FaultyTransport;
-  readonly #skews = new InForce<Skew>();
-  readonly #rules = new InForce<Rule>();
+  readonly #skews = new ActiveList<Skew>();
+  readonly #rules = new ActiveList<Rule>();
 
   constructor(inner: Runtime) {
     this.disk = new FaultyDisk(inner.disk);
@@ -82,7 +82,7 @@ export class FaultInjector {
     return this.spent(1);
   }
 
-  /** A fault that has done all that it will. */
+  /** A fault that is already over, and only reports its hits. */
   spent(hits: number): Fault {
     return Object.assign(new Rule({}, this.runtime.random), { hits });
   }
@@ -97,13 +97,17 @@ export class FaultInjector {
     return rule;
   }
 
-  #hold(bounds: FaultBounds, matches: (leg: Leg) => boolean): Hold {
-    const hold = new Hold(bounds, this.runtime.random, this.runtime.clock);
+  #hold(bounds: FaultBounds, matches: (packet: Packet) => boolean): HoldRule {
+    const hold = new HoldRule(bounds, this.runtime.random, this.runtime.clock);
     this.#rules.add(hold, hold);
     return this.#intercept(hold, matches, (forward) => hold.keep(forward));
   }
 
-  #intercept<Made extends Rule>(rule: Made, matches: (leg: Leg) => boolean, act: (forward: Forward) => void): Made {
+  #intercept<Made extends Rule>(
+    rule: Made,
+    matches: (packet: Packet) => boolean,
+    act: (forward: Forward) => void,
+  ): Made {
     this.#transport.interceptors.add(rule, { rule, matches, act });
     return rule;
   }

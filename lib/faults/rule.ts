@@ -44,8 +44,8 @@ export class Rule implements Fault {
   }
 }
 
-/** What the rules that are in force have put in place. The array is replaced, never changed. */
-export class InForce<Item> {
+/** A list whose items each last until their rule is healed. The array is replaced, never changed. */
+export class ActiveList<Item> {
   items: readonly Item[] = [];
 
   add(rule: Rule, item: Item): void {

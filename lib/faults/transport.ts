@@ -1,25 +1,25 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Handler, Message, Receipt, Reply, Transport } from '../runtime/transport.js';
-import { InForce, type Rule } from './rule.js';
+import { ActiveList, type Rule } from './rule.js';
 import type { MessageRule } from './types.js';
 
 /** A request on its way out, or its reply on the way back. */
-export interface Leg {
+export interface Packet {
   readonly message: Message;
   readonly phase: 'request' | 'reply';
 }
 
-/** Sends a leg on. `onDealtWith` is called once it has been answered, delivered or caught by another fault. */
+/** Sends a packet on. `onDealtWith` is called once it has been answered, delivered or caught by another fault. */
 export type Forward = (onDealtWith?: () => void) => void;
 
 export interface Interceptor {
   readonly rule: Rule;
-  matches(leg: Leg): boolean;
-  /** Forwards the leg any number of times, now or later. */
+  matches(packet: Packet): boolean;
+  /** Forwards the packet any number of times, now or later. */
   act(forward: Forward): void;
 }
 
-export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageRule): (leg: Leg) => boolean {
+export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageRule): (packet: Packet) => boolean {
   return ({ message, phase: actual }) =>
     actual === phase &&
     (from === undefined || from === message.from) &&
@@ -29,7 +29,7 @@ export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageR
 }
 
 /** Matches what travels between groups; with `oneWay`, only from an earlier group to a later one. */
-export function crossing(groups: readonly (readonly NodeName[])[], oneWay: boolean): (leg: Leg) => boolean {
+export function crossing(groups: readonly (readonly NodeName[])[], oneWay: boolean): (packet: Packet) => boolean {
   const sides = new Map(groups.flatMap((group, side) => group.map((node) => [node, side] as const)));
   return ({ message: { from, to }, phase }) => {
     const step = ((sides.get(to) ?? Number.NaN) - (sides.get(from) ?? Number.NaN)) * (phase === 'request' ? 1 : -1);
@@ -37,9 +37,9 @@ export function crossing(groups: readonly (readonly NodeName[])[], oneWay: boole
   };
 }
 
-/** Passes each leg through the rules, in the order in which they were made. */
+/** Passes each request and reply through the rules, in the order in which they were made. */
 export class FaultyTransport implements Transport {
-  readonly interceptors = new InForce<Interceptor>();
+  readonly interceptors = new ActiveList<Interceptor>();
   readonly #inner: Transport;
 
   constructor(inner: Transport) {
@@ -70,9 +70,9 @@ export class FaultyTransport implements Transport {
   }
 }
 
-function pass(interceptors: readonly Interceptor[], leg: Leg, deliver: Forward, onDealtWith?: () => void): void {
-  const at = interceptors.findIndex((interceptor) => interceptor.matches(leg) && interceptor.rule.fires());
+function pass(interceptors: readonly Interceptor[], packet: Packet, deliver: Forward, onDealtWith?: () => void): void {
+  const at = interceptors.findIndex((interceptor) => interceptor.matches(packet) && interceptor.rule.fires());
   if (at < 0) return deliver(onDealtWith);
   onDealtWith?.();
-  interceptors[at]!.act((done) => pass(interceptors.slice(at + 1), leg, deliver, done));
+  interceptors[at]!.act((done) => pass(interceptors.slice(at + 1), packet, deliver, done));
 }

@@ -14,7 +14,7 @@ export interface HoldFault extends Fault {
   step(): Promise<void>;
 }
 
-/** Which of the things that a rule matches it acts on. */
+/** Limits which of its matches a rule acts on. */
 export interface FaultBounds {
   /** From 0 to 1. The default is 1. */
   readonly probability?: number | undefined;
@@ -27,7 +27,7 @@ export interface FaultBounds {
 /** `'put'` includes deletes, and `'handoff'` catch-up. A `'ping'` checks a link on which a message went unanswered. */
 export type FaultKind = 'put' | 'get' | 'scan' | 'handoff' | 'repair' | 'ping';
 
-/** What is left out matches everything. `from` and `to` are the request's, in either phase. */
+/** A field that is left out matches everything. `from` and `to` are the request's, in either phase. */
 export interface MessageRule extends FaultBounds {
   readonly from?: string | undefined;
   readonly to?: string | undefined;

@@ -6,7 +6,7 @@ import { isContainer } from './path.js';
 import { type Arrays, someAt, type ValueTest } from './reach.js';
 import { compileRegExp } from './regexp.js';
 
-/** Applies a test to what operators are about: the values at a path, or under `$elemMatch` one item. */
+/** Applies a test to the operators' subject: the values at a path, or under `$elemMatch` one item. */
 type Subject = (test: ValueTest, arrays: Arrays) => ValueTest;
 
 const ONE_ITEM: Subject = (test) => test;
@@ -94,7 +94,7 @@ function equalTo(operand: unknown): ValueTest {
   return (value) => (value ?? null) === operand;
 }
 
-/** A long list of scalars costs each value one look. */
+/** Tests for membership of a list. Scalars go in a set, so a long list of them costs one lookup for each value. */
 function among(listed: readonly unknown[]): ValueTest {
   const scalars = new Set(listed.filter((one) => !isContainer(one)));
   const others = listed.filter(isContainer).map((one) => ('$matches' in one ? matching(one as Pattern) : equalTo(one)));

@@ -1,3 +1,4 @@
+// Checks a filter in MongoDB's syntax, and turns it into plain JSON.
 import { types } from 'node:util';
 import { invalidArgument, show } from '../util/errors.js';
 import { compileRegex } from '../index/regex.js';
@@ -153,7 +154,7 @@ class Parser {
     }
   }
 
-  /** A list holds values and regexes. That of `$all` may instead hold nothing but `$elemMatch` tests. */
+  /** Parses a list of values and regexes. The list of `$all` may instead hold nothing but `$elemMatch` tests. */
   #list(path: string, operator: string, items: readonly unknown[], depth: number): unknown[] {
     this.#visit(depth);
     const isItemTest = (item: unknown): boolean => isPlain(item) && Object.keys(item).join() === '$elemMatch';
@@ -166,7 +167,7 @@ class Parser {
     });
   }
 
-  /** A copy, so that the caller may change its own. */
+  /** Checks a literal and returns a copy, so that the caller may go on to change the original. */
   #literal(path: string, given: unknown, depth: number): unknown {
     this.#visit(depth);
     if (typeof given === 'string' && NUMERIC_ROOTS.includes(path)) {

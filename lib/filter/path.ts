@@ -1,3 +1,4 @@
+// Dotted paths into JSON values: parsing them, and reading or projecting what they name.
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 
@@ -56,7 +57,7 @@ export function checkPath(path: unknown, subject: string): string[] {
   return steps;
 }
 
-/** Throws if a path that starts inside the value was written as a filter's is, and so misses a field that is there. */
+/** Throws if a path into the value has a filter's `value.` prefix by mistake, and so misses a field that is there. */
 export function checkRoot(value: unknown, [first, second = '', ...rest]: readonly string[]): void {
   if (first !== 'value' || !isContainer(value) || Object.hasOwn(value, first) || !Object.hasOwn(value, second)) return;
   throw invalidArgument(`the path starts inside the value: write ${show(pathOf([second, ...rest]))}, without "value."`);
@@ -80,8 +81,8 @@ export function project(value: unknown, paths: readonly (readonly string[])[]): 
   if (!isContainer(value)) return projected;
   for (const name of new Set(paths.map((path) => path[0]!))) {
     const inner = paths.filter((path) => path[0] === name).map((path) => path.slice(1));
-    const isHealthy = inner.some((path) => path.length === 0);
-    if (Object.hasOwn(value, name) && (isHealthy || isContainer(value[name])))
+    const isPathEnd = inner.some((path) => path.length === 0);
+    if (Object.hasOwn(value, name) && (isPathEnd || isContainer(value[name])))
       projected[name] = project(value[name], inner);
   }
   return projected;

@@ -1,4 +1,3 @@
-// How a filter's path finds values, by MongoDB's rules.
 import { isContainer, ownField } from './path.js';
 
 /** A test of one value. Undefined stands for a field that is missing. */
@@ -7,7 +6,7 @@ export type ValueTest = (value: unknown) => boolean;
 /** Whether an array in a path's last field is tested only as a whole, or by each of its items too. */
 export type Arrays = 'whole' | 'items too';
 
-/** A test of a document, which passes if `test` passes any value that the steps reach in it. */
+/** Tests a document: it passes if `test` passes any value that the steps reach in it, by MongoDB's rules. */
 export function someAt(steps: readonly string[], test: ValueTest, arrays: Arrays): ValueTest {
   const positions = steps.map((step) => (/^(0|[1-9]\d*)$/.test(step) ? Number(step) : Number.POSITIVE_INFINITY));
   const last = steps.length - 1;

@@ -14,9 +14,9 @@ export interface Condition {
   readonly field: Field;
   readonly span: Span;
   readonly regex: string | undefined;
-  /** The encoded term that all of its rows have, if they do. Those rows are then in key order. */
+  /** The encoded term that all the rows share, as under `eq`. The rows are then in key order. */
   readonly onlyTerm: ByteString | undefined;
-  /** For a _geo index, in place of `span`. */
+  /** The geographic test, which a _geo index uses in place of `span`. */
   readonly place?: Place;
 }
 

@@ -1,6 +1,6 @@
 import type { ByteString } from '../util/bytes.js';
 
-/** An index that `createIndex` has declared. A change replaces the object, so readers can tell by its identity. */
+/** An index that `createIndex` has declared. A change replaces the object, so readers can detect it by identity. */
 export interface IndexDeclaration {
   readonly name: string;
   readonly field: ByteString;
@@ -15,7 +15,7 @@ export interface IndexDeclaration {
   readonly derivedBy?: string | undefined;
   /** An earlier build with a function has run, so this build may replace the field's derived entries. */
   readonly isRebuild?: boolean | undefined;
-  /** The index was ready in format 1, so the entries of its field that have no origin are those that its path yielded. */
+  /** The index was ready in format 1, so its field's entries of unknown origin count as yielded by its path. */
   readonly ownsUnknown?: boolean | undefined;
   /** Why its build failed. */
   readonly failure?: string | undefined;
@@ -23,7 +23,7 @@ export interface IndexDeclaration {
   readonly isUndone?: boolean | undefined;
 }
 
-/** Whether writes keep the index up. An index that has failed waits for another build, which starts afresh. */
+/** Whether writes maintain the index. An index that has failed waits for another build, which starts afresh. */
 export function isKeptUp({ state }: IndexDeclaration): boolean {
   return state === 'building' || state === 'ready';
 }

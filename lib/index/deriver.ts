@@ -3,7 +3,7 @@ import type { ByteString } from '../util/bytes.js';
 import { messageOf, RingdexError } from '../util/errors.js';
 import { type Entry, fieldsNamed, parseEntries } from './entries.js';
 
-/** What a handle's `indexes` function says of one value. It may name a field and give it no term. */
+/** What a handle's `indexes` function returns for one value. It may name a field and give it no term. */
 export interface Derived {
   readonly fields: readonly ByteString[];
   readonly entries: readonly Entry[];
@@ -11,7 +11,7 @@ export interface Derived {
 
 /** A handle's `indexes` function, for use on values that are stored. */
 export interface Deriver {
-  /** A hash of the function's source, by which a unique index knows it again. */
+  /** A hash of the function's source, by which a unique index recognises the function. */
   readonly id: string;
   derive(value: Uint8Array): Derived;
 }

@@ -26,7 +26,7 @@ export function parseEntries(given: unknown, derived?: unknown): Entry[] {
 
 type TermsByName = Record<string, unknown>;
 
-/** Counts as it goes, so that input past a limit is refused before all of it is encoded. */
+/** A set of entries that checks the limits as it grows, so that too much input is refused before it is all encoded. */
 class Entries {
   readonly all = new Set<Entry>();
   #bytes = 0;
@@ -65,7 +65,7 @@ export function fieldOfEntry(entry: Entry): ByteString {
   return entry.slice(0, entry.indexOf('\0'));
 }
 
-/** An object that is stored with more than the limit can be written for as long as it does not grow. */
+/** Checks the size of an object's entries. One that is already stored over the limit may be written, but not grow. */
 export function checkEntryBytes(entries: readonly Entry[], key: ByteString, stored: readonly Entry[] = []): void {
   const sizeOf = (list: readonly Entry[]): number =>
     list.reduce((bytes, entry) => bytes + entry.length + key.length, 0);
@@ -74,7 +74,7 @@ export function checkEntryBytes(entries: readonly Entry[], key: ByteString, stor
     checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
 }
 
-/** The cells that cover a region have no term to show. */
+/** Decodes an entry. The term is undefined for a cell that covers a region. */
 export function decodeEntry(entry: Entry, binary: boolean): { index: string; term: Term | Geometry | undefined } {
   const end = entry.indexOf('\0');
   const index = toText(entry.slice(0, end));

@@ -61,7 +61,7 @@ export function isCondition(expression: Expression): expression is Condition {
   return 'index' in expression;
 }
 
-/** Whether its rows are keys, each once, rather than (term, key) pairs. */
+/** Whether the expression's rows are keys, each once, rather than (term, key) pairs. */
 export function isByKey(expression: Expression): boolean {
   return !isCondition(expression) || expression.place !== undefined;
 }
@@ -72,7 +72,7 @@ export function conditionsOf(expression: Expression): Condition[] {
   return ('and' in expression ? expression.and : expression.or).flatMap(conditionsOf);
 }
 
-/** What a row in the condition's span must also pass, if anything. */
+/** The test that a row within the condition's span must also pass, if there is one. */
 export function rowTest({ field, regex, place }: Condition): ((row: Row) => boolean) | undefined {
   if (place) return (row) => isInPlace(place.test, termOf(row));
   if (regex === undefined) return;

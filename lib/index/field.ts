@@ -14,7 +14,7 @@ export interface Field {
 /** Every live object has one entry in this index, with an empty term. It answers `$key` and `$bucket`. */
 export const KEY_FIELD: Field = { name: '$key', bytes: '$key', kind: 'bin' };
 
-// Every write names the same few.
+// Parsed names are cached, because every write names the same few indexes.
 const parsed = new LRUCache<string, Field>({ max: 1024 });
 
 export function parseField(given: unknown): Field {

@@ -1,5 +1,5 @@
-// The terms of a _geo index. A point is one: `p`, its cell and its coordinates, so a scan tests it without its object.
-// A region is `g` and its GeoJSON, which stays in the record, and `r` and a cell for each cell that covers it.
+// The terms of a _geo index. A point has one term: `p`, its cell and its coordinates, so a scan can test it without its
+// object. A region has `g` and its GeoJSON, which stays in the record, and `r` and a cell for each covering cell.
 import { AFTER } from '../util/bytes.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from './geo/cells.js';
@@ -23,12 +23,12 @@ export interface Place {
 
 export const PLACE_OPTIONS = ['within', 'near', 'meters', 'contains'] as const;
 
-// A stored region may have an edge that a new one is refused for, and its object must stay writable.
+// A stored region may have an edge that `checkEdges` would refuse, and its object must stay writable.
 /** The regions that were read from a store, with the terms that they were read from. */
 const readFrom = new WeakMap<object, EncodedTerm>();
 let replaced: readonly { readonly entries: readonly string[] }[] = [];
 
-/** Runs synchronous work that derives an object's entries anew. The regions that its siblings have pass as they are. */
+/** Runs synchronous work that derives an object's entries anew. Regions that its siblings have skip `checkEdges`. */
 export function allowingStoredPlaces<Result>(siblings: typeof replaced, work: () => Result): Result {
   const outer = replaced;
   replaced = siblings;
@@ -53,7 +53,7 @@ export function encodePlace(given: unknown, subject: string): EncodedTerm[] {
   return [outline, ...coverBoxes(boxesOfRegion(geometry), REGION_LEVELS).map((cell) => `r${cell}`)];
 }
 
-/** Undefined for a covering cell. */
+/** Decodes a term. The result is undefined for a covering cell. */
 export function decodePlace(term: EncodedTerm): Geometry | undefined {
   if (term[0] === 'p') return { type: 'Point', coordinates: JSON.parse(term.slice(term.indexOf('['))) as Position };
   if (term[0] !== 'g') return undefined;
@@ -104,7 +104,7 @@ export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)
   }
 }
 
-/** Cells that follow one another share a span. */
+/** The spans of the points in some cells. Consecutive cells share a span. */
 function pointSpans(cells: readonly Cell[]): Span[] {
   const spans: Span[] = [];
   for (const [at, cell] of cells.entries()) {

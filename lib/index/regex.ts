@@ -5,7 +5,7 @@ import { checkLimit } from '../util/limits.js';
 
 export type Matcher = (text: string) => boolean;
 
-// Every chunk of a scan asks for the same pattern again.
+// Compiled patterns are cached, because every chunk of a scan asks for the same one.
 const compiled = new LRUCache<string, Matcher>({ max: 32 });
 
 /** An unanchored test in RE2 syntax, which runs in linear time whatever the pattern. */

@@ -1,4 +1,4 @@
-import type { Allowance } from '../vnode/index-cache.js';
+import type { ResidentBudget } from '../vnode/index-cache.js';
 
 /** How `memoryBytes` is split: LevelDB's caches and write buffers, the Bloom filters, and resident indexes. */
 const [STORES_SHARE, BLOOM_SHARE, RESIDENT_SHARE] = [0.4, 0.08, 0.52];
@@ -6,8 +6,8 @@ const STORE_BYTES_MAX = 2 ** 31;
 
 /** Shares a cluster's memory between its nodes. */
 export class MemoryBudget {
-  /** The resident indexes of all nodes draw on this. */
-  readonly residents: Allowance;
+  /** The one budget that the resident indexes of all nodes share. */
+  readonly residents: ResidentBudget;
   readonly #memoryBytes: number;
   readonly #countNodes: () => number;
 

@@ -10,10 +10,10 @@ import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
 const BOUNDS = { countMax: 1024, bytesMax: 1 << 20 };
-/** Building a filter reads the whole store, so a program that opens a cluster for a few reads is spared it. */
-const UNFILTERED_READS_MAX = 64;
+/** Building a Bloom filter reads the whole store, so it waits until this many reads have gone without one. */
+const READS_WITHOUT_BLOOM_MAX = 64;
 
-/** Fills a node's mirror from its store, a chunk at a time, while reads go to the disk and writes go on. */
+/** Fills a node's index cache from its store, a chunk at a time. Meanwhile reads go to disk and writes go on. */
 export class CacheLoader {
   readonly #nodeStore: NodeStore;
   readonly #writer: Writer;
@@ -27,19 +27,19 @@ export class CacheLoader {
     this.#controlPlane = controlPlane;
   }
 
-  /** Builds a filter if reads have missed one, or the one in use is mostly terms that are gone. */
+  /** Starts to build a Bloom filter if enough reads have lacked one, or if the present one is saturated. */
   refreshBloom(cache: IndexCache): Promise<void> | undefined {
-    const { bloom, unfilteredReads } = cache;
-    const isDue = bloom ? bloom.isWorn : unfilteredReads > UNFILTERED_READS_MAX;
+    const { bloom, readsWithoutBloom } = cache;
+    const isDue = bloom ? bloom.isSaturated : readsWithoutBloom > READS_WITHOUT_BLOOM_MAX;
     if (this.#buildingBloom || !isDue) return;
     return (this.#buildingBloom = this.#buildBloom(cache).finally(() => {
       cache.nextBloom = undefined;
-      cache.unfilteredReads = 0;
+      cache.readsWithoutBloom = 0;
       this.#buildingBloom = undefined;
     }));
   }
 
-  /** Loads the indexes that are declared resident, and lets the others go. */
+  /** Loads the indexes that are declared resident, and evicts the others. */
   loadResidents(): Promise<void> {
     return this.#loading.run(async () => {
       const { cache } = await this.#nodeStore.forReading();
@@ -48,19 +48,19 @@ export class CacheLoader {
       for (const [prefix, resident] of cache.residents) if (cache.mayFitNow(resident)) cache.evict(prefix);
       for (const prefix of wanted) {
         if (this.#nodeStore.cache?.residents.has(prefix)) continue;
-        // A store that has failed a write is opened again here, with a new mirror.
-        await this.#writer.alone(() => Promise.resolve());
+        // If a write has failed, this empty task reopens the store, which then has a new cache.
+        await this.#writer.runTask(() => Promise.resolve());
         if (this.#nodeStore.cache) await this.#load(this.#nodeStore.cache, prefix);
       }
     });
   }
 
   async #buildBloom(cache: IndexCache): Promise<void> {
-    // The worn one goes first, as the budget has room for one.
+    // The old Bloom filter is dropped first, because the budget has room for only one.
     cache.bloom = undefined;
     const bloom = this.#nodeStore.newBloom();
-    // From a moment between batches, every key is either in the store or will be foreseen.
-    const store = await this.#writer.alone((open) => {
+    // This runs between batches, so each key is either in the store already or will be added by its write.
+    const store = await this.#writer.runTask((open) => {
       cache.nextBloom = bloom;
       return Promise.resolve(open);
     });
@@ -92,8 +92,8 @@ export class CacheLoader {
     try {
       for (let rest: Span | undefined = startingWith(prefix); rest; ) {
         const span: Span = rest;
-        // Alone, so that no write comes between reading a row and placing it.
-        rest = await this.#writer.alone((store) => step(store, span));
+        // As a task of the writer, a step lets no write come between reading a row and caching it.
+        rest = await this.#writer.runTask((store) => step(store, span));
       }
     } catch (error) {
       if (cache.residents.get(prefix) === resident) cache.evict(prefix);

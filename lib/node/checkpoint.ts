@@ -1,16 +1,16 @@
-// Each batch records what its node knew of the cluster. After a crash, the stores so vouch for one another.
+// Each batch records how far every store had got, so that after a crash the stores can be checked against each other.
 import { seal, unseal } from '../object/sealed.js';
 import type { Checkpoint } from '../protocol/control-plane.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { checked } from '../vnode/apply.js';
 
 /**
- * It sorts before every other key, and ends each batch. So LevelDB's manifest, which lists each table's first key with
- * its sequence number, shows how far the tables go.
+ * The checkpoint's key sorts before every other key, and is written last in each batch. LevelDB's manifest lists each
+ * table's first key with LevelDB's own sequence number, and so shows how far the tables go.
  */
 const CHECKPOINT = 'a';
 
-/** What a store that has been opened says of itself. */
+/** How many batches an open store holds, and the checkpoint of the last one. */
 export interface StoreSummary {
   readonly batches: number;
   readonly checkpoint: Checkpoint | undefined;
@@ -22,7 +22,7 @@ export function checkpointRecord(batch: number, { opening, version, stores }: Ch
   return { key: CHECKPOINT, value: seal(CHECKPOINT, [batch, opening, version, stores] satisfies Packed) };
 }
 
-/** Undefined for a store of format 1 that has had no batch since. */
+/** Returns undefined for a store of format 1 that has had no batch since it was upgraded. */
 export async function readCheckpoint(store: Store): Promise<(Checkpoint & { readonly batch: number }) | undefined> {
   const [record] = await store.getMany([CHECKPOINT]);
   if (!record) return;

@@ -29,13 +29,13 @@ const TRIM_COUNT = 256;
 const COMPACT_REMOVED_MIN = 2000;
 const COMPACT_BYTES_PER_REMOVAL = 1024;
 
-/** Forgets what no replica can need any more: log records, tombstones and expired objects below the watermark. */
+/** Removes the change log records, tombstones and expired objects below the watermark, which no replica needs. */
 export class Housekeeper {
   readonly #nodeStore: NodeStore;
   readonly #writer: Writer;
   readonly #controlPlane: ControlPlane;
-  /** The partitions whose expired objects were passed over, because they were not whole. */
-  readonly #awaited = new Set<number>();
+  /** The partitions whose expired objects were skipped, because the partition was degraded. */
+  readonly #skipped = new Set<number>();
   #removed = 0;
   readonly #tidying = new Mutex();
 
@@ -59,7 +59,7 @@ export class Housekeeper {
 
   async #trimChangeLog(): Promise<void> {
     await (await this.#nodeStore.forReading()).store.checkPresent?.();
-    const store = await this.#writer.housekeep((open) => Promise.resolve(open));
+    const store = await this.#writer.runHousekeeping((open) => Promise.resolve(open));
     if (!this.#writer.hasChangeLog) return;
     this.#writer.hasChangeLog = false;
     try {
@@ -79,16 +79,18 @@ export class Housekeeper {
   async #trimSlot(slot: Slot): Promise<void> {
     for (let rest: Span | undefined = EVERYTHING; rest; ) {
       const span: Span = rest;
-      rest = await this.#writer.housekeep((store, batch) => this.#trimStep(store, batch, slot, span));
+      rest = await this.#writer.runHousekeeping((store, batch) => this.#trimStep(store, batch, slot, span));
     }
   }
 
   async #trimStep(store: Store, batch: Operation[], slot: Slot, span: Span): Promise<Span | undefined> {
     const { found, rest } = await readChangeLog(store, { slot, span, countMax: TRIM_COUNT });
-    const settled = found.filter(([id, seqNo]) => seqNo < this.#controlPlane.watermark(bucketOf(id), slot.partition));
-    if (settled.length < found.length) this.#writer.hasChangeLog = true;
-    for (const [id] of settled) batch.push({ key: slotPrefix(CHANGE_LOG, slot) + id });
-    const deleted = settled.filter(([, , isDelete]) => isDelete);
+    const replicated = found.filter(
+      ([id, seqNo]) => seqNo < this.#controlPlane.watermark(bucketOf(id), slot.partition),
+    );
+    if (replicated.length < found.length) this.#writer.hasChangeLog = true;
+    for (const [id] of replicated) batch.push({ key: slotPrefix(CHANGE_LOG, slot) + id });
+    const deleted = replicated.filter(([, , isDelete]) => isDelete);
     const records = await store.getMany(deleted.map(([id]) => objectKey(slot, id)));
     for (const [at, [id, seqNo]] of deleted.entries()) {
       const held = records[at] && decodeRecord(checked(id, records[at]));
@@ -99,38 +101,38 @@ export class Housekeeper {
   }
 
   /**
-   * An expired object is as good as a tombstone, and goes on the same terms. Those that must wait for their partition
-   * are not read again until one such partition is whole.
+   * Removes expired objects under the same rule as tombstones. Those of a degraded partition are skipped, and are not
+   * read again until one of the skipped partitions is healthy.
    */
   async #reapExpired(): Promise<void> {
     const now = this.#controlPlane.now();
     const { store, cache } = await this.#nodeStore.forReading();
-    const isAwaitedHealthy = [...this.#awaited].some((partition) => this.#controlPlane.isHealthy(partition));
-    if (isAwaitedHealthy) this.#awaited.clear();
-    const whole = { gte: isAwaitedHealthy ? EXPIRIES : cache.unreapedFrom, lt: expiryPrefix(now + 1) };
-    if (whole.gte >= whole.lt) return;
+    const isSkippedHealthy = [...this.#skipped].some((partition) => this.#controlPlane.isHealthy(partition));
+    if (isSkippedHealthy) this.#skipped.clear();
+    const expired = { gte: isSkippedHealthy ? EXPIRIES : cache.unreapedFrom, lt: expiryPrefix(now + 1) };
+    if (expired.gte >= expired.lt) return;
     const revisit = (key: ByteString): void => {
       if (key < cache.unreapedFrom) cache.unreapedFrom = key;
     };
-    // It moves first, so that a write during the pass can move it back.
-    cache.unreapedFrom = whole.lt;
+    // The position advances before the pass, so that a write during the pass can move it back.
+    cache.unreapedFrom = expired.lt;
     try {
-      for (let span: Span | undefined = whole; span; ) {
+      for (let span: Span | undefined = expired; span; ) {
         const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
         const due: (readonly [string, string])[] = [];
         for (const pair of pairs) {
           const partition = entryPartition(pair[1]);
           if (this.#controlPlane.isHealthy(partition)) due.push(pair);
-          else this.#awaited.add(partition);
+          else this.#skipped.add(partition);
         }
         if (due.length > 0) {
           await this.#controlPlane.secureTime(now);
-          await this.#writer.housekeep((open, batch) => this.#reapStep(open, batch, due, now, revisit));
+          await this.#writer.runHousekeeping((open, batch) => this.#reapStep(open, batch, due, now, revisit));
         }
         span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
       }
     } catch (error) {
-      revisit(whole.gte);
+      revisit(expired.gte);
       throw error;
     }
   }
@@ -149,7 +151,7 @@ export class Housekeeper {
       const before = batch.length;
       if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
       else removeObject(batch, slot, id, record, this.#controlPlane.watermark(bucketOf(id), slot.partition));
-      // Either the watermark has yet to pass it, or the key is not the one that the object gave.
+      // The key stayed: either the watermark has yet to pass the object, or the object has a different expiry key.
       if (!batch.slice(before).some((operation) => operation.key === key)) revisit(key);
     }
     this.#removed += batch.length;

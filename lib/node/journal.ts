@@ -6,31 +6,29 @@ import type { ByteString } from '../util/bytes.js';
 import { beyond, type Span, startingWith } from '../util/span.js';
 import { checked } from '../vnode/apply.js';
 import { changeLogRecord } from '../vnode/fold.js';
-import type { Changed } from '../vnode/recent-writes.js';
+import type { ObjectChange } from '../vnode/recent-writes.js';
 import { checkpointRecord, readCheckpoint } from './checkpoint.js';
 
 const BATCH = 'b';
 export const JOURNAL = 'j';
-/** Written once, with the first witness. A store that has lost its earliest batches lacks it. */
+/** A key that is written once, with the first checkpoint. A store that has lost its earliest batches lacks it. */
 const ORIGIN = 'i';
 
-export type Note = Changed;
-
-/** How much of the journal to empty into the log. */
-export type SpillExtent = 'all' | 'settled';
+/** How much of the journal to empty into the change log: all, or all but the writes that are still under way. */
+export type SpillExtent = 'all' | 'finished';
 
 /** What one batch added to the journal. */
 interface JournalRecord {
   readonly key: ByteString;
-  readonly notes: readonly Note[];
+  readonly changes: readonly ObjectChange[];
   readonly bytes: number;
 }
 
-/** Past this much, in rough bytes, the journal is due to be emptied into the log. */
+/** Once the journal holds about this many bytes, it is due to be emptied into the change log. */
 const PENDING_BYTES_MAX = 256 * 1024;
-/** At most this much of it waits for writes that are still under way. */
+/** At most this much of the journal is kept back for writes that are still under way. */
 const WAITING_BYTES_MAX = PENDING_BYTES_MAX / 4;
-const NOTE_BYTES = 48;
+const CHANGE_BYTES = 48;
 const BATCH_DIGITS = 14;
 
 function numbered(area: string, batch: number): ByteString {
@@ -38,19 +36,20 @@ function numbered(area: string, batch: number): ByteString {
 }
 
 /**
- * The key that a batch leaves, and that the next one deletes. It names the store, because replicas count alike: a batch
- * would otherwise delete the mark that shows a log or a table to be another node's. Format 1 has only the number.
+ * The key that a batch writes, and that the next batch deletes. It names the store, because replicas number their
+ * batches alike: a batch would otherwise delete the mark that shows a log or a table to be another node's.
+ * In format 1 the key has only the number.
  */
 function markOf(batch: number, storeId: string): ByteString {
   return numbered(BATCH, batch) + storeId;
 }
 
 /**
- * Remembers which objects each batch changed, so that a sync can copy only those.
+ * Remembers which objects each batch changed, so that a catch-up can copy only those.
  *
- * A batch lists its objects in one journal record. By the time the journal is emptied nearly all of them have
- * reached every replica and can be forgotten. The rest, and tombstones, move to the log, which is kept by
- * partition. So a healthy write pays for no log record, and for no later removal of one.
+ * A batch lists its objects in one journal record. By the time the journal is emptied, nearly all of them have reached
+ * every replica and can be forgotten. The rest, and tombstones, move to the change log, which is kept by partition. So
+ * a healthy write pays for no change log record, and for no later removal of one.
  */
 export class Journal {
   readonly #storeId: string;
@@ -58,7 +57,7 @@ export class Journal {
   #mark: ByteString;
   readonly #records: JournalRecord[] = [];
   #pendingBytes = 0;
-  /** What the latest batch recorded of the cluster. */
+  /** The checkpoint of the latest batch. */
   checkpoint: Checkpoint | undefined;
 
   constructor(storeId: string, batches = 0, mark: ByteString = markOf(batches, storeId)) {
@@ -69,7 +68,7 @@ export class Journal {
 
   /** Reads a store's journal, and throws unless this is the expected store with none of its batches missing. */
   static async recover(store: Store, storeId: string, batchesMin: number): Promise<Journal> {
-    // Each batch replaces its predecessor's number with its own, so a batch that vanished leaves two behind.
+    // Each batch replaces the previous batch's mark with its own, so a batch that was lost leaves two marks.
     const { pairs: marks } = await store.readText(startingWith(BATCH), { countMax: 2, bytesMax: 1024 });
     const [mark] = marks[0] ?? [];
     if (mark === undefined || marks.some(([, owner]) => owner !== storeId))
@@ -85,7 +84,7 @@ export class Journal {
     journal.checkpoint = checkpoint;
     for (let span: Span | undefined = startingWith(JOURNAL); span; ) {
       const { pairs, more } = await store.readBytes(span, { countMax: 1024, bytesMax: 1 << 20 });
-      for (const [found, value] of pairs) journal.#remember(found, unseal(checked(found, value)) as Note[]);
+      for (const [found, value] of pairs) journal.#remember(found, unseal(checked(found, value)) as ObjectChange[]);
       span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
     }
     return journal;
@@ -100,16 +99,16 @@ export class Journal {
     return this.#pendingBytes > PENDING_BYTES_MAX;
   }
 
-  /** Ends a batch with its number, notes and witness. If the batch then fails, this journal is spent: recover another. */
-  seal(batch: Operation[], notes: readonly Note[], checkpoint: Checkpoint): void {
+  /** Appends a batch's mark, journal record and checkpoint. If the batch then fails, recover a new journal. */
+  endBatch(batch: Operation[], changes: readonly ObjectChange[], checkpoint: Checkpoint): void {
     batch.push({ key: this.#mark });
     this.#batches += 1;
     this.#mark = markOf(this.#batches, this.#storeId);
     batch.push({ key: this.#mark, value: this.#storeId });
-    if (notes.length > 0) {
+    if (changes.length > 0) {
       const key = numbered(JOURNAL, this.#batches);
-      batch.push({ key, value: seal(key, notes) });
-      this.#remember(key, notes);
+      batch.push({ key, value: seal(key, changes) });
+      this.#remember(key, changes);
     }
     if (!this.checkpoint) batch.push({ key: ORIGIN, value: String(this.#batches) });
     this.checkpoint = checkpoint;
@@ -117,16 +116,16 @@ export class Journal {
   }
 
   /**
-   * Appends what empties the journal, and returns whether that adds to the log. With `'settled'`, the latest records
-   * stay if their writes are still under way, since those would otherwise be logged only to be trimmed a moment later.
+   * Appends the operations that empty the journal, and returns whether they add to the change log. With `'finished'`,
+   * the records of writes that are still under way stay, or they would enter the change log only to be trimmed at once.
    */
   spill(batch: Operation[], controlPlane: ControlPlane, extent: SpillExtent): boolean {
     const spilled = this.#records.splice(0, extent === 'all' ? Infinity : this.#firstWaiting(controlPlane));
     const before = batch.length;
-    for (const { notes } of spilled) {
-      for (const note of notes) {
-        const [vnode, partition, seqNo, deleted, id] = note;
-        if (deleted || !isSettled(note, controlPlane))
+    for (const { changes } of spilled) {
+      for (const change of changes) {
+        const [vnode, partition, seqNo, deleted, id] = change;
+        if (deleted || !isReplicated(change, controlPlane))
           batch.push(changeLogRecord({ vnode, partition }, [id, seqNo, deleted]));
       }
     }
@@ -138,27 +137,28 @@ export class Journal {
     return logged;
   }
 
-  /** Where the records that may stay begin. All later ones stay too, so that an object's notes reach the log in order. */
+  /** The first record that may stay. All later ones stay too, so that changes reach the change log in order. */
   #firstWaiting(controlPlane: ControlPlane): number {
-    const isUnderWay = (note: Note): boolean => !isSettled(note, controlPlane) && controlPlane.isHealthy(note[1]);
+    const isUnderWay = (change: ObjectChange): boolean =>
+      !isReplicated(change, controlPlane) && controlPlane.isHealthy(change[1]);
     let first = this.#records.length;
     for (let at = first - 1, bytes = 0; at >= 0; at--) {
       const record = this.#records[at]!;
       bytes += record.bytes;
       if (bytes > WAITING_BYTES_MAX) break;
-      if (record.notes.some(isUnderWay)) first = at;
+      if (record.changes.some(isUnderWay)) first = at;
     }
     return first;
   }
 
-  #remember(key: ByteString, notes: readonly Note[]): void {
-    const bytes = notes.reduce((sum, note) => sum + NOTE_BYTES + note[4].length, 0);
-    this.#records.push({ key, notes, bytes });
+  #remember(key: ByteString, changes: readonly ObjectChange[]): void {
+    const bytes = changes.reduce((sum, change) => sum + CHANGE_BYTES + change[4].length, 0);
+    this.#records.push({ key, changes, bytes });
     this.#pendingBytes += bytes;
   }
 }
 
 /** Whether the write has reached every replica. */
-function isSettled([, partition, seqNo, , id]: Note, controlPlane: ControlPlane): boolean {
+function isReplicated([, partition, seqNo, , id]: ObjectChange, controlPlane: ControlPlane): boolean {
   return seqNo < controlPlane.watermark(bucketOf(id), partition);
 }

@@ -4,38 +4,39 @@ import type { Disk } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { BloomFilter } from '../vnode/bloom-filter.js';
 import { IndexCache } from '../vnode/index-cache.js';
-import { RecentWrites } from '../vnode/recent-writes.js';
+import { type ObjectChange, RecentWrites } from '../vnode/recent-writes.js';
 import type { MemoryBudget } from './budget.js';
 import type { StoreSummary } from './checkpoint.js';
-import { Journal, type Note } from './journal.js';
+import { Journal } from './journal.js';
 import { encodeBloom, loadBloom } from './saved-bloom.js';
 
-export interface Mounted {
+/** A store that is open, with the state in memory that lasts only until it is closed. */
+export interface OpenedStore {
   readonly store: Store;
   readonly journal: Journal;
   readonly cache: IndexCache;
 }
 
-/** An emptier filter is quick to build again, and its file would be large beside the store. */
+/** A Bloom filter that is emptier than this is not saved: it is quick to rebuild, and its file would be large. */
 const SAVED_FILL_MIN = 1 / 32;
 
-/** A node's store with its journal. LevelDB refuses all writes after one fails, so then it is opened again. */
+/** A node's store, journal and cache. LevelDB refuses all writes after one fails, so the store is then reopened. */
 export class NodeStore {
-  readonly changes = new RecentWrites();
+  readonly recentWrites = new RecentWrites();
   readonly #disk: Disk;
   readonly #controlPlane: ControlPlane;
   readonly #budget: MemoryBudget;
   readonly #node: NodeName;
   readonly #storeId: string;
-  #mounted: Mounted | undefined;
-  #mounting: Promise<Mounted> | undefined;
-  #spent = false;
+  #opened: OpenedStore | undefined;
+  #opening: Promise<OpenedStore> | undefined;
+  #needsReopen = false;
   #closed = false;
-  /** The batch that the filter beside the store is right for. */
+  /** The number of the batch that the saved Bloom filter is valid for. */
   #bloomSavedAt: number | undefined;
-  /** The last batch that others rely on. Housekeeping after it may be lost without harm. */
+  /** The last batch that the cluster relies on. Housekeeping batches after it may be lost without harm. */
   #reliedOn = 0;
-  /** Whether that batch is known to be on disk. */
+  /** Whether the last batch that the cluster relies on is known to be on disk. */
   isSynced = true;
 
   constructor(disk: Disk, controlPlane: ControlPlane, budget: MemoryBudget, node: NodeName, storeId: string) {
@@ -47,123 +48,122 @@ export class NodeStore {
   }
 
   async create(): Promise<void> {
-    // An empty filter is right for an empty store.
+    // An empty Bloom filter is already complete for an empty store.
     const cache = this.#newCache(this.newBloom());
-    this.#mounted = {
+    this.#opened = {
       store: await this.#disk.openStore(this.#node, true),
       journal: new Journal(this.#storeId),
       cache,
     };
-    await this.commit(this.#mounted, [], [], true);
+    await this.commit(this.#opened, [], [], true);
   }
 
-  /** Ask only while the store is open. */
   get summary(): StoreSummary {
-    const { batches, checkpoint } = this.#mounted!.journal;
+    const { batches, checkpoint } = this.#opened!.journal;
     return { batches, checkpoint };
   }
 
   get cache(): IndexCache | undefined {
-    return this.#mounted?.cache;
+    return this.#opened?.cache;
   }
 
-  /** A store that has failed a write still reads right. */
-  forReading(): Mounted | Promise<Mounted> {
-    return this.#mounted ?? this.#mount();
+  /** Opens the store if it is not open. A failed write does not affect reads, so it causes no reopening here. */
+  forReading(): OpenedStore | Promise<OpenedStore> {
+    return this.#opened ?? this.#open();
   }
 
-  forWriting(): Mounted | Promise<Mounted> {
-    return this.#mounted && !this.#spent ? this.#mounted : this.#mount();
+  forWriting(): OpenedStore | Promise<OpenedStore> {
+    return this.#opened && !this.#needsReopen ? this.#opened : this.#open();
   }
 
-  /** Calls must not overlap. */
+  /** Writes one batch, with its journal record and checkpoint, and updates the cache. */
   async commit(
-    { store, journal, cache }: Mounted,
+    { store, journal, cache }: OpenedStore,
     batch: Operation[],
-    notes: readonly Note[],
+    changes: readonly ObjectChange[],
     sync: boolean,
   ): Promise<void> {
-    journal.seal(batch, notes, this.#controlPlane.checkpoint());
-    this.changes.announce(notes);
-    this.#spent = true;
+    journal.endBatch(batch, changes, this.#controlPlane.checkpoint());
+    this.recentWrites.announce(changes);
+    this.#needsReopen = true;
     cache.addToBloom(batch);
     await store.write(batch, sync).catch((error: unknown) => {
-      // Whether it landed is not known.
+      // The batch may or may not have been stored, so the cached rows can no longer be trusted.
       cache.evictAll();
       throw error;
     });
     cache.apply(batch);
-    this.changes.noteLanded();
-    this.#spent = false;
-    if (!sync && notes.length === 0) return;
+    this.recentWrites.noteWritten();
+    this.#needsReopen = false;
+    if (!sync && changes.length === 0) return;
     this.#reliedOn = journal.batches;
     this.isSynced = sync;
     this.#controlPlane.noteBatch(this.#node, this.#storeId, journal.batches, sync);
   }
 
-  /** Before a clean stop: syncs the store, and saves its filter if that would take long to build again. */
+  /** Prepares for a clean stop: syncs the store, and saves its Bloom filter if that would be slow to rebuild. */
   async finish(): Promise<void> {
-    const isSaved = this.#bloomSavedAt === this.#mounted?.journal.batches;
-    if (this.isSynced && (isSaved || !bloomToSave(this.#mounted))) return;
-    const mounted = await this.forWriting();
-    const bloom = bloomToSave(mounted);
-    const saved = bloom && encodeBloom(bloom, mounted.journal.batches + 1);
-    await this.commit(mounted, saved ? [saved.receipt] : [], [], true);
-    if (saved) await mounted.store.sidecar!.write(saved.file);
+    const isSaved = this.#bloomSavedAt === this.#opened?.journal.batches;
+    if (this.isSynced && (isSaved || !bloomToSave(this.#opened))) return;
+    const opened = await this.forWriting();
+    const bloom = bloomToSave(opened);
+    const saved = bloom && encodeBloom(bloom, opened.journal.batches + 1);
+    await this.commit(opened, saved ? [saved.receipt] : [], [], true);
+    if (saved) await opened.store.sidecar!.write(saved.file);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#mounting?.catch(() => {});
-    await this.#unmount();
+    await this.#opening?.catch(() => {});
+    await this.#closeStore();
   }
 
-  #mount(): Promise<Mounted> {
-    return (this.#mounting ??= this.#reopen().finally(() => {
-      this.#mounting = undefined;
+  #open(): Promise<OpenedStore> {
+    return (this.#opening ??= this.#reopen().finally(() => {
+      this.#opening = undefined;
     }));
   }
 
-  async #reopen(): Promise<Mounted> {
+  async #reopen(): Promise<OpenedStore> {
     if (this.#closed) throw new StoreError('failed', 'the store is closed');
     const isReopening = this.#reliedOn > 0;
-    await this.#unmount();
+    await this.#closeStore();
     const store = await this.#disk.openStore(this.#node, false);
     try {
       const journal = await Journal.recover(store, this.#storeId, this.#reliedOn);
       const bloom = await loadBloom(store, journal.batches, this.#budget.bloomBytes());
       this.#bloomSavedAt = bloom && journal.batches;
-      this.#mounted = { store, journal, cache: this.#newCache(bloom) };
+      this.#opened = { store, journal, cache: this.#newCache(bloom) };
     } catch (error) {
       await store.close();
       throw error;
     }
-    this.#spent = false;
-    // Opening syncs all that it finds. That may include a batch that failed, which a sync may now count on.
-    this.#reliedOn = this.#mounted.journal.batches;
+    this.#needsReopen = false;
+    // Opening syncs all that it finds. That may include a batch that failed, which a catch-up may now rely on.
+    this.#reliedOn = this.#opened.journal.batches;
     this.isSynced = true;
     if (isReopening) this.#controlPlane.noteBatch(this.#node, this.#storeId, this.#reliedOn, true);
-    return this.#mounted;
+    return this.#opened;
   }
 
-  async #unmount(): Promise<void> {
-    const mounted = this.#mounted;
-    this.#mounted = undefined;
-    mounted?.cache.evictAll();
-    await mounted?.store.close();
+  async #closeStore(): Promise<void> {
+    const opened = this.#opened;
+    this.#opened = undefined;
+    opened?.cache.evictAll();
+    await opened?.store.close();
   }
 
   newBloom(): BloomFilter {
     return new BloomFilter(this.#budget.bloomBytes());
   }
 
-  /** Remembered ranges may take as much memory as the filter. */
+  /** The cached key ranges may take as much memory as the Bloom filter. */
   #newCache(bloom: BloomFilter | undefined): IndexCache {
     return new IndexCache(this.#budget.residents, bloom, this.#budget.bloomBytes());
   }
 }
 
-function bloomToSave(mounted: Mounted | undefined): BloomFilter | undefined {
-  const bloom = mounted?.store.sidecar && mounted.cache.bloom;
+function bloomToSave(opened: OpenedStore | undefined): BloomFilter | undefined {
+  const bloom = opened?.store.sidecar && opened.cache.bloom;
   return bloom && bloom.size >= bloom.capacity * SAVED_FILL_MIN ? bloom : undefined;
 }

@@ -20,7 +20,7 @@ import { scanVnodes } from '../vnode/scan.js';
 import { bucketsIn } from '../vnode/survey.js';
 import { CacheLoader } from './cache-loader.js';
 import { Housekeeper } from './housekeeper.js';
-import type { Mounted, NodeStore } from './node-store.js';
+import type { OpenedStore, NodeStore } from './node-store.js';
 import { Writer } from './writer.js';
 
 export interface NodeOptions {
@@ -29,9 +29,9 @@ export interface NodeOptions {
   readonly controlPlane: ControlPlane;
   readonly clock: Clock;
   readonly sync: boolean;
-  /** Called when the store is gone, or is not as it was written. Unless `isReadable`, reading it may abort the process. */
+  /** Called when the store is missing or damaged. Unless `isReadable`, reading it may abort the process. */
   readonly onDamage: (error: StoreError, isReadable: boolean) => void;
-  /** Called when a late message is refused. */
+  /** Called when a message is refused for its stale fencing token. */
   readonly onRefusal: () => void;
 }
 
@@ -63,20 +63,20 @@ export class Node {
     return this.#nodeStore.cache?.overBudget ?? [];
   }
 
-  /** Has the node read its indexes from its store again, after that was changed behind its back. */
+  /** Makes the node read its indexes from the store again. Call it after changing the store directly. */
   dropCache(): void {
     this.#nodeStore.cache?.evictAll();
   }
 
   handle(request: NodeRequest, respond: (reply: Reply) => void): void {
     const resolve = (body: NodeReply<Op>): void => respond({ ok: true, body });
-    // A bug is thrown on its own, not into the writer that met it.
+    // `#failure` rethrows a bug. It runs in a later microtask, so that the throw does not unwind the writer.
     const reject = (error: unknown): void => void Promise.resolve().then(() => respond(this.#failure(error)));
     if (request.op === 'put') this.#writer.put({ request, resolve, reject });
     else this.#answer(request).then(resolve, reject);
   }
 
-  /** Trims the log and reaps tombstones, as far as is safe now. What fails, in the store or in saving the metadata, is left for the next time. */
+  /** Trims the change log and reaps what is safe to. If the store or a metadata save fails, the next call retries. */
   async tidy(compact: boolean): Promise<void> {
     await this.#housekeeper
       .tidy(compact)
@@ -97,7 +97,7 @@ export class Node {
 
   /** Runs `work` after the writes that are queued, and before any later one. */
   betweenWrites(work: () => Promise<void>): Promise<void> {
-    return this.#writer.between(work);
+    return this.#writer.betweenBatches(work);
   }
 
   async isLarge(): Promise<boolean> {
@@ -105,7 +105,7 @@ export class Node {
     return large === true;
   }
 
-  /** Until an index is loaded, queries read it from the store. */
+  /** Loads the resident indexes. Until one is loaded, queries read it from the store. */
   async loadResidents(): Promise<void> {
     await this.#cacheLoader.loadResidents().catch((error: unknown) => this.#failure(error));
   }
@@ -114,7 +114,7 @@ export class Node {
   async stop(): Promise<void> {
     this.#stopped = true;
     try {
-      await this.#writer.between(() => this.#nodeStore.finish());
+      await this.#writer.betweenBatches(() => this.#nodeStore.finish());
     } catch (error) {
       // The next start finds out whether anything was lost.
       if (!(error instanceof StoreError)) throw error;
@@ -122,7 +122,7 @@ export class Node {
     await this.kill();
   }
 
-  /** Closes the store under whatever is using it. */
+  /** Closes the store at once, without waiting for queued writes or for reads. */
   async kill(): Promise<void> {
     this.#stopped = true;
     await this.#nodeStore.close();
@@ -130,7 +130,7 @@ export class Node {
 
   async #scrub(extent: 'step' | 'all'): Promise<void> {
     await this.read(async (store) => {
-      // A store whose mount has gone is not a damaged one.
+      // This check comes first, so that a disk that has been unmounted is not reported as a damaged table.
       await store.checkPresent?.();
       await store.scrub?.(extent).catch((error: unknown) => this.#failure(error, false));
     }).catch((error: unknown) => this.#failure(error));
@@ -156,14 +156,14 @@ export class Node {
       case 'digest':
         return this.read((store) => digest(store, request.step, this.#inGroup(request.groupId), request));
       case 'audit':
-        return this.#writer.alone((store, batch) => audit(store, batch, request.span, request.ringSize));
+        return this.#writer.runTask((store, batch) => audit(store, batch, request.span, request.ringSize));
       case 'clear':
         return this.#clear(request);
     }
   }
 
   async #get({ op, slot, ids }: NodeRequest<'get' | 'peek'>): Promise<NodeReply<'get'>> {
-    const { store, cache } = await this.#mounted();
+    const { store, cache } = await this.#forCachedRead();
     const records: NodeReply<'get'> = ids.map(() => undefined);
     const possible = [...ids.keys()].filter((at) => cache.mayHave(hashOf(ids[at]!), slot.vnode));
     if (possible.length === 0) return records;
@@ -176,15 +176,15 @@ export class Node {
   }
 
   async #scan({ spec, parts }: NodeRequest<'scan'>): Promise<ScanChunk[]> {
-    const { store, cache } = await this.#mounted();
-    const chunks = scanVnodes(store, cache, this.#nodeStore.changes, spec, parts);
+    const { store, cache } = await this.#forCachedRead();
+    const chunks = scanVnodes(store, cache, this.#nodeStore.recentWrites, spec, parts);
     return chunks.some((chunk) => chunk instanceof Promise)
       ? Promise.all(chunks as Promise<ScanChunk>[])
       : (chunks as ScanChunk[]);
   }
 
-  /** For the reads that the mirror may answer. They wait for no I/O, so a run of them must let the event loop turn. */
-  #mounted(): Mounted | Promise<Mounted> {
+  /** Gets the store for a read that the cache may answer. Such reads do no I/O, so a long run of them must yield. */
+  #forCachedRead(): OpenedStore | Promise<OpenedStore> {
     const { nodeStore, clock } = this.#options;
     if (nodeStore.cache)
       void this.#cacheLoader.refreshBloom(nodeStore.cache)?.catch((error: unknown) => this.#failure(error));
@@ -196,17 +196,17 @@ export class Node {
     return read((await this.#nodeStore.forReading()).store);
   }
 
-  /** Before a walk's first step, lets the queued writes finish. */
+  /** Reads one step of a fold. The first step waits for the queued writes, so that the fold sees them. */
   async #readCaughtUp<Result>(step: FoldStep, read: (store: Store) => Promise<Result>): Promise<Result> {
     if (step.span.gte === '') {
-      // A full fold does not need the log, so it still works on a disk that takes no writes.
-      await (step.since === undefined ? this.#writer.idle() : this.#writer.alone(() => Promise.resolve()));
+      // A full fold does not need the change log, so it writes nothing and works on a disk that takes no writes.
+      await (step.since === undefined ? this.#writer.idle() : this.#writer.runTask(() => Promise.resolve()));
     }
     return this.read(read);
   }
 
   #clear({ fencingToken, groupId, step, below }: NodeRequest<'clear'>): Promise<Span | undefined> {
-    return this.#writer.alone(async (store, batch) => {
+    return this.#writer.runTask(async (store, batch) => {
       if (!this.#options.controlPlane.isOpen(fencingToken)) throw new StaleToken();
       const { found, rest } = await readSlot(store, step);
       for (const [id, record] of found) {
@@ -221,7 +221,7 @@ export class Node {
     return (id) => this.#options.controlPlane.groupOf(bucketOf(id)) === groupId;
   }
 
-  /** Anything but a store's error or a late message is a bug, and is thrown. */
+  /** Turns a store's error or a stale token into a reply. Any other error is a bug, and is thrown. */
   #failure(error: unknown, isReadable = true): Failure {
     const { name, onDamage } = this.#options;
     if (error instanceof StaleToken) {

@@ -2,12 +2,12 @@ import { bucketOf } from '../object/address.js';
 import type { Clock } from '../runtime/runtime.js';
 import type { Operation, Store } from '../runtime/store.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
-import { planGroup, readHeld } from './group-commit.js';
+import { planPuts, readHeld } from './group-commit.js';
 import type { SpillExtent } from './journal.js';
 import { type NodeRequest, StaleToken } from '../protocol/messages.js';
 import type { NodeStore } from './node-store.js';
 
-/** A request, and who waits to hear how many of its versions were kept. */
+/** A put request, with callbacks for its result, which is how many of its versions were stored. */
 export interface Put {
   readonly request: NodeRequest<'put'>;
   resolve(kept: number): void;
@@ -17,8 +17,8 @@ export interface Put {
 /** Reads the store while nothing else writes to it, and appends to `batch` what it wants written. */
 export type WriterTask<Result> = (store: Store, batch: Operation[]) => Promise<Result>;
 
-/** A group takes no more puts once its records pass this. */
-const GROUP_BYTES_MAX = 4 << 20;
+/** A batch takes no more puts once its records pass this size. */
+const BATCH_BYTES_MAX = 4 << 20;
 
 /** The only writer of a node's store. Puts that arrive together share one batch and one fsync. */
 export class Writer {
@@ -28,7 +28,7 @@ export class Writer {
   readonly #sync: boolean;
   readonly #queue: (Put | (() => Promise<void>))[] = [];
   #running = false;
-  /** Whether the log may hold records. */
+  /** Whether the change log may hold records. */
   hasChangeLog = true;
 
   constructor(nodeStore: NodeStore, controlPlane: ControlPlane, clock: Clock, sync: boolean) {
@@ -42,28 +42,28 @@ export class Writer {
     this.#enqueue(put);
   }
 
-  /** Runs `task` after all that was queued before it, with the log up to date. */
-  alone<Result>(task: WriterTask<Result>, sync = this.#sync): Promise<Result> {
+  /** Runs `task` after all that was queued before it, and after emptying the journal into the change log. */
+  runTask<Result>(task: WriterTask<Result>, sync = this.#sync): Promise<Result> {
     return new Promise((resolve, reject) =>
-      this.#enqueue(() => this.#runTask(task, 'all', sync).then(resolve, reject)),
+      this.#enqueue(() => this.#execute(task, 'all', sync).then(resolve, reject)),
     );
   }
 
-  /** Like `alone`, for work that needs no log of the latest writes, and is simply done again if its batch is lost. */
-  housekeep<Result>(task: WriterTask<Result>): Promise<Result> {
+  /** Like `execute`, for work that needs no change log of the latest writes, and is redone if its batch is lost. */
+  runHousekeeping<Result>(task: WriterTask<Result>): Promise<Result> {
     return new Promise((resolve, reject) =>
-      this.#enqueue(() => this.#runTask(task, 'settled', false).then(resolve, reject)),
+      this.#enqueue(() => this.#execute(task, 'finished', false).then(resolve, reject)),
     );
   }
 
-  /** Like `alone`, but leaves the store and the log as they are. */
-  between(work: () => Promise<void>): Promise<void> {
+  /** Runs `work` after all that was queued before it, and before anything later. It writes nothing by itself. */
+  betweenBatches(work: () => Promise<void>): Promise<void> {
     return new Promise((resolve, reject) => this.#enqueue(() => work().then(resolve, reject)));
   }
 
   /** Resolves once all that is queued has been dealt with. */
   idle(): Promise<void> {
-    return this.between(() => Promise.resolve());
+    return this.betweenBatches(() => Promise.resolve());
   }
 
   #enqueue(work: Put | (() => Promise<void>)): void {
@@ -78,10 +78,10 @@ export class Writer {
         this.#queue.shift();
         await next();
       } else {
-        // Lets the other writes of this turn of the event loop join the group.
+        // Yielding lets the other puts of this turn of the event loop join the batch.
         await this.#clock.yield();
-        const puts = this.#takeGroup();
-        await this.#commitGroup(puts).catch((error: unknown) => {
+        const puts = this.#takePuts();
+        await this.#commitPuts(puts).catch((error: unknown) => {
           for (const put of puts) put.reject(error);
         });
       }
@@ -89,12 +89,12 @@ export class Writer {
     this.#running = false;
   }
 
-  #takeGroup(): Put[] {
+  #takePuts(): Put[] {
     const puts: Put[] = [];
     let taken = 0;
     let bytes = 0;
     for (const work of this.#queue) {
-      if (typeof work === 'function' || bytes > GROUP_BYTES_MAX) break;
+      if (typeof work === 'function' || bytes > BATCH_BYTES_MAX) break;
       taken += 1;
       if (this.#isTimely(work.request)) puts.push(work);
       else work.reject(new StaleToken());
@@ -110,28 +110,28 @@ export class Writer {
     return groupId === undefined || versions.every(({ id }) => controlPlane.groupOf(bucketOf(id)) === groupId);
   }
 
-  async #commitGroup(puts: readonly Put[]): Promise<void> {
+  async #commitPuts(puts: readonly Put[]): Promise<void> {
     if (puts.length === 0) return;
-    const mounted = await this.#nodeStore.forWriting();
+    const opened = await this.#nodeStore.forWriting();
     const batch: Operation[] = [];
     const requests = puts.map(({ request }) => request);
-    const { notes, kept } = planGroup(batch, requests, await readHeld(mounted, batch, requests));
+    const { changes, kept } = planPuts(batch, requests, await readHeld(opened, batch, requests));
     const sync = requests.some((request) => request.sync);
-    if (mounted.journal.isFull && mounted.journal.spill(batch, this.#controlPlane, 'settled')) this.hasChangeLog = true;
-    // A version that is already here may not have been synced yet.
+    if (opened.journal.isFull && opened.journal.spill(batch, this.#controlPlane, 'finished')) this.hasChangeLog = true;
+    // Even an empty batch is written if a version that is already stored may not have been synced yet.
     const unsynced = sync && !this.#nodeStore.isSynced;
-    if (batch.length > 0 || unsynced) await this.#nodeStore.commit(mounted, batch, notes, sync);
+    if (batch.length > 0 || unsynced) await this.#nodeStore.commit(opened, batch, changes, sync);
     for (const [at, put] of puts.entries()) put.resolve(kept[at]!);
   }
 
-  async #runTask<Result>(task: WriterTask<Result>, extent: SpillExtent, sync: boolean): Promise<Result> {
-    const mounted = await this.#nodeStore.forWriting();
+  async #execute<Result>(task: WriterTask<Result>, extent: SpillExtent, sync: boolean): Promise<Result> {
+    const opened = await this.#nodeStore.forWriting();
     const spill: Operation[] = [];
-    if (mounted.journal.spill(spill, this.#controlPlane, extent)) this.hasChangeLog = true;
-    if (spill.length > 0) await this.#nodeStore.commit(mounted, spill, [], false);
+    if (opened.journal.spill(spill, this.#controlPlane, extent)) this.hasChangeLog = true;
+    if (spill.length > 0) await this.#nodeStore.commit(opened, spill, [], false);
     const batch: Operation[] = [];
-    const result = await task(mounted.store, batch);
-    if (batch.length > 0) await this.#nodeStore.commit(mounted, batch, [], sync);
+    const result = await task(opened.store, batch);
+    if (batch.length > 0) await this.#nodeStore.commit(opened, batch, [], sync);
     return result;
   }
 }

@@ -35,8 +35,8 @@ export function splitBucketId(bucket: BucketId): { type: ByteString; name: ByteS
   return { type: bucket.slice(2, nameAt), name: bucket.slice(nameAt + 2) };
 }
 
-// A lookup index keeps one small object, a mapping, for each (term, key). They live in a hidden twin of the bucket, and
-// are placed by their term alone, so one partition has all of a term's keys and no record grows with their number.
+// A lookup index keeps one small object, a mapping, for each (term, key). Mappings live in a hidden twin of the bucket
+// and are placed by term alone, so one partition has all of a term's keys and no record grows with their number.
 
 /** No UTF-8 text has this byte, so no bucket type starts with it. */
 const HIDDEN = '\xff';
@@ -50,7 +50,7 @@ export function isMappingBucket(bucket: BucketId): boolean {
   return splitBucketId(bucket).type[0] === HIDDEN;
 }
 
-/** The bucket whose settings apply: itself, unless it holds another's mappings. */
+/** The bucket whose settings apply: for a bucket of mappings, the one that it indexes, and otherwise itself. */
 export function ownerOf(bucket: BucketId): BucketId {
   const { type, name } = splitBucketId(bucket);
   return type[0] === HIDDEN ? bucketId(type.slice(1), name) : bucket;

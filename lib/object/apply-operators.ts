@@ -1,9 +1,9 @@
-// Applies update operators to a JSON value, with the meaning that MongoDB gives them.
+// Parses update operators, and applies them to a JSON value with the meaning that MongoDB gives them.
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import { checkRoot, EVERY_ITEM, isContainer, ownField } from '../filter/path.js';
 
-/** One step of an update, as plain JSON. It has `steps` only if they are not `path` split at every dot. */
+/** One operator of an update, as plain JSON. It has `steps` only if they are not `path` split at every dot. */
 export type Operator = { readonly path: string; readonly steps?: readonly string[] } & (
   | { readonly op: '$inc'; readonly by: number }
   | { readonly op: '$set'; readonly to: unknown }
@@ -23,7 +23,7 @@ interface Growth {
 /** MongoDB's limit on the nulls that fill an array up to a position past its end. */
 const PADDING_MAX = 1_500_000;
 
-/** Changes a JSON value in place. Objects that a path needs on its way are made. */
+/** Changes a JSON value in place, and creates any objects that are missing along a path. */
 export function applyOperators(value: unknown, operators: readonly Operator[]): void {
   const growth: Growth = { gapped: new Set(), nulls: 0, bytes: 0 };
   for (const operator of operators) new Application(operator, growth).run(value);
@@ -34,6 +34,7 @@ export function stepsOfOperator({ path, steps }: Operator): readonly string[] {
   return steps ?? path.split('.');
 }
 
+/** Applies one operator to one value. */
 class Application {
   readonly #operator: Operator;
   readonly #steps: readonly string[];

@@ -9,26 +9,26 @@ export interface Change {
   readonly content?: Content | undefined;
   /** Epoch milliseconds, or 0 for never. */
   readonly expiresAt?: number | undefined;
-  /** The siblings that it knows are replaced. */
+  /** The siblings that this context covers are replaced. */
   readonly context?: Context | undefined;
   readonly ifAbsent?: boolean | undefined;
   readonly ifUnchanged?: Context | undefined;
-  /** The background job that makes it, and must not make it twice. */
+  /** The job that makes the change. Its id is stored in the record, so that it never makes the change twice. */
   readonly job?: number | undefined;
 }
 
 /** What a write needs to know of its bucket and of the cluster, as of the moment when it is decided. */
 export interface WriteContext {
-  /** The time that expiry goes by, and how far that is ahead of the wall clock. */
+  /** The cluster's time, by which objects expire, and how far that is ahead of the wall clock. */
   readonly now: number;
   readonly timeOffset: number;
   /** The time by the coordinator's clock. */
   readonly lastModified: number;
   readonly allowMult: boolean;
-  /** The bucket's default. */
+  /** The bucket's default time to live. */
   readonly ttlMs: number | null | undefined;
   readonly indexes: readonly IndexDeclaration[];
-  /** Whether a job is running, or could be resumed after a crash, so that its mark must stay in the record. */
+  /** Whether a job is running, or could be resumed after a crash, so that its id must stay in the record. */
   isJobLive(job: number): boolean;
 }
 
@@ -36,7 +36,7 @@ export function isConditional(change: Change): boolean {
   return Boolean(change.ifAbsent || change.ifUnchanged);
 }
 
-/** The whole next version of an object. Its conditions have been checked. */
+/** Returns the complete next version of an object. The caller has checked the change's conditions. */
 export function applyChange(
   live: StoredObject | undefined,
   change: Change,
@@ -60,7 +60,7 @@ export function applyChange(
   return { seqNo, generation: (live?.generation ?? 0) + 1, siblings, jobs };
 }
 
-/** The same object under a later stamp, so that it prevails over any write that failed halfway. */
+/** The same object under a later sequence number, so that it prevails over any write that failed halfway. */
 export function reissue(live: StoredObject | undefined, seqNo: SeqNo): StoredObject {
   return { generation: 0, siblings: [], jobs: [], ...live, seqNo };
 }
@@ -73,7 +73,7 @@ export function checkConditions(live: StoredObject | undefined, change: Change):
   }
 }
 
-/** A put replaces the siblings that its writer saw. So does a delete, but one without a context removes them all. */
+/** The siblings that a change leaves: those its writer has not seen. A delete without a context leaves none. */
 export function survivors(live: StoredObject, change: Change): Sibling[] {
   const context = change.ifUnchanged ?? change.context;
   if (!context) return change.content ? [...live.siblings] : [];

@@ -4,11 +4,11 @@ import { latestExpiry } from './expiry.js';
 import type { ObjectId } from './address.js';
 import type { SeqNo, StoredObject } from './record.js';
 
-/** Which siblings a caller knows: all those up to a stamp, and the one that it wrote. */
+/** Which siblings a caller has seen: all those up to a sequence number, and the one that it wrote. */
 export interface Context {
   readonly readUpTo: SeqNo;
   readonly written: SeqNo;
-  /** When those siblings expire, or 0 for never. A put with this context keeps that, even if they have gone by then. */
+  /** When those siblings expire, or 0 for never. A put with this context keeps the expiry, even once they go. */
   readonly expiresAt: number;
 }
 
@@ -17,7 +17,7 @@ export function contextOfRead(object: StoredObject): Context {
   return { readUpTo: seqNo, written: seqNo, expiresAt: latestExpiry(object.siblings) };
 }
 
-/** A writer has not seen the siblings that its put left standing. */
+/** The context that a put returns. It does not cover the siblings that the put left, which the writer never saw. */
 export function contextOfPut(object: StoredObject): Context {
   const { siblings, seqNo } = object;
   return { readUpTo: siblings.length > 1 ? 0 : seqNo, written: seqNo, expiresAt: latestExpiry(siblings.slice(-1)) };
@@ -27,7 +27,7 @@ export function knows({ readUpTo, written }: Context, seqNo: SeqNo): boolean {
   return seqNo <= readUpTo || seqNo === written;
 }
 
-/** A context is tied to its cluster and key, because another's would discard siblings that nobody has read. */
+/** A context is tied to its cluster and key, because one from elsewhere would discard siblings that nobody read. */
 export function encodeContext(clusterId: string, id: ObjectId, { readUpTo, written, expiresAt }: Context): string {
   const expiry = expiresAt > 0 ? ` ${expiresAt.toString(36)}` : '';
   return sealToken(clusterId + id, (readUpTo === written ? '' : '-') + written.toString(36) + expiry);

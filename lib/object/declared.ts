@@ -6,7 +6,7 @@ import { RingdexError } from '../util/errors.js';
 import { type Origin, ORIGINS } from './origins.js';
 import { decodeValue } from './value.js';
 
-/** Whether an entry is there only because of the declaration of its field, and so goes when that does. */
+/** Whether an entry exists only because its field is declared, and so is removed with the declaration. */
 export function belongsTo(index: IndexDeclaration | undefined, origin: Origin): boolean {
   return origin === ORIGINS.yielded || (origin === ORIGINS.unknown && index?.ownsUnknown === true);
 }
@@ -18,7 +18,7 @@ function stepsOf(index: IndexDeclaration): readonly string[] {
   return stepsByIndex.get(index)!;
 }
 
-/** The entries that these indexes take from the value. Throws if it does not suit one of them. */
+/** The entries that these indexes' paths take from the value. Throws if the value does not suit one of them. */
 export function yielded(bytes: Uint8Array, indexes: readonly IndexDeclaration[]): Entry[] {
   let value: { parsed: unknown } | undefined;
   return indexes.flatMap((index) => {
@@ -45,7 +45,7 @@ export function yields(bytes: Uint8Array, index: IndexDeclaration, entry: Entry)
   }
 }
 
-/** The error for a build that could go on only by erasing a term that is not its own. */
+/** The error for a build that could go on only by erasing a term that the index did not produce. */
 export function wouldErase({ name, path }: IndexDeclaration): RingdexError {
   const source = path ?? "the handle's indexes function";
   const advice = `check ${path === null ? 'the function' : 'the path'}, or take the terms out with removeIndexes first`;

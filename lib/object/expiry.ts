@@ -21,14 +21,14 @@ export function lastExpiry(object: StoredObject | undefined, now: number): numbe
   return latest;
 }
 
-/** Stored expiries go by the cluster's time, which may be `offsetMs` ahead of the wall clock that users go by. */
+/** Converts expiries from the cluster's time to the users' wall clock, which is `offsetMs` behind it. */
 export function byWallClock(object: StoredObject, offsetMs: number): StoredObject {
   if (offsetMs === 0) return object;
   const siblings = object.siblings.map((one) => ({ ...one, expiresAt: one.expiresAt && one.expiresAt - offsetMs }));
   return { ...object, siblings };
 }
 
-/** What can be seen of an object at a time: undefined for a tombstone, and once every sibling has expired. */
+/** An object without its expired siblings. Undefined for a tombstone, and once every sibling has expired. */
 export function liveAt(object: StoredObject | undefined, now: number): StoredObject | undefined {
   const isLive = (sibling: Sibling): boolean => !hasExpired(sibling.expiresAt, now);
   if (!object?.siblings.some(isLive)) return;

@@ -12,16 +12,16 @@ import type { Content, SeqNo, StoredObject } from './record.js';
 import { type EntryRequest, needsStoredEntries, resolveEntries } from './resolve-entries.js';
 import type { Encoding } from './value.js';
 
-/** Makes the object's next version, or nothing if the stored one will do. It runs again if the indexes change. */
+/** Makes the object's next version, or undefined to keep the stored one. It runs again if the indexes change. */
 export type Compose = (seqNo: SeqNo, indexes: readonly IndexDeclaration[]) => StoredObject | undefined;
 
 /** What a write wants. */
 export interface Intent {
-  /** The write depends on the stored object, so it fails if no current replica can be read. */
+  /** Whether the write depends on the stored object, and so fails if no current replica can be read. */
   readonly needsStored: boolean;
   /** Runs once, under the key's lock. It throws to refuse the write, and returns undefined to write nothing. */
   decide(live: StoredObject | undefined, context: WriteContext): Compose | undefined;
-  /** Says which unique terms to check for other holders. The default is all that the object is not known to hold. */
+  /** Says which unique terms to reserve. The default is all that the object is not known to hold already. */
   reserves?(entry: Entry): boolean;
 }
 
@@ -34,7 +34,7 @@ export interface WriteSettings {
   readonly encoding: Encoding;
 }
 
-/** A change, and for one with content, what it says of its entries. */
+/** A change that, if it has content, also says how its entries are to be worked out. */
 export type EntryChange = Change & { readonly request?: EntryRequest | undefined };
 
 /** When an object that is written now expires, or 0 for never. */
@@ -91,12 +91,12 @@ export function changeIntent(key: ByteString, change: EntryChange, settings: Wri
   };
 }
 
-/** A put that has read an object with an expiry keeps one. It must see what it replaces, which may last longer by now. */
+/** Whether a put read an object with an expiry, and so keeps one. The stored expiry may be later, so it is read too. */
 function keepsExpiry({ content, context, ifUnchanged = context }: Change): boolean {
   return content !== undefined && ifUnchanged !== undefined && ifUnchanged.expiresAt > 0;
 }
 
-/** The expiry of what the put replaces, or failing that, of what it read. */
+/** The expiry of the siblings that the put replaces, or if there are none, of those that its writer read. */
 function keptExpiry(live: StoredObject | undefined, change: Change, { allowMult }: WriteContext): number {
   if (!keepsExpiry(change)) return 0;
   const left = live && allowMult ? survivors(live, change) : [];

@@ -1,3 +1,4 @@
+// Tests stored objects against a filter, by presenting each sibling as a JSON document.
 import { type ByteString, toText } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import { decodeEntries } from '../index/entries.js';
@@ -11,7 +12,7 @@ export type ObjectTest = (key: ByteString, object: StoredObject | undefined, enc
 
 const compiled = new WeakMap<Filter, ObjectTest>();
 
-/** An object passes if one of its siblings does. One that is missing has no fields. */
+/** An object passes if one of its siblings does. A missing object is tested as a document with no fields. */
 export function compileFilter(filter: Filter): ObjectTest {
   let test = compiled.get(filter);
   if (test) return test;
@@ -34,7 +35,7 @@ function rootsOf(filter: Filter): Set<string> {
   return new Set(roots.includes('siblings') ? ['value', 'indexes', 'meta'] : roots);
 }
 
-/** Only what the filter looks at is decoded. */
+/** Builds a sibling's document. Only the roots that the filter looks at are decoded. */
 function documentOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Encoding): Document {
   const { contentType, lastModified, expiresAt } = sibling;
   const document: Document = { contentType, lastModified };
@@ -46,7 +47,7 @@ function documentOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Enco
   return document;
 }
 
-/** A filter's numbers are doubles, so larger terms are compared as those. */
+/** A filter's numbers are doubles, so bigint terms are converted to doubles for comparison. */
 function indexesOf({ entries }: Sibling): Document {
   const indexes = Object.entries(decodeEntries(entries, false));
   return Object.fromEntries(

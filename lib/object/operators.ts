@@ -45,7 +45,7 @@ function withSteps(operator: Operator): Operator {
 /** The paths of an update, merged where they start alike. A branch with no children is the end of a path. */
 type Branch = Map<string, Branch>;
 
-/** No two paths may reach the same place, so the order of the operators does not matter. */
+/** Refuses two paths that reach the same place, so that the order of the operators cannot matter. */
 function refuseClashes(paths: readonly (readonly string[])[]): void {
   const root: Branch = new Map();
   for (const steps of paths) {

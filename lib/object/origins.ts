@@ -1,4 +1,4 @@
-// Each stored entry says where it came from, so that a later write can tell whether it is still right, and whose it is.
+// Each stored entry records where it came from, so that a later write can tell whether to keep, redo or drop it.
 import type { Entry } from '../index/entries.js';
 import type { Content } from './record.js';
 
@@ -9,7 +9,7 @@ export const ORIGINS = {
   derived: 'd',
   /** A declared path yielded it from the value, and no writer gave it. */
   yielded: 'p',
-  /** Format 1 stored it, and did not say. */
+  /** It was stored by format 1, which recorded no origins. */
   unknown: 'u',
 } as const;
 

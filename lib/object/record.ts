@@ -2,7 +2,7 @@ import type { Entry } from '../index/entries.js';
 import type { ObjectId } from './address.js';
 import { seal, unseal } from './sealed.js';
 
-/** Orders every write of a cluster, across restarts. It comes from a counter, never from a clock. */
+/** Orders every write of a cluster, across restarts. A sequence number comes from a counter, never from a clock. */
 export type SeqNo = number;
 
 /** What one write supplies. */
@@ -25,7 +25,7 @@ export interface Sibling extends Content {
   readonly expiresAt: number;
 }
 
-/** One version of an object. Replicas keep the higher stamp and never merge. Without siblings it is a tombstone. */
+/** One version of an object. Replicas keep the higher `seqNo` and never merge. Without siblings it is a tombstone. */
 export interface StoredObject {
   readonly seqNo: SeqNo;
   readonly generation: number;
@@ -48,7 +48,7 @@ type PackedSibling = [
 ];
 type PackedObject = [SeqNo, number, PackedSibling[], ...jobs: number[]];
 
-/** The record is sealed under the object's id, so damage to its key shows too. */
+/** The checksum covers the object's id as well, so damage to the record's key is detected too. */
 export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs }: StoredObject): Uint8Array {
   const packed = siblings.map((one) => {
     const fields: PackedSibling = [

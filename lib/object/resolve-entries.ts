@@ -1,4 +1,4 @@
-// Works out the entries of a write, so that none disagrees with the value and none of another's is erased. It is pure.
+// Works out a write's entries, so that none disagrees with the value and no other writer's are erased. It is pure.
 import { type IndexDeclaration, isKeptUp, isYielding } from '../index/declaration.js';
 import { type Derived, type Deriver, tryDerive } from '../index/deriver.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
@@ -28,7 +28,7 @@ export interface EntryRequest {
   readonly isSameValue?: boolean;
 }
 
-/** Whether a write's entries depend on the object that it replaces, so that it cannot go on without reading that. */
+/** Whether a write's entries depend on the object that it replaces, so that the write must read that object. */
 export function needsStoredEntries({ kind, named, deriver }: EntryRequest): boolean {
   return named === undefined ? kind !== 'put' : named.length > 0 && deriver !== undefined;
 }
@@ -45,20 +45,20 @@ export function resolveEntries(
   return isPlain ? content : new Resolver(content, request, stored, indexes).resolve();
 }
 
-/** Most puts replace an object whose entries were all given, or are all the handle's own. */
+/** Whether the write can ignore a stored sibling's entries. Most puts can, and so skip the `Resolver`. */
 function cannotMatter({ entries, origins }: Content, { kind, named, deriver }: EntryRequest): boolean {
   if (entries.length === 0 || (kind === 'put' && named === undefined)) return true;
   return named !== undefined && kind !== 'update' && !deriver && origins !== undefined && !/[^g]/.test(origins);
 }
 
 /** A stored entry, with the sibling that has it. */
-interface Held {
+interface HeldEntry {
   readonly origin: Origin;
   readonly sibling: Content;
 }
 
-function heldIn(siblings: readonly Content[]): Map<Entry, Held> {
-  const held = new Map<Entry, Held>();
+function heldIn(siblings: readonly Content[]): Map<Entry, HeldEntry> {
+  const held = new Map<Entry, HeldEntry>();
   for (const sibling of siblings)
     for (const [entry, origin] of originsOf(sibling)) held.set(entry, { origin, sibling });
   return held;
@@ -68,8 +68,8 @@ class Resolver {
   readonly #content: Content;
   readonly #request: EntryRequest;
   readonly #indexes: readonly IndexDeclaration[];
-  readonly #held: ReadonlyMap<Entry, Held>;
-  readonly #passedBack: ReadonlyMap<Entry, Held>;
+  readonly #held: ReadonlyMap<Entry, HeldEntry>;
+  readonly #passedBack: ReadonlyMap<Entry, HeldEntry>;
   readonly #sameValues = new Map<Content, boolean>();
   readonly #rederived = new Map<Content, Derived | undefined>();
 
@@ -104,17 +104,17 @@ class Resolver {
     return withOrigins(this.#content, resolved);
   }
 
-  /** A term that a writer gave stays the writer's although a path yields it too, so that a drop leaves it. */
+  /** A term that a writer gave keeps that origin even if a path yields it too, so that dropping the index leaves it. */
   #originOfYielded(entry: Entry, offered: Origin | undefined): Origin {
     const held = this.#passedBack.get(entry) ?? (this.#request.kind === 'put' ? undefined : this.#held.get(entry));
     return offered === ORIGINS.derived ? offered : (held?.origin ?? offered ?? ORIGINS.yielded);
   }
 
-  /** A term that the field's path does not yield is dropped, if it is only what an earlier value left. */
+  /** Drops a term that the field's path does not yield. Throws unless the term is left over from an earlier value. */
   #drop(entry: Entry, index: IndexDeclaration): undefined {
     const held = this.#held.get(entry);
     if (!held && !this.#passedBack.has(entry) && this.#request.kind === 'put') refuseDeclared([index.field], [index]);
-    // The build has yet to reach this object, and will fail on it.
+    // A term from elsewhere is not erased during a build, which has yet to reach this object and will fail on it.
     const isForeign = held && index.state === 'building' && !yields(held.sibling.value, index, entry);
     if (isForeign && !belongsTo(index, held.origin)) throw wouldErase(index);
     return undefined;
@@ -141,14 +141,14 @@ class Resolver {
   }
 
   /** A sibling may have thousands of entries and a large value, so the values are compared once. */
-  #keepsValue({ sibling }: Held): boolean {
+  #keepsValue({ sibling }: HeldEntry): boolean {
     if (!this.#sameValues.has(sibling))
       this.#sameValues.set(sibling, asBuffer(sibling.value).equals(this.#content.value));
     return this.#sameValues.get(sibling)!;
   }
 
-  /** Whether this handle's function accounts for a stored entry. A function is known by what it does to the old value. */
-  #isHandlesOwn(entry: Entry, { origin, sibling }: Held): boolean {
+  /** Whether this handle's function produced a stored entry. That is found by running it on the old value. */
+  #isHandlesOwn(entry: Entry, { origin, sibling }: HeldEntry): boolean {
     const { deriver, derivedFields } = this.#request;
     const field = fieldOfEntry(entry);
     if (!deriver || derivedFields.includes(field)) return deriver !== undefined;
@@ -157,7 +157,7 @@ class Resolver {
     return Boolean(origin === ORIGINS.derived ? old?.fields.includes(field) : old?.entries.includes(entry));
   }
 
-  /** A writer that has read the object must say so if it means to remove entries that are not its handle's. */
+  /** Throws if a put with a context would erase entries that are not its handle's, unless it asks for that. */
   #refuseErasure(resolved: ReadonlyMap<Entry, Origin>): void {
     const { named, surviving = [] } = this.#request;
     const standing = new Set(surviving.flatMap(({ entries }) => entries));
@@ -181,7 +181,7 @@ class Resolver {
     }
   }
 
-  /** A write that says nothing of a function's unique index could store a duplicate that the index never sees. */
+  /** Throws if a write ignores a unique index that another function feeds, as it could store an unseen duplicate. */
   #refuseBypass(index: IndexDeclaration): void {
     const { named, deriver, derivedFields, isSameValue } = this.#request;
     const { field, derivedBy } = index;

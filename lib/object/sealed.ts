@@ -1,3 +1,4 @@
+// Checksummed MessagePack: the encoding of records, journal records and checkpoints.
 import { crc32 } from 'node:zlib';
 import { isNativeAccelerationEnabled, Packr } from 'msgpackr';
 import { asBuffer, type ByteString } from '../util/bytes.js';
@@ -7,7 +8,7 @@ const CHECKSUM_BYTES = 4;
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 const packr = new Packr({ useRecords: false });
 
-/** MessagePack after a checksum of `label` and itself. LevelDB does not check what it reads from its tables. */
+/** Encodes `data` after a checksum of `label` and the data, since LevelDB does not verify what it reads. */
 export function seal(label: ByteString, data: unknown): Uint8Array {
   const body = packr.pack(data);
   const sealed = Buffer.allocUnsafe(CHECKSUM_BYTES + body.length);

@@ -1,7 +1,7 @@
-// Without its native addon, msgpackr reads long text with a TextDecoder, which drops a leading U+FEFF.
-// This reader is for the rare record that may hold one. It knows the forms that `seal` writes.
-
-/** Decodes MessagePack. Any bytes in the result share their memory with `bytes`. */
+/**
+ * Decodes the MessagePack forms that `seal` writes, for the rare record that may hold U+FEFF. Without its native addon,
+ * msgpackr reads long text with a TextDecoder, which drops that character at the start.
+ */
 export function unpackExactly(bytes: Buffer): unknown {
   let at = 0;
   const take = (length: number): Buffer => bytes.subarray(at, (at += length));

@@ -13,12 +13,12 @@ import { type Origin, ORIGINS, withOrigins } from './origins.js';
 import type { Content, StoredObject } from './record.js';
 import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
 
-/** The part of an update that is plain data, and so can outlive the process. */
+/** The part of an update that is plain data, so that a job can store it and resume after a restart. */
 export interface Edit extends WriteSettings {
   readonly operators: readonly Operator[];
   readonly add: readonly Entry[];
   readonly remove: readonly Entry[];
-  /** Indexes to take all of the object's entries out of. */
+  /** The indexes from which all of the object's entries are removed. */
   readonly clear: readonly string[];
 }
 
@@ -80,7 +80,7 @@ export function updated(
   };
 }
 
-/** In MongoDB `upsert` is a flag. Here it is a value, which can be a boolean only if the result is one too. */
+/** Catches MongoDB's `upsert: true`. Here `upsert` is a value, and may be a boolean only if the result is one too. */
 function refuseFlag(value: unknown, next: unknown): void {
   if (typeof value !== 'boolean' || typeof next === 'boolean') return;
   throw invalidArgument(
@@ -107,7 +107,7 @@ function transformed(value: unknown, { transform, operators }: Update, isUpsert:
   return next;
 }
 
-/** The entries that an update offers. What becomes of those that it passes on is for `resolveEntries` to say. */
+/** The entries that an update proposes. `resolveEntries` then decides which of the old ones among them stay. */
 function editEntries(
   old: readonly Entry[],
   { add, remove, clear }: Edit,

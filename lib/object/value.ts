@@ -1,3 +1,4 @@
+// Encodes and decodes values, and refuses those that would not read back as they were written.
 import { isUtf8 } from 'node:buffer';
 import { asBuffer } from '../util/bytes.js';
 import { messageOf, RingdexError, show } from '../util/errors.js';
@@ -38,14 +39,14 @@ export function decodeValue(encoding: Encoding, bytes: Uint8Array): unknown {
 }
 
 function toJson(value: unknown): string {
-  const survey = new Survey();
+  const checker = new JsonChecker();
   let loss: Loss | undefined;
   try {
-    loss = survey.findLoss(value);
+    loss = checker.findLoss(value);
     if (!loss) return JSON.stringify(value);
   } catch (cause) {
-    // A cycle ends the survey by passing the limit or by filling the stack, whichever comes first.
-    const { isInCycle } = survey;
+    // A cycle ends the walk by passing the size limit or by filling the stack, whichever comes first.
+    const { isInCycle } = checker;
     if (cause instanceof RingdexError && !isInCycle) throw cause;
     const problem = isInCycle ? 'it is a circular structure' : messageOf(cause);
     throw new RingdexError('ENCODING', `the value cannot be stored as JSON: ${problem}`, { cause });
@@ -57,16 +58,17 @@ function toJson(value: unknown): string {
   throw new RingdexError('ENCODING', `value${loss.path} is ${problem}`);
 }
 
+/** A part of a value that JSON would change or cannot hold, and the path to it. */
 interface Loss {
   readonly path: string;
   readonly found: unknown;
 }
 
-/** A smaller part costs less to walk again than to remember. */
+/** The sizes of parts this large are remembered. A smaller part costs less to walk again. */
 const REMEMBERED_BYTES_MIN = 4096;
 
 /** Walks a value before it is encoded, since shared references can make a small value's JSON too large for the heap. */
-class Survey {
+class JsonChecker {
   /** The JSON of what has been walked takes at least this many bytes. */
   #bytes = 0;
   #sizes: Map<unknown, number> | undefined;

@@ -3,24 +3,24 @@ import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { ByteString } from '../util/bytes.js';
 
-/** Names one write, or one batch of a copy. It is open while the sender is waiting for that work, and never again. */
+/** Identifies one write, or one batch of a copy. It is open while the sender waits for that work, and never again. */
 export type FencingToken = number;
 
 /** All that a node may ask of the cluster. Arguments and answers are plain values, and no fault cuts a node off from it. */
 export interface ControlPlane {
   /** A message whose token is no longer open is late, and must change nothing. */
   isOpen(fencingToken: FencingToken): boolean;
-  /** Every write below this has reached all of the partition's primaries, and no other copy of it was left. */
+  /** Every write below this sequence number has reached all of the partition's primaries, and left no other copy. */
   watermark(bucket: BucketId, partition: number): SeqNo;
   /** Whether the partition is fully replicated for every bucket, so that its change log is worth trimming. */
   isHealthy(partition: number): boolean;
   /** The id of the bucket's replication group. */
   groupOf(bucket: BucketId): number;
-  /** The time that expiry goes by. It never goes back. */
+  /** The cluster's time, by which objects expire. It never goes back. */
   now(): number;
-  /** Resolves once no crash can take that time back to before this one. It rejects if the metadata cannot be saved. */
+  /** Resolves once no crash can take the cluster's time back before `time`. Rejects if the metadata cannot be saved. */
   secureTime(time: number): Promise<void> | undefined;
-  /** What the node's next batch is to record of the cluster. */
+  /** The checkpoint to write with the node's next batch. */
   checkpoint(): Checkpoint;
   /** Reports that a store has written a batch that others will rely on. */
   noteBatch(node: NodeName, storeId: string, batch: number, isSynced: boolean): void;
@@ -31,11 +31,11 @@ export interface ControlPlane {
 /** How far one store had got: the last batch that others relied on, and the last that was synced. */
 export type StoreProgress = readonly [storeId: string, batches: number, syncedBatches: number];
 
-/** What a node knew of the cluster when it wrote a batch. After a crash, the stores so vouch for one another. */
+/** What a node knew of the cluster when it wrote a batch. After a crash, each store is checked against the others'. */
 export interface Checkpoint {
-  /** The metadata that was on disk. A store that names a later version is ahead of the metadata. */
+  /** Identifies the metadata that was on disk. A store that names a later version is ahead of the metadata. */
   readonly opening: string;
   readonly version: number;
-  /** A store with fewer batches than another's witness gives it has lost writes. */
+  /** A store that has fewer batches than another store's checkpoint lists for it has lost writes. */
   readonly stores: readonly StoreProgress[];
 }

@@ -19,11 +19,11 @@ import type { ScanChunk, ScanPart, ScanSpec } from './scan.js';
 export interface Protocol {
   ping: { request: object; reply: undefined };
   get: { request: { slot: Slot; ids: readonly ObjectId[] }; reply: (Uint8Array | undefined)[] };
-  /** The records as they are stored, even if that is damaged. */
+  /** Like `get`, but returns a damaged record as it is, instead of failing. */
   peek: Protocol['get'];
   /**
-   * Keeps each version that is later than the one held, and says how many were. A sync names its `groupId`, and is
-   * refused if a bucket has left that. Any other sender holds the key's lock, and knows of no later version.
+   * Stores each version that is later than the one held, and says how many were. A copy names its `groupId`, and is
+   * refused if a bucket has left that group. Any other sender holds the key's lock, and knows of no later version.
    */
   put: {
     request: {
@@ -37,7 +37,7 @@ export interface Protocol {
   };
   scan: { request: { spec: ScanSpec; parts: readonly ScanPart[] }; reply: ScanChunk[] };
   buckets: { request: BucketSearch; reply: BucketPage };
-  /** Sees every write that the node accepted before this request. */
+  /** A fold sees every write that the node accepted before this request. */
   fold: { request: { groupId: number; step: FoldStep }; reply: Folded<StoredRecord> };
   count: { request: { groupId: number; step: FoldStep }; reply: { count: number; rest: Span | undefined } };
   digest: { request: { groupId: number; step: FoldStep; list: boolean; now: number }; reply: Digest };
@@ -55,5 +55,5 @@ export type NodeRequest<Name extends Op = Op> = Name extends Op
   : never;
 export type NodeReply<Name extends Op> = Protocol[Name]['reply'];
 
-/** Thrown within a node for a message whose epoch has ended. */
+/** Thrown within a node for a message whose fencing token is no longer open. */
 export class StaleToken extends Error {}

@@ -14,7 +14,7 @@ export interface Slot {
 /** One version of an object, encoded once for all of its replicas. */
 export interface Version {
   readonly id: ObjectId;
-  /** Of the id, for the term filter. */
+  /** The hash of the id, for the Bloom filter. */
   readonly hash: number;
   readonly partition: number;
   readonly seqNo: SeqNo;
@@ -28,7 +28,7 @@ export interface StoredEntry {
   readonly prefix: ByteString;
   readonly row: Row;
   readonly value: string;
-  /** Of the prefix and the term, for the term filter. */
+  /** The hash of the prefix and the term, for the Bloom filter. */
   readonly hash: number | undefined;
 }
 
@@ -40,7 +40,7 @@ export interface FoldStep {
   readonly slot: Slot;
   readonly span: Span;
   readonly countMax: number;
-  /** Walk only the objects logged at or after this stamp, rather than all. */
+  /** If set, the walk visits only the objects in the change log from this sequence number on. */
   readonly since?: SeqNo | undefined;
 }
 
@@ -50,7 +50,7 @@ export interface Folded<Found> {
   readonly rest: Span | undefined;
 }
 
-/** Stands for the stamp of a record that fails its checksum. */
+/** Stands for the sequence number of a record that fails its checksum. */
 export const DAMAGED: SeqNo = -1;
 
 export interface Digest {
@@ -72,9 +72,9 @@ export interface Audited {
 
 /** One step of a search for the buckets that hold a live object. */
 export interface BucketSearch {
-  /** Of bucket ids, each of which may be followed by the rest of an entry's key. */
+  /** A span of bucket ids. Each bound may be followed by the rest of an entry's key. */
   readonly span: Span;
-  /** The partitions that this node answers for, by lane and then by vnode. Its other copies may be stale. */
+  /** The partitions that this node answers for, by replication group and then by vnode. Its others may be stale. */
   readonly shares: ReadonlyMap<number, ReadonlyMap<number, readonly number[]>>;
   readonly now: number;
 }

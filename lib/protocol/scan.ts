@@ -1,3 +1,4 @@
+// The plain data that a query's messages carry.
 import type { Filter } from '../filter/parse.js';
 import type { Condition } from '../index/condition.js';
 import { type Expression, isByKey } from '../index/expression.js';
@@ -12,14 +13,14 @@ import type { Span } from '../util/span.js';
 export interface Selection {
   readonly bucket: BucketId;
   readonly where: Expression;
-  /** Each key once, as a row with an empty term. Only a single condition can do without. */
+  /** Whether each key is returned once, as a row with an empty term. It is false only for a single condition. */
   readonly byKey: boolean;
   readonly distinct: boolean;
   readonly reverse: boolean;
   readonly filter?: Filter | undefined;
   /** How the filter reads values. */
   readonly encoding: Encoding;
-  /** Ascending. Undefined for the whole ring. */
+  /** The partitions to read, ascending. Undefined for the whole ring. */
   readonly partitions?: readonly number[] | undefined;
   readonly keys?: readonly (readonly [key: ByteString, partition: number])[] | undefined;
 }
@@ -35,7 +36,7 @@ export interface ScanSpec {
   readonly output: 'rows' | 'objects' | 'count' | 'terms';
   /** What has expired by this time is left out. */
   readonly now: number;
-  /** How far that time is ahead of the wall clock, by which filters and callers see expiries. */
+  /** How far `now` is ahead of the wall clock, by which filters and callers see expiries. */
   readonly timeOffset?: number;
 }
 
@@ -43,7 +44,7 @@ export function isTally({ output }: Pick<ScanSpec, 'output'>): boolean {
   return output === 'count' || output === 'terms';
 }
 
-/** One vnode's next share of it. */
+/** What one vnode is to read for its next chunk of a query. */
 export interface ScanPart {
   readonly vnode: number;
   readonly partitions: readonly number[];
@@ -77,6 +78,6 @@ export interface ScanChunk {
   readonly objectsRead: number;
   /** The latest expiry among what was left out for having expired, or 0. */
   readonly expiredAt: number;
-  /** Whether some range has been read whole, or may yet be. */
+  /** Whether some range has been read completely, or still may be, so that further probes are worthwhile. */
   readonly hasProbed: boolean;
 }

@@ -1,19 +1,19 @@
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import type { Layout } from './layout.js';
 
-/** A value at the first stage and at the last. */
-type Ramp = readonly [first: number, last: number];
+/** A parameter's value at the first stage and at the last. */
+type Endpoints = readonly [first: number, last: number];
 
-/** Prices are in moves. Faults start cheap, so that the search can pass through them, and end dear. */
+/** Prices are counted in moved vnodes. Flaws start cheap, so that the search can pass through them, and end dear. */
 interface Schedule {
-  readonly temperature: Ramp;
-  readonly crowdingPrice: Ramp;
-  readonly imbalancePrice: Ramp;
+  readonly temperature: Endpoints;
+  readonly crowdingPrice: Endpoints;
+  readonly imbalancePrice: Endpoints;
 }
 
 /** Favours few moves, and on a large ring with four nodes can leave a few crowded spots. */
 const GENTLE: Schedule = { temperature: [0.3, 0.12], crowdingPrice: [0.6, 6], imbalancePrice: [0.3, 0.9] };
-/** Melts a stretch altogether. */
+/** Hot enough to rearrange a short stretch of the ring completely. */
 const HOT: Schedule = { temperature: [0.9, 0.2], crowdingPrice: [1.5, 8], imbalancePrice: [0.5, 2] };
 
 const STAGES = 40;
@@ -26,7 +26,7 @@ const STRETCHES_MAX = 64;
  * Simulated annealing, for when no balanced and well-spaced layout is in direct reach. The seed is fixed, so the
  * result depends on the arguments alone.
  *
- * Changes `layout`, and returns the best that it passed through, or `rival` if none outranks that.
+ * It changes `layout`, and returns the best layout that it passed through, or `rival` if none outranks that.
  */
 export function anneal(layout: Layout, rival: Layout): Layout {
   const search = new Search(layout, rival);
@@ -58,7 +58,7 @@ class Search {
     const layout = this.#layout;
     const steps = Math.max(STEPS_MIN, STEPS_PER_VNODE * length);
     for (let stage = 0; stage < STAGES; stage++) {
-      const along = ([first, last]: Ramp): number => first * (last / first) ** (stage / (STAGES - 1));
+      const along = ([first, last]: Endpoints): number => first * (last / first) ** (stage / (STAGES - 1));
       this.#temperature = along(schedule.temperature);
       this.#crowdingPrice = along(schedule.crowdingPrice);
       this.#imbalancePrice = along(schedule.imbalancePrice);
@@ -83,7 +83,7 @@ class Search {
     if (this.#accepts(price)) layout.give(vnode, node);
   }
 
-  /** With few nodes almost any single change crowds a neighbour, where trading places with one does not. */
+  /** With few nodes, giving a vnode away nearly always crowds a neighbour, but swapping with the neighbour does not. */
   #trySwapping(vnode: number, neighbour: number): void {
     const layout = this.#layout;
     if (layout.owners[vnode] === layout.owners[neighbour]) return;

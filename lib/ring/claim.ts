@@ -1,3 +1,4 @@
+// Decides which node owns each vnode.
 import { invalidArgument } from '../util/errors.js';
 import { anneal } from './anneal.js';
 import { countVnodes, Layout, NOBODY } from './layout.js';
@@ -7,8 +8,8 @@ import type { NodeName } from './ring.js';
 const SPACING_WANTED = 4;
 
 /**
- * The owners of a new ring: round-robin, balanced within one vnode. Where the last round is so short that a node would
- * come too soon after itself across the wrap, the tail is mended, so that a node's vnodes are 4 apart or as far as can be.
+ * The owners of a new ring: round-robin, balanced within one vnode. If the last round is so short that a node would
+ * come too soon after itself across the wrap, the tail is rearranged to keep its vnodes 4 apart, or as far as can be.
  */
 export function initialOwners(ringSize: number, nodes: readonly NodeName[]): NodeName[] {
   checkNodes(nodes);
@@ -43,8 +44,8 @@ function roundRobin(ringSize: number, nodeCount: number): Int32Array {
   const spacing = Math.min(SPACING_WANTED, Math.floor(ringSize / Math.ceil(ringSize / nodeCount)));
   if (extra === 0 || extra >= spacing) return owners;
 
-  // Even out the short round with just enough whole ones. Each still opens with the nodes that own an extra vnode,
-  // and the other nodes fill the rest in turn.
+  // Spread the short round's shortfall over just enough full rounds. Each round still opens with the nodes that own an
+  // extra vnode, and the other nodes fill the rest in turn.
   const rounds = 1 + Math.ceil((spacing - extra) / (nodeCount - spacing));
   const tailLength = (rounds - 1) * nodeCount + extra;
   let vnode = ringSize - tailLength;
@@ -64,7 +65,7 @@ function rearrange(before: Int32Array, nodeCount: number): Layout {
   const direct = rebalance(before, nodeCount);
   const movesMin = direct.moves;
   if (fresh.moves === movesMin) return fresh;
-  if (nodeCount === 3) return better(closestTurn(fresh), direct);
+  if (nodeCount === 3) return better(closestRotation(fresh), direct);
   spreadOut(direct);
   if (direct.crowding === 0 && direct.moves === movesMin) return direct;
   return anneal(direct, better(fresh, direct.copy()));
@@ -143,8 +144,8 @@ const RENAMINGS_OF_THREE = [
   [2, 1, 0],
 ] as const;
 
-/** Three nodes must take strict turns, which leaves only the choice of their order and of where the seam falls. */
-function closestTurn({ before, owners, size }: Layout): Layout {
+/** Three nodes must alternate strictly. This picks the order and the starting point that move the fewest vnodes. */
+function closestRotation({ before, owners, size }: Layout): Layout {
   let best = { kept: -1, shift: 0, renaming: RENAMINGS_OF_THREE[0] as readonly number[] };
   for (let shift = 0; shift < size; shift++) {
     const overlap = new Int32Array(9);

@@ -1,4 +1,4 @@
-/** In place of a node's number: the vnode's owner is no longer a member. */
+/** Stands for the owner of a vnode when that node is no longer a member. */
 export const NOBODY = -1;
 
 /**
@@ -13,7 +13,7 @@ export class Layout {
   readonly owners: Int32Array;
   /** Vnodes owned, by node. */
   readonly counts: Int32Array;
-  /** The nodes lacking from each three neighbouring vnodes, summed round the ring. */
+  /** How many distinct nodes each run of three vnodes is short of, summed round the ring. */
   crowding = 0;
   /** How far the nodes' counts lie outside a fair share, summed. */
   imbalance = 0;
@@ -23,7 +23,7 @@ export class Layout {
   readonly #shareMax: number;
   readonly #spanWanted: number;
 
-  /** Every vnode of `owners` has a node. The layout takes the array over. */
+  /** Every vnode in `owners` must have a node. The layout keeps the array and changes it. */
   constructor(before: Int32Array, owners: Int32Array, nodeCount: number) {
     this.size = owners.length;
     this.nodeCount = nodeCount;
@@ -67,7 +67,7 @@ export class Layout {
     return Number(this.owners[vnode] === home) - Number(node === home);
   }
 
-  /** `node` does not own `vnode` yet. */
+  /** Gives `vnode` to `node`, which must not own it already. */
   give(vnode: number, node: number): void {
     this.crowding += this.crowdingChange(vnode, node);
     this.imbalance += this.imbalanceChange(vnode, node);
@@ -77,7 +77,7 @@ export class Layout {
     this.owners[vnode] = node;
   }
 
-  /** The two vnodes have different owners. Swapping again undoes it. */
+  /** Swaps the owners of two vnodes, which must differ. Swapping again undoes it. */
   swap(first: number, second: number): void {
     const node = this.owners[first]!;
     this.give(first, this.owners[second]!);

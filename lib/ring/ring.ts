@@ -11,7 +11,7 @@ export interface Preference extends Replica {
   readonly primary: boolean;
 }
 
-/** The `nVal` vnodes from `partition` onwards, round the ring. `owners[v]` is vnode v's node; `nVal` is at most the ring size. */
+/** The `nVal` vnodes from `partition` on, round the ring. `owners[v]` owns vnode v. `nVal` is at most the ring size. */
 export function primariesOf(owners: readonly NodeName[], partition: number, nVal: number): Replica[] {
   const replicas: Replica[] = [];
   for (let step = 0; step < nVal; step++) {
@@ -22,8 +22,8 @@ export function primariesOf(owners: readonly NodeName[], partition: number, nVal
 }
 
 /**
- * Where a write goes, in the order of the primaries. One that is down keeps its vnode number and moves to the next
- * node after the primaries that is up and not yet in the list. It is left out when there is no such node.
+ * Where a write goes, in the order of the primaries. A primary that is down gets a fallback with the same vnode number,
+ * on the next node after the primaries that is up and not yet listed. Without such a node it is left out.
  */
 export function preferenceList(
   owners: readonly NodeName[],

@@ -11,7 +11,7 @@ type CopierFactory = (node: NodeName, to: string, progress: CopyProgress) => Sto
 
 /**
  * Begins a backup to `dir`, which must be new or empty, and outside the cluster's `own` directories. The backup is
- * written to a hidden directory beside `dir`, and renamed once it is whole.
+ * written to a hidden directory beside `dir`, and renamed once it is complete.
  */
 export async function openBackupDirectory(
   dir: string,
@@ -45,7 +45,7 @@ async function checkEmpty(path: string): Promise<void> {
   throw invalidArgument(`the backup directory ${path} is in use, and holds ${first}: name one that is new or empty`);
 }
 
-/** The backup takes the place of an empty directory, and with it the permissions. Undefined if there is none. */
+/** The permissions of the empty directory that the backup will replace, or undefined if there is none. */
 async function modeToKeep(path: string): Promise<number | undefined> {
   const found = await ifPresent(stat(path));
   if (found && found.dev !== (await stat(dirname(path))).dev) {
@@ -71,7 +71,7 @@ class BackupDirectory implements BackupTarget {
   }
 
   async prepare(mode: number | undefined): Promise<void> {
-    // A backup that was killed has left its files here.
+    // An earlier backup that was killed may have left its files here.
     await this.#keepOnly([]);
     if (mode !== undefined) await chmod(this.#staging, mode);
   }

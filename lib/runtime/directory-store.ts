@@ -1,7 +1,7 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { throwAsDamage } from './files.js';
-import { FILTER } from './layout.js';
+import { BLOOM_FILE } from './layout.js';
 import { LeanLevel } from './lean-level.js';
 import { asGiven, type Level, LevelStore, rethrow, type Value } from './level-store.js';
 import { LogSyncer } from './leveldb/logs.js';
@@ -10,7 +10,7 @@ import type { Lock } from './lock.js';
 import { type Sidecar, type Operation, type Store, StoreError } from './store.js';
 import type { Watchdog } from './watchdog.js';
 
-/** The smallest that LevelDB allows. It keeps at least 64 open, and counts ten files for other uses. */
+/** The smallest table size that LevelDB allows. It keeps at least 64 tables open, and ten files for other uses. */
 const TABLE_BYTES = 1 << 20;
 const OTHER_FILES = 10;
 const MAPPED_PER_BYTE = 4;
@@ -25,7 +25,7 @@ export interface StoreHome {
   checkPresent(): Promise<void>;
 }
 
-/** Opens one node's LevelDB, with caches and write buffers that fit in `bytes`. It releases `lock` when it is done. */
+/** Opens one node's LevelDB, with caches and write buffers that fit in `bytes`. Closing or failing releases `lock`. */
 export async function openDirectoryStore(home: StoreHome, lock: Lock, create: boolean, bytes: number): Promise<Store> {
   const { path, watchdog } = home;
   const scrubber = new Scrubber(path, watchdog);
@@ -59,7 +59,7 @@ function newLevel(path: string, create: boolean, bytes: number): LeanLevel<Value
   });
 }
 
-/** On a disk that does not answer, the closing goes on in the background. Until it ends, the store stays locked. */
+/** Waits for a close. If the disk hangs, the close goes on in the background, and the store stays locked meanwhile. */
 async function awaitUnlessStuck(watchdog: Watchdog, closing: Promise<void>): Promise<void> {
   const ended = closing.catch(() => {});
   await watchdog.guard(() => ended).catch(() => {});
@@ -82,7 +82,7 @@ class DirectoryStore extends LevelStore {
     this.#logSyncer = new LogSyncer(path);
     this.#lock = lock;
     this.#mappedBytes = mappedBytes;
-    const file = join(path, FILTER);
+    const file = join(path, BLOOM_FILE);
     this.sidecar = {
       read: (): Promise<Uint8Array | undefined> => watchdog.guard(() => readFile(file)).catch(() => undefined),
       write: (parts): Promise<void> => watchdog.guard(() => writeFile(file, parts)).catch(() => {}),

@@ -7,22 +7,22 @@ import { codeOf, ifPresent, makeDirectory, replaceFile, unusablePath } from './f
 import { CONTROL, canonical, isHarmless, isWithin, LOCK, LOCK_DIR, NEXT } from './layout.js';
 import { FileCopier } from './leveldb/copier.js';
 import { type Lock, tryLock } from './lock.js';
-import { type Kin, MountedDirectory, NodeDirectory } from './node-directory.js';
+import { type ClusterIdentity, MountedDirectory, NodeDirectory } from './node-directory.js';
 import type { BackupTarget, Disk, MetadataCopy } from './runtime.js';
 import { type Store, StoreError } from './store.js';
 import { longestWaitMs, Watchdog } from './watchdog.js';
 
-export interface DirectoryOptions extends Kin {
+export interface DirectoryOptions extends ClusterIdentity {
   readonly nodeDirs: Readonly<Record<NodeName, string>>;
   /** For how long the disk may leave an operation unanswered. */
   readonly timeoutMs: number;
-  /** Sees the metadata, if there is any, before anything is touched, and throws to refuse it. */
+  /** Is given any metadata before a file is changed, and throws to refuse it. */
   readonly vet: (copies: readonly MetadataCopy[], nodeDirs: ReadonlyMap<NodeName, string>) => void;
   /** How much memory one more store may take. */
   readonly storeBytes: () => number;
 }
 
-/** Takes a directory that holds a cluster or nothing, creating it if need be. */
+/** Opens and locks a directory that holds a cluster or nothing, creating it if need be. */
 export async function openDirectory(dir: string, options: DirectoryOptions): Promise<Disk> {
   try {
     const nodeDirs = await resolveNodeDirs(await canonical(dir), options.nodeDirs);
@@ -36,7 +36,7 @@ export async function openDirectory(dir: string, options: DirectoryOptions): Pro
   }
 }
 
-/** Directories that overlap would have their files deleted with each other's stores. */
+/** Resolves `nodeDirs` and refuses overlaps, since discarding one store would then delete another's files. */
 async function resolveNodeDirs(dir: string, given: DirectoryOptions['nodeDirs']): Promise<Map<NodeName, string>> {
   const paths = new Map<NodeName, string>();
   for (const [node, named] of Object.entries(given)) {
@@ -96,7 +96,7 @@ class Directory implements Disk {
       if (control) copies.push({ node: undefined, bytes: control });
       const names = (await readdir(this.#path)).filter((name) => !name.startsWith('ringdex.') && !isHarmless(name));
       for (const node of new Set([...names, ...this.nodeDirs.keys()])) {
-        const bytes = await this.#node(node).readMetadata().catch(passOverSilentDisk);
+        const bytes = await this.#node(node).readMetadata().catch(ignoreHungDisk);
         if (bytes) copies.push({ node, bytes });
       }
       return copies;
@@ -105,7 +105,7 @@ class Directory implements Disk {
     }
   }
 
-  /** The control file goes first, because a release of an older format looks at that alone. */
+  /** The control file is written first, because a release of an older format reads no other copy. */
   async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
     await this.#watchdog.guard(() => replaceFile(join(this.#path, CONTROL), bytes), bytes.length);
     const failures = new Map<NodeName, string>();
@@ -179,7 +179,7 @@ class Directory implements Disk {
     return directory instanceof MountedDirectory ? directory : undefined;
   }
 
-  /** For a directory in which no metadata was found. Its stores are lost with that, unless other disks have a copy. */
+  /** Throws if a directory without metadata holds foreign files, or stores whose metadata no other disk has. */
   async #refuseContents(names: readonly string[], hasMetadata: boolean): Promise<void> {
     const [stray] = names.filter(
       (name) => !isHarmless(name) && name !== LOCK_DIR && name !== CONTROL + NEXT && !this.nodeDirs.has(name),
@@ -202,8 +202,8 @@ function readControl(path: string): Promise<Uint8Array | undefined> {
   );
 }
 
-/** A node whose disk does not answer will be down, and the other copies will do. */
-function passOverSilentDisk(error: unknown): undefined {
+/** Ignores a disk that does not answer. Its node will be down, and the other copies of the metadata will do. */
+function ignoreHungDisk(error: unknown): undefined {
   if (!(error instanceof StoreError) || error.cause !== undefined) throw error;
   return undefined;
 }

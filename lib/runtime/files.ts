@@ -26,14 +26,14 @@ export function throwAsDamage(cause: unknown): never {
   return throwAsFailure(cause);
 }
 
-/** Throws an error from the system as a failure that may pass. */
+/** Throws a system error as a `StoreError` that may be temporary. Any other error is thrown as it is. */
 export function throwAsFailure(cause: unknown): never {
   throw cause instanceof StoreError || codeOf(cause) === undefined
     ? cause
     : new StoreError('failed', messageOf(cause), cause);
 }
 
-/** The system's answers to a path that is wrong, rather than to a disk or a process that is in trouble. */
+/** The error codes that mean a wrong path, rather than a disk or a process that is in trouble. */
 const BAD_PATHS = ['ENOTDIR', 'EEXIST', 'ENOENT', 'ENAMETOOLONG', 'ELOOP', 'ERR_INVALID_ARG_VALUE'];
 
 /** The error for a directory that a caller named and that cannot be used. */
@@ -105,7 +105,7 @@ export async function replaceFile(path: string, bytes: Uint8Array): Promise<void
   await renameSynced(path + NEXT, path);
 }
 
-/** Undefined if the file is missing or cannot be read. It throws if the process, and not the file, is the trouble. */
+/** Returns undefined if the file is missing or unreadable. It throws if the process lacks descriptors or memory. */
 export function readIfReadable(path: string): Promise<Buffer | undefined> {
   return readFile(path).catch((error: unknown) => {
     if (['EMFILE', 'ENFILE', 'ENOMEM'].includes(codeOf(error) ?? '')) throw error;

@@ -4,14 +4,14 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 
 export const CONTROL = 'ringdex.control';
 export const LOCK_DIR = 'ringdex.lock';
-/** Format 1 locked the same file, through LevelDB, so the two releases keep each other out. */
+/** Format 1 locked the same file through LevelDB, so an old release and a new one exclude each other. */
 export const LOCK = join(LOCK_DIR, 'LOCK');
 export const NODE_METADATA = 'ringdex.metadata';
 export const NODE_LOCK = 'ringdex.node-lock';
-/** Followed by a node's name, it names an empty file that says whose store a directory in `nodeDirs` holds. */
+/** This prefix and a node's name make the name of an empty file, which says who owns a directory in `nodeDirs`. */
 export const OWNER = 'ringdex.owner-';
-export const FILTER = 'ringdex.filter';
-/** A file is replaced by writing this beside it, and renaming that. */
+export const BLOOM_FILE = 'ringdex.filter';
+/** A file is replaced by writing one with this suffix beside it, and renaming that. */
 export const NEXT = '.next';
 
 /** What a file manager or a mount point leaves in a directory that is otherwise empty. */
@@ -28,7 +28,7 @@ export function isStoreFile(name: string): boolean {
 }
 
 /**
- * Whether a file shows that its directory was meant for a node's store. The other store files do not. Any program may
+ * Whether a file proves that its directory was meant for a node's store. The other store files do not: any program may
  * use LevelDB's names, and an open store goes on creating files under a mount point whose disk has gone.
  */
 export function isMark(name: string): boolean {

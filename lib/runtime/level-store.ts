@@ -9,7 +9,7 @@ export type Value = string | Uint8Array;
 export type Level = Pick<ClassicLevel<string, Value>, 'getSync' | 'getMany' | 'iterator' | 'batch' | 'close'> &
   Partial<Pick<ClassicLevel<string, Value>, 'approximateSize' | 'compactRange'>>;
 
-/** Hands text and bytes to the backend as they are. Both backends take either. `format` is how they come back. */
+/** An encoding that passes text and bytes through, as both backends take either. Reads return them in `format`. */
 export function asGiven<Format extends 'buffer' | 'utf8'>(format: Format): AsGiven<Format> {
   return { name: 'as-given', format, encode: (value) => value as never, decode: (value) => value };
 }
@@ -21,21 +21,21 @@ interface AsGiven<Format> {
   readonly decode: (value: Value) => Value;
 }
 
-/** Starts each operation that waits for the backend, and may refuse it or give it up. */
+/** Wraps each operation that waits for the backend. It may refuse to start the operation, or stop waiting for it. */
 export type Guard = <Result>(start: () => Promise<Result>) => Promise<Result>;
 
-/** A trip to the thread pool costs more than this many lookups, which are mostly answered from memory. */
+/** Up to this many gets run synchronously. They mostly hit memory, and cost less than a trip to the thread pool. */
 const SYNC_GETS_MAX = 7;
-/** Freeing a read no larger than this is not worth another trip. */
+/** The binding's copy of a read up to this size is not worth another trip to the thread pool to free. */
 const KEPT_BYTES_MAX = 32_768;
 
-/** Keys go in as UTF-8, one character per byte, which keeps their order. */
+/** A `Store` on an abstract-level database. Keys go in as UTF-8, one character per byte, which keeps their order. */
 export class LevelStore implements Store {
   readonly #level: Level;
   readonly #keepsBytes: boolean;
   readonly #guard: Guard;
 
-  /** A backend that keeps bytes must be told when to return text. Any other returns what it was given. */
+  /** `keepsBytes` means that the backend must be told when to return text. Others return what they were given. */
   constructor(level: Level, keepsBytes: boolean, guard: Guard) {
     this.#guard = guard;
     this.#level = level;
@@ -74,9 +74,9 @@ export class LevelStore implements Store {
     const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: asText };
     const iterator = this.#level.iterator<string, Read>(options);
     try {
-      // One pair too many shows that there are more, without another trip to the thread pool.
+      // Asking for one extra pair shows whether there are more, without another trip to the thread pool.
       const pairs = await iterator.nextv(countMax + 1);
-      // Otherwise only an empty read is the end. After a read that reached it, this one costs nothing.
+      // A short read is not the end; only an empty one is. If the first read did reach the end, the second is free.
       const more = pairs.splice(countMax).length > 0 || (pairs.length > 0 && (await iterator.nextv(1)).length > 0);
       if (more) {
         // LevelDB skips an unreadable block and reports it only at the end of the range, so go there.
@@ -111,7 +111,7 @@ export class LevelStore implements Store {
     return (await this.#guard(async () => this.#level.approximateSize?.('\0', AFTER)).catch(rethrow)) ?? 0;
   }
 
-  /** It may take any time, so it is not guarded. */
+  /** A compaction may take any length of time, so it is not guarded. */
   async compact(): Promise<void> {
     await this.#level.compactRange?.('\0', AFTER).catch(rethrow);
   }

@@ -5,8 +5,8 @@ import type * as Addon from 'fs-native-extensions';
 import { codeOf } from './files.js';
 
 /**
- * It is loaded with this module. On first use the process might be short of descriptors, and would then take the addon
- * for missing. The two kinds of lock do not keep each other out.
+ * The addon is loaded with this module. Loaded on first use, it could fail for lack of descriptors and be taken for
+ * missing. The process would then use the other kind of lock, and the two kinds do not exclude each other.
  */
 const addon = loadAddon();
 

@@ -12,7 +12,7 @@ import { systemClock } from './system.js';
 /** Keeps a cluster in memory. A store outlives its node's stops, as a directory would. */
 export class MemoryDisk implements Disk {
   #metadata: Uint8Array | undefined;
-  /** They stay open while their nodes are stopped, so that a backup can read them. */
+  /** The databases stay open while their nodes are stopped, so that a backup can read them. */
   readonly #levels = new Map<NodeName, MemoryLevel<string, Value>>();
 
   readMetadata(): Promise<MetadataCopy[]> {
@@ -92,7 +92,7 @@ class MemoryStore extends LevelStore {
   }
 }
 
-/** memory-level knows no bound on bytes. */
+/** Cuts a chunk down to `bytesMax`, since memory-level has no such bound. */
 function cut<Read extends Value>(chunk: Chunk<Read>, bytesMax: number): Chunk<Read> {
   let bytes = 0;
   const count = chunk.pairs.findIndex(([key, value]) => (bytes += key.length + value.length) > bytesMax) + 1;

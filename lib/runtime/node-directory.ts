@@ -62,7 +62,7 @@ export class NodeDirectory implements StoreHome {
     );
   }
 
-  /** It may have many files to remove, so it is not guarded. */
+  /** Removing a store's many files may take long, so it is not guarded. */
   async discardStore(keepAs: string | undefined): Promise<void> {
     await (keepAs === undefined
       ? rm(this.path, { recursive: true, force: true, maxRetries: 3 })
@@ -75,7 +75,7 @@ export class NodeDirectory implements StoreHome {
     return makeDirectory(this.path);
   }
 
-  /** Throws if there are none. */
+  /** Lists the store's files, and throws if there are none. */
   protected async storeFiles(): Promise<string[]> {
     const names = await ifPresent(readdir(this.path));
     if (names?.some(isStoreFile)) return names.filter(isStoreFile);
@@ -87,23 +87,23 @@ export class NodeDirectory implements StoreHome {
   }
 }
 
-/** What the cluster knows that tells a node's own store from one that a wrong path leads to. */
-export interface Kin {
+/** How to tell a node's own store from another one that a wrong path leads to. */
+export interface ClusterIdentity {
   /** Whether a copy of the metadata is another cluster's. */
   readonly isForeign: (metadata: Uint8Array) => boolean;
   readonly isMember: (node: NodeName) => boolean;
 }
 
 /**
- * A directory that the user has named for a node. It may be a mount point, so it is never renamed or removed. It may
- * also be a mount that is missing, so nothing is written to it unless it holds one of our marks already.
+ * A directory that the user has named for a node. It may be a mount point, so it is never renamed or removed. Its disk
+ * may also not be mounted, so nothing is written to it unless it already holds a file that passes `isMark`.
  */
 export class MountedDirectory extends NodeDirectory {
-  readonly #kin: Kin;
+  readonly #identity: ClusterIdentity;
 
-  constructor(node: NodeName, path: string, watchdog: Watchdog, kin: Kin) {
+  constructor(node: NodeName, path: string, watchdog: Watchdog, identity: ClusterIdentity) {
     super(node, path, watchdog);
-    this.#kin = kin;
+    this.#identity = identity;
   }
 
   override async openStore(create: boolean, bytes: number): Promise<Store> {
@@ -129,18 +129,18 @@ export class MountedDirectory extends NodeDirectory {
       (name) => !isHarmless(name) && !(isMarked && isStoreFile(name)) && !name.startsWith('ringdex.kept-'),
     );
     if (stray !== undefined) throw invalidArgument(`${subject} holds something other than a store, such as ${stray}`);
-    const stranger = await this.#strangeStore().catch(refuse);
-    if (stranger) throw invalidArgument(`${subject} holds ${stranger}`);
+    const foreign = await this.#foreignStore().catch(refuse);
+    if (foreign) throw invalidArgument(`${subject} holds ${foreign}`);
   }
 
-  /** Throws if there is a store, for a cluster that has found no metadata and is about to be created. */
+  /** Call before creating a cluster. It throws if the directory holds a store, whose metadata must have been lost. */
   async checkUnused(): Promise<void> {
     const names = await ifPresent(readdir(this.path));
     if (!names?.includes('CURRENT') || !names.some(isMark)) return;
     throw new RingdexError('CORRUPT', `${this.path} holds a store, but no copy of its cluster's metadata is left`);
   }
 
-  /** The lock file shows from now on that the disk is mounted. */
+  /** Marks the directory with the lock file, whose presence shows from now on that the disk is mounted. */
   async claim(): Promise<void> {
     await makeDirectory(this.path);
     await writeFile(join(this.path, NODE_LOCK), '', { flag: 'a' });
@@ -177,14 +177,14 @@ export class MountedDirectory extends NodeDirectory {
   }
 
   async #checkOurs(): Promise<void> {
-    const stranger = await this.#strangeStore();
-    if (stranger) throw new StoreError('absent', `its directory holds ${stranger}`);
+    const foreign = await this.#foreignStore();
+    if (foreign) throw new StoreError('absent', `its directory holds ${foreign}`);
   }
 
-  /** Describes the store in the directory, if it is one that someone else needs. */
-  async #strangeStore(): Promise<string | undefined> {
+  /** Describes the store in the directory if it belongs to another cluster or another member. */
+  async #foreignStore(): Promise<string | undefined> {
     const metadata = await this.readMetadata();
-    if (metadata && this.#kin.isForeign(metadata)) return 'a store of another cluster';
+    if (metadata && this.#identity.isForeign(metadata)) return 'a store of another cluster';
     const owner = this.#otherOwner((await this.guard(() => ifPresent(readdir(this.path)))) ?? []);
     return owner && `the store of ${owner}`;
   }
@@ -192,6 +192,6 @@ export class MountedDirectory extends NodeDirectory {
   /** The member that these files belong to, unless that is this node. */
   #otherOwner(names: readonly string[]): NodeName | undefined {
     const owners = names.filter((name) => name.startsWith(OWNER)).map((name) => name.slice(OWNER.length));
-    return owners.includes(this.node) ? undefined : owners.find(this.#kin.isMember);
+    return owners.includes(this.node) ? undefined : owners.find(this.#identity.isMember);
   }
 }

@@ -2,7 +2,7 @@ import type { NodeName } from '../ring/ring.js';
 import type { Store } from './store.js';
 import type { Transport } from './transport.js';
 
-/** The one seam to the world. Faults wrap it and the simulator replaces it; the code above cannot tell. */
+/** All access to time, randomness, messages and disk. Faults wrap it and the simulator replaces it, unnoticed. */
 export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;
@@ -25,9 +25,9 @@ export interface Clock {
   after(ms: number, callback: () => void, keepAlive: boolean): Timer;
   /** Lets waiting I/O and timers run. */
   yield(): Promise<void>;
-  /** Whether they have been kept waiting for long. */
+  /** Whether I/O and timers have been kept waiting for long, so that the caller should yield. */
   isStarved(): boolean;
-  /** Holds up the whole process, so that no timer fires and no I/O is heard meanwhile. Only a fault does this. */
+  /** Blocks the whole process, so that no timer fires and no I/O completes meanwhile. Only a fault does this. */
   block?(ms: number): void;
 }
 
@@ -52,21 +52,21 @@ export interface Disk {
    * file fails, and otherwise returns the nodes that failed, each with the cause. Calls must not overlap.
    */
   writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>>;
-  /** Whether the control file has gone from under the open cluster, as it does with its disk. */
+  /** Whether the control file has vanished while the cluster is open, as it does when its disk is unmounted. */
   isControlMissing?(): Promise<boolean>;
   /** Throws a `StoreError`. Without `create`, the store must be there. */
   openStore(node: NodeName, create: boolean): Promise<Store>;
-  /** Removes a closed store, if there is one. With `keepAs` it is set aside under that label instead. */
+  /** Removes a closed store, if there is one. With `keepAs`, the store is renamed with that label instead. */
   discardStore(node: NodeName, keepAs?: string): Promise<void>;
   /** The nodes that have been given a directory of their own, which may be on another disk. */
   readonly nodeDirs?: ReadonlyMap<NodeName, string> | undefined;
-  /** Throws if something that is not this cluster's stands where a node's new store would go. */
+  /** Throws if the place for a node's new store holds something that is not this cluster's. */
   checkVacant?(node: NodeName): Promise<void>;
   /** Allows a new store to be created in a node's own directory, which otherwise counts as a missing mount. */
   claimDirectory?(node: NodeName): Promise<void>;
   /** For how long the oldest operation that is still expected to end has been under way. */
   longestWaitMs?(): number;
-  /** Only a real disk, or real memory, can be copied to a directory. */
+  /** Begins a backup to a directory. A simulated disk lacks this method. */
   beginBackup?: ((dir: string) => Promise<BackupTarget>) | undefined;
   /** Rolls a closed store back to its last synced write. Only a simulated disk can. */
   forgetUnsynced?(node: NodeName): void;
@@ -86,7 +86,7 @@ export interface BackupTarget {
 export interface StoreCopier {
   /** Copies what it can while the store is written to. */
   copyAhead(): Promise<void>;
-  /** Fixes what the copy will hold. It is quick, and nothing may write to the store, open it or close it meanwhile. */
+  /** Decides what the copy will hold. It is quick, and nothing may write, open or close the store meanwhile. */
   capture(): Promise<void>;
   /** Copies the rest, durably. */
   finish(): Promise<void>;

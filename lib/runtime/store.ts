@@ -1,7 +1,7 @@
 import type { ByteString } from '../util/bytes.js';
 import type { Span } from '../util/span.js';
 
-/** A value is ASCII text or bytes, and is read back the way it was written. No value removes the key. */
+/** One write of a batch. Without a value it removes the key. A value is ASCII text or bytes, and reads back as such. */
 export interface Operation {
   readonly key: ByteString;
   readonly value?: string | Uint8Array | undefined;
@@ -9,7 +9,7 @@ export interface Operation {
 
 export interface ReadBounds {
   readonly countMax: number;
-  /** A read stops at the pair that passes this, so it always makes progress. */
+  /** A read stops after the pair that passes this size, so it always makes progress. */
   readonly bytesMax: number;
   readonly reverse?: boolean;
 }
@@ -20,7 +20,7 @@ export interface Chunk<Value> {
   readonly more: boolean;
 }
 
-/** A file beside a store, for what can be worked out again. Neither method throws, and the bytes may be stale or cut short. */
+/** A file beside a store, for data that can be rebuilt. Neither method throws, and the bytes may be stale or cut. */
 export interface Sidecar {
   read(): Promise<Uint8Array | undefined>;
   write(parts: readonly Uint8Array[]): Promise<void>;
@@ -31,15 +31,15 @@ export interface Store {
   getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]>;
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>>;
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>>;
-  /** Atomic, in order. With `sync`, this and all earlier writes survive power loss. Calls must not overlap. */
+  /** Writes atomically, in order. With `sync`, this and earlier writes survive power loss. Calls must not overlap. */
   write(operations: readonly Operation[], sync: boolean): Promise<void>;
-  /** Throws if the store's files have been taken away under it, which writes to open files would not show. */
+  /** Throws if the store's files have been removed. Writes to files that are open would not show that. */
   checkPresent?(): Promise<void>;
   /** Verifies the next few of the store's files, or all of them. After it has thrown, the store is not safe to read. */
   scrub?(extent: 'step' | 'all'): Promise<void>;
-  /** Only a store in a directory has one. */
+  /** Only a store in a directory has a sidecar file. */
   readonly sidecar?: Sidecar | undefined;
-  /** Whether it is several times its share of the memory budget, so that reading less of it pays. */
+  /** Whether the store is several times its share of the memory budget, so that reading less of it pays. */
   isLarge?(): Promise<boolean>;
   /** Roughly what the store takes on disk. */
   sizeBytes(): Promise<number>;

@@ -23,7 +23,7 @@ export const systemClock: Clock = {
 const BUSY_MS_MAX = 4;
 let busySince: number | undefined;
 
-/** Whether the event loop has been kept from turning for long, as it is by a loop over answers that need no I/O. */
+/** Whether the event loop has been blocked for long, as it is by a run of reads that need no I/O. */
 function isLoopStarved(): boolean {
   if (busySince !== undefined) return performance.now() - busySince > BUSY_MS_MAX;
   busySince = performance.now();

@@ -9,11 +9,11 @@ export interface Counters {
   replans: number;
   /** Acknowledged writes that a fallback stored. */
   fallbackWrites: number;
-  /** Folds that went on from where an earlier one was interrupted. */
+  /** Handoffs that went on from where an earlier one was interrupted. */
   resumedHandoffs: number;
-  /** Late messages that a node refused. */
+  /** Late messages that a node refused for their stale fencing tokens. */
   refusedEpochs: number;
-  /** Times that a replica gained a place in a holder set by a sync. */
+  /** Times that a replica joined an in-sync set by catching up. */
   promotions: number;
   /** Gets that met a stale copy. */
   readRepairs: number;
@@ -69,7 +69,7 @@ export interface ClusterEvents {
   storeLost: StoreLost;
   /** The cluster was opened from the nodes' copies of its metadata. */
   metadataRecovered: MetadataRecovered;
-  /** Anti-entropy has mended something, in `repair()` or in the background. */
+  /** Anti-entropy has repaired something, in `repair()` or in the background. */
   repair: RepairResult;
 }
 
@@ -81,10 +81,10 @@ const EVENT_NAMES: readonly (keyof ClusterEvents)[] = ['transfer', 'storeLost', 
 export class Events {
   readonly names = EVENT_NAMES;
   readonly #emitter = new EventEmitter().setMaxListeners(0);
-  /** Losses that were found while the cluster was opening, when nobody could be listening yet. */
+  /** Events about losses that were found during opening. They are kept back, as nobody could be listening yet. */
   #early: (() => void)[] | undefined = [];
 
-  /** Call once the opener has had a chance to listen. */
+  /** Emits the events that were kept back. Call it once the opener has had a chance to listen. */
   release(): void {
     const early = this.#early ?? [];
     this.#early = undefined;
@@ -96,7 +96,7 @@ export class Events {
     this.#emitter.off(name, listener)[how](name, listener);
   }
 
-  /** Listeners run apart from the caller, so one that throws cannot break the work that it is watching. */
+  /** Listeners run in later microtasks, so one that throws cannot break the work that it is watching. */
   emit<Name extends keyof ClusterEvents>(name: Name, event: ClusterEvents[Name]): void {
     const isLoss = name === 'storeLost' || name === 'metadataRecovered';
     if (this.#early && isLoss) return void this.#early.push(() => this.emit(name, event));

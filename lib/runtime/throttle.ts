@@ -3,7 +3,7 @@ import type { Clock } from './runtime.js';
 /** Timers fire late, so this much of the time that went unused may be made up. */
 const SLACK_MS = 20;
 
-/** Spaces work evenly at a rate, in the order of arrival. It saves up no burst. */
+/** Spaces work evenly at a rate, in the order of arrival. Idle time earns no burst. */
 export class Throttle {
   readonly perSecond: number;
   readonly #clock: Clock;

@@ -13,13 +13,13 @@ export interface Message {
 }
 
 export type Failure =
-  /** One end is not running. */
+  /** The sender or the receiver is not running. */
   | { readonly ok: false; readonly reason: 'down'; readonly node: NodeName; readonly detail: string }
-  /** No answer in time, an ended epoch, a store that failed, or data that fails its checksum. */
+  /** No answer in time, a stale fencing token, a store that failed, or data that fails its checksum. */
   | { readonly ok: false; readonly reason: 'silent' | 'stale' | 'failed' | 'damaged'; readonly detail: string };
 
 export type Reply<Body = unknown> = { readonly ok: true; readonly body: Body } | Failure;
-/** Responds once, and not before it returns. */
+/** A node's message handler. It responds exactly once, and never before it has returned. */
 export type Handler = (body: unknown, respond: (reply: Reply) => void) => void;
 
 /** Tells a sender whether its message is being worked on, as a live connection would. The transport writes to it. */
@@ -29,7 +29,7 @@ export interface Receipt {
 }
 
 export interface Transport {
-  /** No handler takes the node off the network. */
+  /** Sets a node's handler. Passing undefined takes the node off the network. */
   listen(node: NodeName, handler: Handler | undefined): void;
   /** `onReply` may be called late, twice or never, but not before `send` returns. */
   send(message: Message, onReply: (reply: Reply) => void, receipt: Receipt): void;

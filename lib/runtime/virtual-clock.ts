@@ -48,7 +48,7 @@ export class VirtualClock implements Clock {
     return new Promise((resolve) => this.after(ms, resolve));
   }
 
-  /** Fires timers, each once every promise that can settle has, until `work` settles. Undefined if it never will by `untilMs`. */
+  /** Fires timers, letting promises run between them, until `work` ends. Gives undefined if it has not by `untilMs`. */
   drive<Result>(work: Promise<Result>, untilMs: number): Promise<{ result: Result } | undefined> {
     return new Promise((resolve, reject) => {
       let isSettled = false;

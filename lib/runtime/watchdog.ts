@@ -1,4 +1,4 @@
-// Tells a disk that does not answer from a host that is too busy to hear it.
+// Tells a disk that has hung from a host that is only too busy to handle the disk's answers.
 import { randomFill } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import { clearInterval, setInterval } from 'node:timers';
@@ -7,7 +7,7 @@ import { StoreError } from './store.js';
 const TICK_MS = 250;
 /** The process counts as busy if more than this share of a tick went to other threads, or to waiting for a core. */
 const BUSY_SHARE = 0.05;
-/** How much time counts against a disk while something else may be holding its operation up. */
+/** The share of time that counts against a disk while something else may be holding its operation up. */
 const DOUBTFUL_WEIGHT = 1 / 5;
 const UNLIKELY_WEIGHT = 1 / 60;
 const SLOWEST_BYTES_PER_MS = 8192;
@@ -69,7 +69,7 @@ class Monitor {
     this.#last = now;
     const spanMs = now.atMs - before.atMs;
     const isBusy = Math.abs(now.surplusMs - before.surplusMs) > spanMs * BUSY_SHARE;
-    // A tick that comes late shows that the process was stalled, so it counts as no longer than any other.
+    // A late tick shows that the process was stalled, so it is charged no more than an ordinary tick.
     const chargedMs = Math.min(spanMs, TICK_MS) * weightOf({ isPoolBlocked: this.#isProbing, isBusy });
     for (const watch of this.#watches.slice()) {
       watch.leftMs -= chargedMs;
@@ -97,7 +97,7 @@ export function longestWaitMs(): number {
   return monitor.longestWaitMs;
 }
 
-/** Ends the operations on one directory that its disk does not answer. */
+/** Fails the operations on one directory that its disk leaves unanswered for too long. */
 export class Watchdog {
   readonly #limitMs: number;
   /** The operations that were given up and have still not ended. */

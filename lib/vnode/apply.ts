@@ -1,3 +1,4 @@
+// Turns a version of an object into the store operations that write it or remove it.
 import type { ObjectId } from '../object/address.js';
 import { decodeRecord, encodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
@@ -14,6 +15,7 @@ export function versionOf(id: ObjectId, partition: number, object: StoredObject,
   return { id, hash: hashOf(id), partition, seqNo: object.seqNo, record: record ?? encodeRecord(id, object), entries };
 }
 
+/** Returns the record, or throws if it fails its checksum. */
 export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
   if (!isIntact(id, record))
     throw new StoreError('damaged', `the record of ${show(id.replaceAll(/[^ -~]+/g, ' ').trim())} fails its checksum`);

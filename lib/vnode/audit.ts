@@ -11,7 +11,7 @@ import { entriesOf, entryKey } from './entry.js';
 import { FETCH_COUNT } from './fold.js';
 import { ENTRIES, objectKey, OBJECTS, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 
-/** Entries go first, so that one whose value is damaged is found, and counted, once. */
+/** Entries are audited before objects, so that an entry whose value is damaged is found, and counted, only once. */
 export const AUDITED_SPANS: readonly Span[] = [startingWith(ENTRIES), startingWith(OBJECTS)];
 
 const BOUNDS = { countMax: 256, bytesMax: 1 << 20 };
@@ -29,7 +29,7 @@ export async function audit(store: Store, batch: Operation[], span: Span, ringSi
   };
 }
 
-/** What the record under `key` calls for. Undefined if it cannot be read. */
+/** The entries that the record under `key` should have, or undefined if the record is damaged. */
 function expectedEntries(key: ByteString, record: Uint8Array | undefined): Map<ByteString, string> | undefined {
   if (!record) return new Map();
   const id = key.slice(SLOT_PREFIX_BYTES);

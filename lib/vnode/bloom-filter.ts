@@ -4,13 +4,13 @@ const WORDS_PER_BLOCK = 8;
 /** At this many bits an item, about one query in a hundred reads a vnode for nothing. */
 const BITS_PER_ITEM = 10;
 
-/** FNV-1a over `text`, going on from `hash`. */
+/** Hashes `text` with FNV-1a, continuing from `hash`. */
 export function hashOf(text: ByteString, hash: number = 0x811c9dc5 | 0): number {
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
   return hash;
 }
 
-/** What a filter is given for a term or key on one vnode. The vnode comes last, so that replicas share the rest of the work. */
+/** The Bloom filter's hash of a term or key on one vnode. The vnode comes last, so replicas share the other work. */
 export function onVnode(hash: number, vnode: number): number {
   return (scramble(hash) + vnode) | 0;
 }
@@ -21,11 +21,11 @@ function scramble(hash: number): number {
   return more ^ (more >>> 16);
 }
 
-/** A Bloom filter of hashes. Each sets five bits within one cache line. It never forgets, so it is rebuilt when worn. */
+/** A Bloom filter of hashes, each of which sets five bits in one cache line. Items cannot be removed from it. */
 export class BloomFilter {
   readonly words: Int32Array;
   readonly #blocks: number;
-  /** How many distinct items it holds, near enough. */
+  /** Roughly how many distinct items it holds. */
   size = 0;
   /** How many of them were there when it was built. */
   builtSize = 0;
@@ -39,8 +39,8 @@ export class BloomFilter {
     return (this.words.length * 32) / BITS_PER_ITEM;
   }
 
-  /** Whether another would be much emptier. One that was too small when it was built is not built again for that. */
-  get isWorn(): boolean {
+  /** Whether it is over capacity and has doubled since it was built, so that a rebuilt one may be much emptier. */
+  get isSaturated(): boolean {
     return this.size > Math.max(this.capacity, 2 * this.builtSize);
   }
 

@@ -14,7 +14,7 @@ import type { IndexCache } from './index-cache.js';
 import type { KeyRange } from './key-ranges.js';
 import { indexPrefix, objectKey } from './keys.js';
 
-/** The reads of one chunk of a query on one vnode, with what they have cost. */
+/** Does the reads for one chunk of a query on one vnode, and counts what they cost. */
 export class ChunkReader {
   readonly spec: ScanSpec;
   readonly part: ScanPart;
@@ -33,12 +33,12 @@ export class ChunkReader {
     this.part = part;
   }
 
-  /** The rows of the part's partitions among the next entries of an index, from one view of it. From memory, at once. */
+  /** Reads an index's next entries from one view, and keeps the part's own. From the cache, it answers at once. */
   entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
-    return this.#gather(new Gathered(this, condition, false), condition, span, countMax);
+    return this.#collect(new RowCollector(this, condition, false), condition, span, countMax);
   }
 
-  /** What the node remembers of a condition's range on this vnode. */
+  /** The keys that the node has cached for a condition's range on this vnode. */
   rangeOf(condition: Condition): KeyRange {
     const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
     return this.#cache.ranges.open(index + encodeShort(this.part.vnode), condition);
@@ -51,7 +51,7 @@ export class ChunkReader {
     await Promise.all(
       range.unread.map(async (span, at) => {
         if (!span) return;
-        const read = await this.#gather(new Gathered(this, condition, true), condition, span, countEach);
+        const read = await this.#collect(new RowCollector(this, condition, true), condition, span, countEach);
         for (const [index, row] of read.rows.entries()) range.add(row, read.partitions[index]!);
         // Another query may have read this span meanwhile.
         if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
@@ -60,7 +60,12 @@ export class ChunkReader {
     this.#cache.ranges.noteRead(range, this.entriesRead - before);
   }
 
-  #gather(gathered: Gathered, condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
+  #collect(
+    collector: RowCollector,
+    condition: Condition,
+    span: Span,
+    countMax: number,
+  ): Candidates | Promise<Candidates> {
     const { bucket, reverse } = this.spec.selection;
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);
@@ -71,22 +76,22 @@ export class ChunkReader {
     if (resident) {
       let bytes = 0;
       const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt) => {
-        gathered.offer(row, partition, expiresAt);
+        collector.offer(row, partition, expiresAt);
         return (bytes += row.length) <= bytesMax;
       });
-      return gathered.end(span, more);
+      return collector.end(span, more);
     }
     return this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
       for (const [key, value] of pairs) {
         const row = key.slice(prefix.length);
         if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
-        gathered.offer(row, entryPartition(value), entryExpiry(value));
+        collector.offer(row, entryPartition(value), entryExpiry(value));
       }
-      return gathered.end(span, more);
+      return collector.end(span, more);
     });
   }
 
-  /** The live objects for some keys. Ask for only a few at once, because their sizes are not known. */
+  /** Reads the live objects for some keys. Ask for only a few at once, because their sizes are not known. */
   async objects(
     keys: readonly (readonly [key: ByteString, partition: number])[],
   ): Promise<(StoredObject | undefined)[]> {
@@ -110,7 +115,7 @@ export class ChunkReader {
 const NO_CANDIDATES: Candidates = { rows: [], partitions: [], rest: undefined };
 
 /** Keeps the entries of one read that the query wants. */
-class Gathered implements Candidates {
+class RowCollector implements Candidates {
   readonly rows: Row[] = [];
   readonly partitions: number[] = [];
   rest: Span | undefined;
@@ -119,11 +124,11 @@ class Gathered implements Candidates {
   readonly #isShared: boolean;
   #last: Row = '';
 
-  /** Rows that are shared with other queries include those of every partition, and those that have expired. */
+  /** With `isShared`, other queries will use the rows, so those of other partitions and expired ones are kept too. */
   constructor(reader: ChunkReader, condition: Condition, isShared: boolean) {
     this.#isShared = isShared;
     this.#reader = reader;
-    // A region's cells say only that it may hold the point.
+    // A region's cells show only that it may hold the point, so the exact test is left to the recheck.
     this.#test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
   }
 

@@ -7,7 +7,7 @@ import { DAMAGED, type Digest, type FoldStep } from '../protocol/payloads.js';
 import type { Store } from '../runtime/store.js';
 import { readSlot } from './fold.js';
 
-/** Sums up a slot's next live objects. Replicas reap the others at different times. */
+/** Hashes a slot's next live objects. Tombstones and expired ones are left out, as replicas reap them unevenly. */
 export async function digest(
   store: Store,
   step: FoldStep,

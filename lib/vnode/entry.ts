@@ -1,3 +1,4 @@
+// The index entries that an object has in a store, and the encoding of their values.
 import { crc32 } from 'node:zlib';
 import type { Entry } from '../index/entries.js';
 import { KEY_FIELD } from '../index/field.js';
@@ -17,7 +18,7 @@ export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteStrin
 const KEY_ENTRY = `${KEY_FIELD.bytes}\0`;
 const ENTRIES_HASH = hashOf(ENTRIES);
 
-/** The entries that an object must have: the union over its siblings, one for `$key`, and one to reap it by. None for a tombstone. */
+/** An object's entries: those of all its siblings, one for `$key`, and one for its expiry. A tombstone has none. */
 export function entriesOf(id: ObjectId, partition: number, object: StoredObject): StoredEntry[] {
   const { siblings } = object;
   if (siblings.length === 0) return [];
@@ -35,7 +36,7 @@ export function entriesOf(id: ObjectId, partition: number, object: StoredObject)
   const stored = [toStored(KEY_ENTRY, expiresAt)];
   const isUniform = siblings.every((sibling) => sibling.expiresAt === expiresAt);
   for (const entry of entriesIn(object)) {
-    // A region's outline is only for the exact test.
+    // A region's outline is used only by the exact test, so it stays in the record and gets no entry.
     if (entry.startsWith('_geo\0g', entry.indexOf('\0') - 4)) continue;
     const holders = isUniform ? siblings : siblings.filter(({ entries }) => entries.includes(entry));
     stored.push(toStored(entry, latestExpiry(holders)));

@@ -1,3 +1,4 @@
+// Walks over one slot's objects or change log in steps, for copying, counting and comparing replicas.
 import type { ObjectId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
 import type { Folded, FoldStep, Slot, StoredRecord } from '../protocol/payloads.js';
@@ -6,13 +7,13 @@ import { beyond, prefixed, type Span } from '../util/span.js';
 import { checked } from './apply.js';
 import { CHANGE_LOG, objectKey, OBJECTS, SLOT_PREFIX_BYTES, slotPrefix } from './keys.js';
 
-export type Logged = readonly [id: ObjectId, seqNo: SeqNo, deleted: boolean];
+export type ChangeLogRecord = readonly [id: ObjectId, seqNo: SeqNo, deleted: boolean];
 
 const STEP_BYTES_MAX = 1 << 20;
-/** The log does not know how large its objects are, so they are fetched a few at a time. */
+/** The change log does not know how large its objects are, so they are fetched a few at a time. */
 export const FETCH_COUNT = 8;
 
-/** The next records as they are stored, tombstones included, unchecked. */
+/** Reads a slot's next records as they are stored, tombstones included, without verifying their checksums. */
 export async function readSlot(store: Store, { slot, span, countMax }: FoldStep): Promise<Folded<StoredRecord>> {
   const bounds = { countMax, bytesMax: STEP_BYTES_MAX };
   const { pairs, more } = await store.readBytes(prefixed(slotPrefix(OBJECTS, slot), span), bounds);
@@ -20,16 +21,16 @@ export async function readSlot(store: Store, { slot, span, countMax }: FoldStep)
   return { found, rest: more ? beyond(span, found.at(-1)![0]) : undefined };
 }
 
-/** The log has one record for each object that some replica may lack, and for each tombstone not yet reaped. */
-export function changeLogRecord(slot: Slot, [id, seqNo, deleted]: Logged): Operation {
+/** The change log has a record for each object that some replica may lack, and for each unreaped tombstone. */
+export function changeLogRecord(slot: Slot, [id, seqNo, deleted]: ChangeLogRecord): Operation {
   return { key: slotPrefix(CHANGE_LOG, slot) + id, value: String(deleted ? -seqNo : seqNo) };
 }
 
-export async function readChangeLog(store: Store, step: FoldStep): Promise<Folded<Logged>> {
+export async function readChangeLog(store: Store, step: FoldStep): Promise<Folded<ChangeLogRecord>> {
   const bounds = { countMax: step.countMax, bytesMax: STEP_BYTES_MAX };
   const { pairs, more } = await store.readText(prefixed(slotPrefix(CHANGE_LOG, step.slot), step.span), bounds);
   const found = pairs.map(
-    ([key, value]): Logged => [key.slice(SLOT_PREFIX_BYTES), Math.abs(Number(value)), value[0] === '-'],
+    ([key, value]): ChangeLogRecord => [key.slice(SLOT_PREFIX_BYTES), Math.abs(Number(value)), value[0] === '-'],
   );
   return { found, rest: more ? beyond(step.span, found.at(-1)![0]) : undefined };
 }
@@ -71,8 +72,8 @@ export async function countFold(
   return { count: found.filter(([id]) => wanted(id)).length, rest };
 }
 
-async function readChanged(store: Store, step: FoldStep, since: SeqNo): Promise<Folded<Logged>> {
+async function readChanged(store: Store, step: FoldStep, since: SeqNo): Promise<Folded<ChangeLogRecord>> {
   const { found, rest } = await readChangeLog(store, step);
-  // A damaged stamp is NaN, which is kept.
+  // A damaged sequence number reads as NaN, and the negated comparison keeps its record.
   return { found: found.filter(([, seqNo]) => !(seqNo < since)), rest };
 }

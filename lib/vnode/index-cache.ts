@@ -8,20 +8,21 @@ import { ENTRIES, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotO
 import { RowSet } from './row-set.js';
 
 /** The memory that all of a cluster's resident indexes share. */
-export interface Allowance {
+export interface ResidentBudget {
   freeBytes: number;
 }
 
+/** A resident index, as one node holds it in memory. */
 export interface Resident {
-  /** `'over budget'` ones hold nothing. */
+  /** An index that is `'over budget'` holds no rows. */
   state: 'loading' | 'ready' | 'over budget';
   readonly vnodes: Map<number, RowSet>;
   sizeBytes: number;
-  /** While over budget: roughly the least that it would take now. */
+  /** While the index is over budget, roughly the least memory that it would need now. */
   wantedBytes: number;
 }
 
-/** An operation whose maker may know its `bloomHash` already. */
+/** An operation that may carry its key's `bloomHash`, to save working it out again. */
 export interface HashedOperation extends Operation {
   readonly hash?: number | undefined;
 }
@@ -32,39 +33,39 @@ const ROW_BYTES = 16;
 const RETRY_BYTES_MIN = 1 << 16;
 
 /**
- * What a node knows of its store without reading it: a filter of the terms and keys that each vnode has, the rows
- * of the resident indexes, and the keys of the ranges that queries have read. It sees every batch, and dies with the
- * open store, so it cannot fall behind the disk.
+ * What a node knows of its store without reading it: a Bloom filter of each vnode's terms and keys, the rows of the
+ * resident indexes, and the keys of the ranges that queries have read. The cache sees every batch and is discarded when
+ * the store closes, so it cannot fall behind the disk.
  */
 export class IndexCache {
-  readonly #allowance: Allowance;
-  /** Undefined until one has seen everything. */
+  readonly #budget: ResidentBudget;
+  /** Undefined until a Bloom filter has been given every key in the store. */
   bloom: BloomFilter | undefined;
-  /** One that is being filled, and meanwhile gets the new writes too. */
+  /** A Bloom filter that is being built. It is given the new writes too. */
   nextBloom: BloomFilter | undefined;
-  /** How often the store was read for want of a filter. */
-  unfilteredReads = 0;
-  /** By index prefix. */
+  /** How many reads went to the store because there was no Bloom filter. */
+  readsWithoutBloom = 0;
+  /** The resident indexes, by index prefix. */
   readonly residents = new Map<ByteString, Resident>();
   readonly ranges: KeyRanges;
   /** The reaper has looked at every expiry key before this one. */
   unreapedFrom: ByteString = EXPIRIES;
 
-  constructor(allowance: Allowance, bloom: BloomFilter | undefined, rangeBytesMax: number) {
+  constructor(budget: ResidentBudget, bloom: BloomFilter | undefined, rangeBytesMax: number) {
     this.ranges = new KeyRanges(rangeBytesMax);
-    this.#allowance = allowance;
+    this.#budget = budget;
     this.bloom = bloom;
   }
 
-  /** The prefixes of the resident indexes that have been let go for lack of memory. */
+  /** The prefixes of the resident indexes that were dropped for lack of memory. */
   get overBudget(): ByteString[] {
     return [...this.residents].filter(([, { state }]) => state === 'over budget').map(([prefix]) => prefix);
   }
 
-  /** `hash` is from `hashOf`: of an object's id, or of an index prefix and a term. */
+  /** False means certainly absent. `hash` is the `hashOf` an object's id, or of an index prefix and a term. */
   mayHave(hash: number, vnode: number): boolean {
     if (this.bloom) return this.bloom.mayHave(onVnode(hash, vnode));
-    this.unfilteredReads += 1;
+    this.readsWithoutBloom += 1;
     return true;
   }
 
@@ -73,12 +74,12 @@ export class IndexCache {
     if (resident?.state !== 'ready') return;
     const rows = resident.vnodes.get(vnode) ?? NO_ROWS;
     const before = rows.sizeBytes;
-    rows.settle();
+    rows.flush();
     this.#charge(resident, rows.sizeBytes - before);
     return rows;
   }
 
-  /** Call before the batch is written, since it may land and yet fail. */
+  /** Call before the batch is written, because a write that reports failure may still have been stored. */
   addToBloom(batch: readonly HashedOperation[]): void {
     const { bloom, nextBloom } = this;
     if (!bloom && !nextBloom) return;
@@ -105,7 +106,7 @@ export class IndexCache {
     }
   }
 
-  /** Sets a row to an entry's value, or without one removes it. An index that outgrows the allowance is let go. */
+  /** Sets a row to an entry's value, or removes it if there is none. An index that outgrows the budget is dropped. */
   place(resident: Resident, vnode: number, row: Row, value: string | undefined): void {
     if (resident.state === 'over budget') {
       resident.wantedBytes += (value === undefined ? -1 : 1) * (row.length + ROW_BYTES);
@@ -118,12 +119,12 @@ export class IndexCache {
     else rows.set(row, entryDetails(value));
     const grownBytes = rows.sizeBytes - before;
     this.#charge(resident, grownBytes);
-    if (this.#allowance.freeBytes < 0 && grownBytes > 0 && value !== undefined) this.#empty(resident);
+    if (this.#budget.freeBytes < 0 && grownBytes > 0 && value !== undefined) this.#empty(resident);
   }
 
-  /** Whether an index that was let go is worth another try. The margin keeps one that barely fits from going in and out. */
+  /** Whether a dropped index is worth loading again. The margin keeps one that barely fits from going in and out. */
   mayFitNow({ state, wantedBytes }: Resident): boolean {
-    return state === 'over budget' && this.#allowance.freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN);
+    return state === 'over budget' && this.#budget.freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN);
   }
 
   evict(prefix: ByteString): void {
@@ -138,11 +139,11 @@ export class IndexCache {
 
   #charge(resident: Resident, bytes: number): void {
     resident.sizeBytes += bytes;
-    this.#allowance.freeBytes -= bytes;
+    this.#budget.freeBytes -= bytes;
   }
 
   #empty(resident: Resident): void {
-    this.#allowance.freeBytes += resident.sizeBytes;
+    this.#budget.freeBytes += resident.sizeBytes;
     resident.wantedBytes = resident.sizeBytes;
     resident.sizeBytes = 0;
     resident.vnodes.clear();
@@ -150,7 +151,7 @@ export class IndexCache {
   }
 }
 
-/** The hash under which a key of the store goes into the filter, if it does. */
+/** The hash under which a store key goes into the Bloom filter. Only objects and entries have one. */
 export function bloomHash(key: ByteString): number | undefined {
   if (key[0] === OBJECTS) return onVnode(hashOf(key.slice(SLOT_PREFIX_BYTES)), slotOf(key).vnode);
   if (key[0] !== ENTRIES) return;

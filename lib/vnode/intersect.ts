@@ -1,4 +1,4 @@
-// Finds the keys worth testing against an expression, in key order, by whichever conditions prove cheapest here.
+// Finds the candidate keys for an expression, in key order, using whichever conditions prove cheapest on this vnode.
 // The order never depends on that choice, so each vnode, and each page, may choose afresh.
 import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { type Expression, isCondition } from '../index/expression.js';
@@ -8,7 +8,7 @@ import { beyond, contains, overlap, prefixed, type Span } from '../util/span.js'
 import { type ChunkReader, ordered } from './chunk-reader.js';
 import type { RecentWrites } from './recent-writes.js';
 
-/** Every key before `rest` that an expression holds for is in `found`, with its partition. */
+/** The candidates in a stretch of keys: `found` has every matching key before `rest`, with its partition. */
 interface Window {
   readonly found: ReadonlyMap<Row, number>;
   readonly rest: Span | undefined;
@@ -19,10 +19,10 @@ interface Window {
 /** Testing this many objects costs less than reading another index. */
 const FEW = 8;
 
-export async function intersect(reader: ChunkReader, changes: RecentWrites): Promise<Candidates> {
+export async function intersect(reader: ChunkReader, recentWrites: RecentWrites): Promise<Candidates> {
   const { bucket, where, reverse } = reader.spec.selection;
   const { vnode, partitions, span, countMax } = reader.part;
-  const [window, changed] = await changes.during(
+  const [window, changed] = await recentWrites.during(
     async () => (await windowOf(reader, where)) ?? (await windowOf(reader, EVERY_KEY))!,
   );
   const { rest } = window;
@@ -36,18 +36,18 @@ export async function intersect(reader: ChunkReader, changes: RecentWrites): Pro
   return ordered(found, span, rest, reverse, countMax);
 }
 
-/** Undefined where the indexes cannot bound the expression, or not within the budget. */
+/** Returns undefined if the indexes cannot bound the expression, or cannot do so within the budget. */
 function windowOf(reader: ChunkReader, expression: Expression): Promise<Window | undefined> {
-  if ('and' in expression) return narrowest(reader, expression.and);
-  if ('or' in expression) return united(reader, expression.or);
+  if ('and' in expression) return windowOfAnd(reader, expression.and);
+  if ('or' in expression) return windowOfOr(reader, expression.or);
   if (!isCondition(expression)) return Promise.resolve(undefined);
   return expression.onlyTerm === undefined
-    ? wholeRange(reader, expression)
-    : oneTerm(reader, expression, expression.onlyTerm);
+    ? windowOfRange(reader, expression)
+    : windowOfTerm(reader, expression, expression.onlyTerm);
 }
 
 /** One term's entries are in key order already, so any number of them make a window. */
-async function oneTerm(reader: ChunkReader, condition: Condition, term: string): Promise<Window> {
+async function windowOfTerm(reader: ChunkReader, condition: Condition, term: string): Promise<Window> {
   const { span, countMax, probeMax } = reader.part;
   const read = await reader.entries(
     condition,
@@ -62,17 +62,17 @@ async function oneTerm(reader: ChunkReader, condition: Condition, term: string):
 }
 
 /**
- * A range's entries are in term order, so they help only once all of them have been read. Each chunk reads some more,
- * whichever page it is for, and none is read twice while the node remembers the range.
+ * A range's entries are in term order, so they make a window only once all of them have been read. Each chunk reads
+ * some more, whichever page it is for, and no entry is read twice while the range stays in the cache.
  */
-async function wholeRange(reader: ChunkReader, condition: Condition): Promise<Window | undefined> {
+async function windowOfRange(reader: ChunkReader, condition: Condition): Promise<Window | undefined> {
   const { span, probeMax, countMax, partitions } = reader.part;
   const { reverse } = reader.spec.selection;
   if (probeMax === 0) return;
   const range = reader.rangeOf(condition);
   const wasComplete = range.isComplete;
   if (!wasComplete && !range.isTooLarge) await reader.extend(range, condition, probeMax);
-  // One that is still being read is worth trying again too.
+  // A range that is still incomplete counts too, so that the next chunk goes on reading it.
   reader.hasProbed ||= !range.isTooLarge;
   if (!range.isComplete) return;
   const { rows, more } = range.first(span, reverse, wasComplete ? countMax : Math.max(countMax, probeMax));
@@ -89,8 +89,8 @@ function rulesOut({ found, rest, excludes }: Window, row: Row): boolean {
   return rest && contains(rest, row) ? (excludes?.(row) ?? false) : !found.has(row);
 }
 
-/** The window that reaches furthest on the same budget belongs to the most selective part. The others prune it. */
-async function narrowest(reader: ChunkReader, parts: readonly Expression[]): Promise<Window | undefined> {
+/** The part whose window reaches furthest on the same budget is the most selective. The other parts prune it. */
+async function windowOfAnd(reader: ChunkReader, parts: readonly Expression[]): Promise<Window | undefined> {
   const isCheap = (part: Expression): number => Number(isCondition(part) && part.onlyTerm !== undefined);
   const windows: Window[] = [];
   for (const part of parts.toSorted((a, b) => isCheap(b) - isCheap(a))) {
@@ -104,7 +104,8 @@ async function narrowest(reader: ChunkReader, parts: readonly Expression[]): Pro
   return { found: new Map([...best.found].filter(([row]) => !excludes(row))), rest: best.rest, excludes };
 }
 
-async function united(reader: ChunkReader, parts: readonly Expression[]): Promise<Window | undefined> {
+/** The union of the parts' windows, which reaches only as far as the shortest of them. */
+async function windowOfOr(reader: ChunkReader, parts: readonly Expression[]): Promise<Window | undefined> {
   const windows: Window[] = [];
   for (const part of parts) {
     const window = await windowOf(reader, part);
@@ -119,7 +120,7 @@ async function united(reader: ChunkReader, parts: readonly Expression[]): Promis
   };
 }
 
-/** Furthest first. All rests share their far end, so the one that lies within the other has got further. */
+/** Sorts the furthest first. Every `rest` has the same far end, so the smaller `rest` has got further. */
 function byReach({ rest: one }: Window, { rest: other }: Window): number {
   if (!one || !other) return Number(Boolean(one)) - Number(Boolean(other));
   return Number(one.gte < other.gte || one.lt > other.lt) - Number(one.gte > other.gte || one.lt < other.lt);

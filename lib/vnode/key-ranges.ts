@@ -1,5 +1,5 @@
-// A range's entries are in term order, but joined conditions and places give their rows in key order. So that each page
-// need not read the whole range again, a node remembers which keys it found there.
+// A range's entries are in term order, but joined conditions and geo queries return rows in key order. So that each
+// page need not read the whole range again, a node caches the keys that it found there.
 import { createHash } from 'node:crypto';
 import type { Condition } from '../index/condition.js';
 import { keyOf, type Row } from '../index/term.js';
@@ -13,9 +13,9 @@ import { ENTRIES, indexPrefixLength } from './keys.js';
 const [RANGE_BYTES, KEY_BYTES] = [1024, 64];
 /** Each write to an index is compared with this many ranges at most. */
 const RANGES_PER_INDEX_MAX = 16;
-/** A range is too large once it has more keys than this and more than this share of the memory. */
+/** A range is too large to cache once it has more than this many keys and more than this share of the memory. */
 const [KEYS_MIN, SHARE_MAX] = [4096, 1 / 32];
-/** A range is forgotten after this many changes for each entry read, which bounds its keys that no longer match. */
+/** A range is evicted after this many changes for each entry read, which bounds the stale keys that it can hold. */
 const CHANGES_PER_ENTRY = 1 / 4;
 
 /** The keys that have an entry in one condition's range on one vnode. It may also hold some that have since left. */
@@ -79,11 +79,11 @@ export class KeyRange {
   }
 }
 
-/** The ranges that one store's queries have used most lately. Forgetting one costs only the reading of it again. */
+/** An LRU cache of the ranges that one store's queries have read. An evicted range only has to be read again. */
 export class KeyRanges {
   readonly #bytesMax: number;
   #sizeBytes = 0;
-  /** With the bytes that each was last counted at. Like each index's own ranges, the least lately used come first. */
+  /** Each range, with its size when last counted. Here and in `#byPrefix`, the least recently used come first. */
   readonly #all = new Map<KeyRange, { readonly name: string; bytes: number }>();
   readonly #byPrefix = new Map<ByteString, Map<string, KeyRange>>();
 
@@ -91,7 +91,7 @@ export class KeyRanges {
     this.#bytesMax = bytesMax;
   }
 
-  /** From now until it is forgotten, the range is told of every entry that is written within it. */
+  /** Finds or creates a range. Until it is evicted, every entry that is written within it is added to it. */
   open(prefix: ByteString, condition: Condition): KeyRange {
     const name = nameOf(condition);
     const range =
@@ -156,7 +156,7 @@ export class KeyRanges {
 
 const names = new WeakMap<Condition, string>();
 
-/** A digest, since a polygon can be megabytes long. */
+/** Names a condition by a hash, because a polygon can be megabytes long. */
 function nameOf(condition: Condition): string {
   let name = names.get(condition);
   if (!name) names.set(condition, (name = createHash('sha256').update(JSON.stringify(condition)).digest('base64')));

@@ -9,7 +9,7 @@ export const CHANGE_LOG = 'l';
 export const OBJECTS = 'o';
 export const EXPIRIES = 'x';
 
-/** The length of what comes before the object id, in an object's key and in a log record's. */
+/** The length of what comes before the object id, in an object's key and in a change log record's. */
 export const SLOT_PREFIX_BYTES = 5;
 
 export function slotPrefix(area: typeof OBJECTS | typeof CHANGE_LOG, { vnode, partition }: Slot): ByteString {

@@ -1,11 +1,11 @@
 import type { Row } from '../index/term.js';
 import type { ByteString } from '../util/bytes.js';
 
-/** What one costs on the heap, and each row in its list of ends. */
+/** The heap bytes that one `PackedRows` costs, and that each row costs in its list of ends. */
 const OVERHEAD = 480;
 const ROW_OVERHEAD = 8;
 
-/** Rows end to end in one buffer, which `rank` takes to be in order. After each come its details, and then a byte that says how long those are. */
+/** Rows end to end in one buffer, each followed by its details and their length in a byte. `rank` assumes order. */
 export class PackedRows {
   bytes: Buffer;
   readonly ends: number[];
@@ -35,7 +35,7 @@ export class PackedRows {
     return this.bytes.toString('latin1', 0, this.#rowEnd(0));
   }
 
-  /** How many rows are below `row`, or with `orEqual` not above it. */
+  /** How many rows sort before `row`. With `orEqual`, an equal row counts too. */
   rank(row: ByteString, orEqual: boolean = false): number {
     const bound = orEqual ? 1 : 0;
     let low = 0;
@@ -51,7 +51,7 @@ export class PackedRows {
     return index < this.ends.length && this.#compare(index, row) === 0;
   }
 
-  /** A buffer that is too small doubles, though not beyond `bytesMax` unless it must. */
+  /** Inserts a row. A buffer that is too small doubles, but passes `bytesMax` only if the row needs that. */
   insert(index: number, row: Row, details: string, bytesMax: number): void {
     const size = row.length + details.length + 1;
     const start = this.startOf(index);
@@ -66,7 +66,7 @@ export class PackedRows {
     ends[index] = start + size;
   }
 
-  /** A buffer that is mostly empty shrinks. */
+  /** Removes a row, and shrinks the buffer if that leaves it mostly empty. */
   remove(index: number): void {
     const { bytes, ends } = this;
     const start = this.startOf(index);
@@ -83,7 +83,7 @@ export class PackedRows {
     const start = this.usedBytes;
     const bytes = Buffer.allocUnsafeSlow(moved.at(-1)! - start);
     this.bytes.copy(bytes, 0, start);
-    // Rows often arrive in order, and then this half would stay half empty.
+    // Rows often arrive in order, and the lower half would then never fill its buffer.
     this.resize(start);
     return new PackedRows(
       bytes,

@@ -1,4 +1,3 @@
-// Judges a chunk's candidate rows by their objects, within the chunk's bytes.
 import type { Condition } from '../index/condition.js';
 import { matches, rowsOf } from '../index/expression.js';
 import { keyOf, type Row } from '../index/term.js';
@@ -15,13 +14,13 @@ export type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy'>;
 /** An object this many times a chunk's size is held back, or the merge would hold one for every vnode. */
 const HEAVY_CHUNKS = 8;
 
-/** An object, and the rows that it bears out. */
+/** An object, and the rows that it confirms. */
 interface Rechecked {
   readonly object: StoredObject | undefined;
   readonly rows: ReadonlySet<Row>;
 }
 
-/** Keeps the rows that their objects bear out, reading each object once. So a value that is returned has its row's term. */
+/** Keeps the candidate rows that their objects confirm. Each is read once, so a returned value matches its row. */
 export async function recheck(reader: ChunkReader, candidates: Candidates): Promise<Found> {
   const { selection, output } = reader.spec;
   const keys = candidates.rows.map(keyOf);
@@ -35,7 +34,7 @@ export async function recheck(reader: ChunkReader, candidates: Candidates): Prom
   for (const [at, row] of candidates.rows.entries()) {
     if (isHeavy) return { rows, objects, rest: from(span, row, reverse), isHeavy };
     const isRechecked = rechecked.has(keys[at]!);
-    // Another chunk would have to read all the named objects again.
+    // A query of named keys that returns no objects goes on, as the next chunk would read all of them again.
     const hasReadEnough = !isRechecked && (objects || !selection.keys) && reader.objectBytes > bytesMax;
     if (hasReadEnough || sentBytes > bytesMax)
       return { rows, objects, rest: beyond(span, candidates.rows[at - 1]!, reverse) };
@@ -55,7 +54,7 @@ export async function recheck(reader: ChunkReader, candidates: Candidates): Prom
   return { rows, objects, rest: candidates.rest };
 }
 
-/** As many objects as are likely to fit in the chunk, going by those read so far. */
+/** How many more objects are likely to fit in the chunk, going by the sizes of those read so far. */
 function fetchCount({ objectBytes, part }: ChunkReader, read: number): number {
   const likely = read === 0 ? 1 : Math.ceil(((part.bytesMax - objectBytes) * read) / (objectBytes + 1));
   return Math.max(1, Math.min(FETCH_COUNT, likely));
@@ -79,6 +78,6 @@ function confirmedRows(selection: Selection, key: ByteString, object: StoredObje
   const entries = entriesIn(object);
   const rows = byKey ? (matches(where, entries, key) ? [`\0${key}`] : []) : rowsOf(where as Condition, entries, key);
   if (rows.length === 0 || (filter && !compileFilter(filter)(key, object, encoding))) return [];
-  // A key's first row in the whole query stands for it, so no page need remember the keys of earlier ones.
+  // With `distinct`, only a key's first row in the whole query is kept, so no page need remember earlier keys.
   return distinct ? [rows.at(reverse ? -1 : 0)!] : rows;
 }

@@ -6,7 +6,7 @@ import { PackedRows } from './packed-rows.js';
 
 /** Small enough that making room for a row is one short move. */
 const BLOCK_BYTES = 4096;
-/** Changes wait until they take this share of the blocks' size, or this many bytes. The next read pays for what waits. */
+/** Changes are buffered up to this share of the blocks' size, or this many bytes. The next read applies them. */
 const WAITING_SHARE = 1 / 8;
 const WAITING_BYTES_MAX = 16_384;
 
@@ -16,11 +16,11 @@ export type RowVisitor = (row: Row, partition: number, expiresAt: number) => boo
 /** One vnode's share of one index, in memory. The rows lie outside the heap, so they cost the collector nothing. */
 export class RowSet {
   readonly #blocks = [new PackedRows()];
-  /** What parts each block from the next: above all rows of the one, and above none of the other. Packed, they are quick to search. */
+  /** The boundaries between blocks: fence i is above every row of block i, and above no row of block i + 1. */
   readonly #fences = new PackedRows();
   /**
-   * Changes in order of arrival, where no details means a removal. Finding a row's place is mostly waiting for memory,
-   * so it costs far less in a run of them.
+   * Buffered changes in order of arrival. A row without details is a removal. Finding a row's place is mostly a wait
+   * for memory, so it costs far less when many are placed in one run.
    */
   readonly #waiting = new PackedRows();
   #blockBytes = this.#blocks[0]!.sizeBytes;
@@ -33,15 +33,15 @@ export class RowSet {
   set(row: Row, details: string): void {
     const waiting = this.#waiting;
     waiting.insert(waiting.count, row, details, WAITING_BYTES_MAX);
-    if (waiting.usedBytes + row.length > Math.min(WAITING_BYTES_MAX, this.#blockBytes * WAITING_SHARE)) this.settle();
+    if (waiting.usedBytes + row.length > Math.min(WAITING_BYTES_MAX, this.#blockBytes * WAITING_SHARE)) this.flush();
   }
 
   delete(row: Row): void {
     this.set(row, '');
   }
 
-  /** Applies the changes that wait. Call it before a scan. It changes `sizeBytes`. */
-  settle(): void {
+  /** Applies the buffered changes, which alters `sizeBytes`. Call it before a scan. */
+  flush(): void {
     const waiting = this.#waiting;
     if (waiting.count === 0) return;
     const text = waiting.bytes.toString('latin1', 0, waiting.usedBytes);
@@ -55,9 +55,9 @@ export class RowSet {
     if (waiting.bytes.length > this.#blockBytes) waiting.resize(0);
   }
 
-  /** Visits the rows of a span in order. Returns whether the visitor stopped before the last. */
+  /** Visits up to `countMax` rows of a span in order. Returns whether it stopped early, so that more may remain. */
   scan({ gte, lt }: Span, reverse: boolean, countMax: number, visit: RowVisitor): boolean {
-    assert(this.#waiting.count === 0, 'a row set must be settled before a scan');
+    assert(this.#waiting.count === 0, 'a row set is flushed before a scan');
     if (gte >= lt) return false;
     const [first, last] = [this.#blockAt(gte), this.#blockAt(lt)];
     const step = reverse ? -1 : 1;

@@ -14,13 +14,13 @@ import type { RecentWrites } from './recent-writes.js';
 import { type Found, recheck } from './recheck.js';
 
 /**
- * Each vnode's next chunk of a query. An object's entries are all on its vnode, so the whole query is worked out there.
- * A chunk that needs no reading of the store is there at once.
+ * Returns each vnode's next chunk of a query. An object's entries are all on its vnode, so the whole query is evaluated
+ * there. A chunk that the cache can answer is returned directly, and not as a promise.
  */
 export function scanVnodes(
   store: Store,
   cache: IndexCache,
-  changes: RecentWrites,
+  recentWrites: RecentWrites,
   spec: ScanSpec,
   parts: readonly ScanPart[],
 ): (ScanChunk | Promise<ScanChunk>)[] {
@@ -31,7 +31,7 @@ export function scanVnodes(
     const candidates = keys
       ? amongKeys(reader)
       : byKey
-        ? intersect(reader, changes)
+        ? intersect(reader, recentWrites)
         : reader.entries(where as Condition, part.span, part.countMax);
     const found = needsObjects ? Promise.resolve(candidates).then((listed) => recheck(reader, listed)) : candidates;
     return found instanceof Promise ? found.then((result: Found) => chunkOf(reader, result)) : chunkOf(reader, found);
@@ -57,7 +57,7 @@ function chunkOf(reader: ChunkReader, { rows, rest, objects, isHeavy }: Found): 
   };
 }
 
-/** The rows that the named keys would have. No index is read, unless that spares reading many large objects twice. */
+/** The candidate rows of the keys that a query names. The index is read only to avoid reading many objects twice. */
 async function amongKeys(reader: ChunkReader): Promise<Candidates> {
   const { selection, output } = reader.spec;
   const { where, byKey, keys, reverse } = selection;

@@ -1,4 +1,4 @@
-// Looks over a store's entries for what no single index can say.
+// Searches across a store's indexes: for the buckets that it holds, and for the entries of one object.
 import { KEY_FIELD } from '../index/field.js';
 import { keyOf } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
@@ -29,6 +29,7 @@ export async function* prefixesIn(
 const SEARCH_BOUNDS = { countMax: 64, bytesMax: 1 << 16 };
 const SEARCH_READS_MAX = 32;
 
+/** One page of the buckets that have a live `$key` entry in a partition that this node answers for. */
 export async function bucketsIn(
   store: Store,
   { span, shares, now }: BucketSearch,
@@ -36,7 +37,7 @@ export async function bucketsIn(
 ): Promise<BucketPage> {
   const buckets: BucketId[] = [];
   let expiredAt = 0;
-  /** Judges an entry, and returns the next key that could tell anything more. */
+  /** Examines an entry, and returns the next key that could tell anything new. */
   const visit = (key: ByteString, value: string): ByteString => {
     const { bucket, field, vnode, row } = parseEntryKey(key);
     if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
@@ -61,7 +62,7 @@ export async function bucketsIn(
   return { buckets, rest: { gte: gte.slice(ENTRIES.length), lt: span.lt }, expiredAt };
 }
 
-/** The entries that a vnode really holds for an object, orphans too. It reads the vnode's share of the bucket. */
+/** Finds the entries that a vnode holds for an object, even orphans, by reading its whole share of the bucket. */
 export async function findEntries(
   store: Store,
   vnode: number,

@@ -154,7 +154,7 @@ test('a tombstone', () => {
 
 test('a batch number, a journal record, the origin and a witness', () => {
   const batch = [];
-  new Journal('store', 255).seal(batch, [[5, 4, 9, true, ID]], { opening: 'o', version: 7, stores: [['s', 3, 2]] });
+  new Journal('store', 255).endBatch(batch, [[5, 4, 9, true, ID]], { opening: 'o', version: 7, stores: [['s', 3, 2]] });
   const notes = bytes(`\x91\x95\x05\x04\x09\xc3\xaa${BUCKET}k\xc3\xbf`);
   expect(batch).toEqual([
     { key: 'b000000000000ffstore' },

@@ -9,7 +9,7 @@ function journalOf(...records) {
   const journal = new Journal('store');
   for (const notes of records) {
     const changed = notes.map(([key, seqNo, deleted = false]) => [5, 4, seqNo, deleted, idOf(key)]);
-    journal.seal([], changed, CHECKPOINT);
+    journal.endBatch([], changed, CHECKPOINT);
   }
   return journal;
 }
@@ -25,8 +25,8 @@ function spill(journal, extent, watermark, isHealthy = true) {
 
 test('writes that are under way stay in the journal, and are never logged if they then reach every replica', () => {
   const journal = journalOf([['a', 1]], [['b', 2]], [['c', 3]]);
-  expect(spill(journal, 'settled', 2)).toEqual({ logged: [], emptied: 1 });
-  expect(spill(journal, 'settled', 4)).toEqual({ logged: [], emptied: 2 });
+  expect(spill(journal, 'finished', 2)).toEqual({ logged: [], emptied: 1 });
+  expect(spill(journal, 'finished', 4)).toEqual({ logged: [], emptied: 2 });
 });
 
 test('a sync gets every write that a replica may lack into the log', () => {
@@ -35,7 +35,7 @@ test('a sync gets every write that a replica may lack into the log', () => {
 
 test('writes that a replica has missed do not wait, and so hold no tombstone back', () => {
   const journal = journalOf([['a', 5]], [['b', 1, true]]);
-  expect(spill(journal, 'settled', 2, false)).toEqual({ logged: [5, -1], emptied: 2 });
+  expect(spill(journal, 'finished', 2, false)).toEqual({ logged: [5, -1], emptied: 2 });
 });
 
 test('no record overtakes an earlier one that waits', () => {
@@ -46,14 +46,14 @@ test('no record overtakes an earlier one that waits', () => {
     ],
     [['a', 2, true]],
   );
-  expect(spill(journal, 'settled', 3)).toEqual({ logged: [], emptied: 0 });
-  expect(spill(journal, 'settled', 10)).toEqual({ logged: [-1, -2], emptied: 2 });
+  expect(spill(journal, 'finished', 3)).toEqual({ logged: [], emptied: 0 });
+  expect(spill(journal, 'finished', 10)).toEqual({ logged: [-1, -2], emptied: 2 });
 });
 
 test('a write that never ends does not let the journal grow', () => {
   const journal = journalOf(...Array.from({ length: 6000 }, (_, at) => [[`k${at}`, at + 1]]));
   expect(journal.isFull).toBe(true);
-  const first = spill(journal, 'settled', 1);
+  const first = spill(journal, 'finished', 1);
   expect(journal.isFull).toBe(false);
   expect([...first.logged, ...spill(journal, 'all', 1).logged]).toEqual(
     Array.from({ length: 6000 }, (_, at) => at + 1),

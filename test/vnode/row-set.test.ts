@@ -9,7 +9,7 @@ const detailsOf = (partition, expiresAt) => encodeShort(partition) + (expiresAt 
 
 function scanned(set, span, reverse = false, countMax = Infinity, stopAt = Infinity) {
   const seen = [];
-  set.settle();
+  set.flush();
   const more = set.scan(span, reverse, countMax, (...entry) => seen.push(entry) < stopAt);
   return { seen, more };
 }

@@ -6,9 +6,9 @@ import type { Position, Region } from './types.js';
 
 export type Cell = string;
 
-/** About a metre. */
+/** At this level a cell is about a metre across. */
 const POINT_LEVEL = 24;
-/** Regions use only these, so that finding the regions around a point takes few reads. */
+/** Regions use only these levels, so that finding the regions around a point takes few reads. */
 export const REGION_LEVELS = [0, 2, 4, 6, 8, 10, 12, 14, 16];
 const ALL_LEVELS = Array.from({ length: POINT_LEVEL + 1 }, (_, level) => level);
 const CELLS_PER_BOX_MAX = 12;
@@ -29,7 +29,7 @@ function cellAt(x: number, y: number, level: number): Cell {
   return cell;
 }
 
-/** A place with several names is filed under one: longitude -180, on the antimeridian and at the poles. */
+/** A point's cell. Points on the antimeridian or at a pole have several longitudes, and are filed under -180. */
 export function cellOf([lng, lat]: Position): Cell {
   return cellAt(...gridOf(lng === 180 || Math.abs(lat!) === 90 ? -180 : lng!, lat!), POINT_LEVEL);
 }

@@ -1,3 +1,4 @@
+// Checks GeoJSON, and measures it: distances, containment and bounding boxes.
 import { RingdexError, show } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
 import type { Geometry, Polygon, Position, Region } from './types.js';
@@ -60,7 +61,7 @@ export function parseGeometry(given: unknown, subject: string): Geometry {
   throw refusal(subject, `takes a GeoJSON Point, Polygon or MultiPolygon, not ${show(type ?? given)}`);
 }
 
-/** Whether this is one of GeoJSON's ways to say that something has no place. */
+/** Whether this is one of GeoJSON's ways to say that something has no location. */
 export function isNowhere(given: unknown): boolean {
   type Loose = { type?: unknown; coordinates?: unknown; geometries?: unknown; geometry?: Loose | null };
   const outer = (given ?? {}) as Loose;
@@ -70,7 +71,7 @@ export function isNowhere(given: unknown): boolean {
   return typeof geometry.type === 'string' && Array.isArray(parts) && parts.length === 0;
 }
 
-/** Refuses an edge of over 180 degrees of longitude, which maps draw across the antimeridian and a plane the long way. */
+/** Refuses an edge of over 180 degrees of longitude. It could cross the antimeridian, or go the long way round. */
 export function checkEdges(region: Region, subject: string): void {
   for (const closed of polygonsOf(region).flat()) {
     const ring = closed.filter(
@@ -81,7 +82,7 @@ export function checkEdges(region: Region, subject: string): void {
       const degrees = Math.abs(to[0]! - from[0]!);
       const isAtPole = Math.abs(from[1]!) === 90 && from[1] === to[1];
       if (degrees <= 180 || isAtPole) continue;
-      // A box round the world turns along the antimeridian, where an outline that crosses it goes on.
+      // A box round the whole world is allowed. It turns along the antimeridian, which a crossing outline does not.
       const turns = ring.at(at - 1)![0] === from[0] || ring[(at + 2) % ring.length]![0] === to[0];
       if (degrees === 360 && turns) continue;
       throw refusal(

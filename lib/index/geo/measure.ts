@@ -15,7 +15,7 @@ const RADIAN = 180 / Math.PI;
 /** Widens a circle's box past any rounding. */
 const MARGIN_DEGREES = 1e-6;
 
-/** Exactly 0 between two names of one place, on the antimeridian or at a pole. */
+/** The distance is exactly 0 between two coordinates of one point, on the antimeridian or at a pole. */
 export function metersBetween([lng1, lat1]: Position, [lng2, lat2]: Position): number {
   const haversine = (degrees: number): number => Math.sin(degrees / RADIAN / 2) ** 2;
   const cosine = (lat: number): number => Math.sin((90 - Math.abs(lat)) / RADIAN);
@@ -23,7 +23,7 @@ export function metersBetween([lng1, lat1]: Position, [lng2, lat2]: Position): n
   return 2 * EARTH_METERS * Math.asin(Math.min(1, Math.sqrt(sum)));
 }
 
-/** Edges belong to the region. Longitudes 180 and -180 are one line, and a pole is one place. */
+/** Whether a region holds a point. Edges are inside. Longitudes 180 and -180 are one line, and a pole is one point. */
 export function holds(region: Region, [lng, lat]: Position): boolean {
   return polygonsOf(region).some((rings) => {
     if (Math.abs(lat!) === 90) return rings[0]!.some((position) => position[1] === lat);

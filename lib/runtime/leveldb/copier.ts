@@ -11,23 +11,23 @@ import { Manifest, type Table } from './manifest.js';
 import { BLOCK_BYTES, recordsIn } from './records.js';
 import { TableVerifier } from './table.js';
 
-/** Whole blocks of a log, and enough for most tables to take one read. */
+/** A whole number of log blocks, and enough for most tables to take one read. */
 const CHUNK_BYTES = 48 * BLOCK_BYTES;
 /** How many of a store's files are copied at once. More would crowd the cluster's writes out of the thread pool. */
-const LANES = 2;
-/** Copying ahead ends once this few tables are left to hold open, or compactions have outrun it this often. */
+const CONCURRENCY = 2;
+/** Copying ahead ends once this few tables are left, or after this many rounds if compactions keep making more. */
 const TABLES_LEFT_MAX = 16;
 const ROUNDS_MAX = 4;
 
-/** An open file outlives its deletion by LevelDB, and the bytes up to `size` never change. */
+/** A file that is held open, so that it outlives its deletion by LevelDB. Its bytes up to `size` never change. */
 interface Pinned {
   readonly name: string;
   readonly file: FileHandle;
   readonly size: number;
 }
 
-/** The buffers with which one file after another is copied. */
-interface Lane {
+/** The buffers that one of the concurrent copy loops reuses for each of its files. */
+interface CopyBuffers {
   readonly buffer: Buffer;
   readonly verifier: TableVerifier;
 }
@@ -39,7 +39,7 @@ export class FileCopier implements StoreCopier {
   readonly #watchdog: Watchdog;
   readonly #progress: CopyProgress;
   readonly #manifest: Manifest;
-  readonly #lanes: Lane[] = Array.from({ length: LANES }, () => ({
+  readonly #bufferSets: CopyBuffers[] = Array.from({ length: CONCURRENCY }, () => ({
     buffer: Buffer.allocUnsafeSlow(CHUNK_BYTES),
     verifier: new TableVerifier(),
   }));
@@ -61,8 +61,8 @@ export class FileCopier implements StoreCopier {
       const tables = this.#uncopied();
       if (round > 0 && tables.length <= TABLES_LEFT_MAX) return;
       for (const { size } of tables) this.#progress.expect(size);
-      await this.#inLanes(tables, async (table, lane) => {
-        await this.#watchdog.guard(() => this.#copyTable(table, lane), table.size);
+      await this.#copyEach(tables, async (table, buffers) => {
+        await this.#watchdog.guard(() => this.#copyTable(table, buffers), table.size);
         this.#progress.advance(table.size);
       });
     }
@@ -75,7 +75,7 @@ export class FileCopier implements StoreCopier {
 
   async finish(): Promise<void> {
     const { name: manifest, tables } = this.#manifest;
-    await this.#inLanes(this.#pinned, (pinned, lane) => this.#copyPinned(pinned, lane));
+    await this.#copyEach(this.#pinned, (pinned, buffers) => this.#copyPinned(pinned, buffers));
     const dropped = [...this.#copied].filter((name) => !tables.has(name));
     await Promise.all(dropped.map((name) => rm(join(this.#to, name))));
     await writeSynced(join(this.#to, 'CURRENT'), Buffer.from(`${manifest}\n`));
@@ -87,17 +87,20 @@ export class FileCopier implements StoreCopier {
     await Promise.allSettled(this.#pinned.splice(0).map(({ file }) => file.close()));
   }
 
-  /** After a failure no further item is begun, and it rejects once none is under way. */
-  async #inLanes<Item>(items: readonly Item[], copy: (item: Item, lane: Lane) => Promise<void>): Promise<void> {
+  /** Copies the items concurrently. After a failure it begins no more, and rejects once none is under way. */
+  async #copyEach<Item>(
+    items: readonly Item[],
+    copy: (item: Item, buffers: CopyBuffers) => Promise<void>,
+  ): Promise<void> {
     const waiting = [...items];
-    const work = async (lane: Lane): Promise<void> => {
+    const work = async (buffers: CopyBuffers): Promise<void> => {
       try {
-        while (waiting.length > 0) await copy(waiting.pop()!, lane);
+        while (waiting.length > 0) await copy(waiting.pop()!, buffers);
       } finally {
         waiting.length = 0;
       }
     };
-    await allEnded(this.#lanes.map(work));
+    await allEnded(this.#bufferSets.map(work));
   }
 
   #uncopied(): Table[] {
@@ -105,10 +108,10 @@ export class FileCopier implements StoreCopier {
   }
 
   /**
-   * A table that a compaction has deleted is passed over. So is a damaged one, which `finish` reports if the store
-   * still has it. To stop here would leave all the other tables to be pinned while writes wait.
+   * Copies and verifies a table. One that a compaction has deleted is skipped. So is a damaged one, which `finish`
+   * reports if the store still has it: stopping here would leave all the other tables to be pinned while writes wait.
    */
-  async #copyTable(table: Table, { verifier }: Lane): Promise<void> {
+  async #copyTable(table: Table, { verifier }: CopyBuffers): Promise<void> {
     const to = join(this.#to, table.name);
     const copying = copyFile(join(this.#from, table.name), to, constants.COPYFILE_FICLONE);
     if (!(await ifPresent(copying.then(() => true)))) return;
@@ -121,7 +124,7 @@ export class FileCopier implements StoreCopier {
     }
   }
 
-  /** No write is under way, but a compaction may be. It deletes files only after the manifest has dropped them. */
+  /** Opens the remaining files. A compaction may delete one, but changes the manifest first; then this retries. */
   async #pinAll(): Promise<void> {
     const manifest = this.#manifest;
     const listFiles = (names: readonly string[]): string[] => [
@@ -144,7 +147,7 @@ export class FileCopier implements StoreCopier {
     pinned.size = size ?? (await pinned.file.stat()).size;
   }
 
-  async #copyPinned({ name, file, size }: Pinned, { buffer, verifier }: Lane): Promise<void> {
+  async #copyPinned({ name, file, size }: Pinned, { buffer, verifier }: CopyBuffers): Promise<void> {
     const table = this.#manifest.tables.get(name);
     const copy = await open(join(this.#to, name), 'w');
     try {

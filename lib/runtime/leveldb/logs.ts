@@ -7,8 +7,8 @@ import { logsAmong, type Manifest } from './manifest.js';
 import { BLOCK_BYTES, firstSequence } from './records.js';
 
 /**
- * Throws unless a closed store's logs carry on from its tables. LevelDB opens a store without its log, and replays an
- * old log over newer tables, in both cases without a word.
+ * Throws unless a closed store's logs carry on from its tables. LevelDB would silently open a store without its log,
+ * and silently replay an old log over newer tables.
  */
 export async function checkLogs(dir: string, manifest: Manifest): Promise<void> {
   const logs = manifest.liveLogs(await readdir(dir));
@@ -27,16 +27,16 @@ export async function checkLogs(dir: string, manifest: Manifest): Promise<void> 
  */
 export class LogSyncer {
   readonly #dir: string;
-  /** The newest log that is known to be in the directory for good. */
+  /** The newest log whose directory entry is known to be synced. */
   #log: string | undefined;
-  /** Its size, if nothing has been written since that was read. */
+  /** That log's size, if nothing has been written since the size was read. */
   #bytes: number | undefined;
 
   constructor(dir: string) {
     this.#dir = dir;
   }
 
-  /** Runs a write. If a synced one has not grown the known log, it went to a new one. */
+  /** Runs a write. A synced write that did not grow the known log went to a new log, so the missing syncs follow. */
   async around(write: () => Promise<void>, sync: boolean): Promise<void> {
     const before = sync && (this.#bytes ?? this.#logBytes());
     this.#bytes = undefined;
@@ -50,7 +50,7 @@ export class LogSyncer {
     this.#log = logs.at(-1);
   }
 
-  /** The file is in use, so its size is in memory, and asking costs less than a trip to the thread pool. */
+  /** The log is open, so the system has its size in memory, and a synchronous call costs less than the thread pool. */
   #logBytes(): number {
     return this.#log === undefined ? 0 : (statSync(this.#log, { throwIfNoEntry: false })?.size ?? 0);
   }

@@ -5,7 +5,7 @@ import { readRange } from '../files.js';
 import { damaged, Decoder } from './coding.js';
 import { recordsIn } from './records.js';
 
-/** A table that a manifest lists. Its keys are LevelDB's internal ones: ours, then a type and a sequence number. */
+/** A table that a manifest lists. Its keys are LevelDB's internal ones: our key, a type and LevelDB's sequence. */
 export interface Table {
   readonly name: string;
   readonly size: number;
@@ -53,7 +53,7 @@ export class Manifest {
     return logsAmong(names).filter((name) => Number.parseInt(name) >= this.#oldestLog);
   }
 
-  /** The highest sequence number that a table begins with. */
+  /** The highest of LevelDB's sequence numbers that any table's first key has. */
   get flushedSequence(): number {
     let highest = 0;
     for (const { smallest } of this.tables.values()) {

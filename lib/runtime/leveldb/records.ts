@@ -11,7 +11,7 @@ export interface Framed {
   readonly end: number;
 }
 
-/** The whole records in `bytes`, which begin at `offset` in the file. A last record that is cut short is left out. */
+/** The complete records in `bytes`, which begin at `offset` in the file. A last one that is cut short is left out. */
 export function* recordsIn(bytes: Buffer, offset: number, file: string): Generator<Framed> {
   let fragments: Buffer[] = [];
   let hasGap = false;
@@ -35,7 +35,7 @@ export function* recordsIn(bytes: Buffer, offset: number, file: string): Generat
   }
 }
 
-/** The sequence number at which a log begins, from its first block. Undefined if it has no intact first batch. */
+/** LevelDB's sequence number at the start of a log, from its first block. Undefined without an intact first batch. */
 export function firstSequence(block: Buffer): number | undefined {
   if (block.length < HEADER_BYTES) return;
   const fragment = block.subarray(0, HEADER_BYTES + block.readUInt16LE(4));

@@ -11,11 +11,11 @@ const LEDGER = 'ringdex.tables';
 const UNFINISHED = 'unfinished\n';
 
 export interface ScrubBudgets {
-  /** How much of the tables that look unchanged is verified before a store opens. */
+  /** How many bytes of the tables that look unchanged are verified before a store opens. */
   readonly openBytes: number;
-  /** How much one step verifies of what opening left for later. */
+  /** How many bytes one step verifies while tables that opening left for later remain. */
   readonly backlogStepBytes: number;
-  /** How much one step verifies from then on. */
+  /** How many bytes one step verifies after that. */
   readonly stepBytes: number;
   /** How often the steps look for new tables. */
   readonly stepsBetweenSurveys: number;
@@ -30,7 +30,7 @@ const BUDGETS: ScrubBudgets = {
 
 interface Tracked {
   readonly table: Table;
-  /** What the file system said of the file when it was first seen. Any write to the file changes that. */
+  /** The file's inode, size and times when it was first seen. Any write to the file changes them. */
   readonly fingerprint: string;
   /** Orders the tables by when each was last verified, or written. */
   turn: number;
@@ -39,8 +39,8 @@ interface Tracked {
 /**
  * Decides which of a store's tables are verified when.
  *
- * A small store is verified whole before it opens. For a large one, a ledger file remembers each table's fingerprint.
- * Opening verifies every table that the ledger does not vouch for and some of the rest, and `step` does the others.
+ * A small store is verified in full before it opens. For a large one, a ledger file remembers each table's fingerprint.
+ * Opening verifies every table that is new or changed and some of the rest, and `step` does the others.
  */
 export class Scrubber {
   readonly #dir: string;
@@ -48,11 +48,11 @@ export class Scrubber {
   readonly #budgets: ScrubBudgets;
   readonly #manifest: Manifest;
   #tracked = new Map<string, Tracked>();
-  /** The tables to verify next, last first. */
+  /** The tables that wait to be verified. The next one is at the end. */
   #queue: Tracked[] = [];
   /** Whether the queue holds the tables that opening left for later. */
   #hasBacklog = false;
-  /** Whether a table has failed, so that the ledger must vouch for none. */
+  /** Whether a table has failed verification. The next open must then trust none of the ledger. */
   #hasFailed = false;
   #turn = 0;
   #steps = 0;
@@ -150,8 +150,8 @@ export class Scrubber {
   }
 
   /**
-   * The turns of the tables that need not be verified at once, by name and fingerprint. If the process died before it
-   * had verified them all, one of them may have killed it, so there are none.
+   * Reads the turns of the tables that need not be verified at once, by name and fingerprint. The result is empty if
+   * the last process died before it had verified them all, because one of them may have killed it.
    */
   async #readLedger(): Promise<Map<string, number>> {
     const text = await readFile(join(this.#dir, LEDGER), 'latin1').catch(() => '');

@@ -1,5 +1,5 @@
-// Verifies a table file. Each block has a CRC-32C, which LevelDB writes and the binding never has it check, so a
-// flipped bit would be returned as data, or would abort the process.
+// Verifies a table file. LevelDB writes a CRC-32C for each block, but the binding never has it checked, so a flipped
+// bit would be returned as data, or would abort the process.
 import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import snappy from 'snappyjs';
@@ -20,9 +20,9 @@ interface Block {
   readonly size: number;
 }
 
-/** Checks one table at a time through one buffer. A buffer for each would pile up faster than they are collected. */
+/** Verifies one table at a time, reusing a buffer. New buffers would pile up faster than they are collected. */
 export class TableVerifier {
-  /** It grows to the size of the window, unless the store is small. */
+  /** The buffer grows as larger tables are met, up to `WINDOW_BYTES`. */
   #buffer: Buffer = Buffer.alloc(0);
 
   /** Throws unless the file is intact, and is the table that the manifest describes. */
@@ -41,7 +41,7 @@ export class TableVerifier {
   }
 }
 
-/** A table holds data blocks, a filter block, a block that points to the filter, an index of the data, and a footer. */
+/** A table holds data blocks, LevelDB's filter block, a block that points to that, an index, and a footer. */
 class TableFile {
   readonly #file: FileHandle;
   readonly #table: Table;
@@ -75,7 +75,7 @@ class TableFile {
     }
   }
 
-  /** A block with its trailer. The bytes last until the next read. */
+  /** Reads and verifies a block with its trailer. The bytes are valid only until the next read. */
   async #checked({ offset, size }: Block): Promise<Buffer> {
     const bytes = await this.#read(offset, size + TRAILER_BYTES);
     if (bytes.readUInt32LE(size + 1) !== maskedCrc(bytes.subarray(0, size + 1))) {
