@@ -1,9 +1,9 @@
 import type { ControlPlane } from '../protocol/control-plane.js';
-import { type Chunk, type Store, StoreError } from '../runtime/store.js';
+import { type Chunk, chunksOf, type Store } from '../runtime/store.js';
 import { type ByteString, decodeShort } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
 import { beyond, type Span, startingWith } from '../util/span.js';
-import { isEntryIntact } from '../vnode/entry.js';
+import { checkEntry } from '../vnode/entry.js';
 import { bloomHash, type IndexCache, type Resident } from '../vnode/index-cache.js';
 import { ENTRIES, OBJECTS } from '../vnode/keys.js';
 import type { NodeStore } from './node-store.js';
@@ -65,13 +65,10 @@ export class CacheLoader {
       return Promise.resolve(open);
     });
     for (const area of [ENTRIES, OBJECTS]) {
-      for (let span: Span | undefined = startingWith(area); span; ) {
-        const { pairs, more }: Chunk<unknown> = await (area === ENTRIES
-          ? store.readText(span, BOUNDS)
-          : store.readBytes(span, BOUNDS));
+      const read = (span: Span): Promise<Chunk<unknown>> =>
+        area === ENTRIES ? store.readText(span, BOUNDS) : store.readBytes(span, BOUNDS);
+      for await (const pairs of chunksOf(startingWith(area), read))
         for (const [key] of pairs) bloom.add(bloomHash(key)!);
-        span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
-      }
     }
     cache.bloom = bloom;
     bloom.builtSize = bloom.size;
@@ -84,7 +81,7 @@ export class CacheLoader {
       const { pairs, more } = await store.readText(span, BOUNDS);
       for (const [key, value] of pairs) {
         const row = key.slice(prefix.length + 2);
-        if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
+        checkEntry(row, value);
         cache.place(resident, decodeShort(key, prefix.length), row, value);
       }
       return more && resident.state === 'loading' ? beyond(span, pairs.at(-1)![0]) : undefined;

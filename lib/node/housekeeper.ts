@@ -3,10 +3,10 @@ import { liveAt } from '../object/expiry.js';
 import { decodeRecord } from '../object/record.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
 import type { Slot } from '../protocol/payloads.js';
-import type { Operation, Store } from '../runtime/store.js';
+import { chunksOf, type Operation, type Store } from '../runtime/store.js';
 import type { ByteString } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import { beyond, EVERYTHING, type Span, startingWith } from '../util/span.js';
+import { EVERYTHING, type Span, startingWith } from '../util/span.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { entryPartition } from '../vnode/entry.js';
 import { readChangeLog } from '../vnode/fold.js';
@@ -25,6 +25,7 @@ import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
 const TRIM_COUNT = 256;
+const REAP_BOUNDS = { countMax: TRIM_COUNT, bytesMax: 1 << 20 };
 /** Compaction rewrites the whole store, so it waits for enough removals to pay for that. */
 const COMPACT_REMOVED_MIN = 2000;
 const COMPACT_BYTES_PER_REMOVAL = 1024;
@@ -117,8 +118,7 @@ export class Housekeeper {
     // The position advances before the pass, so that a write during the pass can move it back.
     cache.unreapedFrom = expired.lt;
     try {
-      for (let span: Span | undefined = expired; span; ) {
-        const { pairs, more } = await store.readText(span, { countMax: TRIM_COUNT, bytesMax: 1 << 20 });
+      for await (const pairs of chunksOf(expired, (span) => store.readText(span, REAP_BOUNDS))) {
         const due: (readonly [string, string])[] = [];
         for (const pair of pairs) {
           const partition = entryPartition(pair[1]);
@@ -129,7 +129,6 @@ export class Housekeeper {
           await this.#controlPlane.secureTime(now);
           await this.#writer.runHousekeeping((open, batch) => this.#reapStep(open, batch, due, now, revisit));
         }
-        span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
       }
     } catch (error) {
       revisit(expired.gte);

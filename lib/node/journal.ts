@@ -1,9 +1,9 @@
 import { bucketOf } from '../object/address.js';
 import { seal, unseal } from '../object/sealed.js';
 import type { Checkpoint, ControlPlane } from '../protocol/control-plane.js';
-import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import { chunksOf, type Operation, type Store, StoreError } from '../runtime/store.js';
 import type { ByteString } from '../util/bytes.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
+import { startingWith } from '../util/span.js';
 import { checked } from '../vnode/apply.js';
 import { changeLogRecord } from '../vnode/fold.js';
 import type { ObjectChange } from '../vnode/recent-writes.js';
@@ -82,10 +82,9 @@ export class Journal {
     if (origin && checkpoint?.batch !== journal.batches)
       throw new StoreError('damaged', 'its files are from different times');
     journal.checkpoint = checkpoint;
-    for (let span: Span | undefined = startingWith(JOURNAL); span; ) {
-      const { pairs, more } = await store.readBytes(span, { countMax: 1024, bytesMax: 1 << 20 });
+    const bounds = { countMax: 1024, bytesMax: 1 << 20 };
+    for await (const pairs of chunksOf(startingWith(JOURNAL), (span) => store.readBytes(span, bounds))) {
       for (const [found, value] of pairs) journal.#remember(found, unseal(checked(found, value)) as ObjectChange[]);
-      span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
     }
     return journal;
   }

@@ -2,6 +2,7 @@ import type { ControlPlane } from '../protocol/control-plane.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Disk } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
+import { assert } from '../util/errors.js';
 import { BloomFilter } from '../vnode/bloom-filter.js';
 import { IndexCache } from '../vnode/index-cache.js';
 import { type ObjectChange, RecentWrites } from '../vnode/recent-writes.js';
@@ -59,7 +60,8 @@ export class NodeStore {
   }
 
   get summary(): StoreSummary {
-    const { batches, checkpoint } = this.#opened!.journal;
+    assert(this.#opened, 'a store is open when its summary is read');
+    const { batches, checkpoint } = this.#opened.journal;
     return { batches, checkpoint };
   }
 
@@ -83,6 +85,8 @@ export class NodeStore {
     changes: readonly ObjectChange[],
     sync: boolean,
   ): Promise<void> {
+    // The flag is set from here until the batch is written, and stays set if the write fails.
+    assert(!this.#needsReopen, 'a store takes one batch at a time, and is reopened after one fails');
     journal.endBatch(batch, changes, this.#controlPlane.checkpoint());
     this.recentWrites.announce(changes);
     this.#needsReopen = true;

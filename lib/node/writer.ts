@@ -44,20 +44,16 @@ export class Writer {
 
   /** Runs `task` after all that was queued before it, and after emptying the journal into the change log. */
   runTask<Result>(task: WriterTask<Result>, sync = this.#sync): Promise<Result> {
-    return new Promise((resolve, reject) =>
-      this.#enqueue(() => this.#execute(task, 'all', sync).then(resolve, reject)),
-    );
+    return this.betweenBatches(() => this.#execute(task, 'all', sync));
   }
 
-  /** Like `execute`, for work that needs no change log of the latest writes, and is redone if its batch is lost. */
+  /** Like `runTask`, for work that needs no change log of the latest writes, and is redone if its batch is lost. */
   runHousekeeping<Result>(task: WriterTask<Result>): Promise<Result> {
-    return new Promise((resolve, reject) =>
-      this.#enqueue(() => this.#execute(task, 'finished', false).then(resolve, reject)),
-    );
+    return this.betweenBatches(() => this.#execute(task, 'finished', false));
   }
 
   /** Runs `work` after all that was queued before it, and before anything later. It writes nothing by itself. */
-  betweenBatches(work: () => Promise<void>): Promise<void> {
+  betweenBatches<Result>(work: () => Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => this.#enqueue(() => work().then(resolve, reject)));
   }
 

@@ -1,6 +1,6 @@
 import type { ClassicLevel } from 'classic-level';
 import { AFTER, type ByteString, isAscii } from '../util/bytes.js';
-import { messageOf } from '../util/errors.js';
+import { InvariantError, messageOf } from '../util/errors.js';
 import type { Span } from '../util/span.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
 import { systemClock } from './system.js';
@@ -127,7 +127,7 @@ export function sizeOf(pairs: Chunk<Value>['pairs']): number {
 
 /** Throws abstract-level's error as a `StoreError`. */
 export function rethrow(error: unknown): never {
-  if (error instanceof StoreError) throw error;
+  if (error instanceof StoreError || error instanceof InvariantError) throw error;
   const cause = ((error as Error).cause ?? error) as { code?: string };
   const kind = cause.code === 'LEVEL_CORRUPTION' ? 'damaged' : cause.code === 'LEVEL_LOCKED' ? 'locked' : 'failed';
   throw new StoreError(kind, messageOf(cause), cause);

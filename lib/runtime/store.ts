@@ -1,5 +1,6 @@
 import type { ByteString } from '../util/bytes.js';
-import type { Span } from '../util/span.js';
+import { assert } from '../util/errors.js';
+import { beyond, type Span } from '../util/span.js';
 
 /** One write of a batch. Without a value it removes the key. A value is ASCII text or bytes, and reads back as such. */
 export interface Operation {
@@ -18,6 +19,24 @@ export interface Chunk<Value> {
   readonly pairs: readonly (readonly [key: ByteString, value: Value])[];
   /** Whether the span may hold more. If so, `pairs` is not empty. */
   readonly more: boolean;
+}
+
+/** The part of `span` that is left after reading `chunk` forwards from it, or undefined at its end. */
+export function restOf(span: Span, { pairs, more }: Chunk<unknown>): Span | undefined {
+  assert(!more || pairs.length > 0, 'a read that leaves more has returned a pair');
+  return more ? beyond(span, pairs.at(-1)![0]) : undefined;
+}
+
+/** Reads all of a span, a chunk at a time. No iterator stays open between chunks, so they share no snapshot. */
+export async function* chunksOf<Value>(
+  span: Span,
+  read: (rest: Span) => Promise<Chunk<Value>>,
+): AsyncGenerator<Chunk<Value>['pairs']> {
+  for (let rest: Span | undefined = span; rest; ) {
+    const chunk = await read(rest);
+    yield chunk.pairs;
+    rest = restOf(rest, chunk);
+  }
 }
 
 /** A file beside a store, for data that can be rebuilt. Neither method throws, and the bytes may be stale or cut. */

@@ -4,9 +4,9 @@ import { locate } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Audited } from '../protocol/payloads.js';
-import type { Operation, Store } from '../runtime/store.js';
+import { type Chunk, type Operation, restOf, type Store } from '../runtime/store.js';
 import type { ByteString } from '../util/bytes.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
+import { type Span, startingWith } from '../util/span.js';
 import { entriesOf, entryKey } from './entry.js';
 import { FETCH_COUNT } from './fold.js';
 import { ENTRIES, objectKey, OBJECTS, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
@@ -19,14 +19,10 @@ const BOUNDS = { countMax: 256, bytesMax: 1 << 20 };
 /** Audits the next keys of one of `AUDITED_SPANS`, and appends the corrections to `batch`. */
 export async function audit(store: Store, batch: Operation[], span: Span, ringSize: number): Promise<Audited> {
   const before = batch.length;
-  const { pairs, more } = span.gte.startsWith(ENTRIES)
+  const chunk = span.gte.startsWith(ENTRIES)
     ? await removeOrphans(store, batch, span, ringSize)
     : await restoreEntries(store, batch, span);
-  return {
-    count: pairs.length,
-    repaired: batch.length - before,
-    rest: more ? beyond(span, pairs.at(-1)![0]) : undefined,
-  };
+  return { count: chunk.pairs.length, repaired: batch.length - before, rest: restOf(span, chunk) };
 }
 
 /** The entries that the record under `key` should have, or undefined if the record is damaged. */
@@ -38,7 +34,7 @@ function expectedEntries(key: ByteString, record: Uint8Array | undefined): Map<B
   return new Map(entriesOf(id, partition, decodeRecord(record)).map((entry) => [entryKey(entry, vnode), entry.value]));
 }
 
-async function restoreEntries(store: Store, batch: Operation[], span: Span): ReturnType<Store['readBytes']> {
+async function restoreEntries(store: Store, batch: Operation[], span: Span): Promise<Chunk<Uint8Array>> {
   const chunk = await store.readBytes(span, BOUNDS);
   const expected = chunk.pairs.flatMap(([key, record]) => [...(expectedEntries(key, record) ?? [])]);
   const found = await store.getMany(expected.map(([key]) => key));
@@ -46,12 +42,7 @@ async function restoreEntries(store: Store, batch: Operation[], span: Span): Ret
   return chunk;
 }
 
-async function removeOrphans(
-  store: Store,
-  batch: Operation[],
-  span: Span,
-  ringSize: number,
-): ReturnType<Store['readText']> {
+async function removeOrphans(store: Store, batch: Operation[], span: Span, ringSize: number): Promise<Chunk<string>> {
   const chunk = await store.readText(span, BOUNDS);
   const byObject = new Map<ByteString, (readonly [ByteString, string])[]>();
   for (const pair of chunk.pairs) {

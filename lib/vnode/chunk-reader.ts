@@ -4,12 +4,12 @@ import type { Row } from '../index/term.js';
 import { byWallClock, hasExpired, lastExpiry, liveAt } from '../object/expiry.js';
 import { decodeRecord, type StoredObject } from '../object/record.js';
 import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
-import { type Store, StoreError } from '../runtime/store.js';
+import type { Store } from '../runtime/store.js';
 import { type ByteString, encodeShort } from '../util/bytes.js';
 import { beyond, prefixed, type Span } from '../util/span.js';
 import { checked } from './apply.js';
 import { hashOf } from './bloom-filter.js';
-import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
+import { checkEntry, entryExpiry, entryPartition } from './entry.js';
 import type { IndexCache } from './index-cache.js';
 import type { KeyRange } from './key-ranges.js';
 import { indexPrefix, objectKey } from './keys.js';
@@ -84,7 +84,7 @@ export class ChunkReader {
     return this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
       for (const [key, value] of pairs) {
         const row = key.slice(prefix.length);
-        if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
+        checkEntry(row, value);
         collector.offer(row, entryPartition(value), entryExpiry(value));
       }
       return collector.end(span, more);

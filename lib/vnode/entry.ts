@@ -7,6 +7,7 @@ import { bucketOf, type ObjectId } from '../object/address.js';
 import { latestExpiry } from '../object/expiry.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { StoredEntry } from '../protocol/payloads.js';
+import { StoreError } from '../runtime/store.js';
 import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
 import { hashOf } from './bloom-filter.js';
 import { ENTRIES, expiryPrefix } from './keys.js';
@@ -82,4 +83,8 @@ export function entryExpiry(value: string): number {
 export function isEntryIntact(row: Row, value: string): boolean {
   const sum = (decodeShort(value, 2) << 14) | decodeShort(value, 4);
   return sum === checksum(row, entryPartition(value), entryExpiry(value));
+}
+
+export function checkEntry(row: Row, value: string): void {
+  if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
 }

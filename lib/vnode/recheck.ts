@@ -5,6 +5,7 @@ import { compileFilter } from '../object/match.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import type { Candidates, ScanChunk, Selection } from '../protocol/scan.js';
 import type { ByteString } from '../util/bytes.js';
+import { assert } from '../util/errors.js';
 import { beyond, from } from '../util/span.js';
 import type { ChunkReader } from './chunk-reader.js';
 import { FETCH_COUNT } from './fold.js';
@@ -36,8 +37,10 @@ export async function recheck(reader: ChunkReader, candidates: Candidates): Prom
     const isRechecked = rechecked.has(keys[at]!);
     // A query of named keys that returns no objects goes on, as the next chunk would read all of them again.
     const hasReadEnough = !isRechecked && (objects || !selection.keys) && reader.objectBytes > bytesMax;
-    if (hasReadEnough || sentBytes > bytesMax)
+    if (hasReadEnough || sentBytes > bytesMax) {
+      assert(at > 0, 'a chunk gets past at least one candidate');
       return { rows, objects, rest: beyond(span, candidates.rows[at - 1]!, reverse) };
+    }
     if (!isRechecked) await recheckKeys(reader, unread.splice(-fetchCount(reader, rechecked.size)), rechecked);
     const { object, rows: confirmed } = rechecked.get(keys[at]!)!;
     if (!confirmed.has(row)) continue;

@@ -1,3 +1,4 @@
+// Answers a query on one node: finds each vnode's candidate rows, and rechecks them against their objects.
 import type { Condition } from '../index/condition.js';
 import { rowsOf } from '../index/expression.js';
 import { keyOf, type Row, termOf } from '../index/term.js';

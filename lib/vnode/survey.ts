@@ -4,10 +4,10 @@ import { keyOf } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
 import { hasExpired } from '../object/expiry.js';
 import type { BucketPage, BucketSearch } from '../protocol/payloads.js';
-import { type Store, StoreError } from '../runtime/store.js';
+import { chunksOf, type Store } from '../runtime/store.js';
 import { AFTER, type ByteString, encodeShort } from '../util/bytes.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
-import { entryExpiry, entryPartition, isEntryIntact } from './entry.js';
+import { type Span, startingWith } from '../util/span.js';
+import { checkEntry, entryExpiry, entryPartition } from './entry.js';
 import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
 
 /** The distinct prefixes in a span, as `prefixOf` cuts them from keys, at the cost of one seek each. */
@@ -28,6 +28,7 @@ export async function* prefixesIn(
 /** One read covers many small buckets, and wastes little on a large one. */
 const SEARCH_BOUNDS = { countMax: 64, bytesMax: 1 << 16 };
 const SEARCH_READS_MAX = 32;
+const FIND_BOUNDS = { countMax: 4096, bytesMax: 1 << 20 };
 
 /** One page of the buckets that have a live `$key` entry in a partition that this node answers for. */
 export async function bucketsIn(
@@ -40,7 +41,7 @@ export async function bucketsIn(
   /** Examines an entry, and returns the next key that could tell anything new. */
   const visit = (key: ByteString, value: string): ByteString => {
     const { bucket, field, vnode, row } = parseEntryKey(key);
-    if (!isEntryIntact(row, value)) throw new StoreError('damaged', 'an index entry fails its checksum');
+    checkEntry(row, value);
     const [keys, nextBucket] = [indexPrefix(bucket, KEY_FIELD.bytes), ENTRIES + bucket + AFTER];
     if (field !== KEY_FIELD.bytes) return key < keys ? keys : nextBucket;
     const partitions = shares.get(groupOf(bucket))?.get(vnode);
@@ -74,10 +75,8 @@ export async function findEntries(
   const cut = (found: ByteString): ByteString => indexPrefix(bucket, parseEntryKey(found).field);
   for await (const index of prefixesIn(store, startingWith(ENTRIES + bucket), cut)) {
     const prefix = index + encodeShort(vnode);
-    for (let span: Span | undefined = startingWith(prefix); span; ) {
-      const { pairs, more } = await store.readText(span, { countMax: 4096, bytesMax: 1 << 20 });
+    for await (const pairs of chunksOf(startingWith(prefix), (span) => store.readText(span, FIND_BOUNDS))) {
       entries.push(...pairs.filter(([found]) => keyOf(found.slice(prefix.length)) === key));
-      span = more ? beyond(span, pairs.at(-1)![0]) : undefined;
     }
   }
   return entries;
