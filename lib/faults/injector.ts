@@ -1,9 +1,8 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
 import { FaultyDisk } from './disk.js';
-import { HoldRule } from './hold.js';
 import { ActiveList, Rule } from './rule.js';
-import { crossing, FaultyTransport, type Forward, type Packet, matcherOf } from './transport.js';
+import { crossing, FaultyTransport, type Forward, HoldRule, matcherOf, type PacketTest } from './transport.js';
 import type { DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
 
 interface Skew {
@@ -97,17 +96,13 @@ export class FaultInjector {
     return rule;
   }
 
-  #hold(bounds: FaultBounds, matches: (packet: Packet) => boolean): HoldRule {
+  #hold(bounds: FaultBounds, matches: PacketTest): HoldRule {
     const hold = new HoldRule(bounds, this.runtime.random, this.runtime.clock);
     this.#rules.add(hold, hold);
     return this.#intercept(hold, matches, (forward) => hold.keep(forward));
   }
 
-  #intercept<Made extends Rule>(
-    rule: Made,
-    matches: (packet: Packet) => boolean,
-    act: (forward: Forward) => void,
-  ): Made {
+  #intercept<Made extends Rule>(rule: Made, matches: PacketTest, act: (forward: Forward) => void): Made {
     this.#transport.interceptors.add(rule, { rule, matches, act });
     return rule;
   }

@@ -1,7 +1,8 @@
 import type { NodeName } from '../ring/ring.js';
+import type { Clock, Random } from '../runtime/runtime.js';
 import type { Handler, Message, Receipt, Reply, Transport } from '../runtime/transport.js';
-import { ActiveList, type Rule } from './rule.js';
-import type { MessageRule } from './types.js';
+import { ActiveList, Rule } from './rule.js';
+import type { FaultBounds, HoldFault, MessageRule } from './types.js';
 
 /** A request on its way out, or its reply on the way back. */
 export interface Packet {
@@ -9,17 +10,19 @@ export interface Packet {
   readonly phase: 'request' | 'reply';
 }
 
+export type PacketTest = (packet: Packet) => boolean;
+
 /** Sends a packet on. `onDealtWith` is called once it has been answered, delivered or caught by another fault. */
 export type Forward = (onDealtWith?: () => void) => void;
 
 export interface Interceptor {
   readonly rule: Rule;
-  matches(packet: Packet): boolean;
+  readonly matches: PacketTest;
   /** Forwards the packet any number of times, now or later. */
   act(forward: Forward): void;
 }
 
-export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageRule): (packet: Packet) => boolean {
+export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageRule): PacketTest {
   return ({ message, phase: actual }) =>
     actual === phase &&
     (from === undefined || from === message.from) &&
@@ -29,7 +32,7 @@ export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageR
 }
 
 /** Matches what travels between groups; with `oneWay`, only from an earlier group to a later one. */
-export function crossing(groups: readonly (readonly NodeName[])[], oneWay: boolean): (packet: Packet) => boolean {
+export function crossing(groups: readonly (readonly NodeName[])[], oneWay: boolean): PacketTest {
   const sides = new Map(groups.flatMap((group, side) => group.map((node) => [node, side] as const)));
   return ({ message: { from, to }, phase }) => {
     const step = ((sides.get(to) ?? Number.NaN) - (sides.get(from) ?? Number.NaN)) * (phase === 'request' ? 1 : -1);
@@ -75,4 +78,44 @@ function pass(interceptors: readonly Interceptor[], packet: Packet, deliver: For
   if (at < 0) return deliver(onDealtWith);
   onDealtWith?.();
   interceptors[at]!.act((done) => pass(interceptors.slice(at + 1), packet, deliver, done));
+}
+
+/** A rule that keeps the messages that it catches, in order, until they are stepped or the rule is healed. */
+export class HoldRule extends Rule implements HoldFault {
+  readonly #clock: Clock;
+  readonly #held: Forward[] = [];
+  readonly #waiters: (() => void)[] = [];
+
+  constructor(bounds: FaultBounds, random: Random, clock: Clock) {
+    super(bounds, random);
+    this.#clock = clock;
+    this.onHeal(() => {
+      for (const forward of this.#held.splice(0)) forward();
+      this.#wake();
+    });
+  }
+
+  keep(forward: Forward): void {
+    this.#held.push(forward);
+    this.#wake();
+  }
+
+  async reached(): Promise<void> {
+    if (this.#held.length > 0 || this.isHealed) return;
+    // The awaited message may come from background work, which does not keep the process alive, so this timer does.
+    const keepAlive = this.#clock.after(2 ** 31 - 1, () => {}, true);
+    await new Promise<void>((resolve) => this.#waiters.push(resolve));
+    keepAlive.cancel();
+  }
+
+  async step(): Promise<void> {
+    while (this.#held.length === 0 && !this.isHealed) await this.reached();
+    const forward = this.#held.shift();
+    if (forward) await new Promise<void>((resolve) => forward(resolve));
+    await this.#clock.yield();
+  }
+
+  #wake(): void {
+    for (const waiter of this.#waiters.splice(0)) waiter();
+  }
 }

@@ -6,7 +6,7 @@ import type { ByteString } from '../util/bytes.js';
 import { startingWith } from '../util/span.js';
 import { checked } from '../vnode/apply.js';
 import { changeLogRecord } from '../vnode/fold.js';
-import type { ObjectChange } from '../vnode/recent-writes.js';
+import type { ObjectChange } from '../vnode/intersect.js';
 import { checkpointRecord, readCheckpoint } from './checkpoint.js';
 
 const BATCH = 'b';

@@ -3,13 +3,12 @@ import type { NodeName } from '../ring/ring.js';
 import type { Disk } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import { assert } from '../util/errors.js';
-import { BloomFilter } from '../vnode/bloom-filter.js';
+import { BloomFilter, encodeBloom, loadBloom } from '../vnode/bloom-filter.js';
 import { IndexCache } from '../vnode/index-cache.js';
-import { type ObjectChange, RecentWrites } from '../vnode/recent-writes.js';
+import { type ObjectChange, RecentWrites } from '../vnode/intersect.js';
 import type { MemoryBudget } from './budget.js';
 import type { StoreSummary } from './checkpoint.js';
 import { Journal } from './journal.js';
-import { encodeBloom, loadBloom } from './saved-bloom.js';
 
 /** A store that is open, with the state in memory that lasts only until it is closed. */
 export interface OpenedStore {

@@ -13,14 +13,13 @@ import type { Span } from '../util/span.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { audit } from '../vnode/audit.js';
 import { hashOf } from '../vnode/bloom-filter.js';
-import { digest } from '../vnode/digest.js';
-import { countFold, fold, readSlot } from '../vnode/fold.js';
+import { countFold, digest, fold, readSlot } from '../vnode/fold.js';
 import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
 import { bucketsIn } from '../vnode/survey.js';
 import { CacheLoader } from './cache-loader.js';
 import { Housekeeper } from './housekeeper.js';
-import type { OpenedStore, NodeStore } from './node-store.js';
+import type { NodeStore, OpenedStore } from './node-store.js';
 import { Writer } from './writer.js';
 
 export interface NodeOptions {

@@ -1,11 +1,14 @@
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { MemoryLevel } from 'memory-level';
+import type { NodeName } from '../ring/ring.js';
 import type { ByteString } from '../util/bytes.js';
 import type { Span } from '../util/span.js';
-import type { NodeName } from '../ring/ring.js';
 import { openBackupDirectory } from './backup-directory.js';
-import { asGiven, type Level, LevelStore, type Value } from './level-store.js';
-import { MemoryCopier } from './memory-copier.js';
-import type { BackupTarget, Disk, MetadataCopy } from './runtime.js';
+import { syncDirectory, syncFile } from './files.js';
+import { asGiven, LeanLevel, type Level, LevelStore, sizeOf, type Value } from './level-store.js';
+import { logsAmong } from './leveldb/manifest.js';
+import type { BackupTarget, CopyProgress, Disk, MetadataCopy, StoreCopier } from './runtime.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
 import { systemClock } from './system.js';
 
@@ -97,4 +100,65 @@ function cut<Read extends Value>(chunk: Chunk<Read>, bytesMax: number): Chunk<Re
   let bytes = 0;
   const count = chunk.pairs.findIndex(([key, value]) => (bytes += key.length + value.length) > bytesMax) + 1;
   return count === 0 || count === chunk.pairs.length ? chunk : { pairs: chunk.pairs.slice(0, count), more: true };
+}
+
+type Source = MemoryLevel<string, Value>;
+
+const BATCH_COUNT = 1024;
+
+/** Writes a snapshot of a store in memory to a new LevelDB. */
+export class MemoryCopier implements StoreCopier {
+  readonly #source: () => Source;
+  readonly #to: string;
+  readonly #progress: CopyProgress;
+  #captured: { readonly level: Source; readonly snapshot: ReturnType<Source['snapshot']> } | undefined;
+
+  constructor(source: () => Source, to: string, progress: CopyProgress) {
+    this.#source = source;
+    this.#to = to;
+    this.#progress = progress;
+  }
+
+  /** A snapshot costs nothing, so nothing need be copied before it. */
+  async copyAhead(): Promise<void> {}
+
+  async capture(): Promise<void> {
+    const level = this.#source();
+    this.#captured = { level, snapshot: level.snapshot() };
+  }
+
+  async finish(): Promise<void> {
+    for await (const pairs of this.#batches()) this.#progress.expect(sizeOf(pairs));
+    const copy = new LeanLevel(this.#to, { valueEncoding: asGiven('buffer') });
+    await copy.open();
+    try {
+      for await (const pairs of this.#batches()) {
+        const batch = copy.batch();
+        for (const [key, value] of pairs) batch.put(key, value);
+        await batch.write();
+        this.#progress.advance(sizeOf(pairs));
+      }
+    } finally {
+      await copy.close();
+    }
+    for (const log of logsAmong(await readdir(this.#to))) await syncFile(join(this.#to, log));
+    await syncDirectory(this.#to);
+  }
+
+  async close(): Promise<void> {
+    await this.#captured?.snapshot.close();
+  }
+
+  async *#batches(): AsyncGenerator<[string, Value][]> {
+    const { level, snapshot } = this.#captured!;
+    const iterator = level.iterator({ snapshot });
+    try {
+      for (let pairs = await iterator.nextv(BATCH_COUNT); pairs.length > 0; pairs = await iterator.nextv(BATCH_COUNT)) {
+        yield pairs;
+        await systemClock.yield();
+      }
+    } finally {
+      await iterator.close();
+    }
+  }
 }

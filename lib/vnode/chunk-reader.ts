@@ -35,7 +35,7 @@ export class ChunkReader {
 
   /** Reads an index's next entries from one view, and keeps the part's own. From the cache, it answers at once. */
   entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
-    return this.#collect(new RowCollector(this, condition, false), condition, span, countMax);
+    return this.#collect(condition, span, countMax, false);
   }
 
   /** The keys that the node has cached for a condition's range on this vnode. */
@@ -51,7 +51,7 @@ export class ChunkReader {
     await Promise.all(
       range.unread.map(async (span, at) => {
         if (!span) return;
-        const read = await this.#collect(new RowCollector(this, condition, true), condition, span, countEach);
+        const read = await this.#collect(condition, span, countEach, true);
         for (const [index, row] of read.rows.entries()) range.add(row, read.partitions[index]!);
         // Another query may have read this span meanwhile.
         if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
@@ -60,12 +60,8 @@ export class ChunkReader {
     this.#cache.ranges.noteRead(range, this.entriesRead - before);
   }
 
-  #collect(
-    collector: RowCollector,
-    condition: Condition,
-    span: Span,
-    countMax: number,
-  ): Candidates | Promise<Candidates> {
+  #collect(condition: Condition, span: Span, countMax: number, isShared: boolean): Candidates | Promise<Candidates> {
+    const collector = new RowCollector(this, condition, isShared);
     const { bucket, reverse } = this.spec.selection;
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);

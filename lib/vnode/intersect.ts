@@ -3,10 +3,10 @@
 import { type Condition, EVERY_KEY } from '../index/condition.js';
 import { type Expression, isCondition } from '../index/expression.js';
 import type { Row } from '../index/term.js';
+import type { ObjectId } from '../object/address.js';
 import type { Candidates } from '../protocol/scan.js';
 import { beyond, contains, overlap, prefixed, type Span } from '../util/span.js';
 import { type ChunkReader, ordered } from './chunk-reader.js';
-import type { RecentWrites } from './recent-writes.js';
 
 /** The candidates in a stretch of keys: `found` has every matching key before `rest`, with its partition. */
 interface Window {
@@ -124,4 +124,36 @@ async function windowOfOr(reader: ChunkReader, parts: readonly Expression[]): Pr
 function byReach({ rest: one }: Window, { rest: other }: Window): number {
   if (!one || !other) return Number(Boolean(one)) - Number(Boolean(other));
   return Number(one.gte < other.gte || one.lt > other.lt) - Number(one.gte > other.gte || one.lt < other.lt);
+}
+
+/** Says that a vnode is storing a version of an object. The journal stores these tuples as they are. */
+export type ObjectChange = readonly [vnode: number, partition: number, seqNo: number, deleted: boolean, id: ObjectId];
+
+/** Tells a reader which objects were written while it read, since separate reads of a store share no snapshot. */
+export class RecentWrites {
+  readonly #watchers = new Set<(readonly ObjectChange[])[]>();
+  #latest: readonly ObjectChange[] = [];
+
+  /** Call before each batch is written. */
+  announce(changes: readonly ObjectChange[]): void {
+    this.#latest = changes;
+    for (const seen of this.#watchers) seen.push(changes);
+  }
+
+  /** Call once that batch is written and applied to the cache. */
+  noteWritten(): void {
+    this.#latest = [];
+  }
+
+  /** Runs `read`, and also returns the changes that were being written meanwhile. */
+  async during<Result>(read: () => Promise<Result>): Promise<[Result, ObjectChange[]]> {
+    // The latest batch may still be on its way to the store.
+    const seen = [this.#latest];
+    this.#watchers.add(seen);
+    try {
+      return [await read(), seen.flat()];
+    } finally {
+      this.#watchers.delete(seen);
+    }
+  }
 }

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { FileCopier } from '../../lib/runtime/leveldb/copier.js';
-import { MemoryCopier } from '../../lib/runtime/memory-copier.js';
+import { MemoryCopier } from '../../lib/runtime/memory-disk.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
 import { nothingRepaired } from '../support/healing.js';
 import { load, sampleObjects } from '../support/model.js';

@@ -8,7 +8,7 @@ import { encodePlace } from '../../lib/index/place.js';
 import { encodeTerm } from '../../lib/index/term.js';
 import { decodeState, encodeState } from '../../lib/metadata/format.js';
 import { Journal } from '../../lib/node/journal.js';
-import { encodeBloom } from '../../lib/node/saved-bloom.js';
+import { encodeBloom } from '../../lib/vnode/bloom-filter.js';
 import { bucketId, locate, mappingBucket, mappingKey } from '../../lib/object/address.js';
 import { encodeContext } from '../../lib/object/context.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';

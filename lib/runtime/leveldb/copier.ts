@@ -8,7 +8,7 @@ import { StoreError } from '../store.js';
 import type { Watchdog } from '../watchdog.js';
 import { checkLogs } from './logs.js';
 import { Manifest, type Table } from './manifest.js';
-import { BLOCK_BYTES, recordsIn } from './records.js';
+import { BLOCK_BYTES, recordsIn } from './coding.js';
 import { TableVerifier } from './table.js';
 
 /** A whole number of log blocks, and enough for most tables to take one read. */

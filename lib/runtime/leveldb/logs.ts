@@ -2,9 +2,8 @@ import { statSync } from 'node:fs';
 import { open, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ifPresent, readRange, syncDirectory, syncFile } from '../files.js';
-import { damaged } from './coding.js';
+import { BLOCK_BYTES, damaged, firstSequence } from './coding.js';
 import { logsAmong, type Manifest } from './manifest.js';
-import { BLOCK_BYTES, firstSequence } from './records.js';
 
 /**
  * Throws unless a closed store's logs carry on from its tables. LevelDB would silently open a store without its log,

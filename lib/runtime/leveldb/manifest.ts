@@ -2,8 +2,7 @@ import { open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Mutex } from '../../util/mutex.js';
 import { readRange } from '../files.js';
-import { damaged, Decoder } from './coding.js';
-import { recordsIn } from './records.js';
+import { damaged, Decoder, recordsIn } from './coding.js';
 
 /** A table that a manifest lists. Its keys are LevelDB's internal ones: our key, a type and LevelDB's sequence. */
 export interface Table {
