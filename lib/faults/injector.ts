@@ -1,6 +1,6 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
-import { FaultyDisk } from './disk.js';
+import { type FaultyDisk, faultyDisk } from './disk.js';
 import { ActiveList, Rule } from './rule.js';
 import { crossing, FaultyTransport, type Forward, HoldRule, matcherOf, type PacketTest } from './transport.js';
 import type { DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
@@ -21,7 +21,7 @@ export class FaultInjector {
   readonly #rules = new ActiveList<Rule>();
 
   constructor(inner: Runtime) {
-    this.disk = new FaultyDisk(inner.disk);
+    this.disk = faultyDisk(inner.disk);
     this.#transport = new FaultyTransport(inner.transport);
     const clock: Clock = {
       now: (node) => inner.clock.now(node) + this.#skewOf(node),
