@@ -1,13 +1,12 @@
-import type { AssemblyOptions } from '../cluster/assemble.js';
 import { openOnMachine } from '../cluster/open.js';
-import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
+import type { ClusterShape } from '../cluster/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { MetadataState } from '../metadata/format.js';
 import { invalidArgument, show } from '../util/errors.js';
-import { boolean, checkOptions, type Checks, consistency, duration, integer, isRecord, later, path } from './check.js';
+import { boolean, checkOptions, type Checks, isRecord, path } from './check.js';
 import { ClusterHandle } from './cluster.js';
-import type { Cluster, ClusterOptions, OnDisk } from './cluster-types.js';
-import { checkNodeName, parseShape } from './shape.js';
+import type { Cluster, ClusterOptions } from './cluster-types.js';
+import { checkNodeName, CLUSTER_CHECKS, withDefaults } from './shape.js';
 
 const LOCATION_CHECKS: Checks = {
   dir: path,
@@ -15,22 +14,6 @@ const LOCATION_CHECKS: Checks = {
   nodeDirs: checkNodeDirs,
   acceptClock: boolean,
   acceptLoss: boolean,
-};
-
-const MiB = 1024 * 1024;
-
-export const CLUSTER_CHECKS: Checks = {
-  nodes: later,
-  ringSize: later,
-  owners: later,
-  nVal: later,
-  sync: boolean,
-  memoryBytes: integer(MiB, 64 * 1024 * MiB),
-  timeoutMs: duration,
-  consistency,
-  transferBatch: integer(1, 65_536),
-  antiEntropy: boolean,
-  seed: integer(0, 2 ** 32 - 1),
 };
 
 /**
@@ -47,21 +30,6 @@ export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   if (dir === undefined && nodeDirs) throw invalidArgument('nodeDirs needs dir: a cluster in memory has no files');
   const vet = (stored: MetadataState): void => checkSameShape(stored, options);
   return new ClusterHandle(await openOnMachine({ dir, nodeDirs: nodeDirs ?? {}, vet }, seed, withDefaults(options)));
-}
-
-export function withDefaults(
-  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'acceptClock' | 'acceptLoss'>,
-): AssemblyOptions {
-  const { sync = true, memoryBytes = 192 * MiB, timeoutMs = 5000, transferBatch = 256, antiEntropy = true } = options;
-  const settings = {
-    sync,
-    memoryBytes,
-    timeoutMs,
-    transferBatch,
-    antiEntropy,
-    consistency: options.consistency ?? 'current',
-  };
-  return { ...settings, shape: parseShape(options), acceptClock: options.acceptClock, acceptLoss: options.acceptLoss };
 }
 
 function checkNodeDirs(given: unknown): void {

@@ -1,11 +1,13 @@
-import type { ClusterShape } from '../cluster/types.js';
+import type { AssemblyOptions } from '../cluster/assemble.js';
+import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import type { Member } from '../metadata/format.js';
 import { checkProps, DEFAULT_PROPS } from '../metadata/props.js';
 import { initialOwners } from '../ring/claim.js';
 import type { NodeName } from '../ring/ring.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { integer, must } from './check.js';
+import { boolean, type Checks, consistency, duration, integer, later, must } from './check.js';
+import type { OnDisk } from './cluster-types.js';
 
 const NODE_NAME = /^[a-z0-9]([a-z0-9_@.-]{0,62}[a-z0-9_])?$/i;
 /** Names that Windows keeps for devices, and the cluster for its own files. */
@@ -14,6 +16,37 @@ const RESERVED = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)|^ringdex\./i;
 const checkRingSize = must('a power of two from 8 to 1024', (size) =>
   [8, 16, 32, 64, 128, 256, 512, 1024].includes(size as number),
 );
+
+const MiB = 1024 * 1024;
+
+export const CLUSTER_CHECKS: Checks = {
+  nodes: later,
+  ringSize: later,
+  owners: later,
+  nVal: later,
+  sync: boolean,
+  memoryBytes: integer(MiB, 64 * 1024 * MiB),
+  timeoutMs: duration,
+  consistency,
+  transferBatch: integer(1, 65_536),
+  antiEntropy: boolean,
+  seed: integer(0, 2 ** 32 - 1),
+};
+
+export function withDefaults(
+  options: ClusterShape & ClusterSettings & Pick<OnDisk, 'acceptClock' | 'acceptLoss'>,
+): AssemblyOptions {
+  const { sync = true, memoryBytes = 192 * MiB, timeoutMs = 5000, transferBatch = 256, antiEntropy = true } = options;
+  const settings = {
+    sync,
+    memoryBytes,
+    timeoutMs,
+    transferBatch,
+    antiEntropy,
+    consistency: options.consistency ?? 'current',
+  };
+  return { ...settings, shape: parseShape(options), acceptClock: options.acceptClock, acceptLoss: options.acceptLoss };
+}
 
 /** A node's name is also its directory's, so it must be safe, and distinct, on any file system. */
 export function checkNodeName(name: unknown, others: Iterable<NodeName>): asserts name is NodeName {

@@ -53,7 +53,7 @@ export class Lifecycle {
   /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way. */
   async open(): Promise<void> {
     const { clock, events, isNew, maintenance, membership, metadata, replicator, requests, supervisor } = this.#deps;
-    if (isNew) await membership.claimDirectories([...metadata.members.keys()]);
+    if (isNew) await membership.markDirectories([...metadata.members.keys()]);
     await supervisor.startAll(isNew).catch((error: unknown) => {
       // To a write, metadata that cannot be saved is a quorum that cannot be met. Here it is only the disk.
       if (!(error instanceof RingdexError) || error.code !== 'QUORUM_UNMET') throw error;

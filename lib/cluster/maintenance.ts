@@ -64,7 +64,7 @@ export class Maintenance {
       for (const shard of placement.shards()) placement.advance(shard);
       if (await disk.isControlMissing?.()) metadataStore.touch();
       await metadataStore.save(metadataStore.revision);
-      await Promise.all(supervisor.nodes.map((node) => node.tidy(compact)));
+      await Promise.all(supervisor.nodes.map((node) => node.housekeep(compact)));
       await this.#weighStores();
     });
   }

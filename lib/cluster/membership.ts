@@ -100,10 +100,10 @@ export class Membership {
   }
 
   /** Throws if something stands where these new nodes' stores would go. Otherwise it readies their own directories. */
-  async claimDirectories(names: readonly NodeName[]): Promise<void> {
+  async markDirectories(names: readonly NodeName[]): Promise<void> {
     const { disk } = this.#deps;
     for (const name of names) await disk.checkVacant?.(name);
-    for (const name of names) await disk.claimDirectory?.(name);
+    for (const name of names) await disk.markDirectory?.(name);
   }
 
   async #change(plan: RingPlan, { dryRun }: ChangeOptions): Promise<RingChange> {
@@ -113,7 +113,7 @@ export class Membership {
     if (joins !== undefined && !members.has(joins)) {
       // Metadata that cannot be saved must refuse the call before anything is created on the node's disk.
       if (!dryRun && disk.nodeDirs?.has(joins)) await metadataStore.save();
-      await (dryRun ? disk.checkVacant?.(joins) : this.claimDirectories([joins]));
+      await (dryRun ? disk.checkVacant?.(joins) : this.markDirectories([joins]));
     }
     if (dryRun) return change;
     await metadataStore.commit((metadata) => applyPlan(metadata, plan));

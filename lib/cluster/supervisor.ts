@@ -268,7 +268,7 @@ export class Supervisor {
     await disk.checkVacant?.(name);
     // Metadata that cannot be saved must refuse the call before the directory is claimed and the store given up.
     await metadataStore.save();
-    await disk.claimDirectory?.(name);
+    await disk.markDirectory?.(name);
     return found.kind === 'unavailable' ? { kind: 'lost', cause: found.cause, isKept: true } : found;
   }
 

@@ -30,7 +30,7 @@ export function faultyDisk(inner: Disk): FaultyDisk {
     readMetadata: () => inner.readMetadata(),
     isControlMissing: async () => (await inner.isControlMissing?.()) ?? false,
     checkVacant: async (node) => await inner.checkVacant?.(node),
-    claimDirectory: async (node) => await inner.claimDirectory?.(node),
+    markDirectory: async (node) => await inner.markDirectory?.(node),
     longestWaitMs: () => inner.longestWaitMs?.() ?? 0,
     discardStore: (node, keepAs) => inner.discardStore(node, keepAs),
     close: () => inner.close(),

@@ -1,6 +1,6 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Random } from '../runtime/runtime.js';
-import type { Handler, Message, Receipt, Reply, Transport } from '../runtime/transport.js';
+import type { Handler, Message, DeliveryStatus, Reply, Transport } from '../runtime/transport.js';
 import { ActiveList, Rule } from './rule.js';
 import type { FaultBounds, HoldFault, MessageRule } from './types.js';
 
@@ -53,14 +53,14 @@ export class FaultyTransport implements Transport {
     this.#inner.listen(node, handler);
   }
 
-  send(message: Message, onReply: (reply: Reply) => void, receipt: Receipt): void {
+  send(message: Message, onReply: (reply: Reply) => void, receipt: DeliveryStatus): void {
     if (this.interceptors.items.length === 0) return this.#deliver(message, onReply, receipt);
     pass(this.interceptors.items, { message, phase: 'request' }, (done) =>
       this.#deliver(message, onReply, receipt, done),
     );
   }
 
-  #deliver(message: Message, onReply: (reply: Reply) => void, receipt: Receipt, onAnswered?: () => void): void {
+  #deliver(message: Message, onReply: (reply: Reply) => void, receipt: DeliveryStatus, onAnswered?: () => void): void {
     const passBack = (reply: Reply): void => {
       onAnswered?.();
       if (this.interceptors.items.length === 0) return onReply(reply);

@@ -24,16 +24,16 @@ export interface IndexDeclaration {
 }
 
 /** Whether writes maintain the index. An index that has failed waits for another build, which starts afresh. */
-export function isKeptUp({ state }: IndexDeclaration): boolean {
+export function isMaintained({ state }: IndexDeclaration): boolean {
   return state === 'building' || state === 'ready';
 }
 
 /** Whether writes must keep mappings for the index, as they do for a lookup or unique one. */
 export function isMapped(index: IndexDeclaration): boolean {
-  return index.lookup && isKeptUp(index);
+  return index.lookup && isMaintained(index);
 }
 
 /** Whether writes take the index's terms from the value alone. */
 export function isYielding(index: IndexDeclaration): boolean {
-  return index.path !== null && isKeptUp(index);
+  return index.path !== null && isMaintained(index);
 }

@@ -7,7 +7,7 @@ import type { Catalog } from '../metadata/catalog.js';
 import type { Placement } from '../metadata/placement.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
-import { lastExpiry, liveAt } from '../object/expiry.js';
+import { latestPastExpiry, liveAt } from '../object/expiry.js';
 import { entriesIn } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import { type ByteString, toBytes, toText } from '../util/bytes.js';
@@ -87,7 +87,7 @@ export class UniqueTerms {
       if (mayChange && !isLocked) throw new Contended();
       if (mayChange) await doubtResolver.resolve(request, other, live);
       if (isHolder) throw conflict(entry, other.key);
-      await request.secureExpiry(lastExpiry(read.object, now));
+      await request.secureExpiry(latestPastExpiry(read.object, now));
       await mappings.write(request, other, entry, undefined, durability);
     });
   }

@@ -1,7 +1,7 @@
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
-import { lastExpiry, liveAt } from '../object/expiry.js';
+import { latestPastExpiry, liveAt } from '../object/expiry.js';
 import type { StoredObject } from '../object/record.js';
 import type { RequestContext, Requests } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
@@ -48,7 +48,7 @@ export class Getter {
     }
     if (differs && request.leftMs > 0) await this.#repairBriefly(request, address);
     const live = liveAt(object, now);
-    if (live !== object) await request.secureExpiry(lastExpiry(object, now));
+    if (live !== object) await request.secureExpiry(latestPastExpiry(object, now));
     return live;
   }
 

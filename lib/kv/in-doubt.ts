@@ -4,7 +4,7 @@ import type { Sequencer } from '../metadata/sequencer.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { lastExpiry, liveAt } from '../object/expiry.js';
+import { latestPastExpiry, liveAt } from '../object/expiry.js';
 import type { StoredObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
@@ -40,7 +40,7 @@ export class DoubtResolver {
     const { doubts } = catalog.shard(bucket, partition);
     if (sequencer.isOpen(object.seqNo) || doubts.includes(object.seqNo) || doubts.changedAt >= askedAt) return true;
     // A write in doubt may have given the object a longer life, and would bring it back.
-    return doubts.hasAnyAbove(object.seqNo) && lastExpiry(object, now) > 0;
+    return doubts.hasAnyAbove(object.seqNo) && latestPastExpiry(object, now) > 0;
   }
 
   /** Stores what is live of `object` on a quorum, and returns that version. The caller holds the key's lock. */

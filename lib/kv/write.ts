@@ -4,7 +4,7 @@ import type { IndexState } from '../metadata/format.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
-import { lastExpiry, liveAt } from '../object/expiry.js';
+import { latestPastExpiry, liveAt } from '../object/expiry.js';
 import type { Intent } from '../object/intent.js';
 import type { StoredObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
@@ -119,7 +119,7 @@ export class WritePipeline {
         write.live = liveAt(stored, context.now);
         write.isExact = isExact;
         write.isInDoubt = isInDoubt;
-        if (needsStored && write.live !== stored) write.expiredAt = lastExpiry(stored, context.now);
+        if (needsStored && write.live !== stored) write.expiredAt = latestPastExpiry(stored, context.now);
         if (write.decide(context, renewals)) decided.push(write);
       }
       if (decided.length > 0) void this.#store(request, decided);

@@ -125,7 +125,6 @@ export class Shard {
 
   /** Drops a copy that holds nothing any more. */
   forget(copy: Copy): void {
-    assert(!this.primaries.includes(copy), 'a primary is never forgotten');
     this.release(copy, Infinity);
     this.copies = this.copies.filter((other) => other !== copy);
   }

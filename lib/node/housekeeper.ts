@@ -38,7 +38,7 @@ export class Housekeeper {
   /** The partitions whose expired objects were skipped, because the partition was degraded. */
   readonly #skipped = new Set<number>();
   #removed = 0;
-  readonly #tidying = new Mutex();
+  readonly #runs = new Mutex();
 
   constructor(nodeStore: NodeStore, writer: Writer, controlPlane: ControlPlane) {
     this.#nodeStore = nodeStore;
@@ -50,8 +50,8 @@ export class Housekeeper {
     this.#removed += keys;
   }
 
-  tidy(compact: boolean): Promise<void> {
-    return this.#tidying.run(async () => {
+  housekeep(compact: boolean): Promise<void> {
+    return this.#runs.run(async () => {
       await this.#trimChangeLog();
       await this.#reapExpired();
       await this.#compact(compact);

@@ -76,9 +76,9 @@ export class Node {
   }
 
   /** Trims the change log and reaps what is safe to. If the store or a metadata save fails, the next call retries. */
-  async tidy(compact: boolean): Promise<void> {
+  async housekeep(compact: boolean): Promise<void> {
     await this.#housekeeper
-      .tidy(compact)
+      .housekeep(compact)
       .catch((error: unknown) => error instanceof RingdexError || this.#failure(error));
     await this.loadResidents();
   }

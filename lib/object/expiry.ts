@@ -15,7 +15,7 @@ export function latestExpiry(siblings: readonly Sibling[]): number {
 }
 
 /** The latest expiry among the siblings that have expired by `now`, or 0 if none has. */
-export function lastExpiry(object: StoredObject | undefined, now: number): number {
+export function latestPastExpiry(object: StoredObject | undefined, now: number): number {
   let latest = 0;
   for (const { expiresAt } of object?.siblings ?? []) if (expiresAt <= now && expiresAt > latest) latest = expiresAt;
   return latest;

@@ -1,5 +1,5 @@
 // Works out a write's entries, so that none disagrees with the value and no other writer's are erased. It is pure.
-import { type IndexDeclaration, isKeptUp, isYielding } from '../index/declaration.js';
+import { type IndexDeclaration, isMaintained, isYielding } from '../index/declaration.js';
 import { type Derived, type Deriver, tryDerive } from '../index/deriver.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
 import { asBuffer, type ByteString, toText } from '../util/bytes.js';
@@ -185,7 +185,7 @@ class Resolver {
   #refuseBypass(index: IndexDeclaration): void {
     const { named, deriver, derivedFields, isSameValue } = this.#request;
     const { field, derivedBy } = index;
-    if (!index.unique || derivedBy === undefined || !isKeptUp(index) || deriver?.id === derivedBy) return;
+    if (!index.unique || derivedBy === undefined || !isMaintained(index) || deriver?.id === derivedBy) return;
     if (isSameValue || derivedFields.includes(field) || named?.includes(field)) return;
     throw refusal(
       field,

@@ -1,5 +1,5 @@
 import type { Clock } from '../runtime/runtime.js';
-import type { Message, Receipt, Reply, Transport } from '../runtime/transport.js';
+import type { Message, DeliveryStatus, Reply, Transport } from '../runtime/transport.js';
 import { type Deadlines, Waiter } from './deadlines.js';
 
 /** How often a message is sent, and when its sender gives up. */
@@ -29,7 +29,7 @@ export interface RpcContext {
 }
 
 /** One message, from its first attempt until it is answered or given up. There are four for each write. */
-export class Exchange extends Waiter implements Receipt {
+export class Exchange extends Waiter implements DeliveryStatus {
   readonly message: Message;
   readonly retry: RetryPolicy;
   readonly sentAt: number;

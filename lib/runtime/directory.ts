@@ -138,7 +138,7 @@ class Directory implements Disk {
     return this.#node(node).checkVacant();
   }
 
-  async claimDirectory(node: NodeName): Promise<void> {
+  async markDirectory(node: NodeName): Promise<void> {
     await this.#mounted(node)
       ?.claim()
       .catch((cause: unknown) => Promise.reject(unusablePath(`nodeDirs.${node}`, cause)));

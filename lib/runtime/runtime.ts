@@ -63,7 +63,7 @@ export interface Disk {
   /** Throws if the place for a node's new store holds something that is not this cluster's. */
   checkVacant?(node: NodeName): Promise<void>;
   /** Allows a new store to be created in a node's own directory, which otherwise counts as a missing mount. */
-  claimDirectory?(node: NodeName): Promise<void>;
+  markDirectory?(node: NodeName): Promise<void>;
   /** For how long the oldest operation that is still expected to end has been under way. */
   longestWaitMs?(): number;
   /** Begins a backup to a directory. A simulated disk lacks this method. */

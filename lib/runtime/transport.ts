@@ -23,7 +23,7 @@ export type Reply<Body = unknown> = { readonly ok: true; readonly body: Body } |
 export type Handler = (body: unknown, respond: (reply: Reply) => void) => void;
 
 /** Tells a sender whether its message is being worked on, as a live connection would. The transport writes to it. */
-export interface Receipt {
+export interface DeliveryStatus {
   /** How many deliveries of the message the node has taken and not yet answered. */
   inProgress: number;
 }
@@ -32,7 +32,7 @@ export interface Transport {
   /** Sets a node's handler. Passing undefined takes the node off the network. */
   listen(node: NodeName, handler: Handler | undefined): void;
   /** `onReply` may be called late, twice or never, but not before `send` returns. */
-  send(message: Message, onReply: (reply: Reply) => void, receipt: Receipt): void;
+  send(message: Message, onReply: (reply: Reply) => void, receipt: DeliveryStatus): void;
 }
 
 export function down(node: NodeName): Failure {
@@ -48,7 +48,7 @@ export class LocalTransport implements Transport {
     else this.#handlers.delete(node);
   }
 
-  send({ from, to, body }: Message, onReply: (reply: Reply) => void, receipt: Receipt): void {
+  send({ from, to, body }: Message, onReply: (reply: Reply) => void, receipt: DeliveryStatus): void {
     const handler = this.#handlers.get(to);
     const respond = (reply: Reply): void => {
       receipt.inProgress -= 1;

@@ -1,7 +1,7 @@
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import type { Row } from '../index/term.js';
-import { byWallClock, hasExpired, lastExpiry, liveAt } from '../object/expiry.js';
+import { byWallClock, hasExpired, latestPastExpiry, liveAt } from '../object/expiry.js';
 import { decodeRecord, type StoredObject } from '../object/record.js';
 import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
 import type { Store } from '../runtime/store.js';
@@ -102,7 +102,7 @@ export class ChunkReader {
       const { now, timeOffset = 0 } = this.spec;
       const object = record && decodeRecord(checked(ids[index]!, record));
       const live = liveAt(object, now);
-      if (live !== object) this.expiredAt = Math.max(this.expiredAt, lastExpiry(object, now));
+      if (live !== object) this.expiredAt = Math.max(this.expiredAt, latestPastExpiry(object, now));
       return live && byWallClock(live, timeOffset);
     });
   }

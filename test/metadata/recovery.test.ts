@@ -1,9 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { encodeState } from '../../lib/metadata/format.js';
-import { descendsFrom, Lineage } from '../../lib/metadata/lineage.js';
+import { descendsFrom, latestVersionIn, Lineage } from '../../lib/metadata/lineage.js';
 import { recoverMetadata } from '../../lib/metadata/recovery.js';
 import { initialState } from '../../lib/metadata/store.js';
-import { versionOf } from '../../lib/vnode/apply.js';
 
 const NODES = ['n1', 'n2', 'n3'];
 const created = (clusterId) =>
@@ -76,7 +75,7 @@ describe('recoverMetadata', () => {
 describe('a lineage', () => {
   test('descends from its own past, and not from its future or from a branch', () => {
     const answers = [OLD, NEW, DIVERGED].map((state) =>
-      [OLD, NEW, DIVERGED].map((other) => descendsFrom(state, versionOf(other))),
+      [OLD, NEW, DIVERGED].map((other) => descendsFrom(state, latestVersionIn(other))),
     );
     expect(answers).toEqual([
       [true, false, false],
@@ -89,6 +88,6 @@ describe('a lineage', () => {
     let state = OLD;
     for (let opening = 0; opening < 100; opening++) state = after(state, `later-${opening}`);
     expect(state.openings).toHaveLength(32);
-    expect(descendsFrom(state, versionOf(OLD))).toBe(true);
+    expect(descendsFrom(state, latestVersionIn(OLD))).toBe(true);
   });
 });

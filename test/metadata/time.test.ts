@@ -1,8 +1,8 @@
 // The cluster's time, on a simulated machine whose wall clock can be set.
 import { describe, expect, test } from 'vitest';
-import { assemble } from '../../lib/cluster/assemble.js';
-import { withDefaults } from '../../lib/api/open.js';
 import { ClusterHandle } from '../../lib/api/cluster.js';
+import { withDefaults } from '../../lib/api/shape.js';
+import { assemble } from '../../lib/cluster/assemble.js';
 import { seededRandom } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
 import { VirtualClock } from '../../lib/runtime/virtual-clock.js';

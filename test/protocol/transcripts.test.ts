@@ -71,7 +71,8 @@ test('a handoff copies every object, and then what has changed meanwhile', async
 
 test('a query plans again around a node that has crashed unnoticed', async () => {
   const { cluster, bucket, wire } = await scene();
-  for (const key of ['apple', 'cherry', 'fig', 'lime', 'plum']) await bucket.put(key, 1, { indexes: { kind_bin: 'fruit' } });
+  for (const key of ['apple', 'cherry', 'fig', 'lime', 'plum'])
+    await bucket.put(key, 1, { indexes: { kind_bin: 'fruit' } });
   const query = () => bucket.query({ index: 'kind_bin', eq: 'fruit', planOffset: 0, via: 'n1' });
   const steps = {
     'a query on a healthy ring': query,

@@ -176,7 +176,8 @@ test('a store that is lost while a handoff rests after its last batch is filled 
   const spy = vi.spyOn(ShardCopier.prototype, 'copy').mockImplementation(function (shard, step, plannedAt, onBatch) {
     return copy.call(this, shard, step, plannedAt, async (batch) => {
       await onBatch(batch);
-      if (batch.sent > 0 && !loss) await (loss = cluster.faults.crash('n5', { lose: 'disk' }).then(() => cluster.start('n5')));
+      if (batch.sent > 0 && !loss)
+        await (loss = cluster.faults.crash('n5', { lose: 'disk' }).then(() => cluster.start('n5')));
     });
   });
   onTestFinished(() => spy.mockRestore());

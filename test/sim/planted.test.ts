@@ -9,6 +9,7 @@ import { UniqueTerms } from '../../lib/indexing/unique.js';
 import * as change from '../../lib/object/change.js';
 import * as continuation from '../../lib/query/continuation.js';
 import * as merge from '../../lib/query/merge.js';
+import * as errors from '../../lib/util/errors.js';
 import * as apply from '../../lib/vnode/apply.js';
 import * as fold from '../../lib/vnode/fold.js';
 import * as scan from '../../lib/vnode/scan.js';
@@ -165,6 +166,8 @@ test("consistency: 'eventual' misses writes where 'current' does not", async () 
 test.each(BUGS.map((bug) => [bug.name, bug] as const))(
   '%s is caught, and the run is clean without it',
   async (_, { kinds, plant, options }) => {
+    // The store's own assertions would stop some of these bugs before the checker saw their effects.
+    vi.spyOn(errors, 'assert').mockReturnValue();
     plant();
     const caught = await firstCatch(kinds, options);
     vi.restoreAllMocks();

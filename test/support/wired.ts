@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
+import { withDefaults } from '../../lib/api/shape.js';
 import { assemble } from '../../lib/cluster/assemble.js';
-import { withDefaults } from '../../lib/api/open.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';
