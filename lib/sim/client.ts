@@ -1,8 +1,10 @@
 import type { Bucket } from '../api/bucket-types.js';
+import { ClusterHandle } from '../api/cluster.js';
 import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
-import type { InvalidCall } from './invalid-calls.js';
-import { TRANSFORMS } from './updates.js';
+import { type ErrorCode, RingdexError } from '../util/errors.js';
+import { TRANSFORMS } from './generators.js';
+import type { Harness } from './harness.js';
 import type { BucketName, Guard, Operation } from './workload.js';
 
 /** What a client's call is made with. */
@@ -11,7 +13,7 @@ export interface Access {
   /** Lists the buckets, and records whether this one was among them. */
   readonly listBuckets: (name: BucketName, options: RequestOptions) => Promise<unknown>;
   /** Makes a malformed call, outside the history, and reports it if that is not refused. */
-  readonly blunder: (which: InvalidCall, name: BucketName) => Promise<void>;
+  readonly invalidCall: (which: InvalidCall, name: BucketName) => Promise<void>;
   readonly request: RequestOptions;
 }
 
@@ -24,7 +26,7 @@ export class Client {
   readonly #contexts = new Map<string, string | undefined>();
   #next: { readonly bucket: BucketName; readonly query: AnyQuery } | undefined;
 
-  async perform(operation: Operation, { open, listBuckets, blunder, request }: Access): Promise<unknown> {
+  async perform(operation: Operation, { open, listBuckets, invalidCall, request }: Access): Promise<unknown> {
     const bucket = open(operation.bucket);
     switch (operation.op) {
       case 'put': {
@@ -54,7 +56,7 @@ export class Client {
       case 'explain':
         return bucket.explain({ ...operation.query, ...request });
       case 'blunder':
-        return blunder(operation.which, operation.bucket);
+        return invalidCall(operation.which, operation.bucket);
       case 'listBuckets':
         return listBuckets(operation.bucket, request);
       case 'stream':
@@ -80,4 +82,33 @@ export class Client {
     const context = this.#contexts.get(`${bucket} ${key}`);
     return guard === 'none' || context === undefined ? {} : { [guard]: context };
   }
+}
+
+export type InvalidCall = keyof typeof INVALID_CALLS;
+
+/** Each with the code that it must get. */
+export const INVALID_CALLS = {
+  numberAsIndex: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 5 as never })],
+  numberAsDeclaration: ['INVALID_INDEX', (bucket) => bucket.createIndex(5 as never)],
+  twoLowerBounds: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 'size_int', gt: 1, gte: 2 })],
+  badRegex: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 'tag_bin', termRegex: '(' })],
+  badContinuation: ['INVALID_CONTINUATION', (bucket) => bucket.query({ index: '$key', continuation: 'AAAA' })],
+  badContext: ['INVALID_ARGUMENT', (bucket) => bucket.put('k0', {}, { context: 'AAAA' })],
+  fractionAsTerm: ['INVALID_INDEX', (bucket) => bucket.put('k0', {}, { indexes: { size_int: 0.5 } })],
+  offTheGlobe: [
+    'INVALID_INDEX',
+    (bucket) => bucket.put('k0', {}, { indexes: { at_geo: { type: 'Point', coordinates: [200, 0] } } }),
+  ],
+  longTerm: ['LIMIT_EXCEEDED', (bucket) => bucket.put('k0', {}, { indexes: { tag_bin: 'x'.repeat(2 ** 17) } })],
+  setInValue: ['ENCODING', (bucket) => bucket.put('k0', { parts: [{ tags: new Set() }] })],
+} satisfies Record<string, [ErrorCode, (bucket: Bucket) => Promise<unknown>]>;
+
+export async function makeInvalidCall(harness: Harness, which: InvalidCall, recordedName: string): Promise<void> {
+  const [name, type] = harness.inventory.buckets.get(recordedName)!;
+  const [code, call] = INVALID_CALLS[which];
+  const result = await call(new ClusterHandle(harness.modules).bucket(name, { type })).then(
+    () => 'success',
+    (error: unknown) => (error instanceof RingdexError ? error.code : String(error)),
+  );
+  harness.expect(result === code || result === 'CLOSED', `a malformed call, ${which}, ended with ${result}`);
 }

@@ -1,11 +1,10 @@
+import type { NodeName } from '../ring/ring.js';
+import type { BackupTarget, Disk, MetadataCopy } from '../runtime/runtime.js';
+import { type Chunk, type Operation, type ReadBounds, type Sidecar, type Store, StoreError } from '../runtime/store.js';
 import type { ByteString } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import type { Span } from '../util/span.js';
-import type { NodeName } from '../ring/ring.js';
-import type { BackupTarget, Disk, MetadataCopy } from '../runtime/runtime.js';
-import { type Sidecar, type Chunk, type Operation, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
-import { Media } from './media.js';
-import { DiskState } from './disk-state.js';
+import { DiskState, Media } from './media.js';
 
 /** Resolves when an operation's time has passed. It may never, if the process has been killed. */
 export type Latency = (operation: 'read' | 'write' | 'sync' | 'close', pairs?: number) => Promise<void> | undefined;

@@ -1,8 +1,8 @@
 import type { FaultKind } from '../faults/types.js';
-import type { Chore } from './chores.js';
+import type { BackgroundTask } from './background-tasks.js';
+import type { ControlHarm, StoreHarm } from './nemesis.js';
 import type { Rng } from './rng.js';
-import type { ControlHarm, StoreHarm } from './harm.js';
-import type { Traits } from './traits.js';
+import type { Traits } from './script.js';
 
 /** A message rule whose nodes are picked among those that there are by then. */
 export interface DrawnRule {
@@ -13,9 +13,9 @@ export interface DrawnRule {
   readonly probability?: number;
 }
 
-const ENDINGS = ['close', 'kill', 'power cut'] as const;
+const PROCESS_ENDS = ['close', 'kill', 'power cut'] as const;
 /** How a process ends. */
-export type Ending = (typeof ENDINGS)[number];
+export type ProcessEnd = (typeof PROCESS_ENDS)[number];
 
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 365 * 24 * HOUR_MS;
@@ -29,12 +29,12 @@ export type FaultSpec = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'disk' | 'controlFile'; readonly error: 'ENOSPC' | 'EIO'; readonly probability: number }
   | { readonly op: 'crash'; readonly lose: 'nothing' | 'unsynced' | 'disk' }
   | { readonly op: 'corrupt' | 'corruptSilently'; readonly key: string; readonly part: 'object' | 'entries' }
-  | { readonly op: 'restart'; readonly how: Ending }
+  | { readonly op: 'restart'; readonly how: ProcessEnd }
   /** With `how`, the whole process ends before the harm. Otherwise only the node crashes. */
-  | { readonly op: 'harmStore'; readonly harm: StoreHarm; readonly depth: number; readonly how?: Ending }
-  | { readonly op: 'harmControl'; readonly harm: ControlHarm; readonly depth: number; readonly how: Ending }
+  | { readonly op: 'harmStore'; readonly harm: StoreHarm; readonly depth: number; readonly how?: ProcessEnd }
+  | { readonly op: 'harmControl'; readonly harm: ControlHarm; readonly depth: number; readonly how: ProcessEnd }
   | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean; readonly isUndone: boolean }
-  | ({ readonly op: 'chore' } & Chore)
+  | ({ readonly op: 'chore' } & BackgroundTask)
   | { readonly op: 'abortQueries' }
   | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' | 'compact' | 'backup' }
 );
@@ -117,12 +117,12 @@ export function drawFault(rng: Rng, mix: Record<Kind, number>, key: string): Fau
     case 'harmStore': {
       const harm = rng.weighted({ lostTail: 2, lostUnrecordedTail: 4, rolledBack: 2, lostStore: 1, swappedStore: 1 });
       // Only after a kill does the metadata not know how far each store had got.
-      const how = rng.weighted<Ending>({ kill: 4, 'power cut': 2, close: 1 });
+      const how = rng.weighted<ProcessEnd>({ kill: 4, 'power cut': 2, close: 1 });
       return { op, ...common, harm, depth: drawDepth(rng), ...(rng.chance(0.8) && { how }) };
     }
     case 'harmControl': {
       const harm = rng.weighted({ staleControl: 4, lostControl: 2, tornControl: 1, unwritableControl: 1 });
-      return { op, ...common, harm, depth: drawDepth(rng), how: rng.pick(ENDINGS) };
+      return { op, ...common, harm, depth: drawDepth(rng), how: rng.pick(PROCESS_ENDS) };
     }
     case 'delay':
     case 'duplicate':
@@ -140,7 +140,7 @@ export function drawFault(rng: Rng, mix: Record<Kind, number>, key: string): Fau
     case 'corruptSilently':
       return { op, ...common, key, part: rng.pick(['object', 'entries'] as const) };
     case 'restart':
-      return { op, ...common, how: rng.pick(ENDINGS) };
+      return { op, ...common, how: rng.pick(PROCESS_ENDS) };
     case 'nVal':
       return {
         op,

@@ -5,14 +5,14 @@ import type { Modules } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import { messageOf, RingdexError } from '../util/errors.js';
 import type { Anomaly, AnomalyKind } from './history.js';
-import { HistoryRecorder } from './history-recorder.js';
-import { recordCluster, type Sightings } from './recorded-cluster.js';
-import { followJob } from './recorded-jobs.js';
+import { type Inventory, recordCluster } from './recording/cluster.js';
+import { HistoryRecorder } from './recording/recorder.js';
+import { followJob } from './recording/updates.js';
 import type { Rng } from './rng.js';
-import { type DiskQuirks, World } from './world.js';
+import { type DiskProfile, World } from './world.js';
 
 /** One process's life. */
-interface Opening {
+interface Process {
   readonly modules: Modules;
   readonly cluster: Cluster;
   readonly handles: Map<string, Bucket>;
@@ -23,26 +23,26 @@ interface Opening {
 /** A recorded cluster in a simulated world, through any number of restarts. */
 export class Harness {
   readonly world: World;
-  readonly chronicle: HistoryRecorder;
-  readonly sightings: Sightings = { faults: [], buckets: new Map() };
+  readonly recorder: HistoryRecorder;
+  readonly inventory: Inventory = { faults: [], buckets: new Map() };
   /** What went wrong that the history does not show. */
   readonly anomalies: Anomaly[] = [];
   readonly options: ClusterShape & ClusterSettings;
-  readonly #openings: Opening[] = [];
+  readonly #processes: Process[] = [];
   #restarting: Promise<void> | undefined;
 
-  constructor(rng: Rng, options: ClusterShape & ClusterSettings, quirks?: DiskQuirks) {
-    this.world = new World(rng, quirks);
-    this.chronicle = new HistoryRecorder(() => this.world.clock.elapsed());
+  constructor(rng: Rng, options: ClusterShape & ClusterSettings, diskProfile?: DiskProfile) {
+    this.world = new World(rng, diskProfile);
+    this.recorder = new HistoryRecorder(() => this.world.clock.elapsed());
     this.options = options;
   }
 
   get cluster(): Cluster {
-    return this.#openings.at(-1)!.cluster;
+    return this.#processes.at(-1)!.cluster;
   }
 
   get modules(): Modules {
-    return this.#openings.at(-1)!.modules;
+    return this.#processes.at(-1)!.modules;
   }
 
   /** Whether a call or a job is under way. */
@@ -54,7 +54,7 @@ export class Harness {
   /** The store's counters, summed over the processes. */
   get paths(): Record<string, number> {
     const paths: Record<string, number> = {};
-    for (const { modules } of this.#openings) {
+    for (const { modules } of this.#processes) {
       for (const [name, count] of Object.entries(modules.counters)) paths[name] = (paths[name] ?? 0) + count;
     }
     return paths;
@@ -62,8 +62,8 @@ export class Harness {
 
   /** A handle, in this process, on a bucket that has been opened before. */
   bucket(recordedName: string, options?: BucketOptions): Bucket {
-    const { cluster, handles } = this.#openings.at(-1)!;
-    const [name, type] = this.sightings.buckets.get(recordedName)!;
+    const { cluster, handles } = this.#processes.at(-1)!;
+    const [name, type] = this.inventory.buckets.get(recordedName)!;
     if (options) return cluster.bucket(name, { type, ...options }) as Bucket;
     if (!handles.has(recordedName)) handles.set(recordedName, cluster.bucket(name, { type }));
     return handles.get(recordedName)!;
@@ -71,15 +71,15 @@ export class Harness {
 
   async open(): Promise<void> {
     const modules = await this.world.open(this.options);
-    const cluster = recordCluster(new ClusterHandle(modules), this.chronicle, this.sightings);
-    for (const job of cluster.jobs()) followJob(this.chronicle, job, true);
-    this.#openings.push({ modules, cluster, handles: new Map(), onKill: new Set() });
+    const cluster = recordCluster(new ClusterHandle(modules), this.recorder, this.inventory);
+    for (const job of cluster.jobs()) followJob(this.recorder, job, true);
+    this.#processes.push({ modules, cluster, handles: new Map(), onKill: new Set() });
   }
 
   /** Runs `work` once there is a process, and waits for it for as long as that lives. */
   async inProcess(work: () => Promise<unknown>): Promise<void> {
     while (this.#restarting) await this.#restarting;
-    const { onKill } = this.#openings.at(-1)!;
+    const { onKill } = this.#processes.at(-1)!;
     await new Promise<void>((resolve, reject) => {
       onKill.add(resolve);
       void work()
@@ -96,15 +96,15 @@ export class Harness {
   }
 
   async #restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
-    const { cluster, onKill } = this.#openings.at(-1)!;
-    this.chronicle.event({ topic: 'cluster', label: `${how} and reopen`, nodes: [] });
+    const { cluster, onKill } = this.#processes.at(-1)!;
+    this.recorder.event({ topic: 'cluster', label: `${how} and reopen`, nodes: [] });
     // On a timer of its own, a kill comes between the process's steps and not within one.
     await (how === 'close' ? cluster.close() : this.world.clock.sleep(0));
     this.world.kill(how === 'power cut');
-    this.chronicle.cutOff(false);
+    this.recorder.cutOff(false);
     for (const release of onKill) release();
     meanwhile?.();
-    if (!this.world.media.isControlWritable) await this.#openInVain();
+    if (!this.world.media.isControlWritable) await this.#expectOpenToFail();
     await this.open().catch((error: unknown) => {
       this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
       throw error;
@@ -115,7 +115,7 @@ export class Harness {
   }
 
   /** An opening that cannot write the control file must be refused, and must leave files that the next one can open. */
-  async #openInVain(): Promise<void> {
+  async #expectOpenToFail(): Promise<void> {
     await this.world.open(this.options).then(
       () => this.report('broken-promise', 'the cluster opened although its control file could not be written'),
       (error: unknown) => {
@@ -137,7 +137,7 @@ export class Harness {
 
   /** Records a fault that was done to the files directly, and not through `cluster.faults`. */
   noteHarm(name: string, nodes: string[], hits: number): void {
-    const event = this.chronicle.event({ topic: 'fault', label: [name, ...nodes].join(' '), nodes });
-    this.sightings.faults.push({ name, fault: this.modules.injector.spent(hits), event });
+    const event = this.recorder.event({ topic: 'fault', label: [name, ...nodes].join(' '), nodes });
+    this.inventory.faults.push({ name, fault: this.modules.injector.spent(hits), event });
   }
 }

@@ -1,9 +1,14 @@
+import type { Bucket } from '../api/bucket-types.js';
+import { ClusterHandle } from '../api/cluster.js';
+import type { AnyQuery } from '../api/query-types.js';
 import type { Fault, MessageRule } from '../faults/types.js';
-import { checkBackup } from './backup.js';
-import { startChore } from './chores.js';
-import { harmControlFile, harmStore } from './harm.js';
+import { messageOf } from '../util/errors.js';
+import { startBackgroundTask } from './background-tasks.js';
+import type { DrawnRule, FaultSpec, ProcessEnd } from './fault-specs.js';
 import type { Harness } from './harness.js';
-import type { DrawnRule, Ending, FaultSpec } from './fault-specs.js';
+import { Media, type NodeFiles } from './media.js';
+import { overriding } from './recording/bucket.js';
+import { recordQueries } from './recording/queries.js';
 
 const NODES_MIN = 3;
 const NODES_MAX = 8;
@@ -34,30 +39,30 @@ export class Nemesis {
     const { faults } = cluster;
     const node = this.pick(fault.node);
     const { length } = this.#staying();
-    const last = (injected: Fault): Promise<void> => this.#sleep(fault).then(() => injected.heal());
+    const healLater = (injected: Fault): Promise<void> => this.#sleep(fault).then(() => injected.heal());
     switch (fault.op) {
       case 'drop':
       case 'hold':
-        return last(faults[fault.op](this.#rule(fault.rule)));
+        return healLater(faults[fault.op](this.#rule(fault.rule)));
       case 'delay':
       case 'duplicate':
-        return last(faults[fault.op]({ ...this.#rule(fault.rule), ms: fault.ms }));
+        return healLater(faults[fault.op]({ ...this.#rule(fault.rule), ms: fault.ms }));
       case 'partition': {
         const few = [...new Set([node, this.pick(fault.node + fault.size - 1)])];
         const groups = [few, this.#staying().filter((other) => !few.includes(other))];
         if (fault.node % 2 === 0) groups.reverse();
-        return few.length < length && last(faults.partition(groups, { oneWay: fault.oneWay }));
+        return few.length < length && healLater(faults.partition(groups, { oneWay: fault.oneWay }));
       }
       case 'pause':
-        return last(faults.pause(node));
+        return healLater(faults.pause(node));
       case 'skew':
-        return last(faults.skew(node, fault.ms));
+        return healLater(faults.skew(node, fault.ms));
       case 'disk':
-        return last(faults.disk(node, { error: fault.error, probability: fault.probability }));
+        return healLater(faults.disk(node, { error: fault.error, probability: fault.probability }));
       case 'controlFile':
-        return last(faults.controlFile({ error: fault.error, probability: fault.probability }));
+        return healLater(faults.controlFile({ error: fault.error, probability: fault.probability }));
       case 'jumpClock':
-        return last(faults.jumpClock(fault.ms));
+        return healLater(faults.jumpClock(fault.ms));
       case 'stall':
         return faults.stall(fault.ms);
       case 'harmStore':
@@ -85,7 +90,7 @@ export class Nemesis {
       case 'crash':
         return this.#crash(node, fault);
       case 'corrupt':
-        if (!this.#claimHarm(node)) return;
+        if (!this.#reserveHarm(node)) return;
         return faults.corrupt(this.#harness.bucket('plain'), fault.key, { node, part: fault.part });
       case 'restart':
         return this.#restart(fault.how);
@@ -100,10 +105,10 @@ export class Nemesis {
       case 'replace':
         return cluster.replace(node, `new${++this.#newcomers}`);
       case 'remove':
-        if (length <= NODES_MIN || !this.#claimHarm(node)) return;
+        if (length <= NODES_MIN || !this.#reserveHarm(node)) return;
         return this.#shrink(() => cluster.remove(node)).finally(() => (this.#hasHiddenHarm = false));
       case 'chore':
-        return startChore(fault, this.#harness);
+        return startBackgroundTask(fault, this.#harness);
       case 'repair':
         return cluster.repair();
     }
@@ -113,7 +118,7 @@ export class Nemesis {
     return this.#harness.modules.settings.sync;
   }
 
-  #restart(how: Ending, meanwhile?: () => void): Promise<void> {
+  #restart(how: ProcessEnd, meanwhile?: () => void): Promise<void> {
     // Without syncs, nothing is promised for a power cut.
     return this.#harness.restart(how === 'power cut' && !this.#isSynced ? 'kill' : how, meanwhile);
   }
@@ -126,14 +131,14 @@ export class Nemesis {
     if (fault.harm === 'rolledBack') await this.#sleep(fault);
     let isHarmed = false;
     const harm = (): void => {
-      isHarmed = this.#staying().includes(node) && this.#claimHarm(node);
+      isHarmed = this.#staying().includes(node) && this.#reserveHarm(node);
       if (isHarmed) harmStore(harness, node, fault.harm, { depth: fault.depth, substitute });
     };
     if (fault.how) {
       await this.#restart(fault.how, harm);
     } else {
       await harness.modules.gate.inTurn(() => harness.modules.supervisor.crash(node, async () => harm()));
-      harness.chronicle.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
+      harness.recorder.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
       await harness.cluster.start(node);
     }
     // A short tail may go unnoticed, and is then restored by the sync that follows a crash.
@@ -143,7 +148,7 @@ export class Nemesis {
   async #crash(node: string, fault: FaultSpec & { op: 'crash' }): Promise<void> {
     const { cluster } = this.#harness;
     const isHarmful = fault.lose === 'disk' || (fault.lose === 'unsynced' && !this.#isSynced);
-    const harms = isHarmful && this.#claimHarm(node);
+    const harms = isHarmful && this.#reserveHarm(node);
     await cluster.faults.crash(node, { lose: isHarmful && !harms ? 'nothing' : fault.lose });
     if (harms && fault.lose === 'disk')
       this.#harness.expect(
@@ -182,7 +187,7 @@ export class Nemesis {
   }
 
   /** Whether the node's store may be harmed now. If so, no other may be until this harm is known. */
-  #claimHarm(node: string): boolean {
+  #reserveHarm(node: string): boolean {
     if (!this.#mayHarm || this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
     this.#harms += 1;
     return (this.#hasHiddenHarm = true);
@@ -220,4 +225,74 @@ export class Nemesis {
   #sleep({ forMs }: Pick<FaultSpec, 'forMs'>): Promise<void> {
     return new Promise((resolve) => this.#harness.modules.clock.after(forMs, resolve, true));
   }
+}
+
+export type StoreHarm = 'lostTail' | 'lostUnrecordedTail' | 'rolledBack' | 'lostStore' | 'swappedStore';
+export type ControlHarm = 'lostControl' | 'staleControl' | 'tornControl' | 'unwritableControl';
+
+/** How much is harmed, and the files that are put in the store's place: its own earlier ones, or another node's. */
+interface Extent {
+  readonly depth: number;
+  readonly substitute: NodeFiles;
+}
+
+/** The node's store must be closed. */
+export function harmStore(harness: Harness, node: string, harm: StoreHarm, { depth, substitute }: Extent): void {
+  const { media } = harness.world;
+  if (harm === 'lostTail' || harm === 'lostUnrecordedTail') {
+    const diskState = media.diskStates.get(node);
+    // The hardest loss to notice is of just those batches that the control file has not counted.
+    return harness.noteHarm(
+      'lostTail',
+      [node],
+      diskState?.loseTail(harm === 'lostTail' ? depth : diskState.sinceSave) ?? 0,
+    );
+  }
+  media.putBack(node, harm === 'lostStore' ? { diskState: undefined, metadata: undefined } : substitute);
+  harness.noteHarm(harm, [node], 1);
+}
+
+/** A stale file is `depth` versions old, or as old as any that is kept. */
+export function harmControlFile(harness: Harness, harm: ControlHarm, depth: number): void {
+  const { media } = harness.world;
+  const { metadata, earlierControlFiles } = media;
+  const bytes = metadata.get(undefined);
+  if (!bytes) return;
+  switch (harm) {
+    case 'lostControl':
+      metadata.delete(undefined);
+      break;
+    case 'staleControl':
+      metadata.set(undefined, earlierControlFiles.at(-depth) ?? earlierControlFiles[0] ?? bytes);
+      break;
+    case 'tornControl':
+      metadata.set(undefined, bytes.subarray(0, bytes.length - depth));
+      break;
+    case 'unwritableControl':
+      media.isControlWritable = false;
+  }
+  harness.noteHarm(harm, [], 1);
+}
+
+/**
+ * Makes a backup, opens it, and reads a bucket from it. The history shows all of that as one query of the cluster, so the
+ * checker requires the copy to hold what the cluster held during the call. The copy must be readable if `isSound` says
+ * that no store was harmed.
+ */
+export async function checkBackup(harness: Harness, name: string, isSound: () => boolean): Promise<void> {
+  const { cluster, world, recorder } = harness;
+  const readCopy = async (query: AnyQuery): Promise<unknown> => {
+    const [dir, copy] = [`backup-${recorder.mark()}`, new Media()];
+    world.media.backups.set(dir, copy);
+    await cluster.backup(dir).finally(() => world.media.backups.delete(dir));
+    recorder.event({ topic: 'cluster', label: 'backup', nodes: [] });
+    return world
+      .visit(copy, harness.options, (modules) => new ClusterHandle(modules).bucket(name).query(query))
+      .catch((error: unknown) => {
+        if (isSound()) harness.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
+        throw error;
+      });
+  };
+  const source = overriding(harness.bucket(name), { query: readCopy });
+  await (recordQueries(source, name, undefined, recorder) as Bucket).query({ index: '$key', values: true });
 }

@@ -1,4 +1,4 @@
-import type { Random } from '../runtime/runtime.js';
+import { type Random } from '../runtime/runtime.js';
 import { seededRandom } from '../runtime/system.js';
 
 const GRAIN = 2 ** 30;

@@ -1,7 +1,7 @@
+import type { Cluster } from '../api/cluster-types.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
-import type { Rng } from './rng.js';
-import { fenced } from './fence.js';
 import type { Harness } from './harness.js';
+import type { Rng } from './rng.js';
 import type { SimulateOptions } from './types.js';
 
 /** So that a loop of `sleep(0)` lets time pass. */
@@ -31,12 +31,12 @@ export async function playScenario(
     for (let entries = -1; ; await clock.sleep(IDLE_MS_MAX)) {
       if (isOver) return;
       const isActive = sleepers > 0 || clock.elapsed() - wokeAt <= IDLE_MS_MAX || harness.isBusy;
-      if (!isActive && entries === harness.chronicle.entries.length) {
+      if (!isActive && entries === harness.recorder.entries.length) {
         const hint =
           'it may wait only for the cluster and for sleep, not for real timers or I/O, or for a message that nobody sends';
         throw new RingdexError('TIMEOUT', `the scenario did not end: ${hint}`);
       }
-      entries = harness.chronicle.entries.length;
+      entries = harness.recorder.entries.length;
     }
   };
   try {
@@ -51,6 +51,26 @@ export async function playScenario(
     ]);
   } finally {
     isOver = true;
-    harness.chronicle.era += 1;
+    harness.recorder.era += 1;
   }
+}
+
+const never = (): Promise<never> => new Promise(() => {});
+
+/** The same cluster, but once `isOver`, no call on it or its buckets comes back, so a loop that was left running stops. */
+export function fenced(cluster: Cluster, isOver: () => boolean): Cluster {
+  const fenceResult = (name: string | symbol, result: unknown): unknown => {
+    if (name === 'bucket') return fence(result as object);
+    if (name === 'stream' && isOver()) return { next: never, [Symbol.asyncIterator]: () => ({ next: never }) };
+    return result instanceof Promise ? result.finally(() => (isOver() ? never() : undefined)) : result;
+  };
+  const fence = <Target extends object>(target: Target): Target =>
+    new Proxy(target, {
+      get(_, name): unknown {
+        const found: unknown = Reflect.get(target, name);
+        if (typeof found !== 'function') return found;
+        return (...given: unknown[]) => fenceResult(name, Reflect.apply(found, target, given));
+      },
+    });
+  return fence(cluster);
 }

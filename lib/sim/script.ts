@@ -1,10 +1,10 @@
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
-import { drawChore } from './chores.js';
-import { drawDrills, type Drill } from './drills.js';
+import { drawBackgroundTask } from './background-tasks.js';
+import { drawDrills, type Drill } from './drills/drills.js';
 import { drawFault, drawMix, type FaultSpec } from './fault-specs.js';
 import type { Rng } from './rng.js';
-import { drawTraits, type Traits } from './traits.js';
 import { type Operation, Workload } from './workload.js';
+import type { DiskProfile } from './world.js';
 
 /** Steps have fixed times, so leaving some out does not move the rest. */
 export type Step = { readonly number: number; readonly atMs: number } & (
@@ -23,7 +23,7 @@ export interface Script {
 
 const HEALED_SHARE = 0.1;
 const LARGE_RING_CHANCE = 0.04;
-const CHORE_CHANCE = 0.02;
+const BACKGROUND_TASK_CHANCE = 0.02;
 
 export function drawScript(rng: Rng, operations: number): Script {
   const cluster = {
@@ -49,12 +49,12 @@ export function drawScript(rng: Rng, operations: number): Script {
     if (!afterHealing && rng.chance(faultChance)) {
       steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawFault(rng, mix, workload.key()) });
     }
-    if (!afterHealing && traits.isRich && !traits.isCalm && rng.chance(CHORE_CHANCE)) {
+    if (!afterHealing && traits.isRich && !traits.isCalm && rng.chance(BACKGROUND_TASK_CHANCE)) {
       steps.push({
         number: steps.length,
         atMs,
         by: 'nemesis',
-        action: { op: 'chore', node: 0, forMs: 0, ...drawChore(rng) },
+        action: { op: 'chore', node: 0, forMs: 0, ...drawBackgroundTask(rng) },
       });
     }
     steps.push({
@@ -70,13 +70,13 @@ export function drawScript(rng: Rng, operations: number): Script {
   return { cluster, traits, steps };
 }
 
-export function isLate(step: Step): boolean {
+export function isAfterHealing(step: Step): boolean {
   return 'afterHealing' in step && step.afterHealing;
 }
 
 export function describeStep(step: Step): string {
   const { op, ...details } = step.action;
-  const when = step.by === 'drill' ? 'at the end' : isLate(step) ? 'after healing' : `at ${step.atMs} ms`;
+  const when = step.by === 'drill' ? 'at the end' : isAfterHealing(step) ? 'after healing' : `at ${step.atMs} ms`;
   const who = step.by === 'nemesis' ? 'fault' : step.by === 'drill' ? step.by : `client ${step.by}`;
   return `${when}, ${who}: ${op} ${JSON.stringify(details, asChoice)}`;
 }
@@ -85,4 +85,32 @@ export function describeStep(step: Step): string {
 function asChoice(name: string, value: unknown): unknown {
   if (value instanceof RegExp || typeof value === 'bigint') return String(value);
   return ['node', 'via', 'from', 'to'].includes(name) ? `pick ${String(value)}` : value;
+}
+
+/** What sets a seed's run apart. Each trait makes some rare path common, at the cost of others. */
+export interface Traits {
+  /** The clients use updates, expiry, unique terms and background work. */
+  readonly isRich: boolean;
+  /** The process stalls and its clocks jump, but nothing else goes wrong, so no call may fail. */
+  readonly isCalm: boolean;
+  /** The clients abort writes halfway, and healing is often blocked, so that many writes stay on only some replicas. */
+  readonly isHasty: boolean;
+  /** Some writes ask for only one replica. The promises do not cover the loss of that store, so none is harmed. */
+  readonly hasLoneWrites: boolean;
+  readonly disk: DiskProfile;
+}
+
+export function drawTraits(rng: Rng): Traits {
+  const profile = rng.weighted({ plain: 14, hasty: 5, calm: 1 });
+  return {
+    isRich: profile !== 'plain' || rng.chance(0.45),
+    isCalm: profile === 'calm',
+    isHasty: profile === 'hasty',
+    hasLoneWrites: rng.chance(0.1),
+    disk: {
+      slowness: rng.pick(profile === 'calm' ? [1, 8, 32] : [1, 1, 1, 1, 4]),
+      msPerPair: rng.pick([0, 0, 1 / 16]),
+      pairsMax: rng.pick([Infinity, Infinity, Infinity, 16, 3]),
+    },
+  };
 }

@@ -1,15 +1,18 @@
+import { createHash } from 'node:crypto';
 import { callable, checkOptions, type Checks, consistency, integer, must, withoutUndefined } from '../api/check.js';
 import { CLUSTER_CHECKS } from '../api/open.js';
 import { parseShape } from '../api/shape.js';
 import { systemClock } from '../runtime/system.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
 import { limits } from '../util/limits.js';
+import { judgeHistory } from './checker/check.js';
+import { hasFailed } from './errors.js';
 import { Harness } from './harness.js';
-import { conductScenario, conductScript } from './phases.js';
+import type { History } from './history.js';
+import { runScenario, runScript } from './phases.js';
 import { Rng } from './rng.js';
 import { drawScript, type Script } from './script.js';
-import { runOf } from './summary.js';
-import type { Run, SimulateOptions } from './types.js';
+import type { Run, RunCounts, SimulateOptions } from './types.js';
 
 export const OPERATIONS_DEFAULT = 500;
 const TIMEOUT_MS_MIN = 20;
@@ -46,12 +49,10 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
   parseShape(settings);
   const rng = new Rng(seed ^ 0x5bd1e995);
   const harness = new Harness(rng.split(), settings, script?.traits.disk);
-  const run = scenario
-    ? conductScenario(harness, scenario, rng)
-    : conductScript(harness, keeping(script!, options.keep));
+  const run = scenario ? runScenario(harness, scenario, rng) : runScript(harness, keeping(script!, options.keep));
   const ended = await harness.world.clock.drive(run, limits.simulatedMsMax).finally(() => harness.world.kill(false));
-  harness.chronicle.cutOff(true);
-  harness.chronicle.endEvents(() => true);
+  harness.recorder.cutOff(true);
+  harness.recorder.endEvents(() => true);
   if (!ended && scenario) {
     throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
   }
@@ -67,4 +68,46 @@ function keeping(script: Script, keep: SimulateOptions['keep']): Script {
     throw invalidArgument(`keep names step ${stray}, and this seed's steps are 0 to ${script.steps.length - 1}`);
   const kept = new Set(keep);
   return { ...script, steps: script.steps.filter(({ number }) => kept.has(number)) };
+}
+
+/** Checks and sums up a run that has ended. */
+export function runOf(harness: Harness, seed: number, mode: Run['consistency']): Run {
+  const history = harness.recorder.entries;
+  const faults: Record<string, number> = {};
+  for (const { name, fault, event } of harness.inventory.faults) {
+    event.hits = fault.hits;
+    faults[name] = (faults[name] ?? 0) + fault.hits;
+  }
+  const text = JSON.stringify(history, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
+  const { anomalies, unjudged } = judgeHistory(history);
+  return {
+    seed,
+    consistency: mode,
+    anomalies: [...anomalies, ...harness.anomalies],
+    digest: createHash('sha256').update(text).digest('hex').slice(0, 32),
+    history,
+    counts: {
+      ...countCalls(history),
+      unjudged: unjudged.size,
+      faultHits: Object.values(faults).reduce((sum, hits) => sum + hits, 0),
+    },
+    faults,
+    paths: harness.paths,
+  };
+}
+
+function countCalls(history: History): Omit<RunCounts, 'faultHits' | 'unjudged'> {
+  const counts = { acknowledged: 0, failed: 0, unknown: 0, queriesAnswered: 0, queriesFailed: 0, rowsReturned: 0 };
+  for (const entry of history) {
+    if (entry.kind === 'event' && entry.label === 'final reads') break;
+    if (entry.kind === 'query') {
+      counts[entry.error ? 'queriesFailed' : 'queriesAnswered'] += 1;
+      counts.rowsReturned += entry.rows?.length ?? 0;
+    } else if (entry.kind === 'put' || entry.kind === 'delete') {
+      if (entry.outcome === 'acknowledged') counts.acknowledged += 1;
+      else if (hasFailed(entry)) counts.failed += 1;
+      if (entry.outcome === 'unknown') counts.unknown += 1;
+    }
+  }
+  return counts;
 }

@@ -1,12 +1,21 @@
 import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
 import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import type { UpdateOptions } from '../api/update-types.js';
-import { INVALID_CALLS, type InvalidCall } from './invalid-calls.js';
+import { INVALID_CALLS, type InvalidCall } from './client.js';
+import {
+  type Change,
+  COLOURS,
+  drawChange,
+  drawFilter,
+  drawPoint,
+  drawQuery,
+  drawRegion,
+  drawSize,
+  drawTermQuery,
+  drawWideInteger,
+} from './generators.js';
 import type { Rng } from './rng.js';
-import { drawPoint, drawRegion } from './places.js';
-import { COLOURS, drawFilter, drawQuery, drawSize, drawTermQuery, drawWideInteger } from './queries.js';
-import type { Traits } from './traits.js';
-import { type Change, drawChange } from './updates.js';
+import type { Traits } from './script.js';
 
 export const BUCKETS = ['plain', 'siblings/carts', 'accounts', 'counters', 'derived'] as const;
 export type BucketName = (typeof BUCKETS)[number];
@@ -42,12 +51,12 @@ interface Common {
   readonly hasQuota?: boolean;
 }
 
-type Demands = WriteOptions & Pick<Conditions, 'if'>;
+type WriteSettings = WriteOptions & Pick<Conditions, 'if'>;
 
 /** One call by a client. */
 export type Operation = Common &
   (
-    | ({ readonly op: 'put'; readonly guard: Guard; readonly options?: Demands } & Put)
+    | ({ readonly op: 'put'; readonly guard: Guard; readonly options?: WriteSettings } & Put)
     | { readonly op: 'putMany'; readonly items: readonly (Put & { readonly ifAbsent: boolean })[] }
     | {
         readonly op: 'update';
@@ -56,7 +65,7 @@ export type Operation = Common &
         readonly update: Change;
         readonly options?: UpdateOptions<object>;
       }
-    | { readonly op: 'delete'; readonly key: string; readonly guard: Guard; readonly options?: Demands }
+    | { readonly op: 'delete'; readonly key: string; readonly guard: Guard; readonly options?: WriteSettings }
     | { readonly op: 'get'; readonly key: string; readonly options?: GetOptions }
     | { readonly op: 'getMany'; readonly keys: readonly string[] }
     | { readonly op: 'query' | 'stream' | 'count' | 'explain'; readonly query: AnyQuery }
@@ -78,7 +87,7 @@ const LARGE_NOTE_LENGTH = 33_000;
 export class Workload {
   readonly #rng: Rng;
   readonly #keys: number;
-  readonly #weights: Record<Operation['op'] | 'claim' | 'signUp' | 'increment', number>;
+  readonly #weights: Record<Operation['op'] | 'contend' | 'signUp' | 'increment', number>;
   readonly #traits: Traits;
   readonly #isCrowded: boolean;
   readonly #hasPlaces: boolean;
@@ -97,7 +106,7 @@ export class Workload {
     const extra = (): number => (traits.isRich ? rng.between(3, 15) : 0);
     this.#weights = {
       update: extra(),
-      claim: extra() * rng.pick(traits.isHasty ? [1, 4, 12] : [1, 1, 4]),
+      contend: extra() * rng.pick(traits.isHasty ? [1, 4, 12] : [1, 1, 4]),
       signUp: traits.isHasty ? 2 * extra() : 0,
       increment: extra(),
       put,
@@ -131,7 +140,7 @@ export class Workload {
     const common = {
       bucket,
       ...(rng.chance(0.15) && { via: rng.below(64) }),
-      ...this.#patience(),
+      ...this.#abortDelay(),
       ...(rng.chance(0.04) && { hasQuota: true }),
     };
     const guard = (): Guard =>
@@ -139,7 +148,7 @@ export class Workload {
     const op = rng.weighted(this.#weights);
     switch (op) {
       case 'put':
-        return { op, ...common, ...this.#put(id), guard: guard(), options: this.#demands() };
+        return { op, ...common, ...this.#put(id), guard: guard(), options: this.#writeSettings() };
       case 'putMany': {
         const item = (_: unknown, at: number): Put & { ifAbsent: boolean } => ({
           ...this.#put(id + at / 10),
@@ -155,13 +164,13 @@ export class Workload {
           id,
           update: drawChange(rng, id),
           options: {
-            ...this.#demands(),
+            ...this.#writeSettings(),
             ...(rng.chance(0.8) && { upsert: {} }),
             ...(rng.chance(0.15) && { ttlMs: rng.pick([null, 50, 1000]) }),
           },
         };
-      case 'claim':
-        return this.#claim(id, { ...common, bucket: 'accounts', key: `a${rng.below(this.#accounts)}` });
+      case 'contend':
+        return this.#contend(id, { ...common, bucket: 'accounts', key: `a${rng.below(this.#accounts)}` });
       case 'signUp': {
         // Each address is tried twice, under new keys. No later write covers up a duplicate.
         const [key, email] = [`u${this.#signUps}`, `address${this.#signUps++ >> 1}`];
@@ -181,7 +190,7 @@ export class Workload {
           ...common,
           key: this.key(),
           guard: rng.chance(0.7) ? 'none' : 'context',
-          options: this.#demands(),
+          options: this.#writeSettings(),
         };
       case 'get':
         return {
@@ -219,14 +228,14 @@ export class Workload {
   }
 
   /** A hasty client often gives up while its write is on the way to the replicas. */
-  #patience(): Pick<Common, 'abortAfterMs'> {
+  #abortDelay(): Pick<Common, 'abortAfterMs'> {
     const rng = this.#rng;
     const { isCalm, isHasty } = this.#traits;
     if (isCalm || !rng.chance(isHasty ? 0.4 : 0.04)) return {};
     return { abortAfterMs: isHasty ? rng.between(2, 30) : rng.pick([0, 1, 3, 20]) };
   }
 
-  #demands(): Demands {
+  #writeSettings(): WriteSettings {
     const rng = this.#rng;
     return {
       ...(rng.chance(0.08) && { [rng.pick(['w', 'dw', 'pw'])]: rng.pick(QUORUMS.slice(1)) }),
@@ -278,7 +287,7 @@ export class Workload {
   }
 
   /** A few keys fight over fewer unique terms. */
-  #claim(id: number, at: { bucket: 'accounts'; key: string }): Operation {
+  #contend(id: number, at: { bucket: 'accounts'; key: string }): Operation {
     const rng = this.#rng;
     const colour = rng.pick(COLOURS.slice(0, 3));
     const op = rng.weighted({ put: 6, delete: 2, query: 2, get: 1 });

@@ -14,7 +14,7 @@ const SLOW_ONE_IN = 32;
 const SLOW_TIMES = 20;
 
 /** How a seed's disks differ from the plain ones that a scenario gets. */
-export interface DiskQuirks {
+export interface DiskProfile {
   /** Every operation takes this many times as long. */
   readonly slowness: number;
   /** A read of a span takes this much longer for each pair. */
@@ -28,13 +28,13 @@ export class World {
   readonly clock = new VirtualClock();
   readonly media = new Media();
   readonly #rng: Rng;
-  readonly #quirks: DiskQuirks | undefined;
+  readonly #diskProfile: DiskProfile | undefined;
   #process = { isAlive: false };
   /** How far the wall clock has been set forward, or if negative, back. */
   wallOffsetMs = 0;
 
-  constructor(rng: Rng, quirks?: DiskQuirks) {
-    this.#quirks = quirks;
+  constructor(rng: Rng, diskProfile?: DiskProfile) {
+    this.#diskProfile = diskProfile;
     this.#rng = rng;
   }
 
@@ -94,10 +94,10 @@ export class World {
       isStarved: () => false,
       yield: () => sleep(0),
     };
-    const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.#quirks ?? {};
+    const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.#diskProfile ?? {};
     const startsMs: number[] = [];
     const latency: Latency = (operation, pairs = 0) => {
-      if (operation === 'close' && !this.#quirks) return;
+      if (operation === 'close' && !this.#diskProfile) return;
       // Most reads come from memory.
       if (operation === 'read' && pairs * msPerPair < 1 && this.#rng.below(8) > 0) return;
       const startMs = this.clock.elapsed();

@@ -1,14 +1,19 @@
-import type { Anomaly, History, RecordedContent } from '../history.js';
-import { checkAnswers } from './answers.js';
-import { Declarations } from './declarations.js';
+import type { Anomaly, History, RecordedContent, RecordedQuery } from '../history.js';
 import { checkConditions } from './conditions.js';
-import { agreedSighting, checkCopies } from './copies.js';
-import { checkSightings, type Sighting } from './gets.js';
-import { checkGenerations } from './generations.js';
-import { checkJobCounts } from './jobs.js';
+import { checkCounts, checkJobCounts } from './counts.js';
+import { Declarations } from './declarations.js';
+import { checkGeneralQuery, isSimple } from './general-queries.js';
 import { checkOrder } from './order.js';
+import {
+  agreedObservation,
+  checkCopies,
+  checkGenerations,
+  checkObservations,
+  type Observation,
+  writesOfInspections,
+} from './reads.js';
 import { getOrAdd } from './search.js';
-import { writesOfInspections } from './settled.js';
+import { checkSimpleQueries } from './simple-queries.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
 import { checkUnique } from './unique.js';
@@ -52,22 +57,22 @@ function checkBucket(
   const { keys, sources } = byKey(own, declarations);
   const sourceOf = ({ contextFrom }: Write): Source | undefined => sources.get(contextFrom);
   const timelines = new Map<Bytes, Timeline>();
-  for (const [key, { writes, sightings }] of keys) {
-    const ordering = checkOrder({ key, writes, sightings, jobs }, declarations);
+  for (const [key, { writes, observations }] of keys) {
+    const ordering = checkOrder({ key, writes, observations, jobs }, declarations);
     const timeline = new Timeline(ordering.writes, sourceOf);
-    const settling = writesOfInspections(timeline, sightings);
-    timelines.set(key, settling.length > 0 ? new Timeline([...ordering.writes, ...settling], sourceOf) : timeline);
+    const resolving = writesOfInspections(timeline, observations);
+    timelines.set(key, resolving.length > 0 ? new Timeline([...ordering.writes, ...resolving], sourceOf) : timeline);
     // These checks are weaker than that of the order, but say more of what went wrong.
-    const named = [...checkSightings(timeline, sightings), ...checkConditions(timeline, sourceOf)];
+    const named = [...checkObservations(timeline, observations), ...checkConditions(timeline, sourceOf)];
     found.push(named.length === 0 && ordering.anomaly ? [ordering.anomaly] : named);
-    found.push(checkGenerations(timeline, sightings));
-    if (ordering.isUnjudged) for (const { call } of sightings) unjudged.add(call.id);
+    found.push(checkGenerations(timeline, observations));
+    if (ordering.isUnjudged) for (const { call } of observations) unjudged.add(call.id);
   }
-  const sightings = [...keys.values()].flatMap((key) => key.sightings);
+  const observations = [...keys.values()].flatMap((key) => key.observations);
   found.push(
     checkUnique(
       timelines,
-      sightings,
+      observations,
       own.filter((call) => call.kind === 'query'),
       declarations,
     ),
@@ -77,19 +82,19 @@ function checkBucket(
   return found.flat();
 }
 
-interface Sorted {
-  readonly keys: Map<Bytes, { writes: Write[]; sightings: Sighting[] }>;
+interface CallsByKey {
+  readonly keys: Map<Bytes, { writes: Write[]; observations: Observation[] }>;
   /** The calls that can have given a context, by id. */
   readonly sources: Map<number | undefined, Source>;
 }
 
-function byKey(calls: readonly Call[], declarations: Declarations): Sorted {
-  const { keys, sources }: Sorted = { keys: new Map(), sources: new Map() };
+function byKey(calls: readonly Call[], declarations: Declarations): CallsByKey {
+  const { keys, sources }: CallsByKey = { keys: new Map(), sources: new Map() };
   const complete = (siblings: readonly RecordedContent[]): RecordedContent[] =>
     siblings.map((one) => declarations.complete(one));
   for (const call of calls) {
     if (!('key' in call)) continue;
-    const { writes, sightings } = getOrAdd(keys, bytesOf(call.key), () => ({ writes: [], sightings: [] }));
+    const { writes, observations } = getOrAdd(keys, bytesOf(call.key), () => ({ writes: [], observations: [] }));
     if (call.kind === 'delete') {
       writes.push(call);
     } else if (call.kind === 'put') {
@@ -100,12 +105,58 @@ function byKey(calls: readonly Call[], declarations: Declarations): Sorted {
     } else {
       const seen =
         call.kind === 'inspect'
-          ? agreedSighting(call)
+          ? agreedObservation(call)
           : call.siblings && { call, siblings: call.siblings, vnodes: call.vnodes ?? [] };
       const siblings = seen && complete(seen.siblings);
-      if (siblings) sightings.push({ ...seen, siblings });
+      if (siblings) observations.push({ ...seen, siblings });
       if (call.kind === 'get') sources.set(call.id, { ...call, siblings });
     }
   }
   return { keys, sources };
+}
+
+/** What is known of one bucket. */
+export interface Evidence {
+  readonly timelines: ReadonlyMap<Bytes, Timeline>;
+  readonly declarations: Declarations;
+  /** Every call of the history, by id. */
+  readonly calls: ReadonlyMap<number | undefined, Call>;
+  /** Is given the id of each read that could not be judged in full. */
+  readonly unjudged: Set<number>;
+}
+
+/** Checks the queries and counts of one bucket. */
+export function checkAnswers(own: readonly Call[], { timelines, declarations, calls, unjudged }: Evidence): Anomaly[] {
+  const handWritten = new Set(own.flatMap(handWrittenIndexes));
+  const queries = own
+    .filter((call) => call.kind === 'query')
+    .filter((call) => {
+      if ((call.rows ?? call.count) === undefined) return false;
+      if (declarations.cover(call)) return true;
+      // An index that may not have been declared has either no rows or the right ones, if only its path can fill it.
+      const index = call.query.index?.toLowerCase();
+      if (index !== undefined && declarations.pathOf(index) !== undefined && !handWritten.has(index))
+        return (call.rows?.length ?? call.count) !== 0;
+      unjudged.add(call.id);
+      return false;
+    });
+  const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined =>
+    calls.get(continues) as RecordedQuery | undefined;
+  const shaped = queries
+    .filter((one) => !isSimple(one))
+    .flatMap((query) => {
+      if (query.count !== undefined) return checkCounts(query, timelines, unjudged);
+      const earlier: RecordedQuery[] = [];
+      for (let page = previousOf(query); page; page = previousOf(page)) earlier.unshift(page);
+      return checkGeneralQuery(query, timelines, earlier, unjudged);
+    });
+  return [...checkSimpleQueries(queries.filter(isSimple), timelines, previousOf, unjudged), ...shaped];
+}
+
+/** The indexes in which a call may have put terms of its own. */
+function handWrittenIndexes(call: Call): string[] {
+  if (call.kind !== 'put' && call.kind !== 'job') return [];
+  const { addIndexes = {}, derived = [] } = call.update ?? {};
+  const given = call.kind === 'put' && !call.update ? call.indexes : addIndexes;
+  return [given, ...derived.map(([, indexes]) => indexes)].flatMap((indexes) => Object.keys(indexes));
 }

@@ -1,10 +1,10 @@
 import type { Anomaly } from '../history.js';
-import { anomalyOf, nameOf } from './report.js';
+import { anomalyOf, callName } from './anomalies.js';
 import { rank } from './search.js';
 import { contentOf } from './terms.js';
 import { expiryOf, isAcknowledged, type Sibling, type Source, type Timeline, type Write } from './timeline.js';
 
-interface Breach {
+interface BrokenCondition {
   readonly reason: string;
   readonly others: readonly (Write | Source)[];
 }
@@ -20,7 +20,7 @@ export function checkConditions(timeline: Timeline, sourceOf: (write: Write) => 
   let creator: Write | undefined;
   for (const { write } of timeline.versions.filter(isAcknowledged)) {
     const source = sourceOf(write);
-    let breach: Breach | undefined;
+    let breach: BrokenCondition | undefined;
     if (write.condition === 'ifAbsent') {
       breach = keyExisted(timeline, write) ?? createdTwice(creator, write, lastDeleteEnd);
       if (write.kind === 'put') creator = write;
@@ -34,10 +34,10 @@ export function checkConditions(timeline: Timeline, sourceOf: (write: Write) => 
   return anomalies;
 }
 
-function keyExisted(timeline: Timeline, write: Write): Breach | undefined {
+function keyExisted(timeline: Timeline, write: Write): BrokenCondition | undefined {
   const { mayBeAbsent, possible } = timeline.during(write, write);
   const put = possible.findLast((sibling) => isAcknowledged(sibling) && sibling.write.end < write.start)?.write;
-  return mayBeAbsent || !put ? undefined : { reason: `${nameOf(put)} had stored the key`, others: [put] };
+  return mayBeAbsent || !put ? undefined : { reason: `${callName(put)} had stored the key`, others: [put] };
 }
 
 /** Two puts cannot both find the key absent, even at the same time, unless a delete comes between them. */
@@ -45,10 +45,10 @@ function createdTwice(
   first: Write | undefined,
   second: Write,
   lastDeleteEnd: (begunBy: number) => number,
-): Breach | undefined {
+): BrokenCondition | undefined {
   if (!first || second.kind !== 'put' || lastDeleteEnd(Math.max(first.end, second.end)) >= first.start)
     return undefined;
-  return { reason: `so was ${nameOf(first)}, with no delete between them`, others: [first] };
+  return { reason: `so was ${callName(first)}, with no delete between them`, others: [first] };
 }
 
 /** Gives the latest end among the deletes that had begun by a time. */
@@ -58,7 +58,7 @@ function deleteEnds({ versions }: Timeline): (begunBy: number) => number {
   return (begunBy) => ends[rank(versions, ({ write }) => write.start <= begunBy) - 1] ?? -Infinity;
 }
 
-function keyChanged(timeline: Timeline, write: Write, source: Source): Breach | undefined {
+function keyChanged(timeline: Timeline, write: Write, source: Source): BrokenCondition | undefined {
   const read = source.kind === 'get' ? source.siblings?.map((shown) => contentOf(shown).signature) : undefined;
   if (source.kind === 'get' && !read?.length) return undefined;
   const wasSeen = (sibling: Sibling): boolean =>
@@ -67,16 +67,21 @@ function keyChanged(timeline: Timeline, write: Write, source: Source): Breach | 
   const added = certain.find((sibling) => sibling.write.start > source.end);
   if (possible.some(wasSeen) && !added) return undefined;
   const changer = added?.write ?? timeline.knownTo(source).find(({ replacedBy }) => replacedBy)?.replacedBy;
-  const reason = `${changer ? nameOf(changer) : 'another write'} had changed the key since ${nameOf(source)}`;
+  const reason = `${changer ? callName(changer) : 'another write'} had changed the key since ${callName(source)}`;
   return { reason, others: changer ? [changer, source] : [source] };
 }
 
 /** Of the writes that depend on one version, only one can find it unchanged. */
-function wonTwice(timeline: Timeline, write: Write, source: Source, winners: Map<string, Write>): Breach | undefined {
+function wonTwice(
+  timeline: Timeline,
+  write: Write,
+  source: Source,
+  winners: Map<string, Write>,
+): BrokenCondition | undefined {
   const known = timeline.knownTo(source).map((sibling) => sibling.write.id);
   if (known.length === 0 || (source.kind === 'get' && known.length !== source.siblings?.length)) return undefined;
   const version = known.sort((one, other) => one - other).join();
   const winner = winners.get(version);
   winners.set(version, write);
-  return winner && { reason: `so was ${nameOf(winner)}, for the same version`, others: [winner, source] };
+  return winner && { reason: `so was ${callName(winner)}, for the same version`, others: [winner, source] };
 }

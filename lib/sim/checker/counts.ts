@@ -1,10 +1,10 @@
 // Checks counts, counts by term and the figures of `indexStats` against the rows that must and may have existed.
-import type { Anomaly, RecordedQuery } from '../history.js';
-import { nameOf } from './report.js';
+import type { Anomaly, RecordedJob, RecordedQuery } from '../history.js';
+import { callName } from './anomalies.js';
+import { expectedTermsOf } from './general-queries.js';
 import { getOrAdd } from './search.js';
-import { dueOf } from './shapes.js';
 import { type Bytes, compareTerms, showTerm, type Term, termOf } from './terms.js';
-import type { Timeline } from './timeline.js';
+import { isAcknowledged, type Timeline } from './timeline.js';
 
 interface Bounds {
   least: number;
@@ -24,18 +24,18 @@ export function checkCounts(
   const boundsOf = (term: Term): Bounds => getOrAdd(byTerm, term, () => ({ least: 0, most: 0 }));
   let unknownRows = 0;
   for (const [key, timeline] of timelines) {
-    const { must, may } = dueOf(call.query, key, timeline, call);
+    const { must, may } = expectedTermsOf(call.query, key, timeline, call);
     for (const term of must) boundsOf(term).least++;
     for (const term of may ?? []) boundsOf(term).most++;
     if (!may) unknownRows = Infinity;
   }
   if (unknownRows > 0) unjudged.add(call.id);
   const { limit = Infinity, reverse } = call.query;
-  const complaints: string[] = [];
+  const problems: string[] = [];
   const demand = (counted: number, what: string, bounds: Bounds): void => {
     const [least, most] = [bounds.least, bounds.most + unknownRows];
     if (counted < Math.min(least, limit) || counted > Math.min(most, limit))
-      complaints.push(`counted ${counted} ${what}, where there were from ${least} to ${most}`);
+      problems.push(`counted ${counted} ${what}, where there were from ${least} to ${most}`);
   };
   const total = (weigh: (rows: number) => number): Bounds =>
     [...byTerm.values()].reduce(
@@ -54,14 +54,38 @@ export function checkCounts(
     for (const term of new Set([...terms, ...byTerm.keys()]))
       demand(counted.get(term) ?? 0, `rows for ${showTerm(term)}`, boundsOf(term));
     if (terms.slice(1).some((term, at) => compareTerms(terms[at]!, term) !== (reverse ? 1 : -1)))
-      complaints.push('repeated a term, or gave its terms out of order');
+      problems.push('repeated a term, or gave its terms out of order');
   }
   const { bucket, id } = call;
-  return complaints.slice(0, 1).map((text) => ({
+  return problems.slice(0, 1).map((text) => ({
     kind: 'wrong-count',
-    message: `${bucket}: ${nameOf(call)} ${text}`,
+    message: `${bucket}: ${callName(call)} ${text}`,
     bucket,
     calls: [id],
     vnodes: [],
   }));
+}
+
+/**
+ * Checks how many objects each `updateWhere` says that it changed. A key's timeline has a version under the job's id for
+ * each thing that the job may have done to it, and that version is acknowledged if the job certainly did it.
+ */
+export function checkJobCounts(jobs: readonly RecordedJob[], timelines: ReadonlyMap<Bytes, Timeline>): Anomaly[] {
+  // A delete that is tried again cannot tell its own work from another's, so it may count either way.
+  const counted = jobs.filter(({ changed, deletes }) => changed !== undefined && !deletes);
+  if (counted.length === 0) return [];
+  const [certain, possible] = [new Map<number, Set<Bytes>>(), new Map<number, Set<Bytes>>()];
+  for (const [key, { versions }] of timelines) {
+    for (const version of versions) {
+      getOrAdd(possible, version.write.id, () => new Set()).add(key);
+      if (isAcknowledged(version)) getOrAdd(certain, version.write.id, () => new Set()).add(key);
+    }
+  }
+  return counted.flatMap((job): Anomaly[] => {
+    const { id, bucket, changed = 0 } = job;
+    const [least, most] = [certain.get(id)?.size ?? 0, possible.get(id)?.size ?? 0];
+    if (least <= changed && changed <= most) return [];
+    const message = `${bucket}: ${callName(job)} says that it changed ${changed} objects, where it changed from ${least} to ${most}`;
+    return [{ kind: 'wrong-count', message, bucket, calls: [id], vnodes: [] }];
+  });
 }

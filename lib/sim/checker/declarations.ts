@@ -6,7 +6,7 @@ import type {
   RecordedQueryShape,
   RecordedTerm,
 } from '../history.js';
-import { isFields, stepsOf } from './meaning.js';
+import { isFields, stepsOf } from './paths.js';
 import { isPlaceIndex, placeTerms } from './places.js';
 import type { Call } from './validate.js';
 

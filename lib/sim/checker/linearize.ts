@@ -1,12 +1,11 @@
 // Looks for an order of one key's calls that respects real time, and that the model accepts. It keeps every state that
 // the calls so far allow, and drops some whenever a call ends, so its cost follows how many calls overlap.
-import { CannotJudge } from './changes.js';
-import { afterExpiry, type Outcome, type State } from './register.js';
+import { afterExpiry, CannotJudge, type Outcome, type State } from './register.js';
 import { getOrAdd } from './search.js';
 import type { Interval } from './timeline.js';
 
 /** A call, as the search sees it. */
-export interface Step {
+export interface SearchStep {
   readonly call: Interval;
   /** Its outcome is unknown, so it takes effect at any moment after its start, or never. */
   readonly isOptional: boolean;
@@ -19,24 +18,24 @@ export interface Step {
   /** What it leaves does not depend on what it finds, so it hides any unconditional step just before it. */
   readonly isBlind?: boolean;
   /** Optional steps of one likeness do the same thing. */
-  readonly likeness?: string | undefined;
+  readonly equivalenceKey?: string | undefined;
   apply(state: State): Outcome[];
   /** Is told of what it could have done while its call was under way. */
   readonly observe?: ((outcome: Outcome) => void) | undefined;
 }
 
-export interface Impasse {
+export interface Violation {
   /** The first call to end that no order can fit in. */
-  readonly step: Step;
+  readonly step: SearchStep;
   /** The states that it could have met. */
   readonly states: readonly State[];
 }
 
 /** One way that things may have gone. Each step under way has a bit in the masks. */
-interface Way {
+interface Branch {
   readonly state: State;
   /** The steps that have yet to happen. */
-  readonly owed: bigint;
+  readonly pending: bigint;
   /** The steps that can no longer happen. */
   readonly spent: bigint;
 }
@@ -46,7 +45,7 @@ const WORK_PER_STEP = 1000;
 /** Trying a step on a state, and naming the result, costs this much more than a comparison of two ways. */
 const WORK_PER_SIBLING = 3;
 
-export function linearize(steps: readonly Step[]): Impasse | undefined {
+export function linearize(steps: readonly SearchStep[]): Violation | undefined {
   const events = steps
     .flatMap((step) => [
       { step, at: step.call.start, isEnd: false },
@@ -62,11 +61,11 @@ export function linearize(steps: readonly Step[]): Impasse | undefined {
 }
 
 class Search {
-  #ways: Way[] = [{ state: [], owed: 0n, spent: 0n }];
-  readonly #bits = new Map<Step, bigint>();
-  readonly #ended = new Set<Step>();
-  readonly #names = new WeakMap<State, string>();
-  readonly #blindOutcomes = new WeakMap<Step, Outcome[]>();
+  #branches: Branch[] = [{ state: [], pending: 0n, spent: 0n }];
+  readonly #bits = new Map<SearchStep, bigint>();
+  readonly #ended = new Set<SearchStep>();
+  readonly #stateIds = new WeakMap<State, string>();
+  readonly #blindOutcomes = new WeakMap<SearchStep, Outcome[]>();
   #workLeft: number;
   #hasNewSteps = false;
 
@@ -75,33 +74,34 @@ class Search {
   }
 
   get states(): State[] {
-    return [...new Map(this.#ways.map(({ state }) => [this.#nameOf(state), state])).values()];
+    return [...new Map(this.#branches.map(({ state }) => [this.#idOf(state), state])).values()];
   }
 
-  begin(step: Step): void {
+  begin(step: SearchStep): void {
     const taken = this.#maskOf(() => true);
     const bit = ~taken & (taken + 1n);
     this.#bits.set(step, bit);
-    if (!step.isOptional) this.#ways = this.#ways.map((way) => ({ ...way, owed: way.owed | bit }));
+    if (!step.isOptional)
+      this.#branches = this.#branches.map((branch) => ({ ...branch, pending: branch.pending | bit }));
     this.#hasNewSteps = true;
   }
 
   /** Returns false if the step cannot have happened by now. */
-  end(step: Step): boolean {
-    const mayExpire = this.#ways.some(({ state }) => state.some(({ expiry }) => expiry[0] < Infinity));
+  end(step: SearchStep): boolean {
+    const mayExpire = this.#branches.some(({ state }) => state.some(({ expiry }) => expiry[0] < Infinity));
     if (this.#hasNewSteps || mayExpire) this.#explore(step.call.endMs ?? Infinity);
     this.#hasNewSteps = false;
     this.#ended.add(step);
     if (step.isOptional && !step.lapses) return true;
     const bit = this.#bits.get(step)!;
-    const ways = this.#ways.filter(({ owed }) => !(owed & bit));
-    if (ways.length === 0) return false;
+    const branches = this.#branches.filter(({ pending }) => !(pending & bit));
+    if (branches.length === 0) return false;
     // An optional step is forgotten once no way leaves room for it.
-    const allSpent = ways.reduce((mask, { spent }) => mask & spent, -1n);
+    const allSpent = branches.reduce((mask, { spent }) => mask & spent, -1n);
     const gone = bit | (allSpent & this.#maskOf((other) => other.isOptional && this.#ended.has(other)));
     for (const [other, its] of this.#bits) if (gone & its) this.#bits.delete(other);
-    this.#ways = this.#best(
-      ways.map((way) => ({ ...way, spent: way.spent & ~gone })),
+    this.#branches = this.#best(
+      branches.map((branch) => ({ ...branch, spent: branch.spent & ~gone })),
       () => [],
     );
     return true;
@@ -109,33 +109,33 @@ class Search {
 
   /** Adds every way that more of the steps under way lead to. */
   #explore(nowMs: number): void {
-    const outcomes = new Map<Step, Map<string, Outcome[]>>();
+    const outcomes = new Map<SearchStep, Map<string, Outcome[]>>();
     // Of two writes, the one that began after the other had ended prevails, even if that one failed.
-    const masks = new Map<Step, bigint>();
-    const outdoneBy = (step: Step): bigint =>
+    const masks = new Map<SearchStep, bigint>();
+    const outdoneBy = (step: SearchStep): bigint =>
       getOrAdd(masks, step, () => this.#maskOf(({ call }) => call.end < step.call.start));
     const unconditional = [...this.#bits].filter(([{ isUnconditional }]) => isUnconditional);
     const hiddenBy = (bit: bigint, spent: bigint): bigint =>
       unconditional.reduce((mask, [other, its]) => (outdoneBy(other) & (bit | ~spent) ? mask : mask | its), 0n);
-    this.#ways = this.#best(this.#ways, (way) => {
-      const next: Way[] = [];
+    this.#branches = this.#best(this.#branches, (branch) => {
+      const next: Branch[] = [];
       for (const [step, bit] of this.#bits) {
-        if (step.isPure ? !(way.owed & bit) : way.spent & bit) continue;
+        if (step.isPure ? !(branch.pending & bit) : branch.spent & bit) continue;
         this.#charge(1);
         const known = getOrAdd(outcomes, step, () => new Map<string, Outcome[]>());
-        const found = getOrAdd(known, this.#nameOf(way.state), () => this.#try(step, way.state, nowMs));
-        if (found.length === 0 || this.#hasEarlierTwin(step, way)) continue;
+        const found = getOrAdd(known, this.#idOf(branch.state), () => this.#try(step, branch.state, nowMs));
+        if (found.length === 0 || this.#hasEarlierTwin(step, branch)) continue;
         for (const { state, wrote } of found) {
-          const spent = way.spent | (wrote ? outdoneBy(step) : 0n) | (step.isPure ? 0n : bit);
-          const hidden = step.isBlind && way.owed & ~bit ? hiddenBy(bit, spent) : 0n;
-          next.push({ state, owed: way.owed & ~bit & ~hidden, spent });
+          const spent = branch.spent | (wrote ? outdoneBy(step) : 0n) | (step.isPure ? 0n : bit);
+          const hidden = step.isBlind && branch.pending & ~bit ? hiddenBy(bit, spent) : 0n;
+          next.push({ state, pending: branch.pending & ~bit & ~hidden, spent });
         }
       }
       return next;
     });
   }
 
-  #try(step: Step, state: State, nowMs: number): Outcome[] {
+  #try(step: SearchStep, state: State, nowMs: number): Outcome[] {
     if (step.isBlind && !this.#blindOutcomes.has(step)) this.#blindOutcomes.set(step, step.apply([]));
     if (step.isBlind) return this.#blindOutcomes.get(step)!;
     this.#charge(WORK_PER_SIBLING * state.length);
@@ -145,28 +145,29 @@ class Search {
   }
 
   /** Taking alike steps in one order alone spares the search every other choice of them. */
-  #hasEarlierTwin(step: Step, { spent }: Way): boolean {
-    if (step.likeness === undefined) return false;
+  #hasEarlierTwin(step: SearchStep, { spent }: Branch): boolean {
+    if (step.equivalenceKey === undefined) return false;
     for (const [other, bit] of this.#bits) {
       if (other === step) return false;
-      if (other.likeness === step.likeness && !(spent & bit) && other.call.end <= step.call.end) return true;
+      if (other.equivalenceKey === step.equivalenceKey && !(spent & bit) && other.call.end <= step.call.end)
+        return true;
     }
     return false;
   }
 
   /** These ways and all that follow from them, without any that has the state of another and less freedom. */
-  #best(ways: readonly Way[], follow: (way: Way) => Way[]): Way[] {
-    const byState = new Map<string, Set<Way>>();
-    const queue: [Way, Set<Way>][] = [];
-    const add = (way: Way): void => {
-      const rivals = getOrAdd(byState, this.#nameOf(way.state), () => new Set<Way>());
+  #best(branches: readonly Branch[], follow: (branch: Branch) => Branch[]): Branch[] {
+    const byState = new Map<string, Set<Branch>>();
+    const queue: [Branch, Set<Branch>][] = [];
+    const add = (branch: Branch): void => {
+      const rivals = getOrAdd(byState, this.#idOf(branch.state), () => new Set<Branch>());
       this.#charge(rivals.size);
-      for (const rival of rivals) if (isAsFree(rival, way)) return;
-      for (const rival of rivals) if (isAsFree(way, rival)) rivals.delete(rival);
-      queue.push([way, rivals.add(way)]);
+      for (const rival of rivals) if (isAsFree(rival, branch)) return;
+      for (const rival of rivals) if (isAsFree(branch, rival)) rivals.delete(rival);
+      queue.push([branch, rivals.add(branch)]);
     };
-    ways.forEach(add);
-    for (const [way, rivals] of queue) if (rivals.has(way)) follow(way).forEach(add);
+    branches.forEach(add);
+    for (const [branch, rivals] of queue) if (rivals.has(branch)) follow(branch).forEach(add);
     return [...byState.values()].flatMap((rivals) => [...rivals]);
   }
 
@@ -175,24 +176,24 @@ class Search {
     if (this.#workLeft < 0) throw new CannotJudge('too many calls overlap');
   }
 
-  #maskOf(includes: (step: Step) => boolean): bigint {
+  #maskOf(includes: (step: SearchStep) => boolean): bigint {
     let mask = 0n;
     for (const [step, bit] of this.#bits) if (includes(step)) mask |= bit;
     return mask;
   }
 
-  #nameOf(state: State): string {
-    let name = this.#names.get(state);
-    if (name === undefined) {
-      name = state
+  #idOf(state: State): string {
+    let id = this.#stateIds.get(state);
+    if (id === undefined) {
+      id = state
         .map((one) => [one.content.signature, one.expiry, one.isNewest, one.knownTo, one.newestFor].join('|'))
         .join('\0');
-      this.#names.set(state, name);
+      this.#stateIds.set(state, id);
     }
-    return name;
+    return id;
   }
 }
 
-function isAsFree(one: Way, other: Way): boolean {
-  return (one.owed & ~other.owed) === 0n && (one.spent & ~other.spent) === 0n;
+function isAsFree(one: Branch, other: Branch): boolean {
+  return (one.pending & ~other.pending) === 0n && (one.spent & ~other.spent) === 0n;
 }

@@ -1,13 +1,12 @@
 // Checks that one key is linearizable. On the way it learns what its updates and jobs can have stored, which the checks
 // of queries need.
 import type { Anomaly, RecordedContent, RecordedJob, RecordedPut } from '../history.js';
-import { CannotJudge } from './changes.js';
+import { anomalyOf, type Finding, keyOf } from './anomalies.js';
 import type { Declarations } from './declarations.js';
-import type { Sighting } from './gets.js';
-import { type Impasse, linearize, type Step } from './linearize.js';
-import { isFields } from './meaning.js';
-import { type Outcome, Register, type State, setsExpiry } from './register.js';
-import { anomalyOf, type Finding, keyOf } from './report.js';
+import { linearize, type SearchStep, type Violation } from './linearize.js';
+import { isFields } from './paths.js';
+import type { Observation } from './reads.js';
+import { CannotJudge, type Outcome, Register, setsExpiry, type State } from './register.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, showValue } from './terms.js';
 import type { Expiry, Write } from './timeline.js';
@@ -23,19 +22,19 @@ export interface KeyCalls {
   readonly key: Bytes;
   /** The checker's own copies, which are given the expiries that they turn out to have. */
   readonly writes: readonly Write[];
-  readonly sightings: readonly Sighting[];
+  readonly observations: readonly Observation[];
   readonly jobs: readonly RecordedJob[];
 }
 
-type KeyStep = Step & {
-  readonly call: Write | RecordedJob | Sighting['call'];
+type KeyStep = SearchStep & {
+  readonly call: Write | RecordedJob | Observation['call'];
   readonly shown?: readonly RecordedContent[];
 };
 
 const SHOWN_STATES_MAX = 3;
 
 export function checkOrder(calls: KeyCalls, declarations: Declarations): Ordering {
-  const { key, writes, sightings, jobs } = calls;
+  const { key, writes, observations, jobs } = calls;
   const register = new Register(key, writes, jobs, declarations);
   const seen = new Map<Write | RecordedJob, Outcome[]>();
   const observer =
@@ -43,23 +42,23 @@ export function checkOrder(calls: KeyCalls, declarations: Declarations): Orderin
     (outcome: Outcome): void =>
       void getOrAdd(seen, call, () => []).push(outcome);
   const steps: KeyStep[] = [
-    ...sightings.map((sighting) => ({
-      call: sighting.call,
-      shown: sighting.siblings,
+    ...observations.map((observation) => ({
+      call: observation.call,
+      shown: observation.siblings,
       isOptional: false,
-      isPure: !register.isTracked(sighting.call.id),
-      apply: (state: State) => register.read(state, sighting),
+      isPure: !register.isTracked(observation.call.id),
+      apply: (state: State) => register.read(state, observation),
     })),
     ...writes.flatMap((write) => stepsOfWrite(register, write, dependsOnState(write) ? observer(write) : undefined)),
     ...jobs.flatMap((job) => {
-      const apply: Step['apply'] = (state) => register.visit(state, job);
+      const apply: SearchStep['apply'] = (state) => register.visit(state, job);
       const visit = { call: job, isOptional: job.outcome === 'unknown', apply, observe: observer(job) };
-      return mayBeMadeAnew(calls, job) ? [visit, { ...visit, isOptional: true, lapses: !visit.isOptional }] : visit;
+      return mayBeRecreated(calls, job) ? [visit, { ...visit, isOptional: true, lapses: !visit.isOptional }] : visit;
     }),
   ];
   try {
-    const impasse = linearize(steps);
-    if (impasse) return { writes: withoutResults(calls), anomaly: explain(calls, impasse) };
+    const violation = linearize(steps);
+    if (violation) return { writes: withoutResults(calls), anomaly: explain(calls, violation) };
   } catch (error) {
     if (!(error instanceof CannotJudge)) throw error;
     return { writes: withoutResults(calls), isUnjudged: true };
@@ -76,7 +75,7 @@ export function checkOrder(calls: KeyCalls, declarations: Declarations): Orderin
 }
 
 /** A job changes each object once. A key that goes and is put again while it runs has a new object, which it may change too. */
-function mayBeMadeAnew({ writes, jobs }: KeyCalls, job: RecordedJob): boolean {
+function mayBeRecreated({ writes, jobs }: KeyCalls, job: RecordedJob): boolean {
   const begun = [...writes, ...jobs].filter(({ start, outcome }) => start < job.end && outcome !== 'not-applied');
   const during = begun.filter(({ end, outcome }) => end > job.start || outcome === 'unknown');
   const mayGo =
@@ -88,10 +87,10 @@ function dependsOnState(write: Write): boolean {
   return write.kind === 'put' && write.outcome !== 'not-applied' && Boolean(write.update ?? write.keepsExpiry);
 }
 
-function stepsOfWrite(register: Register, write: Write, observe: Step['observe']): KeyStep[] {
+function stepsOfWrite(register: Register, write: Write, observe: SearchStep['observe']): KeyStep[] {
   const { outcome, error, condition, allowMult, contextFrom, kind } = write;
   if (outcome === 'not-applied') {
-    const apply: Step['apply'] = (state) => register.refuse(state, write);
+    const apply: SearchStep['apply'] = (state) => register.refuse(state, write);
     return error === 'CONDITION_FAILED' ? [{ call: write, isOptional: false, isPure: true, apply }] : [];
   }
   const update = kind === 'put' ? write.update : undefined;
@@ -105,14 +104,14 @@ function stepsOfWrite(register: Register, write: Write, observe: Step['observe']
       isOptional,
       isUnconditional,
       isBlind: isUnconditional && !observe && (!allowMult || (kind === 'delete' && contextFrom === undefined)),
-      likeness: isAlike ? showInFull(update) : undefined,
+      equivalenceKey: isAlike ? toJson(update) : undefined,
       apply: (state) => register.write(state, write),
       observe,
     },
   ];
 }
 
-function showInFull(data: object): string {
+function toJson(data: object): string {
   return JSON.stringify(data, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
 }
 
@@ -139,7 +138,11 @@ function resolved(write: RecordedPut, outcomes: readonly Outcome[]): Write[] {
   return [Object.assign(write, { expiry: results[0]?.expiry })];
 }
 
-function writesOfJob(job: RecordedJob, place: Pick<Write, 'key' | 'partition'>, outcomes: readonly Outcome[]): Write[] {
+function writesOfJob(
+  job: RecordedJob,
+  location: Pick<Write, 'key' | 'partition'>,
+  outcomes: readonly Outcome[],
+): Write[] {
   const { id, bucket, start, end, startMs, endMs } = job;
   const results = resultsOf(outcomes);
   const isCertain = job.outcome === 'acknowledged' && results.length === 1 && outcomes.every(({ wrote }) => wrote);
@@ -150,7 +153,7 @@ function writesOfJob(job: RecordedJob, place: Pick<Write, 'key' | 'partition'>, 
     end,
     startMs,
     endMs,
-    ...place,
+    ...location,
     outcome: isCertain ? job.outcome : 'unknown',
   } as const;
   return results.map((result) => (result ? { ...common, kind: 'put', ...result } : { ...common, kind: 'delete' }));
@@ -169,7 +172,7 @@ function withoutResults({ key, writes, jobs }: KeyCalls): Write[] {
   return [...writes, ...ofJobs];
 }
 
-function explain({ key, writes, jobs }: KeyCalls, { step, states }: Impasse): Anomaly {
+function explain({ key, writes, jobs }: KeyCalls, { step, states }: Violation): Anomaly {
   const { call, shown } = step as KeyStep;
   const show = (siblings: readonly RecordedContent[]): string =>
     siblings.map(({ value }) => showValue(value)).join(' and ') || 'nothing';

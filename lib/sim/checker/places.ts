@@ -1,9 +1,9 @@
 // The checker's own geometry, which shares no code with the store's. A place is recorded as the JSON of its geometry.
-import type { RecordedQueryShape } from '../history.js';
+import { type RecordedQueryShape } from '../history.js';
 
 type Position = readonly [longitude: number, latitude: number];
 type Ring = readonly Position[];
-type Place =
+type Geometry =
   | { readonly type: 'Point'; readonly coordinates: Position }
   | { readonly type: 'Polygon'; readonly coordinates: readonly Ring[] }
   | { readonly type: 'MultiPolygon'; readonly coordinates: readonly (readonly Ring[])[] };
@@ -17,24 +17,26 @@ export function isPlaceIndex(index: string): boolean {
   return /_geo$/i.test(index);
 }
 
-function placeOf(given: unknown): Place | undefined {
-  if (Array.isArray(given)) return placeOf({ type: 'Point', coordinates: given });
+function geometryOf(given: unknown): Geometry | undefined {
+  if (Array.isArray(given)) return geometryOf({ type: 'Point', coordinates: given });
   const { type, coordinates, geometry } = (given ?? {}) as Record<string, unknown>;
-  if (type === 'Feature') return placeOf(geometry);
+  if (type === 'Feature') return geometryOf(geometry);
   const isPlace = type === 'Point' || type === 'Polygon' || type === 'MultiPolygon';
-  return isPlace && Array.isArray(coordinates) && coordinates.length > 0 ? ({ type, coordinates } as Place) : undefined;
+  return isPlace && Array.isArray(coordinates) && coordinates.length > 0
+    ? ({ type, coordinates } as Geometry)
+    : undefined;
 }
 
 /** The recorded term of a geometry or a Feature. Anything else has none. */
 export function placeTerms(given: unknown): string[] {
-  const place = Array.isArray(given) ? undefined : placeOf(given);
+  const place = Array.isArray(given) ? undefined : geometryOf(given);
   return place ? [JSON.stringify(place)] : [];
 }
 
 /** Whether a recorded place meets a condition. Undefined means that it is too close to an edge to tell. */
 export function meetsPlace({ within, near, meters, contains }: RecordedQueryShape, term: string): boolean | undefined {
-  const place = JSON.parse(term) as Place;
-  const asked = placeOf(within ?? near ?? contains);
+  const place = JSON.parse(term) as Geometry;
+  const asked = geometryOf(within ?? near ?? contains);
   if (!asked) return true;
   if (asked.type !== 'Point') return place.type === 'Point' && isInside(place.coordinates, asked);
   if (contains) return place.type !== 'Point' && isInside(asked.coordinates, place);
@@ -55,7 +57,7 @@ function metersBetween(one: Position, other: Position): number {
 }
 
 /** A position is inside a polygon if a line due east from it crosses an odd number of edges. */
-function isInside(position: Position, region: Exclude<Place, { type: 'Point' }>): boolean | undefined {
+function isInside(position: Position, region: Exclude<Geometry, { type: 'Point' }>): boolean | undefined {
   const [x, y] = position;
   // The antimeridian and the poles each have several spellings.
   if (Math.abs(x) === 180 || Math.abs(y) === 90) return undefined;

@@ -1,15 +1,22 @@
 // A naive model of one key: what each call does to it, if calls happen one at a time.
-import type { RecordedChange, RecordedContent, RecordedDelete, RecordedJob, RecordedPut } from '../history.js';
-import { CannotJudge, changed } from './changes.js';
+import type {
+  RecordedChange,
+  RecordedContent,
+  RecordedDelete,
+  RecordedIndexes,
+  RecordedJob,
+  RecordedPut,
+} from '../history.js';
 import type { Declarations } from './declarations.js';
-import type { Sighting } from './gets.js';
-import { passesFilter, termsOfRows } from './meaning.js';
-import { type Bytes, type Content, compareTerms, contentOf } from './terms.js';
+import { all, any, passesFilter, type Truth } from './filter.js';
+import { type Fields, isFields, stepsOf } from './paths.js';
+import { termsOfRows } from './query-model.js';
+import type { Observation } from './reads.js';
+import { type Bytes, compareTerms, type Content, contentOf, signatureOf, termOf } from './terms.js';
 import { type Expiry, expiryOf, type Interval, type Sibling, type Write } from './timeline.js';
-import { all, any, type Verdict } from './verdicts.js';
 
 /** One sibling. A context is known by the id of the call that returned it. */
-export interface Held {
+export interface ModelSibling {
   readonly recorded: RecordedContent;
   readonly content: Content;
   readonly expiry: Expiry;
@@ -22,7 +29,7 @@ export interface Held {
 }
 
 /** The siblings. One that has just been written comes last. */
-export type State = readonly Held[];
+export type State = readonly ModelSibling[];
 
 export interface Outcome {
   readonly state: State;
@@ -55,7 +62,7 @@ export class Register {
     return this.#contexts.has(id);
   }
 
-  read(state: State, { call, siblings }: Sighting): Outcome[] {
+  read(state: State, { call, siblings }: Observation): Outcome[] {
     const expires = (call.kind === 'get' && call.expires) || [];
     const unseen = [...state];
     for (const [at, shown] of siblings.entries()) {
@@ -92,22 +99,22 @@ export class Register {
     return [...states.map((next) => ({ state: next, wrote: true })), ...(rows ? [] : [passed])];
   }
 
-  #holds(state: State, write: Write): Verdict {
+  #holds(state: State, write: Write): Truth {
     const { condition, contextFrom, if: filter } = write;
     const update = write.kind === 'put' ? write.update : undefined;
     if (update && state.length === 0) return update.upsert !== undefined;
     if (condition === 'ifAbsent' && state.length > 0) return false;
     const isUnchanged = contextFrom === undefined ? undefined : isUnchangedSince(state, contextFrom);
-    const verdicts = [condition === 'ifUnchanged' ? isUnchanged : true, filter ? this.#passes(state, filter) : true];
-    return all(verdicts);
+    const truths = [condition === 'ifUnchanged' ? isUnchanged : true, filter ? this.#passes(state, filter) : true];
+    return all(truths);
   }
 
-  #passes(state: State, filter: NonNullable<Write['if']>): Verdict {
+  #passes(state: State, filter: NonNullable<Write['if']>): Truth {
     // A missing key is tested as an object with no fields, not even a key.
     if (state.length === 0 && JSON.stringify(filter).includes('"key"')) return undefined;
     const tested = state.length > 0 ? state : [this.#held({ value: {}, indexes: {} }, NEVER)];
-    const verdicts = this.#asSiblings(tested).map((sibling) => passesFilter(filter, this.#key, sibling));
-    return any(verdicts);
+    const truths = this.#asSiblings(tested).map((sibling) => passesFilter(filter, this.#key, sibling));
+    return any(truths);
   }
 
   #replace(state: State, write: RecordedPut | RecordedDelete): State[] {
@@ -161,11 +168,11 @@ export class Register {
     return this.#contents.get(recorded)!;
   }
 
-  #held(recorded: RecordedContent, expiry: Expiry): Held {
+  #held(recorded: RecordedContent, expiry: Expiry): ModelSibling {
     return { recorded, content: this.#contentOf(recorded), expiry, isNewest: true, knownTo: [], newestFor: [] };
   }
 
-  #marked(held: Held, id: number): Held {
+  #marked(held: ModelSibling, id: number): ModelSibling {
     if (!this.isTracked(id)) return held;
     const withIt = (ids: readonly number[]): number[] => [...ids, id].sort((one, other) => one - other);
     return {
@@ -181,7 +188,7 @@ export class Register {
 }
 
 /** Once the newest sibling has gone, the model does not know which of the others is the newest. */
-function isUnchangedSince(state: State, context: number): Verdict {
+function isUnchangedSince(state: State, context: number): Truth {
   const newest = state.find(({ isNewest }) => isNewest);
   if (newest) return newest.newestFor.includes(context);
   return state.some(({ knownTo }) => knownTo.includes(context)) ? undefined : false;
@@ -193,7 +200,7 @@ export function setsExpiry(call: Write | RecordedJob): boolean {
 }
 
 /** Whether the sibling can be one that a read showed with an expiry, or without. */
-function agrees({ expiry: [earliest, latest] }: Held, expires: boolean | undefined): boolean {
+function agrees({ expiry: [earliest, latest] }: ModelSibling, expires: boolean | undefined): boolean {
   return expires === undefined || (expires ? earliest < Infinity : latest === Infinity);
 }
 
@@ -207,4 +214,82 @@ export function afterExpiry(state: State, fromMs: number, toMs: number): State[]
     states = earliest < toMs ? [...withIt, ...states] : withIt;
   }
   return states;
+}
+
+/** Thrown where the history does not say enough, or the search would take too long. */
+export class CannotJudge extends Error {}
+
+type Pairs<Answer> = readonly (readonly [given: unknown, answer: Answer])[];
+
+const REFUSED = Symbol('refused');
+const answersByPairs = new WeakMap<object, Map<string, unknown[]>>();
+
+/** All that a function answered when it was given this value. */
+function answersTo<Answer>(pairs: Pairs<Answer>, value: unknown): Answer[] {
+  if (!answersByPairs.has(pairs)) {
+    const answers = new Map<string, unknown[]>();
+    for (const [given, answer] of pairs)
+      answers.set(signatureOf(given), [...(answers.get(signatureOf(given)) ?? []), answer]);
+    answersByPairs.set(pairs, answers);
+  }
+  return (answersByPairs.get(pairs)!.get(signatureOf(value)) ?? []) as Answer[];
+}
+
+/** The contents that the change can have made of this one. There are none if it would have been refused. */
+export function changed(old: RecordedContent, change: RecordedChange): RecordedContent[] {
+  const values = change.transformed ? answersTo(change.transformed, old.value) : [operated(old.value, change)];
+  return values
+    .filter((value) => value !== REFUSED)
+    .flatMap((value) => {
+      const indexes = edited(old.indexes, change);
+      if (!change.derived) return [{ value, indexes }];
+      const stale = answersTo(change.derived, old.value).flatMap(Object.keys);
+      const kept = Object.fromEntries(Object.entries(indexes).filter(([name]) => !stale.includes(name)));
+      return answersTo(change.derived, value).map((derived) => ({ value, indexes: { ...kept, ...derived } }));
+    });
+}
+
+function edited(
+  old: RecordedIndexes,
+  { addIndexes = {}, removeIndexes = {}, clearIndexes = [] }: RecordedChange,
+): RecordedIndexes {
+  const names = new Set([...Object.keys(old), ...Object.keys(addIndexes)]);
+  return Object.fromEntries(
+    Array.from(names, (name) => {
+      const removed = removeIndexes[name]?.map(termOf) ?? [];
+      const left = clearIndexes.includes(name)
+        ? []
+        : (old[name] ?? []).filter((term) => !removed.includes(termOf(term)));
+      return [name, [...left, ...(addIndexes[name] ?? [])]];
+    }),
+  );
+}
+
+function operated(old: unknown, { $inc = {}, $set = {}, $unset = [] }: RecordedChange): unknown {
+  const raise =
+    (by: number) =>
+    (found: unknown = 0): unknown =>
+      typeof found === 'number' ? found + by : REFUSED;
+  let value = old;
+  for (const [path, by] of Object.entries($inc)) value = replaced(value, stepsOf(path), raise(by));
+  for (const [path, to] of Object.entries($set)) value = replaced(value, stepsOf(path), () => to);
+  for (const path of $unset) value = replaced(value, stepsOf(path), undefined);
+  return value;
+}
+
+/** A copy in which the field at the path is replaced, or without `make` removed. */
+function replaced(
+  value: unknown,
+  [step, ...rest]: readonly string[],
+  make: ((found: unknown) => unknown) | undefined,
+): unknown {
+  if (step === undefined) return make?.(value);
+  if (value === REFUSED) return REFUSED;
+  if (Array.isArray(value)) throw new CannotJudge('an operator steps into an array');
+  if (!isFields(value) && !make) return value;
+  if (!isFields(value) && value !== undefined) return REFUSED;
+  const fields: Fields = { ...value };
+  const inner = replaced(Object.hasOwn(fields, step) ? fields[step] : undefined, rest, make);
+  if (inner === REFUSED) return REFUSED;
+  return Object.fromEntries(Object.entries({ ...fields, [step]: inner }).filter(([, field]) => field !== undefined));
 }

@@ -65,7 +65,7 @@ export class Timeline {
   readonly siblings: readonly Sibling[];
   readonly refused: readonly Write[];
   readonly #bySignature = new Map<string, Sibling[]>();
-  readonly #lasting: Deadlines;
+  readonly #replacementTimes: Deadlines;
   /** The absence that the key began with lasts until then. */
   readonly #firstAcknowledgedAt: number;
 
@@ -84,8 +84,9 @@ export class Timeline {
     this.#firstAcknowledgedAt = acknowledged.reduce((first, { end }) => Math.min(first, end), Infinity);
     this.#findReplacements(acknowledged, sourceOf);
     this.#findThreats(sourceOf);
-    this.#lasting = new Deadlines(this.versions.length);
-    for (const [at, { replacedBy }] of this.versions.entries()) this.#lasting.extend(at, replacedBy?.end ?? Infinity);
+    this.#replacementTimes = new Deadlines(this.versions.length);
+    for (const [at, { replacedBy }] of this.versions.entries())
+      this.#replacementTimes.extend(at, replacedBy?.end ?? Infinity);
   }
 
   /** `except` leaves a write's own effect out, to give the states that it may have met. */
@@ -93,7 +94,7 @@ export class Timeline {
     const begun = rank(this.versions, ({ write }) => write.start <= end);
     const possible: Sibling[] = [];
     let isUnwritten = this.#firstAcknowledgedAt >= start;
-    for (const at of this.#lasting.reaching(start, 0, begun)) {
+    for (const at of this.#replacementTimes.reaching(start, 0, begun)) {
       const version = this.versions[at]!;
       if (version.write === except) continue;
       const [earliest, latest] = expiryOf(version.write);
@@ -127,23 +128,23 @@ export class Timeline {
   }
 
   #findReplacements(acknowledged: readonly Write[], sourceOf: (write: Write) => Source | undefined): void {
-    const sweeps: Reach[] = [];
+    const overwrites: Reach[] = [];
     for (const write of acknowledged) {
       const source = sourceOf(write);
-      if (!write.allowMult || (write.kind === 'delete' && !source)) sweeps.push({ write, upTo: write.start });
+      if (!write.allowMult || (write.kind === 'delete' && !source)) overwrites.push({ write, upTo: write.start });
       else if (source) {
         for (const known of this.knownTo(source)) {
           if (known.write !== write) known.replacedBy = firstToEnd(known.replacedBy, write);
           // A get's context also stands for whatever is older than a sibling that it returned.
-          if (source.kind === 'get') sweeps.push({ write, upTo: known.write.start });
+          if (source.kind === 'get') overwrites.push({ write, upTo: known.write.start });
         }
       }
     }
-    const ofSibling = firstToEndBeyond(sweeps);
+    const ofSibling = firstToEndBeyond(overwrites);
     const ofAbsence = firstToEndBeyond(acknowledged.map((write) => ({ write, upTo: write.start })));
     for (const version of this.versions) {
-      const sweeper = (isSibling(version) ? ofSibling : ofAbsence)(version.write.end);
-      version.replacedBy = firstToEnd(version.replacedBy, sweeper);
+      const overwriter = (isSibling(version) ? ofSibling : ofAbsence)(version.write.end);
+      version.replacedBy = firstToEnd(version.replacedBy, overwriter);
     }
   }
 

@@ -1,14 +1,14 @@
 import type { Anomaly, RecordedKey, RecordedQuery } from '../history.js';
+import { anomalyOf, callName } from './anomalies.js';
 import type { Declarations } from './declarations.js';
-import type { Sighting } from './gets.js';
-import { anomalyOf, nameOf } from './report.js';
+import type { Observation } from './reads.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, bytesOf, contentOf, showTerm, type Term, termOf } from './terms.js';
 import { always, isAcknowledged, type Sibling, sometimes, type Timeline, type Write } from './timeline.js';
 
 /** A call that stored or showed a key with a term. */
 interface Holding {
-  readonly call: Write | RecordedQuery | Sighting['call'];
+  readonly call: Write | RecordedQuery | Observation['call'];
   readonly key: RecordedKey;
   readonly term: Term;
 }
@@ -16,7 +16,7 @@ interface Holding {
 /** Finds two keys that certainly had the same term of a unique index at once, and refusals that named no holder of one. */
 export function checkUnique(
   timelines: ReadonlyMap<Bytes, Timeline>,
-  sightings: readonly Sighting[],
+  observations: readonly Observation[],
   queries: readonly RecordedQuery[],
   declarations: Declarations,
 ): Anomaly[] {
@@ -27,8 +27,8 @@ export function checkUnique(
         .inForce(index, call)
         .some(({ unique, outcome, end }) => unique && outcome === 'acknowledged' && end < call.start);
     const stored = storedIn(index, timelines);
-    const holdings = [...stored, ...shownIn(index, sightings, queries)].filter(isBinding);
-    const finals = sightings.filter((sighting) => sighting.call.kind === 'inspect' && isBinding(sighting));
+    const holdings = [...stored, ...shownIn(index, observations, queries)].filter(isBinding);
+    const finals = observations.filter((observation) => observation.call.kind === 'inspect' && isBinding(observation));
     return [...besideHolders(index, holdings, stored, timelines), ...atTheEnd(index, finals)];
   });
   return [...duplicates, ...falseRefusals([...indexes], timelines)];
@@ -42,8 +42,8 @@ function storedIn(index: string, timelines: ReadonlyMap<Bytes, Timeline>): Holdi
     );
 }
 
-function shownIn(index: string, sightings: readonly Sighting[], queries: readonly RecordedQuery[]): Holding[] {
-  const byGets = sightings
+function shownIn(index: string, observations: readonly Observation[], queries: readonly RecordedQuery[]): Holding[] {
+  const byGets = observations
     .filter(({ call }) => call.kind === 'get')
     .flatMap(({ call, siblings }) =>
       siblings
@@ -99,14 +99,14 @@ function falseRefusals(indexes: readonly string[], timelines: ReadonlyMap<Bytes,
     });
 }
 
-function atTheEnd(index: string, finals: readonly Sighting[]): Anomaly[] {
-  const holders = new Map<Term, Sighting['call']>();
+function atTheEnd(index: string, finals: readonly Observation[]): Anomaly[] {
+  const holders = new Map<Term, Observation['call']>();
   return finals.flatMap(({ call, siblings, vnodes }) =>
     [...new Set(siblings.flatMap((sibling) => [...(contentOf(sibling).terms.get(index) ?? [])]))].flatMap((term) => {
       const other = holders.get(term);
       holders.set(term, call);
       if (!other) return [];
-      const text = `found ${index} ${showTerm(term)}, which ${nameOf(other)} found on key ${showTerm(bytesOf(other.key))} too`;
+      const text = `found ${index} ${showTerm(term)}, which ${callName(other)} found on key ${showTerm(bytesOf(other.key))} too`;
       return [anomalyOf(call, call.key, { kind: 'broken-unique', text, others: [other], vnodes })];
     }),
   );

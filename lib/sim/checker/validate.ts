@@ -1,10 +1,10 @@
 import { invalidArgument, show } from '../../util/errors.js';
 import type { HistoryEntry, RecordedEvent } from '../history.js';
-import { isByKey, isFields } from './meaning.js';
+import { type Fields, isFields } from './paths.js';
+import { isByKey } from './query-model.js';
 import { bytesOf } from './terms.js';
 
 export type Call = Exclude<HistoryEntry, RecordedEvent>;
-type Fields = Readonly<Record<string, unknown>>;
 /** Whether something holds, and what to say if it does not. */
 type Rule = readonly [holds: boolean, demand: string];
 

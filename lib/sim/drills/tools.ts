@@ -1,8 +1,8 @@
 import type { Bucket } from '../../api/bucket-types.js';
 import { ClusterHandle } from '../../api/cluster.js';
 import type { ErrorCode, RingdexError } from '../../util/errors.js';
+import { rethrowIfBug } from '../errors.js';
 import type { Harness } from '../harness.js';
-import { tolerate } from '../failures.js';
 
 /** A bucket that the run has not used, and whose calls are not recorded. It must be opened again after a restart. */
 export function scratchBucket(harness: Harness, name = 'drill'): Bucket {
@@ -39,7 +39,7 @@ export function failureOf(call: Promise<unknown>): Promise<ErrorCode | undefined
   return call.then(
     () => undefined,
     (error: unknown) => {
-      tolerate(error);
+      rethrowIfBug(error);
       return (error as RingdexError).code;
     },
   );

@@ -2,14 +2,11 @@ import { createHash } from 'node:crypto';
 import { invalidArgument, show } from '../../util/errors.js';
 import type { Anomaly } from '../history.js';
 import type { Run } from '../types.js';
-import { renderCharts } from './charts.js';
-import { pageData } from './data.js';
+import { renderCharts, renderRing, renderTimeline } from './figures.js';
 import { type Content, embedJson, Markup, markup } from './markup.js';
-import { renderRing } from './ring.js';
-import { SCRIPT } from './script.js';
+import { pageData, SCRIPT } from './script.js';
 import { STYLE } from './style.js';
-import { type Survey, survey } from './survey.js';
-import { renderTimeline } from './timeline.js';
+import { type RunView, viewOf } from './view.js';
 import { clip, count, describe, duration, visible } from './words.js';
 
 const ANOMALIES_MAX = 500;
@@ -30,21 +27,21 @@ const CHARTS_LEGEND = { answered: 'answered', failed: 'failed', median: 'median 
 export function renderReport(run: Run): string {
   if (!Array.isArray(run?.history) || !Array.isArray(run.anomalies))
     throw invalidArgument(`renderReport takes a run, as simulate resolves to, not ${show(run)}`);
-  const surveyed = survey(run);
+  const view = viewOf(run);
   const sources = `style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}`;
   return markup`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; ${sources}; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>ringdex: seed ${run.seed}</title><style>${new Markup(STYLE)}</style></head>
-<body>${renderHeader(run, surveyed)}
+<body>${renderHeader(run, view)}
 <main><div>
-  ${renderAnomalies(run.anomalies, surveyed)}
-  ${section('Timeline', legend(TIMELINE_LEGEND), renderTimeline(surveyed))}
-  ${section('Availability and latency', legend(CHARTS_LEGEND), renderCharts(surveyed))}
+  ${renderAnomalies(run.anomalies, view)}
+  ${section('Timeline', legend(TIMELINE_LEGEND), renderTimeline(view))}
+  ${section('Availability and latency', legend(CHARTS_LEGEND), renderCharts(view))}
   ${renderCallList()}
-</div><aside>${renderChosenCall(surveyed)}</aside></main>
-<script type="application/json" id="data">${embedJson(pageData(surveyed))}</script>
+</div><aside>${renderChosenCall(view)}</aside></main>
+<script type="application/json" id="data">${embedJson(pageData(view))}</script>
 <script>${new Markup(SCRIPT)}</script></body></html>
 `.text;
 }
@@ -65,9 +62,9 @@ function legend(names: Record<string, string>): Markup {
   return markup`<ul class="legend">${items}</ul>`;
 }
 
-function renderHeader({ seed, consistency, digest, anomalies, counts }: Run, { calls, endMs }: Survey): Markup {
+function renderHeader({ seed, consistency, digest, anomalies, counts }: Run, { calls, endMs }: RunView): Markup {
   const found = anomalies.length;
-  const verdict = found === 1 ? '1 anomaly' : `${found ? count(found) : 'no'} anomalies`;
+  const headline = found === 1 ? '1 anomaly' : `${found ? count(found) : 'no'} anomalies`;
   const share = (good: number, bad: number): string => `${count(good)} / ${count(good + bad)}`;
   const totals = Object.entries({
     calls: count(calls.length),
@@ -77,12 +74,12 @@ function renderHeader({ seed, consistency, digest, anomalies, counts }: Run, { c
     'fault hits': count(counts.faultHits),
   });
   return markup`<header><div>
-    <h1>ringdex seed ${seed}: <span class="${found ? 'bad' : 'good'}">${verdict}</span></h1>
+    <h1>ringdex seed ${seed}: <span class="${found ? 'bad' : 'good'}">${headline}</span></h1>
     <p>${consistency} consistency · ${duration(endMs)} of virtual time · digest ${digest}</p></div>
     <ul class="totals">${totals.map(([name, figure]) => markup`<li><b>${figure}</b>${name}</li>`)}</ul></header>`;
 }
 
-function renderAnomalies(anomalies: readonly Anomaly[], { calls }: Survey): Content {
+function renderAnomalies(anomalies: readonly Anomaly[], { calls }: RunView): Content {
   if (anomalies.length === 0) return false;
   const kinds = new Map(calls.map(({ id, kind }) => [id, kind]));
   const tally = new Map<string, number>();
@@ -108,7 +105,7 @@ function renderCallList(): Markup {
   return section('Calls', search, markup`<div id="calls"></div>`);
 }
 
-function renderChosenCall(run: Survey): Content {
+function renderChosenCall(run: RunView): Content {
   const buttons = markup`<button id="earlier">Previous query</button><button id="later">Next query</button>`;
   const call = markup`<div aria-live="polite"><p id="heading">None</p><p id="result"></p></div><dl id="fields"></dl>`;
   return [section('Ring and cover', buttons, renderRing(run)), section('Chosen call', false, call)];

@@ -1,6 +1,4 @@
-import type { HistoryEntry, RecordedEvent } from '../history.js';
-
-export type Call = Exclude<HistoryEntry, RecordedEvent>;
+import type { Call } from '../checker/validate.js';
 
 const DEPTH_MAX = 8;
 /** Characters that show as nothing, or that reorder the text around them. */

@@ -1,0 +1,102 @@
+import type { AnyQuery } from '../api/query-types.js';
+import type { IndexOptions } from '../api/update-types.js';
+import type { Job } from '../jobs/types.js';
+import { rethrowIfBug } from './errors.js';
+import { COLOURS, drawFilter } from './generators.js';
+import type { Harness } from './harness.js';
+import type { Rng } from './rng.js';
+
+/** A throttle may make up for this much time that it did not use. */
+const PACE_SLACK_MS = 25;
+/** Each job that is under way multiplies the orders that the checker must try. */
+const JOBS_MAX = 3;
+
+/** Background work that is started in the thick of the faults. */
+export type BackgroundTask =
+  | { readonly task: 'createIndex'; readonly index: string; readonly options: IndexOptions }
+  /** An `updateWhere` on the plain bucket. */
+  | {
+      readonly task: 'mark';
+      readonly query: AnyQuery;
+      readonly recordsPerSecond: number;
+      readonly cancelAfterMs?: number;
+    }
+  | { readonly task: 'dropIndex'; readonly index: string }
+  | { readonly task: 'updateWhere' | 'deleteWhere'; readonly query: AnyQuery; readonly recordsPerSecond: number };
+
+export function drawBackgroundTask(rng: Rng): BackgroundTask {
+  const task = rng.weighted({ createIndex: 5, dropIndex: 1, updateWhere: 3, mark: 1.5, deleteWhere: 0.5 });
+  const index = rng.pick(['hue_bin', 'hue_bin', 'hue_bin', 'colour_bin', 'tag_bin', 'serial_int']);
+  const recordsPerSecond = rng.pick([5, 20, 1000]);
+  switch (task) {
+    case 'createIndex': {
+      // No two objects share an `id`, so this unique index refuses nothing.
+      if (index === 'serial_int') return { task, index, options: { path: 'id', unique: true } };
+      const options = index === 'hue_bin' ? { path: 'colour', lookup: rng.chance(0.5) } : { lookup: true };
+      return {
+        task,
+        index,
+        options: { ...options, resident: rng.chance(0.5), recordsPerSecond: recordsPerSecond * 4 },
+      };
+    }
+    case 'dropIndex':
+      return { task, index };
+    case 'updateWhere':
+      return {
+        task,
+        query: rng.pick<AnyQuery>([{ index: '$bucket' }, { index: 'hits_int', gte: 1 }]),
+        recordsPerSecond,
+      };
+    case 'mark':
+      return {
+        task,
+        query: drawSelector(rng),
+        recordsPerSecond: recordsPerSecond * 4,
+        ...(rng.chance(0.3) && { cancelAfterMs: rng.pick([0, 10, 100, 500]) }),
+      };
+    case 'deleteWhere':
+      return { task, query: drawSelector(rng), recordsPerSecond: 1000 };
+  }
+}
+
+function drawSelector(rng: Rng): AnyQuery {
+  return { index: 'colour_bin', eq: rng.pick(COLOURS), ...(rng.chance(0.5) && { filter: drawFilter(rng) }) };
+}
+
+export async function startBackgroundTask(background: BackgroundTask, harness: Harness): Promise<void> {
+  const plain = harness.bucket('plain');
+  if (background.task === 'createIndex') {
+    await plain.createIndex(background.index, { ...background.options, background: true });
+    return;
+  }
+  if (background.task === 'dropIndex') {
+    // A drop waits out an outage, and that may last until every client has finished.
+    plain.dropIndex(background.index).catch(rethrowIfBug);
+    return;
+  }
+  if (harness.cluster.jobs().filter(({ kind }) => kind.endsWith('Where')).length >= JOBS_MAX) return;
+  const { query, recordsPerSecond } = background;
+  const options = { recordsPerSecond, background: true };
+  const start = {
+    // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
+    updateWhere: (): Promise<Job> =>
+      harness.bucket('counters').updateWhere(query, { $inc: { hits: 1, visits: 1 } }, options),
+    mark: (): Promise<Job> => plain.updateWhere(query, { $inc: { seqNos: 1 } }, options),
+    deleteWhere: (): Promise<Job> => plain.deleteWhere(query, options),
+  };
+  const { clock } = harness.modules;
+  const beganAt = clock.elapsed();
+  const job = await start[background.task]();
+  job.done.then(({ matched }) => {
+    const tookMs = clock.elapsed() - beganAt;
+    const leastMs = ((matched - 1) * 1000) / recordsPerSecond - PACE_SLACK_MS;
+    harness.expect(
+      tookMs >= leastMs,
+      `a job at ${recordsPerSecond} a second went through ${matched} objects in ${tookMs} ms`,
+    );
+  }, rethrowIfBug);
+  const cancelAfterMs = background.task === 'mark' ? background.cancelAfterMs : undefined;
+  if (cancelAfterMs === undefined) return;
+  await new Promise<void>((resolve) => clock.after(cancelAfterMs, resolve, true));
+  await job.cancel();
+}

@@ -1,0 +1,56 @@
+import type { Anomaly, AnomalyKind, RecordedCall, RecordedKey } from '../history.js';
+import { type Bytes, bytesOf, showTerm, textOf } from './terms.js';
+import { expiryOf, type Interval, type Sibling, type Timeline, type Write } from './timeline.js';
+
+type NamedCall = RecordedCall & { readonly kind: string; readonly vnodes?: readonly number[] };
+
+export interface Finding {
+  readonly kind: AnomalyKind;
+  /** Completes a sentence that begins with the call's name. */
+  readonly text: string;
+  readonly others?: readonly RecordedCall[];
+  readonly vnodes?: readonly number[];
+}
+
+export function anomalyOf(call: NamedCall, key: RecordedKey, finding: Finding): Anomaly {
+  const { kind, text, others = [], vnodes = call.vnodes ?? [] } = finding;
+  const where = vnodes.length === 0 ? '' : ` (${vnodes.length === 1 ? 'vnode' : 'vnodes'} ${vnodes.join(', ')})`;
+  return {
+    kind,
+    message: `key ${showTerm(bytesOf(key))} in ${call.bucket}: ${callName(call)} ${text}${where}`,
+    bucket: call.bucket,
+    key,
+    calls: [...new Set([call, ...others].map(({ id }) => id))],
+    vnodes,
+  };
+}
+
+export function keyOf(key: Bytes): RecordedKey {
+  return bytesOf(textOf(key)) === key ? textOf(key) : Buffer.from(key, 'latin1');
+}
+
+export function callName({ kind, id }: NamedCall): string {
+  return `${kind} #${id}`;
+}
+
+/** Why a read should not have shown what only `writers`, or a refused write that `matches`, could have stored. */
+export function whyImpossible(
+  timeline: Timeline,
+  read: Interval,
+  writers: readonly Sibling[],
+  matches: (write: Write) => boolean,
+): { text: string; others: Write[] } {
+  const old = writers.findLast(({ write }) => write.start <= read.end);
+  if (old && expiryOf(old.write)[1] <= (read.startMs ?? -Infinity))
+    return { text: `${callName(old.write)} had expired`, others: [old.write] };
+  if (old?.replacedBy) {
+    const text = `${callName(old.replacedBy)}, acknowledged earlier, had replaced ${callName(old.write)}`;
+    return { text, others: [old.replacedBy, old.write] };
+  }
+  const refused = timeline.refused.find(matches);
+  if (refused)
+    return { text: `${callName(refused)}, which carried it, was reported as not applied`, others: [refused] };
+  const early = writers[0]?.write;
+  if (early) return { text: `${callName(early)}, which carried it, had not yet begun`, others: [early] };
+  return { text: 'no put carried it', others: [] };
+}

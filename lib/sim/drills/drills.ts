@@ -1,0 +1,62 @@
+// Two drills end a seeded run. A drill takes the cluster, as the run has left it, through something that cannot be mixed with
+// other faults, or whose result the history cannot express, and says itself what must happen.
+import { messageOf } from '../../util/errors.js';
+import { rethrowIfBug } from '../errors.js';
+import type { Harness } from '../harness.js';
+import { Rng } from '../rng.js';
+import { drillClock, drillRenewal } from './expiry.js';
+import { drillDeclaration, drillRebuild } from './indexes.js';
+import { drillHandoff, drillHiccups, drillOutage, drillStranded } from './network.js';
+import { drillContents, drillCorruption, drillHarm, drillLoss } from './storage.js';
+import { spareNodes } from './tools.js';
+
+export interface Drill {
+  readonly op: keyof typeof DRILLS;
+  /** Decides the details. */
+  readonly seed: number;
+}
+
+/** These take a node out, so they need a ring that can spare one. */
+const NODE_DRILLS = { outage: drillOutage, harm: drillHarm, stranded: drillStranded, corruption: drillCorruption };
+const OTHER_DRILLS = {
+  loss: drillLoss,
+  declaration: drillDeclaration,
+  rebuild: drillRebuild,
+  clock: drillClock,
+  contents: drillContents,
+  renewal: drillRenewal,
+  handoff: drillHandoff,
+  hiccups: drillHiccups,
+};
+const DRILLS = { ...NODE_DRILLS, ...OTHER_DRILLS };
+
+/** The first leaves a sound cluster behind, and the second need not. */
+export function drawDrills(rng: Rng): Drill[] {
+  const draw = (op: Drill['op']): Drill => ({ op, seed: rng.below(2 ** 32) });
+  const last = draw(
+    rng.weighted({
+      outage: 3,
+      harm: 3,
+      stranded: 3,
+      loss: 2,
+      declaration: 2,
+      rebuild: 2,
+      clock: 2,
+      contents: 1,
+      corruption: 2,
+    }),
+  );
+  return [draw(rng.weighted({ renewal: 3, handoff: 2, hiccups: 2 })), last];
+}
+
+/** Returns what runs the drill, or undefined if the cluster does not allow it. */
+export async function prepareDrill(harness: Harness, { op, seed }: Drill): Promise<(() => Promise<void>) | undefined> {
+  const rng = new Rng(seed);
+  const spare = await spareNodes(harness);
+  if (op in NODE_DRILLS && spare.length === 0) return;
+  return () =>
+    DRILLS[op](harness, rng, spare).catch((error: unknown) => {
+      rethrowIfBug(error);
+      harness.report('unavailable', `a call in the ${op} drill failed: ${messageOf(error)}`);
+    });
+}

@@ -1,0 +1,41 @@
+// Tells the errors that are answers from those that are failures, and both from bugs.
+import { type ErrorCode, RingdexError } from '../util/errors.js';
+import type { Call } from './checker/validate.js';
+import type { HistoryEntry } from './history.js';
+import type { Operation } from './workload.js';
+
+const REFUSALS_OF_WRITES = ['CONDITION_FAILED', 'CONFLICT', 'INVALID_INDEX', 'LIMIT_EXCEEDED', 'QUOTA_EXCEEDED'];
+/** The codes with which a sound cluster may refuse each kind of call. A query may name an index whose build has failed. */
+const REFUSALS: Partial<Record<HistoryEntry['kind'], readonly string[]>> = {
+  get: ['QUOTA_EXCEEDED'],
+  query: ['QUOTA_EXCEEDED', 'INVALID_INDEX'],
+};
+
+/** A refusal, such as of an unmet condition, is an answer and not a failure. */
+export function hasFailed({ kind, error }: Call): boolean {
+  return error !== undefined && !(REFUSALS[kind] ?? REFUSALS_OF_WRITES).includes(error);
+}
+
+/** A failed call is in the history, and a refused change is no change. Anything else is a bug. */
+export function rethrowIfBug(error: unknown): void {
+  if (!(error instanceof RingdexError)) throw error;
+}
+
+/** The workload's calls are well formed, so these would blame the caller for nothing. */
+const CALLER_ERRORS: readonly ErrorCode[] = [
+  'INVALID_ARGUMENT',
+  'INVALID_CONTINUATION',
+  'ENCODING',
+  'UNSUPPORTED',
+  'LOCKED',
+];
+const WRITES: readonly Operation['op'][] = ['put', 'putMany', 'update', 'delete'];
+
+/** What is wrong with the error that a client's call was given, if anything is. */
+export function problemWith(error: RingdexError, op: Operation['op'], isDamaged: boolean): string | undefined {
+  if (CALLER_ERRORS.includes(error.code)) return 'although nothing was wrong with the call';
+  if (error.code === 'CORRUPT' && !isDamaged) return 'although nothing had been corrupted';
+  if (WRITES.includes(op) && error.outcome === undefined) return 'and no outcome';
+  if (error.holder instanceof Uint8Array) return 'and gave the holder, whose key is text, as bytes';
+  return undefined;
+}

@@ -1,0 +1,118 @@
+import type { Bucket } from '../api/bucket-types.js';
+import type { Cluster } from '../api/cluster-types.js';
+import type { Indexes } from '../api/object-types.js';
+import type { Quota } from '../rpc/types.js';
+import { RingdexError } from '../util/errors.js';
+import { type Access, Client, makeInvalidCall } from './client.js';
+import { problemWith, rethrowIfBug } from './errors.js';
+import type { Harness } from './harness.js';
+import { Nemesis } from './nemesis.js';
+import { recordListing } from './recording/queries.js';
+import { isAfterHealing, type Step, type Traits } from './script.js';
+import type { BucketName, Item } from './workload.js';
+
+export type PlayedStep = Exclude<Step, { by: 'drill' }>;
+type ClientStep = Exclude<PlayedStep, { by: 'nemesis' }>;
+
+/** The `indexes` function of every handle on the bucket `derived`. */
+function derive(value: unknown): Indexes {
+  const { colour, size } = value as Partial<Item>;
+  return { colour_bin: colour ?? [], size_int: size ?? [] };
+}
+
+/** Plays a script's steps on a lab. */
+export class Player {
+  readonly #harness: Harness;
+  readonly #nemesis: Nemesis;
+  readonly #clients = new Map<number, Client>();
+  readonly #quotas = new WeakMap<Cluster, Quota>();
+
+  constructor(harness: Harness, traits: Traits) {
+    this.#harness = harness;
+    this.#nemesis = new Nemesis(harness, !traits.hasLoneWrites);
+  }
+
+  async setUp(): Promise<void> {
+    const { cluster } = this.#harness;
+    await cluster.createBucketType('siblings', { allowMult: true });
+    cluster.bucket('plain');
+    cluster.bucket('derived');
+    cluster.bucket('carts', { type: 'siblings' });
+    await cluster.bucket('accounts').createIndex('email_bin', { unique: true });
+    await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' });
+    await cluster.bucket('plain').createIndex('size_int', { resident: true });
+    await cluster.bucket('plain').createIndex('lot_int', { resident: true });
+    await cluster.bucket('plain').createIndex('shelf_bin', { lookup: true });
+  }
+
+  /** Each client makes its calls in turn, none before its time. */
+  async play(steps: readonly PlayedStep[]): Promise<void> {
+    const { clock } = this.#harness.world;
+    const originMs = clock.elapsed() - (steps[0] && isAfterHealing(steps[0]) ? steps[0].atMs : 0);
+    const turns = new Map<Step['by'], Promise<void>>();
+    const all = steps.map((step) => {
+      const before = step.by === 'nemesis' ? undefined : turns.get(step.by);
+      const done = Promise.resolve(before)
+        .then(() => clock.sleep(originMs + step.atMs - clock.elapsed()))
+        .then(() =>
+          this.#harness.inProcess(() =>
+            step.by === 'nemesis' ? this.#nemesis.perform(step.action) : this.#call(step),
+          ),
+        )
+        .catch(rethrowIfBug);
+      turns.set(step.by, done);
+      return done;
+    });
+    await Promise.all(all);
+    await this.#harness.inProcess(() => Promise.resolve());
+  }
+
+  #call({ by, action, afterHealing }: ClientStep): Promise<unknown> {
+    if (!this.#clients.has(by)) this.#clients.set(by, new Client());
+    const via = action.via === undefined ? undefined : this.#nemesis.pick(action.via);
+    const signal =
+      afterHealing || action.abortAfterMs === undefined ? undefined : this.#abortAfter(action.abortAfterMs);
+    const { cluster, recorder, inventory } = this.#harness;
+    const access: Access = {
+      open: (name) => this.#open(name, action.hasQuota),
+      listBuckets: (name, options) => {
+        const [own, type] = inventory.buckets.get(name)!;
+        return recordListing(name, recorder, async () =>
+          (await cluster.listBuckets({ ...options, type })).includes(own),
+        );
+      },
+      invalidCall: (which, name) => makeInvalidCall(this.#harness, which, name),
+      request: { via, signal },
+    };
+    return this.#clients
+      .get(by)!
+      .perform(action, access)
+      .catch((error: unknown) => {
+        const isDamaged = inventory.faults.some(({ name }) => name === 'corrupt');
+        const problem = error instanceof RingdexError && problemWith(error, action.op, isDamaged);
+        if (problem)
+          this.#harness.report(
+            'broken-promise',
+            `a ${action.op} failed with ${error.code}, ${problem}: ${error.message}`,
+          );
+        throw error;
+      });
+  }
+
+  #abortAfter(ms: number): AbortSignal {
+    const controller = new AbortController();
+    void this.#harness.world.clock.sleep(ms).then(() => controller.abort());
+    return controller.signal;
+  }
+
+  #open(name: BucketName, hasQuota = false): Bucket {
+    const { cluster } = this.#harness;
+    if (!hasQuota && name !== 'derived') return this.#harness.bucket(name);
+    if (!this.#quotas.has(cluster))
+      this.#quotas.set(cluster, cluster.quota({ readsPerSecond: 200, writesPerSecond: 5, maxWaitMs: 400 }));
+    return this.#harness.bucket(name, {
+      quota: hasQuota ? this.#quotas.get(cluster) : undefined,
+      indexes: name === 'derived' ? derive : undefined,
+    });
+  }
+}

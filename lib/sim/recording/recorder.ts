@@ -1,0 +1,75 @@
+import { RingdexError } from '../../util/errors.js';
+import type { Call } from '../checker/validate.js';
+import type { HistoryEntry, RecordedCall, RecordedEvent } from '../history.js';
+
+export type Writable<Entry> = { -readonly [Name in keyof Entry]: Entry[Name] };
+
+/** The error of a call that was still under way when its process was killed, or the run ended. */
+export const UNFINISHED = 'UNFINISHED';
+
+export function codeOf(error: unknown): string {
+  return error instanceof RingdexError ? error.code : 'ERROR';
+}
+
+/** Collects a history as it happens. */
+export class HistoryRecorder {
+  readonly entries: HistoryEntry[] = [];
+  /** Which call returned each context and continuation. */
+  readonly tokens = new Map<string, number>();
+  /** The call that began each job. */
+  readonly jobs = new Map<number, Writable<RecordedCall>>();
+  /** Handles from an earlier era make no more calls. */
+  era = 0;
+  readonly #now: () => number;
+  readonly #open = new Set<Writable<RecordedCall>>();
+  readonly #outlivingProcess = new WeakSet<object>();
+  readonly #openEvents = new Set<Writable<RecordedEvent>>();
+  #lastMark = 0;
+
+  constructor(now: () => number) {
+    this.#now = now;
+  }
+
+  /** The next number in the order of events. */
+  mark(): number {
+    return ++this.#lastMark;
+  }
+
+  /** A call that `outlivesProcess` goes on through restarts. */
+  begin<Entry extends Call>(fields: Omit<Entry, 'id' | 'start' | 'end'>, outlivesProcess = false): Writable<Entry> {
+    const start = ++this.#lastMark;
+    const call = { id: this.entries.length, start, end: start, startMs: this.#now(), ...fields } as Writable<Entry>;
+    this.entries.push(call as Entry);
+    this.#open.add(call);
+    if (outlivesProcess) this.#outlivingProcess.add(call);
+    return call;
+  }
+
+  /** Does nothing for a call that has been given up as unfinished. */
+  end<Entry extends Call>(call: Writable<Entry>, fields: Partial<Entry>): void {
+    if (this.#open.delete(call)) Object.assign(call, fields, { end: ++this.#lastMark, endMs: this.#now() });
+  }
+
+  /** An event that `lasts` goes on until `endEvents` ends it. */
+  event(fields: Omit<RecordedEvent, 'kind' | 'startMs' | 'endMs'>, lasts = false): Writable<RecordedEvent> {
+    const event = { kind: 'event' as const, ...fields, startMs: this.#now(), endMs: this.#now() };
+    this.entries.push(event);
+    if (lasts) this.#openEvents.add(event);
+    return event;
+  }
+
+  endEvents(matches: (event: RecordedEvent) => boolean): void {
+    for (const event of this.#openEvents) {
+      if (!matches(event)) continue;
+      event.endMs = this.#now();
+      this.#openEvents.delete(event);
+    }
+  }
+
+  /** Ends all that is under way. A write keeps the outcome that it began with, which is unknown. */
+  cutOff(isFinal: boolean): void {
+    for (const call of this.#open)
+      if (isFinal || !this.#outlivingProcess.has(call)) this.end(call as Writable<Call>, { error: UNFINISHED });
+    this.endEvents(({ topic }) => topic !== 'phase');
+  }
+}
