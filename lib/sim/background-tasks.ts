@@ -14,15 +14,14 @@ const JOBS_MAX = 3;
 /** Background work that is started in the thick of the faults. */
 export type BackgroundTask =
   | { readonly task: 'createIndex'; readonly index: string; readonly options: IndexOptions }
-  /** An `updateWhere` on the plain bucket. */
+  | { readonly task: 'dropIndex'; readonly index: string }
+  /** `mark` is an `updateWhere` on the bucket `plain`, and the only task that is given `cancelAfterMs`. */
   | {
-      readonly task: 'mark';
+      readonly task: 'updateWhere' | 'mark' | 'deleteWhere';
       readonly query: AnyQuery;
       readonly recordsPerSecond: number;
       readonly cancelAfterMs?: number;
-    }
-  | { readonly task: 'dropIndex'; readonly index: string }
-  | { readonly task: 'updateWhere' | 'deleteWhere'; readonly query: AnyQuery; readonly recordsPerSecond: number };
+    };
 
 export function drawBackgroundTask(rng: Rng): BackgroundTask {
   const task = rng.weighted({ createIndex: 5, dropIndex: 1, updateWhere: 3, mark: 1.5, deleteWhere: 0.5 });
@@ -33,20 +32,15 @@ export function drawBackgroundTask(rng: Rng): BackgroundTask {
       // No two objects share an `id`, so this unique index refuses nothing.
       if (index === 'serial_int') return { task, index, options: { path: 'id', unique: true } };
       const options = index === 'hue_bin' ? { path: 'colour', lookup: rng.chance(0.5) } : { lookup: true };
-      return {
-        task,
-        index,
-        options: { ...options, resident: rng.chance(0.5), recordsPerSecond: recordsPerSecond * 4 },
-      };
+      const resident = rng.chance(0.5);
+      return { task, index, options: { ...options, resident, recordsPerSecond: recordsPerSecond * 4 } };
     }
     case 'dropIndex':
       return { task, index };
-    case 'updateWhere':
-      return {
-        task,
-        query: rng.pick<AnyQuery>([{ index: '$bucket' }, { index: 'hits_int', gte: 1 }]),
-        recordsPerSecond,
-      };
+    case 'updateWhere': {
+      const query = rng.pick<AnyQuery>([{ index: '$bucket' }, { index: 'hits_int', gte: 1 }]);
+      return { task, query, recordsPerSecond };
+    }
     case 'mark':
       return {
         task,
@@ -75,7 +69,7 @@ export async function startBackgroundTask(background: BackgroundTask, harness: H
     return;
   }
   if (harness.cluster.jobs().filter(({ kind }) => kind.endsWith('Where')).length >= JOBS_MAX) return;
-  const { query, recordsPerSecond } = background;
+  const { query, recordsPerSecond, cancelAfterMs } = background;
   const options = { recordsPerSecond, background: true };
   const start = {
     // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
@@ -90,12 +84,9 @@ export async function startBackgroundTask(background: BackgroundTask, harness: H
   job.done.then(({ matched }) => {
     const tookMs = clock.elapsed() - beganAt;
     const leastMs = ((matched - 1) * 1000) / recordsPerSecond - PACE_SLACK_MS;
-    harness.expect(
-      tookMs >= leastMs,
-      `a job at ${recordsPerSecond} a second went through ${matched} objects in ${tookMs} ms`,
-    );
+    const pace = `a job at ${recordsPerSecond} a second went through ${matched} objects in ${tookMs} ms`;
+    harness.expect(tookMs >= leastMs, pace);
   }, rethrowIfBug);
-  const cancelAfterMs = background.task === 'mark' ? background.cancelAfterMs : undefined;
   if (cancelAfterMs === undefined) return;
   await new Promise<void>((resolve) => clock.after(cancelAfterMs, resolve, true));
   await job.cancel();

@@ -1,20 +1,26 @@
 import type { Bucket } from '../api/bucket-types.js';
-import { ClusterHandle } from '../api/cluster.js';
 import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
 import { TRANSFORMS } from './generators.js';
 import type { Harness } from './harness.js';
+import { recordListing } from './recording/queries.js';
 import type { BucketName, Guard, Operation } from './workload.js';
 
-/** What a client's call is made with. */
-export interface Access {
+/** The options of one call, and how to open the bucket handle that it goes through. */
+interface Access {
   readonly open: (name: BucketName) => Bucket;
-  /** Lists the buckets, and records whether this one was among them. */
-  readonly listBuckets: (name: BucketName, options: RequestOptions) => Promise<unknown>;
-  /** Makes a malformed call, outside the history, and reports it if that is not refused. */
-  readonly invalidCall: (which: InvalidCall, name: BucketName) => Promise<void>;
   readonly request: RequestOptions;
+}
+
+/** Lists the buckets, and records whether this one was among them. */
+function listBuckets(
+  { cluster, recorder, inventory }: Harness,
+  name: string,
+  request: RequestOptions,
+): Promise<unknown> {
+  const [own, type] = inventory.buckets.get(name)!;
+  return recordListing(name, recorder, async () => (await cluster.listBuckets({ ...request, type })).includes(own));
 }
 
 async function drain(rows: AsyncIterator<unknown>): Promise<void> {
@@ -26,7 +32,7 @@ export class Client {
   readonly #contexts = new Map<string, string | undefined>();
   #next: { readonly bucket: BucketName; readonly query: AnyQuery } | undefined;
 
-  async perform(operation: Operation, { open, listBuckets, invalidCall, request }: Access): Promise<unknown> {
+  async perform(harness: Harness, operation: Operation, { open, request }: Access): Promise<unknown> {
     const bucket = open(operation.bucket);
     switch (operation.op) {
       case 'put': {
@@ -56,9 +62,9 @@ export class Client {
       case 'explain':
         return bucket.explain({ ...operation.query, ...request });
       case 'blunder':
-        return invalidCall(operation.which, operation.bucket);
+        return makeInvalidCall(harness, operation.which, operation.bucket);
       case 'listBuckets':
-        return listBuckets(operation.bucket, request);
+        return listBuckets(harness, operation.bucket, request);
       case 'stream':
         return drain(bucket.stream({ ...operation.query, ...request }));
       case 'query':
@@ -103,10 +109,11 @@ export const INVALID_CALLS = {
   setInValue: ['ENCODING', (bucket) => bucket.put('k0', { parts: [{ tags: new Set() }] })],
 } satisfies Record<string, [ErrorCode, (bucket: Bucket) => Promise<unknown>]>;
 
-export async function makeInvalidCall(harness: Harness, which: InvalidCall, recordedName: string): Promise<void> {
-  const [name, type] = harness.inventory.buckets.get(recordedName)!;
+async function makeInvalidCall(harness: Harness, which: InvalidCall, recordedName: string): Promise<void> {
+  const { inventory, unrecorded } = harness;
+  const [name, type] = inventory.buckets.get(recordedName)!;
   const [code, call] = INVALID_CALLS[which];
-  const result = await call(new ClusterHandle(harness.modules).bucket(name, { type })).then(
+  const result = await call(unrecorded.bucket(name, { type })).then(
     () => 'success',
     (error: unknown) => (error instanceof RingdexError ? error.code : String(error)),
   );

@@ -1,7 +1,6 @@
 import type { NodeName } from '../ring/ring.js';
 import type { BackupTarget, Disk, MetadataCopy } from '../runtime/runtime.js';
-import { type Chunk, type Operation, type ReadBounds, type Sidecar, type Store, StoreError } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
+import { type Chunk, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 import { RingdexError } from '../util/errors.js';
 import type { Span } from '../util/span.js';
 import { DiskState, Media } from './media.js';
@@ -47,7 +46,7 @@ export class SimulatedDisk implements Disk {
     if (!diskState) throw new StoreError('absent', 'the store is missing');
     diskState.recover();
     this.#locked.add(node);
-    return new SimulatedStore(diskState, this.#latency, this.#pairsMax, () => this.#locked.delete(node));
+    return this.#storeOf(node, diskState);
   }
 
   async discardStore(node: NodeName): Promise<void> {
@@ -96,77 +95,47 @@ export class SimulatedDisk implements Disk {
   #checkUnlocked(node: NodeName): void {
     if (this.#locked.has(node)) throw new StoreError('locked', 'the store is still open');
   }
-}
 
-class SimulatedStore implements Store {
-  readonly sidecar: Sidecar = {
-    read: () => Promise.resolve(this.#diskState.sidecar),
-    write: async (parts) => {
-      await this.#latency('write');
-      this.#diskState.sidecar = Buffer.concat(parts);
-    },
-  };
-  readonly #diskState: DiskState;
-  readonly #latency: Latency;
-  readonly #pairsMax: number;
-  readonly #unlock: () => void;
-  #closing: Promise<void> | undefined;
-
-  constructor(diskState: DiskState, latency: Latency, pairsMax: number, unlock: () => void) {
-    this.#pairsMax = pairsMax;
-    this.#unlock = unlock;
-    this.#diskState = diskState;
-    this.#latency = latency;
-  }
-
-  getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
-    return this.#read((diskState) => keys.map((key) => diskState.get(key) as Uint8Array | undefined));
-  }
-
-  readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return this.#scan(span, bounds) as Promise<Chunk<string>>;
-  }
-
-  readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return this.#scan(span, bounds) as Promise<Chunk<Uint8Array>>;
-  }
-
-  /** A crash can come before the write, or between it and its sync. */
-  async write(operations: readonly Operation[], sync: boolean): Promise<void> {
-    await this.#latency('write');
-    this.#open().write(operations);
-    if (!sync) return;
-    await this.#latency('sync');
-    this.#open().sync();
-  }
-
-  sizeBytes(): Promise<number> {
-    return this.#read(() => 0);
-  }
-
-  compact(): Promise<void> {
-    return this.#read(() => {});
-  }
-
-  close(): Promise<void> {
-    return (this.#closing ??= Promise.resolve(this.#latency('close')).then(this.#unlock));
-  }
-
-  async #scan(span: Span, bounds: ReadBounds): Promise<Chunk<unknown>> {
-    const chunk = this.#open().read(span, { ...bounds, countMax: Math.min(bounds.countMax, this.#pairsMax) });
-    await this.#latency('read', chunk.pairs.length);
-    return chunk;
-  }
-
-  /** The answer may be old by the time that it arrives. */
-  async #read<Result>(read: (diskState: DiskState) => Result): Promise<Result> {
-    const result = read(this.#open());
-    await this.#latency('read');
-    return result;
-  }
-
-  #open(): DiskState {
-    if (this.#closing) throw new StoreError('failed', 'the store is closed');
-    return this.#diskState;
+  #storeOf(node: NodeName, diskState: DiskState): Store {
+    const latency = this.#latency;
+    let closing: Promise<void> | undefined;
+    const ifOpen = (): DiskState => {
+      if (closing) throw new StoreError('failed', 'the store is closed');
+      return diskState;
+    };
+    // A read looks first and waits afterwards, so its answer may be old by the time that it arrives.
+    const read = async <Result>(look: (state: DiskState) => Result): Promise<Result> => {
+      const result = look(ifOpen());
+      await latency('read');
+      return result;
+    };
+    const scan = async <Item>(span: Span, bounds: ReadBounds): Promise<Chunk<Item>> => {
+      const chunk = ifOpen().read(span, { ...bounds, countMax: Math.min(bounds.countMax, this.#pairsMax) });
+      await latency('read', chunk.pairs.length);
+      return chunk as Chunk<Item>;
+    };
+    return {
+      sidecar: {
+        read: () => Promise.resolve(diskState.sidecar),
+        async write(parts) {
+          await latency('write');
+          diskState.sidecar = Buffer.concat(parts);
+        },
+      },
+      getMany: (keys) => read((state) => keys.map((key) => state.get(key) as Uint8Array | undefined)),
+      readText: scan,
+      readBytes: scan,
+      // A crash can come before the write, or between the write and its sync.
+      async write(operations, sync) {
+        await latency('write');
+        ifOpen().write(operations);
+        if (!sync) return;
+        await latency('sync');
+        ifOpen().sync();
+      },
+      sizeBytes: () => read(() => 0),
+      compact: () => read(() => {}),
+      close: () => (closing ??= Promise.resolve(latency('close')).then(() => void this.#locked.delete(node))),
+    };
   }
 }

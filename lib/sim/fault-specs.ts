@@ -141,14 +141,10 @@ export function drawFault(rng: Rng, mix: Record<Kind, number>, key: string): Fau
       return { op, ...common, key, part: rng.pick(['object', 'entries'] as const) };
     case 'restart':
       return { op, ...common, how: rng.pick(PROCESS_ENDS) };
-    case 'nVal':
-      return {
-        op,
-        ...common,
-        nVal: rng.pick([1, 2, 2, 3, 3, 4, 4, 5]),
-        ofType: rng.chance(0.3),
-        isUndone: rng.chance(0.5),
-      };
+    case 'nVal': {
+      const nVal = rng.pick([1, 2, 2, 3, 3, 4, 4, 5]);
+      return { op, ...common, nVal, ofType: rng.chance(0.3), isUndone: rng.chance(0.5) };
+    }
     default:
       return { op, ...common };
   }

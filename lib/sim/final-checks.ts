@@ -10,6 +10,7 @@ import { messageOf, show } from '../util/errors.js';
 import { startingWith } from '../util/span.js';
 import { entriesOf, entryKey } from '../vnode/entry.js';
 import { CHANGE_LOG, ENTRIES, EXPIRIES, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
+import { getOrAdd } from './checker/search.js';
 import { rethrowIfBug } from './errors.js';
 import type { Harness } from './harness.js';
 import type { RecordedInspection, RecordedKey } from './history.js';
@@ -47,10 +48,7 @@ export async function heal(harness: Harness): Promise<boolean> {
 
 /** Waits for jobs and requests to end, and gives up once no job has advanced for longer than its throttle explains. */
 async function awaitQuiet(harness: Harness): Promise<boolean> {
-  const {
-    modules,
-    world: { clock },
-  } = harness;
+  const { modules, clock } = harness;
   let [seen, advancedAt] = ['', clock.elapsed()];
   while (harness.isBusy) {
     const jobs = [...modules.jobs.values()];
@@ -90,18 +88,17 @@ function usedIn({ recorder }: Harness): Map<string, Used> {
   const buckets = new Map<string, Used>();
   for (const entry of recorder.entries) {
     if ((entry.kind !== 'put' && entry.kind !== 'delete') || entry.outcome === 'not-applied') continue;
-    if (!buckets.has(entry.bucket)) buckets.set(entry.bucket, { keys: new Map(), indexes: new Set(['$key']) });
-    const { keys, indexes } = buckets.get(entry.bucket)!;
+    const { keys, indexes } = getOrAdd(buckets, entry.bucket, () => ({ keys: new Map(), indexes: new Set(['$key']) }));
     keys.set(Buffer.from(entry.key).toString('latin1'), entry.key);
     if (entry.kind === 'put') for (const index of Object.keys(entry.indexes)) indexes.add(index);
   }
   return buckets;
 }
 
-async function inspect({ recorder, world }: Harness, bucket: Bucket, name: string, key: RecordedKey): Promise<void> {
+async function inspect({ recorder, clock }: Harness, bucket: Bucket, name: string, key: RecordedKey): Promise<void> {
   const inspected = await bucket.inspect(key);
   // Replicas reap what has expired each in its own time.
-  const hasExpired = ({ expiresAt = Infinity }): boolean => expiresAt <= world.clock.now();
+  const hasExpired = ({ expiresAt = Infinity }): boolean => expiresAt <= clock.now();
   if (inspected.some(({ siblings }) => siblings.some(hasExpired))) return;
   const copies = inspected.map((copy) => ({
     ...copy,
@@ -133,7 +130,7 @@ export async function reportLeftovers(harness: Harness): Promise<void> {
   for (const name of departed.keys()) harness.report('leftover', `the metadata still lists ${name}`);
   if (placement.nVals.length < placement.groups.size)
     harness.report('leftover', 'two replication groups with the same nVal have not been merged');
-  for (const [node, diskState] of harness.world.media.diskStates) {
+  for (const [node, diskState] of harness.media.diskStates) {
     const [first] = members.has(node) ? leftoversOn(catalog, node, diskState, now) : ['a store, but is no member'];
     if (first) harness.report('leftover', `${node} has ${first}`);
   }

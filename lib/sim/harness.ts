@@ -3,8 +3,11 @@ import { ClusterHandle } from '../api/cluster.js';
 import type { Cluster } from '../api/cluster-types.js';
 import type { Modules } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
+import type { VirtualClock } from '../runtime/virtual-clock.js';
 import { messageOf, RingdexError } from '../util/errors.js';
+import type { ProcessEnd } from './fault-specs.js';
 import type { Anomaly, AnomalyKind } from './history.js';
+import type { Media } from './media.js';
 import { type Inventory, recordCluster } from './recording/cluster.js';
 import { HistoryRecorder } from './recording/recorder.js';
 import { followJob } from './recording/updates.js';
@@ -33,7 +36,7 @@ export class Harness {
 
   constructor(rng: Rng, options: ClusterShape & ClusterSettings, diskProfile?: DiskProfile) {
     this.world = new World(rng, diskProfile);
-    this.recorder = new HistoryRecorder(() => this.world.clock.elapsed());
+    this.recorder = new HistoryRecorder(() => this.clock.elapsed());
     this.options = options;
   }
 
@@ -43,6 +46,20 @@ export class Harness {
 
   get modules(): Modules {
     return this.#processes.at(-1)!.modules;
+  }
+
+  /** A new handle on the cluster, whose calls stay out of the history. */
+  get unrecorded(): ClusterHandle {
+    return new ClusterHandle(this.modules);
+  }
+
+  /** The world's clock. Unlike `modules.clock`, its timers outlive a kill. */
+  get clock(): VirtualClock {
+    return this.world.clock;
+  }
+
+  get media(): Media {
+    return this.world.media;
   }
 
   /** Whether a call or a job is under way. */
@@ -89,22 +106,22 @@ export class Harness {
   }
 
   /** `meanwhile` runs while there is no process. If a restart is under way, this joins it and `meanwhile` does not run. */
-  restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
+  restart(how: ProcessEnd, meanwhile?: () => void): Promise<void> {
     return (this.#restarting ??= this.#restart(how, meanwhile).finally(() => {
       this.#restarting = undefined;
     }));
   }
 
-  async #restart(how: 'close' | 'kill' | 'power cut', meanwhile?: () => void): Promise<void> {
+  async #restart(how: ProcessEnd, meanwhile?: () => void): Promise<void> {
     const { cluster, onKill } = this.#processes.at(-1)!;
     this.recorder.event({ topic: 'cluster', label: `${how} and reopen`, nodes: [] });
     // On a timer of its own, a kill comes between the process's steps and not within one.
-    await (how === 'close' ? cluster.close() : this.world.clock.sleep(0));
+    await (how === 'close' ? cluster.close() : this.clock.sleep(0));
     this.world.kill(how === 'power cut');
     this.recorder.cutOff(false);
     for (const release of onKill) release();
     meanwhile?.();
-    if (!this.world.media.isControlWritable) await this.#expectOpenToFail();
+    if (!this.media.isControlWritable) await this.#expectOpenToFail();
     await this.open().catch((error: unknown) => {
       this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
       throw error;
@@ -123,7 +140,7 @@ export class Harness {
       },
     );
     this.world.kill(false);
-    this.world.media.isControlWritable = true;
+    this.media.isControlWritable = true;
   }
 
   report(kind: AnomalyKind, message: string, calls: readonly number[] = []): void {

@@ -3,6 +3,7 @@ import type { Random } from '../runtime/runtime.js';
 import type { Chunk, Operation, ReadBounds } from '../runtime/store.js';
 import type { ByteString } from '../util/bytes.js';
 import type { Span } from '../util/span.js';
+import { rank } from './checker/search.js';
 
 /** How many earlier versions of the control file are kept, so that one can be put back. */
 const CONTROL_FILES_KEPT = 64;
@@ -12,6 +13,8 @@ export interface NodeFiles {
   readonly diskState: DiskState | undefined;
   readonly metadata: Uint8Array | undefined;
 }
+
+export const NO_FILES: NodeFiles = { diskState: undefined, metadata: undefined };
 
 /** All that outlives a simulated process. */
 export class Media {
@@ -136,12 +139,6 @@ export class DiskState {
 
   /** How many keys are below this one. */
   #rank(key: ByteString): number {
-    let [low, high] = [0, this.#keys.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.#keys[middle]! < key) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return rank(this.#keys, (other) => other < key);
   }
 }

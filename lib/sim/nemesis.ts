@@ -6,7 +6,7 @@ import { messageOf } from '../util/errors.js';
 import { startBackgroundTask } from './background-tasks.js';
 import type { DrawnRule, FaultSpec, ProcessEnd } from './fault-specs.js';
 import type { Harness } from './harness.js';
-import { Media, type NodeFiles } from './media.js';
+import { Media, NO_FILES, type NodeFiles } from './media.js';
 import { overriding } from './recording/bucket.js';
 import { recordQueries } from './recording/queries.js';
 
@@ -115,7 +115,8 @@ export class Nemesis {
   }
 
   get #isSynced(): boolean {
-    return this.#harness.modules.settings.sync;
+    const { settings } = this.#harness.modules;
+    return settings.sync;
   }
 
   #restart(how: ProcessEnd, meanwhile?: () => void): Promise<void> {
@@ -127,7 +128,7 @@ export class Nemesis {
   async #harmStore(node: string, fault: FaultSpec & { op: 'harmStore' }): Promise<void> {
     const harness = this.#harness;
     const source = fault.harm === 'swappedStore' ? this.pick(fault.node + 1) : node;
-    const substitute = harness.world.media.copyOf(source);
+    const substitute = harness.media.copyOf(source);
     if (fault.harm === 'rolledBack') await this.#sleep(fault);
     let isHarmed = false;
     const harm = (): void => {
@@ -137,7 +138,8 @@ export class Nemesis {
     if (fault.how) {
       await this.#restart(fault.how, harm);
     } else {
-      await harness.modules.gate.inTurn(() => harness.modules.supervisor.crash(node, async () => harm()));
+      const { gate, supervisor } = harness.modules;
+      await gate.inTurn(() => supervisor.crash(node, async () => harm()));
       harness.recorder.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
       await harness.cluster.start(node);
     }
@@ -146,15 +148,12 @@ export class Nemesis {
   }
 
   async #crash(node: string, fault: FaultSpec & { op: 'crash' }): Promise<void> {
-    const { cluster } = this.#harness;
+    const { cluster, media } = this.#harness;
     const isHarmful = fault.lose === 'disk' || (fault.lose === 'unsynced' && !this.#isSynced);
     const harms = isHarmful && this.#reserveHarm(node);
     await cluster.faults.crash(node, { lose: isHarmful && !harms ? 'nothing' : fault.lose });
     if (harms && fault.lose === 'disk')
-      this.#harness.expect(
-        !this.#harness.world.media.diskStates.has(node),
-        `the crash of ${node} did not lose its disk`,
-      );
+      this.#harness.expect(!media.diskStates.has(node), `the crash of ${node} did not lose its disk`);
     await this.#sleep(fault);
     await cluster.start(node);
     if (harms) this.#hasHiddenHarm = false;
@@ -210,7 +209,8 @@ export class Nemesis {
   }
 
   #staying(): string[] {
-    return [...this.#harness.modules.members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
+    const { members } = this.#harness.modules;
+    return [...members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
   }
 
   #rule({ from, to, ...rest }: DrawnRule): MessageRule {
@@ -223,7 +223,8 @@ export class Nemesis {
 
   /** On the process's own timers, so that healing a fault cannot wake a process that has been killed. */
   #sleep({ forMs }: Pick<FaultSpec, 'forMs'>): Promise<void> {
-    return new Promise((resolve) => this.#harness.modules.clock.after(forMs, resolve, true));
+    const { clock } = this.#harness.modules;
+    return new Promise((resolve) => clock.after(forMs, resolve, true));
   }
 }
 
@@ -238,23 +239,20 @@ interface Extent {
 
 /** The node's store must be closed. */
 export function harmStore(harness: Harness, node: string, harm: StoreHarm, { depth, substitute }: Extent): void {
-  const { media } = harness.world;
+  const { media } = harness;
   if (harm === 'lostTail' || harm === 'lostUnrecordedTail') {
     const diskState = media.diskStates.get(node);
     // The hardest loss to notice is of just those batches that the control file has not counted.
-    return harness.noteHarm(
-      'lostTail',
-      [node],
-      diskState?.loseTail(harm === 'lostTail' ? depth : diskState.sinceSave) ?? 0,
-    );
+    const lost = diskState?.loseTail(harm === 'lostTail' ? depth : diskState.sinceSave) ?? 0;
+    return harness.noteHarm('lostTail', [node], lost);
   }
-  media.putBack(node, harm === 'lostStore' ? { diskState: undefined, metadata: undefined } : substitute);
+  media.putBack(node, harm === 'lostStore' ? NO_FILES : substitute);
   harness.noteHarm(harm, [node], 1);
 }
 
 /** A stale file is `depth` versions old, or as old as any that is kept. */
 export function harmControlFile(harness: Harness, harm: ControlHarm, depth: number): void {
-  const { media } = harness.world;
+  const { media } = harness;
   const { metadata, earlierControlFiles } = media;
   const bytes = metadata.get(undefined);
   if (!bytes) return;
@@ -280,11 +278,11 @@ export function harmControlFile(harness: Harness, harm: ControlHarm, depth: numb
  * that no store was harmed.
  */
 export async function checkBackup(harness: Harness, name: string, isSound: () => boolean): Promise<void> {
-  const { cluster, world, recorder } = harness;
+  const { cluster, world, media, recorder } = harness;
   const readCopy = async (query: AnyQuery): Promise<unknown> => {
     const [dir, copy] = [`backup-${recorder.mark()}`, new Media()];
-    world.media.backups.set(dir, copy);
-    await cluster.backup(dir).finally(() => world.media.backups.delete(dir));
+    media.backups.set(dir, copy);
+    await cluster.backup(dir).finally(() => media.backups.delete(dir));
     recorder.event({ topic: 'cluster', label: 'backup', nodes: [] });
     return world
       .visit(copy, harness.options, (modules) => new ClusterHandle(modules).bucket(name).query(query))

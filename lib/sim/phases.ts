@@ -7,15 +7,10 @@ import type { Harness } from './harness.js';
 import { type PlayedStep, Player } from './player.js';
 import { endTransfers } from './recording/cluster.js';
 import type { Rng } from './rng.js';
-import { playScenario } from './scenario.js';
+import { playScenario, type Scenario } from './scenario.js';
 import { isAfterHealing, type Script } from './script.js';
-import type { SimulateOptions } from './types.js';
 
-export async function runScenario(
-  harness: Harness,
-  scenario: NonNullable<SimulateOptions['scenario']>,
-  rng: Rng,
-): Promise<void> {
+export async function runScenario(harness: Harness, scenario: Scenario, rng: Rng): Promise<void> {
   await harness.open();
   enter(harness, 'faults');
   await playScenario(harness, scenario, rng);

@@ -3,11 +3,11 @@ import type { Cluster } from '../api/cluster-types.js';
 import type { Indexes } from '../api/object-types.js';
 import type { Quota } from '../rpc/types.js';
 import { RingdexError } from '../util/errors.js';
-import { type Access, Client, makeInvalidCall } from './client.js';
+import { getOrAdd } from './checker/search.js';
+import { Client } from './client.js';
 import { problemWith, rethrowIfBug } from './errors.js';
 import type { Harness } from './harness.js';
 import { Nemesis } from './nemesis.js';
-import { recordListing } from './recording/queries.js';
 import { isAfterHealing, type Step, type Traits } from './script.js';
 import type { BucketName, Item } from './workload.js';
 
@@ -47,18 +47,16 @@ export class Player {
 
   /** Each client makes its calls in turn, none before its time. */
   async play(steps: readonly PlayedStep[]): Promise<void> {
-    const { clock } = this.#harness.world;
+    const { clock } = this.#harness;
     const originMs = clock.elapsed() - (steps[0] && isAfterHealing(steps[0]) ? steps[0].atMs : 0);
     const turns = new Map<Step['by'], Promise<void>>();
     const all = steps.map((step) => {
       const before = step.by === 'nemesis' ? undefined : turns.get(step.by);
+      const perform = (): Promise<unknown> =>
+        step.by === 'nemesis' ? this.#nemesis.perform(step.action) : this.#call(step);
       const done = Promise.resolve(before)
         .then(() => clock.sleep(originMs + step.atMs - clock.elapsed()))
-        .then(() =>
-          this.#harness.inProcess(() =>
-            step.by === 'nemesis' ? this.#nemesis.perform(step.action) : this.#call(step),
-          ),
-        )
+        .then(() => this.#harness.inProcess(perform))
         .catch(rethrowIfBug);
       turns.set(step.by, done);
       return done;
@@ -68,40 +66,26 @@ export class Player {
   }
 
   #call({ by, action, afterHealing }: ClientStep): Promise<unknown> {
-    if (!this.#clients.has(by)) this.#clients.set(by, new Client());
+    const harness = this.#harness;
+    const client = getOrAdd(this.#clients, by, () => new Client());
     const via = action.via === undefined ? undefined : this.#nemesis.pick(action.via);
     const signal =
       afterHealing || action.abortAfterMs === undefined ? undefined : this.#abortAfter(action.abortAfterMs);
-    const { cluster, recorder, inventory } = this.#harness;
-    const access: Access = {
-      open: (name) => this.#open(name, action.hasQuota),
-      listBuckets: (name, options) => {
-        const [own, type] = inventory.buckets.get(name)!;
-        return recordListing(name, recorder, async () =>
-          (await cluster.listBuckets({ ...options, type })).includes(own),
-        );
-      },
-      invalidCall: (which, name) => makeInvalidCall(this.#harness, which, name),
-      request: { via, signal },
-    };
-    return this.#clients
-      .get(by)!
-      .perform(action, access)
-      .catch((error: unknown) => {
-        const isDamaged = inventory.faults.some(({ name }) => name === 'corrupt');
-        const problem = error instanceof RingdexError && problemWith(error, action.op, isDamaged);
-        if (problem)
-          this.#harness.report(
-            'broken-promise',
-            `a ${action.op} failed with ${error.code}, ${problem}: ${error.message}`,
-          );
-        throw error;
-      });
+    const { faults } = harness.inventory;
+    const open = (name: BucketName): Bucket => this.#open(name, action.hasQuota);
+    return client.perform(harness, action, { open, request: { via, signal } }).catch((error: unknown) => {
+      const isDamaged = faults.some(({ name }) => name === 'corrupt');
+      const problem = error instanceof RingdexError && problemWith(error, action.op, isDamaged);
+      if (problem)
+        harness.report('broken-promise', `a ${action.op} failed with ${error.code}, ${problem}: ${error.message}`);
+      throw error;
+    });
   }
 
   #abortAfter(ms: number): AbortSignal {
     const controller = new AbortController();
-    void this.#harness.world.clock.sleep(ms).then(() => controller.abort());
+    const { clock } = this.#harness;
+    void clock.sleep(ms).then(() => controller.abort());
     return controller.signal;
   }
 

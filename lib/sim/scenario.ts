@@ -1,8 +1,11 @@
 import type { Cluster } from '../api/cluster-types.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import type { Harness } from './harness.js';
+import { never } from './recording/bucket.js';
 import type { Rng } from './rng.js';
 import type { SimulateOptions } from './types.js';
+
+export type Scenario = NonNullable<SimulateOptions['scenario']>;
 
 /** So that a loop of `sleep(0)` lets time pass. */
 const SLEEP_MS_MIN = 0.125;
@@ -10,12 +13,8 @@ const SLEEP_MS_MIN = 0.125;
 const IDLE_MS_MAX = 120_000;
 
 /** Runs a user's script. Whatever it leaves running goes no further than its next sleep or call. */
-export async function playScenario(
-  harness: Harness,
-  scenario: NonNullable<SimulateOptions['scenario']>,
-  rng: Rng,
-): Promise<void> {
-  const { clock } = harness.world;
+export async function playScenario(harness: Harness, scenario: Scenario, rng: Rng): Promise<void> {
+  const { clock } = harness;
   let isOver = false;
   let sleepers = 0;
   let wokeAt = 0;
@@ -54,8 +53,6 @@ export async function playScenario(
     harness.recorder.era += 1;
   }
 }
-
-const never = (): Promise<never> => new Promise(() => {});
 
 /** The same cluster, but once `isOver`, no call on it or its buckets comes back, so a loop that was left running stops. */
 export function fenced(cluster: Cluster, isOver: () => boolean): Cluster {

@@ -50,20 +50,11 @@ export function drawScript(rng: Rng, operations: number): Script {
       steps.push({ number: steps.length, atMs, by: 'nemesis', action: drawFault(rng, mix, workload.key()) });
     }
     if (!afterHealing && traits.isRich && !traits.isCalm && rng.chance(BACKGROUND_TASK_CHANCE)) {
-      steps.push({
-        number: steps.length,
-        atMs,
-        by: 'nemesis',
-        action: { op: 'chore', node: 0, forMs: 0, ...drawBackgroundTask(rng) },
-      });
+      const action = { op: 'chore', node: 0, forMs: 0, ...drawBackgroundTask(rng) } as const;
+      steps.push({ number: steps.length, atMs, by: 'nemesis', action });
     }
-    steps.push({
-      number: steps.length,
-      atMs,
-      by: rng.below(clients),
-      action: workload.draw(steps.length),
-      afterHealing,
-    });
+    const number = steps.length;
+    steps.push({ number, atMs, by: rng.below(clients), action: workload.draw(number), afterHealing });
   }
   for (const action of operations > 0 ? drawDrills(rng) : [])
     steps.push({ number: steps.length, atMs: 0, by: 'drill', action });

@@ -25,12 +25,8 @@ export async function shrink(options: SimulateOptions): Promise<Shrunk | undefin
     }
     if (size > 1 || keep.length === before) size = Math.floor(size / 2);
   }
-  return {
-    keep,
-    steps: keep.map((number) => describeStep(steps[number]!)),
-    run,
-    command: commandOf({ ...options, keep }),
-  };
+  const command = commandOf({ ...options, keep });
+  return { keep, steps: keep.map((number) => describeStep(steps[number]!)), run, command };
 }
 
 function commandOf({ seed, operations = OPERATIONS_DEFAULT, consistency, cluster, keep }: SimulateOptions): string {

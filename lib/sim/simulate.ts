@@ -6,6 +6,7 @@ import { systemClock } from '../runtime/system.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
 import { limits } from '../util/limits.js';
 import { judgeHistory } from './checker/check.js';
+import { toJson } from './checker/terms.js';
 import { hasFailed } from './errors.js';
 import { Harness } from './harness.js';
 import type { History } from './history.js';
@@ -49,10 +50,11 @@ export async function simulate(options: SimulateOptions): Promise<Run> {
   parseShape(settings);
   const rng = new Rng(seed ^ 0x5bd1e995);
   const harness = new Harness(rng.split(), settings, script?.traits.disk);
+  const { clock, recorder, world } = harness;
   const run = scenario ? runScenario(harness, scenario, rng) : runScript(harness, keeping(script!, options.keep));
-  const ended = await harness.world.clock.drive(run, limits.simulatedMsMax).finally(() => harness.world.kill(false));
-  harness.recorder.cutOff(true);
-  harness.recorder.endEvents(() => true);
+  const ended = await clock.drive(run, limits.simulatedMsMax).finally(() => world.kill(false));
+  recorder.cutOff(true);
+  recorder.endEvents(() => true);
   if (!ended && scenario) {
     throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
   }
@@ -78,13 +80,12 @@ export function runOf(harness: Harness, seed: number, mode: Run['consistency']):
     event.hits = fault.hits;
     faults[name] = (faults[name] ?? 0) + fault.hits;
   }
-  const text = JSON.stringify(history, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
   const { anomalies, unjudged } = judgeHistory(history);
   return {
     seed,
     consistency: mode,
     anomalies: [...anomalies, ...harness.anomalies],
-    digest: createHash('sha256').update(text).digest('hex').slice(0, 32),
+    digest: createHash('sha256').update(toJson(history)).digest('hex').slice(0, 32),
     history,
     counts: {
       ...countCalls(history),

@@ -17,8 +17,7 @@ import {
 import type { Rng } from './rng.js';
 import type { Traits } from './script.js';
 
-export const BUCKETS = ['plain', 'siblings/carts', 'accounts', 'counters', 'derived'] as const;
-export type BucketName = (typeof BUCKETS)[number];
+export type BucketName = 'plain' | 'siblings/carts' | 'accounts' | 'counters' | 'derived';
 
 export interface Item {
   /** Unique to the write, so that a read shows which one it saw. */
@@ -184,21 +183,15 @@ export class Workload {
         const update = { $inc: { hits: 1 } };
         return rng.chance(0.75) ? { op: 'update', ...at, id, update, options: { upsert: {} } } : { op: 'get', ...at };
       }
-      case 'delete':
-        return {
-          op,
-          ...common,
-          key: this.key(),
-          guard: rng.chance(0.7) ? 'none' : 'context',
-          options: this.#writeSettings(),
-        };
-      case 'get':
-        return {
-          op,
-          ...common,
-          key: this.key(),
-          ...(rng.chance(0.2) && { options: { [rng.pick(['r', 'r', 'pr'])]: rng.pick(QUORUMS) } }),
-        };
+      case 'delete': {
+        const key = this.key();
+        return { op, ...common, key, guard: rng.chance(0.7) ? 'none' : 'context', options: this.#writeSettings() };
+      }
+      case 'get': {
+        const key = this.key();
+        const quorum = rng.chance(0.2) && { options: { [rng.pick(['r', 'r', 'pr'])]: rng.pick(QUORUMS) } };
+        return { op, ...common, key, ...quorum };
+      }
       case 'getMany':
         return { op, ...common, keys: Array.from({ length: rng.between(1, 5) }, () => this.key()) };
       case 'query':
@@ -294,13 +287,7 @@ export class Workload {
     if (op === 'get') return { op, ...at };
     if (op === 'query') return { op, bucket: at.bucket, query: { index: 'email_bin', eq: colour } };
     if (op === 'delete') return { op, ...at, guard: 'none' };
-    return {
-      op,
-      ...at,
-      value: { id, colour, size: 0 },
-      indexes: { email_bin: colour },
-      guard: 'none',
-      ...(rng.chance(0.1) && { ttlMs: 200 }),
-    };
+    const expiry = rng.chance(0.1) && { ttlMs: 200 };
+    return { op, ...at, value: { id, colour, size: 0 }, indexes: { email_bin: colour }, guard: 'none', ...expiry };
   }
 }

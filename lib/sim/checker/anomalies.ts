@@ -1,8 +1,17 @@
 import type { Anomaly, AnomalyKind, RecordedCall, RecordedKey } from '../history.js';
-import { type Bytes, bytesOf, showTerm, textOf } from './terms.js';
-import { expiryOf, type Interval, type Sibling, type Timeline, type Write } from './timeline.js';
+import type { Declarations } from './declarations.js';
+import { type Bytes, bytesOf, type Content, contentOf, showTerm, textOf } from './terms.js';
+import { expiryOf, type Interval, type Timeline, type Timelines, type Write } from './timeline.js';
 
 type NamedCall = RecordedCall & { readonly kind: string; readonly vnodes?: readonly number[] };
+
+/** What the checks of one bucket's queries work from. */
+export interface Evidence {
+  readonly timelines: Timelines;
+  readonly declarations: Declarations;
+  /** Collects the id of each read that could not be judged in full. */
+  readonly unjudged: Set<number>;
+}
 
 export interface Finding {
   readonly kind: AnomalyKind;
@@ -33,13 +42,13 @@ export function callName({ kind, id }: NamedCall): string {
   return `${kind} #${id}`;
 }
 
-/** Why a read should not have shown what only `writers`, or a refused write that `matches`, could have stored. */
+/** Explains why a read should not have shown a content that `matches`, and names the writes that bear on it. */
 export function whyImpossible(
   timeline: Timeline,
   read: Interval,
-  writers: readonly Sibling[],
-  matches: (write: Write) => boolean,
+  matches: (content: Content) => boolean,
 ): { text: string; others: Write[] } {
+  const writers = timeline.siblings.filter(({ content }) => matches(content));
   const old = writers.findLast(({ write }) => write.start <= read.end);
   if (old && expiryOf(old.write)[1] <= (read.startMs ?? -Infinity))
     return { text: `${callName(old.write)} had expired`, others: [old.write] };
@@ -47,7 +56,7 @@ export function whyImpossible(
     const text = `${callName(old.replacedBy)}, acknowledged earlier, had replaced ${callName(old.write)}`;
     return { text, others: [old.replacedBy, old.write] };
   }
-  const refused = timeline.refused.find(matches);
+  const refused = timeline.refused.find((write) => write.kind === 'put' && matches(contentOf(write)));
   if (refused)
     return { text: `${callName(refused)}, which carried it, was reported as not applied`, others: [refused] };
   const early = writers[0]?.write;

@@ -1,4 +1,5 @@
 import type { Anomaly, History, RecordedContent, RecordedQuery } from '../history.js';
+import type { Evidence } from './anomalies.js';
 import { checkConditions } from './conditions.js';
 import { checkCounts, checkJobCounts } from './counts.js';
 import { Declarations } from './declarations.js';
@@ -18,6 +19,8 @@ import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
 import { checkUnique } from './unique.js';
 import { type Call, callsOf } from './validate.js';
+
+type CallsById = ReadonlyMap<number | undefined, Call>;
 
 /**
  * Finds the answers that no order of the concurrent calls, and no outcome of the unknown writes, can explain. They
@@ -43,11 +46,7 @@ export function judgeHistory(history: History): { anomalies: Anomaly[]; unjudged
   return { anomalies, unjudged };
 }
 
-function checkBucket(
-  given: readonly Call[],
-  calls: ReadonlyMap<number | undefined, Call>,
-  unjudged: Set<number>,
-): Anomaly[] {
+function checkBucket(given: readonly Call[], calls: CallsById, unjudged: Set<number>): Anomaly[] {
   const own = given.filter(
     (call) => !((call.kind === 'job' || call.kind === 'index') && call.outcome === 'not-applied'),
   );
@@ -69,16 +68,11 @@ function checkBucket(
     if (ordering.isUnjudged) for (const { call } of observations) unjudged.add(call.id);
   }
   const observations = [...keys.values()].flatMap((key) => key.observations);
-  found.push(
-    checkUnique(
-      timelines,
-      observations,
-      own.filter((call) => call.kind === 'query'),
-      declarations,
-    ),
-  );
+  const queries = own.filter((call) => call.kind === 'query');
+  const evidence = { timelines, declarations, unjudged };
+  found.push(checkUnique(observations, queries, evidence));
   found.push(checkJobCounts(jobs, timelines));
-  found.push(checkAnswers(own, { timelines, declarations, calls, unjudged }));
+  found.push(checkQueries(own, calls, evidence));
   return found.flat();
 }
 
@@ -115,18 +109,9 @@ function byKey(calls: readonly Call[], declarations: Declarations): CallsByKey {
   return { keys, sources };
 }
 
-/** What is known of one bucket. */
-export interface Evidence {
-  readonly timelines: ReadonlyMap<Bytes, Timeline>;
-  readonly declarations: Declarations;
-  /** Every call of the history, by id. */
-  readonly calls: ReadonlyMap<number | undefined, Call>;
-  /** Is given the id of each read that could not be judged in full. */
-  readonly unjudged: Set<number>;
-}
-
 /** Checks the queries and counts of one bucket. */
-export function checkAnswers(own: readonly Call[], { timelines, declarations, calls, unjudged }: Evidence): Anomaly[] {
+function checkQueries(own: readonly Call[], calls: CallsById, evidence: Evidence): Anomaly[] {
+  const { declarations, unjudged } = evidence;
   const handWritten = new Set(own.flatMap(handWrittenIndexes));
   const queries = own
     .filter((call) => call.kind === 'query')
@@ -142,15 +127,15 @@ export function checkAnswers(own: readonly Call[], { timelines, declarations, ca
     });
   const previousOf = ({ continues }: RecordedQuery): RecordedQuery | undefined =>
     calls.get(continues) as RecordedQuery | undefined;
-  const shaped = queries
+  const general = queries
     .filter((one) => !isSimple(one))
     .flatMap((query) => {
-      if (query.count !== undefined) return checkCounts(query, timelines, unjudged);
+      if (query.count !== undefined) return checkCounts(query, evidence);
       const earlier: RecordedQuery[] = [];
       for (let page = previousOf(query); page; page = previousOf(page)) earlier.unshift(page);
-      return checkGeneralQuery(query, timelines, earlier, unjudged);
+      return checkGeneralQuery(query, earlier, evidence);
     });
-  return [...checkSimpleQueries(queries.filter(isSimple), timelines, previousOf, unjudged), ...shaped];
+  return [...checkSimpleQueries(queries.filter(isSimple), previousOf, evidence), ...general];
 }
 
 /** The indexes in which a call may have put terms of its own. */

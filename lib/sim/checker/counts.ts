@@ -1,21 +1,17 @@
 // Checks counts, counts by term and the figures of `indexStats` against the rows that must and may have existed.
 import type { Anomaly, RecordedJob, RecordedQuery } from '../history.js';
-import { callName } from './anomalies.js';
+import { callName, type Evidence } from './anomalies.js';
 import { expectedTermsOf } from './general-queries.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, compareTerms, showTerm, type Term, termOf } from './terms.js';
-import { isAcknowledged, type Timeline } from './timeline.js';
+import { isAcknowledged, type Timelines } from './timeline.js';
 
 interface Bounds {
   least: number;
   most: number;
 }
 
-export function checkCounts(
-  call: RecordedQuery,
-  timelines: ReadonlyMap<Bytes, Timeline>,
-  unjudged: Set<number>,
-): Anomaly[] {
+export function checkCounts(call: RecordedQuery, { timelines, unjudged }: Evidence): Anomaly[] {
   if (call.continues !== undefined) {
     unjudged.add(call.id);
     return [];
@@ -42,11 +38,8 @@ export function checkCounts(
       (sum, { least, most }) => ({ least: sum.least + weigh(least), most: sum.most + weigh(most) }),
       { least: 0, most: 0 },
     );
-  demand(
-    call.count!,
-    'rows',
-    total((rows) => rows),
-  );
+  const allRows = total((rows) => rows);
+  demand(call.count!, 'rows', allRows);
   if (call.distinctTerms !== undefined) demand(call.distinctTerms, 'terms', total(Math.sign));
   if (call.termCounts) {
     const terms = call.termCounts.map(({ term }) => termOf(term));
@@ -56,21 +49,19 @@ export function checkCounts(
     if (terms.slice(1).some((term, at) => compareTerms(terms[at]!, term) !== (reverse ? 1 : -1)))
       problems.push('repeated a term, or gave its terms out of order');
   }
+  return problems.slice(0, 1).map((text) => wrongCount(call, text));
+}
+
+function wrongCount(call: RecordedQuery | RecordedJob, text: string): Anomaly {
   const { bucket, id } = call;
-  return problems.slice(0, 1).map((text) => ({
-    kind: 'wrong-count',
-    message: `${bucket}: ${callName(call)} ${text}`,
-    bucket,
-    calls: [id],
-    vnodes: [],
-  }));
+  return { kind: 'wrong-count', message: `${bucket}: ${callName(call)} ${text}`, bucket, calls: [id], vnodes: [] };
 }
 
 /**
  * Checks how many objects each `updateWhere` says that it changed. A key's timeline has a version under the job's id for
  * each thing that the job may have done to it, and that version is acknowledged if the job certainly did it.
  */
-export function checkJobCounts(jobs: readonly RecordedJob[], timelines: ReadonlyMap<Bytes, Timeline>): Anomaly[] {
+export function checkJobCounts(jobs: readonly RecordedJob[], timelines: Timelines): Anomaly[] {
   // A delete that is tried again cannot tell its own work from another's, so it may count either way.
   const counted = jobs.filter(({ changed, deletes }) => changed !== undefined && !deletes);
   if (counted.length === 0) return [];
@@ -82,10 +73,9 @@ export function checkJobCounts(jobs: readonly RecordedJob[], timelines: Readonly
     }
   }
   return counted.flatMap((job): Anomaly[] => {
-    const { id, bucket, changed = 0 } = job;
+    const { id, changed = 0 } = job;
     const [least, most] = [certain.get(id)?.size ?? 0, possible.get(id)?.size ?? 0];
     if (least <= changed && changed <= most) return [];
-    const message = `${bucket}: ${callName(job)} says that it changed ${changed} objects, where it changed from ${least} to ${most}`;
-    return [{ kind: 'wrong-count', message, bucket, calls: [id], vnodes: [] }];
+    return [wrongCount(job, `says that it changed ${changed} objects, where it changed from ${least} to ${most}`)];
   });
 }

@@ -1,6 +1,6 @@
 // Checks compound, filtered, distinct and unordered queries, and counts, by trying each on every key of the bucket.
 import type { Anomaly, RecordedQuery, RecordedQueryShape } from '../history.js';
-import { anomalyOf, callName, type Finding, keyOf } from './anomalies.js';
+import { anomalyOf, callName, type Evidence, type Finding, keyOf } from './anomalies.js';
 import { projected } from './paths.js';
 import { isByKey, listsEveryState, statesOf, termsOfRows } from './query-model.js';
 import {
@@ -28,40 +28,27 @@ interface ExpectedTerms {
 /** Whether it is one condition with rows in order, which has a quicker check. */
 export function isSimple({ query, count }: RecordedQuery): boolean {
   const { index, filter, keys, partitions, distinct, values, order } = query;
-  return (
-    index !== undefined &&
-    count === undefined &&
-    !isByKey(query) &&
-    !(filter ?? keys ?? partitions) &&
-    !distinct &&
-    !values &&
-    order !== 'any'
-  );
+  const hasExtras = Boolean(filter ?? keys ?? partitions) || distinct || values || order === 'any';
+  return index !== undefined && count === undefined && !isByKey(query) && !hasExtras;
 }
 
+/** `earlier` holds the pages that led to this one, the first of them first. */
 export function checkGeneralQuery(
   call: RecordedQuery,
-  timelines: ReadonlyMap<Bytes, Timeline>,
   earlier: readonly RecordedQuery[],
-  unjudged: Set<number>,
+  evidence: Evidence,
 ): Anomaly[] {
-  const findings = [
-    ...disorder(call, earlier),
-    ...ghosts(call, timelines, unjudged),
-    ...omissions(call, timelines, earlier, unjudged),
-  ];
+  const findings = [...disorder(call, earlier), ...ghosts(call, evidence), ...omissions(call, earlier, evidence)];
   return findings.map((finding) => anomalyOf(call, keyOf(finding.key), finding));
 }
 
 export function expectedTermsOf(
   query: RecordedQueryShape,
   key: Bytes,
-  timeline: Timeline | undefined,
+  timeline: Timeline,
   interval: Interval,
 ): ExpectedTerms {
-  const outcomes = timeline
-    ? statesOf(timeline.during(interval), query, key)?.map((state) => termsOfRows(query, key, state))
-    : [[]];
+  const outcomes = statesOf(timeline.during(interval), query, key)?.map((state) => termsOfRows(query, key, state));
   if (!outcomes?.every((terms) => terms !== undefined)) return { must: [], may: undefined };
   const may = [...new Set(outcomes.flat())];
   return { must: may.filter((term) => outcomes.every((terms) => terms.includes(term))), may };
@@ -92,14 +79,12 @@ function disorder(call: RecordedQuery, earlier: readonly RecordedQuery[]): RowFi
       return [{ kind: 'duplicate-row', key, text: `repeated ${showRow(term)}` }];
     if (at === call.query.limit) return [{ kind: 'ghost-row', key, text: `gave ${showRow(term)} beyond its limit` }];
     const last = rows[at - 1] ?? before.at(-1);
-    const isOrdered = call.query.order === 'any' || !last || precedes(call.query, last, row);
-    return isOrdered
-      ? []
-      : [{ kind: 'misordered-row', key, text: `gave ${showRow(term)} after key ${showTerm(last.key)}` }];
+    if (call.query.order === 'any' || !last || precedes(call.query, last, row)) return [];
+    return [{ kind: 'misordered-row', key, text: `gave ${showRow(term)} after key ${showTerm(last.key)}` }];
   });
 }
 
-function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>, unjudged: Set<number>): RowFinding[] {
+function ghosts(call: RecordedQuery, { timelines, unjudged }: Evidence): RowFinding[] {
   return rowsOf(call).flatMap(({ key, term }, at): RowFinding[] => {
     const timeline = timelines.get(key);
     const during = timeline?.during(call);
@@ -107,10 +92,10 @@ function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>, un
     const giving = states?.filter((state) => termsOfRows(call.query, key, state)?.includes(term) ?? true);
     const others = during?.possible.map(({ write }) => write);
     if (!giving || giving.some((state) => !termsOfRows(call.query, key, state))) unjudged.add(call.id);
-    if (giving?.length === 0)
-      return [
-        { kind: 'ghost-row', key, text: `gave ${showRow(term)}, which nothing that it could hold matches`, others },
-      ];
+    const ghost = (why: string): RowFinding[] => [
+      { kind: 'ghost-row', key, text: `gave ${showRow(term)}${why}`, others },
+    ];
+    if (giving?.length === 0) return ghost(', which nothing that it could hold matches');
     const { values } = call.rows![at]!;
     if (!giving || !values) return [];
     const paths = call.query.values;
@@ -122,26 +107,14 @@ function ghosts(call: RecordedQuery, timelines: ReadonlyMap<Bytes, Timeline>, un
     };
     const isHeld = (state: readonly Sibling[]): boolean =>
       values.every((value) => state.some((one) => shows(one, value)));
-    return (listsEveryState(during!) ? giving : [during!.possible]).some(isHeld)
-      ? []
-      : [
-          {
-            kind: 'ghost-row',
-            key,
-            text: `gave ${showRow(term)} with ${showValue(values)}, which never matched`,
-            others,
-          },
-        ];
+    const candidates = listsEveryState(during!) ? giving : [during!.possible];
+    return candidates.some(isHeld) ? [] : ghost(` with ${showValue(values)}, which never matched`);
   });
 }
 
 /** An ordered page owes the rows between its ends. Unordered pages owe theirs together, once the last has come. */
-function omissions(
-  call: RecordedQuery,
-  timelines: ReadonlyMap<Bytes, Timeline>,
-  earlier: readonly RecordedQuery[],
-  unjudged: Set<number>,
-): RowFinding[] {
+function omissions(call: RecordedQuery, earlier: readonly RecordedQuery[], evidence: Evidence): RowFinding[] {
+  const { timelines, unjudged } = evidence;
   const { query } = call;
   const isUnordered = query.order === 'any';
   const pages = isUnordered ? [...earlier, call] : [call];
@@ -160,12 +133,8 @@ function omissions(
       .filter((term) => !shown.has(rowId({ term, key })) && isOwed({ term, key }))
       .map((term): RowFinding => {
         const others = timeline.during(interval).possible.map(({ write }) => write);
-        return {
-          kind: 'missing-row',
-          key,
-          text: `left out ${showRow(term)}, which it had after ${others.map(callName).join(' or ')}`,
-          others,
-        };
+        const text = `left out ${showRow(term)}, which it had after ${others.map(callName).join(' or ')}`;
+        return { kind: 'missing-row', key, text, others };
       });
   });
 }

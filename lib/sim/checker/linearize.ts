@@ -1,6 +1,6 @@
 // Looks for an order of one key's calls that respects real time, and that the model accepts. It keeps every state that
 // the calls so far allow, and drops some whenever a call ends, so its cost follows how many calls overlap.
-import { afterExpiry, CannotJudge, type Outcome, type State } from './register.js';
+import { afterExpiry, CannotJudge, type ModelSibling, type Outcome, type State } from './register.js';
 import { getOrAdd } from './search.js';
 import type { Interval } from './timeline.js';
 
@@ -100,10 +100,7 @@ class Search {
     const allSpent = branches.reduce((mask, { spent }) => mask & spent, -1n);
     const gone = bit | (allSpent & this.#maskOf((other) => other.isOptional && this.#ended.has(other)));
     for (const [other, its] of this.#bits) if (gone & its) this.#bits.delete(other);
-    this.#branches = this.#best(
-      branches.map((branch) => ({ ...branch, spent: branch.spent & ~gone })),
-      () => [],
-    );
+    this.#branches = this.#best(branches.map((branch) => ({ ...branch, spent: branch.spent & ~gone })));
     return true;
   }
 
@@ -136,8 +133,7 @@ class Search {
   }
 
   #try(step: SearchStep, state: State, nowMs: number): Outcome[] {
-    if (step.isBlind && !this.#blindOutcomes.has(step)) this.#blindOutcomes.set(step, step.apply([]));
-    if (step.isBlind) return this.#blindOutcomes.get(step)!;
+    if (step.isBlind) return getOrAdd(this.#blindOutcomes, step, () => step.apply([]));
     this.#charge(WORK_PER_SIBLING * state.length);
     const outcomes = afterExpiry(state, step.call.startMs ?? -Infinity, nowMs).flatMap((left) => step.apply(left));
     if (step.observe && !this.#ended.has(step)) outcomes.forEach(step.observe);
@@ -156,7 +152,7 @@ class Search {
   }
 
   /** These ways and all that follow from them, without any that has the state of another and less freedom. */
-  #best(branches: readonly Branch[], follow: (branch: Branch) => Branch[]): Branch[] {
+  #best(branches: readonly Branch[], follow: (branch: Branch) => Branch[] = () => []): Branch[] {
     const byState = new Map<string, Set<Branch>>();
     const queue: [Branch, Set<Branch>][] = [];
     const add = (branch: Branch): void => {
@@ -183,14 +179,9 @@ class Search {
   }
 
   #idOf(state: State): string {
-    let id = this.#stateIds.get(state);
-    if (id === undefined) {
-      id = state
-        .map((one) => [one.content.signature, one.expiry, one.isNewest, one.knownTo, one.newestFor].join('|'))
-        .join('\0');
-      this.#stateIds.set(state, id);
-    }
-    return id;
+    const idOfSibling = (one: ModelSibling): string =>
+      [one.content.signature, one.expiry, one.isNewest, one.knownTo, one.newestFor].join('|');
+    return getOrAdd(this.#stateIds, state, () => state.map(idOfSibling).join('\0'));
   }
 }
 

@@ -8,7 +8,7 @@ import { isFields } from './paths.js';
 import type { Observation } from './reads.js';
 import { CannotJudge, type Outcome, Register, setsExpiry, type State } from './register.js';
 import { getOrAdd } from './search.js';
-import { type Bytes, showValue } from './terms.js';
+import { type Bytes, showValue, toJson } from './terms.js';
 import type { Expiry, Write } from './timeline.js';
 
 export interface Ordering {
@@ -63,7 +63,7 @@ export function checkOrder(calls: KeyCalls, declarations: Declarations): Orderin
     if (!(error instanceof CannotJudge)) throw error;
     return { writes: withoutResults(calls), isUnjudged: true };
   }
-  const partition = writes.find((write) => write.partition !== undefined)?.partition;
+  const { partition } = register;
   return {
     writes: [
       ...writes.flatMap((write) =>
@@ -111,21 +111,15 @@ function stepsOfWrite(register: Register, write: Write, observe: SearchStep['obs
   ];
 }
 
-function toJson(data: object): string {
-  return JSON.stringify(data, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
-}
-
 /** What each outcome wrote: a content with the bounds of its expiry, or undefined for a delete. */
 function resultsOf(outcomes: readonly Outcome[]): ((RecordedContent & { expiry: Expiry }) | undefined)[] {
   const results = new Map<string | undefined, (RecordedContent & { expiry: Expiry }) | undefined>();
   for (const { state } of outcomes.filter(({ wrote }) => wrote)) {
     const held = state.at(-1);
-    const [earliest, latest] = results.get(held?.content.signature)?.expiry ?? [Infinity, -Infinity];
+    const signature = held?.content.signature;
+    const [earliest, latest] = results.get(signature)?.expiry ?? [Infinity, -Infinity];
     const expiry = held && ([Math.min(earliest, held.expiry[0]), Math.max(latest, held.expiry[1])] as const);
-    results.set(
-      held?.content.signature,
-      held && { value: held.recorded.value, indexes: held.recorded.indexes, expiry: expiry! },
-    );
+    results.set(signature, held && { value: held.recorded.value, indexes: held.recorded.indexes, expiry: expiry! });
   }
   return [...results.values()];
 }
@@ -146,16 +140,8 @@ function writesOfJob(
   const { id, bucket, start, end, startMs, endMs } = job;
   const results = resultsOf(outcomes);
   const isCertain = job.outcome === 'acknowledged' && results.length === 1 && outcomes.every(({ wrote }) => wrote);
-  const common = {
-    id,
-    bucket,
-    start,
-    end,
-    startMs,
-    endMs,
-    ...location,
-    outcome: isCertain ? job.outcome : 'unknown',
-  } as const;
+  const outcome = isCertain ? job.outcome : 'unknown';
+  const common = { id, bucket, start, end, startMs, endMs, ...location, outcome } as const;
   return results.map((result) => (result ? { ...common, kind: 'put', ...result } : { ...common, kind: 'delete' }));
 }
 

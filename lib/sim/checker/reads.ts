@@ -23,12 +23,12 @@ export function checkObservations(timeline: Timeline, observations: readonly Obs
   return observations.flatMap((observation, at) => {
     const { call, vnodes } = observation;
     const showsLater = ({ content }: Sibling): boolean => (lastShown.get(content.signature) ?? -Infinity) > call.end;
-    const finding = judge(timeline, observation, contents[at]!, showsLater);
+    const finding = findingOf(timeline, observation, contents[at]!, showsLater);
     return finding ? [anomalyOf(call, call.key, { ...finding, vnodes })] : [];
   });
 }
 
-function judge(
+function findingOf(
   timeline: Timeline,
   { call, siblings }: Observation,
   shown: readonly Content[],
@@ -45,12 +45,7 @@ function judge(
   );
   const stray = shown[strayAt];
   if (stray) {
-    const { text, others } = whyImpossible(
-      timeline,
-      call,
-      timeline.writersOf(stray),
-      (write) => write.kind === 'put' && contentOf(write).signature === stray.signature,
-    );
+    const { text, others } = whyImpossible(timeline, call, ({ signature }) => signature === stray.signature);
     const found = `found ${showValue(siblings[strayAt]!.value)} with its indexes, but ${text}`;
     const wasReplaced = others.length > 1;
     if (!wasReplaced) return { kind: 'stale-get', text: found, others };
@@ -61,11 +56,8 @@ function judge(
   }
   if (missed) {
     const found = shown.length === 0 ? 'found nothing' : 'lacks a sibling';
-    return {
-      kind,
-      text: `${found}, but ${callName(missed.write)} had been acknowledged${sequel}`,
-      others: [missed.write],
-    };
+    const text = `${found}, but ${callName(missed.write)} had been acknowledged${sequel}`;
+    return { kind, text, others: [missed.write] };
   }
   return surplus(states, shown);
 }
@@ -96,11 +88,8 @@ function surplus({ possible }: States, shown: readonly Content[]): Finding | und
   }
   if (replacing.length < 2) return undefined;
   const others = replacing.map(({ write }) => write);
-  return {
-    kind: 'stale-get',
-    text: `found ${others.map(callName).join(' and ')} as siblings, without allowMult`,
-    others,
-  };
+  const text = `found ${others.map(callName).join(' and ')} as siblings, without allowMult`;
+  return { kind: 'stale-get', text, others };
 }
 
 /** Finds a get that showed a lower `generation` than the one before it, although the key had been live all along. */
@@ -114,11 +103,8 @@ export function checkGenerations(timeline: Timeline, observations: readonly Obse
   return gets.slice(1).flatMap((later, at) => {
     const earlier = gets[at]!;
     if (later.generation >= earlier.generation || earlier.end > later.start) return [];
-    const { mayBeAbsent, isOpaque, possible } = timeline.during({
-      ...later,
-      start: earlier.start,
-      startMs: earlier.startMs,
-    });
+    const bothGets = { ...later, start: earlier.start, startMs: earlier.startMs };
+    const { mayBeAbsent, isOpaque, possible } = timeline.during(bothGets);
     // A write in doubt may have been worked out from an older version than the one that it comes to replace.
     if (mayBeAbsent || isOpaque || possible.some(({ write }) => write.outcome === 'unknown')) return [];
     const text = `gave generation ${later.generation}, after ${callName(earlier)} had given ${earlier.generation}`;
@@ -162,11 +148,8 @@ function mismatch({ vnode, node, siblings, entries }: Copy): Finding | undefined
 
 function leftover(copy: Copy): Finding | undefined {
   if (copy.primary || copy.siblings.length + copy.entries.length === 0) return undefined;
-  return {
-    kind: 'diverged-replicas',
-    text: `found a copy left on ${copy.node}, which is not a primary`,
-    vnodes: [copy.vnode],
-  };
+  const text = `found a copy left on ${copy.node}, which is not a primary`;
+  return { kind: 'diverged-replicas', text, vnodes: [copy.vnode] };
 }
 
 function divergence(copies: readonly Copy[]): Finding | undefined {

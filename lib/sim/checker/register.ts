@@ -12,6 +12,7 @@ import { all, any, passesFilter, type Truth } from './filter.js';
 import { type Fields, isFields, stepsOf } from './paths.js';
 import { termsOfRows } from './query-model.js';
 import type { Observation } from './reads.js';
+import { getOrAdd } from './search.js';
 import { type Bytes, compareTerms, type Content, contentOf, signatureOf, termOf } from './terms.js';
 import { type Expiry, expiryOf, type Interval, type Sibling, type Write } from './timeline.js';
 
@@ -43,7 +44,7 @@ const ANY_TIME: Expiry = [-Infinity, Infinity];
 export class Register {
   readonly #key: Bytes;
   readonly #declarations: Declarations;
-  readonly #partition: number | undefined;
+  readonly partition: number | undefined;
   /** The contexts that some write depends on. No others are tracked, so that fewer states differ. */
   readonly #contexts: ReadonlySet<number | undefined>;
   readonly #hasExpiries: boolean;
@@ -52,7 +53,7 @@ export class Register {
   constructor(key: Bytes, writes: readonly Write[], jobs: readonly RecordedJob[], declarations: Declarations) {
     this.#key = key;
     this.#declarations = declarations;
-    this.#partition = writes.find(({ partition }) => partition !== undefined)?.partition;
+    this.partition = writes.find(({ partition }) => partition !== undefined)?.partition;
     const depending = writes.filter(({ condition, allowMult }) => condition === 'ifUnchanged' || allowMult);
     this.#contexts = new Set(depending.map(({ contextFrom }) => contextFrom));
     this.#hasExpiries = [...writes, ...jobs].some(setsExpiry);
@@ -164,8 +165,7 @@ export class Register {
   }
 
   #contentOf(recorded: RecordedContent): Content {
-    if (!this.#contents.has(recorded)) this.#contents.set(recorded, contentOf(recorded));
-    return this.#contents.get(recorded)!;
+    return getOrAdd(this.#contents, recorded, () => contentOf(recorded));
   }
 
   #held(recorded: RecordedContent, expiry: Expiry): ModelSibling {
@@ -183,7 +183,7 @@ export class Register {
   }
 
   #asSiblings(state: State): Sibling[] {
-    return state.map(({ content }) => ({ content, write: { partition: this.#partition } }) as Sibling);
+    return state.map(({ content }) => ({ content, write: { partition: this.partition } }) as Sibling);
   }
 }
 
@@ -226,13 +226,12 @@ const answersByPairs = new WeakMap<object, Map<string, unknown[]>>();
 
 /** All that a function answered when it was given this value. */
 function answersTo<Answer>(pairs: Pairs<Answer>, value: unknown): Answer[] {
-  if (!answersByPairs.has(pairs)) {
-    const answers = new Map<string, unknown[]>();
-    for (const [given, answer] of pairs)
-      answers.set(signatureOf(given), [...(answers.get(signatureOf(given)) ?? []), answer]);
-    answersByPairs.set(pairs, answers);
-  }
-  return (answersByPairs.get(pairs)!.get(signatureOf(value)) ?? []) as Answer[];
+  const answers = getOrAdd(answersByPairs, pairs, () => {
+    const byGiven = new Map<string, unknown[]>();
+    for (const [given, answer] of pairs) getOrAdd(byGiven, signatureOf(given), () => []).push(answer);
+    return byGiven;
+  });
+  return (answers.get(signatureOf(value)) ?? []) as Answer[];
 }
 
 /** The contents that the change can have made of this one. There are none if it would have been refused. */

@@ -9,7 +9,9 @@ export function rank<Item>(items: readonly Item[], isBefore: (item: Item) => boo
   return low;
 }
 
-export function getOrAdd<Key, Value>(map: Map<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
+type MapLike<Key, Value> = Pick<Map<Key, Value>, 'get'> & { set(key: Key, value: NoInfer<Value>): unknown };
+
+export function getOrAdd<Key, Value>(map: MapLike<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
   let value = map.get(key);
   if (value === undefined) map.set(key, (value = make()));
   return value;

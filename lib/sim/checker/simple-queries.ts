@@ -1,9 +1,9 @@
 import type { Anomaly, RecordedCondition, RecordedQuery } from '../history.js';
-import { anomalyOf, callName, type Finding, keyOf, whyImpossible } from './anomalies.js';
+import { anomalyOf, callName, type Evidence, type Finding, keyOf, whyImpossible } from './anomalies.js';
 import { Deadlines, getOrAdd, rank } from './search.js';
 import { gives, type Selection, selectionOf, termsIn } from './selection.js';
-import { type Bytes, bytesOf, compareRows, contentOf, type Row, rowId, showTerm, termOf } from './terms.js';
-import { always, isAcknowledged, type Sibling, sometimes, Timeline } from './timeline.js';
+import { bytesOf, compareRows, type Row, rowId, showTerm, termOf } from './terms.js';
+import { always, isAcknowledged, type Sibling, Timeline, type Timelines } from './timeline.js';
 
 interface Page {
   readonly call: RecordedQuery;
@@ -22,9 +22,8 @@ const NEVER_WRITTEN = new Timeline([], () => undefined);
 /** Checks the answered one-condition queries of one bucket. */
 export function checkSimpleQueries(
   queries: readonly RecordedQuery[],
-  timelines: ReadonlyMap<Bytes, Timeline>,
   previousOf: (query: RecordedQuery) => RecordedQuery | undefined,
-  unjudged: Set<number>,
+  evidence: Evidence,
 ): Anomaly[] {
   const indexes = new Map<string, LiveRows>();
   return queries
@@ -32,12 +31,8 @@ export function checkSimpleQueries(
     .flatMap((call) => {
       const page = pageOf(call, previousOf);
       const { index } = page.selection;
-      const liveRows = getOrAdd(indexes, index, () => new LiveRows(index, timelines));
-      const findings = [
-        ...disorder(page),
-        ...ghosts(page, timelines, unjudged),
-        ...omissions(page, timelines, liveRows, unjudged),
-      ];
+      const liveRows = getOrAdd(indexes, index, () => new LiveRows(index, evidence.timelines));
+      const findings = [...disorder(page), ...ghosts(page, evidence), ...omissions(page, liveRows, evidence)];
       return findings.map((finding) => anomalyOf(call, keyOf(finding.row.key), finding));
     });
 }
@@ -87,7 +82,7 @@ function disorder(page: Page): RowFinding[] {
   return findings;
 }
 
-function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>, unjudged: Set<number>): RowFinding[] {
+function ghosts(page: Page, { timelines, unjudged }: Evidence): RowFinding[] {
   const { call } = page;
   const { index, isBelow, isAbove, matches } = page.selection;
   return page.rows.flatMap((row): RowFinding[] => {
@@ -98,23 +93,13 @@ function ghosts(page: Page, timelines: ReadonlyMap<Bytes, Timeline>, unjudged: S
     const givesRow = ({ content }: Sibling): boolean => gives(index, row, content);
     const states = timeline.during(call);
     if (states.isOpaque || matches(row.term) === undefined) unjudged.add(call.id);
-    if (states.isOpaque || sometimes(states, givesRow)) return [];
-    const { text, others } = whyImpossible(
-      timeline,
-      call,
-      timeline.siblings.filter(givesRow),
-      (write) => write.kind === 'put' && gives(index, row, contentOf(write)),
-    );
+    if (states.isOpaque || states.possible.some(givesRow)) return [];
+    const { text, others } = whyImpossible(timeline, call, (content) => gives(index, row, content));
     return [{ kind: 'ghost-row', row, text: `gave ${showRow(page, row)}, but ${text}`, others }];
   });
 }
 
-function omissions(
-  page: Page,
-  timelines: ReadonlyMap<Bytes, Timeline>,
-  liveRows: LiveRows,
-  unjudged: Set<number>,
-): RowFinding[] {
+function omissions(page: Page, liveRows: LiveRows, { timelines, unjudged }: Evidence): RowFinding[] {
   const { call, rows, cursor, compare, selection } = page;
   const isCutShort = call.hasMore ?? (call.error !== undefined || rows.length === call.query.limit);
   const last = rows.at(-1);
@@ -123,12 +108,10 @@ function omissions(
   const isToCome = (row: Row): boolean => isCutShort && compare(row, last!) > 0;
   const [isUnder, isOver] = call.query.reverse ? [isToCome, isPast] : [isPast, isToCome];
   const shown = new Set(rows.map(rowId));
+  const isBelow = (row: Row): boolean => selection.isBelow(row.term) || isUnder(row);
+  const isAbove = (row: Row): boolean => selection.isAbove(row.term) || isOver(row);
   return liveRows
-    .at(
-      call.start,
-      (row) => selection.isBelow(row.term) || isUnder(row),
-      (row) => selection.isAbove(row.term) || isOver(row),
-    )
+    .at(call.start, isBelow, isAbove)
     .filter((row) => !shown.has(rowId(row)) && selection.matches(row.term) !== false)
     .flatMap((row): RowFinding[] => {
       const states = timelines.get(row.key)!.during(call);
@@ -160,7 +143,7 @@ export class LiveRows {
   /** The latest first. */
   readonly #upcoming: RowLifetime[] = [];
 
-  constructor(index: string, timelines: ReadonlyMap<Bytes, Timeline>) {
+  constructor(index: string, timelines: Timelines) {
     const rows = new Map<string, RowLifetime['row']>();
     for (const [key, timeline] of timelines) {
       for (const { write, content, replacedBy } of timeline.siblings.filter(isAcknowledged)) {

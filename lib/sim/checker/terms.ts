@@ -49,7 +49,7 @@ export function rowId({ term, key }: Row): string {
 
 export function contentOf({ value, indexes }: RecordedContent): Content {
   const terms = new Map<string, Set<Term>>();
-  let signature = canonical(value, []);
+  let signature = signatureOf(value);
   for (const index of Object.keys(indexes).sort()) {
     const sorted = new Set(indexes[index]!.map(termOf).sort(compareTerms));
     if (sorted.size === 0) continue;
@@ -60,25 +60,23 @@ export function contentOf({ value, indexes }: RecordedContent): Content {
   return { signature, value, terms };
 }
 
-/** The same for equal values. */
-export function signatureOf(value: unknown): string {
-  return canonical(value, []);
+/** JSON that also takes bigints. */
+export function toJson(data: object): string {
+  return JSON.stringify(data, (_name, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
 }
 
-/** Like JSON, but the order of properties does not count, and a string equals its bytes. */
-function canonical(value: unknown, within: readonly unknown[]): string {
+/** Text that is the same for equal values. It is like JSON, but properties have no order and a string equals its bytes. */
+export function signatureOf(value: unknown, within: readonly unknown[] = []): string {
   if (typeof value === 'string' || value instanceof Uint8Array) return JSON.stringify(bytesOf(value));
   if (typeof value !== 'object' || value === null) return String(value);
   if (within.includes(value)) return 'circular';
   if (types.isDate(value)) return `Date ${value.getTime()}`;
   const path = [...within, value];
-  if (value instanceof Map || value instanceof Set)
-    return `<${Array.from(value, (item) => canonical(item, path))
-      .sort()
-      .join()}>`;
-  if (Array.isArray(value)) return `[${value.map((item) => canonical(item, path)).join()}]`;
+  const ofItems = (items: Iterable<unknown>): string[] => Array.from(items, (item) => signatureOf(item, path));
+  if (value instanceof Map || value instanceof Set) return `<${ofItems(value).sort().join()}>`;
+  if (Array.isArray(value)) return `[${value.map((item) => signatureOf(item, path)).join()}]`;
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
-  const shown = fields.map(([name, field]) => `${canonical(name, path)}:${canonical(field, path)}`);
+  const shown = fields.map(([name, field]) => `${signatureOf(name, path)}:${signatureOf(field, path)}`);
   return `{${shown.sort().join()}}`;
 }
 
@@ -87,7 +85,7 @@ export function showTerm(term: Term): string {
 }
 
 export function showValue(value: unknown): string {
-  return shorten(textOf(canonical(value, [])));
+  return shorten(textOf(signatureOf(value)));
 }
 
 function shorten(text: string): string {

@@ -1,6 +1,6 @@
 import type { RecordedCall, RecordedDelete, RecordedGet, RecordedPut } from '../history.js';
 import { Deadlines, getOrAdd, rank } from './search.js';
-import { type Content, contentOf } from './terms.js';
+import { type Bytes, type Content, contentOf } from './terms.js';
 
 export type Expiry = readonly [earliestMs: number, latestMs: number];
 /** `expiry` is for a write that takes its expiry from an earlier one. */
@@ -38,10 +38,6 @@ export function always(states: States, passes: (sibling: Sibling) => boolean): b
   return states.certain.some(passes) || (!states.mayBeAbsent && states.possible.every(passes));
 }
 
-export function sometimes(states: States, passes: (sibling: Sibling) => boolean): boolean {
-  return states.possible.some(passes);
-}
-
 export function isAcknowledged({ write }: Version): boolean {
   return write.outcome === 'acknowledged';
 }
@@ -57,6 +53,9 @@ export function expiryOf(write: Interval & Pick<Write, 'expiry'> & Pick<Recorded
 function isSibling(version: Version): version is Sibling {
   return version.content !== undefined;
 }
+
+/** The timeline of each key in a bucket. */
+export type Timelines = ReadonlyMap<Bytes, Timeline>;
 
 /** All the writes to one key, and what follows from their order. */
 export class Timeline {

@@ -1,10 +1,9 @@
 import type { Anomaly, RecordedKey, RecordedQuery } from '../history.js';
-import { anomalyOf, callName } from './anomalies.js';
-import type { Declarations } from './declarations.js';
+import { anomalyOf, callName, type Evidence } from './anomalies.js';
 import type { Observation } from './reads.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, bytesOf, contentOf, showTerm, type Term, termOf } from './terms.js';
-import { always, isAcknowledged, type Sibling, sometimes, type Timeline, type Write } from './timeline.js';
+import { always, isAcknowledged, type Sibling, type Timelines, type Write } from './timeline.js';
 
 /** A call that stored or showed a key with a term. */
 interface Holding {
@@ -15,10 +14,9 @@ interface Holding {
 
 /** Finds two keys that certainly had the same term of a unique index at once, and refusals that named no holder of one. */
 export function checkUnique(
-  timelines: ReadonlyMap<Bytes, Timeline>,
   observations: readonly Observation[],
   queries: readonly RecordedQuery[],
-  declarations: Declarations,
+  { timelines, declarations }: Evidence,
 ): Anomaly[] {
   const indexes = new Set(declarations.all.filter(({ unique }) => unique).map(({ index }) => index));
   const duplicates = [...indexes].flatMap((index) => {
@@ -29,12 +27,12 @@ export function checkUnique(
     const stored = storedIn(index, timelines);
     const holdings = [...stored, ...shownIn(index, observations, queries)].filter(isBinding);
     const finals = observations.filter((observation) => observation.call.kind === 'inspect' && isBinding(observation));
-    return [...besideHolders(index, holdings, stored, timelines), ...atTheEnd(index, finals)];
+    return [...heldByAnother(index, holdings, stored, timelines), ...finalDuplicates(index, finals)];
   });
   return [...duplicates, ...falseRefusals([...indexes], timelines)];
 }
 
-function storedIn(index: string, timelines: ReadonlyMap<Bytes, Timeline>): Holding[] {
+function storedIn(index: string, timelines: Timelines): Holding[] {
   return [...timelines.values()]
     .flatMap(({ siblings }) => siblings.filter(isAcknowledged))
     .flatMap(({ write, content }) =>
@@ -63,11 +61,11 @@ function has(index: string, term: Term): (sibling: Sibling) => boolean {
 }
 
 /** The holdings of a term that another key held throughout the call. Only a key among `stored` can have. */
-function besideHolders(
+function heldByAnother(
   index: string,
   holdings: readonly Holding[],
   stored: readonly Holding[],
-  timelines: ReadonlyMap<Bytes, Timeline>,
+  timelines: Timelines,
 ): Anomaly[] {
   const rivals = new Map<Term, Set<Bytes>>();
   for (const { term, key } of stored) getOrAdd(rivals, term, () => new Set()).add(bytesOf(key));
@@ -84,7 +82,7 @@ function besideHolders(
   });
 }
 
-function falseRefusals(indexes: readonly string[], timelines: ReadonlyMap<Bytes, Timeline>): Anomaly[] {
+function falseRefusals(indexes: readonly string[], timelines: Timelines): Anomaly[] {
   return [...timelines.values()]
     .flatMap(({ refused }) => refused)
     .flatMap((write) => {
@@ -92,14 +90,14 @@ function falseRefusals(indexes: readonly string[], timelines: ReadonlyMap<Bytes,
       const holder = bytesOf(write.holder);
       const states = holder === bytesOf(write.key) ? undefined : timelines.get(holder)?.during(write);
       const sharesTerm = (index: string): boolean =>
-        (write.indexes[index] ?? []).some((term) => sometimes(states!, has(index, termOf(term))));
+        (write.indexes[index] ?? []).some((term) => states!.possible.some(has(index, termOf(term))));
       if (states && (states.isOpaque || indexes.some(sharesTerm))) return [];
       const text = `was refused on account of key ${showTerm(holder)}, which had none of its unique terms`;
       return [anomalyOf(write, write.key, { kind: 'broken-unique', text })];
     });
 }
 
-function atTheEnd(index: string, finals: readonly Observation[]): Anomaly[] {
+function finalDuplicates(index: string, finals: readonly Observation[]): Anomaly[] {
   const holders = new Map<Term, Observation['call']>();
   return finals.flatMap(({ call, siblings, vnodes }) =>
     [...new Set(siblings.flatMap((sibling) => [...(contentOf(sibling).terms.get(index) ?? [])]))].flatMap((term) => {

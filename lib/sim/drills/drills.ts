@@ -30,23 +30,24 @@ const OTHER_DRILLS = {
 };
 const DRILLS = { ...NODE_DRILLS, ...OTHER_DRILLS };
 
-/** The first leaves a sound cluster behind, and the second need not. */
+/** A run's first drill must leave a sound cluster behind. Its last drill need not. */
+const FIRST_WEIGHTS = { renewal: 3, handoff: 2, hiccups: 2 };
+const LAST_WEIGHTS = {
+  outage: 3,
+  harm: 3,
+  stranded: 3,
+  loss: 2,
+  declaration: 2,
+  rebuild: 2,
+  clock: 2,
+  contents: 1,
+  corruption: 2,
+};
+
 export function drawDrills(rng: Rng): Drill[] {
   const draw = (op: Drill['op']): Drill => ({ op, seed: rng.below(2 ** 32) });
-  const last = draw(
-    rng.weighted({
-      outage: 3,
-      harm: 3,
-      stranded: 3,
-      loss: 2,
-      declaration: 2,
-      rebuild: 2,
-      clock: 2,
-      contents: 1,
-      corruption: 2,
-    }),
-  );
-  return [draw(rng.weighted({ renewal: 3, handoff: 2, hiccups: 2 })), last];
+  const last = draw(rng.weighted(LAST_WEIGHTS));
+  return [draw(rng.weighted(FIRST_WEIGHTS)), last];
 }
 
 /** Returns what runs the drill, or undefined if the cluster does not allow it. */

@@ -1,19 +1,18 @@
-import { ClusterHandle } from '../../api/cluster.js';
-import { type Rng } from '../rng.js';
-import { type Harness } from '../harness.js';
-import { scratchBucket } from './tools.js';
-import { type Bucket } from '../../api/bucket-types.js';
+import type { Bucket } from '../../api/bucket-types.js';
 import { HEALING_MS } from '../final-checks.js';
+import type { Harness } from '../harness.js';
+import type { Rng } from '../rng.js';
+import { scratchBucket } from './tools.js';
 
 const SHORT_TTL_MS = 2000;
 
 /** An object that has been seen to expire must stay gone, through a crash after which the wall clock is set back. */
 export async function drillClock(harness: Harness, rng: Rng): Promise<void> {
-  const { clock } = harness.world;
+  const { clock } = harness;
   const looks = {
     get: async (): Promise<boolean> => (await scratchBucket(harness).get('k')) !== undefined,
     query: async (): Promise<boolean> => (await scratchBucket(harness).count({ index: '$key' })) > 0,
-    listing: async (): Promise<boolean> => (await new ClusterHandle(harness.modules).listBuckets()).includes('drill'),
+    listing: async (): Promise<boolean> => (await harness.unrecorded.listBuckets()).includes('drill'),
   };
   const look = rng.pick(['get', 'query', 'listing'] as const);
   await scratchBucket(harness).put('k', 1, { ttlMs: SHORT_TTL_MS });
@@ -36,7 +35,7 @@ const LOOKS = {
 /** A write that extends an object's life is still on its way at the old expiry. Nothing may find the object gone. */
 export async function drillRenewal(harness: Harness, rng: Rng): Promise<void> {
   const { faults } = harness.cluster;
-  const { clock } = harness.world;
+  const { clock } = harness;
   const { timeoutMs } = harness.modules.settings;
   const bucket = scratchBucket(harness, 'renewal');
   // With a lookup index the write has two steps, and a job's wait for the writes under way covers only the first.

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../../api/bucket-types.js';
-import { ClusterHandle } from '../../api/cluster.js';
 import type { Indexes } from '../../api/object-types.js';
 import type { Harness } from '../harness.js';
 import type { Rng } from '../rng.js';
@@ -13,16 +12,14 @@ import { failureOf, keysUpTo, scratchBucket } from './tools.js';
 export async function drillDeclaration(harness: Harness, rng: Rng): Promise<void> {
   const bucket = scratchBucket(harness);
   const keys = keysUpTo(rng.between(3, 14));
-  const dissenter = rng.chance(0.5) ? rng.pick(keys) : undefined;
-  const tagged = keys.filter((key, at) => at === 0 || key === dissenter || rng.chance(0.5));
-  const termOf = (key: string): string => (key === dissenter ? `${key}?` : key);
+  const mismatchedKey = rng.chance(0.5) ? rng.pick(keys) : undefined;
+  const tagged = keys.filter((key, at) => at === 0 || key === mismatchedKey || rng.chance(0.5));
+  const termOf = (key: string): string => (key === mismatchedKey ? `${key}?` : key);
   const expectRows = async (due: readonly string[], term: (key: string) => string, when: string): Promise<void> => {
     const { rows } = await bucket.query({ index: 'name_bin' });
     const found = rows.map((row) => `${row.key} ${row.term}`);
-    harness.expect(
-      isDeepStrictEqual(found.sort(), due.map((key) => `${key} ${term(key)}`).sort()),
-      `an index was wrong ${when}`,
-    );
+    const dueRows = due.map((key) => `${key} ${term(key)}`);
+    harness.expect(isDeepStrictEqual(found.sort(), dueRows.sort()), `an index was wrong ${when}`);
   };
   for (const key of keys)
     await bucket.put(key, { name: key }, tagged.includes(key) ? { indexes: { name_bin: termOf(key) } } : {});
@@ -33,10 +30,8 @@ export async function drillDeclaration(harness: Harness, rng: Rng): Promise<void
   harness.expect(erasure === 'INVALID_INDEX', 'a put with a context and no indexes was allowed to erase entries');
 
   const failure = await failureOf(bucket.createIndex('name_bin', { path: 'name', lookup: rng.chance(0.5) }));
-  harness.expect(
-    failure === (dissenter && 'INVALID_INDEX'),
-    `a build over writers' terms ended with ${failure ?? 'success'}`,
-  );
+  const expected = mismatchedKey && 'INVALID_INDEX';
+  harness.expect(failure === expected, `a build over writers' terms ended with ${failure ?? 'success'}`);
   if (failure) return expectRows(tagged, termOf, 'after its build had failed');
   await expectRows(keys, (key) => key, 'after its build');
   await bucket.dropIndex('name_bin');
@@ -56,7 +51,7 @@ export async function drillRebuild(harness: Harness, rng: Rng): Promise<void> {
   const expectRefusal = async (call: Promise<unknown>, what: string): Promise<void> =>
     harness.expect((await failureOf(call)) === 'INVALID_INDEX', `${what} was not refused`);
   const withFunction = (indexes: (value: Named) => Indexes): Bucket<Named> =>
-    new ClusterHandle(harness.modules).bucket(bucket.name, { indexes });
+    harness.unrecorded.bucket(bucket.name, { indexes });
 
   switch (rng.pick(['path', 'function', 'job'] as const)) {
     case 'path':
@@ -75,7 +70,7 @@ export async function drillRebuild(harness: Harness, rng: Rng): Promise<void> {
     case 'job': {
       await bucket.createIndex('name_bin', { path: 'name' });
       const job = await bucket.deleteWhere(QUERY, { recordsPerSecond: 0.2, background: true });
-      await harness.world.clock.sleep(1000);
+      await harness.clock.sleep(1000);
       await bucket.dropIndex('name_bin');
       const { changed } = job.progress();
       await bucket.createIndex('name_bin', { path: 'alias' });

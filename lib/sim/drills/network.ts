@@ -31,10 +31,8 @@ export async function drillOutage(harness: Harness, rng: Rng, spare: readonly st
       await failureOf(bucket.put(key, 2, { pw: 'all' })),
     ];
     const isRefused = codes.every((code) => code === 'QUORUM_UNMET' || code === 'TIMEOUT');
-    harness.expect(
-      isRefused,
-      `calls with pr and pw 'all' ended with ${codes.map((code) => code ?? 'success').join(' and ')} ${during}`,
-    );
+    const endings = codes.map((code) => code ?? 'success').join(' and ');
+    harness.expect(isRefused, `calls with pr and pw 'all' ended with ${endings} ${during}`);
   }
 }
 
@@ -60,7 +58,7 @@ export async function drillStranded(harness: Harness, rng: Rng, spare: readonly 
   const drops = others.map(({ name }) => faults.drop({ kind: 'put', to: name }));
   await Promise.all(keys.map((key) => failureOf(bucket.delete(key))));
   for (const fault of [...drops, scans]) fault.heal();
-  await harness.world.clock.sleep(rng.pick([20, 200, 2000]));
+  await harness.clock.sleep(rng.pick([20, 200, 2000]));
   await faults.crash(node, { lose: 'disk' });
 
   if (await heal(harness)) await readEverything(harness, 'stranded');
@@ -96,6 +94,7 @@ export async function drillHandoff(harness: Harness, rng: Rng): Promise<void> {
 export async function drillHiccups(harness: Harness, rng: Rng): Promise<void> {
   const { cluster } = harness;
   const { faults } = cluster;
+  const { timeoutMs } = harness.modules.settings;
   const bucket = scratchBucket(harness, 'hiccups');
   const keys = keysUpTo(40);
   await bucket.putMany(keys.map((key) => ({ key, value: key })));
@@ -107,13 +106,11 @@ export async function drillHiccups(harness: Harness, rng: Rng): Promise<void> {
     return;
   }
   // Each answer comes late enough to be asked for again.
-  faults.delay({ kind: 'scan', ms: harness.modules.settings.timeoutMs / 8 });
+  faults.delay({ kind: 'scan', ms: timeoutMs / 8 });
   // The rate makes the query read in many small rounds, and an explanation reads once for each condition.
   const { rows } = await bucket.query({ index: '$key', recordsPerSecond: 10 });
   harness.expect(rows.length === keys.length, 'a query over slow links missed a key');
   const { estimates } = await bucket.explain({ or: keys.slice(0, 12).map((eq) => ({ index: '$key', eq })) });
-  harness.expect(
-    estimates.every((estimate) => estimate.rows === 1),
-    'an explanation over slow links miscounted a condition',
-  );
+  const isExact = estimates.every((estimate) => estimate.rows === 1);
+  harness.expect(isExact, 'an explanation over slow links miscounted a condition');
 }

@@ -1,11 +1,12 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { isDeepStrictEqual } from 'node:util';
-import { ClusterHandle } from '../../api/cluster.js';
 import type { RawBucket, RawSibling } from '../../api/raw.js';
 import { limits } from '../../util/limits.js';
 import { HEALING_MS } from '../final-checks.js';
 import type { Harness } from '../harness.js';
+import { NO_FILES } from '../media.js';
 import { harmControlFile, harmStore } from '../nemesis.js';
+import { nodeNames } from '../recording/cluster.js';
 import type { Rng } from '../rng.js';
 import { failureOf, keysUpTo, primaryNodes, scratchBucket } from './tools.js';
 
@@ -13,10 +14,10 @@ import { failureOf, keysUpTo, primaryNodes, scratchBucket } from './tools.js';
 export async function drillHarm(harness: Harness, rng: Rng, spare: readonly string[]): Promise<void> {
   const node = rng.pick(spare);
   const keys = keysUpTo(16);
-  const substitute = harness.world.media.copyOf(node);
+  const substitute = harness.media.copyOf(node);
   for (const key of keys) await scratchBucket(harness).put(key, key);
   // Within a second or so the other nodes forget which keys have changed, and then no sync can restore them.
-  await harness.world.clock.sleep(rng.pick([0, 1200, 1200]));
+  await harness.clock.sleep(rng.pick([0, 1200, 1200]));
   const harm = rng.pick(['lostTail', 'lostUnrecordedTail', 'rolledBack'] as const);
   await harness.restart(rng.pick(['kill', 'kill', 'close']), () =>
     harmStore(harness, node, harm, { depth: rng.between(1, 12), substitute }),
@@ -63,64 +64,50 @@ export async function drillLoss(harness: Harness, rng: Rng): Promise<void> {
   const doomed = [...new Set(hosts.get(rng.pick(keys)))];
   await before.putMany(keys.map((key) => ({ key, value: key })));
   await harness.cluster.settle();
-  const isTotal = doomed.length === harness.cluster.status().nodes.length;
+  const isTotal = doomed.length === nodeNames(harness.cluster).length;
   await harness.cluster.close();
-  for (const node of doomed) harness.world.media.putBack(node, { diskState: undefined, metadata: undefined });
+  for (const node of doomed) harness.media.putBack(node, NO_FILES);
   if (rng.chance(0.3)) harmControlFile(harness, 'staleControl', 1);
   const reported = new Set<unknown>();
   const note = (event: unknown): void => void reported.add((event as { node: string }).node);
   subscribe(LOSSES, note);
   // Events from the opening come once its caller has had a turn in which to listen.
-  const refusal = await failureOf(harness.open().then(() => harness.world.clock.sleep(1))).finally(() =>
+  const refusal = await failureOf(harness.open().then(() => harness.clock.sleep(1))).finally(() =>
     unsubscribe(LOSSES, note),
   );
-  harness.expect(
-    refusal === (isTotal ? 'CORRUPT' : undefined),
-    `opening without ${doomed.join(', ')} ended with ${refusal ?? 'success'}`,
-  );
+  const expected = isTotal ? 'CORRUPT' : undefined;
+  harness.expect(refusal === expected, `opening without ${doomed.join(', ')} ended with ${refusal ?? 'success'}`);
   if (refusal) return;
-  harness.expect(
-    doomed.every((node) => reported.has(node)),
-    'the loss of a store was not reported',
-  );
+  const isReported = doomed.every((node) => reported.has(node));
+  harness.expect(isReported, 'the loss of a store was not reported');
   const { cluster } = harness;
   const bucket = scratchBucket(harness);
   const lost = keys.filter((key) => hosts.get(key)!.every((node) => doomed.includes(node)));
-  for (const key of lost)
-    harness.expect(
-      (await failureOf(bucket.get(key))) === 'COVERAGE_INCOMPLETE',
-      `a get of ${key} was not refused, although its stores were lost`,
-    );
-  harness.expect(
-    (await failureOf(bucket.count({ index: '$key' }))) === 'COVERAGE_INCOMPLETE',
-    'a count over lost partitions was not refused',
-  );
+  for (const key of lost) {
+    const code = await failureOf(bucket.get(key));
+    harness.expect(code === 'COVERAGE_INCOMPLETE', `a get of ${key} was not refused, although its stores were lost`);
+  }
+  const countFailure = await failureOf(bucket.count({ index: '$key' }));
+  harness.expect(countFailure === 'COVERAGE_INCOMPLETE', 'a count over lost partitions was not refused');
 
   const { partitionsLost } = await cluster.remove(rng.pick(doomed), { acceptLoss: true });
   await cluster.settle({ timeoutMs: HEALING_MS });
   for (const key of keys) {
     const isLost = lost.includes(key);
     harness.expect(!isLost || partitionsLost.includes(bucket.partitionOf(key)), `the loss of ${key} was not listed`);
-    harness.expect(
-      (await bucket.get(key))?.value === (isLost ? undefined : key),
-      `${key} was wrong once the loss was accepted`,
-    );
+    const found = await bucket.get(key);
+    harness.expect(found?.value === (isLost ? undefined : key), `${key} was wrong once the loss was accepted`);
   }
   await bucket.putMany(lost.map((key) => ({ key, value: key })));
-  harness.expect(
-    (await bucket.count({ index: '$key' })) === keys.length,
-    'a count was wrong once the loss was accepted',
-  );
-  harness.expect(
-    cluster.status().nodes.every(({ state }) => state !== 'stopped'),
-    'a node stayed out once the loss was accepted',
-  );
+  const count = await bucket.count({ index: '$key' });
+  harness.expect(count === keys.length, 'a count was wrong once the loss was accepted');
+  const areAllUp = cluster.status().nodes.every(({ state }) => state !== 'stopped');
+  harness.expect(areAllUp, 'a node stayed out once the loss was accepted');
 }
 
 /** The history leaves out what an object has besides its value and entries. All of that must outlive the process too. */
 export async function drillContents(harness: Harness, rng: Rng): Promise<void> {
-  const open = (): RawBucket =>
-    new ClusterHandle(harness.modules).rawBucket(Buffer.from('drill'), { encoding: 'buffer' });
+  const open = (): RawBucket => harness.unrecorded.rawBucket(Buffer.from('drill'), { encoding: 'buffer' });
   const text = '\ufeff'.padEnd(rng.pick([1, 100]), 'é');
   const pairs = Array.from({ length: rng.pick([1, 20, 20, 2 ** 16]) }, (_, at) => [`m${at}`, at > 0 ? '' : text]);
   const given = { contentType: `text/${text}`, meta: Object.fromEntries(pairs) as Record<string, string> };
@@ -128,15 +115,13 @@ export async function drillContents(harness: Harness, rng: Rng): Promise<void> {
 
   await open().put('k', Uint8Array.of(1), given, { attributes });
 
-  const carts = new ClusterHandle(harness.modules).bucket('drill', { type: 'siblings' });
+  const carts = harness.unrecorded.bucket('drill', { type: 'siblings' });
   for (let count = 0; count < limits.siblingsMax; count++) await carts.put('k', count);
   harness.expect((await failureOf(carts.put('k', -1))) === 'LIMIT_EXCEEDED', 'a put went past the limit on siblings');
 
   await harness.restart(rng.pick(['close', 'kill']));
   const [found] = (await open().get('k'))?.siblings ?? [];
   const shown = found && [found.contentType, found.meta, (found as unknown as RawSibling).raw.attributes];
-  harness.expect(
-    isDeepStrictEqual(shown, [given.contentType, given.meta, attributes]),
-    'an object did not keep its metadata',
-  );
+  const isKept = isDeepStrictEqual(shown, [given.contentType, given.meta, attributes]);
+  harness.expect(isKept, 'an object did not keep its metadata');
 }

@@ -1,33 +1,33 @@
 import type { Bucket } from '../../api/bucket-types.js';
-import { ClusterHandle } from '../../api/cluster.js';
+import { primariesOf } from '../../ring/ring.js';
 import type { ErrorCode, RingdexError } from '../../util/errors.js';
 import { rethrowIfBug } from '../errors.js';
 import type { Harness } from '../harness.js';
+import { nodeNames } from '../recording/cluster.js';
 
 /** A bucket that the run has not used, and whose calls are not recorded. It must be opened again after a restart. */
 export function scratchBucket(harness: Harness, name = 'drill'): Bucket {
-  return new ClusterHandle(harness.modules).bucket(name);
+  return harness.unrecorded.bucket(name);
 }
 
 /** Gives the nodes of a partition's primaries in the scratch bucket. Unlike `preflist`, it names those that are out too. */
 export async function primaryNodes(harness: Harness): Promise<(partition: number) => string[]> {
   const { owners } = harness.cluster.ring;
   const { nVal } = await scratchBucket(harness).props();
-  return (partition) => [...owners, ...owners].slice(partition, partition + nVal);
+  return (partition) => primariesOf(owners, partition, Math.min(nVal, owners.length)).map(({ node }) => node);
 }
 
 /** The nodes that the cluster can do without: the others have a copy of everything, and make a write quorum. */
 export async function spareNodes(harness: Harness): Promise<string[]> {
   const { owners } = harness.cluster.ring;
   const { nVal } = await scratchBucket(harness).props();
-  const nodes = harness.cluster.status().nodes.map(({ name }) => name);
+  const nodes = nodeNames(harness.cluster);
   if (nodes.length - 1 <= nVal / 2) return [];
   const hostsOf = await primaryNodes(harness);
-  return nodes.filter(
-    (node) =>
-      owners.every((_, partition) => hostsOf(partition).some((host) => host !== node)) &&
-      harness.modules.placement.partitionsOnlyOn(node).length === 0,
-  );
+  const { placement } = harness.modules;
+  const hasOtherHosts = (node: string): boolean =>
+    owners.every((_, partition) => hostsOf(partition).some((host) => host !== node));
+  return nodes.filter((node) => hasOtherHosts(node) && placement.partitionsOnlyOn(node).length === 0);
 }
 
 export function keysUpTo(count: number): string[] {

@@ -65,12 +65,15 @@ export function recordBucket(
     ...recordQueries(bucket, recordedNameOf(bucket), options?.encoding, recorder),
   };
   const live = overriding(bucket, overrides);
-  const parked = (): Promise<never> => new Promise(() => {});
+
   return new Proxy(live, {
-    get: (_, name): unknown => (recorder.era > era && PARKED.has(name) ? parked : Reflect.get(live, name)),
+    get: (_, name): unknown => (recorder.era > era && PARKED.has(name) ? never : Reflect.get(live, name)),
   });
 }
 
+export const never = (): Promise<never> => new Promise(() => {});
+
+/** These methods never answer on a handle from an earlier era. */
 const PARKED = new Set<string | symbol>(['put', 'update', 'delete', 'putMany', 'get', 'getMany', 'query']);
 
 type Derive = NonNullable<BucketOptions['indexes']>;
@@ -143,10 +146,8 @@ class ObjectRecorder {
       recorder.end<RecordedPut>(call, { outcome: 'acknowledged', isOpaque: false, ...shown });
       return result;
     } catch (error) {
-      recorder.end<RecordedPut>(call, {
-        outcome: call.partition === undefined ? 'not-applied' : outcomeOf(error),
-        error: codeOf(error),
-      });
+      const outcome = call.partition === undefined ? 'not-applied' : outcomeOf(error);
+      recorder.end<RecordedPut>(call, { outcome, error: codeOf(error) });
       throw error;
     } finally {
       stop();
@@ -154,13 +155,8 @@ class ObjectRecorder {
   }
 
   delete(key: Key, options: DeleteOptions = {}): Promise<void> {
-    return this.#write(
-      'delete',
-      key,
-      options,
-      () => ({}),
-      () => this.#bucket.delete(key, options),
-    );
+    const send = (): Promise<void> => this.#bucket.delete(key, options);
+    return this.#write('delete', key, options, () => ({}), send);
   }
 
   async get(

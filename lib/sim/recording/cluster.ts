@@ -35,11 +35,15 @@ export interface Inventory {
   readonly buckets: Map<string, readonly [name: string, type: string]>;
 }
 
+export function nodeNames(cluster: Cluster): string[] {
+  return cluster.status().nodes.map(({ name }) => name);
+}
+
 function describeCall(name: string, given: readonly unknown[]): string {
-  return [
-    name,
-    ...given.filter((one) => one !== undefined).map((one) => (typeof one === 'string' ? one : JSON.stringify(one))),
-  ].join(' ');
+  const shown = given
+    .filter((one) => one !== undefined)
+    .map((one) => (typeof one === 'string' ? one : JSON.stringify(one)));
+  return [name, ...shown].join(' ');
 }
 
 /** The same cluster, with all that is done to it going into the history. */
@@ -58,11 +62,8 @@ export function recordCluster(cluster: Cluster, recorder: HistoryRecorder, inven
     async (...given: unknown[]): Promise<unknown> => {
       const { version } = cluster.ring;
       const change: unknown = await Reflect.apply(Reflect.get(cluster, name), cluster, given);
-      if (cluster.ring.version !== version)
-        noteRing(
-          describeCall(name, given),
-          given.filter((one) => typeof one === 'string'),
-        );
+      const nodes = given.filter((one) => typeof one === 'string');
+      if (cluster.ring.version !== version) noteRing(describeCall(name, given), nodes);
       endTransfers(cluster, recorder);
       if (name === 'remove' || name === 'join') noteUp(given[0] as string);
       return change;
@@ -110,10 +111,7 @@ function recordFaults(cluster: Cluster, recorder: HistoryRecorder, injected: Inj
     const words = new Set(
       given.flat(2).flatMap((one) => (typeof one === 'object' && one ? Object.values(one) : [one])),
     );
-    const nodes = cluster
-      .status()
-      .nodes.map((node) => node.name)
-      .filter((node) => words.has(node));
+    const nodes = nodeNames(cluster).filter((node) => words.has(node));
     const event = recorder.event({ topic, label: describeCall(name, given), nodes }, lasts);
     injected.push({ name, fault, event });
     const heal = (): void => {

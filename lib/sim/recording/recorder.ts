@@ -50,6 +50,22 @@ export class HistoryRecorder {
     if (this.#open.delete(call)) Object.assign(call, fields, { end: ++this.#lastMark, endMs: this.#now() });
   }
 
+  /** Runs a call that has begun, and ends it with what `describe` makes of its result, or with its error's code. */
+  async track<Entry extends Call, Result>(
+    call: Writable<Entry>,
+    run: () => Promise<Result>,
+    describe: (result: Result) => Partial<Entry>,
+  ): Promise<Result> {
+    try {
+      const result = await run();
+      this.end(call, describe(result));
+      return result;
+    } catch (error) {
+      this.end(call as Writable<Call>, { error: codeOf(error) });
+      throw error;
+    }
+  }
+
   /** An event that `lasts` goes on until `endEvents` ends it. */
   event(fields: Omit<RecordedEvent, 'kind' | 'startMs' | 'endMs'>, lasts = false): Writable<RecordedEvent> {
     const event = { kind: 'event' as const, ...fields, startMs: this.#now(), endMs: this.#now() };

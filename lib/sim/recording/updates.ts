@@ -133,22 +133,17 @@ export function recordJobs(bucket: Bucket, name: string, updater: Updater, recor
   return {
     async updateWhere(query: AnyQuery, given: Update<unknown>, options?: JobOptions): Promise<Job> {
       const { recorded, update, stop } = watchChange(updater, given, options);
-      const starting = follow(
-        beginJob(query, { update: recorded }),
-        () => bucket.updateWhere(query, update, options),
-        options,
-      );
+      const call = beginJob(query, { update: recorded });
+      const starting = follow(call, () => bucket.updateWhere(query, update, options), options);
       starting.then((job) => job.done).then(stop, stop);
       return starting;
     },
     deleteWhere: (query: AnyQuery, options?: JobOptions) =>
       follow(beginJob(query, { deletes: true }), () => bucket.deleteWhere(query, options), options),
-    createIndex: (index: string, options?: IndexOptions) =>
-      follow(
-        beginIndex(index, { path: options?.path, unique: options?.unique }),
-        () => bucket.createIndex(index, options),
-        options,
-      ),
+    createIndex(index: string, options?: IndexOptions): Promise<Job> {
+      const call = beginIndex(index, { path: options?.path, unique: options?.unique });
+      return follow(call, () => bucket.createIndex(index, options), options);
+    },
     async dropIndex(index: string): Promise<void> {
       const call = beginIndex(index, { drops: true });
       await bucket.dropIndex(index);
