@@ -1,3 +1,4 @@
+// Index builds and jobs, which the nemesis starts while faults are in force.
 import type { AnyQuery } from '../api/query-types.js';
 import type { IndexOptions } from '../api/update-types.js';
 import type { Job } from '../jobs/types.js';
@@ -11,7 +12,7 @@ const PACE_SLACK_MS = 25;
 /** Each job that is under way multiplies the orders that the checker must try. */
 const JOBS_MAX = 3;
 
-/** Background work that is started in the thick of the faults. */
+/** One piece of background work. In a script it is a step whose `op` is `chore`. */
 export type BackgroundTask =
   | { readonly task: 'createIndex'; readonly index: string; readonly options: IndexOptions }
   | { readonly task: 'dropIndex'; readonly index: string }
@@ -72,7 +73,7 @@ export async function startBackgroundTask(background: BackgroundTask, harness: H
   const { query, recordsPerSecond, cancelAfterMs } = background;
   const options = { recordsPerSecond, background: true };
   const start = {
-    // Raising the indexed field moves each object ahead in the index. Only jobs raise the other.
+    // Raising the indexed field `hits` moves each object ahead in the index. Only jobs raise `visits`.
     updateWhere: (): Promise<Job> =>
       harness.bucket('counters').updateWhere(query, { $inc: { hits: 1, visits: 1 } }, options),
     mark: (): Promise<Job> => plain.updateWhere(query, { $inc: { seqNos: 1 } }, options),

@@ -92,7 +92,10 @@ export class Client {
 
 export type InvalidCall = keyof typeof INVALID_CALLS;
 
-/** Each with the code that it must get. */
+/**
+ * Malformed calls, each with the error code that must refuse it. None is recorded, so any trace that one left in the
+ * store would show as an anomaly.
+ */
 export const INVALID_CALLS = {
   numberAsIndex: ['INVALID_ARGUMENT', (bucket) => bucket.query({ index: 5 as never })],
   numberAsDeclaration: ['INVALID_INDEX', (bucket) => bucket.createIndex(5 as never)],

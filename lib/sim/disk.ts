@@ -5,7 +5,7 @@ import { RingdexError } from '../util/errors.js';
 import type { Span } from '../util/span.js';
 import { DiskState, Media } from './media.js';
 
-/** Resolves when an operation's time has passed. It may never, if the process has been killed. */
+/** Resolves when an operation's time has passed. It never resolves if the process has been killed. */
 export type Latency = (operation: 'read' | 'write' | 'sync' | 'close', pairs?: number) => Promise<void> | undefined;
 
 /** One process's view of the media. */

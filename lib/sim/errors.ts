@@ -16,12 +16,15 @@ export function hasFailed({ kind, error }: Call): boolean {
   return error !== undefined && !(REFUSALS[kind] ?? REFUSALS_OF_WRITES).includes(error);
 }
 
-/** A failed call is in the history, and a refused change is no change. Anything else is a bug. */
+/**
+ * Ignores a `RingdexError`, since a failed call is in the history and a refused change is no change. Any other error is
+ * a bug, and is thrown again.
+ */
 export function rethrowIfBug(error: unknown): void {
   if (!(error instanceof RingdexError)) throw error;
 }
 
-/** The workload's calls are well formed, so these would blame the caller for nothing. */
+/** These codes blame the caller. The workload's calls are well formed, so none of them may be given one. */
 const CALLER_ERRORS: readonly ErrorCode[] = [
   'INVALID_ARGUMENT',
   'INVALID_CONTINUATION',

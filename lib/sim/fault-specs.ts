@@ -1,10 +1,11 @@
+// The faults of a seeded run, as plain data. The nemesis carries them out.
 import type { FaultKind } from '../faults/types.js';
 import type { BackgroundTask } from './background-tasks.js';
 import type { ControlHarm, StoreHarm } from './nemesis.js';
 import type { Rng } from './rng.js';
 import type { Traits } from './script.js';
 
-/** A message rule whose nodes are picked among those that there are by then. */
+/** A message rule. `from` and `to` are numbers that pick among the nodes that exist when the fault begins. */
 export interface DrawnRule {
   readonly from?: number;
   readonly to?: number;
@@ -20,7 +21,7 @@ export type ProcessEnd = (typeof PROCESS_ENDS)[number];
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 365 * 24 * HOUR_MS;
 
-/** One thing that goes wrong, or changes, for a while. */
+/** One fault or change of the cluster. `node` picks among the nodes that exist by then, and `forMs` is its duration. */
 export type FaultSpec = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'drop' | 'hold'; readonly rule: DrawnRule }
   | { readonly op: 'delay' | 'duplicate'; readonly rule: DrawnRule; readonly ms: number }
@@ -39,7 +40,7 @@ export type FaultSpec = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' | 'compact' | 'backup' }
 );
 
-/** Three kinds of message fault are drawn apart: two that leave writes in doubt, and one that keeps them so. */
+/** Three message faults have weights of their own: two leave writes in doubt, and `blockHealing` keeps them so. */
 type Kind = Exclude<FaultSpec['op'], 'chore'> | 'loseAcks' | 'slowReplica' | 'blockHealing';
 
 const WEIGHTS: Readonly<Record<Kind, number>> = {
@@ -75,7 +76,7 @@ const WEIGHTS: Readonly<Record<Kind, number>> = {
   backup: 1,
 };
 
-/** None of these is an excuse for a call to fail. */
+/** The faults of a calm run. None of them is an excuse for a call to fail. */
 const CALM_WEIGHTS: Partial<Record<Kind, number>> = {
   stall: 12,
   jumpClock: 2,
@@ -85,7 +86,7 @@ const CALM_WEIGHTS: Partial<Record<Kind, number>> = {
   backup: 1,
 };
 
-/** Each seed leaves out some kinds and leans on the rest, which finds more than an even mix would. */
+/** Each seed leaves out some kinds of fault and favours others, which finds more bugs than an even mix would. */
 export function drawMix(rng: Rng, { isCalm, isHasty }: Traits): Record<Kind, number> {
   const mix = { ...WEIGHTS };
   for (const op of Object.keys(mix) as Kind[]) {
@@ -116,7 +117,7 @@ export function drawFault(rng: Rng, mix: Record<Kind, number>, key: string): Fau
       return { op, ...common, ms: rng.pick([50, 400, 1500, 6000]) };
     case 'harmStore': {
       const harm = rng.weighted({ lostTail: 2, lostUnrecordedTail: 4, rolledBack: 2, lostStore: 1, swappedStore: 1 });
-      // Only after a kill does the metadata not know how far each store had got.
+      // A kill is favoured, since only then does the metadata not know how far each store had got.
       const how = rng.weighted<ProcessEnd>({ kill: 4, 'power cut': 2, close: 1 });
       return { op, ...common, harm, depth: drawDepth(rng), ...(rng.chance(0.8) && { how }) };
     }

@@ -1,3 +1,4 @@
+// What follows the faults: healing the cluster, reading everything back, and looking for leftovers on its disks.
 import type { Bucket } from '../api/bucket-types.js';
 import type { Catalog } from '../metadata/catalog.js';
 import { JOURNAL } from '../node/journal.js';
@@ -17,7 +18,7 @@ import type { RecordedInspection, RecordedKey } from './history.js';
 import type { DiskState } from './media.js';
 import { canonicalContent, canonicalFields } from './recording/canonical.js';
 
-/** Healing has its own time, however short the cluster's timeout is. */
+/** The time allowed for healing, however short the cluster's own timeout is. */
 export const HEALING_MS = 120_000;
 
 /** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
@@ -33,7 +34,7 @@ export async function heal(harness: Harness): Promise<boolean> {
       return false;
     }
     await cluster.settle({ timeoutMs: HEALING_MS });
-    // Any other repair would hide replicas that had failed to converge.
+    // Only corruption earns a repair. In any other run a repair would hide replicas that had failed to converge.
     if (inventory.faults.some(({ name, fault }) => name === 'corrupt' && fault.hits > 0)) {
       await cluster.repair();
       await cluster.settle({ timeoutMs: HEALING_MS });
@@ -97,7 +98,7 @@ function usedIn({ recorder }: Harness): Map<string, Used> {
 
 async function inspect({ recorder, clock }: Harness, bucket: Bucket, name: string, key: RecordedKey): Promise<void> {
   const inspected = await bucket.inspect(key);
-  // Replicas reap what has expired each in its own time.
+  // Each replica reaps an expired object in its own time, so their copies may rightly differ.
   const hasExpired = ({ expiresAt = Infinity }): boolean => expiresAt <= clock.now();
   if (inspected.some(({ siblings }) => siblings.some(hasExpired))) return;
   const copies = inspected.map((copy) => ({
@@ -110,9 +111,13 @@ async function inspect({ recorder, clock }: Harness, bucket: Bucket, name: strin
   recorder.end(recorder.begin<RecordedInspection>({ kind: 'inspect', bucket: name, key, copies }), {});
 }
 
-/** No seeded run has resident indexes of nearly this size. */
+/** No seeded run has resident indexes of nearly this size, so none may be over a budget this large. */
 const AMPLE_BYTES = 2 ** 26;
 
+/**
+ * Looks behind the API at a cluster that has settled. A stray copy or an unreaped record gives no wrong answer yet, but
+ * it wastes space, and may bring a deleted key back after a later change of the ring.
+ */
 export async function reportLeftovers(harness: Harness): Promise<void> {
   const { catalog, departed, detector, members, placement, settings, supervisor, time } = harness.modules;
   const now = time.now();

@@ -1,3 +1,4 @@
+// Draws the queries, filters, updates and places that a workload uses.
 import type { AnyQuery, Condition, Expression, Filter, PlaceCondition, Restrictions } from '../api/query-types.js';
 import type { Operators } from '../api/update-types.js';
 import type { Point, Position, Region } from '../index/geo/types.js';
@@ -17,7 +18,7 @@ export function drawWideInteger(rng: Rng): bigint {
   return BigInt(rng.between(-9, 9)) * 10n ** BigInt(rng.pick([0, 1, 9, 15, 16, 40, 120]));
 }
 
-/** Half are one condition, and the rest draw on every other option. */
+/** Half of the queries are one condition, and the rest draw on every other option. */
 export function drawQuery(rng: Rng, drawKey: () => string, hasPlaces: boolean): AnyQuery {
   const drawLeaf = (): Expression =>
     hasPlaces && rng.chance(0.3) ? drawPlaceCondition(rng) : drawCondition(rng, drawKey);
@@ -108,7 +109,7 @@ export function drawFilter(rng: Rng): Filter {
   ]);
 }
 
-/** Pure functions for updates. A step names one, so that it stays plain data. Each stamps the value with `id`. */
+/** Pure update functions. A step names one, so that the step stays plain data. Each marks the value with `id`. */
 export const TRANSFORMS = {
   grow: (id: number) => (value: unknown) => ({
     ...(value as object),
@@ -142,6 +143,7 @@ const CENTRES = [
   [40, 84],
 ] as const;
 
+/** Points lie on another grid than the corners of regions, so that no point is on an edge. */
 function drawPosition(rng: Rng): Position {
   const [x, y] = rng.pick(CENTRES);
   return [x + rng.between(-5, 5) + 0.137, y + rng.between(-5, 5) + 0.291];
@@ -173,7 +175,7 @@ export function drawRegion(rng: Rng): Region {
   }
 }
 
-export function drawPlaceCondition(rng: Rng): PlaceCondition {
+function drawPlaceCondition(rng: Rng): PlaceCondition {
   switch (rng.pick(['within', 'near', 'contains'] as const)) {
     case 'within':
       return { index: 'at_geo', within: drawRegion(rng) };

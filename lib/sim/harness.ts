@@ -14,12 +14,12 @@ import { followJob } from './recording/updates.js';
 import type { Rng } from './rng.js';
 import { type DiskProfile, World } from './world.js';
 
-/** One process's life. */
+/** One simulated process, from its opening of the cluster to its end. */
 interface Process {
   readonly modules: Modules;
   readonly cluster: Cluster;
   readonly handles: Map<string, Bucket>;
-  /** Called if the process is killed. */
+  /** The callbacks to run if the process is killed. */
   readonly onKill: Set<() => void>;
 }
 
@@ -28,7 +28,7 @@ export class Harness {
   readonly world: World;
   readonly recorder: HistoryRecorder;
   readonly inventory: Inventory = { faults: [], buckets: new Map() };
-  /** What went wrong that the history does not show. */
+  /** The anomalies that the simulator found itself, and that the history does not show. */
   readonly anomalies: Anomaly[] = [];
   readonly options: ClusterShape & ClusterSettings;
   readonly #processes: Process[] = [];
@@ -93,7 +93,7 @@ export class Harness {
     this.#processes.push({ modules, cluster, handles: new Map(), onKill: new Set() });
   }
 
-  /** Runs `work` once there is a process, and waits for it for as long as that lives. */
+  /** Runs `work` once a process is up. Resolves when the work ends or that process is killed. */
   async inProcess(work: () => Promise<unknown>): Promise<void> {
     while (this.#restarting) await this.#restarting;
     const { onKill } = this.#processes.at(-1)!;
@@ -147,7 +147,7 @@ export class Harness {
     this.anomalies.push({ kind, message, calls, vnodes: [] });
   }
 
-  /** Reports a broken promise, in these words, unless it `holds`. */
+  /** Reports a `broken-promise` anomaly with the message `otherwise`, unless the condition `holds`. */
   expect(holds: boolean, otherwise: string): void {
     if (!holds) this.report('broken-promise', otherwise);
   }

@@ -45,29 +45,29 @@ export interface RecordedChange {
   readonly $inc?: Readonly<Record<string, number>>;
   readonly $set?: Readonly<Record<string, unknown>>;
   readonly $unset?: readonly string[];
-  /** For a function, in place of those: each value that it was given, with what it returned. */
+  /** For an update by function, in place of the operators: each value that it was given, with what it returned. */
   readonly transformed?: readonly (readonly [before: unknown, after: unknown])[];
-  /** The same for the handle's `indexes` function. */
+  /** Each value that the handle's `indexes` function was given, with what it returned. */
   readonly derived?: readonly (readonly [value: unknown, indexes: RecordedIndexes])[];
   readonly addIndexes?: RecordedIndexes;
   readonly removeIndexes?: RecordedIndexes;
   readonly clearIndexes?: readonly string[];
   readonly upsert?: unknown;
-  /** Null ends the expiry. Without it, the object keeps its own, and an upsert takes the put's `ttlMs`. */
+  /** Null removes the expiry. If this is absent, the object keeps its own, and an upsert takes the put's `ttlMs`. */
   readonly ttlMs?: number | null;
 }
 
 export interface RecordedPut extends RecordedWrite, RecordedContent {
   readonly kind: 'put';
-  /** With `startMs` and `endMs`: how long it lasts from when it was applied, or else when it expires. */
+  /** How long the object lasts once applied, or else when it expires. Both need `startMs` and `endMs`. */
   readonly ttlMs?: number;
   readonly expiresAtMs?: number;
-  /** It carried a context and no TTL, so it takes the expiry of what it replaces. */
+  /** The put carried a context and no TTL, so it takes the expiry of what it replaces. */
   readonly keepsExpiry?: boolean;
   /** An update is a put that has this. If it was acknowledged, its value, indexes and `expires` are what it returned. */
   readonly update?: RecordedChange;
   readonly expires?: boolean;
-  /** Its value and indexes are not known. Unless it has `update`, reads that could show them are not judged. */
+  /** The put's value and indexes are unknown. Unless it has `update`, reads that could show them are not judged. */
   readonly isOpaque?: boolean;
   /** For a put that a unique index refused, the key that was said to hold the term. */
   readonly holder?: RecordedKey;
@@ -80,7 +80,7 @@ export interface RecordedJob extends RecordedCall, Pick<RecordedPut, 'outcome' |
   readonly kind: 'job';
   readonly query: RecordedQueryShape;
   readonly deletes?: boolean;
-  /** How many objects it says that it changed. Leave it out if the job was interrupted. */
+  /** How many objects the job says that it changed. Leave it out if the job was interrupted. */
   readonly changed?: number;
 }
 
@@ -218,7 +218,7 @@ export interface RecordedRow {
   /** Absent where the query joins conditions. */
   readonly term?: RecordedTerm;
   readonly key: RecordedKey;
-  /** With `values`, those of its siblings, whole or projected. */
+  /** If the query asked for `values`, the values of the key's siblings, in full or projected. */
   readonly values?: readonly unknown[];
 }
 
@@ -236,9 +236,9 @@ export interface RecordedQuery extends RecordedCall {
   readonly continues?: number;
   /** Absent if the call failed before any row. */
   readonly rows?: readonly RecordedRow[];
-  /** False if it claims to have reached the end. If true, it vouches only for the rows up to its last. */
+  /** False if the page claims to have reached the end. If true, it vouches only for the rows up to its last. */
   readonly hasMore?: boolean;
-  /** It was allowed to leave rows out, and said that it might have. */
+  /** The query was allowed to leave rows out, and said that it might have. */
   readonly isPartial?: boolean;
   readonly vnodes?: readonly number[];
 }

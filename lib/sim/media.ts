@@ -16,9 +16,9 @@ export interface NodeFiles {
 
 export const NO_FILES: NodeFiles = { diskState: undefined, metadata: undefined };
 
-/** All that outlives a simulated process. */
+/** The simulated files of a cluster, which outlive its processes. */
 export class Media {
-  /** The control file under `undefined`, and the nodes' copies. */
+  /** The metadata files: the control file under the key `undefined`, and each node's copy under its name. */
   readonly metadata = new Map<NodeName | undefined, Uint8Array>();
   readonly diskStates = new Map<NodeName, DiskState>();
   /** The empty media that a backup may be written to, by the name that stands for their directory. */
@@ -38,7 +38,7 @@ export class Media {
   cutPower(tearing?: Random): void {
     for (const diskState of this.diskStates.values()) {
       diskState.loseTail(tearing ? tearing.below(diskState.unsynced + 1) : diskState.unsynced);
-      // Nothing syncs the file beside a store.
+      // A sidecar file is never synced, so it may be torn too.
       if (tearing) diskState.sidecar &&= diskState.sidecar.subarray(0, tearing.below(2 * diskState.sidecar.length + 1));
     }
   }
@@ -58,7 +58,7 @@ export class Media {
 
 type Value = string | Uint8Array;
 
-/** How many synced batches stay in the log. Earlier ones count as moved to tables. */
+/** How many synced batches stay in LevelDB's log. Earlier ones count as moved to tables. */
 const LOG_BATCHES_MAX = 64;
 
 /** What one store's files hold, and which of that a power cut would undo. */
@@ -68,9 +68,9 @@ export class DiskState {
   /** For each batch in the log, oldest first, the operations that undo it. */
   readonly #log: Operation[][] = [];
   #unsynced = 0;
-  /** How many batches have been written since the control file last was. */
+  /** How many batches have been written since the control file was last saved. */
   sinceSave = 0;
-  /** The file beside the store, which holds its saved term filter. */
+  /** The store's sidecar file, which holds its saved Bloom filter. */
   sidecar: Uint8Array | undefined;
 
   /** How many batches have been written since the last sync. */

@@ -13,7 +13,7 @@ import { recordQueries } from './recording/queries.js';
 const NODES_MIN = 3;
 const NODES_MAX = 8;
 
-/** Carries out mischief. It keeps within the promises, which cover the loss of one store at a time. */
+/** Injects a script's faults. It keeps within the store's guarantees, which cover the loss of one store at a time. */
 export class Nemesis {
   readonly #harness: Harness;
   readonly #mayHarm: boolean;
@@ -28,7 +28,7 @@ export class Nemesis {
     this.#harness = harness;
   }
 
-  /** One of the nodes that there are now. */
+  /** Maps any number to one of the present nodes that are not leaving. */
   pick(choice: number): string {
     const names = this.#staying();
     return names[choice % names.length]!;
@@ -68,7 +68,7 @@ export class Nemesis {
       case 'harmStore':
         return this.#harmStore(node, fault);
       case 'harmControl':
-        // The promises cover harm to one node's files or to the control file, and not to both at once.
+        // The guarantees cover harm to one node's files or to the control file, but not to both at once.
         return this.#restart(fault.how, () => {
           if (!this.#hasHiddenHarm) harmControlFile(this.#harness, fault.harm, fault.depth);
         });
@@ -143,7 +143,7 @@ export class Nemesis {
       harness.recorder.event({ topic: 'down', label: `crash ${node}`, nodes: [node] }, true);
       await harness.cluster.start(node);
     }
-    // A short tail may go unnoticed, and is then restored by the sync that follows a crash.
+    // The loss of a short tail may go unnoticed. The catch-up that follows a crash then restores it.
     if (isHarmed) await harness.cluster.settle().then(() => (this.#hasHiddenHarm = false));
   }
 
@@ -185,7 +185,9 @@ export class Nemesis {
     held.heal();
   }
 
-  /** Whether the node's store may be harmed now. If so, no other may be until this harm is known. */
+  /**
+   * Returns whether the node's store may be harmed now. If so, no other may be until the cluster knows of this harm.
+   */
   #reserveHarm(node: string): boolean {
     if (!this.#mayHarm || this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
     this.#harms += 1;
@@ -201,7 +203,7 @@ export class Nemesis {
     return this.#staying().length >= NODES_MIN && isSpread && placement.partitionsOnlyOn(node).length === 0;
   }
 
-  /** Calls that overlap must not take the cluster below its least size between them. */
+  /** Runs one shrinking change at a time, since changes that overlap could take the cluster below `NODES_MIN`. */
   async #shrink(change: () => Promise<unknown>): Promise<void> {
     if (this.#isShrinking) return;
     this.#isShrinking = true;
@@ -221,7 +223,7 @@ export class Nemesis {
     };
   }
 
-  /** On the process's own timers, so that healing a fault cannot wake a process that has been killed. */
+  /** Sleeps on the process's own timers, so that healing a fault cannot wake a process that has been killed. */
   #sleep({ forMs }: Pick<FaultSpec, 'forMs'>): Promise<void> {
     const { clock } = this.#harness.modules;
     return new Promise((resolve) => clock.after(forMs, resolve, true));
@@ -237,7 +239,7 @@ interface Extent {
   readonly substitute: NodeFiles;
 }
 
-/** The node's store must be closed. */
+/** Harms a node's files behind the cluster's back. The node's store must be closed. */
 export function harmStore(harness: Harness, node: string, harm: StoreHarm, { depth, substitute }: Extent): void {
   const { media } = harness;
   if (harm === 'lostTail' || harm === 'lostUnrecordedTail') {
@@ -250,7 +252,7 @@ export function harmStore(harness: Harness, node: string, harm: StoreHarm, { dep
   harness.noteHarm(harm, [node], 1);
 }
 
-/** A stale file is `depth` versions old, or as old as any that is kept. */
+/** Harms the control file. A stale file is `depth` versions old, or as old as any that is kept. */
 export function harmControlFile(harness: Harness, harm: ControlHarm, depth: number): void {
   const { media } = harness;
   const { metadata, earlierControlFiles } = media;
@@ -277,7 +279,7 @@ export function harmControlFile(harness: Harness, harm: ControlHarm, depth: numb
  * checker requires the copy to hold what the cluster held during the call. The copy must be readable if `isSound` says
  * that no store was harmed.
  */
-export async function checkBackup(harness: Harness, name: string, isSound: () => boolean): Promise<void> {
+async function checkBackup(harness: Harness, name: string, isSound: () => boolean): Promise<void> {
   const { cluster, world, media, recorder } = harness;
   const readCopy = async (query: AnyQuery): Promise<unknown> => {
     const [dir, copy] = [`backup-${recorder.mark()}`, new Media()];

@@ -51,7 +51,7 @@ function enter({ recorder }: Harness, label: string): void {
   recorder.event({ topic: 'phase', label, nodes: [] }, true);
 }
 
-/** Returns whether the cluster settled. If not, the run ends, since its copies may differ with good reason. */
+/** Heals the cluster, and returns whether it settled. If not, the run ends, since its copies may rightly differ. */
 async function enterHealed(harness: Harness): Promise<boolean> {
   enter(harness, 'healing');
   if (!(await heal(harness))) return false;
@@ -74,7 +74,8 @@ async function readFinally(harness: Harness): Promise<boolean> {
 }
 
 function reportFailedCalls(harness: Harness, firstId: number, when: string): void {
-  for (const entry of harness.recorder.entries.slice(firstId)) {
+  const { entries } = harness.recorder;
+  for (const entry of entries.slice(firstId)) {
     if (entry.kind !== 'event' && hasFailed(entry))
       harness.report('unavailable', `a ${entry.kind} failed with ${entry.error} ${when}`, [entry.id]);
   }

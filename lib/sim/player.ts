@@ -20,7 +20,7 @@ function derive(value: unknown): Indexes {
   return { colour_bin: colour ?? [], size_int: size ?? [] };
 }
 
-/** Plays a script's steps on a lab. */
+/** Plays a script's steps on a harness, through the clients and the nemesis. */
 export class Player {
   readonly #harness: Harness;
   readonly #nemesis: Nemesis;

@@ -3,6 +3,7 @@ import { seededRandom } from '../runtime/system.js';
 
 const GRAIN = 2 ** 30;
 
+/** A seeded source of random choices. */
 export class Rng implements Random {
   readonly #random: Random;
 
@@ -14,7 +15,7 @@ export class Rng implements Random {
     return this.#random.below(count);
   }
 
-  /** An independent stream, so that what one part of a run draws does not shift the others. */
+  /** Returns an independent generator, so that what one part of a run draws does not shift the others. */
   split(): Rng {
     return new Rng(this.below(2 ** 32));
   }
@@ -27,7 +28,7 @@ export class Rng implements Random {
     return this.fraction() < probability;
   }
 
-  /** Both ends are included. */
+  /** Draws an integer from `least` to `most`, both included. */
   between(least: number, most: number): number {
     return least + this.below(most - least + 1);
   }

@@ -7,7 +7,7 @@ import type { SimulateOptions } from './types.js';
 
 export type Scenario = NonNullable<SimulateOptions['scenario']>;
 
-/** So that a loop of `sleep(0)` lets time pass. */
+/** The shortest sleep, so that a loop of `sleep(0)` lets time pass. */
 const SLEEP_MS_MIN = 0.125;
 /** A scenario that neither sleeps nor calls for this long is waiting for something that will not come. */
 const IDLE_MS_MAX = 120_000;
@@ -54,8 +54,8 @@ export async function playScenario(harness: Harness, scenario: Scenario, rng: Rn
   }
 }
 
-/** The same cluster, but once `isOver`, no call on it or its buckets comes back, so a loop that was left running stops. */
-export function fenced(cluster: Cluster, isOver: () => boolean): Cluster {
+/** Wraps a cluster so that, once `isOver`, no call on it or its buckets returns. A loop left running then stops. */
+function fenced(cluster: Cluster, isOver: () => boolean): Cluster {
   const fenceResult = (name: string | symbol, result: unknown): unknown => {
     if (name === 'bucket') return fence(result as object);
     if (name === 'stream' && isOver()) return { next: never, [Symbol.asyncIterator]: () => ({ next: never }) };

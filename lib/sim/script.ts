@@ -6,7 +6,7 @@ import type { Rng } from './rng.js';
 import { type Operation, Workload } from './workload.js';
 import type { DiskProfile } from './world.js';
 
-/** Steps have fixed times, so leaving some out does not move the rest. */
+/** One action of a run. Steps have fixed times, so leaving some out does not move the rest. */
 export type Step = { readonly number: number; readonly atMs: number } & (
   | { readonly by: 'nemesis'; readonly action: FaultSpec }
   | { readonly by: 'drill'; readonly action: Drill }
@@ -14,7 +14,7 @@ export type Step = { readonly number: number; readonly atMs: number } & (
   | { readonly by: number; readonly action: Operation; readonly afterHealing: boolean }
 );
 
-/** All that a seed does, as data. */
+/** Everything that a seeded run does, as plain data. */
 export interface Script {
   readonly cluster: ClusterShape & ClusterSettings;
   readonly traits: Traits;
@@ -72,7 +72,7 @@ export function describeStep(step: Step): string {
   return `${when}, ${who}: ${op} ${JSON.stringify(details, asChoice)}`;
 }
 
-/** A step picks its nodes among those that there are when it runs. The history has their names. */
+/** Shows a node as `pick N`, since a step picks among the nodes that exist when it runs. The history has the names. */
 function asChoice(name: string, value: unknown): unknown {
   if (value instanceof RegExp || typeof value === 'bigint') return String(value);
   return ['node', 'via', 'from', 'to'].includes(name) ? `pick ${String(value)}` : value;
@@ -91,7 +91,7 @@ export interface Traits {
   readonly disk: DiskProfile;
 }
 
-export function drawTraits(rng: Rng): Traits {
+function drawTraits(rng: Rng): Traits {
   const profile = rng.weighted({ plain: 14, hasty: 5, calm: 1 });
   return {
     isRich: profile !== 'plain' || rng.chance(0.45),

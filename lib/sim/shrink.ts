@@ -17,7 +17,7 @@ export async function shrink(options: SimulateOptions): Promise<Shrunk | undefin
   let trials = 0;
   for (let size = Math.ceil(keep.length / 2); size > 0 && trials < TRIALS_MAX; ) {
     const before = keep.length;
-    // From the end, since what follows the anomaly can always go.
+    // Cut from the end first, since the steps after the anomaly can always go.
     for (let end = keep.length; end > 0 && trials++ < TRIALS_MAX; end -= size) {
       const fewer = keep.toSpliced(Math.max(0, end - size), Math.min(size, end));
       const tried = await simulate({ ...options, keep: fewer });

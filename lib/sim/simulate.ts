@@ -73,7 +73,7 @@ function keeping(script: Script, keep: SimulateOptions['keep']): Script {
 }
 
 /** Checks and sums up a run that has ended. */
-export function runOf(harness: Harness, seed: number, mode: Run['consistency']): Run {
+function runOf(harness: Harness, seed: number, mode: Run['consistency']): Run {
   const history = harness.recorder.entries;
   const faults: Record<string, number> = {};
   for (const { name, fault, event } of harness.inventory.faults) {

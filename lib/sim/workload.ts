@@ -20,7 +20,7 @@ import type { Traits } from './script.js';
 export type BucketName = 'plain' | 'siblings/carts' | 'accounts' | 'counters' | 'derived';
 
 export interface Item {
-  /** Unique to the write, so that a read shows which one it saw. */
+  /** The id is unique to the write, so that a read shows which write it saw. */
   readonly id: number;
   readonly colour: string;
   readonly size: number;
@@ -30,7 +30,7 @@ export interface Item {
   readonly box?: { readonly depth: number };
 }
 
-/** Where a write's context comes from: the client's last get or put of the key. */
+/** The condition that a write carries. Any context comes from the client's last get or put of the key. */
 export type Guard = 'none' | 'context' | 'ifUnchanged' | 'ifAbsent';
 
 interface Put {
@@ -42,7 +42,7 @@ interface Put {
 
 interface Common {
   readonly bucket: BucketName;
-  /** Picks among the nodes that there are by then. */
+  /** Picks the coordinating node among those that exist when the call is made. */
   readonly via?: number;
   /** The call's signal aborts it after this long, unless the cluster has been healed. */
   readonly abortAfterMs?: number;
@@ -70,19 +70,20 @@ export type Operation = Common &
     | { readonly op: 'query' | 'stream' | 'count' | 'explain'; readonly query: AnyQuery }
     | { readonly op: 'countByTerm'; readonly query: Condition & Restrictions }
     | { readonly op: 'indexStats'; readonly index: string }
+    /** A malformed call, which the store must refuse. */
     | { readonly op: 'blunder'; readonly which: InvalidCall }
     | { readonly op: 'nextPage' | 'listBuckets' }
   );
 
-/** These suit any `nVal`. */
+/** These quorums are valid for any `nVal`. */
 const QUORUMS = ['one', 'quorum', 'all'] as const;
 /** A crowded run has more keys than a lookup reads one by one, and begins by writing them all. */
 const CROWDED_CHANCE = 0.06;
 const LOTS_PER_KEY = 24;
-/** It makes a value of over 64 KiB. */
+/** A note of this length makes a value of over 64 KiB. */
 const LARGE_NOTE_LENGTH = 33_000;
 
-/** What a seed's clients are like. */
+/** Draws the operations that a seed's clients make. */
 export class Workload {
   readonly #rng: Rng;
   readonly #keys: number;
@@ -279,7 +280,7 @@ export class Workload {
     return isDeclared ? { index: 'hue_bin', eq: rng.pick(COLOURS) } : drawQuery(rng, () => this.key(), this.#hasPlaces);
   }
 
-  /** A few keys fight over fewer unique terms. */
+  /** Draws an operation in which a few keys contend for fewer unique terms. */
   #contend(id: number, at: { bucket: 'accounts'; key: string }): Operation {
     const rng = this.#rng;
     const colour = rng.pick(COLOURS.slice(0, 3));

@@ -8,7 +8,7 @@ import { type Latency, SimulatedDisk } from './disk.js';
 import { Media } from './media.js';
 import type { Rng } from './rng.js';
 
-/** The usual bounds, in milliseconds. One operation in `SLOW_ONE_IN` takes up to `SLOW_TIMES` as long. */
+/** The usual upper bounds of latency. One operation in `SLOW_ONE_IN` takes up to `SLOW_TIMES` as long. */
 const LATENCY_MS = { message: 1, read: 0.5, write: 0.5, sync: 3, close: 8 };
 const SLOW_ONE_IN = 32;
 const SLOW_TIMES = 20;
@@ -123,7 +123,7 @@ export class World {
     return { clock, random: this.#rng.split(), transport, disk };
   }
 
-  /** In 1024ths of a millisecond, which add up exactly. */
+  /** Draws a latency in 1024ths of a millisecond, which add up exactly in floating point. */
   #latencyMs(operation: keyof typeof LATENCY_MS): number {
     const draw = this.#rng.below(512 * SLOW_ONE_IN);
     const scale = draw < 512 ? SLOW_TIMES : 1;

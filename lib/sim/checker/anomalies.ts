@@ -1,3 +1,4 @@
+// Turns what a check has found into an `Anomaly` with a readable message.
 import type { Anomaly, AnomalyKind, RecordedCall, RecordedKey } from '../history.js';
 import type { Declarations } from './declarations.js';
 import { type Bytes, bytesOf, type Content, contentOf, showTerm, textOf } from './terms.js';
@@ -15,7 +16,7 @@ export interface Evidence {
 
 export interface Finding {
   readonly kind: AnomalyKind;
-  /** Completes a sentence that begins with the call's name. */
+  /** The rest of a sentence that begins with the call's name. */
   readonly text: string;
   readonly others?: readonly RecordedCall[];
   readonly vnodes?: readonly number[];

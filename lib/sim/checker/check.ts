@@ -1,3 +1,4 @@
+// The checker's entry point. The checker knows only the history, and shares no logic with the store that it judges.
 import type { Anomaly, History, RecordedContent, RecordedQuery } from '../history.js';
 import type { Evidence } from './anomalies.js';
 import { checkConditions } from './conditions.js';
@@ -61,7 +62,7 @@ function checkBucket(given: readonly Call[], calls: CallsById, unjudged: Set<num
     const timeline = new Timeline(ordering.writes, sourceOf);
     const resolving = writesOfInspections(timeline, observations);
     timelines.set(key, resolving.length > 0 ? new Timeline([...ordering.writes, ...resolving], sourceOf) : timeline);
-    // These checks are weaker than that of the order, but say more of what went wrong.
+    // These two checks are weaker than the search for an order, but their messages say more of what went wrong.
     const named = [...checkObservations(timeline, observations), ...checkConditions(timeline, sourceOf)];
     found.push(named.length === 0 && ordering.anomaly ? [ordering.anomaly] : named);
     found.push(checkGenerations(timeline, observations));
@@ -118,7 +119,7 @@ function checkQueries(own: readonly Call[], calls: CallsById, evidence: Evidence
     .filter((call) => {
       if ((call.rows ?? call.count) === undefined) return false;
       if (declarations.cover(call)) return true;
-      // An index that may not have been declared has either no rows or the right ones, if only its path can fill it.
+      // An index that only its path can fill, and that may not have been declared yet, has no rows or the right ones.
       const index = call.query.index?.toLowerCase();
       if (index !== undefined && declarations.pathOf(index) !== undefined && !handWritten.has(index))
         return (call.rows?.length ?? call.count) !== 0;
@@ -138,7 +139,7 @@ function checkQueries(own: readonly Call[], calls: CallsById, evidence: Evidence
   return [...checkSimpleQueries(queries.filter(isSimple), previousOf, evidence), ...general];
 }
 
-/** The indexes in which a call may have put terms of its own. */
+/** The indexes in which a call may have put terms by hand, and not through a declared path. */
 function handWrittenIndexes(call: Call): string[] {
   if (call.kind !== 'put' && call.kind !== 'job') return [];
   const { addIndexes = {}, derived = [] } = call.update ?? {};

@@ -51,7 +51,7 @@ function createdTwice(
   return { reason: `so was ${callName(first)}, with no delete between them`, others: [first] };
 }
 
-/** Gives the latest end among the deletes that had begun by a time. */
+/** Returns a function that gives the latest end among the deletes that had begun by a time. */
 function deleteEnds({ versions }: Timeline): (begunBy: number) => number {
   let latest = -Infinity;
   const ends = versions.map(({ write }) => (latest = write.kind === 'delete' ? Math.max(latest, write.end) : latest));

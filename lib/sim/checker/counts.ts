@@ -1,4 +1,4 @@
-// Checks counts, counts by term and the figures of `indexStats` against the rows that must and may have existed.
+// Checks counts, counts by term, `indexStats` and jobs' totals against the rows that must and may have existed.
 import type { Anomaly, RecordedJob, RecordedQuery } from '../history.js';
 import { callName, type Evidence } from './anomalies.js';
 import { expectedTermsOf } from './general-queries.js';

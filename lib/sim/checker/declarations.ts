@@ -12,7 +12,7 @@ import type { Call } from './validate.js';
 
 export class Declarations {
   readonly all: readonly RecordedDeclaration[];
-  /** The path of each index that ever had one. Undefined if it had several. */
+  /** The path of each index that ever had one. The path is undefined if the index had several. */
   readonly #paths = new Map<string, string | undefined>();
 
   constructor(calls: readonly Call[]) {

@@ -1,13 +1,13 @@
-// What a filter's operators say of one field. This shares no code with the store's filters.
+// Evaluates filters in three-valued logic. It shares no code with the store's filters.
 import type { Sibling } from './timeline.js';
 import { type Fields, isFields, stepsOf } from './paths.js';
 import { selectionOf } from './selection.js';
 import { type Bytes, bytesOf, signatureOf, textOf } from './terms.js';
 
-/** The check of a longer text could backtrack for too long. */
+/** A RegExp could backtrack for too long on a text that is longer than this. */
 const MATCHED_LENGTH_MAX = 16;
 
-/** It knows tests of the key, and of a value's fields by paths that pass through no array. */
+/** Whether a sibling passes. Only tests of the key, and of value paths that pass through no array, can be decided. */
 export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Truth {
   const truths = Object.entries(filter).map(([path, test]): Truth => {
     if (path.startsWith('$')) {
@@ -27,7 +27,7 @@ export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Trut
 }
 
 /** Whether a field passes a test, which is an object of operators, a RegExp, or a value to equal. */
-export function passesTest(found: unknown, test: unknown): Truth {
+function passesTest(found: unknown, test: unknown): Truth {
   if (!isOperators(test)) return applies(found, test instanceof RegExp ? '$regex' : '$eq', test);
   if ('$options' in test) return undefined;
   return all(Object.entries(test).map(([operator, operand]) => applies(found, operator, operand)));
@@ -109,7 +109,7 @@ function hasType(found: unknown, type: unknown): Truth {
   return typeof type === 'string' ? truths[type] : undefined;
 }
 
-/** The answer to a question, or undefined where the checker cannot tell. */
+/** True, false, or undefined where the checker cannot tell. */
 export type Truth = boolean | undefined;
 
 export function all(truths: readonly Truth[]): Truth {

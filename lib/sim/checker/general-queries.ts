@@ -19,13 +19,13 @@ import type { Interval, Sibling, Timeline } from './timeline.js';
 
 type RowFinding = Finding & { readonly key: Bytes };
 
-/** The terms of the rows that a key has in every possible state, and in some. Without `may`, it could have any. */
+/** The terms of a key's rows in every possible state (`must`), and in some (`may`, undefined if it is not known). */
 interface ExpectedTerms {
   readonly must: readonly Term[];
   readonly may: readonly Term[] | undefined;
 }
 
-/** Whether it is one condition with rows in order, which has a quicker check. */
+/** Whether the query is one condition with its rows in order, so that `checkSimpleQueries` can check it. */
 export function isSimple({ query, count }: RecordedQuery): boolean {
   const { index, filter, keys, partitions, distinct, values, order } = query;
   const hasExtras = Boolean(filter ?? keys ?? partitions) || distinct || values || order === 'any';
@@ -112,7 +112,10 @@ function ghosts(call: RecordedQuery, { timelines, unjudged }: Evidence): RowFind
   });
 }
 
-/** An ordered page owes the rows between its ends. Unordered pages owe theirs together, once the last has come. */
+/**
+ * Finds missing rows. An ordered page must hold all rows between its ends. Unordered pages are judged together, once
+ * the last has come.
+ */
 function omissions(call: RecordedQuery, earlier: readonly RecordedQuery[], evidence: Evidence): RowFinding[] {
   const { timelines, unjudged } = evidence;
   const { query } = call;

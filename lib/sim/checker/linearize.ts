@@ -7,31 +7,31 @@ import type { Interval } from './timeline.js';
 /** A call, as the search sees it. */
 export interface SearchStep {
   readonly call: Interval;
-  /** Its outcome is unknown, so it takes effect at any moment after its start, or never. */
+  /** The call's outcome is unknown, so it takes effect at any moment after its start, or never. */
   readonly isOptional: boolean;
-  /** It is optional, but cannot take effect after its end. */
+  /** The step is optional, but cannot take effect after its call's end. */
   readonly lapses?: boolean;
-  /** It changes nothing, so it may as well happen as soon as it can. */
+  /** The step changes nothing, so the search may take it as early as possible. */
   readonly isPure?: boolean;
-  /** It applies to any state. */
+  /** The step applies to any state. */
   readonly isUnconditional?: boolean;
-  /** What it leaves does not depend on what it finds, so it hides any unconditional step just before it. */
+  /** The step's result does not depend on the state, so it hides any unconditional step just before it. */
   readonly isBlind?: boolean;
-  /** Optional steps of one likeness do the same thing. */
+  /** Optional steps with the same key do the same thing. */
   readonly equivalenceKey?: string | undefined;
   apply(state: State): Outcome[];
-  /** Is told of what it could have done while its call was under way. */
+  /** Receives each outcome that the step could have had while its call was under way. */
   readonly observe?: ((outcome: Outcome) => void) | undefined;
 }
 
 export interface Violation {
   /** The first call to end that no order can fit in. */
   readonly step: SearchStep;
-  /** The states that it could have met. */
+  /** The states that the call could have met. */
   readonly states: readonly State[];
 }
 
-/** One way that things may have gone. Each step under way has a bit in the masks. */
+/** One branch of the search: a state that the calls so far may have led to. Each open step has a bit in the masks. */
 interface Branch {
   readonly state: State;
   /** The steps that have yet to happen. */
@@ -42,7 +42,7 @@ interface Branch {
 
 const WORK_BASE = 3_000_000;
 const WORK_PER_STEP = 1000;
-/** Trying a step on a state, and naming the result, costs this much more than a comparison of two ways. */
+/** Trying a step on a state and identifying the result costs this many comparisons of branches for each sibling. */
 const WORK_PER_SIBLING = 3;
 
 export function linearize(steps: readonly SearchStep[]): Violation | undefined {
@@ -96,7 +96,7 @@ class Search {
     const bit = this.#bits.get(step)!;
     const branches = this.#branches.filter(({ pending }) => !(pending & bit));
     if (branches.length === 0) return false;
-    // An optional step is forgotten once no way leaves room for it.
+    // An optional step is forgotten once no branch can still take it.
     const allSpent = branches.reduce((mask, { spent }) => mask & spent, -1n);
     const gone = bit | (allSpent & this.#maskOf((other) => other.isOptional && this.#ended.has(other)));
     for (const [other, its] of this.#bits) if (gone & its) this.#bits.delete(other);
@@ -104,7 +104,7 @@ class Search {
     return true;
   }
 
-  /** Adds every way that more of the steps under way lead to. */
+  /** Adds every branch that can be reached by taking more of the steps under way. */
   #explore(nowMs: number): void {
     const outcomes = new Map<SearchStep, Map<string, Outcome[]>>();
     // Of two writes, the one that began after the other had ended prevails, even if that one failed.
@@ -140,7 +140,7 @@ class Search {
     return outcomes;
   }
 
-  /** Taking alike steps in one order alone spares the search every other choice of them. */
+  /** Equivalent steps are taken in one order only, which spares the search all their permutations. */
   #hasEarlierTwin(step: SearchStep, { spent }: Branch): boolean {
     if (step.equivalenceKey === undefined) return false;
     for (const [other, bit] of this.#bits) {
@@ -151,7 +151,7 @@ class Search {
     return false;
   }
 
-  /** These ways and all that follow from them, without any that has the state of another and less freedom. */
+  /** These branches and all that follow from them, less any that another with the same state is at least as free as. */
   #best(branches: readonly Branch[], follow: (branch: Branch) => Branch[] = () => []): Branch[] {
     const byState = new Map<string, Set<Branch>>();
     const queue: [Branch, Set<Branch>][] = [];
@@ -185,6 +185,7 @@ class Search {
   }
 }
 
+/** Whether `one` can do all that `other` can: it has no more steps pending, and no more spent. */
 function isAsFree(one: Branch, other: Branch): boolean {
   return (one.pending & ~other.pending) === 0n && (one.spent & ~other.spent) === 0n;
 }

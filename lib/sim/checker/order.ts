@@ -20,7 +20,7 @@ export interface Ordering {
 
 export interface KeyCalls {
   readonly key: Bytes;
-  /** The checker's own copies, which are given the expiries that they turn out to have. */
+  /** These are the checker's own copies. `checkOrder` sets on them the expiries that they turn out to have. */
   readonly writes: readonly Write[];
   readonly observations: readonly Observation[];
   readonly jobs: readonly RecordedJob[];
@@ -111,7 +111,7 @@ function stepsOfWrite(register: Register, write: Write, observe: SearchStep['obs
   ];
 }
 
-/** What each outcome wrote: a content with the bounds of its expiry, or undefined for a delete. */
+/** The distinct results of the outcomes: a content with the bounds of its expiry, or undefined for a delete. */
 function resultsOf(outcomes: readonly Outcome[]): ((RecordedContent & { expiry: Expiry }) | undefined)[] {
   const results = new Map<string | undefined, (RecordedContent & { expiry: Expiry }) | undefined>();
   for (const { state } of outcomes.filter(({ wrote }) => wrote)) {
@@ -128,7 +128,7 @@ function resolved(write: RecordedPut, outcomes: readonly Outcome[]): Write[] {
   const results = resultsOf(outcomes);
   if (write.update && write.outcome === 'unknown')
     return results.map((result) => ({ ...write, ...result, isOpaque: false }));
-  // Other writes know this one by its identity, as the source of their contexts.
+  // The write is changed in place, because other writes refer to this very object as the source of their contexts.
   return [Object.assign(write, { expiry: results[0]?.expiry })];
 }
 
@@ -145,7 +145,7 @@ function writesOfJob(
   return results.map((result) => (result ? { ...common, kind: 'put', ...result } : { ...common, kind: 'delete' }));
 }
 
-/** Without an order, a job may have done anything to the key, and so may an update that failed. */
+/** The writes to assume when no order was found: a job, or an update that failed, may have done anything to the key. */
 function withoutResults({ key, writes, jobs }: KeyCalls): Write[] {
   const expiring = [...writes, ...jobs].some(setsExpiry) ? writes.filter(dependsOnState) : [];
   for (const write of expiring) Object.assign(write, { expiry: [-Infinity, Infinity] });

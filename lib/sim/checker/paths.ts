@@ -1,6 +1,7 @@
+// Dotted paths into values, as filters, updates and projections use them.
 export type Fields = Readonly<Record<string, unknown>>;
 
-/** A dot after a backslash is part of a name. */
+/** Splits a path at its dots. A dot after a backslash is part of a name. */
 export function stepsOf(path: string): string[] {
   return path.split(/(?<!\\)\./).map((step) => step.replaceAll('\\.', '.'));
 }

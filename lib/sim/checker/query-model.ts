@@ -1,4 +1,4 @@
-// What a query of any shape means, worked out the slow way on one state of one key. Undefined is "cannot tell".
+// A naive model of queries: the rows that one state of one key gives. Undefined means that the model cannot tell.
 import type { RecordedQueryShape } from '../history.js';
 import { all, any, not, passesFilter, type Truth } from './filter.js';
 import { isPlaceIndex, meetsPlace } from './places.js';
@@ -6,7 +6,7 @@ import { selectionOf, termsIn } from './selection.js';
 import { type Bytes, bytesOf, compareTerms, type Term } from './terms.js';
 import type { Sibling, States } from './timeline.js';
 
-/** Whether its rows are keys alone. They are given the empty term here. */
+/** Whether the query's rows are keys without terms. The checker gives such rows the empty term. */
 export function isByKey({ and, or, not: negated, index }: RecordedQueryShape): boolean {
   return Boolean(and ?? or ?? negated) || isPlaceIndex(String(index));
 }
@@ -26,8 +26,8 @@ export function termsOfRows(query: RecordedQueryShape, key: Bytes, siblings: rea
   return query.distinct ? terms?.slice(0, 1) : terms;
 }
 
-/** The verdicts of the filter and of each condition, which together decide whether a key has a row. */
-export function truthsOf(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Truth[] {
+/** The results of the filter and of each condition, which together decide whether a key has a row. */
+function truthsOf(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling[]): Truth[] {
   const { filter, and, or, not: negated } = query;
   const parts = and ?? or ?? (negated && [negated]);
   return [
@@ -63,7 +63,7 @@ export function listsEveryState({ possible, certain }: States): boolean {
   return possible.length - certain.length <= UNCERTAIN_SIBLINGS_MAX || possible.every(({ write }) => !write.allowMult);
 }
 
-/** Each state is a set of siblings. Undefined means that some state is not known. */
+/** The states of a key on which a query must be tried, each a set of siblings. Undefined if some state is unknown. */
 export function statesOf(states: States, query: RecordedQueryShape, key: Bytes): Sibling[][] | undefined {
   const { possible, certain, mayBeAbsent, isOpaque } = states;
   if (isOpaque) return undefined;

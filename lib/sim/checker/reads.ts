@@ -1,3 +1,4 @@
+// Checks what gets and inspections found under one key.
 import type { Anomaly, RecordedContent, RecordedGet, RecordedInspection } from '../history.js';
 import { anomalyOf, callName, type Finding, whyImpossible } from './anomalies.js';
 import { isPlaceIndex } from './places.js';
@@ -11,7 +12,7 @@ export interface Observation {
   readonly vnodes: readonly number[];
 }
 
-/** Checks all the sightings of one key. Each gives one anomaly at most. */
+/** Checks all the observations of one key. Each gives one anomaly at most. */
 export function checkObservations(timeline: Timeline, observations: readonly Observation[]): Anomaly[] {
   const contents = observations.map(({ siblings }) => siblings.map(contentOf));
   const lastShown = new Map<string, number>();
@@ -69,7 +70,7 @@ function missedPut(states: States, start: number, isShown: (sibling: Sibling) =>
   return states.possible.findLast((sibling) => isAcknowledged(sibling) && sibling.write.end < start);
 }
 
-/** Each sibling needs a put of its own, and all but the oldest a put that kept siblings. */
+/** Finds a surplus sibling. Each sibling needs a put of its own, and all but the oldest need one with `allowMult`. */
 function surplus({ possible }: States, shown: readonly Content[]): Finding | undefined {
   if (shown.length < 2) return undefined;
   const unclaimed = new Set(
@@ -164,7 +165,11 @@ function divergence(copies: readonly Copy[]): Finding | undefined {
   return { kind: 'diverged-replicas', text: `found that the primaries differ: ${held.join('; ')}`, vnodes };
 }
 
-/** For a key with a write in doubt, acknowledged writes that store just what its inspections found. */
+/**
+ * Turns the inspections of a key that has a write in doubt into acknowledged writes of what they found. Such a write
+ * would otherwise leave the key's state open for ever. An inspection shows what every copy holds once the cluster has
+ * settled, so later queries must agree with it.
+ */
 export function writesOfInspections(timeline: Timeline, observations: readonly Observation[]): Write[] {
   const { versions } = timeline;
   if (!versions.some(({ write }) => write.outcome === 'unknown')) return [];

@@ -21,20 +21,20 @@ export interface ModelSibling {
   readonly recorded: RecordedContent;
   readonly content: Content;
   readonly expiry: Expiry;
-  /** No sibling has been written since. The order of the others is not kept, so that fewer states differ. */
+  /** No sibling was written after this one. The order of the others is not kept, so that fewer states differ. */
   readonly isNewest: boolean;
-  /** The contexts that stand for it. */
+  /** The contexts that cover this sibling. */
   readonly knownTo: readonly number[];
-  /** The contexts for which it was the newest sibling, which is what `ifUnchanged` asks of it. */
+  /** The contexts in which this sibling was the newest, which is what `ifUnchanged` tests. */
   readonly newestFor: readonly number[];
 }
 
-/** The siblings. One that has just been written comes last. */
+/** A key's siblings. One that has just been written comes last. */
 export type State = readonly ModelSibling[];
 
 export interface Outcome {
   readonly state: State;
-  /** False if the call only looked. */
+  /** False if the call only read. */
   readonly wrote: boolean;
 }
 
@@ -77,7 +77,7 @@ export class Register {
     return [{ state: state.map((held) => this.#marked(held, call.id)), wrote: false }];
   }
 
-  /** A write whose condition failed has seen a state in which it does. */
+  /** A write that was refused for its condition must have met a state in which that condition can fail. */
   refuse(state: State, write: Write): Outcome[] {
     return this.#holds(state, write) === true ? [] : [{ state, wrote: false }];
   }
@@ -139,7 +139,7 @@ export class Register {
     });
   }
 
-  /** With nothing to replace, a put takes the expiry in its context, which the history does not have. */
+  /** The expiry that a put inherits. With nothing to replace it comes from the context, which the history lacks. */
   #kept(replaced: State): Expiry {
     if (replaced.length === 0) return this.#hasExpiries ? ANY_TIME : NEVER;
     const latest = (end: 0 | 1): number => Math.max(...replaced.map(({ expiry }) => expiry[end]));
@@ -224,7 +224,7 @@ type Pairs<Answer> = readonly (readonly [given: unknown, answer: Answer])[];
 const REFUSED = Symbol('refused');
 const answersByPairs = new WeakMap<object, Map<string, unknown[]>>();
 
-/** All that a function answered when it was given this value. */
+/** Every answer that a caller's recorded function gave for this value. */
 function answersTo<Answer>(pairs: Pairs<Answer>, value: unknown): Answer[] {
   const answers = getOrAdd(answersByPairs, pairs, () => {
     const byGiven = new Map<string, unknown[]>();
@@ -234,13 +234,13 @@ function answersTo<Answer>(pairs: Pairs<Answer>, value: unknown): Answer[] {
   return (answers.get(signatureOf(value)) ?? []) as Answer[];
 }
 
-/** The contents that the change can have made of this one. There are none if it would have been refused. */
-export function changed(old: RecordedContent, change: RecordedChange): RecordedContent[] {
-  const values = change.transformed ? answersTo(change.transformed, old.value) : [operated(old.value, change)];
+/** The contents that an update can have made of `old`, judged by the call alone. None if it would be refused. */
+function changed(old: RecordedContent, change: RecordedChange): RecordedContent[] {
+  const values = change.transformed ? answersTo(change.transformed, old.value) : [applyOperators(old.value, change)];
   return values
     .filter((value) => value !== REFUSED)
     .flatMap((value) => {
-      const indexes = edited(old.indexes, change);
+      const indexes = applyIndexEdits(old.indexes, change);
       if (!change.derived) return [{ value, indexes }];
       const stale = answersTo(change.derived, old.value).flatMap(Object.keys);
       const kept = Object.fromEntries(Object.entries(indexes).filter(([name]) => !stale.includes(name)));
@@ -248,7 +248,7 @@ export function changed(old: RecordedContent, change: RecordedChange): RecordedC
     });
 }
 
-function edited(
+function applyIndexEdits(
   old: RecordedIndexes,
   { addIndexes = {}, removeIndexes = {}, clearIndexes = [] }: RecordedChange,
 ): RecordedIndexes {
@@ -264,20 +264,20 @@ function edited(
   );
 }
 
-function operated(old: unknown, { $inc = {}, $set = {}, $unset = [] }: RecordedChange): unknown {
+function applyOperators(old: unknown, { $inc = {}, $set = {}, $unset = [] }: RecordedChange): unknown {
   const raise =
     (by: number) =>
     (found: unknown = 0): unknown =>
       typeof found === 'number' ? found + by : REFUSED;
   let value = old;
-  for (const [path, by] of Object.entries($inc)) value = replaced(value, stepsOf(path), raise(by));
-  for (const [path, to] of Object.entries($set)) value = replaced(value, stepsOf(path), () => to);
-  for (const path of $unset) value = replaced(value, stepsOf(path), undefined);
+  for (const [path, by] of Object.entries($inc)) value = withField(value, stepsOf(path), raise(by));
+  for (const [path, to] of Object.entries($set)) value = withField(value, stepsOf(path), () => to);
+  for (const path of $unset) value = withField(value, stepsOf(path), undefined);
   return value;
 }
 
-/** A copy in which the field at the path is replaced, or without `make` removed. */
-function replaced(
+/** A copy of the value in which the field at the path is replaced, or is removed if there is no `make`. */
+function withField(
   value: unknown,
   [step, ...rest]: readonly string[],
   make: ((found: unknown) => unknown) | undefined,
@@ -288,7 +288,7 @@ function replaced(
   if (!isFields(value) && !make) return value;
   if (!isFields(value) && value !== undefined) return REFUSED;
   const fields: Fields = { ...value };
-  const inner = replaced(Object.hasOwn(fields, step) ? fields[step] : undefined, rest, make);
+  const inner = withField(Object.hasOwn(fields, step) ? fields[step] : undefined, rest, make);
   if (inner === REFUSED) return REFUSED;
   return Object.fromEntries(Object.entries({ ...fields, [step]: inner }).filter(([, field]) => field !== undefined));
 }

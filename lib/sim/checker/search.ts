@@ -17,7 +17,7 @@ export function getOrAdd<Key, Value>(map: MapLike<Key, Value>, key: Key, make: (
   return value;
 }
 
-/** A time for each position. It finds the positions whose time has not passed, without visiting the others. */
+/** Holds a time for each position, and finds the positions whose time has not passed without visiting the others. */
 export class Deadlines {
   readonly #leaves: number;
   /** A binary tree in which each node holds the latest time beneath it. */

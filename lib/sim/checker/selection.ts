@@ -5,7 +5,7 @@ const KEY_INDEX = '$key';
 
 /** The rows that a query asks for. */
 export interface Selection {
-  /** The index that holds them. `$bucket` is read as all of `$key`. */
+  /** The index that holds the rows. `$bucket` is read as all of `$key`. */
   readonly index: string;
   readonly isBelow: (term: Term) => boolean;
   readonly isAbove: (term: Term) => boolean;
@@ -41,7 +41,7 @@ export function gives(index: string, { term, key }: Row, content: Content): bool
   return index === KEY_INDEX ? term === key : (content.terms.get(index)?.has(term) ?? false);
 }
 
-/** On these, `.` or `\s` mean one thing in RE2 and another in JavaScript. */
+/** On these characters, `.` and `\s` mean one thing in RE2 and another in JavaScript. */
 const DISPUTED_CHARACTER = /[^\S \t\n\f]/;
 /** JavaScript backtracks, so it may take exponential time over a repeated group. */
 const REPEATED_GROUP = /\)[*+{]/;

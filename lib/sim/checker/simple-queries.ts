@@ -1,3 +1,4 @@
+// Checks ordered queries of one condition. These are the most common, so their check avoids visiting every key.
 import type { Anomaly, RecordedCondition, RecordedQuery } from '../history.js';
 import { anomalyOf, callName, type Evidence, type Finding, keyOf, whyImpossible } from './anomalies.js';
 import { Deadlines, getOrAdd, rank } from './search.js';
@@ -9,7 +10,7 @@ interface Page {
   readonly call: RecordedQuery;
   readonly selection: Selection;
   readonly rows: readonly Row[];
-  /** The row after which it was to begin, and the page that ended with that. */
+  /** The row after which this page was to begin, and the page that ended with that row. */
   readonly cursor: { readonly row: Row; readonly page: RecordedQuery } | undefined;
   /** Negative if the first row comes first in the query's order. */
   readonly compare: (one: Row, other: Row) => number;
@@ -58,7 +59,7 @@ function showRow({ call, selection }: Page, { term }: Row): string {
   return selection.index === '$key' ? `its ${call.query.index} row` : `the row ${selection.index} ${showTerm(term)}`;
 }
 
-/** What is wrong with a page whatever was written. */
+/** Finds repeated, misordered and excess rows, which are wrong whatever was written. */
 function disorder(page: Page): RowFinding[] {
   const { call, rows, cursor, compare } = page;
   const findings: RowFinding[] = [];
@@ -137,10 +138,10 @@ interface RowLifetime {
  * The rows of one index that an acknowledged put has stored and no write has certainly replaced. A query can owe no
  * others, so its check costs about as much as its answer, however long the history.
  */
-export class LiveRows {
+class LiveRows {
   readonly #rows: readonly Row[];
   readonly #deadlines: Deadlines;
-  /** The latest first. */
+  /** The lifetimes that have not yet begun, the latest first. */
   readonly #upcoming: RowLifetime[] = [];
 
   constructor(index: string, timelines: Timelines) {
@@ -160,7 +161,7 @@ export class LiveRows {
     this.#upcoming.sort((one, other) => other.from - one.from);
   }
 
-  /** Those between two edges, in order. `time` must never go back from one call to the next. */
+  /** The rows that are live at `time` and between two bounds, in order. `time` must not decrease between calls. */
   at(time: number, isBelow: (row: Row) => boolean, isAbove: (row: Row) => boolean): Row[] {
     while ((this.#upcoming.at(-1)?.from ?? Infinity) < time) {
       const { row, until } = this.#upcoming.pop()!;

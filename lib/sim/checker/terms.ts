@@ -13,7 +13,7 @@ export interface Row {
 
 /** A sibling, in a form that can be compared. */
 export interface Content {
-  /** The same for the same value and entries. */
+  /** Siblings with equal values and entries have the same signature. */
   readonly signature: string;
   readonly value: unknown;
   readonly terms: ReadonlyMap<string, ReadonlySet<Term>>;

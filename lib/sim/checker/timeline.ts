@@ -3,19 +3,19 @@ import { Deadlines, getOrAdd, rank } from './search.js';
 import { type Bytes, type Content, contentOf } from './terms.js';
 
 export type Expiry = readonly [earliestMs: number, latestMs: number];
-/** `expiry` is for a write that takes its expiry from an earlier one. */
+/** A put or delete. `expiry` is set on a write that inherits its expiry from an earlier one. */
 export type Write = (RecordedPut | RecordedDelete) & { readonly expiry?: Expiry | undefined };
 /** A call that returned a context. */
 export type Source = RecordedGet | RecordedPut;
 export type Interval = Pick<RecordedCall, 'start' | 'end' | 'startMs' | 'endMs'>;
 
-/** What one write may have left: a sibling, or without `content` the key's absence. */
+/** What one write may have left: a sibling or, if there is no `content`, the key's absence. */
 export interface Version {
   readonly write: Write;
   readonly content: Content | undefined;
-  /** Of the acknowledged writes that certainly replace it, the first to end. */
+  /** Of the acknowledged writes that certainly replace this version, the first to end. */
   replacedBy: Write | undefined;
-  /** When the first write began that might replace it. */
+  /** The start of the first write that might replace this version. */
   threatenedAt: number;
 }
 
@@ -42,7 +42,7 @@ export function isAcknowledged({ write }: Version): boolean {
   return write.outcome === 'acknowledged';
 }
 
-/** The bounds on when it expires, each widened past the rounding of clocks. */
+/** The bounds on when a write expires, each widened to allow for the rounding of clocks. */
 export function expiryOf(write: Interval & Pick<Write, 'expiry'> & Pick<RecordedPut, 'ttlMs' | 'expiresAtMs'>): Expiry {
   const { ttlMs, expiresAtMs, expiry, startMs = -Infinity, endMs = Infinity } = write;
   if (expiry) return expiry;
@@ -59,13 +59,13 @@ export type Timelines = ReadonlyMap<Bytes, Timeline>;
 
 /** All the writes to one key, and what follows from their order. */
 export class Timeline {
-  /** By start. Writes that were not applied are only in `refused`. */
+  /** The versions in order of start. Writes that were not applied are only in `refused`. */
   readonly versions: readonly Version[];
   readonly siblings: readonly Sibling[];
   readonly refused: readonly Write[];
   readonly #bySignature = new Map<string, Sibling[]>();
   readonly #replacementTimes: Deadlines;
-  /** The absence that the key began with lasts until then. */
+  /** The key's initial absence may last until this time. */
   readonly #firstAcknowledgedAt: number;
 
   constructor(writes: readonly Write[], sourceOf: (write: Write) => Source | undefined) {
@@ -88,7 +88,7 @@ export class Timeline {
       this.#replacementTimes.extend(at, replacedBy?.end ?? Infinity);
   }
 
-  /** `except` leaves a write's own effect out, to give the states that it may have met. */
+  /** The key's states during an interval. `except` leaves out a write's own effect, to give the states that it met. */
   during({ start, end, startMs = -Infinity, endMs = Infinity }: Interval, except?: Write): States {
     const begun = rank(this.versions, ({ write }) => write.start <= end);
     const possible: Sibling[] = [];
@@ -108,7 +108,7 @@ export class Timeline {
     return { possible, certain, mayBeAbsent: isUnwritten && certain.length === 0, isOpaque };
   }
 
-  /** The puts that wrote just this, by start. */
+  /** The puts that wrote exactly this content, in order of start. */
   writersOf({ signature }: Content): readonly Sibling[] {
     return this.#bySignature.get(signature) ?? [];
   }
@@ -155,7 +155,7 @@ export class Timeline {
       else if (source) threats.push({ write, upTo: source.end });
     }
     threats.sort((one, other) => one.upTo - other.upTo);
-    // Two are kept, because a put is no threat to itself.
+    // The two earliest threats are kept, because a put is no threat to itself.
     let earliest: Write[] = [];
     for (const sibling of this.siblings.toReversed()) {
       while (threats.length > 0 && threats.at(-1)!.upTo >= sibling.write.start) {
@@ -166,7 +166,7 @@ export class Timeline {
   }
 }
 
-/** A write that bears on the versions from before a time. */
+/** A write that replaces, or may replace, the versions from before `upTo`. */
 interface Reach {
   readonly write: Write;
   readonly upTo: number;

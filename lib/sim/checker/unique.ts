@@ -60,7 +60,7 @@ function has(index: string, term: Term): (sibling: Sibling) => boolean {
   return ({ content }) => content.terms.get(index)?.has(term) ?? false;
 }
 
-/** The holdings of a term that another key held throughout the call. Only a key among `stored` can have. */
+/** Finds the holdings of a term that another key held throughout the call. Only a key in `stored` can be that key. */
 function heldByAnother(
   index: string,
   holdings: readonly Holding[],

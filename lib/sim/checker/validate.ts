@@ -1,3 +1,4 @@
+// Validates a history, which may come from a user, before the checks rely on its shape.
 import { invalidArgument, show } from '../../util/errors.js';
 import type { HistoryEntry, RecordedEvent } from '../history.js';
 import { type Fields, isFields } from './paths.js';

@@ -1,5 +1,5 @@
-// Two drills end a seeded run. A drill takes the cluster, as the run has left it, through something that cannot be mixed with
-// other faults, or whose result the history cannot express, and says itself what must happen.
+// Two drills end a seeded run. A drill is a scripted test on the cluster as the run has left it. It covers something
+// that cannot be mixed with other faults, or whose result the history cannot express, so it makes its own assertions.
 import { messageOf } from '../../util/errors.js';
 import { rethrowIfBug } from '../errors.js';
 import type { Harness } from '../harness.js';
@@ -12,11 +12,11 @@ import { spareNodes } from './tools.js';
 
 export interface Drill {
   readonly op: keyof typeof DRILLS;
-  /** Decides the details. */
+  /** Seeds the drill's own random choices. */
   readonly seed: number;
 }
 
-/** These take a node out, so they need a ring that can spare one. */
+/** These drills take a node out, so they need a ring that can spare one. */
 const NODE_DRILLS = { outage: drillOutage, harm: drillHarm, stranded: drillStranded, corruption: drillCorruption };
 const OTHER_DRILLS = {
   loss: drillLoss,
@@ -50,7 +50,7 @@ export function drawDrills(rng: Rng): Drill[] {
   return [draw(rng.weighted(FIRST_WEIGHTS)), last];
 }
 
-/** Returns what runs the drill, or undefined if the cluster does not allow it. */
+/** Returns a function that runs the drill, or undefined if the cluster has no node to spare for it. */
 export async function prepareDrill(harness: Harness, { op, seed }: Drill): Promise<(() => Promise<void>) | undefined> {
   const rng = new Rng(seed);
   const spare = await spareNodes(harness);

@@ -1,3 +1,4 @@
+// Drills in which an object expires, or is about to.
 import type { Bucket } from '../../api/bucket-types.js';
 import { HEALING_MS } from '../final-checks.js';
 import type { Harness } from '../harness.js';

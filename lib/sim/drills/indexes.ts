@@ -1,3 +1,4 @@
+// Drills that declare, rebuild and drop indexes.
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../../api/bucket-types.js';
 import type { Indexes } from '../../api/object-types.js';
@@ -44,7 +45,7 @@ interface Named {
 
 const QUERY = { index: 'name_bin' };
 
-/** An index is built a second time. If that fails, or changes its meaning, nothing may go on reading it as it was. */
+/** Builds an index a second time. If that fails, or changes its meaning, nothing may go on reading the old index. */
 export async function drillRebuild(harness: Harness, rng: Rng): Promise<void> {
   const bucket = scratchBucket(harness);
   for (const key of keysUpTo(5)) await bucket.put(key, { name: key, alias: key });

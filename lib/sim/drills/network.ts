@@ -1,3 +1,4 @@
+// Drills in which nodes are out, or messages are held, dropped or slow.
 import { heal, HEALING_MS, readEverything } from '../final-checks.js';
 import type { Harness } from '../harness.js';
 import type { Rng } from '../rng.js';
@@ -90,7 +91,7 @@ export async function drillHandoff(harness: Harness, rng: Rng): Promise<void> {
   await cluster.leave('newcomer');
 }
 
-/** Long work meets brief trouble. The default timeout is for each of its steps, and a step that fails is tried again. */
+/** Long work must survive brief faults: the default timeout applies to each step, and a failed step is tried again. */
 export async function drillHiccups(harness: Harness, rng: Rng): Promise<void> {
   const { cluster } = harness;
   const { faults } = cluster;

@@ -1,3 +1,4 @@
+// Drills in which stored data is damaged or lost, or must survive a restart.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { isDeepStrictEqual } from 'node:util';
 import type { RawBucket, RawSibling } from '../../api/raw.js';
@@ -16,7 +17,7 @@ export async function drillHarm(harness: Harness, rng: Rng, spare: readonly stri
   const keys = keysUpTo(16);
   const substitute = harness.media.copyOf(node);
   for (const key of keys) await scratchBucket(harness).put(key, key);
-  // Within a second or so the other nodes forget which keys have changed, and then no sync can restore them.
+  // Within about a second the other nodes trim their change logs, and then catch-up cannot restore the keys.
   await harness.clock.sleep(rng.pick([0, 1200, 1200]));
   const harm = rng.pick(['lostTail', 'lostUnrecordedTail', 'rolledBack'] as const);
   await harness.restart(rng.pick(['kill', 'kill', 'close']), () =>
@@ -30,7 +31,7 @@ export async function drillHarm(harness: Harness, rng: Rng, spare: readonly stri
   }
 }
 
-/** Every copy of an object's latest version is damaged, and one node has the version before. That one must not return. */
+/** Damages every copy of an object's latest version while one node has the version before, which must not return. */
 export async function drillCorruption(harness: Harness, rng: Rng, spare: readonly string[]): Promise<void> {
   const { cluster } = harness;
   const { faults } = cluster;
@@ -71,7 +72,7 @@ export async function drillLoss(harness: Harness, rng: Rng): Promise<void> {
   const reported = new Set<unknown>();
   const note = (event: unknown): void => void reported.add((event as { node: string }).node);
   subscribe(LOSSES, note);
-  // Events from the opening come once its caller has had a turn in which to listen.
+  // The events of an opening are emitted only after its caller has had a turn in which to listen.
   const refusal = await failureOf(harness.open().then(() => harness.clock.sleep(1))).finally(() =>
     unsubscribe(LOSSES, note),
   );
@@ -105,7 +106,7 @@ export async function drillLoss(harness: Harness, rng: Rng): Promise<void> {
   harness.expect(areAllUp, 'a node stayed out once the loss was accepted');
 }
 
-/** The history leaves out what an object has besides its value and entries. All of that must outlive the process too. */
+/** An object's content type, metadata and attributes, which the history leaves out, must survive a restart. */
 export async function drillContents(harness: Harness, rng: Rng): Promise<void> {
   const open = (): RawBucket => harness.unrecorded.rawBucket(Buffer.from('drill'), { encoding: 'buffer' });
   const text = '\ufeff'.padEnd(rng.pick([1, 100]), 'é');

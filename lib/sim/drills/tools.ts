@@ -10,7 +10,9 @@ export function scratchBucket(harness: Harness, name = 'drill'): Bucket {
   return harness.unrecorded.bucket(name);
 }
 
-/** Gives the nodes of a partition's primaries in the scratch bucket. Unlike `preflist`, it names those that are out too. */
+/**
+ * Returns a lookup of a partition's primary nodes in the scratch bucket. Unlike `preflist`, it names down nodes too.
+ */
 export async function primaryNodes(harness: Harness): Promise<(partition: number) => string[]> {
   const { owners } = harness.cluster.ring;
   const { nVal } = await scratchBucket(harness).props();

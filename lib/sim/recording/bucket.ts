@@ -21,6 +21,7 @@ export function overriding<Target extends object>(target: Target, overrides: obj
   });
 }
 
+/** The bucket's name in the history: `name`, or `type/name`, with any slashes in either escaped. */
 export function recordedNameOf(bucket: Pick<Bucket, 'name' | 'type'>): string {
   return (bucket.type === 'default' ? [bucket.name] : [bucket.type, bucket.name])
     .map((part) => part.replaceAll(/[\\/]/g, '\\$&'))
@@ -78,7 +79,7 @@ const PARKED = new Set<string | symbol>(['put', 'update', 'delete', 'putMany', '
 
 type Derive = NonNullable<BucketOptions['indexes']>;
 
-/** Two functions that share one call, since a user's own need not give the same answer twice. */
+/** Splits `derive` into two functions that share one call, since a user's function need not answer the same twice. */
 function sharingOneCall(derive: Derive): [first: Derive, second: Derive] {
   let last: { value: unknown; indexes: ReturnType<Derive> } | undefined;
   const second: Derive = (value) => {
@@ -89,7 +90,7 @@ function sharingOneCall(derive: Derive): [first: Derive, second: Derive] {
   return [(value) => (last = { value, indexes: derive(value) }).indexes, second];
 }
 
-/** Tells the updates that are under way of each of the function's answers. */
+/** Wraps `derive` so that each of its answers is reported to the updates that are under way. */
 function reporting(derive: Derive, { encoding, derivations }: Updater): Derive {
   return (value) => {
     const indexes = derive(value);
@@ -122,7 +123,7 @@ class ObjectRecorder {
     return this.#write('put', key, options, describe, send ?? (() => this.#bucket.put(key, value, options)));
   }
 
-  /** It is recorded as a put, which replaces the one sibling that it found. */
+  /** An update is recorded as a put that replaces the one sibling that it found. */
   async update(key: Key, given: Update<unknown>, options: UpdateOptions<unknown> = {}): Promise<BucketObject<unknown>> {
     const recorder = this.#recorder;
     const { recorded, update, stop } = watchChange(this.#updater, given, options);
@@ -200,7 +201,7 @@ class ObjectRecorder {
     try {
       described = { ...describe(), partition: this.#bucket.partitionOf(key) };
     } catch {
-      // The store refuses it too, and says why.
+      // The arguments are malformed. The store will refuse them too, and say why.
       return write();
     }
     const call = recorder.begin<RecordedDelete>({
@@ -243,7 +244,7 @@ class ObjectRecorder {
     }
   }
 
-  /** Undefined once the cluster is closing. */
+  /** The bucket's properties, or undefined once the cluster is closing. */
   #props(): Promise<BucketProps | undefined> {
     return this.#bucket.props().catch(() => undefined);
   }

@@ -1,4 +1,4 @@
-// One form for what different handles give and take, which shares no memory with the caller.
+// Converts what bucket handles give and take to the one form of the history, which shares no memory with the caller.
 import { isUtf8 } from 'node:buffer';
 import type { Encoding } from '../../api/bucket-types.js';
 import { isPlaceIndex, placeTerms } from '../checker/places.js';

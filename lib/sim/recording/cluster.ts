@@ -86,7 +86,7 @@ export function recordCluster(cluster: Cluster, recorder: HistoryRecorder, inven
   });
 }
 
-/** A transfer that a later change has overtaken gets no last event. */
+/** Ends the events of transfers that have stopped. One that a later ring change overtook never reports its own end. */
 export function endTransfers(cluster: Cluster, recorder: HistoryRecorder): void {
   const { transfers } = cluster.status();
   const goesOn = ({ label, nodes }: RecordedEvent): boolean =>

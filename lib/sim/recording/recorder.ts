@@ -5,7 +5,7 @@ import type { HistoryEntry, RecordedCall, RecordedEvent } from '../history.js';
 export type Writable<Entry> = { -readonly [Name in keyof Entry]: Entry[Name] };
 
 /** The error of a call that was still under way when its process was killed, or the run ended. */
-export const UNFINISHED = 'UNFINISHED';
+const UNFINISHED = 'UNFINISHED';
 
 export function codeOf(error: unknown): string {
   return error instanceof RingdexError ? error.code : 'ERROR';
@@ -18,7 +18,7 @@ export class HistoryRecorder {
   readonly tokens = new Map<string, number>();
   /** The call that began each job. */
   readonly jobs = new Map<number, Writable<RecordedCall>>();
-  /** Handles from an earlier era make no more calls. */
+  /** Raised when a scenario ends. Bucket handles from an earlier era make no more calls. */
   era = 0;
   readonly #now: () => number;
   readonly #open = new Set<Writable<RecordedCall>>();
@@ -35,7 +35,7 @@ export class HistoryRecorder {
     return ++this.#lastMark;
   }
 
-  /** A call that `outlivesProcess` goes on through restarts. */
+  /** Records the start of a call. A call that `outlivesProcess` stays open through restarts. */
   begin<Entry extends Call>(fields: Omit<Entry, 'id' | 'start' | 'end'>, outlivesProcess = false): Writable<Entry> {
     const start = ++this.#lastMark;
     const call = { id: this.entries.length, start, end: start, startMs: this.#now(), ...fields } as Writable<Entry>;
@@ -45,7 +45,7 @@ export class HistoryRecorder {
     return call;
   }
 
-  /** Does nothing for a call that has been given up as unfinished. */
+  /** Records the end of a call, unless `cutOff` has already ended it as unfinished. */
   end<Entry extends Call>(call: Writable<Entry>, fields: Partial<Entry>): void {
     if (this.#open.delete(call)) Object.assign(call, fields, { end: ++this.#lastMark, endMs: this.#now() });
   }
@@ -61,7 +61,7 @@ export class HistoryRecorder {
       this.end(call, describe(result));
       return result;
     } catch (error) {
-      this.end(call as Writable<Call>, { error: codeOf(error) });
+      this.end<Call>(call, { error: codeOf(error) });
       throw error;
     }
   }

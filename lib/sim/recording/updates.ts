@@ -1,4 +1,4 @@
-// Describes an update by what the caller asked for, so that the checker need not trust what the store returns.
+// Records updates and jobs by what the caller asked for, so that the checker need not trust what the store returns.
 import type { Bucket, Encoding } from '../../api/bucket-types.js';
 import type { AnyQuery } from '../../api/query-types.js';
 import type { IndexEdits, IndexOptions, JobOptions, Operators, Update, UpdateOptions } from '../../api/update-types.js';
@@ -16,19 +16,19 @@ import type { HistoryRecorder, Writable } from './recorder.js';
 
 type Derivation = readonly [value: unknown, indexes: RecordedIndexes];
 
-/** A handle, as far as its updates depend on it. */
+/** The parts of a bucket handle that its updates depend on. */
 export interface Updater {
   readonly encoding: Encoding | undefined;
-  /** If it has an `indexes` function: the lists that are told of each of its answers. */
+  /** If the handle has an `indexes` function, the lists that collect its answers: one for each update under way. */
   readonly derivations: Set<Derivation[]> | undefined;
 }
 
 export interface WatchedChange {
-  /** It grows as the store calls the caller's functions. */
+  /** The change for the history, which grows as the store calls the caller's functions. */
   readonly recorded: RecordedChange;
   /** What to give the store in place of the caller's update. */
   readonly update: Update<unknown>;
-  /** Call once the store has finished with it. */
+  /** Call this once the store has finished with the update. */
   readonly stop: () => void;
 }
 
@@ -59,7 +59,7 @@ export function watchChange(
     };
     return { recorded, update: isFunction ? transform : given, stop };
   } catch {
-    // The store refuses it too, and says why.
+    // The update is malformed. The store will refuse it too, and say why.
     return { recorded: {}, update: given, stop };
   }
 }

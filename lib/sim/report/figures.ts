@@ -1,13 +1,14 @@
+// The report's SVG figures: the timeline, the charts of availability and latency, and the ring.
 import type { Call } from '../checker/validate.js';
 import { hasFailed } from '../errors.js';
 import type { RecordedEvent } from '../history.js';
-import { type Content, type Markup, markup } from './markup.js';
+import { type Fragment, type Markup, markup } from './markup.js';
 import { colorOf, type RunView } from './view.js';
 import { clip, count, duration, headingOf, visible } from './words.js';
 
 /** The timeline and the charts under it share one axis of time. */
-export const LEFT = 84;
-export const RIGHT = 890;
+const LEFT = 84;
+const RIGHT = 890;
 
 export function xOf(ms: number, endMs: number): number {
   return LEFT + (ms / endMs) * (RIGHT - LEFT);
@@ -15,19 +16,19 @@ export function xOf(ms: number, endMs: number): number {
 
 export interface Band {
   readonly height: number;
-  readonly content: Content;
+  readonly content: Fragment;
 }
 
-export function label(text: string, y: number): Markup {
+function label(text: string, y: number): Markup {
   return markup`<text class="label" x="${LEFT - 8}" y="${y + 4}">${text}</text>`;
 }
 
-export function rule(y: number): Markup {
+function rule(y: number): Markup {
   return markup`<path class="rule" d="M${LEFT} ${y}H${RIGHT}"/>`;
 }
 
 /** Stacks bands over a grid of round times, with a cursor that the page's script moves. */
-export function plot(name: string, bands: readonly Band[], endMs: number): Markup {
+function plot(name: string, bands: readonly Band[], endMs: number): Markup {
   let bottom = 0;
   const stacked = bands.map(({ height, content }) => {
     bottom += height;
@@ -52,7 +53,7 @@ const TRANSFER_HEIGHT = 5;
 /** Topics that are drawn as named bars. Any other, but for a transfer, is a mark across the lane. */
 const BARS = new Set(['phase', 'down', 'fault']);
 
-/** One item for each spot, the last winning: what a long run draws is bounded by pixels, not by calls. */
+/** Keeps only the last item for each spot, so that the size of a figure is bounded by pixels and not by calls. */
 function thin<Item>(items: readonly Item[], spotOf: (item: Item) => string | number): Item[] {
   return [...new Map(items.map((item) => [spotOf(item), item])).values()];
 }
@@ -160,7 +161,7 @@ function availability(slices: readonly Call[][]): Band {
   return { height: top + height + 14, content: [axis, bars] };
 }
 
-/** On a log scale from 1 ms, since a timeout takes a thousand times as long as an answer. */
+/** Latency is drawn on a log scale from 1 ms, since a timeout takes a thousand times as long as an answer. */
 function latency(slices: readonly Call[][]): Band {
   const [top, height] = [8, 80];
   const sorted = slices.map((calls) =>

@@ -3,9 +3,9 @@ export class Markup {
   constructor(readonly text: string) {}
 }
 
-export type Content = Markup | string | number | false | undefined | readonly Content[];
+export type Fragment = Markup | string | number | false | undefined | readonly Fragment[];
 
-function render(content: Content): string {
+function render(content: Fragment): string {
   if (content instanceof Markup) return content.text;
   if (content === false || content === undefined) return '';
   if (typeof content === 'object') return content.map(render).join('');
@@ -14,7 +14,7 @@ function render(content: Content): string {
 }
 
 /** Escapes all that is put into it, other than markup. Numbers are rounded to a tenth, as suits coordinates. */
-export function markup(parts: TemplateStringsArray, ...contents: readonly Content[]): Markup {
+export function markup(parts: TemplateStringsArray, ...contents: readonly Fragment[]): Markup {
   return new Markup(parts.map((part, index) => part + render(contents[index])).join(''));
 }
 

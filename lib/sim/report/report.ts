@@ -3,7 +3,7 @@ import { invalidArgument, show } from '../../util/errors.js';
 import type { Anomaly } from '../history.js';
 import type { Run } from '../types.js';
 import { renderCharts, renderRing, renderTimeline } from './figures.js';
-import { type Content, embedJson, Markup, markup } from './markup.js';
+import { type Fragment, embedJson, Markup, markup } from './markup.js';
 import { pageData, SCRIPT } from './script.js';
 import { STYLE } from './style.js';
 import { type RunView, viewOf } from './view.js';
@@ -50,7 +50,7 @@ function hashOf(source: string): string {
   return `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
 }
 
-function section(title: string, beside: Content, body: Content): Markup {
+function section(title: string, beside: Fragment, body: Fragment): Markup {
   return markup`<section><div class="title"><h2>${title}</h2>${beside}</div>${body}</section>`;
 }
 
@@ -79,7 +79,7 @@ function renderHeader({ seed, consistency, digest, anomalies, counts }: Run, { c
     <ul class="totals">${totals.map(([name, figure]) => markup`<li><b>${figure}</b>${name}</li>`)}</ul></header>`;
 }
 
-function renderAnomalies(anomalies: readonly Anomaly[], { calls }: RunView): Content {
+function renderAnomalies(anomalies: readonly Anomaly[], { calls }: RunView): Fragment {
   if (anomalies.length === 0) return false;
   const kinds = new Map(calls.map(({ id, kind }) => [id, kind]));
   const tally = new Map<string, number>();
@@ -105,7 +105,7 @@ function renderCallList(): Markup {
   return section('Calls', search, markup`<div id="calls"></div>`);
 }
 
-function renderChosenCall(run: RunView): Content {
+function renderChosenCall(run: RunView): Fragment {
   const buttons = markup`<button id="earlier">Previous query</button><button id="later">Next query</button>`;
   const call = markup`<div aria-live="polite"><p id="heading">None</p><p id="result"></p></div><dl id="fields"></dl>`;
   return [section('Ring and cover', buttons, renderRing(run)), section('Chosen call', false, call)];

@@ -4,7 +4,7 @@ import { xOf } from './figures.js';
 import { colorOf, type RunView } from './view.js';
 import { clip, duration, fieldsOf, headingOf } from './words.js';
 
-/** Chooses a call, by the address's fragment so that Back works. It reads `PageData`, and writes only text. */
+/** The page's script. It keeps the chosen call in the URL's fragment, so that Back works, and writes only text. */
 export const SCRIPT = `
 const LISTED_MAX = 200;
 const one = (id) => document.getElementById(id);
@@ -87,10 +87,10 @@ list();
 choose();
 `;
 
-/** Characters of a field. The longer the run, the fewer each call gets, unless it is involved in an anomaly. */
+/** Limits on the characters shown of a field. A longer run gives each call fewer, unless an anomaly involves it. */
 const FIELD_LENGTH = { min: 80, max: 20_000, run: 8_000_000 };
 
-/** A tuple, since field names would be a third of a long run's file. The page's script unpacks it in this order. */
+/** A call as a tuple, since field names would be a third of a long run's file. `SCRIPT` unpacks it in this order. */
 type PageCall = readonly [
   id: number,
   heading: string,

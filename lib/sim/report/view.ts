@@ -8,10 +8,12 @@ export interface RunView {
   readonly events: readonly RecordedEvent[];
   /** Every node that the run ever had, in natural order. */
   readonly nodes: readonly string[];
-  /** The ring's owners over time, as places in `nodes`. */
+  /** The ring's owners over time, as positions in `nodes`. */
   readonly rings: readonly { readonly fromMs: number; readonly owners: readonly number[] }[];
   readonly endMs: number;
-  /** The calls that showed an anomaly, and all that are involved in one. */
+  /**
+   * The ids of the calls that showed an anomaly. `involved` adds those of all the other calls that an anomaly names.
+   */
   readonly anomalous: ReadonlySet<number>;
   readonly involved: ReadonlySet<number>;
 }
