@@ -76,7 +76,7 @@ export async function startBackgroundTask(background: BackgroundTask, harness: H
     // Raising the indexed field `hits` moves each object ahead in the index. Only jobs raise `visits`.
     updateWhere: (): Promise<Job> =>
       harness.bucket('counters').updateWhere(query, { $inc: { hits: 1, visits: 1 } }, options),
-    mark: (): Promise<Job> => plain.updateWhere(query, { $inc: { seqNos: 1 } }, options),
+    mark: (): Promise<Job> => plain.updateWhere(query, { $inc: { marks: 1 } }, options),
     deleteWhere: (): Promise<Job> => plain.deleteWhere(query, options),
   };
   const { clock } = harness.modules;

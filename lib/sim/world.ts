@@ -1,4 +1,4 @@
-import { withDefaults } from '../api/open.js';
+import { withDefaults } from '../api/shape.js';
 import { assemble, type Modules } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
