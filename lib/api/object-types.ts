@@ -1,54 +1,46 @@
-import type { Consistency, Quorum } from '../metadata/types.js';
-import type { Geometry, GeoJson } from '../index/geo/types.js';
+import type { GeoJson, Geometry } from '../index/geo/types.js';
+import type { Consistency } from '../metadata/types.js';
+import type {
+  IntTerm,
+  Key,
+  PortableContentOptions,
+  PortableDeleteOptions,
+  PortableGetOptions,
+  PortableIndexes,
+  PortablePutManyOptions,
+  PortablePutResult,
+  PortableRequestOptions,
+  PortableSibling,
+  PortableStoredIndexes,
+  PortableWriteOptions,
+} from './portable-types.js';
 
-/** A string stands for its UTF-8 bytes. */
-export type Key = string | Uint8Array;
-export type BinTerm = string | Uint8Array;
-/** A safe integer or a bigint. It comes back as a number where that is exact. */
-export type IntTerm = number | bigint;
+export type { BinIndexName, BinTerm, IntIndexName, IntTerm, Key, PutManyResult } from './portable-types.js';
 
-export type BinIndexName = `${string}_${'bin' | 'Bin' | 'BIN'}`;
-export type IntIndexName = `${string}_${'int' | 'Int' | 'INT'}`;
 export type GeoIndexName = `${string}_${'geo' | 'Geo' | 'GEO'}`;
 
-/** An object's index entries: for each index, a term or several. A null or undefined term means no entry. */
-export interface Indexes {
-  readonly [name: BinIndexName]: BinTerm | readonly (BinTerm | null | undefined)[] | null | undefined;
-  readonly [name: IntIndexName]: IntTerm | readonly (IntTerm | null | undefined)[] | null | undefined;
+/** An object's index entries, which in the embedded store may be places too. */
+export interface Indexes extends PortableIndexes {
   readonly [name: GeoIndexName]: GeoJson | readonly (GeoJson | null | undefined)[] | null | undefined;
 }
 
 /** Entries as they are read back: names in lower case, terms ascending. A put takes them as they are. */
-export interface StoredIndexes<Text extends Key = string> {
-  [name: BinIndexName]: Text[] | undefined;
-  [name: IntIndexName]: IntTerm[] | undefined;
+export interface StoredIndexes<Text extends Key = string> extends PortableStoredIndexes<Text> {
   [name: GeoIndexName]: Geometry[] | undefined;
 }
 
-export interface RequestOptions {
+export interface RequestOptions extends PortableRequestOptions {
   /** The node that coordinates the request. Without it, the request moves on from a coordinator that fails. */
   readonly via?: string | undefined;
-  /** A bound on the whole call. */
-  readonly timeoutMs?: number | undefined;
-  readonly signal?: AbortSignal | undefined;
 }
 
-export interface GetOptions extends RequestOptions {
-  readonly r?: Quorum | undefined;
-  readonly pr?: Quorum | undefined;
+export interface GetOptions extends RequestOptions, Omit<PortableGetOptions, 'consistency'> {
   readonly consistency?: Consistency | undefined;
 }
 
-export interface WriteOptions extends RequestOptions {
-  readonly w?: Quorum | undefined;
-  /** Like `w`, and the write is synced even in a cluster opened with `sync: false`. */
-  readonly dw?: Quorum | undefined;
-  readonly pw?: Quorum | undefined;
-}
+export interface WriteOptions extends RequestOptions, PortableWriteOptions {}
 
-export interface Conditions {
-  /** From an earlier get or put of this key. With `allowMult`, the siblings that it saw are replaced. */
-  readonly context?: string | undefined;
+export interface Conditions extends Pick<PortableDeleteOptions, 'context'> {
   /** Fail with `CONDITION_FAILED` if the key exists. */
   readonly ifAbsent?: boolean | undefined;
   /** Fail with `CONDITION_FAILED` unless the object is as it was when this context was read. */
@@ -62,30 +54,21 @@ export interface Expiry {
   readonly ttlMs?: number | null | undefined;
 }
 
-export interface ContentOptions extends Expiry {
+export interface ContentOptions extends Expiry, Omit<PortableContentOptions, 'indexes'> {
   /** The object's whole set of entries. They replace the earlier ones. */
   readonly indexes?: Indexes | undefined;
-  readonly meta?: Readonly<Record<string, string | undefined>> | undefined;
-  readonly contentType?: string | undefined;
 }
 
 export interface PutOptions extends WriteOptions, Conditions, ContentOptions {}
 export interface DeleteOptions extends WriteOptions, Conditions {}
 
-export interface PutResult {
-  readonly context: string;
+export interface PutResult extends PortablePutResult {
   /** How many times the object has been written since it was last absent. */
   readonly generation: number;
-  /** Epoch milliseconds. */
-  readonly lastModified: number;
 }
 
-export interface Sibling<Value, Text extends Key = string> {
-  readonly value: Value;
+export interface Sibling<Value, Text extends Key = string> extends PortableSibling<Value, Text> {
   readonly indexes: StoredIndexes<Text>;
-  readonly meta: Record<string, string>;
-  readonly contentType: string;
-  readonly lastModified: number;
   /** Epoch milliseconds. Absent if it never expires. */
   readonly expiresAt?: number;
 }
@@ -102,17 +85,8 @@ export interface PutManyItem<Value> extends ContentOptions, Conditions {
   readonly value: Value;
 }
 
-export interface PutManyResult {
-  readonly written: number;
-}
-
 /** `timeoutMs` is for each object. */
-export interface PutManyOptions extends WriteOptions {
-  /** Called after each object is stored. */
-  readonly onProgress?: ((progress: PutManyResult) => void) | undefined;
-  /** How many writes may be under way at once. The default is 256. */
-  readonly concurrency?: number | undefined;
-}
+export interface PutManyOptions extends WriteOptions, PortablePutManyOptions {}
 
 export interface PreflistItem {
   readonly vnode: number;

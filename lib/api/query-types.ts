@@ -1,49 +1,19 @@
+import type { Condition } from './portable-types.js';
 import type { GeoJson, Point, Position, Region } from '../index/geo/types.js';
 import type { Consistency } from '../metadata/types.js';
 import type { QueryStats } from '../query/types.js';
-import type {
-  BinIndexName,
-  BinTerm,
-  GeoIndexName,
-  IntIndexName,
-  IntTerm,
-  Key,
-  RequestOptions,
-  Sibling,
-  StoredIndexes,
-} from './object-types.js';
+import type { GeoIndexName, IntTerm, Key, RequestOptions, Sibling, StoredIndexes } from './object-types.js';
 
-/** The terms of an index, as its name tells them. `Text` is the form of its `_bin` terms. */
-export type TermOf<Index extends string, Text = BinTerm> = string extends Index
-  ? Text | IntTerm
-  : Lowercase<Index> extends `${string}_int`
-    ? IntTerm
-    : Text;
+export type { Condition, TermOf } from './portable-types.js';
 
-type IndexName<Index extends string> = string extends Index ? string : BinIndexName | IntIndexName | '$key' | '$bucket';
-
-/** `eq`, or `prefix`, or a range, or with none of them the whole index. */
-export interface Condition<Index extends string = string> {
-  /** A name that ends in `_bin` or `_int`. `$key` indexes the keys, and `$bucket` lists them all. */
-  readonly index: Index & IndexName<Index>;
-  readonly eq?: TermOf<Index>;
-  readonly prefix?: Exclude<TermOf<Index>, IntTerm>;
-  readonly gt?: TermOf<Index> | undefined;
-  readonly gte?: TermOf<Index> | undefined;
-  readonly lt?: TermOf<Index> | undefined;
-  readonly lte?: TermOf<Index> | undefined;
-  /** RE2 syntax, unanchored. Not for `_int` indexes. */
-  readonly termRegex?: string | undefined;
-}
-
-/** Like a compound, it finds each key once, in key order. Edges count as inside. */
+/** A condition on a `_geo` index. Like a compound, it finds each key once, in key order. Edges count as inside. */
 export type PlaceCondition = { readonly index: GeoIndexName } & (
   | { readonly within?: GeoJson<Region> }
   | { readonly near: Position | GeoJson<Point>; readonly meters: number }
   | { readonly contains: Position | GeoJson<Point> }
 );
 
-/** Conditions joined. It finds each key once, in key order. */
+/** Several conditions joined into one query, which finds each key once, in key order. */
 export type Compound =
   { readonly and: readonly Expression[] } | { readonly or: readonly Expression[] } | { readonly not: Expression };
 export type Expression = Condition | PlaceCondition | Compound;

@@ -2,10 +2,10 @@ import { readdir } from 'node:fs/promises';
 import { SingleBar } from 'cli-progress';
 import type { Cluster } from '../api/cluster-types.js';
 import { openCluster } from '../api/open.js';
-import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import type { PortableBucket } from '../api/portable-types.js';
 import { connect } from '../riak/client/connect.js';
-import type { PortableBucket } from '../riak/client/types.js';
-import { type CopyResult, copyBucket, keepsSiblings } from '../riak/copy.js';
+import { copyBucket, type CopyResult, keepsSiblings } from '../riak/copy.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
 
 export interface CopyFlags {
   readonly bucket: readonly string[];

@@ -3,6 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
 import { boolean, callable, checkOptions, type Checks, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
+import type {
+  PortableBucket,
+  PortablePutOptions,
+  PortableRequestOptions,
+  PortableSibling,
+} from '../api/portable-types.js';
 import type { RawSibling } from '../api/raw.js';
 import { kindOf } from '../index/field.js';
 import { type StartedWrite, writeAll } from '../kv/write-all.js';
@@ -12,7 +18,6 @@ import { RemoteBucket } from './client/bucket.js';
 import { getWithExtras, isRingdexServer, showsExtras } from './client/extras.js';
 import { listKeys } from './client/listing.js';
 import type { Remote } from './client/remote.js';
-import type { PortableBucket, PortablePutOptions, PortableRequestOptions, PortableSibling } from './client/types.js';
 import { preparePut } from './client/writes.js';
 
 export interface CopyResult {

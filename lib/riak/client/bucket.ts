@@ -1,16 +1,6 @@
 import { mapBounded } from '../../api/bulk.js';
 import { checkIterable, parseKey } from '../../api/check.js';
 import type { Key, PutManyResult } from '../../api/object-types.js';
-import type { RawPutOptions } from '../../api/raw.js';
-import type { Row } from '../../index/term.js';
-import { type StartedWrite, writeAll } from '../../kv/write-all.js';
-import { systemClock } from '../../runtime/system.js';
-import { type ByteString, toText } from '../../util/bytes.js';
-import { checkPortable, refuseMethods } from './options.js';
-import { presentObject, presentRow } from './present.js';
-import { asNotApplied } from './refusal.js';
-import type { Remote } from './remote.js';
-import { Scan } from './scan.js';
 import type {
   PortableBucket,
   PortableDeleteOptions,
@@ -24,7 +14,17 @@ import type {
   PortableQuery,
   PortableRow,
   PortableTerm,
-} from './types.js';
+} from '../../api/portable-types.js';
+import type { RawPutOptions } from '../../api/raw.js';
+import type { Row } from '../../index/term.js';
+import { type StartedWrite, writeAll } from '../../kv/write-all.js';
+import { systemClock } from '../../runtime/system.js';
+import { type ByteString, toText } from '../../util/bytes.js';
+import { checkPortable, refuseMethods } from './options.js';
+import { presentObject, presentRow } from './present.js';
+import { asNotApplied } from './refusal.js';
+import type { Remote } from './remote.js';
+import { Scan } from './scan.js';
 import { preparePut, presentWritten, sendDelete, sendPut } from './writes.js';
 
 export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Value, Text> {

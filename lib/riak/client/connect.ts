@@ -1,5 +1,6 @@
-import { type Checks, checkOptions, duration, integer } from '../../api/check.js';
+import { checkOptions, type Checks, duration, integer } from '../../api/check.js';
 import type { Key } from '../../api/object-types.js';
+import type { PortableBucket, PortableBucketOptions } from '../../api/portable-types.js';
 import type { ByteString } from '../../util/bytes.js';
 import { invalidArgument } from '../../util/errors.js';
 import { limits } from '../../util/limits.js';
@@ -8,7 +9,7 @@ import { RemoteBucket } from './bucket.js';
 import { eventual, refuseMethods } from './options.js';
 import { Pool } from './pool.js';
 import { Remote } from './remote.js';
-import type { ConnectOptions, PortableBucket, PortableBucketOptions, RiakClient } from './types.js';
+import type { ConnectOptions, RiakClient } from './types.js';
 
 const CHECKS: Checks = { consistency: eventual, poolSize: integer(1, limits.connectionsMax), timeoutMs: duration };
 

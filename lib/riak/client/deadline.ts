@@ -1,6 +1,6 @@
+import type { PortableRequestOptions } from '../../api/portable-types.js';
 import { abortError, abortListeners } from '../../util/abort.js';
 import { RingdexError } from '../../util/errors.js';
-import type { PortableRequestOptions } from './types.js';
 
 /** The time and the signal of one call. A caller's own timeout bounds the whole call; the default one, each request. */
 export class Deadline {

@@ -1,14 +1,14 @@
 // Riak's messages have no field for expiry or places, so a copy asks a ringdex server for them in one of its own.
 import { parseKey } from '../../api/check.js';
 import type { Key } from '../../api/object-types.js';
+import type { PortableRequestOptions, PortableSibling } from '../../api/portable-types.js';
+import { decodePlace } from '../../index/place.js';
 import { toBytes } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
-import { decodePlace } from '../../index/place.js';
 import type { Extras } from '../pb/extras.js';
 import { encodeFrame } from '../pb/schema.js';
 import { presentSibling } from './present.js';
 import type { Remote } from './remote.js';
-import type { PortableRequestOptions, PortableSibling } from './types.js';
 
 type WholeSibling = PortableSibling<unknown, Key> & { readonly expiresAt?: number | undefined };
 

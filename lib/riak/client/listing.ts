@@ -1,11 +1,11 @@
 // Every key of a bucket on Riak, whatever its backend.
+import type { PortableRequestOptions } from '../../api/portable-types.js';
 import { keyOf } from '../../index/term.js';
 import { type ByteString, fromBytes } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Remote } from './remote.js';
 import { Scan } from './scan.js';
-import type { PortableRequestOptions } from './types.js';
 
 /** Riak's timeout is for a whole listing, which may take hours. The client's own bounds each silence. */
 const LISTING_MS = 2 ** 31 - 1;

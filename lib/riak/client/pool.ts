@@ -1,3 +1,4 @@
+import type { PortableRequestOptions } from '../../api/portable-types.js';
 import { messageOf, RingdexError } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
 import { HEADER_BYTES } from '../pb/frames.js';
@@ -7,7 +8,6 @@ import { type Answer, Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import { readRefusal } from './refusal.js';
 import { Slots } from './slots.js';
-import type { PortableRequestOptions } from './types.js';
 
 /** How long a host that failed is asked only after the others. */
 const REST_MS = 5000;

@@ -1,6 +1,7 @@
 // Riak's replies, in the forms that the embedded store returns.
 import { isUtf8 } from 'node:buffer';
 import type { IntTerm, Key } from '../../api/object-types.js';
+import type { PortableObject, PortableRow, PortableSibling } from '../../api/portable-types.js';
 import { conflict, setOrFail } from '../../api/present.js';
 import type { Condition } from '../../index/condition.js';
 import { decodeEntries, type Entry } from '../../index/entries.js';
@@ -13,7 +14,6 @@ import type { Decoded } from '../pb/schema.js';
 import { toPutOptions } from '../service/content.js';
 import type { Remote } from './remote.js';
 import { termFromWire } from './terms.js';
-import type { PortableObject, PortableRow, PortableSibling } from './types.js';
 
 type Content = Decoded<'Content'>;
 

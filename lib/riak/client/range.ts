@@ -1,4 +1,5 @@
 // Puts a condition as one of Riak's closed ranges. The range may hold more than the condition does, never less.
+import type { PortableQuery } from '../../api/portable-types.js';
 import type { Condition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
 import { binaryTerm, decodeTerm, type EncodedTerm, encodeTerm, keyOf, type Row, termOf } from '../../index/term.js';
@@ -7,7 +8,6 @@ import { limits } from '../../util/limits.js';
 import { QUERY_TYPES } from '../pb/schema.js';
 import { encodeContinuation, type Position } from '../service/continuation.js';
 import { INTEGER_LEAST, INTEGER_MOST, termToWire } from './terms.js';
-import type { PortableQuery } from './types.js';
 
 export interface Range {
   /** The fields of the request that select the rows. */

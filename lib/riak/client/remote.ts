@@ -1,15 +1,15 @@
-import { parseName } from '../../api/check.js';
 import type { Encoding } from '../../api/bucket-types.js';
+import { parseName } from '../../api/check.js';
+import type { PortableBucketOptions, PortableGetOptions } from '../../api/portable-types.js';
+import { type BucketId, bucketId } from '../../object/address.js';
+import { decodeValue } from '../../object/value.js';
 import { type ByteString, fromBytes, toBytes, toText } from '../../util/bytes.js';
 import { invalidArgument, show } from '../../util/errors.js';
 import { openToken, sealToken } from '../../util/token.js';
-import { type BucketId, bucketId } from '../../object/address.js';
-import { decodeValue } from '../../object/value.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import type { Deadline } from './deadline.js';
 import { checkPortable, encodeQuorum, unsupported } from './options.js';
 import type { Pool } from './pool.js';
-import type { PortableBucketOptions, PortableGetOptions } from './types.js';
 
 const DEFAULT_TYPE = 'default';
 

@@ -1,4 +1,5 @@
 import { mapBounded } from '../../api/bulk.js';
+import type { PortableQuery } from '../../api/portable-types.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
 import { compileRegex } from '../../index/regex.js';
@@ -13,7 +14,6 @@ import type { Deadline } from './deadline.js';
 import { type Range, rangeOf, riakContinuation } from './range.js';
 import type { Remote } from './remote.js';
 import { checkIndexName, termFromWire } from './terms.js';
-import type { PortableQuery } from './types.js';
 
 const BATCH_ROWS_MAX = 1000;
 

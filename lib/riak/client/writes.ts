@@ -1,4 +1,10 @@
 import { parseKey } from '../../api/check.js';
+import type {
+  PortableDeleteOptions,
+  PortablePutOptions,
+  PortablePutResult,
+  PortableWriteOptions,
+} from '../../api/portable-types.js';
 import type { Attributes, RawPutOptions } from '../../api/raw.js';
 import { metaOf } from '../../api/writes.js';
 import { callIndexes } from '../../index/deriver.js';
@@ -15,7 +21,6 @@ import { encodeQuorum } from './options.js';
 import { lastModifiedOf } from './present.js';
 import type { Remote } from './remote.js';
 import { checkIndexNames, checkStorable, termToWire } from './terms.js';
-import type { PortableDeleteOptions, PortablePutOptions, PortablePutResult, PortableWriteOptions } from './types.js';
 
 /** A put whose input has been checked and copied. */
 export interface PreparedPut {
