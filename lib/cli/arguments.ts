@@ -17,3 +17,17 @@ export function jsonObject(text: string): object {
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
   throw new InvalidArgumentError('It must be a JSON object.');
 }
+
+export function stepNumbers(text: string): number[] {
+  if (text === 'none') return [];
+  if (/^\d+(,\d+)*$/.test(text)) return text.split(',').map(Number);
+  throw new InvalidArgumentError('It must be step numbers, such as 1,2,3, or none.');
+}
+
+/** Gathers the values of an option that may be repeated. */
+export function collect(name: string, names: readonly string[] = []): string[] {
+  return [...names, name];
+}
+
+/** The command's exit statuses, other than 0. */
+export const EXIT = { anomaly: 1, usage: 2, failure: 3 } as const;

@@ -1,31 +1,95 @@
-import type { Command } from 'commander';
-import { wholeNumber } from './arguments.js';
-import type { CopyFlags } from './copy-run.js';
+import { readdir } from 'node:fs/promises';
+import { SingleBar } from 'cli-progress';
+import type { Cluster } from '../api/cluster-types.js';
+import { openCluster } from '../api/open.js';
+import type { PortableBucket } from '../api/portable-types.js';
+import { connect } from '../riak/client.js';
+import { copyBucket, type CopyResult, keepsSiblings } from '../riak/copy.js';
+import { invalidArgument, RingdexError, show } from '../util/errors.js';
 
-const EPILOGUE = `
-A store is a cluster's directory, or riak://host:port with commas between several hosts.
-Running it again writes only what differs, so it finishes a copy that was interrupted.
+export interface CopyFlags {
+  readonly bucket: readonly string[];
+  readonly type: string;
+  readonly toType?: string;
+  readonly concurrency: number;
+  readonly timeoutMs: number;
+  readonly leaveBehind?: boolean;
+}
 
-Examples:
-  ringdex copy ./data riak://127.0.0.1:8087 --bucket users --bucket orders
-  ringdex copy riak://127.0.0.1:8087 ./snapshot --type carts --bucket open`;
+interface Store {
+  readonly cluster?: Cluster;
+  bucket(name: string, type: string): PortableBucket;
+  close(): Promise<void>;
+}
 
-export function registerCopy(program: Command): void {
-  const collect = (name: string, names: string[] = []): string[] => [...names, name];
-  program
-    .command('copy')
-    .description('copy buckets between directories and Riak clusters, byte for byte')
-    .argument('<from>', 'the store to read')
-    .argument('<to>', 'the store to write')
-    .requiredOption('--bucket <NAME>', 'a bucket to copy; repeat it for more', collect)
-    .option('--type <NAME>', "the buckets' type", 'default')
-    .option('--to-type <NAME>', 'their type in the target (default: the same)')
-    .option('--concurrency <N>', 'how many objects are under way at once', wholeNumber(1, 1024), 32)
-    .option('--timeout-ms <N>', 'for each read and write', wholeNumber(1, 2 ** 31 - 1), 30_000)
-    .option('--leave-behind', 'copy objects without their expiry and places where those cannot pass, and count them')
-    .addHelpText('after', EPILOGUE)
-    .action(async (from: string, to: string, flags: CopyFlags) => {
-      const { runCopy } = await import('./copy-run.js');
-      await runCopy(from, to, flags);
-    });
+const isAddress = (store: string): boolean => store.includes('://');
+
+export async function runCopy(from: string, to: string, flags: CopyFlags): Promise<void> {
+  const { type, toType = type, timeoutMs } = flags;
+  // Taken as a directory, it would receive the copy and look like success.
+  const mistyped = [from, to].find((store) => !isAddress(store) && /^riak:|^[^/\\]+:\d+$/.test(store));
+  if (mistyped)
+    throw invalidArgument(`${show(mistyped)} looks like an address: write riak://HOST:PORT, or ./ before a directory`);
+  // Opening a mistyped directory would create an empty cluster, and copying that would look like success.
+  if (!isAddress(from) && (await readdir(from).catch(() => [])).length === 0) {
+    throw invalidArgument(`there is no cluster in ${show(from)}`);
+  }
+  const source = await openStore(from, timeoutMs);
+  let target: Store | undefined;
+  try {
+    target = to === from ? source : await openStore(to, timeoutMs);
+    for (const name of flags.bucket) {
+      const bucket = source.bucket(name, type);
+      if (target.cluster) await prepareTarget(target.cluster, toType, name, bucket);
+      const { copied, unchanged, leftBehind } = await copyWithProgress(bucket, target.bucket(name, toType), flags);
+      const left = leftBehind
+        ? `; left behind the expiry of ${leftBehind.expiries} and the places of ${leftBehind.places}`
+        : '';
+      process.stdout.write(`${name}: ${copied} copied, ${unchanged} unchanged${left}\n`);
+    }
+  } finally {
+    await Promise.all([source.close(), target?.close()]);
+  }
+}
+
+async function openStore(store: string, timeoutMs: number): Promise<Store> {
+  if (isAddress(store)) {
+    const riak = await connect(store, { consistency: 'eventual', timeoutMs });
+    return { bucket: (name, type) => riak.bucket(name, { type }), close: () => riak.close() };
+  }
+  const cluster = await openCluster({ dir: store, timeoutMs });
+  return { cluster, bucket: (name, type) => cluster.bucket(name, { type }), close: () => cluster.close() };
+}
+
+/** A missing type is made, and a bucket that holds nothing yet keeps siblings if its source does. */
+async function prepareTarget(cluster: Cluster, type: string, name: string, source: PortableBucket): Promise<void> {
+  const allowMult = await keepsSiblings(source);
+  try {
+    await cluster.bucketTypeProps(type);
+  } catch (error) {
+    if (!(error instanceof RingdexError) || error.code !== 'INVALID_ARGUMENT') throw error;
+    await cluster.createBucketType(type, { allowMult });
+  }
+  const bucket = cluster.bucket(name, { type, binary: true });
+  if ((await bucket.props()).allowMult === allowMult) return;
+  if ((await bucket.query({ index: '$bucket', limit: 1 })).rows.length === 0) await bucket.setProps({ allowMult });
+}
+
+async function copyWithProgress(
+  from: PortableBucket,
+  to: PortableBucket,
+  { concurrency, leaveBehind }: CopyFlags,
+): Promise<CopyResult> {
+  // The bar draws only on a terminal. There is no total, since counting would mean listing the bucket twice.
+  const bar = new SingleBar({
+    format: '{copied} copied, {unchanged} unchanged',
+    clearOnComplete: true,
+    linewrap: true,
+  });
+  bar.start(Infinity, 0, { copied: 0, unchanged: 0 });
+  try {
+    return await copyBucket(from, to, { concurrency, leaveBehind, onProgress: (progress) => bar.update(progress) });
+  } finally {
+    bar.stop();
+  }
 }

@@ -1,41 +1,144 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { limits } from '../util/limits.js';
-import { jsonObject, wholeNumber } from './arguments.js';
-import type { SimFlags } from './sim-run.js';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { appendFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import { SingleBar } from 'cli-progress';
+import { pMapIterable } from 'p-map';
+import { renderReport, type Run, shrink, simulate, type SimulateOptions } from '../sim/sim.js';
+import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
+import { EXIT } from './arguments.js';
+import { asJson, asText, type Results } from './sim-output.js';
+import { addTotals, noTotals, type Totals, totalsOf } from './sim-totals.js';
 
-const EPILOGUE = `
-Exit status: 0 if all was well, 1 on an anomaly, 2 on bad usage, 3 on any other failure.
+type RunOptions = Pick<SimulateOptions, 'operations' | 'consistency' | 'cluster' | 'keep'>;
 
-Examples:
-  ringdex sim --runs 100
-  ringdex sim --seed 9 --consistency eventual --report run.html`;
-
-function stepNumbers(text: string): number[] {
-  if (text === 'none') return [];
-  if (/^\d+(,\d+)*$/.test(text)) return text.split(',').map(Number);
-  throw new InvalidArgumentError('It must be step numbers, such as 1,2,3, or none.');
+export interface SimFlags extends RunOptions {
+  readonly seed?: number;
+  readonly runs: number;
+  readonly jobs?: number;
+  readonly report?: string;
+  readonly json?: boolean;
+  readonly shrink: boolean;
 }
 
-export function registerSim(program: Command): void {
-  const operations = wholeNumber(0, limits.simulatedOperationsMax);
-  program
-    .command('sim')
-    .description('run a cluster under seeded faults on virtual time, and check every answer')
-    .option('--seed <N>', 'the first seed (default: a random one)', wholeNumber(0, 2 ** 32 - 1))
-    .option('--runs <N>', 'how many seeds to run, counting up from the first', wholeNumber(1, 2 ** 32), 1)
-    .option('--jobs <N>', 'how many seeds to run at once (default: one for each core)', wholeNumber(1, 1024))
-    .option('--operations <N>', 'how many calls the clients make in each run (default: 500)', operations)
-    .addOption(
-      new Option('--consistency <MODE>', 'how reads behave').choices(['current', 'eventual']).default('current'),
-    )
-    .option('--cluster <JSON>', 'settings that replace the seed\'s, such as \'{"nodes":5,"ringSize":64}\'', jsonObject)
-    .option('--keep <STEPS>', "run only these steps of the seed's script: 1,2,3 or none", stepNumbers)
-    .option('--report <FILE.html>', 'write a report of the first failing run, or else the last')
-    .option('--json', 'print the results as one JSON object')
-    .option('--no-shrink', 'do not cut the first failing seed down')
-    .addHelpText('after', EPILOGUE)
-    .action(async (flags: SimFlags) => {
-      const { runSim } = await import('./sim-run.js');
-      process.exitCode = await runSim(flags);
-    });
+const SEEDS = 2 ** 32;
+
+/** Resolves to the exit status. */
+export async function runSim(flags: SimFlags): Promise<number> {
+  const { seed = randomInt(SEEDS), runs, jobs, report, json, shrink: shrinks, ...options } = flags;
+  if (options.keep && (flags.seed === undefined || runs > 1))
+    throw invalidArgument("--keep names one seed's steps, so it needs --seed and a single run");
+  if (report !== undefined) checkWritable(report);
+  // Said at once, so that a run that is interrupted can still be repeated.
+  if (flags.seed === undefined && process.stderr.isTTY) process.stderr.write(`Starting from seed ${seed}\n`);
+  const { totals, shown } = await runSeeds(seed, runs, Math.min(jobs ?? availableParallelism(), runs), options);
+  if (report !== undefined) writeFileSync(report, renderReport(shown));
+  const hasFailed = shown.anomalies.length > 0;
+  if (hasFailed && shrinks && process.stderr.isTTY) process.stderr.write(`Shrinking seed ${shown.seed}…\n`);
+  const shrunk = hasFailed && shrinks ? await shrink({ ...options, seed: shown.seed }) : undefined;
+  const results: Results = { seed, totals, shown, shrunk, report };
+  process.stdout.write(`${json ? asJson(results) : asText(results)}\n`);
+  return hasFailed ? EXIT.anomaly : 0;
+}
+
+/** Finds a bad path before the runs, not after them, and leaves the file as it was. */
+function checkWritable(path: string): void {
+  const existed = existsSync(path);
+  try {
+    appendFileSync(path, '');
+  } catch (error) {
+    throw invalidArgument(`cannot write the report: ${messageOf(error)}`);
+  }
+  if (!existed) rmSync(path);
+}
+
+async function runSeeds(
+  first: number,
+  runs: number,
+  jobs: number,
+  options: RunOptions,
+): Promise<{ totals: Totals; shown: Run }> {
+  const optionsAt = (index: number): SimulateOptions => ({ ...options, seed: (first + index) % SEEDS });
+  const totals = noTotals();
+  const progress = startProgress(runs, process.stderr);
+  const record = (more: Totals): void => {
+    addTotals(totals, more);
+    progress.advance(totals.failingSeeds.length);
+  };
+  let shown: Run | undefined;
+  try {
+    if (jobs > 1) {
+      for await (const more of runOnWorkers(runs, jobs, optionsAt))
+        record(more ?? totalsOf(await runSeed(optionsAt(totals.runs))));
+    } else {
+      while (totals.runs < runs) {
+        const run = await runSeed(optionsAt(totals.runs));
+        if (!shown?.anomalies.length) shown = run;
+        record(totalsOf(run));
+      }
+    }
+  } finally {
+    progress.stop();
+  }
+  // Workers send back only totals, so the run to show is repeated from its seed.
+  shown ??= await runSeed({ ...options, seed: totals.failingSeeds[0] ?? optionsAt(runs - 1).seed });
+  return { totals, shown };
+}
+
+async function runSeed(options: SimulateOptions): Promise<Run> {
+  try {
+    return await simulate(options);
+  } catch (error) {
+    if (error instanceof RingdexError && error.code === 'INVALID_ARGUMENT') throw error;
+    throw new Error(`seed ${options.seed} could not be run`, { cause: error });
+  }
+}
+
+/** How many runs each worker may be given ahead of the oldest unfinished one. */
+const RUNS_AHEAD = 16;
+
+/** Yields each run's totals in the order of the runs, or undefined for a run that threw. */
+async function* runOnWorkers(
+  runs: number,
+  jobs: number,
+  optionsAt: (index: number) => SimulateOptions,
+): AsyncGenerator<Totals | undefined> {
+  const workers = Array.from({ length: jobs }, () => new Worker(new URL('./sim-worker.js', import.meta.url)));
+  const idle = [...workers];
+  const ask = async (index: number): Promise<Totals | undefined> => {
+    const worker = idle.pop()!;
+    worker.postMessage(optionsAt(index), []);
+    const [totals] = (await once(worker, 'message')) as [Totals | undefined];
+    idle.push(worker);
+    return totals;
+  };
+  function* indexes(): Generator<number> {
+    for (let index = 0; index < runs; index++) yield index;
+  }
+  try {
+    yield* pMapIterable(indexes(), ask, { concurrency: jobs, backpressure: jobs * RUNS_AHEAD });
+  } finally {
+    await Promise.all(workers.map((worker) => worker.terminate()));
+  }
+}
+
+const RUNS_PER_LINE = 100;
+
+/** Shows a bar on a terminal. Anywhere else, such as in a log, it writes a plain line for every hundred runs. */
+function startProgress(runs: number, stream: NodeJS.WriteStream): { advance(failing: number): void; stop(): void } {
+  // The bar draws only on a terminal. With `linewrap` it changes no mode that an interrupt would leave behind.
+  const format = '{bar} {value}/{total} runs, {failing} failing, {eta_formatted} left';
+  const bar = new SingleBar({ format, stream, clearOnComplete: true, linewrap: true, barsize: 24 });
+  bar.start(runs, 0, { failing: 0 });
+  let done = 0;
+  return {
+    advance(failing) {
+      done += 1;
+      bar.increment({ failing });
+      if (!stream.isTTY && done % RUNS_PER_LINE === 0 && done < runs)
+        stream.write(`${done}/${runs} runs, ${failing} failing\n`);
+    },
+    stop: () => bar.stop(),
+  };
 }

@@ -3,21 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
 import { boolean, callable, checkOptions, type Checks, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
-import type {
-  PortableBucket,
-  PortablePutOptions,
-  PortableRequestOptions,
-  PortableSibling,
-} from '../api/portable-types.js';
-import type { RawSibling } from '../api/raw.js';
+import type { PortableBucket, PortablePutOptions, PortableRequestOptions } from '../api/portable-types.js';
 import { kindOf } from '../index/field.js';
 import { type StartedWrite, writeAll } from '../kv/write-all.js';
 import { asBuffer, type ByteString, toOutput } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
 import { RemoteBucket } from './client/bucket.js';
-import { getWithExtras, isRingdexServer, showsExtras } from './client/extras.js';
-import { listKeys } from './client/listing.js';
-import type { Remote } from './client/remote.js';
+import { type CopiedSibling, getWithExtras, isRingdexServer, listKeys, showsExtras } from './client/copy-source.js';
+import type { RemoteContext } from './client/remote.js';
 import { preparePut } from './client/writes.js';
 
 export interface CopyResult {
@@ -40,19 +33,21 @@ export interface CopyOptions extends PortableRequestOptions {
 }
 
 type AnyBucket = PortableBucket<unknown, Key>;
-type AnySibling = PortableSibling<unknown, Key> & Partial<RawSibling> & { readonly expiresAt?: number | undefined };
 
 /** A put takes the time that is left, so a copy expires later than its source by as long as the put took to start. */
 const EXPIRY_SLACK_MS = 1000;
 
 const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), leaveBehind: boolean, ...WAIT_CHECKS };
 
-const OPTION = 'pass leaveBehind (--leave-behind) to copy without expiry and places';
+const LEAVE_BEHIND_ADVICE = 'pass leaveBehind (--leave-behind) to copy without expiry and places';
 
 /**
  * Makes each of the source's objects the same in the target: its siblings, with their values, entries, meta, content
  * types and expiry. Other keys of the target stay. It stops at the first failure, and running it again writes only
  * what differs. Bytes are copied as they are stored, whatever the handles' encodings.
+ * @example
+ * const riak = await connect('riak://127.0.0.1:8087', { consistency: 'eventual' });
+ * const { copied } = await copyBucket(cluster.bucket('users'), riak.bucket('users'));
  */
 export async function copyBucket<Value>(
   from: PortableBucket<Value, Key>,
@@ -62,7 +57,7 @@ export async function copyBucket<Value>(
   checkBucket(from, 'the source');
   checkBucket(to, 'the target');
   checkOptions('copyBucket', options, CHECKS);
-  return new Copy(...rawPair(from, to), options).run();
+  return new BucketCopier(...rawPair(from, to), options).run();
 }
 
 function checkBucket(given: unknown, subject: string): void {
@@ -79,12 +74,12 @@ function rawPair(from: AnyBucket, to: AnyBucket): [AnyBucket, AnyBucket] {
   return source && target ? [source, target] : [from, to];
 }
 
-class Copy {
+class BucketCopier {
   readonly #from: AnyBucket;
   readonly #to: AnyBucket;
   /** These are undefined for a side that is not reached through the client. */
-  readonly #source: Remote | undefined;
-  readonly #target: Remote | undefined;
+  readonly #source: RemoteContext | undefined;
+  readonly #target: RemoteContext | undefined;
   readonly #options: CopyOptions;
   readonly #request: PortableRequestOptions;
   readonly #totals = { copied: 0, unchanged: 0 };
@@ -101,14 +96,14 @@ class Copy {
 
   async run(): Promise<CopyResult> {
     try {
-      await this.#meetSource();
+      await this.#probeSource();
       // What came from Riak fits Riak. Any other source is read once beforehand, so that a refusal leaves no half copy.
       if (this.#target && (!this.#source || this.#asksForExtras)) {
         await this.#forEachKey(async (key) => this.#checkFits(key, this.#portable(await this.#read(key))));
       }
       await this.#forEachKey((key) => this.#copy(key));
     } catch (error) {
-      throw stopped(error as RingdexError, this.#totals, this.#hasWritten);
+      throw copyError(error as RingdexError, this.#totals, this.#hasWritten);
     }
     return this.#result;
   }
@@ -118,12 +113,12 @@ class Copy {
   }
 
   /** A ringdex server holds expiry and places that Riak's messages do not show. */
-  async #meetSource(): Promise<void> {
+  async #probeSource(): Promise<void> {
     if (!this.#source || !(await isRingdexServer(this.#source, this.#request))) return;
     this.#asksForExtras = await showsExtras(this.#source, this.#request);
     if (this.#asksForExtras || this.#options.leaveBehind) return;
     const problem = 'the source is a ringdex server too old to show expiry and places';
-    throw new RingdexError('UNSUPPORTED', `${problem}: upgrade it, copy from its directory, or ${OPTION}`);
+    throw new RingdexError('UNSUPPORTED', `${problem}: upgrade it, copy from its directory, or ${LEAVE_BEHIND_ADVICE}`);
   }
 
   async #forEachKey(work: (key: Key) => Promise<void>): Promise<void> {
@@ -146,25 +141,25 @@ class Copy {
   }
 
   /** There are none if the object has gone since it was listed. */
-  async #read(key: Key): Promise<AnySibling[]> {
+  async #read(key: Key): Promise<CopiedSibling[]> {
     const siblings = this.#asksForExtras
       ? await getWithExtras(this.#source!, key, this.#request)
       : (await this.#from.get(key, this.#request))?.siblings;
     const now = Date.now();
-    return ((siblings ?? []) as AnySibling[]).filter(({ expiresAt }) => !expiresAt || expiresAt > now);
+    return ((siblings ?? []) as CopiedSibling[]).filter(({ expiresAt }) => !expiresAt || expiresAt > now);
   }
 
   /** The siblings as the target is to hold them. */
-  #portable(siblings: AnySibling[]): AnySibling[] {
+  #portable(siblings: CopiedSibling[]): CopiedSibling[] {
     if (!this.#target) return siblings;
     const places = [...new Set(siblings.flatMap(placeIndexesOf))];
     if (places.length === 0 && !siblings.some(expires)) return siblings;
     if (this.#options.leaveBehind) return siblings.map(withoutExtras);
     const problem = places.length > 0 ? `it has places in ${places.join(', ')}` : 'it expires';
-    throw new RingdexError('UNSUPPORTED', `${problem}, which Riak cannot store: ${OPTION}`);
+    throw new RingdexError('UNSUPPORTED', `${problem}, which Riak cannot store: ${LEAVE_BEHIND_ADVICE}`);
   }
 
-  async #checkFits(key: Key, siblings: readonly AnySibling[]): Promise<void> {
+  async #checkFits(key: Key, siblings: readonly CopiedSibling[]): Promise<void> {
     const target = this.#target;
     if (target) for (const one of siblings) preparePut(target, key, one.value, optionsOf(one, this.#to), one.raw);
     if (siblings.length > 1 && !(await keepsSiblings(this.#to, this.#request))) {
@@ -187,7 +182,7 @@ class Copy {
   }
 
   /** Resolves to whether the object changed. Whatever is refused is refused before any of it is written. */
-  async #write(key: Key, siblings: AnySibling[], held: Awaited<ReturnType<AnyBucket['get']>>): Promise<boolean> {
+  async #write(key: Key, siblings: CopiedSibling[], held: Awaited<ReturnType<AnyBucket['get']>>): Promise<boolean> {
     const [to, request] = [this.#to, this.#request];
     await this.#checkFits(key, siblings);
     // The first replaces all that the target held, and the others, with no context, stand beside it.
@@ -203,24 +198,24 @@ class Copy {
   }
 }
 
-function expires({ expiresAt }: AnySibling): boolean {
+function expires({ expiresAt }: CopiedSibling): boolean {
   return Boolean(expiresAt);
 }
 
-function placeIndexesOf({ indexes }: AnySibling): string[] {
+function placeIndexesOf({ indexes }: CopiedSibling): string[] {
   return Object.keys(indexes).filter((name) => kindOf(name) === 'geo');
 }
 
-function withoutExtras(sibling: AnySibling): AnySibling {
+function withoutExtras(sibling: CopiedSibling): CopiedSibling {
   const indexes = Object.fromEntries(Object.entries(sibling.indexes).filter(([name]) => kindOf(name) !== 'geo'));
-  return { ...withoutIndexes(sibling), indexes: indexes as AnySibling['indexes'], expiresAt: undefined };
+  return { ...withoutIndexes(sibling), indexes: indexes as CopiedSibling['indexes'], expiresAt: undefined };
 }
 
-function withoutIndexes(sibling: AnySibling): AnySibling {
+function withoutIndexes(sibling: CopiedSibling): CopiedSibling {
   return { ...sibling, indexes: {}, raw: sibling.raw };
 }
 
-function optionsOf(sibling: AnySibling, to: AnyBucket): PortablePutOptions {
+function optionsOf(sibling: CopiedSibling, to: AnyBucket): PortablePutOptions {
   const { indexes, meta, contentType, expiresAt } = sibling;
   return {
     indexes,
@@ -233,9 +228,9 @@ function optionsOf(sibling: AnySibling, to: AnyBucket): PortablePutOptions {
 }
 
 /** Order is left out, since siblings written within one tick of Riak's clocks have none. */
-function areSame(wanted: readonly AnySibling[], held: readonly AnySibling[]): boolean {
-  const unmatched = held.map(essenceOf).sort(bySoonest);
-  for (const { expiresAt, rest } of wanted.map(essenceOf).sort(bySoonest)) {
+function areSame(wanted: readonly CopiedSibling[], held: readonly CopiedSibling[]): boolean {
+  const unmatched = held.map(comparableOf).sort(bySoonest);
+  for (const { expiresAt, rest } of wanted.map(comparableOf).sort(bySoonest)) {
     const at = unmatched.findIndex(
       (other) => Math.abs(other.expiresAt - expiresAt) <= EXPIRY_SLACK_MS && isDeepStrictEqual(rest, other.rest),
     );
@@ -245,18 +240,18 @@ function areSame(wanted: readonly AnySibling[], held: readonly AnySibling[]): bo
   return unmatched.length === 0;
 }
 
-interface Essence {
+interface Comparable {
   /** 0 for never. */
   readonly expiresAt: number;
   readonly rest: unknown;
 }
 
-function bySoonest(one: Essence, other: Essence): number {
+function bySoonest(one: Comparable, other: Comparable): number {
   return one.expiresAt - other.expiresAt;
 }
 
 /** Terms are compared as bytes, since only one of the handles may be binary. */
-function essenceOf(sibling: AnySibling): Essence {
+function comparableOf(sibling: CopiedSibling): Comparable {
   const { value, meta, contentType, expiresAt } = sibling;
   const indexes = Object.fromEntries(
     Object.entries(sibling.indexes as Record<string, unknown>).map(([name, terms]) => [
@@ -271,7 +266,7 @@ function essenceOf(sibling: AnySibling): Essence {
 export async function keepsSiblings(bucket: AnyBucket, request: PortableRequestOptions = {}): Promise<boolean> {
   const remote = RemoteBucket.remoteOf(bucket);
   if (!remote) return (await (bucket as Bucket<unknown, Key>).props()).allowMult;
-  const { allowMult, lastWriteWins } = await remote.pool.run(() => remote.props(remote.pool.deadline(request)));
+  const { allowMult, lastWriteWins } = await remote.pool.run(() => remote.props(remote.pool.timer(request)));
   return allowMult === true && !lastWriteWins;
 }
 
@@ -279,7 +274,7 @@ function readable(key: Key): Key {
   return typeof key !== 'string' && isUtf8(key) ? asBuffer(key).toString() : key;
 }
 
-function stopped(error: RingdexError, { copied }: CopyResult, hasWritten: boolean): RingdexError {
+function copyError(error: RingdexError, { copied }: CopyResult, hasWritten: boolean): RingdexError {
   // An error without `failedKeys` came before the first key, and is its own cause.
   const cause = error.failedKeys ? error.cause : error;
   const outcome = hasWritten || error.unknownKeys?.length ? 'unknown' : 'not-applied';

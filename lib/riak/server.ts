@@ -1,7 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { invalidArgument, show } from '../util/errors.js';
+import { boolean, checkOptions, type Checks, integer, must } from '../api/check.js';
 import type { Cluster } from '../ringdex.js';
-import { ControlDesk } from './control.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { ControlApi } from './http/control.js';
 import { createHttpServer } from './http/server.js';
 import { listen } from './listener.js';
 import { createPbServer } from './pb/server.js';
@@ -27,26 +28,25 @@ export interface Server extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-type Expectation = readonly [expected: string, test: (value: unknown) => boolean];
-
-const PORT: Expectation = [
-  'an integer from 0 to 65535',
-  (port) => typeof port === 'number' && Number.isInteger(port) && port >= 0 && port <= 65_535,
-];
-const EXPECTATIONS = new Map<string, Expectation>([
-  ['httpPort', PORT],
-  ['pbPort', PORT],
+const CHECKS: Checks = {
+  httpPort: integer(0, 65_535),
+  pbPort: integer(0, 65_535),
   // Node takes an empty host to mean every interface.
-  ['host', ['an address or a host name', (host) => typeof host === 'string' && /^[\w.:%-]+$/.test(host)]],
-  ['control', ['true or false', (control) => typeof control === 'boolean']],
-]);
+  host: must('an address or a host name', (host) => typeof host === 'string' && /^[\w.:%-]+$/.test(host)),
+  control: boolean,
+};
 
-/** Serves a cluster over Riak's HTTP and Protocol Buffers. If either port is taken it fails with `LOCKED`, and holds neither. */
+/**
+ * Serves a cluster over Riak's HTTP and Protocol Buffers. If either port is taken it fails with `LOCKED`, and holds neither.
+ * @example
+ * const server = await serve(await openCluster({ memory: true }), { httpPort: 0, pbPort: 0 });
+ * console.log(`http://${server.host}:${server.httpPort}/ping`);
+ */
 export async function serve(cluster: Cluster, options: ServeOptions = {}): Promise<Server> {
   if (typeof (cluster as Partial<Cluster> | undefined)?.bucketTypeProps !== 'function') {
     throw invalidArgument(`serve takes a cluster from openCluster, not ${show(cluster)}`);
   }
-  checkServeOptions(options);
+  checkOptions('serve', options, CHECKS);
   const { httpPort = 8098, pbPort = 8087, host = '127.0.0.1', control = false } = options;
   if (httpPort === pbPort && httpPort !== 0) {
     throw invalidArgument(`HTTP and Protocol Buffers cannot share port ${httpPort}`);
@@ -55,8 +55,8 @@ export async function serve(cluster: Cluster, options: ServeOptions = {}): Promi
   await cluster.bucketTypeProps('default');
 
   const service = new Service(cluster);
-  const desk = control ? new ControlDesk(cluster) : undefined;
-  const httpServer = createHttpServer(service, { host, ...(desk && { control: desk.answer.bind(desk) }) });
+  const controlApi = control ? new ControlApi(cluster) : undefined;
+  const httpServer = createHttpServer(service, { host, control: controlApi?.answer.bind(controlApi) });
   const pbServer = createPbServer(service);
   const http = await listen(httpServer, 'HTTP', host, httpPort);
   const pb = await listen(pbServer, 'Protocol Buffers', http.address, pbPort).catch(async (error: unknown) => {
@@ -65,7 +65,8 @@ export async function serve(cluster: Cluster, options: ServeOptions = {}): Promi
   });
 
   let closed: Promise<void> | undefined;
-  const close = (): Promise<void> => (closed ??= Promise.all([http.close(), pb.close()]).then(() => desk?.close()));
+  const close = (): Promise<void> =>
+    (closed ??= Promise.all([http.close(), pb.close()]).then(() => controlApi?.close()));
   return Object.freeze({
     host: http.address,
     httpPort: http.port,
@@ -73,18 +74,4 @@ export async function serve(cluster: Cluster, options: ServeOptions = {}): Promi
     close,
     [Symbol.asyncDispose]: close,
   });
-}
-
-function checkServeOptions(options: unknown): void {
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw invalidArgument(`serve takes an object of options, not ${show(options)}`);
-  }
-  for (const [name, value] of Object.entries(options)) {
-    const expectation = EXPECTATIONS.get(name);
-    if (expectation === undefined) {
-      throw invalidArgument(`serve has no option ${show(name)}; it takes ${[...EXPECTATIONS.keys()].join(', ')}`);
-    }
-    const [expected, test] = expectation;
-    if (value !== undefined && !test(value)) throw invalidArgument(`${name} must be ${expected}, not ${show(value)}`);
-  }
 }

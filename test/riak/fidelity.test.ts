@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { openCluster } from 'ringdex';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { parseHttpDate } from '../../lib/riak/http/date.js';
+import { parseHttpDate } from '../../lib/riak/http/conditions.js';
 import { Service } from '../../lib/riak/service/service.js';
 import { JSON_BODY, start, TEXT } from './http-support.js';
 import { frameOf, servedOverPb } from './pb-support.js';

@@ -20,26 +20,27 @@ import type { Row } from '../../index/term.js';
 import { type StartedWrite, writeAll } from '../../kv/write-all.js';
 import { systemClock } from '../../runtime/system.js';
 import { type ByteString, toText } from '../../util/bytes.js';
+import { withOutcome } from '../../util/errors.js';
+import { KeyedMutex } from '../keyed-mutex.js';
 import { checkPortable, refuseMethods } from './options.js';
 import { presentObject, presentRow } from './present.js';
-import { asNotApplied } from './refusal.js';
-import type { Remote } from './remote.js';
-import { Scan } from './scan.js';
+import type { RemoteContext } from './remote.js';
+import { RemoteScan } from './scan.js';
 import { preparePut, presentWritten, sendDelete, sendPut } from './writes.js';
 
 export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Value, Text> {
   readonly name: string;
   readonly type: string;
-  readonly #remote: Remote;
+  readonly #remote: RemoteContext;
 
-  constructor(remote: Remote) {
+  constructor(remote: RemoteContext) {
     this.name = toText(remote.name);
     this.type = toText(remote.type);
     this.#remote = remote;
   }
 
   /** Undefined for a bucket that is not on Riak. */
-  static remoteOf(bucket: object): Remote | undefined {
+  static remoteOf(bucket: object): RemoteContext | undefined {
     return #remote in bucket ? bucket.#remote : undefined;
   }
 
@@ -69,23 +70,15 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
       checkPortable('putMany', options);
     });
     // Items of one key take turns, since on separate connections a later one could overtake an earlier.
-    const latest = new Map<ByteString, Promise<unknown>>();
+    const mutex = new KeyedMutex();
     const start = (item: PortablePutManyItem<Value>): StartedWrite => {
       checkPortable('an item of putMany', item);
       const put = preparePut(remote, item.key, item.value, item);
-      const earlier = latest.get(put.key);
-      const done: Promise<unknown> = this.#write(async () => {
-        await earlier?.catch(() => {});
-        await sendPut(remote, put, options);
-      }).finally(() => latest.get(put.key) === done && latest.delete(put.key));
-      latest.set(put.key, done);
+      const done = this.#write(() => mutex.run(put.key, () => sendPut(remote, put, options)));
       return { done, bytes: put.content.value.length };
     };
-    return writeAll(items, start, {
-      ...options,
-      concurrency: options.concurrency ?? remote.pool.size,
-      clock: systemClock,
-    });
+    const concurrency = options.concurrency ?? remote.pool.size;
+    return writeAll(items, start, { ...options, concurrency, clock: systemClock });
   }
 
   get(key: Key, options: PortableGetOptions = {}): Promise<PortableObject<Value, Text> | undefined> {
@@ -109,8 +102,8 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     const remote = this.#remote;
     remote.pool.checkOpen();
     checkPortable('query', query);
-    const scan = new Scan(remote, query as object as PortableQuery);
-    scan.deadline.checkAborted();
+    const scan = new RemoteScan(remote, query as object as PortableQuery);
+    scan.timer.checkAborted();
     const { limit = Infinity } = query;
     const found: Row[] = [];
     // Riak offers a continuation with every full page. One row past the limit tells whether there is another.
@@ -131,15 +124,15 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     const remote = this.#remote;
     remote.pool.checkOpen();
     checkPortable('a streamed query', query);
-    const scan = new Scan(remote, query as object as PortableQuery);
+    const scan = new RemoteScan(remote, query as object as PortableQuery);
     for (let left = query.limit ?? Infinity; left > 0 && !scan.isDone; ) {
       // The consumer's time is its own.
-      scan.deadline.renew();
+      scan.timer.renew();
       const found = (await remote.pool.run(() => scan.next(left))).slice(0, left);
       left -= found.length;
       for (const row of found) {
         remote.pool.checkOpen();
-        scan.deadline.checkAborted();
+        scan.timer.checkAborted();
         yield presentRow(remote, scan.condition, row) as PortableRow<never, never>;
       }
     }
@@ -147,13 +140,13 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
 
   #write<Result>(work: () => Promise<Result>): Promise<Result> {
     return this.#remote.pool.run(work).catch((error: unknown) => {
-      throw asNotApplied(error);
+      throw withOutcome(error, false);
     });
   }
 
   async #get(key: ByteString, options: PortableGetOptions): Promise<PortableObject<Value, Text> | undefined> {
     const remote = this.#remote;
-    const { contents, vclock } = await remote.fetch(key, remote.pool.deadline(options), options);
+    const { contents, vclock } = await remote.fetch(key, remote.pool.timer(options), options);
     if (contents.length === 0) return undefined;
     return presentObject(remote, key, contents, vclock) as PortableObject<Value, Text>;
   }

@@ -1,20 +1,22 @@
 import type { PortableRequestOptions } from '../../api/portable-types.js';
 import { messageOf, RingdexError } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
+import { type Admit, Semaphore } from '../../util/semaphore.js';
 import { HEADER_BYTES } from '../pb/frames.js';
-import { type Decoded, encodeFrame, type MessageName } from '../pb/schema.js';
-import type { Address } from './address.js';
-import { type Answer, Connection } from './connection.js';
-import { Deadline } from './deadline.js';
-import { readRefusal } from './refusal.js';
-import { Slots } from './slots.js';
+import { type Decoded, type Encodable, encodeFrame, type MessageName } from '../pb/schema.js';
+import { hasCode } from '../service/refusal.js';
+import { type Address, type Answer, Connection } from './connection.js';
+import { parseErrorReply } from './errors.js';
+import { CallTimer } from './timer.js';
 
 /** How long a host that failed is asked only after the others. */
-const REST_MS = 5000;
+const AVOID_MS = 5000;
 
 const PROBE = encodeFrame('Get', { bucket: Buffer.from('ringdex'), key: Buffer.from('probe'), head: true });
 
-export interface Request<Name extends MessageName> {
+type CallName = 'Get' | 'GetWhole' | 'Put' | 'Delete' | 'GetProps' | 'ServerInfo';
+
+interface Request<Name extends MessageName> {
   /** Takes the time left, so that Riak gives up when the caller does. */
   readonly frame: (timeoutMs: number) => Buffer;
   readonly reply: Name;
@@ -31,7 +33,7 @@ interface Host {
   /** Undefined while the host is answering. */
   failedAt: number | undefined;
   /** Whether its last answer was that of a node that is booting. */
-  isUnready: boolean;
+  isBooting: boolean;
 }
 
 /** Spreads requests over the hosts, and moves on from those that fail. */
@@ -39,8 +41,10 @@ export class Pool {
   readonly size: number;
   readonly #timeoutMs: number;
   readonly #hosts: Host[];
-  readonly #slots: Slots;
+  readonly #permits: Semaphore;
   readonly #calls = new Set<Promise<unknown>>();
+  /** When any host last answered. */
+  #answeredAt = 0;
   #turn = 0;
   #isClosed = false;
   #closing: Promise<void> | undefined;
@@ -48,26 +52,26 @@ export class Pool {
   constructor(addresses: readonly Address[], size: number, timeoutMs: number) {
     this.size = size;
     this.#timeoutMs = timeoutMs;
-    this.#hosts = addresses.map((address) => ({ address, idle: [], failedAt: undefined, isUnready: false }));
-    this.#slots = new Slots(size);
+    this.#hosts = addresses.map((address) => ({ address, idle: [], failedAt: undefined, isBooting: false }));
+    this.#permits = new Semaphore(size);
   }
 
-  deadline(options: PortableRequestOptions): Deadline {
-    return new Deadline(options, this.#timeoutMs);
+  timer(options: PortableRequestOptions): CallTimer {
+    return new CallTimer(options, this.#timeoutMs);
   }
 
   /** Rejects unless some host takes a connection. */
   async open(): Promise<void> {
-    const deadline = this.deadline({});
+    const timer = this.timer({});
     const failures: RingdexError[] = [];
     for (const host of this.#hosts) {
       try {
-        return void host.idle.push(await this.#borrow(host, deadline, 1 / (this.#hosts.length - failures.length)));
+        return void host.idle.push(await this.#borrow(host, timer, 1 / (this.#hosts.length - failures.length)));
       } catch (cause) {
-        failures.push(this.#lost(host, cause));
+        failures.push(this.#unreachable(host, cause));
       }
     }
-    throw together(failures);
+    throw combineFailures(failures);
   }
 
   checkOpen(): void {
@@ -94,46 +98,83 @@ export class Pool {
     return this.#closing;
   }
 
-  async send<Name extends MessageName>(request: Request<Name>, deadline: Deadline): Promise<Decoded<Name>[]> {
-    deadline.checkAborted();
-    await this.#slots.take(deadline);
+  /** Sends a request that has a single reply. If the message has a `timeout` field, that is set to the time left. */
+  async call<Name extends CallName>(
+    name: Name,
+    message: Encodable<Name>,
+    timer: CallTimer,
+  ): Promise<Decoded<`${Name}Reply`>> {
+    const frame = (timeout: number): Buffer => encodeFrame(name, { ...message, timeout });
+    const isWrite = name === 'Put' || name === 'Delete';
+    const [reply] = await this.send({ frame, reply: `${name}Reply` as const, isWrite }, timer);
+    return reply!;
+  }
+
+  async send<Name extends MessageName>(request: Request<Name>, timer: CallTimer): Promise<Decoded<Name>[]> {
+    timer.checkAborted();
+    await this.#permits.enter({ queue: (join) => this.#awaitPermit(join, timer) });
     try {
-      const messages = await this.#tryHosts(request, deadline);
-      deadline.noteProgress();
+      const messages = await this.#tryHosts(request, timer);
+      timer.noteProgress();
       return messages;
     } finally {
-      this.#slots.give();
+      this.#permits.leave(undefined);
     }
   }
 
-  async #tryHosts<Name extends MessageName>(request: Request<Name>, deadline: Deadline): Promise<Decoded<Name>[]> {
-    const hosts = this.#inTurn();
+  /** Under the default timeout, time in the queue does not count for as long as the requests ahead get answers. */
+  async #awaitPermit(join: (admit: Admit) => void, timer: CallTimer): Promise<void> {
+    let isWaiting = true;
+    let isAdmitted = false;
+    const admitted = new Promise<void>((resolve) =>
+      join(() => {
+        resolve();
+        return (isAdmitted = isWaiting);
+      }),
+    );
+    for (;;) {
+      try {
+        await timer.race(admitted, 'a free connection');
+        return timer.noteProgress(this.#answeredAt);
+      } catch (error) {
+        timer.noteProgress(this.#answeredAt);
+        if (hasCode(error, 'TIMEOUT') && timer.remainingMs > 0) continue;
+        isWaiting = false;
+        // The permit may have come just as the wait ended.
+        if (isAdmitted) this.#permits.leave(undefined);
+        throw error;
+      }
+    }
+  }
+
+  async #tryHosts<Name extends MessageName>(request: Request<Name>, timer: CallTimer): Promise<Decoded<Name>[]> {
+    const hosts = this.#hostsInOrder();
     // A pooled connection can die unnoticed, so a read from a lone host has a second try, on a new one.
     if (hosts.length === 1 && !request.isWrite && hosts[0]!.idle.length > 0) hosts.push(hosts[0]!);
     const failures: RingdexError[] = [];
     for (const [at, host] of hosts.entries()) {
-      deadline.checkAborted();
-      if (deadline.remainingMs <= 0) throw together(failures.length > 0 ? failures : [deadline.timeout('Riak')]);
+      timer.checkAborted();
+      if (timer.remainingMs <= 0) throw combineFailures(failures.length > 0 ? failures : [timer.timeout('Riak')]);
       // A silent host must leave time for the next.
       const share = (hosts[at + 1] ?? host) === host ? 1 : 0.5;
-      const frame = request.frame(Math.ceil(deadline.remainingMs));
+      const frame = request.frame(Math.ceil(timer.remainingMs));
       checkLimit('frameBytesMax', frame.length - HEADER_BYTES, 'the size of the request');
-      const unready = request.isWrite && host.isUnready ? await this.#probe(host, deadline, share) : undefined;
-      const result = unready ?? (await this.#ask(host, request, frame, deadline, share));
+      const unready = request.isWrite && host.isBooting ? await this.#probe(host, timer, share) : undefined;
+      const result = unready ?? (await this.#ask(host, request, frame, timer, share));
       if (Array.isArray(result)) return result;
       failures.push(result);
     }
-    throw together(failures);
+    throw combineFailures(failures);
   }
 
   /** A booting node answers pings, so only a read shows that it is ready for a write. Returns the failure if it is not. */
-  async #probe(host: Host, deadline: Deadline, share: number): Promise<RingdexError | undefined> {
+  async #probe(host: Host, timer: CallTimer, share: number): Promise<RingdexError | undefined> {
     try {
-      const result = await this.#ask(host, { frame: () => PROBE, reply: 'GetReply' }, PROBE, deadline, share);
-      return host.isUnready && !Array.isArray(result) ? result : undefined;
+      const result = await this.#ask(host, { frame: () => PROBE, reply: 'GetReply' }, PROBE, timer, share);
+      return host.isBooting && !Array.isArray(result) ? result : undefined;
     } catch (error) {
       // Any other refusal comes from a node that has started.
-      if (host.isUnready) throw error;
+      if (host.isBooting) throw error;
       return undefined;
     }
   }
@@ -143,7 +184,7 @@ export class Pool {
     host: Host,
     request: Request<Name>,
     frame: Buffer,
-    deadline: Deadline,
+    timer: CallTimer,
     share: number,
   ): Promise<Decoded<Name>[] | RingdexError> {
     const { label } = host.address;
@@ -151,38 +192,39 @@ export class Pool {
     let connection: Connection | undefined;
     let answer: Answer<Name>;
     try {
-      connection = await this.#borrow(host, deadline, share);
-      answer = await awaitAnswer(connection, request, frame, deadline, label, isWrite ? 1 : share);
+      connection = await this.#borrow(host, timer, share);
+      answer = await awaitAnswer(connection, request, frame, timer, label, isWrite ? 1 : share);
     } catch (cause) {
       connection?.close();
-      const isAborted = cause instanceof RingdexError && cause.code === 'ABORTED';
-      const error = isAborted ? cause : this.#lost(host, cause);
+      const isAborted = hasCode(cause, 'ABORTED');
+      const error = isAborted ? cause : this.#unreachable(host, cause);
       if (isWrite && connection) throw Object.assign(error, { outcome: 'unknown' });
       if (isAborted) throw error;
       return error;
     }
     host.failedAt = undefined;
-    host.isUnready = false;
-    this.#slots.noteAnswer();
+    host.isBooting = false;
+    this.#answeredAt = performance.now();
     // Riak may close the socket after an error, or send what was left of a stream.
     if ('refusal' in answer || this.#isClosed) connection.close();
     else host.idle.push(connection);
     if ('messages' in answer) return answer.messages;
-    const { error, isEarly, isLocal, isUnready } = readRefusal(label, answer.refusal);
-    if (isUnready) rest(Object.assign(host, { isUnready }));
-    if (isWrite && !(isEarly && isLocal)) throw Object.assign(error, { outcome: isEarly ? 'not-applied' : 'unknown' });
-    if (!isLocal) throw error;
+    const { error, isBeforeWrite, isHostOnly, isBooting } = parseErrorReply(label, answer.refusal);
+    if (isBooting) markFailed(Object.assign(host, { isBooting }));
+    if (isWrite && !(isBeforeWrite && isHostOnly))
+      throw Object.assign(error, { outcome: isBeforeWrite ? 'not-applied' : 'unknown' });
+    if (!isHostOnly) throw error;
     return error;
   }
 
-  async #borrow(host: Host, deadline: Deadline, share: number): Promise<Connection> {
+  async #borrow(host: Host, timer: CallTimer, share: number): Promise<Connection> {
     for (let idle; (idle = host.idle.pop()); ) if (idle.isOpen) return idle;
     const connection = new Connection(host.address);
     // A hung host still takes connections, so one that has failed must answer a ping before it is given a write.
     const ping = (): Promise<unknown> => connection.exchange(encodeFrame('Ping', {}), 'PingReply', false);
     const ready = host.failedAt === undefined ? connection.opened : connection.opened.then(ping);
     try {
-      await deadline.race<unknown>(ready, `a connection to ${host.address.label}`, share);
+      await timer.race<unknown>(ready, `a connection to ${host.address.label}`, share);
       return connection;
     } catch (error) {
       connection.close();
@@ -190,20 +232,20 @@ export class Pool {
     }
   }
 
-  #inTurn(): Host[] {
+  #hostsInOrder(): Host[] {
     const now = performance.now();
-    const isResting = ({ failedAt }: Host): boolean => failedAt !== undefined && now < failedAt + REST_MS;
-    const ready = this.#hosts.filter((host) => !isResting(host));
+    const isAvoided = ({ failedAt }: Host): boolean => failedAt !== undefined && now < failedAt + AVOID_MS;
+    const ready = this.#hosts.filter((host) => !isAvoided(host));
     const first = this.#turn++ % Math.max(1, ready.length);
-    const hosts = [...ready.slice(first), ...ready.slice(0, first), ...this.#hosts.filter(isResting)];
+    const hosts = [...ready.slice(first), ...ready.slice(0, first), ...this.#hosts.filter(isAvoided)];
     // One request finds out whether a host is back, while the others go on avoiding it.
     if (hosts[0]!.failedAt !== undefined) hosts[0]!.failedAt = now;
     return hosts;
   }
 
-  #lost(host: Host, cause: unknown): RingdexError {
-    rest(host);
-    if (cause instanceof RingdexError && cause.code === 'TIMEOUT') return cause;
+  #unreachable(host: Host, cause: unknown): RingdexError {
+    markFailed(host);
+    if (hasCode(cause, 'TIMEOUT')) return cause;
     const detail = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
     const reason = detail.includes(HTTP_AS_LENGTH)
       ? 'that port speaks HTTP, and a riak:// address needs the Protocol Buffers port'
@@ -216,7 +258,7 @@ async function awaitAnswer<Name extends MessageName>(
   connection: Connection,
   { reply, isStreamed = false, take }: Request<Name>,
   frame: Buffer,
-  deadline: Deadline,
+  timer: CallTimer,
   label: string,
   share: number,
 ): Promise<Answer<Name>> {
@@ -228,16 +270,16 @@ async function awaitAnswer<Name extends MessageName>(
   const answer = connection.exchange(frame, reply, isStreamed, take && hear);
   for (;;) {
     try {
-      return await deadline.race(answer, label, share);
+      return await timer.race(answer, label, share);
     } catch (error) {
-      if (!hasHeard || !(error instanceof RingdexError) || error.code !== 'TIMEOUT') throw error;
+      if (!hasHeard || !hasCode(error, 'TIMEOUT')) throw error;
       hasHeard = false;
-      deadline.renew();
+      timer.renew();
     }
   }
 }
 
-function rest(host: Host): void {
+function markFailed(host: Host): void {
   host.failedAt = performance.now();
   dropIdle(host);
 }
@@ -247,7 +289,7 @@ function dropIdle({ idle }: Host): void {
 }
 
 /** The last failure gives the code, and the message names them all. */
-function together(failures: readonly RingdexError[]): RingdexError {
+function combineFailures(failures: readonly RingdexError[]): RingdexError {
   const { code, cause } = failures.at(-1)!;
   return new RingdexError(code, [...new Set(failures.map(({ message }) => message))].join('; '), { cause });
 }

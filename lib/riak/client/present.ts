@@ -10,14 +10,13 @@ import { decodeTerm, keyOf, type Row, termOf } from '../../index/term.js';
 import { decodeValue } from '../../object/value.js';
 import { type ByteString, fromBytes, toOutput } from '../../util/bytes.js';
 import { messageOf, RingdexError } from '../../util/errors.js';
+import { fromPbContent, NO_BYTES } from '../pb/convert.js';
 import type { Decoded } from '../pb/schema.js';
 import { toPutOptions } from '../service/content.js';
-import type { Remote } from './remote.js';
+import type { RemoteContext } from './remote.js';
 import { termFromWire } from './terms.js';
 
 type Content = Decoded<'Content'>;
-
-const NOTHING = new Uint8Array();
 
 function microsecondsOf({ lastMod = 0, lastModUsecs = 0 }: Content): number {
   return lastMod * 1e6 + lastModUsecs;
@@ -30,7 +29,7 @@ export function lastModifiedOf(contents: readonly Content[]): number {
 /** Riak stores entries named `$key` and `$bucket` if it is sent them, and never reads them. */
 function indexesOf(contents: readonly Content[], binary: boolean): unknown {
   const entries = new Set<Entry>();
-  for (const { key, value = NOTHING } of contents.flatMap(({ indexes }) => indexes)) {
+  for (const { key, value = NO_BYTES } of contents.flatMap(({ indexes }) => indexes)) {
     const field = fromBytes(key);
     const kind = kindOf(field);
     if (kind && kind !== 'geo') entries.add(`${field}\0${termFromWire(kind, value, toOutput(field, false) as string)}`);
@@ -40,13 +39,10 @@ function indexesOf(contents: readonly Content[], binary: boolean): unknown {
 
 /** Meta and the content type, named as they would be had the same put come to a ringdex server. */
 function describe(content: Content): ReturnType<typeof toPutOptions> {
-  const { value, contentType, charset, contentEncoding } = content;
-  const links = content.links.map(({ bucket = NOTHING, key = NOTHING, tag = NOTHING }) => ({ bucket, key, tag }));
-  const meta = content.usermeta.map((pair) => ({ key: pair.key, value: pair.value ?? NOTHING }));
+  const { meta, ...rest } = fromPbContent({ ...content, indexes: [] });
   // Meta that is plain text needs no conversion, and so is read even if it is over the limit on writes.
   const texts = new Map(content.usermeta.map((pair) => [pair.key.toString(), pair.value?.toString() ?? '']));
   const isPlain = texts.size === meta.length && meta.every((pair) => isUtf8(pair.key) && isUtf8(pair.value));
-  const rest = { value, contentType, charset, contentEncoding, links, indexes: [] };
   try {
     if (!isPlain) return toPutOptions({ ...rest, meta });
     return { ...toPutOptions({ ...rest, meta: [] }), meta: Object.fromEntries(texts) };
@@ -55,7 +51,7 @@ function describe(content: Content): ReturnType<typeof toPutOptions> {
   }
 }
 
-export function presentSibling({ encoding, binary }: Remote, content: Content): PortableSibling<unknown, Key> {
+export function presentSibling({ encoding, binary }: RemoteContext, content: Content): PortableSibling<unknown, Key> {
   const described = describe(content);
   const sibling = {
     value: decodeValue(encoding, content.value),
@@ -71,7 +67,7 @@ export function presentSibling({ encoding, binary }: Remote, content: Content): 
 }
 
 export function presentObject(
-  remote: Remote,
+  remote: RemoteContext,
   key: ByteString,
   contents: readonly Content[],
   vclock: Uint8Array | undefined,
@@ -86,7 +82,7 @@ export function presentObject(
 }
 
 export function presentRow(
-  { name, binary }: Remote,
+  { name, binary }: RemoteContext,
   { field, index }: Condition,
   row: Row,
 ): PortableRow<Key | IntTerm, Key> {

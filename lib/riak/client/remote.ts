@@ -6,15 +6,15 @@ import { decodeValue } from '../../object/value.js';
 import { type ByteString, fromBytes, toBytes, toText } from '../../util/bytes.js';
 import { invalidArgument, show } from '../../util/errors.js';
 import { openToken, sealToken } from '../../util/token.js';
-import { type Decoded, encodeFrame } from '../pb/schema.js';
-import type { Deadline } from './deadline.js';
+import type { Decoded } from '../pb/schema.js';
 import { checkPortable, encodeQuorum, unsupported } from './options.js';
 import type { Pool } from './pool.js';
+import type { CallTimer } from './timer.js';
 
 const DEFAULT_TYPE = 'default';
 
 /** What one handle stands for: a bucket on Riak, and the forms in which its user gives and gets things. */
-export class Remote {
+export class RemoteContext {
   readonly pool: Pool;
   readonly type: ByteString;
   readonly name: ByteString;
@@ -41,36 +41,33 @@ export class Remote {
   }
 
   /** The same bucket with nothing decoded. Derived indexes still see the values as this handle would. */
-  raw(): Remote {
+  raw(): RemoteContext {
     const { derive, encoding } = this;
     const indexes =
       derive && ((bytes: unknown): ReturnType<typeof derive> => derive(decodeValue(encoding, bytes as Uint8Array)));
     const options = { type: toText(this.type), encoding: 'buffer', binary: true, indexes } as const;
-    return new Remote(this.pool, this.#indexedTypes, toText(this.name), options);
+    return new RemoteContext(this.pool, this.#indexedTypes, toText(this.name), options);
   }
 
   /** The live siblings, which leaves out the tombstones that Riak keeps among them. */
   async fetch(
     key: ByteString,
-    deadline: Deadline,
+    timer: CallTimer,
     { r, pr, head }: Pick<PortableGetOptions, 'r' | 'pr'> & { readonly head?: true },
   ): Promise<{ contents: Decoded<'Content'>[]; vclock: Uint8Array | undefined }> {
     const message = { ...this.where, key: toBytes(key), r: encodeQuorum(r), pr: encodeQuorum(pr), head };
-    const frame = (timeout: number): Buffer => encodeFrame('Get', { ...message, timeout });
-    const [reply] = await this.pool.send({ frame, reply: 'GetReply' }, deadline);
-    return { contents: reply!.content.filter(({ deleted }) => !deleted), vclock: reply!.vclock };
+    const { content, vclock } = await this.pool.call('Get', message, timer);
+    return { contents: content.filter(({ deleted }) => !deleted), vclock };
   }
 
-  async props(deadline: Deadline): Promise<Decoded<'Props'>> {
-    const frame = (): Buffer => encodeFrame('GetProps', this.where);
-    const [reply] = await this.pool.send({ frame, reply: 'GetPropsReply' }, deadline);
-    return reply!.props;
+  async props(timer: CallTimer): Promise<Decoded<'Props'>> {
+    return (await this.pool.call('GetProps', this.where, timer)).props;
   }
 
   /** Some types take entries and never index them. That is fixed when a type is made, so it is asked only once. */
-  async checkIndexed(deadline: Deadline): Promise<void> {
+  async checkIndexed(timer: CallTimer): Promise<void> {
     if (this.type === DEFAULT_TYPE || this.#indexedTypes.has(this.type)) return;
-    const { consistent, writeOnce } = await this.props(deadline);
+    const { consistent, writeOnce } = await this.props(timer);
     if (consistent || writeOnce) {
       const why = `it does not index a ${consistent ? 'strongly consistent' : 'write_once'} bucket`;
       throw unsupported(`an index in the bucket type ${show(toText(this.type))}`, why);

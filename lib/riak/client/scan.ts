@@ -3,17 +3,27 @@ import type { PortableQuery } from '../../api/portable-types.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
 import { compileRegex } from '../../index/regex.js';
-import { keyOf, type Row, termOf, unescapeTerm } from '../../index/term.js';
+import {
+  binaryTerm,
+  decodeTerm,
+  type EncodedTerm,
+  encodeTerm,
+  keyOf,
+  type Row,
+  termOf,
+  unescapeTerm,
+} from '../../index/term.js';
 import { plainSelection } from '../../protocol/scan.js';
 import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
-import { fromBytes, toText } from '../../util/bytes.js';
+import { AFTER, type ByteString, fromBytes, toBytes, toText } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
+import { limits } from '../../util/limits.js';
 import type { Span } from '../../util/span.js';
-import { type Decoded, encodeFrame } from '../pb/schema.js';
-import type { Deadline } from './deadline.js';
-import { type Range, rangeOf, riakContinuation } from './range.js';
-import type { Remote } from './remote.js';
-import { checkIndexName, termFromWire } from './terms.js';
+import { type Decoded, encodeFrame, QUERY_TYPES } from '../pb/schema.js';
+import { encodeContinuation, type Position } from '../service/continuation.js';
+import type { RemoteContext } from './remote.js';
+import { checkIndexName, INTEGER_LEAST, INTEGER_MOST, termFromWire, termToWire } from './terms.js';
+import type { CallTimer } from './timer.js';
 
 const BATCH_ROWS_MAX = 1000;
 
@@ -21,23 +31,23 @@ const BATCH_ROWS_MAX = 1000;
  * One query, read as a series of Riak's pages. Each is a request of its own, so a failed one can be repeated on any
  * host, and a slow consumer holds no connection.
  */
-export class Scan {
+export class RemoteScan {
   readonly condition: Condition;
-  readonly deadline: Deadline;
+  readonly timer: CallTimer;
   isDone: boolean;
-  readonly #remote: Remote;
+  readonly #remote: RemoteContext;
   readonly #sequence: Sequence;
   readonly #span: Span;
-  readonly #range: Range;
+  readonly #range: RiakRange;
   /** The last row that Riak sent, wanted or not. */
   #after: Row | undefined;
   /** Doubles with each page, so that rows that are left out cannot keep the pages small. */
   #batchRowsMin = 1;
 
-  constructor(remote: Remote, query: PortableQuery) {
+  constructor(remote: RemoteContext, query: PortableQuery) {
     checkIndexName(query.index);
     this.condition = parseCondition(query);
-    this.deadline = remote.pool.deadline(query);
+    this.timer = remote.pool.timer(query);
     this.#remote = remote;
     this.#sequence = { selection: plainSelection(remote.id, this.condition), isUnordered: false };
     this.#span = resume(this.#sequence, query.continuation).span;
@@ -56,13 +66,13 @@ export class Scan {
     const rows = await this.nextWithDeleted(wanted);
     if (this.condition.field !== KEY_FIELD) return rows;
     // Riak lists a deleted key until its tombstone is reaped, which may be never.
-    const heads = await mapBounded(rows, (row) => this.#remote.fetch(keyOf(row), this.deadline, { head: true }));
+    const heads = await mapBounded(rows, (row) => this.#remote.fetch(keyOf(row), this.timer, { head: true }));
     return rows.filter((_, at) => heads[at]!.contents.length > 0);
   }
 
   async nextWithDeleted(wanted: number): Promise<Row[]> {
-    const { condition, deadline } = this;
-    if (condition.field !== KEY_FIELD) await this.#remote.checkIndexed(deadline);
+    const { condition, timer } = this;
+    if (condition.field !== KEY_FIELD) await this.#remote.checkIndexed(timer);
     const maxResults = Math.min(Math.max(wanted, this.#batchRowsMin), BATCH_ROWS_MAX);
     this.#batchRowsMin = 2 * maxResults;
     const after = this.#after;
@@ -70,7 +80,7 @@ export class Scan {
     const paging = { maxResults, continuation, paginationSort: true, stream: true };
     const message = { ...this.#remote.where, ...this.#range.selector, ...paging };
     const frame = (timeout: number): Buffer => encodeFrame('Index', { ...message, timeout });
-    const replies = await this.#remote.pool.send({ frame, reply: 'IndexReply', isStreamed: true }, deadline);
+    const replies = await this.#remote.pool.send({ frame, reply: 'IndexReply', isStreamed: true }, timer);
     const rows = replies.flatMap((reply) => this.#rowsOf(reply));
     for (const row of rows) {
       if (this.#after !== undefined && row <= this.#after) {
@@ -100,4 +110,77 @@ export class Scan {
     if (regex === undefined) return true;
     return compileRegex(regex)(toText(field === KEY_FIELD ? keyOf(row) : unescapeTerm(termOf(row))));
   }
+}
+
+export interface RiakRange {
+  /** The fields of the request that select the rows. */
+  readonly selector: {
+    readonly index: Uint8Array;
+    readonly qtype: number;
+    readonly key?: Uint8Array;
+    readonly rangeMin?: Uint8Array;
+    readonly rangeMax?: Uint8Array;
+    readonly returnTerms?: boolean;
+  };
+  /** The term of every row, where Riak sends keys alone. */
+  readonly term?: EncodedTerm;
+}
+
+/**
+ * Expresses a condition as one of Riak's closed ranges, which may hold more than the condition does but never less.
+ * The condition was parsed from `query`, so the query's bounds are valid.
+ */
+export function rangeOf(bucket: ByteString, { field, span }: Condition, query: PortableQuery): RiakRange {
+  const index = toBytes(field.bytes);
+  if (field === KEY_FIELD) {
+    if (span.gte === '' && span.lt === AFTER) {
+      return { selector: { index: toBytes('$bucket'), qtype: QUERY_TYPES.eq, key: toBytes(bucket) }, term: '' };
+    }
+  } else if (query.eq !== undefined) {
+    const term = encodeTerm(field.kind, query.eq, field.name);
+    return { selector: { index, qtype: QUERY_TYPES.eq, key: termToWire(field.kind, term) }, term };
+  }
+  const bytesMax = field === KEY_FIELD ? limits.keyBytesMax : limits.termBytesMax;
+  const [least, most] = field.kind === 'int' ? integerBounds(query) : byteBounds(query, bytesMax);
+  const selector = { index, qtype: QUERY_TYPES.range, rangeMin: toBytes(least), rangeMax: toBytes(most) };
+  return field === KEY_FIELD ? { selector, term: '' } : { selector: { ...selector, returnTerms: true } };
+}
+
+/** Rows come in order, so a bound that is too high costs nothing: reading stops at the first row past the condition. */
+function byteBounds({ eq, prefix, gt, gte, lt, lte }: PortableQuery, bytesMax: number): [ByteString, ByteString] {
+  const bytes = (term: unknown): ByteString => binaryTerm(term, 'a bound');
+  const stem = bytes(prefix ?? '');
+  const start = bytes(eq ?? gt ?? gte ?? '');
+  const first = gt !== undefined && start.length < bytesMax ? `${start}\0` : start;
+  const least = first > stem ? first : stem;
+  const end = eq ?? lt ?? lte;
+  if (end !== undefined) return [least, bytes(end)];
+  let last = stem.length - 1;
+  while (stem[last] === '\xff') last -= 1;
+  if (last < 0) return [least, '\xff'.repeat(bytesMax)];
+  return [least, stem.slice(0, last) + String.fromCharCode(stem.charCodeAt(last) + 1)];
+}
+
+/** Riak could misplace a bound as it would a term, so one that it might is widened to one that it does not. */
+function integerBounds({ gt, gte, lt, lte }: PortableQuery): [string, string] {
+  const shifted = (term: unknown, by: bigint): bigint | undefined =>
+    term === undefined ? undefined : BigInt(term as number) + by;
+  const least = shifted(gt, 1n) ?? shifted(gte, 0n);
+  const most = shifted(lt, -1n) ?? shifted(lte, 0n);
+  const nines = '9'.repeat(limits.termBytesMax);
+  return [
+    least === undefined || least < INTEGER_LEAST
+      ? `-${nines.slice(1)}`
+      : String(least > INTEGER_MOST ? INTEGER_MOST : least),
+    most === undefined || most > INTEGER_MOST ? nines : String(most < INTEGER_LEAST ? INTEGER_LEAST : most),
+  ];
+}
+
+/**
+ * The continuation that Riak gives for a page that ends on this row. A page here can end elsewhere than Riak's did,
+ * because rows are read ahead and left out.
+ */
+export function riakContinuation({ field }: Condition, range: RiakRange, row: Row): Uint8Array {
+  const term = range.term === undefined ? decodeTerm(field.kind, termOf(row), true) : undefined;
+  return toBytes(encodeContinuation({ term: term as Position['term'], key: toBytes(keyOf(row)) }));
 }

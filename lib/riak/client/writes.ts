@@ -14,13 +14,14 @@ import { CONTENT_TYPES, encodeValue } from '../../object/value.js';
 import { type ByteString, toBytes, toText } from '../../util/bytes.js';
 import { RingdexError, show } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
-import { type Decoded, type Encodable, encodeFrame } from '../pb/schema.js';
+import { NO_BYTES, toPbContent } from '../pb/convert.js';
+import type { Decoded, Encodable } from '../pb/schema.js';
 import { toContent } from '../service/content.js';
-import type { Deadline } from './deadline.js';
 import { encodeQuorum } from './options.js';
 import { lastModifiedOf } from './present.js';
-import type { Remote } from './remote.js';
+import type { RemoteContext } from './remote.js';
 import { checkIndexNames, checkStorable, termToWire } from './terms.js';
+import type { CallTimer } from './timer.js';
 
 /** A put whose input has been checked and copied. */
 export interface PreparedPut {
@@ -32,7 +33,7 @@ export interface PreparedPut {
 }
 
 export function preparePut(
-  remote: Remote,
+  remote: RemoteContext,
   givenKey: unknown,
   given: unknown,
   options: PortablePutOptions,
@@ -45,10 +46,11 @@ export function preparePut(
   [options.indexes, derived].forEach(checkIndexNames);
   const entries = parseEntries(options.indexes, derived);
   checkEntryBytes(entries, key);
+  const indexes = entries.map(pairOf);
   const { context } = options;
   return {
     key,
-    content: { value, indexes: entries.map(pairOf), ...describe(remote, options, raw?.attributes) },
+    content: { ...describe(remote, options, raw?.attributes), value, indexes },
     vclock: context === undefined ? undefined : remote.vclockOf(key, context),
     guardsEntries: context !== undefined && options.indexes === undefined && !remote.derive,
   };
@@ -63,30 +65,22 @@ function pairOf(entry: Entry): Encodable<'Pair'> {
 
 /** What goes with the value, other than its entries. */
 function describe(
-  remote: Remote,
+  remote: RemoteContext,
   options: PortablePutOptions,
   attributes: Attributes = [],
-): Omit<Encodable<'Content'>, 'value' | 'indexes'> {
-  const type = options.contentType ?? CONTENT_TYPES[remote.encoding];
-
-  const sibling = {
-    value: new Uint8Array(),
-    indexes: {},
-    meta: Object.fromEntries(metaOf(options.meta, type)),
-    contentType: type,
-  };
-  const { contentType, charset, contentEncoding, links, meta } = toContent(
-    Object.assign(sibling, { lastModified: 0, raw: { seqNo: 0, attributes } }) as never,
-  );
-  return { contentType, charset, contentEncoding, links, usermeta: meta };
+): Encodable<'Content'> {
+  const contentType = options.contentType ?? CONTENT_TYPES[remote.encoding];
+  const meta = Object.fromEntries(metaOf(options.meta, contentType));
+  const sibling = { value: NO_BYTES, indexes: {}, meta, contentType, lastModified: 0, raw: { seqNo: 0, attributes } };
+  return toPbContent(toContent(sibling));
 }
 
 function quorumsOf({ w, dw, pw }: PortableWriteOptions): Pick<Encodable<'Put'>, 'w' | 'dw' | 'pw'> {
   return { w: encodeQuorum(w), dw: encodeQuorum(dw), pw: encodeQuorum(pw) };
 }
 
-async function checkErasesNothing(remote: Remote, key: ByteString, deadline: Deadline): Promise<void> {
-  const { contents } = await remote.fetch(key, deadline, { head: true });
+async function checkErasesNothing(remote: RemoteContext, key: ByteString, timer: CallTimer): Promise<void> {
+  const { contents } = await remote.fetch(key, timer, { head: true });
   if (contents.every(({ indexes }) => indexes.length === 0)) return;
   const advice = 'pass the indexes to keep, or indexes: {} to clear them';
   throw new RingdexError('INVALID_INDEX', `this put names no indexes and would erase the object's entries: ${advice}`);
@@ -94,22 +88,20 @@ async function checkErasesNothing(remote: Remote, key: ByteString, deadline: Dea
 
 /** Without `returnHead`, the reply is empty. */
 export async function sendPut(
-  remote: Remote,
+  remote: RemoteContext,
   { key, content, vclock, guardsEntries }: PreparedPut,
   options: PortableWriteOptions,
   returnHead?: true,
 ): Promise<Decoded<'PutReply'>> {
-  const deadline = remote.pool.deadline(options);
+  const timer = remote.pool.timer(options);
   const message = { ...remote.where, key: toBytes(key), vclock, content, returnHead, ...quorumsOf(options) };
-  if (content.indexes?.length) await remote.checkIndexed(deadline);
-  if (guardsEntries) await checkErasesNothing(remote, key, deadline);
-  const frame = (timeout: number): Buffer => encodeFrame('Put', { ...message, timeout });
-  const [reply] = await remote.pool.send({ frame, reply: 'PutReply', isWrite: true }, deadline);
-  return reply!;
+  if (content.indexes?.length) await remote.checkIndexed(timer);
+  if (guardsEntries) await checkErasesNothing(remote, key, timer);
+  return remote.pool.call('Put', message, timer);
 }
 
 /** Riak's clock also covers the siblings that the put left standing. Its writer has not seen them, so it gets none. */
-export function presentWritten(remote: Remote, key: ByteString, reply: Decoded<'PutReply'>): PortablePutResult {
+export function presentWritten(remote: RemoteContext, key: ByteString, reply: Decoded<'PutReply'>): PortablePutResult {
   const live = reply.content.filter(({ deleted }) => !deleted);
   return {
     context: remote.contextOf(key, live.length > 1 ? undefined : reply.vclock),
@@ -117,7 +109,11 @@ export function presentWritten(remote: Remote, key: ByteString, reply: Decoded<'
   };
 }
 
-export async function sendDelete(remote: Remote, givenKey: unknown, options: PortableDeleteOptions): Promise<void> {
+export async function sendDelete(
+  remote: RemoteContext,
+  givenKey: unknown,
+  options: PortableDeleteOptions,
+): Promise<void> {
   const key = parseKey(givenKey);
   const vclock = options.context === undefined ? undefined : remote.vclockOf(key, options.context);
   if (options.context !== undefined && !vclock) {
@@ -125,6 +121,5 @@ export async function sendDelete(remote: Remote, givenKey: unknown, options: Por
     throw new RingdexError('CONFLICT', message);
   }
   const message = { ...remote.where, key: toBytes(key), vclock, ...quorumsOf(options) };
-  const frame = (timeout: number): Buffer => encodeFrame('Delete', { ...message, timeout });
-  await remote.pool.send({ frame, reply: 'DeleteReply', isWrite: true }, remote.pool.deadline(options));
+  await remote.pool.call('Delete', message, remote.pool.timer(options));
 }

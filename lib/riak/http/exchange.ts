@@ -62,6 +62,8 @@ export class JsonError extends Error {
   }
 }
 
+/** The bound on a JSON body of props or of a control call. */
+export const JSON_BYTES_MAX = 1 << 20;
 export const JSON_TYPE: Header = ['Content-Type', 'application/json'];
 
 /** Riak names a content type even when there is no content, and some clients fail without one. */
@@ -79,4 +81,27 @@ export function jsonReply(value: unknown, status = 200): Reply {
 
 export function notFound(): HttpError {
   return new HttpError(404, 'not found\n');
+}
+
+/** The type and subtype of a `Content-Type`, in lower case. */
+export function mediaTypeOf(header: string | undefined): string {
+  return (header ?? '').split(';', 1)[0]!.trim().toLowerCase();
+}
+
+/** The offer that `Accept` likes best, the earlier on a tie. The most specific range that matches gives the weight. */
+export function negotiate(accept: string | undefined, offers: readonly string[]): string | undefined {
+  if (!accept) return offers[0];
+  const ranges = accept.split(',').map((range) => ({
+    type: mediaTypeOf(range),
+    weight: Number(/;[ \t]?q=([\d.]+)/i.exec(range)?.[1] ?? 1),
+  }));
+  let best: { offer: string; weight: number; vagueness: number } | undefined;
+  for (const offer of offers) {
+    const forms = [offer, `${offer.split('/', 1)[0]}/*`, '*/*', '*'];
+    const vagueness = forms.findIndex((form) => ranges.some(({ type }) => type === form));
+    const weight = ranges.find(({ type }) => type === forms[vagueness])?.weight ?? 0;
+    const isBetter = !best || weight > best.weight || (weight === best.weight && vagueness < best.vagueness);
+    if (weight > 0 && isBetter) best = { offer, weight, vagueness };
+  }
+  return best?.offer;
 }

@@ -6,7 +6,7 @@ import { show } from '../../util/errors.js';
 import { type Header, HttpError } from './exchange.js';
 
 /** On every reply, so that a browser neither runs a stored value nor lets another page embed it. */
-export const INERT: readonly Header[] = [
+export const SECURITY_HEADERS: readonly Header[] = [
   ['X-Content-Type-Options', 'nosniff'],
   ['Content-Security-Policy', "sandbox; default-src 'none'; frame-ancestors 'none'"],
   ['Cross-Origin-Resource-Policy', 'same-origin'],

@@ -9,7 +9,7 @@ const META = 'x-riak-meta-';
 const INDEX = 'x-riak-index-';
 
 /** What links are relative to. */
-export interface Home {
+export interface LinkBase {
   readonly bucket: Uint8Array;
   readonly isOldForm: boolean;
 }
@@ -73,10 +73,10 @@ export function contentTypeOf({ contentType, charset }: Content): ByteString {
 }
 
 /** As the headers of a reply, or of one part of it, which has a bare vtag and a line for each term. */
-export function describe(content: StoredContent, home: Home, form: 'reply' | 'part'): Header[] {
+export function describe(content: StoredContent, linkBase: LinkBase, form: 'reply' | 'part'): Header[] {
   const headers: Header[] = [
     ['Content-Type', contentTypeOf(content)],
-    ['Link', linksOf(content.links, home)],
+    ['Link', linksOf(content.links, linkBase)],
     form === 'part' ? ['Etag', content.vtag] : ['ETag', `"${content.vtag}"`],
     ['Last-Modified', new Date(content.lastModified).toUTCString()],
   ];
@@ -92,15 +92,15 @@ export function describe(content: StoredContent, home: Home, form: 'reply' | 'pa
     if (form === 'reply' && name === lastName) headers[headers.length - 1] = [name, `${terms}, ${fromBytes(value)}`];
     else headers.push([name, fromBytes(value)]);
   }
-  return headers.map(confine);
+  return headers.map(escapeHeader);
 }
 
 /** Percent-encodes each byte that a header cannot hold, so that stored text stays inside its own. */
-function confine([name, value]: Header): Header {
+function escapeHeader([name, value]: Header): Header {
   return [name.replace(/[^\w!#$%&'*+.^`|~-]/g, percent), value.replace(/[^\t -~\x80-\xff]/g, percent)];
 }
 
-function linksOf(links: readonly Link[], { bucket, isOldForm }: Home): string {
+function linksOf(links: readonly Link[], { bucket, isOldForm }: LinkBase): string {
   const own = links.map((link) => `<${pathOf(link.bucket, link.key, isOldForm)}>; riaktag="${encode(link.tag)}"`);
   return [...own, `</${isOldForm ? 'riak' : 'buckets'}/${encode(bucket)}>; rel="up"`].join(', ');
 }

@@ -1,28 +1,28 @@
 import { randomBytes } from 'node:crypto';
 import { asBuffer, toBytes } from '../../util/bytes.js';
 import { limits } from '../../util/limits.js';
-import type { Place, RiakObject, Stored, StoreOptions } from '../service/types.js';
+import type { ObjectLocation, RiakObject, Stored, StoreOptions } from '../service/types.js';
 import { etagOf, isCached, writeIf } from './conditions.js';
 import {
   type Header,
   HttpError,
   jsonReply,
+  mediaTypeOf,
+  negotiate,
   noContent,
   notFound,
   type Reply,
   type Request,
   textReply,
 } from './exchange.js';
-import { contentTypeOf, describe, type Home, parseDescription, pathOf } from './headers.js';
-import { mediaTypeOf, negotiate } from './media.js';
-import { patienceOf, quorumsOf } from './parameters.js';
-import { encode } from './target.js';
+import { contentTypeOf, describe, type LinkBase, parseDescription, pathOf } from './headers.js';
+import { encode, quorumsOf, timeoutsOf } from './target.js';
 
 const SIBLING_FORMS = ['text/plain', 'multipart/mixed'];
 
 export async function getObject(request: Request): Promise<Reply> {
   const { service, headers, parameters } = request;
-  const whole = await service.fetch(placeOf(request), { ...quorumsOf(request), ...patienceOf(request) });
+  const whole = await service.fetch(locationOf(request), { ...quorumsOf(request), ...timeoutsOf(request) });
   const object = whole && withVtag(whole, parameters.get('vtag'));
   if (!object) throw notFound();
   const offers = object.siblings.length > 1 ? SIBLING_FORMS : [mediaTypeOf(contentTypeOf(object.siblings[0]!))];
@@ -38,13 +38,13 @@ export async function putObject(request: Request): Promise<Reply> {
   const { service, type, names, isOldForm } = request;
   const [bucket, key] = names as [Uint8Array, Uint8Array?];
   const description = parseDescription(request.rawHeaders);
-  const { timeoutMs } = patienceOf(request);
+  const { timeoutMs } = timeoutsOf(request);
   const options = { ...quorumsOf(request), timeoutMs, returnBody: request.parameters.get('returnbody') === 'true' };
   const content = { ...description, value: await request.body(limits.valueBytesMax) };
   const store = (conditions: StoreOptions): Promise<Stored> =>
     service.store({ type, bucket, key }, content, { ...options, ...conditions });
   if (key !== undefined) {
-    const { object } = await writeIf(request, placeOf(request), { timeoutMs }, store);
+    const { object } = await writeIf(request, locationOf(request), { timeoutMs }, store);
     return object ? present(request, object) : noContent(contentTypeOf(content));
   }
   isCached(request.headers, undefined);
@@ -56,18 +56,18 @@ export async function putObject(request: Request): Promise<Reply> {
 
 export async function deleteObject(request: Request): Promise<Reply> {
   const { service } = request;
-  const place = placeOf(request);
-  const options = { ...quorumsOf(request), timeoutMs: patienceOf(request).timeoutMs };
-  await writeIf(request, place, options, async (conditions) => {
+  const location = locationOf(request);
+  const options = { ...quorumsOf(request), timeoutMs: timeoutsOf(request).timeoutMs };
+  await writeIf(request, location, options, async (conditions) => {
     const isBlind = conditions.vclock === undefined && conditions.ifStill === undefined;
-    if (isBlind && (conditions.ifNoneMatch || !(await service.fetch(place, options)))) throw notFound();
-    await service.delete(place, { ...options, ...conditions });
+    if (isBlind && (conditions.ifNoneMatch || !(await service.fetch(location, options)))) throw notFound();
+    await service.delete(location, { ...options, ...conditions });
   });
   return noContent('text/html');
 }
 
 export async function getPreflist(request: Request): Promise<Reply> {
-  return jsonReply({ preflist: await request.service.preflist(placeOf(request)) });
+  return jsonReply({ preflist: await request.service.preflist(locationOf(request)) });
 }
 
 /** It is drawn after the values were stored, so none of them can hold it. */
@@ -75,7 +75,7 @@ export function newBoundary(): string {
   return randomBytes(16).toString('hex');
 }
 
-function placeOf({ type, names }: Request): Place {
+function locationOf({ type, names }: Request): ObjectLocation {
   return { type, bucket: names[0]!, key: names[1]! };
 }
 
@@ -90,11 +90,15 @@ function vclockHeader({ vclock }: RiakObject): Header {
 }
 
 function present(request: Request, object: RiakObject): Reply {
-  const home: Home = { bucket: request.names[0]!, isOldForm: request.isOldForm };
+  const linkBase: LinkBase = { bucket: request.names[0]!, isOldForm: request.isOldForm };
   const { siblings } = object;
   const latest = siblings.at(-1)!;
   if (siblings.length === 1) {
-    return { status: 200, headers: [vclockHeader(object), ...describe(latest, home, 'reply')], body: [latest.value] };
+    return {
+      status: 200,
+      headers: [vclockHeader(object), ...describe(latest, linkBase, 'reply')],
+      body: [latest.value],
+    };
   }
   const headers: Header[] = [
     vclockHeader(object),
@@ -107,7 +111,7 @@ function present(request: Request, object: RiakObject): Reply {
   }
   const boundary = newBoundary();
   const parts = siblings.flatMap((sibling) => {
-    const lines = describe(sibling, home, 'part').map(([name, value]) => `${name}: ${value}\r\n`);
+    const lines = describe(sibling, linkBase, 'part').map(([name, value]) => `${name}: ${value}\r\n`);
     return [toBytes(`\r\n--${boundary}\r\n${lines.join('')}\r\n`), sibling.value];
   });
   return {

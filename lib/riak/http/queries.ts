@@ -5,7 +5,7 @@ import { refusalOf } from '../service/refusal.js';
 import type { IndexAnswer, IndexRow } from '../service/types.js';
 import { HttpError, JSON_TYPE, jsonReply, type Reply, type Request } from './exchange.js';
 import { newBoundary } from './objects.js';
-import { flagOf, maxResultsOf, patienceOf } from './parameters.js';
+import { flagOf, maxResultsOf, timeoutsOf } from './target.js';
 
 type Chunks = AsyncGenerator<string, void>;
 
@@ -30,7 +30,7 @@ export async function getIndex(request: Request): Promise<Reply> {
       // Base64 has no blanks, so one can only be a `+` that the client did not escape.
       continuation: parameters.get('continuation')?.replaceAll(' ', '+'),
       termRegex: regex === undefined ? undefined : toBytes(regex),
-      ...patienceOf(request),
+      ...timeoutsOf(request),
     },
   );
   if (parameters.get('stream') !== 'true') return { status: 200, headers: [JSON_TYPE], body: asOneObject(answer) };
@@ -41,13 +41,13 @@ export async function getIndex(request: Request): Promise<Reply> {
 
 export async function getKeys(request: Request): Promise<Reply> {
   const { service, type, parameters } = request;
-  const place = { type, bucket: request.names[0]! };
-  const patience = patienceOf(request);
-  const props = await service.props(place);
+  const location = { type, bucket: request.names[0]! };
+  const timeouts = timeoutsOf(request);
+  const props = await service.props(location);
   const wantsProps = (parameters.get('props') ?? String(request.isOldForm)) === 'true';
   const mode = parameters.get('keys');
   if (mode !== 'true' && mode !== 'stream') return jsonReply(wantsProps ? { props } : {});
-  const answer = await service.listKeys(place, patience);
+  const answer = await service.listKeys(location, timeouts);
   const member = `"props":${JSON.stringify(props)}`;
   if (mode === 'true') {
     return { status: 200, headers: [JSON_TYPE], body: asOneObject(answer, wantsProps ? `${member},` : '') };
@@ -62,13 +62,13 @@ export async function getKeys(request: Request): Promise<Reply> {
 
 export async function getBuckets(request: Request): Promise<Reply> {
   const { service, type, parameters } = request;
-  const patience = patienceOf(request);
+  const timeouts = timeoutsOf(request);
   await service.typeProps(type);
   const mode = parameters.get('buckets');
   if (mode !== 'true' && mode !== 'stream') return jsonReply({ buckets: [] });
   const isStream = mode === 'stream';
   async function* chunks(): Chunks {
-    const names = await service.listBuckets(type, patience);
+    const names = await service.listBuckets(type, timeouts);
     if (!isStream) yield '{"buckets":[';
     for (let at = 0; at < names.length; at += BUCKETS_PER_BATCH) {
       const batch = names.slice(at, at + BUCKETS_PER_BATCH).map(quote);

@@ -1,10 +1,22 @@
+import { isRecord } from '../../api/check.js';
 import { type ByteString, toBytes } from '../../util/bytes.js';
 import { unsupported } from '../service/refusal.js';
+import type { BucketLocation, RiakProps } from '../service/types.js';
 import { answerControl, type ControlRoutes } from './control.js';
-import { type Handler, HttpError, jsonReply, notFound, type Reply, type Request, textReply } from './exchange.js';
-import { negotiate } from './media.js';
+import {
+  type Handler,
+  HttpError,
+  JSON_BYTES_MAX,
+  jsonReply,
+  mediaTypeOf,
+  negotiate,
+  noContent,
+  notFound,
+  type Reply,
+  type Request,
+  textReply,
+} from './exchange.js';
 import { deleteObject, getObject, getPreflist, putObject } from './objects.js';
-import { deleteProps, getProps, getTypeProps, putProps, putTypeProps } from './props.js';
 import { getBuckets, getIndex, getKeys } from './queries.js';
 import { postQuery } from './query-route.js';
 
@@ -52,13 +64,13 @@ export function routesWith(control: ControlRoutes | undefined): Route[] {
     stats: { GET: getStats },
     '': { GET: () => jsonReply(RESOURCES) },
     'ringdex/control/*': (request) => answerControl(request, control),
-    'mapred/*': leftOut('MapReduce'),
-    'search/*': leftOut('search'),
-    'solr/*': leftOut('search'),
-    'buckets/:bucket/datatypes/*': leftOut('data types'),
-    'buckets/:bucket/counters/*': leftOut('data types'),
-    'buckets/:bucket/keys/:key/:step/*': leftOut('link walking'),
-    'riak/:bucket/:key/:step/*': leftOut('link walking'),
+    'mapred/*': notSupported('MapReduce'),
+    'search/*': notSupported('search'),
+    'solr/*': notSupported('search'),
+    'buckets/:bucket/datatypes/*': notSupported('data types'),
+    'buckets/:bucket/counters/*': notSupported('data types'),
+    'buckets/:bucket/keys/:key/:step/*': notSupported('link walking'),
+    'riak/:bucket/:key/:step/*': notSupported('link walking'),
   };
   return Object.entries(table).map(([path, handlers]) => ({ pattern: path === '' ? [] : path.split('/'), handlers }));
 }
@@ -93,7 +105,7 @@ function handlerFor(method: string, handlers: ReadonlyMap<string, Handler>): Han
   throw new HttpError(405, `Method Not Allowed: use ${allowed}\n`, [['Allow', allowed]]);
 }
 
-function leftOut(feature: string): Handler {
+function notSupported(feature: string): Handler {
   return () => {
     throw unsupported(feature);
   };
@@ -102,4 +114,51 @@ function leftOut(feature: string): Handler {
 function getStats({ service, headers }: Request): Reply {
   const isForPeople = negotiate(headers.accept, ['application/json', 'text/plain']) === 'text/plain';
   return isForPeople ? textReply(200, JSON.stringify(service.stats(), undefined, 4)) : jsonReply(service.stats());
+}
+
+export async function getProps(request: Request): Promise<Reply> {
+  return jsonReply({ props: await request.service.props(bucketLocationOf(request)) });
+}
+
+export async function putProps(request: Request): Promise<Reply> {
+  await request.service.setProps(bucketLocationOf(request), await readProps(request));
+  return noContent();
+}
+
+export async function deleteProps(request: Request): Promise<Reply> {
+  await request.service.resetProps(bucketLocationOf(request));
+  return noContent();
+}
+
+export async function getTypeProps({ service, names }: Request): Promise<Reply> {
+  return jsonReply({ props: await service.typeProps(names[0]) });
+}
+
+export async function putTypeProps(request: Request): Promise<Reply> {
+  await request.service.setTypeProps(request.names[0], await readProps(request));
+  return noContent();
+}
+
+function bucketLocationOf({ type, names }: Request): BucketLocation {
+  return { type, bucket: names[0]! };
+}
+
+/** Riak looks at the shape before the media type. */
+async function readProps(request: Request): Promise<RiakProps> {
+  const props = propsIn((await request.body(JSON_BYTES_MAX)).toString());
+  if (!isRecord(props)) {
+    throw new HttpError(400, 'Bucket PUT must be a JSON object of the form:\n{"props":{...bucket properties...}}\n');
+  }
+  if (mediaTypeOf(request.headers['content-type']) !== 'application/json') {
+    throw new HttpError(415, 'Properties must be sent as application/json\n');
+  }
+  return props;
+}
+
+function propsIn(text: string): unknown {
+  try {
+    return (JSON.parse(text) as { props?: unknown }).props;
+  } catch {
+    return undefined;
+  }
 }

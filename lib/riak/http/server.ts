@@ -1,18 +1,16 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import { asBuffer } from '../../util/bytes.js';
 import { limits } from '../../util/limits.js';
-import { unsupported } from '../service/refusal.js';
+import { Mutex } from '../../util/mutex.js';
+import { type IndexProblem, printProblem, refusalOf, unsupported } from '../service/refusal.js';
 import type { Service } from '../service/service.js';
-import { BodyReader } from './body.js';
+import { BodyReader, send } from './body.js';
 import type { ControlRoutes } from './control.js';
-import type { Reply } from './exchange.js';
+import { HttpError, JsonError, type Reply, textReply } from './exchange.js';
 import { checkCaller } from './guard.js';
-import { replyToError } from './refusals.js';
 import { findRoute, routesWith } from './routes.js';
-import { send } from './send.js';
 import { parseTarget } from './target.js';
-
-export type { ControlRoutes };
 
 export interface HttpOptions {
   /** What the server will be bound to. It decides which `Host` headers are its own. */
@@ -31,12 +29,12 @@ const PROBE_MS = 500;
 export function createHttpServer(service: Service, options: HttpOptions): Server {
   const routes = routesWith(options.control);
   const bodies = new BodyReader();
-  const connections = new WeakMap<Socket, Connection>();
+  const connections = new WeakMap<Socket, HttpConnection>();
 
   const answer = (request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<Reply> | Reply => {
     const { method = '', url = '', headers, rawHeaders } = request;
-    const { controlPlane, segments, parameters } = parseTarget(url);
-    checkCaller(controlPlane === undefined ? headers : { ...headers, host: controlPlane }, options.host);
+    const { authority, segments, parameters } = parseTarget(url);
+    checkCaller(authority === undefined ? headers : { ...headers, host: authority }, options.host);
     if (headers.authorization !== undefined) throw unsupported('security: send no credentials');
     const { handler, ...match } = findRoute(routes, method, segments);
     const body = (bytesMax: number): Promise<Buffer> => bodies.read(request, response, bytesMax);
@@ -63,15 +61,15 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
   server.maxConnections = limits.connectionsMax;
   // With this, a client that asks before it sends a body can be refused without sending it.
   server.on('checkContinue', accept);
-  server.on('connection', (socket: Socket) => connections.set(socket, new Connection(socket)));
+  server.on('connection', (socket: Socket) => connections.set(socket, new HttpConnection(socket)));
   return server;
 }
 
 /** Answers a socket's requests one at a time, and cancels their work when it closes. */
-class Connection {
+class HttpConnection {
   readonly #socket: Socket;
   readonly #closed = new AbortController();
-  #last: Promise<void> = Promise.resolve();
+  readonly #mutex = new Mutex();
   #waiting = 0;
   #current: ServerResponse | undefined;
 
@@ -96,7 +94,7 @@ class Connection {
 
   enqueue(response: ServerResponse, work: (signal: AbortSignal) => Promise<void>): void {
     if (++this.#waiting > PIPELINED_MAX) this.#socket.destroy();
-    this.#last = this.#last.then(async () => {
+    void this.#mutex.run(async () => {
       this.#current = response;
       try {
         if (!this.#socket.destroyed) await work(this.#closed.signal);
@@ -107,4 +105,59 @@ class Connection {
       this.#waiting -= 1;
     });
   }
+}
+
+// Riak's status and words for each refusal.
+
+const QUOTED_BYTES_MAX = 1024;
+
+export function replyToError(error: unknown): Reply {
+  if (error instanceof JsonError) return error.reply;
+  if (error instanceof HttpError) return textReply(error.status, error.message, error.headers);
+  const { reason, message } = refusalOf(error);
+  switch (reason.kind) {
+    case 'no_type':
+      return textReply(404, `Unknown bucket type: ${reason.type}`);
+    case 'precommit_fail':
+      return textReply(400, reason.problems.map(problemText).join(''));
+    case 'bad_query':
+      return textReply(400, `Invalid query: ${printProblem(reason.problem)}\n`);
+    case 'bad_regex':
+      return textReply(400, `Invalid term regular expression ${JSON.stringify(reason.regex)} : ${message}`);
+    case 'regex_on_integer':
+      return textReply(400, 'Can not use term regular expressions on integer queries');
+    case 'n_val_violation':
+      return textReply(400, `Specified w/dw/pw/node_confirms values invalid for bucket n value of ${reason.nVal}\n`);
+    case 'zero_length':
+    case 'invalid_index':
+    case 'invalid':
+      return textReply(400, `${message}\n`);
+    case 'term_held':
+      return textReply(409, `${message}\n`);
+    case 'match_found':
+    case 'modified':
+    case 'notfound':
+      return textReply(412, 'Precondition Failed\n');
+    case 'too_large':
+      return textReply(413, `${message}\n`);
+    case 'unsupported':
+      return textReply(501, `${message}\n`);
+    case 'timeout':
+      return textReply(503, 'request timed out\n');
+    case 'unsatisfied':
+      return textReply(503, `${reason.quorum.toUpperCase()}-value unsatisfied: ${reason.got}/${reason.wanted}\n`);
+    case 'unavailable':
+      return textReply(503, `${message}\n`);
+    case 'insufficient_vnodes_available':
+      return textReply(500, `Error:\n{error,insufficient_vnodes_available}\n${message}\n`);
+    case 'failed':
+      return textReply(500, `Error:\n${message}\n`);
+  }
+}
+
+function problemText(problem: IndexProblem): string {
+  const quote = (bytes: Uint8Array): string => `'${asBuffer(bytes).toString('utf8', 0, QUOTED_BYTES_MAX)}'`;
+  return problem.kind === 'unknown_field_type'
+    ? `Unknown field type for field: ${quote(problem.field)}.\n`
+    : `Could not parse field ${quote(problem.field)}, value ${quote(problem.value)}.\n`;
 }

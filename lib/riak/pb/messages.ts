@@ -1,4 +1,5 @@
 // Riak's Protocol Buffers messages, as data. schema.ts derives the codecs and their types from these tables.
+import type { Geometry } from '../../index/geo/types.js';
 
 /** A field's number, its type (a scalar or another message), and its rule unless it is optional. */
 export type FieldSpec = readonly [id: number, type: string, rule?: 'required' | 'repeated'];
@@ -161,7 +162,7 @@ export const MESSAGES = {
   Preflist: { bucket: [1, 'bytes', 'required'], key: [2, 'bytes', 'required'], type: [3, 'bytes'] },
   PreflistReply: { preflist: [1, 'PreflistItem', 'repeated'] },
 
-  // These two are ringdex's own: see extras.ts.
+  // These two are ringdex's own: a get that also returns each sibling's `Extras`, for `copyBucket`.
   GetWhole: { ...NAMED_BUCKET, key: [3, 'bytes', 'required'], timeout: [4, 'uint32'] },
   GetWholeReply: { content: [1, 'Content', 'repeated'], extras: [2, 'bytes', 'repeated'] },
 } as const satisfies Record<string, Record<string, FieldSpec>>;
@@ -208,3 +209,10 @@ export const QUORUM_CODES = { one: 4294967294, quorum: 4294967293, all: 42949672
 
 /** The values of `Index.qtype`. */
 export const QUERY_TYPES = { eq: 0, range: 1 } as const;
+
+/** What a sibling has beside its content. It travels as JSON. */
+export interface Extras {
+  /** The time that is left, since the client's clock may differ from the server's. */
+  readonly ttlMs?: number | undefined;
+  readonly places?: Readonly<Record<string, readonly Geometry[]>> | undefined;
+}

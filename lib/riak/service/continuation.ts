@@ -1,6 +1,6 @@
 // Riak's continuation: base64 of the last row in Erlang's external term format, as `{Term, Key}` or the key alone.
 import { limits } from '../../util/limits.js';
-import type { Term } from './fields.js';
+import type { Term } from './content.js';
 import { invalid, type Refusal } from './refusal.js';
 
 export interface Position {

@@ -1,16 +1,15 @@
 // Fetch, store and delete on one bucket. A vclock is the bytes of the library's context.
 import { randomInt } from 'node:crypto';
-import type { BucketObject } from '../../api/object-types.js';
+import type { BucketObject, Indexes, StoredIndexes } from '../../api/object-types.js';
 import type { RawBucket } from '../../api/raw.js';
+import { kindOf } from '../../index/field.js';
 import type { Conditions, WriteOptions } from '../../ringdex.js';
 import { asBuffer } from '../../util/bytes.js';
-import { RingdexError } from '../../util/errors.js';
 import { openToken } from '../../util/token.js';
 import { toContent, toPutOptions } from './content.js';
-import { contextOf, hadPlaces, placesOf, vclockOf } from './places.js';
 import { timeoutOf } from './query.js';
 import { namesQuorums, resolveQuorums, unsatisfied, withDefaults } from './quorums.js';
-import { invalid, Refusal } from './refusal.js';
+import { hasCode, invalid, Refusal } from './refusal.js';
 import type { Content, DeleteOptions, FetchOptions, RiakObject, Stored, StoreOptions } from './types.js';
 
 type RawObject = BucketObject<Uint8Array, Uint8Array>;
@@ -79,9 +78,9 @@ async function write<Result>(
 ): Promise<Result> {
   const props = await bucket.props();
   const quorums = resolveQuorums(withDefaults(options, props, operation), props).write;
-  const patience = { timeoutMs: timeoutOf(options), signal: options.signal };
+  const timeouts = { timeoutMs: timeoutOf(options), signal: options.signal };
   try {
-    return await submit({ ...quorums, ...patience, ...conditionsOf(options) });
+    return await submit({ ...quorums, ...timeouts, ...conditionsOf(options) });
   } catch (error) {
     if (hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) {
       throw unsatisfied('write', quorums, props, bucket.preflist(key), error.message);
@@ -92,7 +91,7 @@ async function write<Result>(
     if (!options.ifNotModified) throw hasCode(error, 'CONDITION_FAILED') ? new Refusal({ kind: 'match_found' }) : error;
     // A vclock that is absent or another key's fails as an argument, but to Riak it is one more that differs.
     if (!hasCode(error, 'CONDITION_FAILED', 'INVALID_ARGUMENT')) throw error;
-    const object = await fetchObject(bucket, key, patience);
+    const object = await fetchObject(bucket, key, timeouts);
     if (!object) throw new Refusal({ kind: 'notfound' });
     if (options.ifNoneMatch) throw new Refusal({ kind: 'match_found' });
     const isCurrent = options.vclock !== undefined && asBuffer(object.vclock).equals(options.vclock);
@@ -110,6 +109,26 @@ function conditionsOf({ vclock, ifNoneMatch: ifAbsent, ifNotModified, ifStill }:
   return { ifAbsent, context, if: ifStill === 'exists' ? { key: { $exists: true } } : { ...ifStill } };
 }
 
-function hasCode(error: unknown, ...codes: RingdexError['code'][]): error is RingdexError {
-  return error instanceof RingdexError && codes.includes(error.code);
+// Riak has no form for `_geo` entries, so its clients cannot send back the ones that an object had when they read it.
+// The vclock of such an object is marked, and only a put with a marked vclock pays for the read that keeps them.
+
+const MARK = Buffer.from('places:');
+
+/** Undefined if there are none. */
+export function placesOf(indexes: StoredIndexes<Uint8Array> | undefined): Indexes | undefined {
+  const places = Object.entries(indexes ?? {}).filter(([name]) => kindOf(name) === 'geo');
+  return places.length > 0 ? Object.fromEntries(places) : undefined;
+}
+
+export function vclockOf(context: string, places: Indexes | undefined): Uint8Array {
+  const bytes = Buffer.from(context, 'base64url');
+  return places ? Buffer.concat([MARK, bytes]) : bytes;
+}
+
+export function hadPlaces(vclock: Uint8Array | undefined): boolean {
+  return vclock !== undefined && MARK.equals(vclock.subarray(0, MARK.length));
+}
+
+export function contextOf(vclock: Uint8Array): string {
+  return asBuffer(vclock).toString('base64url', hadPlaces(vclock) ? MARK.length : 0);
 }

@@ -1,8 +1,9 @@
-// Bucket props by Riak's names. Those that the library has no name for are kept as notes.
+// Bucket props by Riak's names. A note is a prop of Riak's that the library has no name for. Each is kept among the
+// bucket's props as JSON text, so it is saved, inherited from the type and reset as they are.
 import { isDeepStrictEqual } from 'node:util';
-import { show } from '../../util/errors.js';
+import { RIAK_PREFIX } from '../../metadata/props.js';
 import type { BucketProps } from '../../ringdex.js';
-import { asProps, notesIn } from './notes.js';
+import { show } from '../../util/errors.js';
 import { invalid, unsupported } from './refusal.js';
 import type { RiakProps } from './types.js';
 
@@ -25,7 +26,7 @@ const FIXED: RiakProps = {
 };
 
 /** Props that turn on what is left out. They may be set only to the value that leaves it off. */
-const LEFT_OUT = new Map<string, readonly [feature: string, off?: unknown]>([
+const UNSUPPORTED = new Map<string, readonly [feature: string, off?: unknown]>([
   ['precommit', ['commit hooks', []]],
   ['postcommit', ['commit hooks', []]],
   ['chash_keyfun', ['another hash function', FIXED.chash_keyfun]],
@@ -73,9 +74,10 @@ export function parseProps(given: RiakProps, current: RiakProps): Partial<Bucket
   const notes = new Map<string, unknown>();
   for (const [name, raw] of Object.entries(given)) {
     if (raw === undefined || DESCRIPTIVE.has(name)) continue;
-    const leftOut = LEFT_OUT.get(name);
-    if (leftOut && !isDeepStrictEqual(raw, leftOut[1])) throw unsupported(`${leftOut[0]} (the ${name} property)`);
-    if (leftOut) continue;
+    const notSupported = UNSUPPORTED.get(name);
+    if (notSupported && !isDeepStrictEqual(raw, notSupported[1]))
+      throw unsupported(`${notSupported[0]} (the ${name} property)`);
+    if (notSupported) continue;
     const value = parseValue(name, raw);
     if (name === 'n_val') stored.nVal = value;
     else if (STORED_QUORUMS.has(name)) stored[name] = value;
@@ -108,4 +110,18 @@ function parseValue(name: string, value: unknown): unknown {
     refuse('an integer, "one", "quorum" or "all"');
   }
   return value;
+}
+
+export function notesIn(props: BucketProps): RiakProps {
+  const kept = Object.entries(props).filter(([name]) => name.startsWith(RIAK_PREFIX));
+  return Object.fromEntries(kept.map(([name, text]) => [name.slice(RIAK_PREFIX.length), JSON.parse(text as string)]));
+}
+
+export function noteIn(props: BucketProps, name: string): unknown {
+  const text = props[`${RIAK_PREFIX}${name}`];
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+export function asProps(notes: ReadonlyMap<string, unknown>): Partial<BucketProps> {
+  return Object.fromEntries(Array.from(notes, ([name, value]) => [RIAK_PREFIX + name, JSON.stringify(value)]));
 }

@@ -1,11 +1,13 @@
 // A Riak index query, as a stream from the library.
 import type { RawBucket, RawQueryOptions } from '../../api/raw.js';
+import { compileRegex } from '../../index/regex.js';
 import type { StreamQuery } from '../../ringdex.js';
+import { asBuffer, fromBytes } from '../../util/bytes.js';
+import { messageOf } from '../../util/errors.js';
+import { type Field, parseField, parseTerm, type Term } from './content.js';
 import { badContinuation, decodeContinuation, encodeContinuation } from './continuation.js';
-import { type Field, parseField, parseTerm, type Term } from './fields.js';
 import { Refusal, refusalOf } from './refusal.js';
-import { type TermFilter, termFilterOf } from './term-regex.js';
-import type { IndexAnswer, IndexQuery, IndexRow, Patience } from './types.js';
+import type { IndexAnswer, IndexQuery, IndexRow, Timeouts } from './types.js';
 
 type Bounds = { readonly eq?: Term; readonly gte?: Term; readonly lte?: Term } & RawQueryOptions;
 
@@ -15,16 +17,16 @@ const BATCH_BYTES_MAX = 64 << 10;
 /** Throws at once if the query is malformed. `onRows` hears the size of each batch. */
 export function answerQuery(bucket: RawBucket, query: IndexQuery, onRows: (count: number) => void): IndexAnswer {
   const field = parseField(query.index);
-  if (!field) throw new Refusal({ kind: 'bad_query', fault: { kind: 'unknown_field_type', field: query.index } });
+  if (!field) throw new Refusal({ kind: 'bad_query', problem: { kind: 'unknown_field_type', field: query.index } });
   const { after, ...bounds } = resumed(field, boundsOf(field, query.match), query.continuation);
-  const filter = termFilterOf(field, query.termRegex);
+  const matcher = termMatcherOf(field, query.termRegex);
   const limit = query.maxResults || undefined;
   const rowsHaveTerms = 'min' in query.match && (field.kind === 'bin' || field.kind === 'int');
   let continuation: string | undefined;
 
   async function* batches(): AsyncGenerator<IndexRow[], void> {
     let count = 0;
-    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, limit }, after, filter, query)) {
+    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, limit }, after, matcher, query)) {
       count += batch.length;
       onRows(batch.length);
       const { term, key } = batch.at(-1)!;
@@ -40,7 +42,7 @@ export function answerQuery(bucket: RawBucket, query: IndexQuery, onRows: (count
 }
 
 /** The library's timers take no more than 31 bits. */
-export function timeoutOf({ timeoutMs }: Patience): number | undefined {
+export function timeoutOf({ timeoutMs }: Timeouts): number | undefined {
   return timeoutMs ? Math.min(timeoutMs, 2 ** 31 - 1) : undefined;
 }
 
@@ -49,8 +51,8 @@ function boundsOf(field: Field, match: IndexQuery['match']): Bounds {
   const parse = (value: Uint8Array): Term => {
     const term = parseTerm(field, value);
     if (term !== undefined) return term;
-    const fault = { kind: 'field_parsing_failed', field: Buffer.from(field.name), value } as const;
-    throw new Refusal({ kind: 'bad_query', fault });
+    const problem = { kind: 'field_parsing_failed', field: Buffer.from(field.name), value } as const;
+    throw new Refusal({ kind: 'bad_query', problem });
   };
   return 'eq' in match ? { eq: parse(match.eq) } : { gte: parse(match.min), lte: parse(match.max) };
 }
@@ -71,16 +73,16 @@ async function* readBatches(
   bucket: RawBucket,
   query: StreamQuery,
   after: RawQueryOptions['after'],
-  { termRegex, accepts }: TermFilter,
-  patience: Patience,
+  { termRegex, accepts }: TermMatcher,
+  timeouts: Timeouts,
 ): AsyncGenerator<IndexRow[], void> {
-  const timeoutMs = timeoutOf(patience);
+  const timeoutMs = timeoutOf(timeouts);
   const stop = new AbortController();
   const leave = (): void => stop.abort(new Refusal({ kind: 'unavailable' }, 'the client has left'));
   const expire = (): void => stop.abort(new Refusal({ kind: 'timeout' }, `no answer within ${timeoutMs} ms`));
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs).unref();
-  if (patience.signal?.aborted) leave();
-  patience.signal?.addEventListener('abort', leave);
+  if (timeouts.signal?.aborted) leave();
+  timeouts.signal?.addEventListener('abort', leave);
   try {
     let batch: IndexRow[] = [];
     let bytes = 0;
@@ -101,6 +103,30 @@ async function* readBatches(
     throw refusalOf(stop.signal.aborted ? stop.signal.reason : error);
   } finally {
     clearTimeout(timer);
-    patience.signal?.removeEventListener('abort', leave);
+    timeouts.signal?.removeEventListener('abort', leave);
+  }
+}
+
+/** Riak matches a `term_regex` against a term's bytes, whereas the library's `termRegex` matches its text. */
+interface TermMatcher {
+  /** For the library, whose vnodes then send only the rows that match. */
+  readonly termRegex?: string;
+  /** For the server, which must test each row of the range. */
+  readonly accepts?: (row: IndexRow) => boolean;
+}
+
+/** Only `.*` in such a pattern can match beyond ASCII, so it finds the same terms in text as in bytes. */
+const ASCII_ONLY = /^(?!.*(?:\(\?|[[:]\^))(?:\.\*|\\[bdsw]|\\[ -/:-@[-`{-~]|(?![.\\])[ -~])*$/;
+
+export function termMatcherOf(field: Field, bytes: Uint8Array | undefined): TermMatcher {
+  if (bytes === undefined || field.kind === '$bucket') return {};
+  if (field.kind === 'int') throw new Refusal({ kind: 'regex_on_integer' });
+  const pattern = fromBytes(bytes);
+  try {
+    const matches = compileRegex(pattern);
+    if (ASCII_ONLY.test(pattern)) return { termRegex: pattern };
+    return { accepts: ({ term }) => matches(fromBytes(term as Uint8Array)) };
+  } catch (error) {
+    throw new Refusal({ kind: 'bad_regex', regex: asBuffer(bytes).toString('utf8', 0, 256) }, messageOf(error));
   }
 }

@@ -1,18 +1,11 @@
 import type { BucketProps, PreflistItem, Quorum } from '../../ringdex.js';
-import { noteIn } from './notes.js';
+import { noteIn } from './props.js';
 import { Refusal } from './refusal.js';
 import type { QuorumName, Quorums, RiakQuorum } from './types.js';
 
-export interface ReadQuorums {
-  readonly r?: number | undefined;
-  readonly pr?: number | undefined;
-}
-
-export interface WriteQuorums {
-  readonly w?: number | undefined;
-  readonly dw?: number | undefined;
-  readonly pw?: number | undefined;
-}
+type Counts<Name extends QuorumName> = { readonly [Key in Name]?: number | undefined };
+type ReadQuorums = Counts<'r' | 'pr'>;
+type WriteQuorums = Counts<'w' | 'dw' | 'pw'>;
 
 const NAMES: readonly QuorumName[] = ['r', 'pr', 'w', 'dw', 'pw', 'rw', 'nodeConfirms'];
 

@@ -1,7 +1,7 @@
 import { fromBytes } from '../../util/bytes.js';
 import { messageOf, RingdexError } from '../../util/errors.js';
 
-export type IndexFault =
+export type IndexProblem =
   | { readonly kind: 'unknown_field_type'; readonly field: Uint8Array }
   | { readonly kind: 'field_parsing_failed'; readonly field: Uint8Array; readonly value: Uint8Array };
 
@@ -9,8 +9,8 @@ export type IndexFault =
 export type Reason =
   | { readonly kind: 'no_type'; readonly type: string }
   | { readonly kind: 'zero_length'; readonly part: 'Type' | 'Bucket' | 'Key' }
-  | { readonly kind: 'precommit_fail'; readonly faults: readonly IndexFault[] }
-  | { readonly kind: 'bad_query'; readonly fault: IndexFault }
+  | { readonly kind: 'precommit_fail'; readonly problems: readonly IndexProblem[] }
+  | { readonly kind: 'bad_query'; readonly problem: IndexProblem }
   | { readonly kind: 'bad_regex'; readonly regex: string }
   | { readonly kind: 'n_val_violation'; readonly nVal: number }
   | {
@@ -84,9 +84,9 @@ export function refusalOf(error: unknown): Refusal {
 }
 
 /** As Erlang prints it, such as `{unknown_field_type,<<"f">>}`. */
-export function printFault(fault: IndexFault): string {
-  const field = printBinary(fault.field);
-  return `{${fault.kind},${fault.kind === 'unknown_field_type' ? field : `{${field},${printBinary(fault.value)}}`}}`;
+export function printProblem(problem: IndexProblem): string {
+  const field = printBinary(problem.field);
+  return `{${problem.kind},${problem.kind === 'unknown_field_type' ? field : `{${field},${printBinary(problem.value)}}`}}`;
 }
 
 const PRINTED_BYTES_MAX = 256;
@@ -96,4 +96,8 @@ export function printBinary(whole: Uint8Array): string {
   const text = fromBytes(bytes);
   const inner = /^[ -~]+$/.test(text) ? JSON.stringify(text) : bytes.join(',');
   return `<<${inner}${bytes.length < whole.length ? '...' : ''}>>`;
+}
+
+export function hasCode(error: unknown, ...codes: RingdexError['code'][]): error is RingdexError {
+  return error instanceof RingdexError && codes.includes(error.code);
 }

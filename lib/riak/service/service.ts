@@ -2,27 +2,26 @@ import type { RawBucket, RawCluster } from '../../api/raw.js';
 import type { Encoding } from '../../object/value.js';
 import type { Cluster } from '../../ringdex.js';
 import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
-import { Mutex } from '../../util/mutex.js';
+import { KeyedMutex } from '../keyed-mutex.js';
 import { textOf } from './content.js';
 import { deleteObject, fetchObject, randomKey, storeObject } from './objects.js';
 import { parseProps, presentProps } from './props.js';
 import { answerQuery, timeoutOf } from './query.js';
 import { Refusal, refusalOf } from './refusal.js';
-import { Counters, ringStats } from './stats.js';
+import { RequestStats, ringStats } from './stats.js';
 import type {
-  BucketPlace,
+  BucketLocation,
   Content,
   DeleteOptions,
   FetchOptions,
   IndexAnswer,
   IndexQuery,
-  Patience,
-  Place,
-  PreflistEntry,
+  ObjectLocation,
   RiakObject,
   RiakProps,
   Stored,
   StoreOptions,
+  Timeouts,
 } from './types.js';
 
 const DEFAULT_TYPE = 'default';
@@ -34,10 +33,10 @@ type TypeName = Uint8Array | undefined;
 export class Service {
   /** Clients choose features by the version, so it is that of the Riak whose forms these are. */
   readonly info = { node: 'ringdex@127.0.0.1', version: '3.2.0' } as const;
-  readonly counters = new Counters();
+  readonly requestStats = new RequestStats();
   readonly #cluster: RawCluster;
   /** A change of props depends on the props as they stand, so those of one bucket or type go one at a time. */
-  readonly #changes = new Map<string, Mutex>();
+  readonly #changes = new KeyedMutex();
   /** A type is never dropped, so one look is enough. */
   readonly #knownTypes = new Set([DEFAULT_TYPE]);
 
@@ -46,86 +45,88 @@ export class Service {
   }
 
   /** Undefined if the key is missing or deleted. */
-  fetch(place: Place, options: FetchOptions = {}): Promise<RiakObject | undefined> {
-    this.counters.add('node_gets');
-    return this.#inBucket(place, (bucket) => fetchObject(bucket, filled(place.key, 'Key'), options));
+  fetch(location: ObjectLocation, options: FetchOptions = {}): Promise<RiakObject | undefined> {
+    this.requestStats.add('node_gets');
+    return this.#inBucket(location, (bucket) => fetchObject(bucket, nonEmpty(location.key, 'Key'), options));
   }
 
   /** Without a key, it makes one. */
   store(
-    place: BucketPlace & { readonly key?: Uint8Array | undefined },
+    location: BucketLocation & { readonly key?: Uint8Array | undefined },
     content: Content,
     options: StoreOptions = {},
   ): Promise<Stored> {
-    this.counters.add('node_puts');
-    return this.#inBucket(place, (bucket) =>
-      storeObject(bucket, filled(place.key ?? randomKey(), 'Key'), content, options),
+    this.requestStats.add('node_puts');
+    return this.#inBucket(location, (bucket) =>
+      storeObject(bucket, nonEmpty(location.key ?? randomKey(), 'Key'), content, options),
     );
   }
 
   /** A missing key is no error. */
-  delete(place: Place, options: DeleteOptions = {}): Promise<void> {
-    this.counters.add('node_puts');
-    return this.#inBucket(place, (bucket) => deleteObject(bucket, filled(place.key, 'Key'), options));
+  delete(location: ObjectLocation, options: DeleteOptions = {}): Promise<void> {
+    this.requestStats.add('node_puts');
+    return this.#inBucket(location, (bucket) => deleteObject(bucket, nonEmpty(location.key, 'Key'), options));
   }
 
   /** Rejects if the query is malformed. What goes wrong later is thrown by the batches. */
-  query(place: BucketPlace, query: IndexQuery): Promise<IndexAnswer> {
-    return this.#inBucket(place, (bucket) => {
+  query(location: BucketLocation, query: IndexQuery): Promise<IndexAnswer> {
+    return this.#inBucket(location, (bucket) => {
       const answer = answerQuery(bucket, query, (count) => {
-        this.counters.add('vnode_index_reads');
-        this.counters.add('index_rows', count);
+        this.requestStats.add('vnode_index_reads');
+        this.requestStats.add('index_rows', count);
       });
-      this.counters.add('index_fsm_create');
+      this.requestStats.add('index_fsm_create');
       return answer;
     });
   }
 
   /** The library's own handle, for what Riak has no form for. Its calls fail with `RingdexError`s. */
-  handle(place: BucketPlace, encoding: Encoding): Promise<RawBucket> {
-    return this.#inType(place.type, (type) =>
-      this.#cluster.rawBucket(filled(place.bucket, 'Bucket'), { type, encoding }),
+  handle(location: BucketLocation, encoding: Encoding): Promise<RawBucket> {
+    return this.#inType(location.type, (type) =>
+      this.#cluster.rawBucket(nonEmpty(location.bucket, 'Bucket'), { type, encoding }),
     );
   }
 
   /** The rows' keys are the bucket's, ascending. */
-  listKeys(place: BucketPlace, { timeoutMs, signal }: Patience = {}): Promise<IndexAnswer> {
-    return this.query(place, { ...EVERY_KEY, timeoutMs, signal });
+  listKeys(location: BucketLocation, { timeoutMs, signal }: Timeouts = {}): Promise<IndexAnswer> {
+    return this.query(location, { ...EVERY_KEY, timeoutMs, signal });
   }
 
-  listBuckets(typeName: TypeName, patience: Patience = {}): Promise<Uint8Array[]> {
+  listBuckets(typeName: TypeName, timeouts: Timeouts = {}): Promise<Uint8Array[]> {
     return this.#inType(typeName, async (type) => {
-      const options = { type, timeoutMs: timeoutOf(patience), signal: patience.signal };
+      const options = { type, timeoutMs: timeoutOf(timeouts), signal: timeouts.signal };
       return (await this.#cluster.listRawBuckets(options)).map(toBytes);
     });
   }
 
-  preflist(place: Place): Promise<PreflistEntry[]> {
-    return this.#inBucket(place, (bucket) =>
+  preflist(location: ObjectLocation): Promise<{ partition: number; node: string; primary: boolean }[]> {
+    return this.#inBucket(location, (bucket) =>
       bucket
-        .preflist(filled(place.key, 'Key'))
+        .preflist(nonEmpty(location.key, 'Key'))
         .map(({ vnode, node, primary }) => ({ partition: vnode, node, primary })),
     );
   }
 
-  props(place: BucketPlace): Promise<RiakProps> {
-    return this.#inBucket(place, async (bucket) => ({
-      name: asBuffer(place.bucket).toString(),
+  props(location: BucketLocation): Promise<RiakProps> {
+    return this.#inBucket(location, async (bucket) => ({
+      name: asBuffer(location.bucket).toString(),
       ...presentProps(await bucket.props(), bucket.type === DEFAULT_TYPE),
     }));
   }
 
   /** Merges `given` into the bucket's own props. */
-  setProps(place: BucketPlace, given: RiakProps): Promise<void> {
-    return this.#inBucket(place, (bucket) =>
-      this.#inTurn(ownerOf(bucket.type, place), async () =>
-        bucket.setProps(parseProps(given, await this.props(place))),
+  setProps(location: BucketLocation, given: RiakProps): Promise<void> {
+    return this.#inBucket(location, (bucket) =>
+      this.#changes.run(lockKeyOf(bucket.type, location), async () =>
+        bucket.setProps(parseProps(given, await this.props(location))),
       ),
     );
   }
 
-  resetProps(place: BucketPlace): Promise<void> {
-    return this.#inBucket(place, (bucket) => this.#inTurn(ownerOf(bucket.type, place), () => bucket.resetProps()));
+  resetProps(location: BucketLocation): Promise<void> {
+    return this.#inBucket(location, (bucket) =>
+      this.#changes.run(lockKeyOf(bucket.type, location), () => bucket.resetProps()),
+    );
   }
 
   typeProps(typeName: TypeName): Promise<RiakProps> {
@@ -138,7 +139,7 @@ export class Service {
 
   setTypeProps(typeName: TypeName, given: RiakProps): Promise<void> {
     return this.#inType(typeName, (type) =>
-      this.#inTurn(ownerOf(type), async () =>
+      this.#changes.run(lockKeyOf(type), async () =>
         this.#cluster.updateBucketType(type, parseProps(given, await this.typeProps(typeName))),
       ),
     );
@@ -150,25 +151,19 @@ export class Service {
       nodename: this.info.node,
       riak_kv_version: this.info.version,
       ...ringStats(this.#cluster),
-      ...this.counters.snapshot(),
+      ...this.requestStats.snapshot(),
     };
   }
 
-  #inTurn(owner: string, change: () => Promise<void>): Promise<void> {
-    const turns = this.#changes.get(owner) ?? new Mutex();
-    this.#changes.set(owner, turns);
-    return turns.run(change).finally(() => turns.isIdle && this.#changes.delete(owner));
-  }
-
-  #inBucket<Result>(place: BucketPlace, work: (bucket: RawBucket) => Result | Promise<Result>): Promise<Result> {
-    return this.#inType(place.type, (type) =>
-      work(this.#cluster.rawBucket(filled(place.bucket, 'Bucket'), { type, encoding: 'buffer' })),
+  #inBucket<Result>(location: BucketLocation, work: (bucket: RawBucket) => Result | Promise<Result>): Promise<Result> {
+    return this.#inType(location.type, (type) =>
+      work(this.#cluster.rawBucket(nonEmpty(location.bucket, 'Bucket'), { type, encoding: 'buffer' })),
     );
   }
 
   async #inType<Result>(name: TypeName, work: (type: string) => Result | Promise<Result>): Promise<Result> {
     try {
-      const type = name === undefined ? DEFAULT_TYPE : textOf(filled(name, 'Type'), 'a bucket type');
+      const type = name === undefined ? DEFAULT_TYPE : textOf(nonEmpty(name, 'Type'), 'a bucket type');
       if (!this.#knownTypes.has(type)) await this.#findType(type);
       return await work(type);
     } catch (error) {
@@ -187,11 +182,11 @@ export class Service {
   }
 }
 
-function filled(name: Uint8Array, part: 'Type' | 'Bucket' | 'Key'): Uint8Array {
+function nonEmpty(name: Uint8Array, part: 'Type' | 'Bucket' | 'Key'): Uint8Array {
   if (name.length === 0) throw new Refusal({ kind: 'zero_length', part }, `${part} cannot be zero-length`);
   return name;
 }
 
-function ownerOf(type: string, place?: BucketPlace): string {
-  return `${type.length} ${type}${place ? fromBytes(place.bucket) : ''}`;
+function lockKeyOf(type: string, location?: BucketLocation): string {
+  return `${type.length} ${type}${location ? fromBytes(location.bucket) : ''}`;
 }

@@ -1,12 +1,17 @@
 import type { Cluster } from '../../ringdex.js';
 
-export type Counter =
-  'node_gets' | 'node_puts' | 'index_fsm_create' | 'vnode_index_reads' | 'index_rows' | 'pbc_connects';
-
+const NAMES = [
+  'node_gets',
+  'node_puts',
+  'index_fsm_create',
+  'vnode_index_reads',
+  'index_rows',
+  'pbc_connects',
+] as const;
 const WINDOW_SECONDS = 60;
 
 /** A count since the start, and over the last minute. */
-class Tally {
+class RollingCount {
   total = 0;
   readonly #bySecond = new Map<number, number>();
 
@@ -30,23 +35,16 @@ class Tally {
 }
 
 /** What has come through the server, under Riak's names: `x` is for the last minute, and `x_total` since the start. */
-export class Counters {
-  readonly #tallies: Readonly<Record<Counter, Tally>> = {
-    node_gets: new Tally(),
-    node_puts: new Tally(),
-    index_fsm_create: new Tally(),
-    vnode_index_reads: new Tally(),
-    index_rows: new Tally(),
-    pbc_connects: new Tally(),
-  };
+export class RequestStats {
+  readonly #counts = new Map(NAMES.map((name) => [name, new RollingCount()]));
 
-  add(name: Counter, count = 1): void {
-    this.#tallies[name].add(count);
+  add(name: (typeof NAMES)[number], count = 1): void {
+    this.#counts.get(name)!.add(count);
   }
 
   snapshot(): Record<string, number> {
     return Object.fromEntries(
-      Object.entries(this.#tallies).flatMap(([name, { recent, total }]) => [
+      [...this.#counts].flatMap(([name, { recent, total }]) => [
         [name, recent],
         [`${name}_total`, total],
       ]),

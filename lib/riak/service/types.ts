@@ -1,12 +1,12 @@
 // Requests and answers in Riak's terms, common to both of its protocols. Names, keys and terms are bytes.
 
-export interface BucketPlace {
+export interface BucketLocation {
   /** Left out, it is `default`. */
   readonly type?: Uint8Array | undefined;
   readonly bucket: Uint8Array;
 }
 
-export interface Place extends BucketPlace {
+export interface ObjectLocation extends BucketLocation {
   readonly key: Uint8Array;
 }
 
@@ -56,15 +56,15 @@ export type RiakQuorum = number | 'one' | 'quorum' | 'all' | 'default';
 export type QuorumName = 'r' | 'pr' | 'w' | 'dw' | 'pw' | 'rw' | 'nodeConfirms';
 export type Quorums = { readonly [Name in QuorumName]?: RiakQuorum | undefined };
 
-export interface Patience {
+export interface Timeouts {
   /** 0 is the same as none: the cluster's own timeout then bounds each step. */
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
-export type FetchOptions = Quorums & Patience;
+export type FetchOptions = Quorums & Timeouts;
 
-export interface DeleteOptions extends Quorums, Patience {
+export interface DeleteOptions extends Quorums, Timeouts {
   readonly vclock?: Uint8Array | undefined;
   /** Atomic. Refused as `modified` or `notfound` unless `vclock` is the object's. */
   readonly ifNotModified?: boolean | undefined;
@@ -85,7 +85,7 @@ export interface Stored {
   readonly object: RiakObject | undefined;
 }
 
-export interface IndexQuery extends Patience {
+export interface IndexQuery extends Timeouts {
   readonly index: Uint8Array;
   /** One term, or both ends of a closed range. */
   readonly match: { readonly eq: Uint8Array } | { readonly min: Uint8Array; readonly max: Uint8Array };
@@ -114,9 +114,3 @@ export interface IndexAnswer {
 
 /** By Riak's names, in the forms of its JSON: a quorum is a number or a word. */
 export type RiakProps = Readonly<Record<string, unknown>>;
-
-export interface PreflistEntry {
-  readonly partition: number;
-  readonly node: string;
-  readonly primary: boolean;
-}

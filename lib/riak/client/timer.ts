@@ -3,7 +3,7 @@ import { abortError, abortListeners } from '../../util/abort.js';
 import { RingdexError } from '../../util/errors.js';
 
 /** The time and the signal of one call. A caller's own timeout bounds the whole call; the default one, each request. */
-export class Deadline {
+export class CallTimer {
   readonly #signal: AbortSignal | undefined;
   readonly #timeoutMs: number;
   readonly #isDefault: boolean;
@@ -43,13 +43,13 @@ export class Deadline {
       const ending =
         <Outcome>(settle: (outcome: Outcome) => void) =>
         (outcome: Outcome): void => {
-          clearTimeout(timer);
+          clearTimeout(handle);
           listeners?.delete(abort);
           settle(outcome);
         };
       const fail = ending(reject);
       const abort = (): void => fail(this.#aborted());
-      const timer = setTimeout(() => fail(this.timeout(what)), Math.max(1, Math.ceil(this.remainingMs * share)));
+      const handle = setTimeout(() => fail(this.timeout(what)), Math.max(1, Math.ceil(this.remainingMs * share)));
       work.then(ending(resolve), fail);
       listeners?.add(abort);
       if (this.#signal?.aborted) abort();

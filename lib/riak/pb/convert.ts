@@ -1,8 +1,42 @@
-// Between the Props message and the service's props, which have the names and forms of Riak's JSON.
+// Converts between Protocol Buffers messages and the service's contents, quorums and props.
 import { invalid } from '../service/refusal.js';
-import type { RiakProps } from '../service/types.js';
-import { decodeQuorum, encodeQuorum } from './quorums.js';
+import type { Content, Pair, RiakProps, RiakQuorum } from '../service/types.js';
+import { QUORUM_CODES } from './messages.js';
 import type { Decoded, Encodable } from './schema.js';
+
+export const NO_BYTES = Buffer.alloc(0);
+
+export function fromPbContent(content: Decoded<'Content'>): Content {
+  const { value, contentType, charset, contentEncoding, usermeta, indexes } = content;
+  const links = content.links.map(({ bucket = NO_BYTES, key = NO_BYTES, tag = NO_BYTES }) => ({ bucket, key, tag }));
+  const pairOf = (pair: Decoded<'Pair'>): Pair => ({ key: pair.key, value: pair.value ?? NO_BYTES });
+  return {
+    value,
+    contentType,
+    charset,
+    contentEncoding,
+    links,
+    meta: usermeta.map(pairOf),
+    indexes: indexes.map(pairOf),
+  };
+}
+
+export function toPbContent(content: Content): Encodable<'Content'> {
+  const { value, contentType, charset, contentEncoding, links, meta, indexes } = content;
+  return { value, contentType, charset, contentEncoding, links, usermeta: meta, indexes };
+}
+
+const WORDS = new Map<number, RiakQuorum>(
+  Object.entries(QUORUM_CODES).map(([word, code]) => [code, word as RiakQuorum]),
+);
+
+export function decodeQuorum(code: number): RiakQuorum {
+  return WORDS.get(code) ?? code;
+}
+
+export function encodeQuorum(quorum: RiakQuorum): number {
+  return typeof quorum === 'number' ? quorum : QUORUM_CODES[quorum];
+}
 
 type Props = Decoded<'Props'>;
 
