@@ -1,8 +1,8 @@
-import type { Condition } from './portable-types.js';
 import type { GeoJson, Point, Position, Region } from '../index/geo/types.js';
 import type { Consistency } from '../metadata/types.js';
 import type { QueryStats } from '../query/types.js';
 import type { GeoIndexName, IntTerm, Key, RequestOptions, Sibling, StoredIndexes } from './object-types.js';
+import type { Condition } from './portable-types.js';
 
 export type { Condition, TermOf } from './portable-types.js';
 

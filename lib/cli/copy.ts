@@ -26,7 +26,7 @@ const isAddress = (store: string): boolean => store.includes('://');
 
 export async function runCopy(from: string, to: string, flags: CopyFlags): Promise<void> {
   const { type, toType = type, timeoutMs } = flags;
-  // Taken as a directory, it would receive the copy and look like success.
+  // A mistyped address would be taken for a directory and receive the copy, which would look like success.
   const mistyped = [from, to].find((store) => !isAddress(store) && /^riak:|^[^/\\]+:\d+$/.test(store));
   if (mistyped)
     throw invalidArgument(`${show(mistyped)} looks like an address: write riak://HOST:PORT, or ./ before a directory`);

@@ -33,7 +33,7 @@ export async function runServe(flags: ServeFlags): Promise<void> {
   }
 }
 
-/** Only the first is caught, so that a second ends a slow shutdown at once. */
+/** Only the first signal is caught, so that a second ends a slow shutdown at once. */
 function firstSignal(): Promise<void> {
   return new Promise((resolve) => {
     const stop = (): void => {
@@ -49,7 +49,7 @@ async function ensureType(cluster: Cluster, name: string): Promise<void> {
   await cluster.bucketTypeProps(name).catch(() => cluster.createBucketType(name, { allowMult: true }));
 }
 
-/** In one write, so that a script which waits for output gets both ports. */
+/** The addresses go out in one write, so that a script which waits for output gets both ports. */
 function announce({ host, httpPort, pbPort }: Server, control: boolean): void {
   const name = host.includes(':') ? `[${host}]` : host;
   const lines = [`HTTP              http://${name}:${httpPort}`, `Protocol Buffers  riak://${name}:${pbPort}`];

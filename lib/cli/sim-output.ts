@@ -50,7 +50,7 @@ function listAnomalies(anomalies: readonly Anomaly[]): string[] {
 function listTotals({ seed, totals, shown }: Results): string[] {
   const { runs, counts, failingSeeds, queriesUnderFaults } = totals;
   const { asked, answered } = queriesUnderFaults;
-  // Rounded down, so that 100% means every one.
+  // The share is rounded down, so that 100% means every query.
   const share = asked > 0 ? ` (${Math.floor((1000 * answered) / asked) / 10}%)` : '';
   const more = failingSeeds.length > SEEDS_MAX ? ` and ${count(failingSeeds.length - SEEDS_MAX)} more` : '';
   const rows = {

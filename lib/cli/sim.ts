@@ -24,13 +24,13 @@ export interface SimFlags extends RunOptions {
 
 const SEEDS = 2 ** 32;
 
-/** Resolves to the exit status. */
+/** Runs `ringdex sim`, and resolves to the exit status. */
 export async function runSim(flags: SimFlags): Promise<number> {
   const { seed = randomInt(SEEDS), runs, jobs, report, json, shrink: shrinks, ...options } = flags;
   if (options.keep && (flags.seed === undefined || runs > 1))
     throw invalidArgument("--keep names one seed's steps, so it needs --seed and a single run");
   if (report !== undefined) checkWritable(report);
-  // Said at once, so that a run that is interrupted can still be repeated.
+  // The seed is printed at once, so that a run that is interrupted can still be repeated.
   if (flags.seed === undefined && process.stderr.isTTY) process.stderr.write(`Starting from seed ${seed}\n`);
   const { totals, shown } = await runSeeds(seed, runs, Math.min(jobs ?? availableParallelism(), runs), options);
   if (report !== undefined) writeFileSync(report, renderReport(shown));

@@ -16,7 +16,7 @@ import { preparePut } from './client/writes.js';
 export interface CopyResult {
   /** Objects that were written to the target. */
   readonly copied: number;
-  /** Objects that the target already held just so. */
+  /** Objects that were already the same in the target. */
   readonly unchanged: number;
   /** With `leaveBehind`: how many of all those objects lack their expiry in the target, and how many their places. */
   readonly leftBehind?: { readonly expiries: number; readonly places: number };
@@ -65,7 +65,7 @@ function checkBucket(given: unknown, subject: string): void {
   throw invalidArgument(`${subject} of copyBucket must be a bucket, not ${show(given)}`);
 }
 
-/** A user's wrapper around a bucket has no raw twin, and the other side must then decode values as it does. */
+/** Returns handles that copy bytes undecoded. A user's wrapper has no such handle, so both sides then decode values. */
 function rawPair(from: AnyBucket, to: AnyBucket): [AnyBucket, AnyBucket] {
   const [source, target] = [from, to].map((bucket): AnyBucket | undefined => {
     const remote = RemoteBucket.remoteOf(bucket);
@@ -133,14 +133,14 @@ class BucketCopier {
     await writeAll(this.#keys(), start, { concurrency: this.#options.concurrency ?? 32 });
   }
 
-  /** Riak's deleted keys may stay in, since each key is about to be read. */
+  /** Lists the source's keys. Riak's deleted keys need not be filtered out, since each key is about to be read. */
   async *#keys(): AsyncGenerator<{ key: Key }> {
     const source = this.#source;
     if (!source) return yield* this.#from.stream({ index: '$bucket', ...this.#request });
     for await (const key of listKeys(source, this.#request)) yield { key: toOutput(key, source.binary) };
   }
 
-  /** There are none if the object has gone since it was listed. */
+  /** Reads the source's unexpired siblings. There are none if the object has gone since it was listed. */
   async #read(key: Key): Promise<CopiedSibling[]> {
     const siblings = this.#asksForExtras
       ? await getWithExtras(this.#source!, key, this.#request)
@@ -185,7 +185,7 @@ class BucketCopier {
   async #write(key: Key, siblings: CopiedSibling[], held: Awaited<ReturnType<AnyBucket['get']>>): Promise<boolean> {
     const [to, request] = [this.#to, this.#request];
     await this.#checkFits(key, siblings);
-    // The first replaces all that the target held, and the others, with no context, stand beside it.
+    // The first put replaces all that the target held. The others have no context, so they become its siblings.
     for (const [at, sibling] of siblings.entries()) {
       const context = at === 0 ? held?.context : undefined;
       const options = { ...optionsOf(sibling, to), ...request, context };
@@ -227,10 +227,12 @@ function optionsOf(sibling: CopiedSibling, to: AnyBucket): PortablePutOptions {
   };
 }
 
-/** Order is left out, since siblings written within one tick of Riak's clocks have none. */
+/** The order of siblings is ignored, since siblings written within one tick of Riak's clocks have none. */
 function areSame(wanted: readonly CopiedSibling[], held: readonly CopiedSibling[]): boolean {
-  const unmatched = held.map(comparableOf).sort(bySoonest);
-  for (const { expiresAt, rest } of wanted.map(comparableOf).sort(bySoonest)) {
+  const comparables = (siblings: readonly CopiedSibling[]): Comparable[] =>
+    siblings.map(comparableOf).sort((one, other) => one.expiresAt - other.expiresAt);
+  const unmatched = comparables(held);
+  for (const { expiresAt, rest } of comparables(wanted)) {
     const at = unmatched.findIndex(
       (other) => Math.abs(other.expiresAt - expiresAt) <= EXPIRY_SLACK_MS && isDeepStrictEqual(rest, other.rest),
     );
@@ -240,14 +242,11 @@ function areSame(wanted: readonly CopiedSibling[], held: readonly CopiedSibling[
   return unmatched.length === 0;
 }
 
+/** What decides whether two siblings are the same. */
 interface Comparable {
-  /** 0 for never. */
+  /** This is 0 for a sibling that never expires. */
   readonly expiresAt: number;
   readonly rest: unknown;
-}
-
-function bySoonest(one: Comparable, other: Comparable): number {
-  return one.expiresAt - other.expiresAt;
 }
 
 /** Terms are compared as bytes, since only one of the handles may be binary. */
@@ -266,7 +265,7 @@ function comparableOf(sibling: CopiedSibling): Comparable {
 export async function keepsSiblings(bucket: AnyBucket, request: PortableRequestOptions = {}): Promise<boolean> {
   const remote = RemoteBucket.remoteOf(bucket);
   if (!remote) return (await (bucket as Bucket<unknown, Key>).props()).allowMult;
-  const { allowMult, lastWriteWins } = await remote.pool.run(() => remote.props(remote.pool.timer(request)));
+  const { allowMult, lastWriteWins } = await remote.pool.run(() => remote.props(remote.pool.startTimer(request)));
   return allowMult === true && !lastWriteWins;
 }
 

@@ -28,6 +28,7 @@ import type { RemoteContext } from './remote.js';
 import { RemoteScan } from './scan.js';
 import { preparePut, presentWritten, sendDelete, sendPut } from './writes.js';
 
+/** A handle on a bucket that is on Riak. */
 export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Value, Text> {
   readonly name: string;
   readonly type: string;
@@ -39,7 +40,7 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     this.#remote = remote;
   }
 
-  /** Undefined for a bucket that is not on Riak. */
+  /** Returns undefined for a bucket that is not on Riak. */
   static remoteOf(bucket: object): RemoteContext | undefined {
     return #remote in bucket ? bucket.#remote : undefined;
   }
@@ -126,7 +127,7 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     checkPortable('a streamed query', query);
     const scan = new RemoteScan(remote, query as object as PortableQuery);
     for (let left = query.limit ?? Infinity; left > 0 && !scan.isDone; ) {
-      // The consumer's time is its own.
+      // Time that the consumer spends between rows does not count against the timeout.
       scan.timer.renew();
       const found = (await remote.pool.run(() => scan.next(left))).slice(0, left);
       left -= found.length;
@@ -146,7 +147,7 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
 
   async #get(key: ByteString, options: PortableGetOptions): Promise<PortableObject<Value, Text> | undefined> {
     const remote = this.#remote;
-    const { contents, vclock } = await remote.fetch(key, remote.pool.timer(options), options);
+    const { contents, vclock } = await remote.fetch(key, remote.pool.startTimer(options), options);
     if (contents.length === 0) return undefined;
     return presentObject(remote, key, contents, vclock) as PortableObject<Value, Text>;
   }

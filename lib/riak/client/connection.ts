@@ -6,7 +6,7 @@ import { CODES, decodeBody, type Decoded, type MessageName } from '../pb/schema.
 /** The frames of a reply, or the text of the error frame that ended it. */
 export type Answer<Name extends MessageName> = { readonly messages: Decoded<Name>[] } | { readonly refusal: string };
 
-/** One socket, which carries one request at a time. Anything out of turn closes it, since replies carry no ids. */
+/** One socket, which carries one request at a time. Replies carry no ids, so unexpected bytes close it. */
 export class Connection {
   /** Rejects if the host cannot be reached. */
   readonly opened: Promise<void>;
@@ -16,7 +16,7 @@ export class Connection {
   #fail: ((error: unknown) => void) | undefined;
 
   constructor({ host, port }: Address) {
-    // A call's timer keeps the process alive, so that an idle connection need not.
+    // The socket is unref'd so that an idle client lets the process exit. During a call, its timer keeps it alive.
     const socket = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 }).unref();
     this.#socket = socket;
     this.opened = new Promise((resolve, reject) => {
@@ -33,8 +33,8 @@ export class Connection {
   }
 
   /**
-   * A streamed reply ends with the frame that says `done`. With `take`, each message goes there and is not kept.
-   * Rejects only if the connection is lost.
+   * A streamed reply ends with the frame that says `done`. If `take` is given, it gets each message instead.
+   * An error frame resolves to a `refusal`: the promise rejects only if the connection is lost.
    */
   exchange<Name extends MessageName>(
     request: Buffer,
@@ -82,7 +82,7 @@ export class Connection {
 export interface Address {
   readonly host: string;
   readonly port: number;
-  /** For messages. */
+  /** The host and port, as error messages show them. */
   readonly label: string;
 }
 

@@ -18,11 +18,11 @@ export type CopiedSibling = PortableSibling<unknown, Key> &
   Partial<RawSibling> & { readonly expiresAt?: number | undefined };
 
 export async function isRingdexServer({ pool }: RemoteContext, request: PortableRequestOptions): Promise<boolean> {
-  const reply = await pool.run(() => pool.call('ServerInfo', {}, pool.timer(request)));
+  const reply = await pool.run(() => pool.call('ServerInfo', {}, pool.startTimer(request)));
   return reply.node?.toString().startsWith('ringdex@') ?? false;
 }
 
-/** Whether a ringdex server is recent enough for `getWithExtras`. Any key serves to find out. */
+/** Whether a ringdex server is recent enough for `getWithExtras`. A get of any key shows that. */
 export async function showsExtras(remote: RemoteContext, request: PortableRequestOptions): Promise<boolean> {
   try {
     await getWithExtras(remote, '\0', request);
@@ -44,7 +44,7 @@ export async function getWithExtras(
 ): Promise<CopiedSibling[]> {
   const { pool, where } = remote;
   const message = { ...where, key: toBytes(parseKey(key)) };
-  const reply = await pool.run(() => pool.call('GetWhole', message, pool.timer(request)));
+  const reply = await pool.run(() => pool.call('GetWhole', message, pool.startTimer(request)));
   return reply.content.map((content, at) => {
     const { ttlMs, places = {} } = JSON.parse(reply.extras[at]!.toString()) as Extras;
     const sibling = presentSibling(remote, content);
@@ -62,7 +62,7 @@ export async function getWithExtras(
   });
 }
 
-/** Riak's timeout is for a whole listing, which may take hours. The client's own bounds each silence. */
+/** Riak's timeout covers a whole listing, which may take hours. The client's timeout bounds each gap between frames. */
 const LISTING_MS = 2 ** 31 - 1;
 
 /** Lists a bucket's keys on any backend of Riak's. Deleted keys may be among them, and a key may come twice. */
@@ -77,7 +77,7 @@ export async function* listKeys(remote: RemoteContext, request: PortableRequestO
   }
 }
 
-/** This listing has no pages and Riak does not wait for a slow reader, so it is read whole, and packed outside the heap. */
+/** `ListKeys` has no pages and does not wait for a slow reader, so all keys are read first and kept outside the heap. */
 async function* listWithoutIndexes(remote: RemoteContext, request: PortableRequestOptions): AsyncGenerator<ByteString> {
   let batches: { readonly bytes: Buffer; readonly lengths: Uint32Array }[] = [];
   const frame = (): Buffer => {
@@ -89,7 +89,7 @@ async function* listWithoutIndexes(remote: RemoteContext, request: PortableReque
     batches.push({ bytes: Buffer.concat(keys), lengths: Uint32Array.from(keys, ({ length }) => length) });
   };
   const { pool } = remote;
-  await pool.run(() => pool.send({ frame, reply: 'ListKeysReply', isStreamed: true, take }, pool.timer(request)));
+  await pool.run(() => pool.send({ frame, reply: 'ListKeysReply', isStreamed: true, take }, pool.startTimer(request)));
   for (const { bytes, lengths } of batches) {
     let at = 0;
     for (const length of lengths) yield fromBytes(bytes.subarray(at, (at += length)));

@@ -16,8 +16,8 @@ const BEFORE_WRITE: Traits = { isBeforeWrite: true };
 const HOST_ONLY: Traits = { isHostOnly: true };
 const BOOTING: Traits = { isHostOnly: true, isBooting: true };
 
-// Riak's errors are printed Erlang terms. A pre-commit hook's may quote anything, so it comes first, after
-// the two forms of it in which a ringdex server refuses for a declared index.
+// Riak's errors are printed Erlang terms. The first rule that matches is taken. A pre-commit hook's error may quote
+// anything, so its rules come first, led by the two forms in which a ringdex server refuses for a declared index.
 const RULES: readonly Rule[] = [
   [/^\{precommit_fail,\{term_held,/, 'CONFLICT', 'a unique term is taken', BEFORE_WRITE],
   [/^\{precommit_fail,\{invalid_index,/, 'INVALID_INDEX', 'the object cannot be indexed', BEFORE_WRITE],

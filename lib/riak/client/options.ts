@@ -43,9 +43,9 @@ const EMBEDDED_OPTIONS = new Set([
   'meters',
   'contains',
 ]);
-/** Set to false, these ask for nothing. */
+/** These options ask for nothing when they are false, so false is allowed. */
 const SWITCHES = new Set(['ifAbsent', 'reverse', 'allowPartial', 'distinct', 'values', 'metadata']);
-/** Even when undefined these are not left out, since the caller meant the write to be conditional. */
+/** These options are refused even when undefined, since the caller meant the write to be conditional. */
 const CONDITIONS = new Set(['ifUnchanged', 'if']);
 
 export function unsupported(what: string, why = 'it needs the embedded store'): RingdexError {
@@ -61,7 +61,7 @@ function quorum(value: unknown, name: string): void {
   resolveQuorum(name as (typeof QUORUM_NAMES)[number], value, Infinity);
 }
 
-/** A count is capped below the codes that stand for names, and Riak then refuses it as above n_val. */
+/** A huge count is capped so that it cannot be taken for a word's code. Riak then refuses it as above n_val. */
 export function encodeQuorum(given: Quorum | undefined): number | undefined {
   return typeof given === 'string' ? QUORUM_CODES[given] : given && Math.min(given, 2 ** 31);
 }
@@ -97,7 +97,7 @@ export function checkPortable(subject: keyof typeof CHECKS, given: unknown): voi
   checkOptions(subject, Object.fromEntries(portable), CHECKS[subject]);
 }
 
-/** Gives a class the embedded store's other methods as refusals. Those that return promises there reject here. */
+/** Adds the embedded store's other methods to a class. Each fails with `UNSUPPORTED`, by rejecting if it is async. */
 export function refuseMethods(prototype: object, rejecting: readonly string[], throwing: readonly string[]): void {
   for (const name of [...rejecting, ...throwing]) {
     const value = (): Promise<never> => {

@@ -17,20 +17,20 @@ const PROBE = encodeFrame('Get', { bucket: Buffer.from('ringdex'), key: Buffer.f
 type CallName = 'Get' | 'GetWhole' | 'Put' | 'Delete' | 'GetProps' | 'ServerInfo';
 
 interface Request<Name extends MessageName> {
-  /** Takes the time left, so that Riak gives up when the caller does. */
+  /** Encodes the request with the time left, so that Riak gives up when the caller does. */
   readonly frame: (timeoutMs: number) => Buffer;
   readonly reply: Name;
   readonly isStreamed?: boolean;
   /** A repeat could add a sibling or undo a later write, so a write that has been sent is never sent again. */
   readonly isWrite?: boolean;
-  /** Is given each message of a long stream, in place of the result. The timeout is then for each silence. */
+  /** Receives each message of a long stream, in place of the result. The timeout then bounds each gap between them. */
   readonly take?: (message: Decoded<Name>) => void;
 }
 
 interface Host {
   readonly address: Address;
   readonly idle: Connection[];
-  /** Undefined while the host is answering. */
+  /** When the host last failed, or undefined while it is answering. */
   failedAt: number | undefined;
   /** Whether its last answer was that of a node that is booting. */
   isBooting: boolean;
@@ -56,13 +56,13 @@ export class Pool {
     this.#permits = new Semaphore(size);
   }
 
-  timer(options: PortableRequestOptions): CallTimer {
+  startTimer(options: PortableRequestOptions): CallTimer {
     return new CallTimer(options, this.#timeoutMs);
   }
 
   /** Rejects unless some host takes a connection. */
   async open(): Promise<void> {
-    const timer = this.timer({});
+    const timer = this.startTimer({});
     const failures: RingdexError[] = [];
     for (const host of this.#hosts) {
       try {
@@ -78,7 +78,7 @@ export class Pool {
     if (this.#closing) throw new RingdexError('CLOSED', 'the client is closed');
   }
 
-  /** Runs work that `close` waits for. Every `send` belongs to some. */
+  /** Runs work that `close` waits for. Every `send` and `call` must be made inside such work. */
   async run<Result>(work: () => Promise<Result>): Promise<Result> {
     this.checkOpen();
     const call = work();
@@ -155,7 +155,7 @@ export class Pool {
     for (const [at, host] of hosts.entries()) {
       timer.checkAborted();
       if (timer.remainingMs <= 0) throw combineFailures(failures.length > 0 ? failures : [timer.timeout('Riak')]);
-      // A silent host must leave time for the next.
+      // A host gets only half of the time left if another follows, so that a silent one cannot use it all.
       const share = (hosts[at + 1] ?? host) === host ? 1 : 0.5;
       const frame = request.frame(Math.ceil(timer.remainingMs));
       checkLimit('frameBytesMax', frame.length - HEADER_BYTES, 'the size of the request');
@@ -179,7 +179,7 @@ export class Pool {
     }
   }
 
-  /** Returns a failure after which another host may be asked, and throws any other. */
+  /** Resolves to the reply, or to a failure after which another host may be asked. It throws any other failure. */
   async #ask<Name extends MessageName>(
     host: Host,
     request: Request<Name>,
@@ -294,5 +294,5 @@ function combineFailures(failures: readonly RingdexError[]): RingdexError {
   return new RingdexError(code, [...new Set(failures.map(({ message }) => message))].join('; '), { cause });
 }
 
-/** What the start of an HTTP reply reads as, taken for a frame's length. */
+/** The frame length that the first four bytes of an HTTP reply would stand for. */
 const HTTP_AS_LENGTH = String(Buffer.from('HTTP').readUInt32BE());

@@ -37,7 +37,7 @@ function indexesOf(contents: readonly Content[], binary: boolean): unknown {
   return decodeEntries([...entries].sort(), binary);
 }
 
-/** Meta and the content type, named as they would be had the same put come to a ringdex server. */
+/** Gives the meta and content type the form that they would have if a ringdex server had taken the same put. */
 function describe(content: Content): ReturnType<typeof toPutOptions> {
   const { meta, ...rest } = fromPbContent({ ...content, indexes: [] });
   // Meta that is plain text needs no conversion, and so is read even if it is over the limit on writes.
@@ -60,7 +60,7 @@ export function presentSibling({ encoding, binary }: RemoteContext, content: Con
     contentType: described.contentType!,
     lastModified: lastModifiedOf([content]),
   };
-  // Only a copy reads these: links, a content encoding and whatever else the library has no field for.
+  // Only `copyBucket` reads the attributes: links, an encoding and whatever else the library has no field for.
   const { attributes } = described;
   if (attributes) Object.defineProperty(sibling, 'raw', { value: { attributes } });
   return setOrFail(sibling, 'indexes', () => indexesOf([content], binary));

@@ -13,7 +13,7 @@ import type { CallTimer } from './timer.js';
 
 const DEFAULT_TYPE = 'default';
 
-/** What one handle stands for: a bucket on Riak, and the forms in which its user gives and gets things. */
+/** The state behind a `RemoteBucket`: which bucket on Riak it is, and how the handle encodes keys and values. */
 export class RemoteContext {
   readonly pool: Pool;
   readonly type: ByteString;
@@ -49,7 +49,7 @@ export class RemoteContext {
     return new RemoteContext(this.pool, this.#indexedTypes, toText(this.name), options);
   }
 
-  /** The live siblings, which leaves out the tombstones that Riak keeps among them. */
+  /** Gets a key's live siblings, without the tombstones that Riak keeps among them. */
   async fetch(
     key: ByteString,
     timer: CallTimer,
@@ -64,7 +64,7 @@ export class RemoteContext {
     return (await this.pool.call('GetProps', this.where, timer)).props;
   }
 
-  /** Some types take entries and never index them. That is fixed when a type is made, so it is asked only once. */
+  /** Throws if the bucket type takes entries and never indexes them. That cannot change, so Riak is asked only once. */
   async checkIndexed(timer: CallTimer): Promise<void> {
     if (this.type === DEFAULT_TYPE || this.#indexedTypes.has(this.type)) return;
     const { consistent, writeOnce } = await this.props(timer);
@@ -75,12 +75,12 @@ export class RemoteContext {
     this.#indexedTypes.add(this.type);
   }
 
-  /** A context is tied to its key, because another's vector clock would discard siblings that nobody has read. */
+  /** A context is tied to its key, because another key's vclock would discard siblings that nobody has read. */
   contextOf(key: ByteString, vclock: Uint8Array | undefined): string {
     return sealToken(`riak${this.id}${key}`, vclock ? fromBytes(vclock) : '');
   }
 
-  /** Undefined for a context that knows no sibling. */
+  /** Returns undefined for a context that has seen no sibling. */
   vclockOf(key: ByteString, context: unknown): Uint8Array | undefined {
     const opened = openToken(`riak${this.id}${key}`, context);
     if (opened === 'damaged') throw invalidArgument('context must be a context exactly as a get or put returned it');

@@ -41,13 +41,13 @@ export class RemoteScan {
   readonly #range: RiakRange;
   /** The last row that Riak sent, wanted or not. */
   #after: Row | undefined;
-  /** Doubles with each page, so that rows that are left out cannot keep the pages small. */
+  /** The least page size doubles each time, so that skipping many unwanted rows does not take many small pages. */
   #batchRowsMin = 1;
 
   constructor(remote: RemoteContext, query: PortableQuery) {
     checkIndexName(query.index);
     this.condition = parseCondition(query);
-    this.timer = remote.pool.timer(query);
+    this.timer = remote.pool.startTimer(query);
     this.#remote = remote;
     this.#sequence = { selection: plainSelection(remote.id, this.condition), isUnordered: false };
     this.#span = resume(this.#sequence, query.continuation).span;
@@ -61,7 +61,7 @@ export class RemoteScan {
     return continuationAfter(this.#sequence, '', row);
   }
 
-  /** The next rows in order: perhaps none, and perhaps more than are wanted. */
+  /** Reads the next rows in order. There may be none, or more than `wanted`. */
   async next(wanted: number): Promise<Row[]> {
     const rows = await this.nextWithDeleted(wanted);
     if (this.condition.field !== KEY_FIELD) return rows;
@@ -122,7 +122,7 @@ export interface RiakRange {
     readonly rangeMax?: Uint8Array;
     readonly returnTerms?: boolean;
   };
-  /** The term of every row, where Riak sends keys alone. */
+  /** The term that every row has. It is set for the queries that Riak answers with keys alone. */
   readonly term?: EncodedTerm;
 }
 
@@ -130,7 +130,7 @@ export interface RiakRange {
  * Expresses a condition as one of Riak's closed ranges, which may hold more than the condition does but never less.
  * The condition was parsed from `query`, so the query's bounds are valid.
  */
-export function rangeOf(bucket: ByteString, { field, span }: Condition, query: PortableQuery): RiakRange {
+function rangeOf(bucket: ByteString, { field, span }: Condition, query: PortableQuery): RiakRange {
   const index = toBytes(field.bytes);
   if (field === KEY_FIELD) {
     if (span.gte === '' && span.lt === AFTER) {
@@ -161,7 +161,7 @@ function byteBounds({ eq, prefix, gt, gte, lt, lte }: PortableQuery, bytesMax: n
   return [least, stem.slice(0, last) + String.fromCharCode(stem.charCodeAt(last) + 1)];
 }
 
-/** Riak could misplace a bound as it would a term, so one that it might is widened to one that it does not. */
+/** Riak misorders extreme integers, in bounds as in terms, so such a bound is widened to one that Riak keeps in order. */
 function integerBounds({ gt, gte, lt, lte }: PortableQuery): [string, string] {
   const shifted = (term: unknown, by: bigint): bigint | undefined =>
     term === undefined ? undefined : BigInt(term as number) + by;
@@ -180,7 +180,7 @@ function integerBounds({ gt, gte, lt, lte }: PortableQuery): [string, string] {
  * The continuation that Riak gives for a page that ends on this row. A page here can end elsewhere than Riak's did,
  * because rows are read ahead and left out.
  */
-export function riakContinuation({ field }: Condition, range: RiakRange, row: Row): Uint8Array {
+function riakContinuation({ field }: Condition, range: RiakRange, row: Row): Uint8Array {
   const term = range.term === undefined ? decodeTerm(field.kind, termOf(row), true) : undefined;
   return toBytes(encodeContinuation({ term: term as Position['term'], key: toBytes(keyOf(row)) }));
 }

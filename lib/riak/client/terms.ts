@@ -1,9 +1,8 @@
 // Index names and terms as Riak holds them, and the refusal of those that it would change or misplace.
-import { isRecord } from '../../api/check.js';
-import { type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
-import { RingdexError, show } from '../../util/errors.js';
 import { parseField } from '../../index/field.js';
 import { decodeTerm, type EncodedTerm, encodeHeldTerm, type TermKind } from '../../index/term.js';
+import { fromBytes, toBytes } from '../../util/bytes.js';
+import { RingdexError, show } from '../../util/errors.js';
 import { unsupported } from './options.js';
 
 /**
@@ -24,10 +23,6 @@ export function checkIndexName(name: unknown): void {
   }
 }
 
-export function checkIndexNames(indexes: unknown): void {
-  if (isRecord(indexes)) Object.keys(indexes).forEach(checkIndexName);
-}
-
 export function termToWire(kind: TermKind, term: EncodedTerm): Buffer {
   const decoded = decodeTerm(kind, term, true);
   return kind === 'bin' ? (decoded as Buffer) : toBytes(String(decoded));
@@ -35,7 +30,7 @@ export function termToWire(kind: TermKind, term: EncodedTerm): Buffer {
 
 export function termFromWire(kind: TermKind, bytes: Uint8Array, index: string): EncodedTerm {
   if (kind === 'bin') return encodeHeldTerm(bytes, index);
-  const decimal: ByteString = fromBytes(bytes);
+  const decimal = fromBytes(bytes);
   if (/^[-+]?\d+$/.test(decimal)) return encodeHeldTerm(BigInt(decimal), index);
   throw new RingdexError('ENCODING', `Riak sent ${show(decimal)} as a term of ${index}, which holds integers`);
 }

@@ -2,7 +2,7 @@ import type { PortableRequestOptions } from '../../api/portable-types.js';
 import { abortError, abortListeners } from '../../util/abort.js';
 import { RingdexError } from '../../util/errors.js';
 
-/** The time and the signal of one call. A caller's own timeout bounds the whole call; the default one, each request. */
+/** One call's timeout and signal. A caller's own timeout bounds the whole call; the default bounds each request. */
 export class CallTimer {
   readonly #signal: AbortSignal | undefined;
   readonly #timeoutMs: number;
@@ -23,13 +23,13 @@ export class CallTimer {
     this.#startedAt = performance.now();
   }
 
-  /** Starts the default timeout again from that moment. */
+  /** Restarts the default timeout from the time `at`. A caller's own timeout runs on. */
   noteProgress(at = performance.now()): void {
     if (this.#isDefault) this.#startedAt = Math.max(this.#startedAt, at);
   }
 
   checkAborted(): void {
-    if (this.#signal?.aborted) throw this.#aborted();
+    if (this.#signal?.aborted) throw abortError(this.#signal);
   }
 
   timeout(what: string): RingdexError {
@@ -48,15 +48,11 @@ export class CallTimer {
           settle(outcome);
         };
       const fail = ending(reject);
-      const abort = (): void => fail(this.#aborted());
+      const abort = (): void => fail(abortError(this.#signal));
       const handle = setTimeout(() => fail(this.timeout(what)), Math.max(1, Math.ceil(this.remainingMs * share)));
       work.then(ending(resolve), fail);
       listeners?.add(abort);
       if (this.#signal?.aborted) abort();
     });
-  }
-
-  #aborted(): RingdexError {
-    return abortError(this.#signal);
   }
 }

@@ -1,4 +1,4 @@
-import { parseKey } from '../../api/check.js';
+import { isRecord, parseKey } from '../../api/check.js';
 import type {
   PortableDeleteOptions,
   PortablePutOptions,
@@ -20,7 +20,7 @@ import { toContent } from '../service/content.js';
 import { encodeQuorum } from './options.js';
 import { lastModifiedOf } from './present.js';
 import type { RemoteContext } from './remote.js';
-import { checkIndexNames, checkStorable, termToWire } from './terms.js';
+import { checkIndexName, checkStorable, termToWire } from './terms.js';
 import type { CallTimer } from './timer.js';
 
 /** A put whose input has been checked and copied. */
@@ -43,7 +43,7 @@ export function preparePut(
   const value = encodeValue(remote.encoding, given);
   checkLimit('valueBytesMax', value.length, 'the size of the value');
   const derived = callIndexes(remote.derive, given);
-  [options.indexes, derived].forEach(checkIndexNames);
+  for (const named of [options.indexes, derived]) if (isRecord(named)) Object.keys(named).forEach(checkIndexName);
   const entries = parseEntries(options.indexes, derived);
   checkEntryBytes(entries, key);
   const indexes = entries.map(pairOf);
@@ -63,7 +63,7 @@ function pairOf(entry: Entry): Encodable<'Pair'> {
   return { key: toBytes(field), value: termToWire(kind, term) };
 }
 
-/** What goes with the value, other than its entries. */
+/** Builds a content that has everything but the value and the index entries. */
 function describe(
   remote: RemoteContext,
   options: PortablePutOptions,
@@ -93,14 +93,14 @@ export async function sendPut(
   options: PortableWriteOptions,
   returnHead?: true,
 ): Promise<Decoded<'PutReply'>> {
-  const timer = remote.pool.timer(options);
+  const timer = remote.pool.startTimer(options);
   const message = { ...remote.where, key: toBytes(key), vclock, content, returnHead, ...quorumsOf(options) };
   if (content.indexes?.length) await remote.checkIndexed(timer);
   if (guardsEntries) await checkErasesNothing(remote, key, timer);
   return remote.pool.call('Put', message, timer);
 }
 
-/** Riak's clock also covers the siblings that the put left standing. Its writer has not seen them, so it gets none. */
+/** Riak's vclock also covers any siblings that the put left. The writer has not seen those, so it then gets no vclock. */
 export function presentWritten(remote: RemoteContext, key: ByteString, reply: Decoded<'PutReply'>): PortablePutResult {
   const live = reply.content.filter(({ deleted }) => !deleted);
   return {
@@ -121,5 +121,5 @@ export async function sendDelete(
     throw new RingdexError('CONFLICT', message);
   }
   const message = { ...remote.where, key: toBytes(key), vclock, ...quorumsOf(options) };
-  await remote.pool.call('Delete', message, remote.pool.timer(options));
+  await remote.pool.call('Delete', message, remote.pool.startTimer(options));
 }

@@ -90,7 +90,7 @@ function writeHead(response: ServerResponse, status: number, headers: readonly H
   response.writeHead(status, [...headers, ...SECURITY_HEADERS].flat());
 }
 
-/** Only bytes: with a string, Node would encode the head as UTF-8 too. */
+/** This writes only bytes, because with a string Node would encode the headers as UTF-8 too. */
 async function write(response: ServerResponse, bytes: Uint8Array, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
   if (bytes.length > 0 && !response.write(bytes)) await once(response, 'drain', { signal });

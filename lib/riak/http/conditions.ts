@@ -9,7 +9,7 @@ import { vclockOf } from './headers.js';
 
 const WRITE_CONDITIONS = ['if-match', 'if-none-match', 'if-unmodified-since', 'x-riak-if-not-modified'];
 const RACES = new Set(['match_found', 'modified', 'notfound']);
-/** Each lost race is another writer's success, so only a very hot key gets this far. */
+/** Each failed attempt means that another writer succeeded, so only a very hot key uses them all. */
 const ATTEMPTS_MAX = 64;
 
 export function etagOf({ siblings }: RiakObject): string {
@@ -34,7 +34,7 @@ function lists(header: string, etag: string): boolean {
   return header === '*' || header.split(',').some((item) => [etag, `"${etag}"`].includes(item.trim()));
 }
 
-/** Calls `write` with options that make it fail unless the request's conditions still hold, and tries again if it does. */
+/** Calls `write` with options that make it fail unless the request's conditions still hold, and retries if it fails. */
 export async function writeIf<Result>(
   request: Request,
   location: ObjectLocation,

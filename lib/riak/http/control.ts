@@ -1,3 +1,4 @@
+// Ring and fault control as JSON, for tests in other languages. The cluster's own calls check the arguments.
 import { isRecord } from '../../api/check.js';
 import type { Cluster, CorruptOptions, DiskRule, Fault, Faults, HoldFault } from '../../ringdex.js';
 import { asBuffer } from '../../util/bytes.js';
@@ -16,7 +17,7 @@ async function callControl(request: Request, control: ControlRoutes | undefined)
   const { method, names, headers } = request;
   if (!control) return refusal(404, 'UNSUPPORTED', 'ring and fault control is off: start the server with --control');
   const text = (await request.body(JSON_BYTES_MAX)).toString();
-  // A page can post a form to any address without asking first, but not JSON.
+  // A web page can post a form to any address without a CORS preflight, but it cannot post JSON.
   if ((method === 'POST' || text !== '') && mediaTypeOf(headers['content-type']) !== 'application/json') {
     return refusal(415, 'INVALID_ARGUMENT', 'a control call needs Content-Type: application/json');
   }
@@ -29,8 +30,6 @@ async function callControl(request: Request, control: ControlRoutes | undefined)
   const path = names.map((name) => asBuffer(name).toString());
   return control(method, path, given);
 }
-
-// Ring and fault control as JSON, for tests in other languages. The cluster's own calls check the arguments.
 
 type Fields = Readonly<Record<string, unknown>>;
 type Methods = Readonly<Record<string, (fields: Fields) => unknown>>;
@@ -108,7 +107,7 @@ export class ControlApi {
     }
   }
 
-  /** Ends the waits, and heals the faults made here, since nothing else holds them. */
+  /** Aborts any `settle` or `repair`, and heals the faults made here, since nothing else has a handle on them. */
   close(): void {
     this.#closing.abort();
     for (const rule of this.#rules.values()) this.#heal(rule);
@@ -158,7 +157,7 @@ export class ControlApi {
   }
 }
 
-/** A step is asked for only once a message is held, so that one which times out cannot release a later message. */
+/** Waits for a held message before it steps, so that a step which times out cannot release a later message. */
 async function advance(
   rule: InjectedFault,
   action: 'reached' | 'step',
@@ -195,7 +194,7 @@ function fieldsOf(body: unknown): Fields {
   throw invalidArgument(`the body must be a JSON object, not ${show(body)}`);
 }
 
-/** For calls without options, which would otherwise ignore a field such as `dryRun`. */
+/** Refuses extra fields for a call without options, which would otherwise ignore one such as `dryRun`. */
 function withNoOtherFields<Result>(leftOver: Fields, call: () => Result): Result {
   const [name] = Object.keys(leftOver);
   if (name !== undefined) throw invalidArgument(`this call has no field ${show(name)}`);

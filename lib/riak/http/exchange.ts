@@ -28,7 +28,7 @@ export interface Reply {
   readonly headers: readonly Header[];
   /** A generator is read only as fast as the client reads. */
   readonly body?: readonly Uint8Array[] | AsyncGenerator<string, void>;
-  /** Send the status before the body is known. Otherwise an early failure of the generator still gets its own. */
+  /** Whether to send the status at once. If not, an early failure of the generator is sent as an error status. */
   readonly isStream?: boolean;
 }
 
@@ -88,7 +88,10 @@ export function mediaTypeOf(header: string | undefined): string {
   return (header ?? '').split(';', 1)[0]!.trim().toLowerCase();
 }
 
-/** The offer that `Accept` likes best, the earlier on a tie. The most specific range that matches gives the weight. */
+/**
+ * Picks the offer that `Accept` weighs highest, by the most specific range that matches, and the earlier on a tie.
+ * `negotiator` would refuse `Accept: application/json; charset=utf-8`, and every request for a type without a slash.
+ */
 export function negotiate(accept: string | undefined, offers: readonly string[]): string | undefined {
   if (!accept) return offers[0];
   const ranges = accept.split(',').map((range) => ({

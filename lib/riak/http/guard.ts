@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { show } from '../../util/errors.js';
 import { type Header, HttpError } from './exchange.js';
 
-/** On every reply, so that a browser neither runs a stored value nor lets another page embed it. */
+/** These go on every reply, so that a browser neither runs a stored value nor lets another page embed it. */
 export const SECURITY_HEADERS: readonly Header[] = [
   ['X-Content-Type-Options', 'nosniff'],
   ['Content-Security-Policy', "sandbox; default-src 'none'; frame-ancestors 'none'"],

@@ -39,7 +39,7 @@ export function parseDescription(rawHeaders: readonly string[]): Omit<Content, '
   };
 }
 
-/** By name in lower case. A repeated header keeps its first spelling. */
+/** Joins the values of repeated headers, by name in lower case. A header keeps its first spelling. */
 function joinRepeats(rawHeaders: readonly string[]): Map<string, Header> {
   const joined = new Map<string, Header>();
   for (let at = 0; at < rawHeaders.length; at += 2) {
@@ -72,7 +72,7 @@ export function contentTypeOf({ contentType, charset }: Content): ByteString {
   return charset?.length ? `${type}; charset=${fromBytes(charset)}` : type;
 }
 
-/** As the headers of a reply, or of one part of it, which has a bare vtag and a line for each term. */
+/** Describes a sibling in the headers of a reply, or of a MIME part, which has a bare vtag and a line for each term. */
 export function describe(content: StoredContent, linkBase: LinkBase, form: 'reply' | 'part'): Header[] {
   const headers: Header[] = [
     ['Content-Type', contentTypeOf(content)],
@@ -95,7 +95,7 @@ export function describe(content: StoredContent, linkBase: LinkBase, form: 'repl
   return headers.map(escapeHeader);
 }
 
-/** Percent-encodes each byte that a header cannot hold, so that stored text stays inside its own. */
+/** Percent-encodes each byte that a header cannot hold, so that stored text cannot start another header. */
 function escapeHeader([name, value]: Header): Header {
   return [name.replace(/[^\w!#$%&'*+.^`|~-]/g, percent), value.replace(/[^\t -~\x80-\xff]/g, percent)];
 }

@@ -70,7 +70,7 @@ export async function getPreflist(request: Request): Promise<Reply> {
   return jsonReply({ preflist: await request.service.preflist(locationOf(request)) });
 }
 
-/** It is drawn after the values were stored, so none of them can hold it. */
+/** The boundary is random and is drawn after the values were stored, so none of them can contain it. */
 export function newBoundary(): string {
   return randomBytes(16).toString('hex');
 }

@@ -17,7 +17,7 @@ export async function getIndex(request: Request): Promise<Reply> {
   if (first === undefined || stray !== undefined) {
     throw new HttpError(400, 'Invalid query: give one term, or the two ends of a range\n');
   }
-  // Rows are always sorted, so this is only checked.
+  // Rows are always sorted, so this flag is checked and then ignored.
   flagOf(request, 'pagination_sort');
   const regex = parameters.get('term_regex');
   const answer = await service.query(

@@ -32,7 +32,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
 
 export async function postQuery(request: Request): Promise<Reply> {
   const { service, type, names, headers, signal } = request;
-  // A page can post a form to any address without asking first, but not JSON.
+  // A web page can post a form to any address without a CORS preflight, but it cannot post JSON.
   if (mediaTypeOf(headers['content-type']) !== 'application/json') {
     throw new JsonError(415, { code: 'INVALID_ARGUMENT', message: 'a query needs Content-Type: application/json' });
   }
@@ -69,7 +69,7 @@ async function* answerText(bucket: RawBucket, query: AnyQuery): AsyncGenerator<s
   yield '{"rows":[';
   try {
     do {
-      // A bad limit goes on as it is, for the library to refuse.
+      // A bad limit is passed on unchanged, for the library to refuse.
       const limit = query.limit === undefined || Number.isSafeInteger(left) ? Math.min(left, size) : left;
       const page: Page<AnyRow> = await bucket.query({ ...query, continuation, limit }, PAGE_BOUND);
       let length = 0;
@@ -146,8 +146,8 @@ type Fields = Record<string, unknown>;
 
 const TERM_OPTIONS = new Set(['eq', 'prefix', 'gt', 'gte', 'lt', 'lte']);
 
-/** Only undoes the tags. The library checks the rest, as it does for any caller. */
-export function parseQuery(body: Buffer): AnyQuery {
+/** Parses the body and undoes the tags. The library checks the rest, as it does for any caller. */
+function parseQuery(body: Buffer): AnyQuery {
   if (!isUtf8(body)) throw invalidArgument('the body is not UTF-8');
   let given: unknown;
   try {
@@ -190,8 +190,8 @@ function untagged(given: unknown): unknown {
   throw invalidArgument('an object as a term or key must be {"$bigint":"digits"} or {"$base64":"padded base64"}');
 }
 
-/** A row from a handle with `binary: true`. A value that cannot be decoded gives way to `error`. */
-export function rowText(row: AnyRow): string {
+/** Prints a row from a handle with `binary: true`. A value that cannot be decoded is replaced by `error`. */
+function rowText(row: AnyRow): string {
   const { key, term, metadata } = row;
   const shown: Fields = { term: taggedName(term), key: taggedName(key) };
   if (metadata) shown.metadata = { ...metadata, indexes: taggedIndexes(metadata.indexes) };

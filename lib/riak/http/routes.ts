@@ -20,7 +20,7 @@ import { deleteObject, getObject, getPreflist, putObject } from './objects.js';
 import { getBuckets, getIndex, getKeys } from './queries.js';
 import { postQuery } from './query-route.js';
 
-/** By method, or one handler for all. GET answers HEAD too. */
+/** A handler for each method, or one for all methods. GET answers HEAD too. */
 type Handlers = Readonly<Partial<Record<'GET' | 'PUT' | 'POST' | 'DELETE', Handler>>> | Handler;
 
 export interface Route {
@@ -46,7 +46,7 @@ const RESOURCES = {
   riak_kv_wm_stats: '/stats',
 };
 
-/** The first that matches is taken. */
+/** Builds the table of routes. A request takes the first route that matches. */
 export function routesWith(control: ControlRoutes | undefined): Route[] {
   const table: Record<string, Handlers> = {
     'buckets/:bucket/keys/:key': OBJECT,
@@ -116,25 +116,25 @@ function getStats({ service, headers }: Request): Reply {
   return isForPeople ? textReply(200, JSON.stringify(service.stats(), undefined, 4)) : jsonReply(service.stats());
 }
 
-export async function getProps(request: Request): Promise<Reply> {
+async function getProps(request: Request): Promise<Reply> {
   return jsonReply({ props: await request.service.props(bucketLocationOf(request)) });
 }
 
-export async function putProps(request: Request): Promise<Reply> {
+async function putProps(request: Request): Promise<Reply> {
   await request.service.setProps(bucketLocationOf(request), await readProps(request));
   return noContent();
 }
 
-export async function deleteProps(request: Request): Promise<Reply> {
+async function deleteProps(request: Request): Promise<Reply> {
   await request.service.resetProps(bucketLocationOf(request));
   return noContent();
 }
 
-export async function getTypeProps({ service, names }: Request): Promise<Reply> {
+async function getTypeProps({ service, names }: Request): Promise<Reply> {
   return jsonReply({ props: await service.typeProps(names[0]) });
 }
 
-export async function putTypeProps(request: Request): Promise<Reply> {
+async function putTypeProps(request: Request): Promise<Reply> {
   await request.service.setTypeProps(request.names[0], await readProps(request));
   return noContent();
 }
@@ -143,7 +143,7 @@ function bucketLocationOf({ type, names }: Request): BucketLocation {
   return { type, bucket: names[0]! };
 }
 
-/** Riak looks at the shape before the media type. */
+/** Riak checks the body's shape before its media type, so this does too. */
 async function readProps(request: Request): Promise<RiakProps> {
   const props = propsIn((await request.body(JSON_BYTES_MAX)).toString());
   if (!isRecord(props)) {

@@ -59,7 +59,7 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
   // Node would otherwise close a connection, with its requests unanswered, as soon as the client stops sending.
   Object.assign(server, { httpAllowHalfOpen: true });
   server.maxConnections = limits.connectionsMax;
-  // With this, a client that asks before it sends a body can be refused without sending it.
+  // Handling `Expect: 100-continue` here lets a request be refused before its body is sent.
   server.on('checkContinue', accept);
   server.on('connection', (socket: Socket) => connections.set(socket, new HttpConnection(socket)));
   return server;
@@ -111,7 +111,7 @@ class HttpConnection {
 
 const QUOTED_BYTES_MAX = 1024;
 
-export function replyToError(error: unknown): Reply {
+function replyToError(error: unknown): Reply {
   if (error instanceof JsonError) return error.reply;
   if (error instanceof HttpError) return textReply(error.status, error.message, error.headers);
   const { reason, message } = refusalOf(error);

@@ -8,7 +8,7 @@ export interface Target {
   /** The host and port of a target that is a whole URL. They take the place of the `Host` header. */
   readonly authority: string | undefined;
   readonly segments: readonly ByteString[];
-  /** The first of each name. */
+  /** The query's parameters. Of a repeated name, only the first value counts. */
   readonly parameters: ReadonlyMap<string, ByteString>;
 }
 

@@ -34,7 +34,7 @@ export function decodeQuorum(code: number): RiakQuorum {
   return WORDS.get(code) ?? code;
 }
 
-export function encodeQuorum(quorum: RiakQuorum): number {
+function encodeQuorum(quorum: RiakQuorum): number {
   return typeof quorum === 'number' ? quorum : QUORUM_CODES[quorum];
 }
 

@@ -1,3 +1,4 @@
+// Answers each Protocol Buffers request through the service.
 import type { Sibling } from '../../api/object-types.js';
 import { show } from '../../util/errors.js';
 import { checkLimit, limits } from '../../util/limits.js';
@@ -36,7 +37,7 @@ export interface Session {
   readonly service: Service;
   /** Aborted once the client has left. It cancels queries and listings; a write that was received runs to its end. */
   readonly signal: AbortSignal;
-  /** Only read back: vclocks here do not name clients. */
+  /** The id is kept only for `GetClientId`, since vclocks here do not name clients. */
   clientId: Uint8Array;
 }
 
@@ -44,8 +45,6 @@ export interface Session {
 export type FrameStream = AsyncGenerator<Buffer, Buffer>;
 
 export type Reply = Buffer | Promise<Buffer> | FrameStream;
-
-// Which handler answers which frame.
 
 type Handler<Name extends MessageName> = (request: Decoded<Name>, session: Session) => Reply;
 
@@ -97,8 +96,8 @@ const UNSUPPORTED: readonly (readonly [feature: string, codes: readonly number[]
   ['security (TLS and authentication)', [253, 255]],
 ];
 
-/** A refusal may be thrown at once, or by the reply. */
-export function answer({ code, body }: Frame, session: Session): Reply {
+/** Dispatches a frame to its handler. A refusal may be thrown at once, or later by the reply. */
+export function answerFrame({ code, body }: Frame, session: Session): Reply {
   const name = nameOfCode(code);
   const handler = name && (HANDLERS[name] as Handler<MessageName> | undefined);
   if (!name || !handler) throw unhandled(code);
@@ -114,13 +113,13 @@ function unhandled(code: number): Refusal {
 
 const STORED = encodeFrame('PutReply', {});
 
-export async function getObject(request: Decoded<'Get'>, { service }: Session): Promise<Buffer> {
+async function getObject(request: Decoded<'Get'>, { service }: Session): Promise<Buffer> {
   const object = await service.fetch(request, { timeoutMs: request.timeout, ...(await quorumsOf(request, service)) });
   if (object && request.ifModified?.equals(object.vclock)) return encodeFrame('GetReply', { unchanged: true });
   return encodeFrame('GetReply', toPbObject(object, request.head));
 }
 
-export async function putObject(request: Decoded<'Put'>, { service }: Session): Promise<Buffer> {
+async function putObject(request: Decoded<'Put'>, { service }: Session): Promise<Buffer> {
   if (request.asis) throw unsupported('asis: every write advances the vclock');
   const { type, bucket, key, content, vclock, ifNoneMatch, ifNotModified, returnHead } = request;
   const returnBody = request.returnBody || returnHead;
@@ -140,13 +139,13 @@ export async function putObject(request: Decoded<'Put'>, { service }: Session): 
   });
 }
 
-export async function deleteObject(request: Decoded<'Delete'>, { service }: Session): Promise<Buffer> {
+async function deleteObject(request: Decoded<'Delete'>, { service }: Session): Promise<Buffer> {
   const { vclock, timeout } = request;
   await service.delete(request, { vclock, timeoutMs: timeout, ...(await quorumsOf(request, service)) });
   return encodeFrame('DeleteReply', {});
 }
 
-export async function preflist(request: Decoded<'Preflist'>, { service }: Session): Promise<Buffer> {
+async function preflist(request: Decoded<'Preflist'>, { service }: Session): Promise<Buffer> {
   const entries = await service.preflist(request);
   return encodeFrame('PreflistReply', {
     preflist: entries.map(({ partition, node, primary }) => ({ partition, node: Buffer.from(node), primary })),
@@ -166,7 +165,7 @@ function toPbObject(object: RiakObject | undefined, headOnly: boolean | undefine
 }
 
 /** The one request that Riak does not have: a get that also gives each sibling's expiry and places, for a copy. */
-export async function getWhole(request: Decoded<'GetWhole'>, { service, signal }: Session): Promise<Buffer> {
+async function getWhole(request: Decoded<'GetWhole'>, { service, signal }: Session): Promise<Buffer> {
   const bucket = await service.handle(request, 'buffer');
   const object = await bucket.get(request.key, { timeoutMs: timeoutOf({ timeoutMs: request.timeout }), signal });
   const siblings = object?.siblings ?? [];
@@ -182,7 +181,7 @@ function extrasOf({ expiresAt, indexes }: Sibling<Uint8Array, Uint8Array>): Buff
 type QuorumFields = { readonly [Name in QuorumName | 'nVal']?: number } & { readonly sloppyQuorum?: boolean };
 
 /** Reads the bucket's props only for the rare request that has `n_val` or turns `sloppy_quorum` off. */
-export function quorumsOf(request: QuorumFields & BucketLocation, service: Service): Quorums | Promise<Quorums> {
+function quorumsOf(request: QuorumFields & BucketLocation, service: Service): Quorums | Promise<Quorums> {
   const given = {
     r: unlessDefault(request.r),
     pr: unlessDefault(request.pr),
@@ -219,7 +218,7 @@ async function strictQuorums(
 const BUCKETS_PER_FRAME = 1000;
 const BODY_OFFSET = HEADER_BYTES + 1;
 
-export function queryIndex(request: Decoded<'Index'>, session: Session): Reply {
+function queryIndex(request: Decoded<'Index'>, session: Session): Reply {
   if (request.coverContext) throw unsupported('cover_context');
   const query: IndexQuery = {
     index: request.index,
@@ -253,7 +252,7 @@ async function* streamRows(ask: () => Promise<IndexAnswer>): FrameStream {
   return encodeFrame('IndexReply', { ...continuationOf(answer), done: true });
 }
 
-/** Messages laid end to end read as one, so rows are held in their encoded form, a batch at a time. */
+/** Concatenated Protocol Buffers messages decode as one, so rows are held in their encoded form, a batch at a time. */
 async function gatherRows(ask: () => Promise<IndexAnswer>): Promise<Buffer> {
   const answer = await ask();
   const parts = [encodeFrame('IndexReply', {})];
@@ -282,13 +281,13 @@ function continuationOf(answer: IndexAnswer): Encodable<'IndexReply'> {
   return continuation === undefined ? {} : { continuation: Buffer.from(continuation) };
 }
 
-export async function* listKeys(request: Decoded<'ListKeys'>, { service, signal }: Session): FrameStream {
+async function* listKeys(request: Decoded<'ListKeys'>, { service, signal }: Session): FrameStream {
   const { batches } = await service.listKeys(request, { timeoutMs: request.timeout, signal });
   for await (const rows of batches) yield encodeFrame('ListKeysReply', { keys: rows.map(({ key }) => key) });
   return encodeFrame('ListKeysReply', { done: true });
 }
 
-export function listBuckets({ type, timeout, stream }: Decoded<'ListBuckets'>, { service, signal }: Session): Reply {
+function listBuckets({ type, timeout, stream }: Decoded<'ListBuckets'>, { service, signal }: Session): Reply {
   const ask = (): Promise<Uint8Array[]> => service.listBuckets(type, { timeoutMs: timeout, signal });
   return stream ? streamBuckets(ask) : ask().then((buckets) => encodeFrame('ListBucketsReply', { buckets }));
 }

@@ -33,9 +33,9 @@ type Shape<Fields, Way extends Direction> = {
 
 /** A message that can fill a frame. */
 export type MessageName = keyof typeof CODES;
-/** As received: a field left off the wire is undefined, or empty if repeated. Bytes are views of the frame. */
+/** In a received message, a field left off the wire is undefined, or empty if repeated. Bytes are views of the frame. */
 export type Decoded<Name extends keyof Messages> = Shape<Messages[Name], 'in'>;
-/** To send: an undefined field is left off the wire, while false, 0 and empty bytes are written. */
+/** In a message to send, an undefined field is left off the wire, while false, 0 and empty bytes are written. */
 export type Encodable<Name extends keyof Messages> = Shape<Messages[Name], 'out'>;
 
 const root = new protobuf.Root();

@@ -5,7 +5,7 @@ import { limits } from '../../util/limits.js';
 import { printBinary, printProblem, type Refusal, refusalOf } from '../service/refusal.js';
 import type { Service } from '../service/service.js';
 import { type Frame, type FrameBudget, FrameReader } from './frames.js';
-import { answer, type FrameStream, type Session } from './handlers.js';
+import { answerFrame, type FrameStream, type Session } from './handlers.js';
 import { encodeFrame, type MessageName, nameOfCode } from './schema.js';
 
 /**
@@ -22,15 +22,14 @@ export function createPbServer(
   });
 }
 
-// One client's socket: requests are answered one at a time, in order, and no faster than the client reads.
-
-/** Reading goes on behind a request, to notice a client that leaves, until this much is waiting. */
+/** The socket is read during a request, to notice a client that leaves, until this many bytes are waiting. */
 const BACKLOG_BYTES_MAX = 64 << 10;
-/** Closing with input unread resets the connection, which could lose the last frame. The client gets this long. */
+/** Closing with input unread resets the connection, which could lose the last frame. So the close waits this long. */
 const LINGER_MS = 1000;
 const INTERRUPTED = 'A request arrived while a reply was still streaming';
 
-export class PbConnection {
+/** Answers one client's requests one at a time, in order, and no faster than the client reads. */
+class PbConnection {
   readonly #socket: Socket;
   readonly #session: Session;
   readonly #left = new AbortController();
@@ -91,7 +90,7 @@ export class PbConnection {
   /** Resolves to the frame that ends the reply, which is an error frame if anything at all went wrong. */
   async #reply(frame: Frame): Promise<Buffer> {
     try {
-      const reply = answer(frame, this.#session);
+      const reply = answerFrame(frame, this.#session);
       return await (Symbol.asyncIterator in reply ? this.#stream(reply) : reply);
     } catch (error) {
       return refusalFrame(error, nameOfCode(frame.code));
@@ -111,7 +110,7 @@ export class PbConnection {
     return (await frames.return(Buffer.alloc(0))).value;
   }
 
-  /** False if the caller is to wait for the client to catch up. */
+  /** Returns false if the caller must wait for the client to catch up. */
   #send(frame: Buffer): boolean {
     return this.#isClosing || this.#socket.write(frame);
   }
@@ -145,15 +144,15 @@ export class PbConnection {
 
 const OVER_LIMIT = / is (\d+), over the limit of \d+ \((valueBytesMax|objectBytesMax|siblingsMax)\)/;
 
-export function errorFrame(text: string): Buffer {
+function errorFrame(text: string): Buffer {
   return encodeFrame('Error', { errmsg: Buffer.from(text), errcode: 0 });
 }
 
-export function refusalFrame(error: unknown, request: MessageName | undefined): Buffer {
+function refusalFrame(error: unknown, request: MessageName | undefined): Buffer {
   return errorFrame(refusalText(refusalOf(error), request));
 }
 
-/** Where Riak has no text for a cause, or answers it with a crash, the text is the refusal's own. */
+/** Where Riak has no text for a cause, or crashes on it, the refusal's own message is sent. */
 function refusalText({ reason, message }: Refusal, request: MessageName | undefined): string {
   switch (reason.kind) {
     case 'no_type':

@@ -103,7 +103,7 @@ export function parseField(bytes: Uint8Array): Field | undefined {
   return kind && { name, kind };
 }
 
-/** Undefined if the field holds integers and this is not one. */
+/** Returns undefined if the field holds integers and the bytes are not one. */
 export function parseTerm({ kind }: Field, bytes: Uint8Array): Term | undefined {
   if (kind !== 'int') return bytes;
   checkLimit('termBytesMax', bytes.length, 'the number of digits in a term');
@@ -116,7 +116,7 @@ export function termBytes(term: Term): Uint8Array {
 }
 
 /** Entries that name `$key` or `$bucket` are dropped: Riak takes them too, and never reads them. */
-export function parseIndexes(pairs: readonly Pair[]): Record<string, Term[]> {
+function parseIndexes(pairs: readonly Pair[]): Record<string, Term[]> {
   const indexes: Record<string, Term[]> = {};
   const problems: IndexProblem[] = [];
   for (const { key, value } of pairs) {

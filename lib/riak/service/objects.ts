@@ -89,7 +89,7 @@ async function write<Result>(
     if (hasCode(error, 'INVALID_INDEX')) throw new Refusal({ kind: 'invalid_index' }, error.message);
     if (options.ifStill && hasCode(error, 'CONDITION_FAILED')) throw new Refusal({ kind: 'modified' });
     if (!options.ifNotModified) throw hasCode(error, 'CONDITION_FAILED') ? new Refusal({ kind: 'match_found' }) : error;
-    // A vclock that is absent or another key's fails as an argument, but to Riak it is one more that differs.
+    // A vclock that is absent or another key's fails as an argument, but Riak treats it as any other mismatch.
     if (!hasCode(error, 'CONDITION_FAILED', 'INVALID_ARGUMENT')) throw error;
     const object = await fetchObject(bucket, key, timeouts);
     if (!object) throw new Refusal({ kind: 'notfound' });
@@ -114,21 +114,21 @@ function conditionsOf({ vclock, ifNoneMatch: ifAbsent, ifNotModified, ifStill }:
 
 const MARK = Buffer.from('places:');
 
-/** Undefined if there are none. */
+/** Picks out the `_geo` entries, or returns undefined if there are none. */
 export function placesOf(indexes: StoredIndexes<Uint8Array> | undefined): Indexes | undefined {
   const places = Object.entries(indexes ?? {}).filter(([name]) => kindOf(name) === 'geo');
   return places.length > 0 ? Object.fromEntries(places) : undefined;
 }
 
-export function vclockOf(context: string, places: Indexes | undefined): Uint8Array {
+function vclockOf(context: string, places: Indexes | undefined): Uint8Array {
   const bytes = Buffer.from(context, 'base64url');
   return places ? Buffer.concat([MARK, bytes]) : bytes;
 }
 
-export function hadPlaces(vclock: Uint8Array | undefined): boolean {
+function hadPlaces(vclock: Uint8Array | undefined): boolean {
   return vclock !== undefined && MARK.equals(vclock.subarray(0, MARK.length));
 }
 
-export function contextOf(vclock: Uint8Array): string {
+function contextOf(vclock: Uint8Array): string {
   return asBuffer(vclock).toString('base64url', hadPlaces(vclock) ? MARK.length : 0);
 }

@@ -25,7 +25,7 @@ const FIXED: RiakProps = {
   precommit: [],
 };
 
-/** Props that turn on what is left out. They may be set only to the value that leaves it off. */
+/** Props that turn on a feature that ringdex lacks. Each may be set only to the value that leaves it off. */
 const UNSUPPORTED = new Map<string, readonly [feature: string, off?: unknown]>([
   ['precommit', ['commit hooks', []]],
   ['postcommit', ['commit hooks', []]],
@@ -44,7 +44,7 @@ const BOOLEANS = new Set(['allow_mult', 'basic_quorum', 'dvv_enabled', 'last_wri
 const COUNTS = new Set(['n_val', 'big_vclock', 'old_vclock', 'small_vclock', 'young_vclock']);
 const STORED_QUORUMS = new Set(['r', 'pr', 'w', 'dw', 'pw']);
 const QUORUMS = new Set([...STORED_QUORUMS, 'rw', 'node_confirms']);
-/** Clients send back what they read, and these only describe. */
+/** These props are read-only. They are ignored and not refused, since clients send back what they read. */
 const DESCRIPTIVE = new Set(['name', 'active', 'claimant']);
 
 /** The store's defaults of `r` 1 and `dw` 0 promise what Riak's `quorum` does, and show as that unless they were set. */
@@ -112,7 +112,7 @@ function parseValue(name: string, value: unknown): unknown {
   return value;
 }
 
-export function notesIn(props: BucketProps): RiakProps {
+function notesIn(props: BucketProps): RiakProps {
   const kept = Object.entries(props).filter(([name]) => name.startsWith(RIAK_PREFIX));
   return Object.fromEntries(kept.map(([name, text]) => [name.slice(RIAK_PREFIX.length), JSON.parse(text as string)]));
 }
@@ -122,6 +122,6 @@ export function noteIn(props: BucketProps, name: string): unknown {
   return text === undefined ? undefined : JSON.parse(text);
 }
 
-export function asProps(notes: ReadonlyMap<string, unknown>): Partial<BucketProps> {
+function asProps(notes: ReadonlyMap<string, unknown>): Partial<BucketProps> {
   return Object.fromEntries(Array.from(notes, ([name, value]) => [RIAK_PREFIX + name, JSON.stringify(value)]));
 }

@@ -14,7 +14,7 @@ type Bounds = { readonly eq?: Term; readonly gte?: Term; readonly lte?: Term } &
 const BATCH_ROWS_MAX = 1000;
 const BATCH_BYTES_MAX = 64 << 10;
 
-/** Throws at once if the query is malformed. `onRows` hears the size of each batch. */
+/** Throws at once if the query is malformed. `onRows` is given the size of each batch. */
 export function answerQuery(bucket: RawBucket, query: IndexQuery, onRows: (count: number) => void): IndexAnswer {
   const field = parseField(query.index);
   if (!field) throw new Refusal({ kind: 'bad_query', problem: { kind: 'unknown_field_type', field: query.index } });
@@ -109,16 +109,16 @@ async function* readBatches(
 
 /** Riak matches a `term_regex` against a term's bytes, whereas the library's `termRegex` matches its text. */
 interface TermMatcher {
-  /** For the library, whose vnodes then send only the rows that match. */
+  /** Set if the library can match the pattern, so that its vnodes send only the rows that match. */
   readonly termRegex?: string;
-  /** For the server, which must test each row of the range. */
+  /** Set otherwise, for the server to test each row of the range. */
   readonly accepts?: (row: IndexRow) => boolean;
 }
 
 /** Only `.*` in such a pattern can match beyond ASCII, so it finds the same terms in text as in bytes. */
 const ASCII_ONLY = /^(?!.*(?:\(\?|[[:]\^))(?:\.\*|\\[bdsw]|\\[ -/:-@[-`{-~]|(?![.\\])[ -~])*$/;
 
-export function termMatcherOf(field: Field, bytes: Uint8Array | undefined): TermMatcher {
+function termMatcherOf(field: Field, bytes: Uint8Array | undefined): TermMatcher {
   if (bytes === undefined || field.kind === '$bucket') return {};
   if (field.kind === 'int') throw new Refusal({ kind: 'regex_on_integer' });
   const pattern = fromBytes(bytes);

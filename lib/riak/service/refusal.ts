@@ -36,7 +36,7 @@ export type Reason =
         | 'failed';
     };
 
-/** All that the service throws. The message gives the cause in plain words; each protocol adds Riak's own. */
+/** The only error that the service throws. Its message is in plain words, and each protocol adds Riak's wording. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
   readonly reason: Reason;
@@ -83,7 +83,7 @@ export function refusalOf(error: unknown): Refusal {
   }
 }
 
-/** As Erlang prints it, such as `{unknown_field_type,<<"f">>}`. */
+/** Prints a problem as Erlang would, such as `{unknown_field_type,<<"f">>}`. */
 export function printProblem(problem: IndexProblem): string {
   const field = printBinary(problem.field);
   return `{${problem.kind},${problem.kind === 'unknown_field_type' ? field : `{${field},${printBinary(problem.value)}}`}}`;

@@ -31,28 +31,28 @@ type TypeName = Uint8Array | undefined;
 
 /** Riak's operations on a cluster, for both of its protocols. Every failure is a `Refusal`. */
 export class Service {
-  /** Clients choose features by the version, so it is that of the Riak whose forms these are. */
+  /** Clients choose features by the version, so this is the version of Riak that the server imitates. */
   readonly info = { node: 'ringdex@127.0.0.1', version: '3.2.0' } as const;
   readonly requestStats = new RequestStats();
   readonly #cluster: RawCluster;
   /** A change of props depends on the props as they stand, so those of one bucket or type go one at a time. */
   readonly #changes = new KeyedMutex();
-  /** A type is never dropped, so one look is enough. */
+  /** A bucket type is never dropped, so each is looked up only once. */
   readonly #knownTypes = new Set([DEFAULT_TYPE]);
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster as RawCluster;
   }
 
-  /** Undefined if the key is missing or deleted. */
+  /** Resolves to undefined if the key is missing or deleted. */
   fetch(location: ObjectLocation, options: FetchOptions = {}): Promise<RiakObject | undefined> {
     this.requestStats.add('node_gets');
     return this.#inBucket(location, (bucket) => fetchObject(bucket, nonEmpty(location.key, 'Key'), options));
   }
 
-  /** Without a key, it makes one. */
+  /** If the location has no key, the object gets a random one. */
   store(
-    location: BucketLocation & { readonly key?: Uint8Array | undefined },
+    location: BucketLocation & Partial<ObjectLocation>,
     content: Content,
     options: StoreOptions = {},
   ): Promise<Stored> {
@@ -82,12 +82,10 @@ export class Service {
 
   /** The library's own handle, for what Riak has no form for. Its calls fail with `RingdexError`s. */
   handle(location: BucketLocation, encoding: Encoding): Promise<RawBucket> {
-    return this.#inType(location.type, (type) =>
-      this.#cluster.rawBucket(nonEmpty(location.bucket, 'Bucket'), { type, encoding }),
-    );
+    return this.#inType(location.type, (type) => this.#bucket(type, location, encoding));
   }
 
-  /** The rows' keys are the bucket's, ascending. */
+  /** Lists the bucket's keys as rows, in ascending order. */
   listKeys(location: BucketLocation, { timeoutMs, signal }: Timeouts = {}): Promise<IndexAnswer> {
     return this.query(location, { ...EVERY_KEY, timeoutMs, signal });
   }
@@ -145,7 +143,7 @@ export class Service {
     );
   }
 
-  /** One flat object, under Riak's names. */
+  /** Returns the server's statistics as one flat object, under Riak's names. */
   stats(): Record<string, unknown> {
     return {
       nodename: this.info.node,
@@ -156,9 +154,11 @@ export class Service {
   }
 
   #inBucket<Result>(location: BucketLocation, work: (bucket: RawBucket) => Result | Promise<Result>): Promise<Result> {
-    return this.#inType(location.type, (type) =>
-      work(this.#cluster.rawBucket(nonEmpty(location.bucket, 'Bucket'), { type, encoding: 'buffer' })),
-    );
+    return this.#inType(location.type, (type) => work(this.#bucket(type, location, 'buffer')));
+  }
+
+  #bucket(type: string, { bucket }: BucketLocation, encoding: Encoding): RawBucket {
+    return this.#cluster.rawBucket(nonEmpty(bucket, 'Bucket'), { type, encoding });
   }
 
   async #inType<Result>(name: TypeName, work: (type: string) => Result | Promise<Result>): Promise<Result> {

@@ -1,7 +1,7 @@
 // Requests and answers in Riak's terms, common to both of its protocols. Names, keys and terms are bytes.
 
 export interface BucketLocation {
-  /** Left out, it is `default`. */
+  /** The bucket type, which is `default` if left out. */
   readonly type?: Uint8Array | undefined;
   readonly bucket: Uint8Array;
 }
@@ -28,7 +28,7 @@ export interface Content {
   readonly contentEncoding?: Uint8Array | undefined;
   readonly links: readonly Link[];
   readonly meta: readonly Pair[];
-  /** A field and one term each. Integers are decimal text. */
+  /** Each pair is an index name and one term. Integers are decimal text. */
   readonly indexes: readonly Pair[];
 }
 
@@ -39,7 +39,7 @@ export interface StoredContent extends Content {
   readonly lastModified: number;
 }
 
-/** Tells one state of an object from the next. A key that is deleted and made again repeats only its generations. */
+/** Tells one state of an object from the next. The time matters because a recreated key repeats its generations. */
 export interface Version {
   readonly generation: number;
   readonly lastModified: number;
@@ -66,20 +66,20 @@ export type FetchOptions = Quorums & Timeouts;
 
 export interface DeleteOptions extends Quorums, Timeouts {
   readonly vclock?: Uint8Array | undefined;
-  /** Atomic. Refused as `modified` or `notfound` unless `vclock` is the object's. */
+  /** The write is refused, atomically, as `modified` or `notfound` unless `vclock` is the object's. */
   readonly ifNotModified?: boolean | undefined;
-  /** Atomic. Refused as `modified` unless the key exists, or is at this version. It has no say in which siblings stay. */
+  /** The write is refused, atomically, as `modified` unless the key exists or has this version. Siblings are unaffected. */
   readonly ifStill?: 'exists' | Version | undefined;
 }
 
 export interface StoreOptions extends DeleteOptions {
-  /** Atomic. Refused as `match_found` if the key exists. */
+  /** The write is refused, atomically, as `match_found` if the key exists. */
   readonly ifNoneMatch?: boolean | undefined;
   readonly returnBody?: boolean | undefined;
 }
 
 export interface Stored {
-  /** The one that was given, or else a random one. */
+  /** The key that was given, or else a random one. */
   readonly key: Uint8Array;
   /** With `returnBody`, the object as this write left it. */
   readonly object: RiakObject | undefined;
@@ -106,11 +106,11 @@ export interface IndexRow {
 export interface IndexAnswer {
   /** Whether the reply is to hold terms: Riak honours `returnTerms` only for a range on a user's field. */
   readonly withTerms: boolean;
-  /** Small, never empty, in (term, key) order, and read only as they are asked for. */
+  /** The batches are small, never empty, in (term, key) order, and read only as they are asked for. */
   readonly batches: AsyncGenerator<IndexRow[], void>;
-  /** Once the batches have ended: present exactly when they held `maxResults` rows. */
+  /** Call this once the batches have ended. There is a continuation exactly when they held `maxResults` rows. */
   continuation(): string | undefined;
 }
 
-/** By Riak's names, in the forms of its JSON: a quorum is a number or a word. */
+/** Bucket props by Riak's names, in the forms of its JSON: a quorum is a number or a word. */
 export type RiakProps = Readonly<Record<string, unknown>>;
