@@ -145,6 +145,6 @@ export interface Bucket<Value = unknown, Text extends Key = string> extends Port
 
   /** Where a write of this key would go now. */
   preflist(key: Key): PreflistItem[];
-  /** Shows what each replica holds, on stopped nodes too. It repairs nothing, and reads the vnodes' share of the bucket. */
+  /** What each replica holds, on stopped nodes too. It repairs nothing, and reads the vnodes' share of the bucket. */
   inspect(key: Key): Promise<InspectedCopy<Value, Text>[]>;
 }

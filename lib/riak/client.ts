@@ -121,7 +121,7 @@ refuseMethods(
     'compact',
     'backup',
   ],
-  ['status', 'on', 'off', 'quota', 'activeQueries', 'jobs', 'metrics'],
+  ['status', 'on', 'once', 'off', 'quota', 'activeQueries', 'jobs', 'metrics'],
 );
 
 /**

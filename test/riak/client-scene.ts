@@ -62,3 +62,6 @@ export async function all(rows) {
   for await (const row of rows) found.push(row);
   return found;
 }
+
+/** Methods of the embedded store that serve the Riak server and the simulator, and are not in the public types. */
+export const INTERNAL_METHODS = ['batchedPuts', 'raw', 'rawBucket', 'listRawBuckets'];

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { encodeFrame } from '../../lib/riak/pb/schema.js';
 import { openInMemory } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
-import { all, connected, mockRiak, recorded, refusal } from './client-scene.js';
+import { all, connected, mockRiak, recorded, refusal, INTERNAL_METHODS } from './client-scene.js';
 
 const bytes = (text) => Buffer.from(text);
 const DONE = recorded('Index', { key: 'none', stream: true });
@@ -236,7 +236,10 @@ describe('what Riak cannot do', () => {
       [riak, cluster],
     ]) {
       const members = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(embedded)));
-      const others = members.filter(([name, { value }]) => typeof value === 'function' && !portable.includes(name));
+      const others = members.filter(
+        ([name, { value }]) =>
+          typeof value === 'function' && !portable.includes(name) && !INTERNAL_METHODS.includes(name),
+      );
       expect(others.length).toBeGreaterThan(3);
       for (const [name] of others) await failure((async () => remote[name]())(), 'UNSUPPORTED', name);
     }

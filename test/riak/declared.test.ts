@@ -3,7 +3,7 @@ import { serve } from 'ringdex/server';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openInMemory } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
-import { connected } from './client-scene.js';
+import { connected, INTERNAL_METHODS } from './client-scene.js';
 
 const OBAN = { type: 'Point', coordinates: [-5.47, 56.41] };
 const ARGYLL = JSON.parse('{"type":"Polygon","coordinates":[[[-6,56],[-5,56],[-5,57],[-6,57],[-6,56]]]}');
@@ -149,7 +149,7 @@ test('the client has or refuses every method of the embedded store', async () =>
   const { cluster, riak, local, remote } = await scene();
   const lacking = (whole, part) =>
     Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(whole)))
-      .filter(([name, { value }]) => typeof value === 'function' && !(name in part))
+      .filter(([name, { value }]) => typeof value === 'function' && !(name in part) && !INTERNAL_METHODS.includes(name))
       .map(([name]) => name);
   expect([...lacking(local, remote), ...lacking(cluster, riak)]).toEqual([]);
   for (const name of ['update', 'updateWhere', 'deleteWhere', 'createIndex', 'listIndexes', 'dropIndex']) {

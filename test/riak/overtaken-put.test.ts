@@ -10,8 +10,8 @@ test("a put's context does not cover a write that came before its reply", async 
   let isFirst = true;
   const overtaking = {
     bucketTypeProps: (type) => cluster.bucketTypeProps(type),
-    bucket(...given) {
-      const bucket = cluster.bucket(...given);
+    rawBucket(...given) {
+      const bucket = cluster.rawBucket(...given);
       const put = bucket.put.bind(bucket);
       bucket.put = async (...call) => {
         const written = await put(...call);

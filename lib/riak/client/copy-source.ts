@@ -77,7 +77,7 @@ export async function* listKeys(remote: RemoteContext, request: PortableRequestO
   }
 }
 
-/** `ListKeys` has no pages and does not wait for a slow reader, so all keys are read first and kept outside the heap. */
+/** `ListKeys` has no pages and does not wait for a slow reader, so it is read whole and kept outside the heap. */
 async function* listWithoutIndexes(remote: RemoteContext, request: PortableRequestOptions): AsyncGenerator<ByteString> {
   let batches: { readonly bytes: Buffer; readonly lengths: Uint32Array }[] = [];
   const frame = (): Buffer => {

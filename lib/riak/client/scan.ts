@@ -161,7 +161,7 @@ function byteBounds({ eq, prefix, gt, gte, lt, lte }: PortableQuery, bytesMax: n
   return [least, stem.slice(0, last) + String.fromCharCode(stem.charCodeAt(last) + 1)];
 }
 
-/** Riak misorders extreme integers, in bounds as in terms, so such a bound is widened to one that Riak keeps in order. */
+/** Riak misorders extreme integers, in bounds as in terms, so such a bound is widened to one that it orders. */
 function integerBounds({ gt, gte, lt, lte }: PortableQuery): [string, string] {
   const shifted = (term: unknown, by: bigint): bigint | undefined =>
     term === undefined ? undefined : BigInt(term as number) + by;

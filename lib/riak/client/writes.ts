@@ -100,7 +100,7 @@ export async function sendPut(
   return remote.pool.call('Put', message, timer);
 }
 
-/** Riak's vclock also covers any siblings that the put left. The writer has not seen those, so it then gets no vclock. */
+/** Riak's vclock also covers any siblings that the put left. The writer has not seen those, so it gets no vclock. */
 export function presentWritten(remote: RemoteContext, key: ByteString, reply: Decoded<'PutReply'>): PortablePutResult {
   const live = reply.content.filter(({ deleted }) => !deleted);
   return {

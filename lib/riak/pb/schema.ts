@@ -33,7 +33,7 @@ type Shape<Fields, Way extends Direction> = {
 
 /** A message that can fill a frame. */
 export type MessageName = keyof typeof CODES;
-/** In a received message, a field left off the wire is undefined, or empty if repeated. Bytes are views of the frame. */
+/** In a received message, an absent field is undefined, or empty if repeated. Bytes are views of the frame. */
 export type Decoded<Name extends keyof Messages> = Shape<Messages[Name], 'in'>;
 /** In a message to send, an undefined field is left off the wire, while false, 0 and empty bytes are written. */
 export type Encodable<Name extends keyof Messages> = Shape<Messages[Name], 'out'>;

@@ -68,7 +68,7 @@ export interface DeleteOptions extends Quorums, Timeouts {
   readonly vclock?: Uint8Array | undefined;
   /** The write is refused, atomically, as `modified` or `notfound` unless `vclock` is the object's. */
   readonly ifNotModified?: boolean | undefined;
-  /** The write is refused, atomically, as `modified` unless the key exists or has this version. Siblings are unaffected. */
+  /** Like `ifNotModified`, but the key must only exist or have this version, and `vclock` decides the siblings. */
   readonly ifStill?: 'exists' | Version | undefined;
 }
 
