@@ -190,9 +190,8 @@ class BucketCopier {
       const context = at === 0 ? held?.context : undefined;
       const options = { ...optionsOf(sibling, to), ...request, context };
       // The fourth argument is not public, so it is passed only for a sibling that has attributes to keep.
-      if (sibling.raw?.attributes.length)
-        await (to as RemoteBucket<unknown, Key>).put(key, sibling.value, options, sibling.raw);
-      else await to.put(key, sibling.value, options);
+      const raw = sibling.raw?.attributes.length ? [sibling.raw] : [];
+      await (to as Pick<RemoteBucket<unknown, Key>, 'put'>).put(key, sibling.value, options, ...raw);
       this.#hasWritten = true;
     }
     if (!held || !areSame(siblings.map(withoutIndexes), held.siblings.map(withoutIndexes))) return true;
