@@ -1,6 +1,5 @@
 export type * from './api/bucket-types.js';
 export type * from './api/cluster-types.js';
-export type * from './api/fault-types.js';
 export type * from './api/object-types.js';
 export { openCluster } from './api/open.js';
 export type * from './api/query-types.js';

@@ -15,7 +15,7 @@ import { checkLimit } from '../util/limits.js';
 import type { BucketOptions } from './bucket-types.js';
 import { boolean, callable, checkOptions, type Checks, later, must, oneOf, parseKey, parseName } from './check.js';
 import type { Key } from './object-types.js';
-import { checkMember } from './shape.js';
+import { checkMember } from './cluster-options.js';
 
 const CHECKS: Checks = {
   type: later,
@@ -43,14 +43,17 @@ export class BucketContext {
   readonly isRaw: boolean;
   readonly quota: SharedQuota | undefined;
   readonly derive: BucketOptions['indexes'];
-  readonly #deps: BucketContextDeps;
   readonly #options: BucketOptions;
   #deriver: Deriver | undefined;
 
   /** A raw handle's name is `rawName`, and `name` is only what it shows. */
-  constructor(deps: BucketContextDeps, name: string, options: BucketOptions, rawName?: ByteString) {
+  constructor(
+    private readonly deps: BucketContextDeps,
+    name: string,
+    options: BucketOptions,
+    rawName?: ByteString,
+  ) {
     checkOptions('bucket', options, CHECKS);
-    this.#deps = deps;
     this.#options = { ...options };
     this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
     this.isRaw = rawName !== undefined;
@@ -66,11 +69,11 @@ export class BucketContext {
 
   /** Throws if the bucket's type does not exist. */
   get props(): BucketProps {
-    return this.#deps.catalog.settings(this.id).props;
+    return this.deps.catalog.settings(this.id).props;
   }
 
   get ringSize(): number {
-    return this.#deps.placement.ringSize;
+    return this.deps.placement.ringSize;
   }
 
   /** The handle's `indexes` function, if it has one. */
@@ -87,7 +90,7 @@ export class BucketContext {
     const { derive, encoding } = this;
     const indexes: typeof derive = derive && ((bytes) => derive(decodeValue(encoding, bytes as Uint8Array)));
     const options = { ...this.#options, encoding: 'buffer', binary: true, indexes } as const;
-    const raw = new BucketContext(this.#deps, toText(this.name), options, this.name);
+    const raw = new BucketContext(this.deps, toText(this.name), options, this.name);
     raw.#deriver = this.deriver;
     return raw;
   }
@@ -105,15 +108,15 @@ export class BucketContext {
 
   /** Users see expiries by the wall clock, and the store keeps them by the cluster's time. */
   byWallClock(object: StoredObject): StoredObject {
-    return byWallClock(object, this.#deps.time.offsetMs);
+    return byWallClock(object, this.deps.time.offsetMs);
   }
 
   encodeContext({ id }: Address, context: Context): string {
-    return encodeContext(this.#deps.clusterId, id, context);
+    return encodeContext(this.deps.clusterId, id, context);
   }
 
   decodeContext({ id }: Address, given: unknown, option: string): Context {
-    return decodeContext(this.#deps.clusterId, id, given, option);
+    return decodeContext(this.deps.clusterId, id, given, option);
   }
 
   /** Runs a get or a write once the quota allows, and times it. */
@@ -122,8 +125,8 @@ export class BucketContext {
     options: RequestSettings,
     work: (request: RequestContext) => Promise<Result>,
   ): Promise<Result> {
-    const { meter, requests } = this.#deps;
-    const request = beginRequest(this.#deps, options);
+    const { meter, requests } = this.deps;
+    const request = beginRequest(this.deps, options);
     const startedAt = requests.lastClientAt;
     try {
       if (this.quota) await this.quota.spend(operation === 'get' ? 'reads' : 'writes', 1, request);

@@ -1,10 +1,10 @@
 import type { Modules } from '../cluster/assemble.js';
 import { parseField } from '../index/field.js';
 import type { Job } from '../jobs/types.js';
+import { mapBounded, type StartedWrite, writeAll } from '../kv/bulk.js';
 import { durabilityOf } from '../kv/quorum.js';
 import type { ReadNeeds } from '../kv/read.js';
 import type { Batcher } from '../kv/write.js';
-import { type StartedWrite, writeAll } from '../kv/write-all.js';
 import type { IndexState } from '../metadata/format.js';
 import { resolveQuorum } from '../metadata/props.js';
 import type { BucketProps } from '../metadata/types.js';
@@ -16,7 +16,6 @@ import type { RequestContext } from '../rpc/request.js';
 import { withOutcome } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import type { Bucket } from './bucket-types.js';
-import { mapBounded } from './bulk.js';
 import {
   callable,
   checkIterable,

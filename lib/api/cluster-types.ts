@@ -11,13 +11,13 @@ import type {
   RingRemoval,
   StartOptions,
 } from '../cluster/types.js';
+import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
 import type { Job } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Quota, QuotaOptions } from '../rpc/types.js';
 import type { ClusterEvents, RepairResult } from '../runtime/telemetry.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
-import type { Faults } from './fault-types.js';
-import type { RequestOptions } from './object-types.js';
+import type { Key, RequestOptions } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
 
 export interface OnDisk {
@@ -126,4 +126,32 @@ export interface Cluster extends AsyncDisposable {
 
   /** Heals every fault, lets the gets and writes under way finish, fails open queries with `CLOSED`, and frees the directory. */
   close(): Promise<void>;
+}
+
+/** Faults act between the nodes, on their files and on time. They never cut off the control plane. */
+export interface Faults {
+  drop(rule?: MessageRule): Fault;
+  delay(rule: MessageRule & { readonly ms: number }): Fault;
+  /** Delivers twice: the second time at once, or after `ms`. */
+  duplicate(rule?: MessageRule & { readonly ms?: number | undefined }): Fault;
+  /** Keeps messages until they are stepped. Healing delivers the rest. */
+  hold(rule?: MessageRule): HoldFault;
+  /** Drops what travels between groups; with `oneWay`, only from an earlier group to a later one. Other nodes reach all. */
+  partition(groups: readonly (readonly string[])[], options?: { readonly oneWay?: boolean | undefined }): Fault;
+  /** Holds all of a node's messages, as if its process were suspended. */
+  pause(node: string): Fault;
+  /** Moves a node's clock. */
+  skew(node: string, ms: number): Fault;
+  /** Moves the control plane's wall clock. Healing moves it back. */
+  jumpClock(ms: number): Fault;
+  /** Blocks the whole process, the caller included, and returns after `ms`. */
+  stall(ms: number): Fault;
+  disk(node: string, rule: DiskRule): Fault;
+  /** Fails writes of the control file. */
+  controlFile(rule: DiskRule): Fault;
+  /** Kills a node without telling anyone. Only `cluster.start` brings it back. */
+  crash(node: string, options?: CrashOptions): Promise<Fault>;
+  /** Damages what one node holds of a key. Only a repair or a rebuild undoes that. */
+  corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault>;
+  healAll(): void;
 }

@@ -37,13 +37,12 @@ import {
   REQUEST_CHECKS,
   WAIT_CHECKS,
 } from './check.js';
-import type { ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
-import type { Faults } from './fault-types.js';
+import { checkMember, checkNodeName } from './cluster-options.js';
+import type { Faults, ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
 import { FaultsHandle } from './faults.js';
 import type { Key } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
 import type { RawBucket, RawCluster } from './raw.js';
-import { checkMember, checkNodeName } from './shape.js';
 import { printable, renderRing, renderStatus } from './tables.js';
 
 const TYPE_NAME = 'the bucket type';

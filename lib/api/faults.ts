@@ -4,9 +4,9 @@ import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageR
 import { invalidArgument } from '../util/errors.js';
 import { BucketContext } from './bucket-context.js';
 import { boolean, type Check, checkOptions, type Checks, integer, must, oneOf } from './check.js';
-import type { Faults } from './fault-types.js';
+import type { Faults } from './cluster-types.js';
 import type { Key } from './object-types.js';
-import { checkMember } from './shape.js';
+import { checkMember } from './cluster-options.js';
 
 const BOUND_CHECKS: Checks = {
   probability: must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),

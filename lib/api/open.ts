@@ -6,7 +6,7 @@ import { invalidArgument, show } from '../util/errors.js';
 import { boolean, checkOptions, type Checks, isRecord, path } from './check.js';
 import { ClusterHandle } from './cluster.js';
 import type { Cluster, ClusterOptions } from './cluster-types.js';
-import { checkNodeName, CLUSTER_CHECKS, withDefaults } from './shape.js';
+import { checkNodeName, CLUSTER_CHECKS, withDefaults } from './cluster-options.js';
 
 const LOCATION_CHECKS: Checks = {
   dir: path,

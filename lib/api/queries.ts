@@ -34,20 +34,17 @@ const dropped = new FinalizationRegistry<StreamHold>(endStream);
 
 /** The queries of one bucket handle. Each method checks a query, has the executor open it, and presents what it finds. */
 export class BucketQueries {
-  readonly #deps: QueryDeps;
-  readonly #bucket: BucketContext;
-
-  constructor(deps: QueryDeps, bucket: BucketContext) {
-    this.#deps = deps;
-    this.#bucket = bucket;
-  }
+  constructor(
+    private readonly deps: QueryDeps,
+    private readonly bucket: BucketContext,
+  ) {}
 
   page(query: AnyQuery, raw: RawQueryOptions | undefined): Promise<Page<AnyRow>> {
     checkOptions('query', query, QUERY_CHECKS);
     const { allowPartial, limit = Infinity } = query;
-    const paths = parseProjection(this.#bucket, query);
+    const paths = parseProjection(this.bucket, query);
     return this.#complete(query, outputOf(query), async (cursor) => {
-      const present = rowPresenter(this.#bucket, query, paths, cursor);
+      const present = rowPresenter(this.bucket, query, paths, cursor);
       const rows: AnyRow[] = [];
       const continuation = await cursor.page(limit, raw?.pageBytes ?? Infinity, (row) => rows.push(present(row)));
       const { stats, missing } = cursor.results;
@@ -71,7 +68,7 @@ export class BucketQueries {
   /** How many rows the query would return, so `limit` caps it. */
   count(query: AnyQuery): Promise<number> {
     checkOptions('count', query, STREAM_CHECKS);
-    parseProjection(this.#bucket, query);
+    parseProjection(this.bucket, query);
     const { limit = Infinity } = query;
     return this.#complete(query, 'count', (cursor) => cursor.count(limit));
   }
@@ -79,7 +76,7 @@ export class BucketQueries {
   countByTerm(query: AnyQuery): Promise<{ term: Term; count: number }[]> {
     const { limit: _, distinct: __, ...checks } = STREAM_CHECKS;
     checkOptions('countByTerm', query, checks);
-    parseProjection(this.#bucket, query);
+    parseProjection(this.bucket, query);
     return this.#complete(query, 'terms', async (cursor) => {
       const { where, byKey, reverse } = cursor.selection;
       const { field } = where as Condition;
@@ -89,7 +86,7 @@ export class BucketQueries {
       const sorted = [...terms.keys()].sort();
       if (reverse) sorted.reverse();
       return sorted.map((term) => ({
-        term: decodeTerm(field.kind, term, this.#bucket.binary),
+        term: decodeTerm(field.kind, term, this.bucket.binary),
         count: terms.get(term)!,
       }));
     });
@@ -105,10 +102,10 @@ export class BucketQueries {
 
   async explain(query: AnyQuery): Promise<Explanation> {
     checkOptions('explain', query, QUERY_CHECKS);
-    parseProjection(this.#bucket, query);
-    const selection = parseSelection(this.#bucket, query);
+    parseProjection(this.bucket, query);
+    const selection = parseSelection(this.bucket, query);
     const order = query.order === 'any' ? 'any' : selection.byKey || !('index' in query) ? 'key' : 'term, key';
-    const { route, drivingIndex, ...rest } = await this.#deps.executor.explain(this.#begin(query), selection, {
+    const { route, drivingIndex, ...rest } = await this.deps.executor.explain(this.#begin(query), selection, {
       ...query,
       output: 'rows',
     });
@@ -116,16 +113,16 @@ export class BucketQueries {
   }
 
   async *#generate(query: AnyQuery, raw: RawQueryOptions | undefined, hold: StreamHold): AsyncGenerator<AnyRow, void> {
-    const { executor, gate, shutdown } = this.#deps;
+    const { executor, gate, shutdown } = this.deps;
     shutdown.check();
     checkOptions('a streamed query', query, STREAM_CHECKS);
     const output = outputOf(query);
     hold.readAhead = executor.joinReadAhead(output);
     try {
-      const paths = parseProjection(this.#bucket, query);
+      const paths = parseProjection(this.bucket, query);
       const { cursor, end } = this.#open(query, output, hold.readAhead, raw);
       const { request } = cursor;
-      const present = rowPresenter(this.#bucket, query, paths, cursor);
+      const present = rowPresenter(this.bucket, query, paths, cursor);
       hold.end = end;
       for (let left = query.limit ?? Infinity; left > 0 && !cursor.isDone; ) {
         // The time that the consumer takes does not count against the timeout.
@@ -164,8 +161,8 @@ export class BucketQueries {
   }
 
   #open(query: AnyQuery, output: ScanSpec['output'], readAhead?: ReadAheadShare, raw?: RawQueryOptions): OpenQuery {
-    const { executor, meter } = this.#deps;
-    const { names, quota } = this.#bucket;
+    const { executor, meter } = this.deps;
+    const { names, quota } = this.bucket;
     const { consistency: wanted, planOffset, allowPartial, order, continuation, recordsPerSecond } = query;
     const options = {
       consistency: wanted,
@@ -178,13 +175,13 @@ export class BucketQueries {
       quota,
       readAhead,
     };
-    const cursor = executor.open(this.#begin(query), parseSelection(this.#bucket, query, raw?.after), options);
+    const cursor = executor.open(this.#begin(query), parseSelection(this.bucket, query, raw?.after), options);
     quota?.admit('reads');
     return { cursor, end: meter.beginQuery(names, query, cursor) };
   }
 
   #begin({ via, timeoutMs, signal }: AnyQuery): RequestContext {
-    return beginRequest(this.#deps, { via, timeoutMs, signal, isAbortable: true });
+    return beginRequest(this.deps, { via, timeoutMs, signal, isAbortable: true });
   }
 }
 

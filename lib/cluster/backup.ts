@@ -52,18 +52,15 @@ export async function backUp(deps: BackupDeps, dir: string, options: BackupOptio
 }
 
 class Backup {
-  readonly #deps: BackupDeps;
-  readonly #target: BackupTarget;
-  readonly #progress: Progress;
   readonly #sources = new Map<NodeName, { readonly storeId: string | null; readonly copier: StoreCopier }>();
   /** The stores that could not be copied, each with the cause. The backup does without them if it can. */
   readonly #leftOut = new Map<NodeName, string>();
 
-  constructor(deps: BackupDeps, target: BackupTarget, progress: Progress) {
-    this.#deps = deps;
-    this.#target = target;
-    this.#progress = progress;
-  }
+  constructor(
+    private readonly deps: BackupDeps,
+    private readonly target: BackupTarget,
+    private readonly progress: Progress,
+  ) {}
 
   async run(): Promise<void> {
     try {
@@ -74,13 +71,13 @@ class Backup {
         // What could not be read then may have been put right since.
         this.#leftOut.clear();
         const unsound = await this.#unsoundLastHolders();
-        const members = [...this.#deps.members.keys()];
-        state = await this.#deps.supervisor.freeze(members, () => this.#capture(members, unsound));
+        const members = [...this.deps.members.keys()];
+        state = await this.deps.supervisor.freeze(members, () => this.#capture(members, unsound));
       }
       await this.#copy(withStores(state), (copier) => copier.finish());
       const kept = this.#withoutLeftOut(state);
-      this.#progress.finish();
-      await this.#target.commit(encodeState(kept), withStores(kept));
+      this.progress.finish();
+      await this.target.commit(encodeState(kept), withStores(kept));
     } finally {
       await Promise.all(Array.from(this.#sources.values(), ({ copier }) => copier.close()));
     }
@@ -88,13 +85,13 @@ class Backup {
 
   /** Gives each store a copier, and returns their nodes. A node's new store has nothing in common with its old one. */
   async #chooseStores(): Promise<NodeName[]> {
-    const members = [...this.#deps.members.values()].filter(({ storeId }) => storeId !== null);
+    const members = [...this.deps.members.values()].filter(({ storeId }) => storeId !== null);
     for (const { name, storeId } of members) {
       if (storeId === this.#sources.get(name)?.storeId) continue;
       await this.#sources.get(name)?.copier.close();
-      this.#sources.set(name, { storeId, copier: await this.#target.copierOf(name, this.#progress) });
+      this.#sources.set(name, { storeId, copier: await this.target.copierOf(name, this.progress) });
     }
-    return members.map(({ name }) => name).filter((name) => !this.#deps.failedStores.isOut(name));
+    return members.map(({ name }) => name).filter((name) => !this.deps.failedStores.isOut(name));
   }
 
   /**
@@ -103,7 +100,7 @@ class Backup {
    * not show it. The stores of other stopped nodes are not opened, since a backup can do without them.
    */
   async #unsoundLastHolders(): Promise<Map<NodeName, string>> {
-    const { detector, failedStores, members, metadataStore, placement, supervisor } = this.#deps;
+    const { detector, failedStores, members, metadataStore, placement, supervisor } = this.deps;
     const isRunning = (name: NodeName): boolean => detector.isRunning(name);
     const unsound = new Map<NodeName, string>();
     for (const member of members.values()) {
@@ -130,7 +127,7 @@ class Backup {
     frozen: readonly NodeName[],
     unsound: ReadonlyMap<NodeName, string>,
   ): Promise<MetadataState | undefined> {
-    const { detector, failedStores, members, metadataStore } = this.#deps;
+    const { detector, failedStores, members, metadataStore } = this.deps;
     for (const { name, storeId } of members.values()) {
       if (!frozen.includes(name) || (storeId !== null && storeId !== this.#sources.get(name)?.storeId)) return;
     }
@@ -149,13 +146,13 @@ class Backup {
     const copyOne = async (name: NodeName): Promise<void> => {
       await step(this.#sources.get(name)!.copier).catch((error: unknown) => {
         // A failure that may pass, on a node that is running, is no reason to settle for fewer copies.
-        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.#deps.detector.isRunning(name)))
+        if (!(error instanceof StoreError) || (error.kind === 'failed' && this.deps.detector.isRunning(name)))
           throw error;
         this.#leftOut.set(name, error.message);
       });
     };
     await allEnded(names.filter((name) => !this.#leftOut.has(name)).map(copyOne));
-    this.#progress.check();
+    this.progress.check();
   }
 
   /** The backup's metadata. The stores that are left out are rebuilt from the others when the backup is opened. */
@@ -178,7 +175,7 @@ class Backup {
     for (const member of members.values()) member.hasOwnDir = false;
     departed.clear();
 
-    return { ...state, ...metadata.snapshot(), ...this.#deps.metadataStore.branch(state) };
+    return { ...state, ...metadata.snapshot(), ...this.deps.metadataStore.branch(state) };
   }
 }
 
@@ -188,22 +185,20 @@ function withStores({ members }: MetadataState): NodeName[] {
 
 /** Reports the bytes copied, and stops the copy if the caller or a close says so. */
 class Progress implements CopyProgress {
-  readonly #shutdown: Shutdown;
-  readonly #options: BackupOptions;
   #done = 0;
   #total = 0;
   #failure: RingdexError | undefined;
 
-  constructor(shutdown: Shutdown, options: BackupOptions) {
-    this.#shutdown = shutdown;
-    this.#options = options;
-  }
+  constructor(
+    private readonly shutdown: Shutdown,
+    private readonly options: BackupOptions,
+  ) {}
 
   check(): void {
-    const { signal } = this.#options;
+    const { signal } = this.options;
     if (this.#failure) throw this.#failure;
     if (signal?.aborted) throw abortError(signal);
-    this.#shutdown.check('the cluster was closed before the backup ended');
+    this.shutdown.check('the cluster was closed before the backup ended');
   }
 
   expect(bytes: number): void {
@@ -224,7 +219,7 @@ class Progress implements CopyProgress {
 
   #report(): void {
     const progress = { done: this.#done, total: this.#total };
-    tellProgress(this.#options.onProgress, progress, (failure) => (this.#failure ??= failure));
+    tellProgress(this.options.onProgress, progress, (failure) => (this.#failure ??= failure));
     this.check();
   }
 }

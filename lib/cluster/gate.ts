@@ -3,14 +3,11 @@ import type { Shutdown } from '../util/signal.js';
 
 /** Admits the calls of a cluster's handles. It knows which are under way, so that closing can wait for them. */
 export class CallGate {
-  readonly #shutdown: Shutdown;
   readonly #turns = new Mutex();
   #calls = 0;
   #onIdle: (() => void) | undefined;
 
-  constructor(shutdown: Shutdown) {
-    this.#shutdown = shutdown;
-  }
+  constructor(private readonly shutdown: Shutdown) {}
 
   get isIdle(): boolean {
     return this.#calls === 0;
@@ -18,7 +15,7 @@ export class CallGate {
 
   /** Runs a call, unless the cluster is closing. Whatever `work` throws becomes a rejection. */
   async run<Result>(work: () => Promise<Result> | Result): Promise<Result> {
-    this.#shutdown.check();
+    this.shutdown.check();
     this.#calls += 1;
     try {
       return await work();

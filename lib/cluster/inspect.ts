@@ -12,7 +12,7 @@ import type { Replica } from '../ring/ring.js';
 import type { Store } from '../runtime/store.js';
 import { isEntryIntact } from '../vnode/entry.js';
 import { objectKey, parseEntryKey } from '../vnode/keys.js';
-import { findEntries } from '../vnode/survey.js';
+import { findEntries } from '../vnode/search.js';
 import type { Supervisor } from './supervisor.js';
 
 /** What one copy holds of an object. Whatever is damaged is left out. */
@@ -25,21 +25,18 @@ export interface CopyContents extends Replica {
 
 /** Reads and damages the copies of an object in their stores, without messages, for `inspect` and `faults.corrupt`. */
 export class Inspector {
-  readonly #catalog: Catalog;
-  readonly #supervisor: Supervisor;
-
-  constructor(catalog: Catalog, supervisor: Supervisor) {
-    this.#catalog = catalog;
-    this.#supervisor = supervisor;
-  }
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly supervisor: Supervisor,
+  ) {}
 
   /** Lists the primaries, and any other copy that holds something of the key. */
   async inspect({ bucket, id, partition }: Address): Promise<CopyContents[]> {
-    const { primaries, copies, current } = this.#catalog.shard(bucket, partition);
+    const { primaries, copies, current } = this.catalog.shard(bucket, partition);
     const inspected: CopyContents[] = [];
     for (const copy of new Set([...primaries, ...copies])) {
       const { vnode, node } = copy;
-      const held = await this.#supervisor.peek(node, async (store) => ({
+      const held = await this.supervisor.peek(node, async (store) => ({
         record: (await unfaulted(store).getMany([objectKey({ vnode, partition }, id)]))[0],
         pairs: await findEntries(unfaulted(store), vnode, id),
       }));
@@ -59,12 +56,12 @@ export class Inspector {
   /** Damages what one node holds of an object, and returns how many records that changed. */
   async corrupt({ bucket, id, partition }: Address, options: CorruptOptions): Promise<number> {
     let hits = 0;
-    for (const { vnode, node } of this.#catalog.shard(bucket, partition).copies) {
+    for (const { vnode, node } of this.catalog.shard(bucket, partition).copies) {
       const damage = (store: Store): Promise<number> =>
         corruptCopy(unfaulted(store), { vnode, partition }, id, options);
-      if (node === options.node) hits += (await this.#supervisor.peek(node, damage)) ?? 0;
+      if (node === options.node) hits += (await this.supervisor.peek(node, damage)) ?? 0;
     }
-    this.#supervisor.dropCache(options.node);
+    this.supervisor.dropCache(options.node);
     return hits;
   }
 }

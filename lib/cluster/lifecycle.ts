@@ -43,16 +43,13 @@ export interface LifecycleDeps {
 
 /** The order in which a cluster's modules start and stop. */
 export class Lifecycle {
-  readonly #deps: LifecycleDeps;
   #closed: Promise<void> | undefined;
 
-  constructor(deps: LifecycleDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: LifecycleDeps) {}
 
   /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way. */
   async open(): Promise<void> {
-    const { clock, events, isNew, maintenance, membership, metadata, replicator, requests, supervisor } = this.#deps;
+    const { clock, events, isNew, maintenance, membership, metadata, replicator, requests, supervisor } = this.deps;
     if (isNew) await membership.markDirectories([...metadata.members.keys()]);
     await supervisor.startAll(isNew).catch((error: unknown) => {
       // To a write, metadata that cannot be saved is a quorum that cannot be met. Here it is only the disk.
@@ -71,7 +68,7 @@ export class Lifecycle {
 
   /** Takes up the jobs that were running when the cluster last closed or crashed. */
   resumeJobs(): void {
-    const { indexManager, metadata, whereJobs } = this.#deps;
+    const { indexManager, metadata, whereJobs } = this.deps;
     for (const job of metadata.jobs.values()) (isIndexJob(job) ? indexManager : whereJobs).resume(job);
   }
 
@@ -80,8 +77,8 @@ export class Lifecycle {
   }
 
   async #close(): Promise<void> {
-    const { changes, disk, gate, injector, jobManager, metadataStore, network, shutdown } = this.#deps;
-    const { antiEntropy, maintenance, replicator, supervisor } = this.#deps;
+    const { changes, disk, gate, injector, jobManager, metadataStore, network, shutdown } = this.deps;
+    const { antiEntropy, maintenance, replicator, supervisor } = this.deps;
     shutdown.begin();
     changes.notify();
     injector.healAll();

@@ -33,14 +33,11 @@ export interface MaintenanceDeps {
 
 /** The upkeep that a cluster does every second: it dismisses nodes that have left, saves what is due, and reaps. */
 export class Maintenance {
-  readonly #deps: MaintenanceDeps;
   readonly #runs = new Mutex();
   #timer: Timer | undefined;
   #batchesSeen = 0;
 
-  constructor(deps: MaintenanceDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: MaintenanceDeps) {}
 
   async start(): Promise<void> {
     await this.#weighStores();
@@ -55,7 +52,7 @@ export class Maintenance {
 
   /** Does the upkeep now. With `compact`, each node also compacts its store, whether or not that is due. */
   run(compact: boolean): Promise<void> {
-    const { catalog, disk, membership, metadataStore, placement, shutdown, supervisor } = this.#deps;
+    const { catalog, disk, membership, metadataStore, placement, shutdown, supervisor } = this.deps;
     return this.#runs.run(async () => {
       if (shutdown.hasBegun) return;
       await membership.dismissLeavers();
@@ -70,7 +67,7 @@ export class Maintenance {
   }
 
   #scheduleTick(): void {
-    const { antiEntropy, clock, metadataStore, shutdown, supervisor } = this.#deps;
+    const { antiEntropy, clock, metadataStore, shutdown, supervisor } = this.deps;
     const tick = async (): Promise<void> => {
       antiEntropy?.tick();
       for (const node of supervisor.nodes) node.scrubStep();
@@ -85,7 +82,7 @@ export class Maintenance {
 
   /** Whether something has changed that no write waits to have saved. */
   #isSaveDue(): boolean {
-    const { members, metadataStore, placement, time } = this.#deps;
+    const { members, metadataStore, placement, time } = this.deps;
     const batches = [...members.values()].reduce((sum, member) => sum + member.batches, 0);
     // Where a write goes to one node, no other store's checkpoint counts it, so the metadata keeps the count.
     const hasLoneWrites = (members.size === 1 || placement.nVals.includes(1)) && batches !== this.#batchesSeen;
@@ -94,7 +91,7 @@ export class Maintenance {
   }
 
   async #weighStores(): Promise<void> {
-    const { planner, supervisor } = this.#deps;
+    const { planner, supervisor } = this.deps;
     planner.areStoresLarge = (await Promise.all(supervisor.nodes.map((node) => node.isLarge()))).includes(true);
   }
 }

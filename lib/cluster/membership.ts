@@ -38,31 +38,27 @@ class StillNeeded extends Error {}
  * replica that is behind, which the replicator fills. The caller makes one change at a time.
  */
 export class Membership {
-  readonly #deps: MembershipDeps;
-
-  constructor(deps: MembershipDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: MembershipDeps) {}
 
   join(node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change(planJoin(this.#deps, node), options);
+    return this.#change(planJoin(this.deps, node), options);
   }
 
   leave(node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change(planLeave(this.#deps, node), options);
+    return this.#change(planLeave(this.deps, node), options);
   }
 
   replace(old: NodeName, node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change(planReplace(this.#deps, old, node), options);
+    return this.#change(planReplace(this.deps, old, node), options);
   }
 
   /** Drops a node at once, without waiting for it to hand anything over. */
   async remove(node: NodeName, { dryRun, acceptLoss = false }: RemoveOptions): Promise<RingRemoval> {
-    const { failedStores, metadataStore, supervisor } = this.#deps;
+    const { failedStores, metadataStore, supervisor } = this.deps;
     let removal!: RingRemoval;
     let forfeited: (readonly [name: NodeName, cause: string, partitions: number[]])[] = [];
     await supervisor.expel(node, async () => {
-      const plan = planLeave(this.#deps, node);
+      const plan = planLeave(this.deps, node);
       const change = this.#describe(plan);
       const check = (): RingRemoval => ({ ...change, partitionsLost: this.#lossOf(node, acceptLoss) });
       removal = check();
@@ -83,9 +79,9 @@ export class Membership {
 
   /** Drops the nodes that are leaving and that nothing relies on any more, and clears away what a crash has left of others. */
   async dismissLeavers(): Promise<void> {
-    const { departed, members, metadataStore, supervisor } = this.#deps;
+    const { departed, members, metadataStore, supervisor } = this.deps;
     for (const name of departed.keys()) await supervisor.clearDeparted(name);
-    for (const name of [...members.keys()].filter((member) => isSpent(this.#deps, member))) {
+    for (const name of [...members.keys()].filter((member) => isSpent(this.deps, member))) {
       const drop = (metadata: Metadata): { keepStore: boolean } => {
         if (!isSpent(metadata, name)) throw new StillNeeded();
         metadata.dropMember(name, true);
@@ -101,13 +97,13 @@ export class Membership {
 
   /** Throws if something stands where these new nodes' stores would go. Otherwise it readies their own directories. */
   async markDirectories(names: readonly NodeName[]): Promise<void> {
-    const { disk } = this.#deps;
+    const { disk } = this.deps;
     for (const name of names) await disk.checkVacant?.(name);
     for (const name of names) await disk.markDirectory?.(name);
   }
 
   async #change(plan: RingPlan, { dryRun }: ChangeOptions): Promise<RingChange> {
-    const { disk, members, metadataStore } = this.#deps;
+    const { disk, members, metadataStore } = this.deps;
     const { joins } = plan;
     const change = this.#describe(plan);
     if (joins !== undefined && !members.has(joins)) {
@@ -123,7 +119,7 @@ export class Membership {
 
   /** The partitions that would be short of acknowledged writes after a removal. Throws if that loses any, unaccepted. */
   #lossOf(name: NodeName, acceptLoss: boolean): number[] {
-    const { failedStores } = this.#deps;
+    const { failedStores } = this.deps;
     const partitions = failedStores.lastHeldBy(name);
     if (acceptLoss) return [...new Set([...failedStores.lostPartitions, ...partitions])].sort((a, b) => a - b);
     if (partitions.length === 0) return [];
@@ -135,7 +131,7 @@ export class Membership {
   /** The change has been made by now, so a node that cannot start is no reason to reject the call. */
   async #startOrWarn(node: NodeName): Promise<string[]> {
     try {
-      await this.#deps.supervisor.start(node);
+      await this.deps.supervisor.start(node);
       return [];
     } catch (error) {
       if (!(error instanceof RingdexError)) throw error;
@@ -144,7 +140,7 @@ export class Membership {
   }
 
   #describe({ owners, joins }: RingPlan): RingChange {
-    const { detector, placement } = this.#deps;
+    const { detector, placement } = this.deps;
     const moves = placement.owners.flatMap((from, vnode) =>
       from === owners[vnode] ? [] : [{ vnode, from, to: owners[vnode]! }],
     );

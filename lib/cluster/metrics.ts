@@ -23,19 +23,19 @@ export interface TrackedQuery extends Names {
 
 /** Times the calls of a cluster, publishes them, and lists the queries that are under way. */
 export class Meter {
-  readonly #clock: Clock;
-  readonly #counters: Counters;
   readonly #queries = new Set<TrackedQuery>();
   #lastQueryId = 0;
   readonly #requests = channel('ringdex:request');
   readonly #histograms = new Map<OperationName, RecordableHistogram>();
   readonly #failures = new Map<OperationName, number>();
 
-  constructor(clock: Clock, counters: Counters, shutdown: Shutdown) {
+  constructor(
+    private readonly clock: Clock,
+    private readonly counters: Counters,
+    shutdown: Shutdown,
+  ) {
     // A stream that is idle would otherwise stay listed after the cluster has closed.
     shutdown.once(() => this.#queries.clear());
-    this.#clock = clock;
-    this.#counters = counters;
   }
 
   get queries(): TrackedQuery[] {
@@ -44,8 +44,8 @@ export class Meter {
 
   /** Lists a query until the returned function is called, with its error if it failed. */
   beginQuery(names: Names, query: object, cursor: QueryCursor): (error?: unknown) => void {
-    const tracked = { id: ++this.#lastQueryId, ...names, query, startedAt: this.#clock.now(), cursor };
-    const startedAt = this.#clock.elapsed();
+    const tracked = { id: ++this.#lastQueryId, ...names, query, startedAt: this.clock.now(), cursor };
+    const startedAt = this.clock.elapsed();
     this.#queries.add(tracked);
     return (error) => {
       if (this.#queries.delete(tracked)) this.record('query', names, startedAt, error);
@@ -54,7 +54,7 @@ export class Meter {
 
   /** Call when an operation that began at `startedAt` has ended, with its error if it failed. */
   record(operation: OperationName, names: Names, startedAt: number, error?: unknown): void {
-    const durationMs = this.#clock.elapsed() - startedAt;
+    const durationMs = this.clock.elapsed() - startedAt;
     let histogram = this.#histograms.get(operation);
     if (!histogram)
       this.#histograms.set(operation, (histogram = createHistogram({ highest: MICROSECONDS_MAX, figures: 2 })));
@@ -67,7 +67,7 @@ export class Meter {
 
   snapshot(): Metrics {
     const operations = Object.fromEntries(NAMES.map((name) => [name, this.#describe(name)]));
-    return { operations: operations as Metrics['operations'], counters: { ...this.#counters } };
+    return { operations: operations as Metrics['operations'], counters: { ...this.counters } };
   }
 
   #describe(operation: OperationName): OperationMetrics {

@@ -28,14 +28,10 @@ export interface SettlerDeps {
 
 /** Carries out `settle()` and `repair()`. Each hurries the background work, waits for it, and says why if it cannot end. */
 export class Settler {
-  readonly #deps: SettlerDeps;
-
-  constructor(deps: SettlerDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: SettlerDeps) {}
 
   async settle(request: RequestContext): Promise<void> {
-    const { maintenance, replicator, supervisor } = this.#deps;
+    const { maintenance, replicator, supervisor } = this.deps;
     const wait = (work: Promise<void>): Promise<void> => request.race(work, 'the cluster did not settle');
     do {
       // A node whose store is being replaced only looks stopped.
@@ -53,7 +49,7 @@ export class Settler {
   }
 
   async repair(request: RequestContext): Promise<RepairResult> {
-    const { antiEntropy, detector, failedStores, maintenance, supervisor } = this.#deps;
+    const { antiEntropy, detector, failedStores, maintenance, supervisor } = this.deps;
     const prepare = async (): Promise<void> => {
       await maintenance.run(false);
       // LevelDB's tables are verified first, since reading a damaged one could abort the process.
@@ -69,7 +65,7 @@ export class Settler {
 
   /** Waits until the replicator has done all that it can. */
   async #awaitReplication(request: RequestContext): Promise<void> {
-    const { detector, network, placement, replicator } = this.#deps;
+    const { detector, network, placement, replicator } = this.deps;
     const progress = (): number => replicator.progress + placement.changes;
     network.probeAll();
     replicator.considerAll();
@@ -91,7 +87,7 @@ export class Settler {
   }
 
   #checkNothingLost(): void {
-    const { lostPartitions: partitions } = this.#deps.failedStores;
+    const { lostPartitions: partitions } = this.deps.failedStores;
     if (partitions.length === 0) return;
     const message = `partitions ${listed(partitions)} cannot be made whole: every store that held some of their writes is lost`;
     throw new RingdexError('COVERAGE_INCOMPLETE', message, { partitions });
@@ -99,7 +95,7 @@ export class Settler {
 
   /** Throws if an idle replicator has left more undone than the catching up of stopped nodes. */
   #checkNothingStuck(): void {
-    const { detector, members, placement } = this.#deps;
+    const { detector, members, placement } = this.deps;
     const isRunning = ({ node }: Copy): boolean => detector.isRunning(node);
     const isStuck = (shard: Shard): boolean =>
       shard.primaries.some((copy) => !copy.complete || (isRunning(copy) && !shard.current.includes(copy))) ||

@@ -40,15 +40,11 @@ export interface StoreOpenerDeps {
 
 /** Opens and creates nodes' stores, and decides what a store that does not open means for its node. */
 export class StoreOpener {
-  readonly #deps: StoreOpenerDeps;
-
-  constructor(deps: StoreOpenerDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: StoreOpenerDeps) {}
 
   /** Opens every member's store, and checks them against one another. If it throws, none is left open. */
   async openAll(): Promise<Map<Member, Found>> {
-    const { members: byName, metadataStore } = this.#deps;
+    const { members: byName, metadataStore } = this.deps;
     const members = [...byName.values()];
     const settled = await Promise.allSettled(members.map((member) => this.#open(member)));
     const found = new Map(
@@ -77,7 +73,7 @@ export class StoreOpener {
 
   /** Gives a member a new store. What was in its place is deleted if `isExpendable`, and otherwise set aside. */
   async create(member: Member, isExpendable: boolean): Promise<NodeStore> {
-    const { budget, clusterId, controlPlane, disk, metadataStore, sequencer } = this.#deps;
+    const { budget, clusterId, controlPlane, disk, metadataStore, sequencer } = this.deps;
     const { name } = member;
     const serial = sequencer.take().toString(36);
     const storeId = `${clusterId}-${serial}`;
@@ -100,7 +96,7 @@ export class StoreOpener {
 
   /** What a store's error means for its node. Undefined if it is a failure that the caller should hear of. */
   classify(member: Member, error: StoreError): (Found & { cause: string }) | undefined {
-    const { nodeDirs } = this.#deps.disk;
+    const { nodeDirs } = this.deps.disk;
     const path = nodeDirs?.get(member.name);
     const cause = error.message;
     if (error.kind === 'damaged') return { kind: 'lost', cause };
@@ -112,7 +108,7 @@ export class StoreOpener {
   }
 
   async #open(member: Member): Promise<Found> {
-    const { budget, controlPlane, disk } = this.#deps;
+    const { budget, controlPlane, disk } = this.deps;
     if (member.storeId === null) return { kind: 'none' };
     const nodeStore = new NodeStore(disk, controlPlane, budget, member.name, member.storeId);
     try {
@@ -127,7 +123,7 @@ export class StoreOpener {
 
   /** A store that lacks only unsynced writes is rebuilt if stores that are sound can do that, and otherwise stays. */
   async #vet(member: Member, nodeStore: NodeStore, isSound: (node: NodeName) => boolean): Promise<Found> {
-    const { metadataStore, placement } = this.#deps;
+    const { metadataStore, placement } = this.deps;
     const defect = defectOf(member, nodeStore.summary, metadataStore.savedVersion);
     const isNeeded = defect === 'unsynced' && placement.partitionsOnlyOn(member.name, isSound).length > 0;
     if (defect && !isNeeded) {
@@ -140,7 +136,7 @@ export class StoreOpener {
 
   /** Opening has synced all that the store holds, and from now on the cluster relies on it. */
   #adopt(member: Member, { summary }: NodeStore): void {
-    const { disk, metadataStore } = this.#deps;
+    const { disk, metadataStore } = this.deps;
     member.batches = member.syncedBatches = summary.batches;
     member.hasOwnDir = disk.nodeDirs?.has(member.name) ?? false;
     metadataStore.setHost(member.name, true);

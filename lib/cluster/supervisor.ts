@@ -37,13 +37,10 @@ export interface SupervisorDeps {
 
 /** Starts and stops nodes, and replaces stores that turn out to be lost. Each node's changes happen in turn. */
 export class Supervisor {
-  readonly #deps: SupervisorDeps;
   readonly #nodes = new Map<NodeName, Node>();
   readonly #turns = new Map<NodeName, Mutex>();
 
-  constructor(deps: SupervisorDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: SupervisorDeps) {}
 
   /** The nodes that are running. */
   get nodes(): Node[] {
@@ -76,7 +73,7 @@ export class Supervisor {
 
   /** Starts every node of a cluster that is being opened. If that fails, no store is left open. */
   async startAll(isNewCluster: boolean): Promise<void> {
-    const { detector, failedStores, metadataStore, opener } = this.#deps;
+    const { detector, failedStores, metadataStore, opener } = this.deps;
     const found = await opener.openAll();
     // A new cluster needs all its stores. Any other can do without a node that cannot be given a new one.
     const tolerate = (error: unknown): void => {
@@ -100,7 +97,7 @@ export class Supervisor {
 
   /** With `isNewDisk`, a directory of the node's own that holds no store gets a new one. */
   start(name: NodeName, isNewDisk = false): Promise<void> {
-    const { failedStores, members, opener } = this.#deps;
+    const { failedStores, members, opener } = this.deps;
     return this.#inTurn(name, async () => {
       const member = members.get(name);
       if (!member || this.#nodes.has(name)) return;
@@ -125,7 +122,7 @@ export class Supervisor {
   }
 
   stop(name: NodeName): Promise<void> {
-    const { detector, metadataStore } = this.#deps;
+    const { detector, metadataStore } = this.deps;
     return this.#inTurn(name, async () => {
       const node = this.#nodes.get(name);
       if (detector.isRunning(name)) detector.setRunning(name, false);
@@ -138,7 +135,7 @@ export class Supervisor {
 
   /** Kills a node, and leaves the control plane to find out. `aftermath` has its closed store to itself. */
   crash(name: NodeName, aftermath: (hasUnsynced: boolean) => Promise<void>): Promise<void> {
-    const { members, metadataStore } = this.#deps;
+    const { members, metadataStore } = this.deps;
     return this.#inTurn(name, async () => {
       const node = await this.#kill(name);
       const member = members.get(name);
@@ -154,7 +151,7 @@ export class Supervisor {
 
   /** Replaces the damaged stores that can be spared by now. */
   reviewDamaged(): void {
-    for (const [name, detail] of this.#deps.failedStores.damaged) {
+    for (const [name, detail] of this.deps.failedStores.damaged) {
       const node = this.#nodes.get(name);
       if (node) this.#onDamage(node, name, new StoreError('damaged', detail), true);
     }
@@ -162,7 +159,7 @@ export class Supervisor {
 
   /** Removes a node and its store for good, if `drop` takes it out of the metadata. The node changes in no other way meanwhile. */
   expel(name: NodeName, drop: () => Promise<{ readonly keepStore: boolean } | undefined>): Promise<void> {
-    const { detector, failedStores, sequencer } = this.#deps;
+    const { detector, failedStores, sequencer } = this.deps;
     return this.#inTurn(name, async () => {
       const decision = await drop();
       if (!decision) return;
@@ -179,7 +176,7 @@ export class Supervisor {
   /** Clears away the store of a node that was expelled, if a crash or a failing disk has kept that from being done. */
   clearDeparted(name: NodeName): Promise<void> {
     return this.#inTurn(name, async () => {
-      const { departed, disk } = this.#deps;
+      const { departed, disk } = this.deps;
       // What `nodeDirs` names now is not the store that was left, and may be in use by another copy of the cluster.
       if (disk.nodeDirs?.has(name)) departed.delete(name);
       if (departed.has(name)) await this.#discard(name, !departed.get(name)!.isSpent);
@@ -196,7 +193,7 @@ export class Supervisor {
     return this.#inTurn(name, async () => {
       const running = this.#nodes.get(name);
       if (running) return running.read(read);
-      const store = await this.#deps.disk.openStore(name, false);
+      const store = await this.deps.disk.openStore(name, false);
       return read(store).finally(() => store.close());
     }).catch((error: unknown) => {
       if (error instanceof StoreError) return undefined;
@@ -222,14 +219,14 @@ export class Supervisor {
   }
 
   async #run(member: Member, found: Found): Promise<void> {
-    const { detector, placement } = this.#deps;
+    const { detector, placement } = this.deps;
     await this.#launch(member, found);
     placement.noteStart(member.name);
     detector.setRunning(member.name, true);
   }
 
   async #launch(member: Member, found: Found): Promise<void> {
-    const { clock, controlPlane, counters, failedStores, metadataStore, opener, sync, transport } = this.#deps;
+    const { clock, controlPlane, counters, failedStores, metadataStore, opener, sync, transport } = this.deps;
     const { name } = member;
     failedStores.noteLaunch(name, found);
     const isExpendable = found.kind === 'lost' && !found.isKept && failedStores.isNothingMissing;
@@ -257,7 +254,7 @@ export class Supervisor {
 
   /** Gives up the store that is missing from a node's own directory, unless that would lose writes. */
   async #takeNewDisk(name: NodeName, found: Found): Promise<Found> {
-    const { disk, failedStores, metadataStore } = this.#deps;
+    const { disk, failedStores, metadataStore } = this.deps;
     const partitions = failedStores.lastHeldBy(name);
     if (partitions.length > 0) {
       const cause = `the missing store of ${name} holds the last current copy of partitions ${listed(partitions)}`;
@@ -273,7 +270,7 @@ export class Supervisor {
   }
 
   async #discard(name: NodeName, isKept: boolean): Promise<void> {
-    const { departed, disk, metadataStore, sequencer } = this.#deps;
+    const { departed, disk, metadataStore, sequencer } = this.deps;
     try {
       await disk.discardStore(name, isKept ? sequencer.take().toString(36) : undefined);
       if (departed.delete(name)) metadataStore.touch();
@@ -292,14 +289,14 @@ export class Supervisor {
 
   #detach(name: NodeName): void {
     this.#nodes.delete(name);
-    const { metadataStore, transport } = this.#deps;
+    const { metadataStore, transport } = this.deps;
     metadataStore.setHost(name, false);
     transport.listen(name, undefined);
   }
 
   /** A damaged store that cannot be spared stays in use, as long as reading it cannot abort the process. */
   #onDamage(node: Node, name: NodeName, error: StoreError, isReadable: boolean): void {
-    const { detector, failedStores, members, opener, shutdown } = this.#deps;
+    const { detector, failedStores, members, opener, shutdown } = this.deps;
     const replace = async (): Promise<void> => {
       const member = members.get(name);
       if (!member || this.#nodes.get(name) !== node || shutdown.hasBegun) return;

@@ -3,7 +3,7 @@ import type { ObjectId } from '../object/address.js';
 import type { Slot } from '../protocol/payloads.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { objectKey, parseEntryKey } from '../vnode/keys.js';
-import { findEntries } from '../vnode/survey.js';
+import { findEntries } from '../vnode/search.js';
 import type { CorruptOptions } from './types.js';
 
 /** Damages an object or its entries in a store, bypassing the node. Returns how many records it changed. */

@@ -57,12 +57,9 @@ export function parseFilter(given: unknown, subject: string): Filter {
 }
 
 class Parser {
-  readonly #subject: string;
   #size = 0;
 
-  constructor(subject: string) {
-    this.#subject = subject;
-  }
+  constructor(private readonly subject: string) {}
 
   /** Under `$elemMatch`, `prefix` is the path of the array and a dot. */
   filter(given: unknown, depth: number, prefix: string): Filter {
@@ -80,7 +77,7 @@ class Parser {
       if (path === '$comment') continue;
       if (path.startsWith('$'))
         throw this.#refusal(`has the unknown operator ${show(path)}; beside paths it takes ${LOGICAL.join(', ')}`);
-      const steps = checkPath(path, this.#subject);
+      const steps = checkPath(path, this.subject);
       const [root] = steps;
       if (isRooted && !ROOTS.includes(root!)) {
         throw this.#refusal(
@@ -200,7 +197,7 @@ class Parser {
     }
     const flags = [...new Set(`${added as string}${own}`)].join('');
     const $matches = flags ? `(?${flags})${source}` : source;
-    const subject = `the regex in ${this.#subject}`;
+    const subject = `the regex in ${this.subject}`;
     if (!isRegExp) {
       compileRegex($matches, subject);
       return { $matches };
@@ -211,11 +208,11 @@ class Parser {
   }
 
   #visit(depth: number): void {
-    checkLimit('queryDepthMax', depth, `the nesting of ${this.#subject}`);
-    checkLimit('filterSizeMax', ++this.#size, `the number of parts in ${this.#subject}`);
+    checkLimit('queryDepthMax', depth, `the nesting of ${this.subject}`);
+    checkLimit('filterSizeMax', ++this.#size, `the number of parts in ${this.subject}`);
   }
 
   #refusal(problem: string): Error {
-    return invalidArgument(`${this.#subject} ${problem}`);
+    return invalidArgument(`${this.subject} ${problem}`);
   }
 }

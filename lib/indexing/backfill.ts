@@ -31,11 +31,7 @@ export interface BackfillDeps {
 
 /** Adds an index's entries to the objects that were stored before it was declared, and takes them out again for a drop. */
 export class Backfill {
-  readonly #deps: BackfillDeps;
-
-  constructor(deps: BackfillDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: BackfillDeps) {}
 
   /** Gives every object the entries of an index that is being built. Writes from now on have them already. */
   async add(walker: Walker, index: IndexState, deriver: Deriver | undefined): Promise<void> {
@@ -60,7 +56,7 @@ export class Backfill {
 
   /** Changes the entries of every object, going on from the job's cursor. */
   async #rewriteAll(walker: Walker, index: IndexState, change: (sibling: Sibling) => Sibling): Promise<void> {
-    const { failedWrites, pipeline, sequencer } = this.#deps;
+    const { failedWrites, pipeline, sequencer } = this.deps;
     const { state } = walker;
     const intent = rewriteIntent(index, change);
     // A build that is being undone keeps the counts that it failed with.
@@ -98,7 +94,7 @@ export class Backfill {
 
   /** Removes all of an index's mappings, those left over from failed writes too. */
   async #dropMappings(walker: Walker, { field }: IndexState): Promise<void> {
-    const { mappings, sequencer } = this.#deps;
+    const { mappings, sequencer } = this.deps;
     const { bucket } = walker.state;
     await sequencer.drainAll();
     const selection = plainSelection(mappingBucket(bucket), { ...EVERY_KEY, span: startingWith(`\0${field}\0`) });

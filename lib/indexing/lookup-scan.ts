@@ -18,28 +18,25 @@ const KEYS_MAX = 64;
 
 /** Offers the query executor the lookup indexes that are ready. */
 export class LookupQueries implements LookupRoute {
-  readonly #catalog: Catalog;
-  readonly #mappings: Mappings;
-
-  constructor(catalog: Catalog, mappings: Mappings) {
-    this.#catalog = catalog;
-    this.#mappings = mappings;
-  }
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly mappings: Mappings,
+  ) {}
 
   /** Mappings are exact only on current replicas, and they list a term's keys from the whole ring. */
   serves({ bucket, where, byKey, partitions }: Selection, { consistency, allowPartial }: PlanOptions): boolean {
     if (byKey || !isCondition(where)) return false;
     if (where.onlyTerm === undefined || partitions || allowPartial || consistency !== 'current') return false;
-    const index = this.#catalog.index(bucket, where.field.bytes);
+    const index = this.catalog.index(bucket, where.field.bytes);
     return index !== undefined && index.lookup && index.state === 'ready';
   }
 
   partitionOf(selection: Selection): number {
-    return this.#mappings.partitionOf(selection.bucket, entryOf(selection));
+    return this.mappings.partitionOf(selection.bucket, entryOf(selection));
   }
 
   open(query: QueryContext, spec: ScanSpec, span: Span): RowSource {
-    return new LookupScan(this.#mappings, query, spec, span);
+    return new LookupScan(this.mappings, query, spec, span);
   }
 }
 
@@ -50,18 +47,17 @@ function entryOf({ where }: Selection): Entry {
 
 /** Answers an `eq` query from the term's mappings, on one vnode, and then checks each against its object. */
 class LookupScan implements RowSource {
-  readonly #mappings: Mappings;
   readonly mark = '';
-  readonly #query: QueryContext;
-  readonly #spec: ScanSpec;
   #unread: Span | undefined;
   #keysRead = 0;
   #current: CoverageScan | undefined;
 
-  constructor(mappings: Mappings, query: QueryContext, spec: ScanSpec, span: Span) {
-    this.#mappings = mappings;
-    this.#query = query;
-    this.#spec = spec;
+  constructor(
+    private readonly mappings: Mappings,
+    private readonly query: QueryContext,
+    private readonly spec: ScanSpec,
+    span: Span,
+  ) {
     this.#unread = span;
   }
 
@@ -75,8 +71,8 @@ class LookupScan implements RowSource {
   }
 
   async #advance(span: Span, wanted: number): Promise<CoverageScan | undefined> {
-    const { planner, request, results } = this.#query;
-    const { selection, now } = this.#spec;
+    const { planner, request, results } = this.query;
+    const { selection, now } = this.spec;
     const { bucket, reverse } = selection;
     const { onlyTerm } = selection.where as Condition;
     const prefix = `${onlyTerm}\0`;
@@ -86,20 +82,20 @@ class LookupScan implements RowSource {
     };
     const countMax = Math.min(wanted, KEYS_MAX + 1);
     const read = { bucket, entry: entryOf(selection), span: keySpan, countMax, reverse, now };
-    const { keys, more, replica, partition } = await this.#mappings.read(request, read);
+    const { keys, more, replica, partition } = await this.mappings.read(request, read);
     results.asked.push({ vnode: replica.vnode, node: replica.node, partitions: [partition] });
     results.entriesRead += keys.length;
     this.#keysRead += keys.length;
     const isPopular = this.#keysRead > KEYS_MAX;
     this.#unread = more && !isPopular ? beyond(span, prefix + keys.at(-1)!, reverse) : undefined;
-    if (isPopular) return new CoverageScan(this.#query, this.#spec, { partitions: undefined, span });
+    if (isPopular) return new CoverageScan(this.query, this.spec, { partitions: undefined, span });
     if (keys.length === 0) return;
     const { length: ringSize } = planner.groupOf(bucket).shards;
     const placed = keys.map((key) => [key, locate(bucket, key, ringSize)] as const);
     const partitions = [...new Set(placed.map(([, at]) => at))];
     return new CoverageScan(
-      this.#query,
-      { ...this.#spec, selection: { ...selection, keys: placed } },
+      this.query,
+      { ...this.spec, selection: { ...selection, keys: placed } },
       { partitions, span },
     );
   }

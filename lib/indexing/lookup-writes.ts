@@ -57,13 +57,10 @@ const WRITES_AT_ONCE = 64;
 
 /** Wraps an object's write in the writes of its mappings, and in the checks of its unique terms. */
 export class LookupWrites implements IndexUpkeep {
-  readonly #mappings: Mappings;
-  readonly #uniqueTerms: UniqueTerms;
-
-  constructor(mappings: Mappings, uniqueTerms: UniqueTerms) {
-    this.#mappings = mappings;
-    this.#uniqueTerms = uniqueTerms;
-  }
+  constructor(
+    private readonly mappings: Mappings,
+    private readonly uniqueTerms: UniqueTerms,
+  ) {}
 
   async around(write: PendingWrite, indexes: readonly IndexState[], store: () => Promise<boolean>): Promise<boolean> {
     const { request, address, intent, isExact, isInDoubt } = write;
@@ -74,9 +71,9 @@ export class LookupWrites implements IndexUpkeep {
     const { before, after } = planMappings(old, next, isTrusted, isInDoubt);
     const unique = new Set([...old.keys(), ...next.keys()].filter((entry) => indexOf(entry).unique));
     try {
-      return await this.#uniqueTerms.withTerms(request, address.bucket, unique, async () => {
+      return await this.uniqueTerms.withTerms(request, address.bucket, unique, async () => {
         for (const entry of unique)
-          if (before.has(entry) && (intent.reserves?.(entry) ?? true)) await this.#uniqueTerms.reserve(write, entry);
+          if (before.has(entry) && (intent.reserves?.(entry) ?? true)) await this.uniqueTerms.reserve(write, entry);
         await this.#writeAll(write, before);
         const isStored = await store();
         // The object is stored by now, and a mapping that is left over costs only space.
@@ -95,7 +92,7 @@ export class LookupWrites implements IndexUpkeep {
     for (const waiting = [...lifetimes]; waiting.length > 0; ) {
       const writes = waiting.splice(0, WRITES_AT_ONCE).map(([entry, until]) => {
         const expiresAt = until === Infinity ? 0 : until || undefined;
-        return this.#mappings.write(request, address, entry, expiresAt, durability);
+        return this.mappings.write(request, address, entry, expiresAt, durability);
       });
       await allEnded(writes);
     }

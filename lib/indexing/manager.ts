@@ -45,15 +45,11 @@ export interface IndexManagerDeps {
 
 /** Declares and drops indexes. A job takes each from `building` to `ready` or `failed`, or from `dropping` to nothing. */
 export class IndexManager {
-  readonly #deps: IndexManagerDeps;
-
-  constructor(deps: IndexManagerDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: IndexManagerDeps) {}
 
   /** Stores the declaration, and starts its build. The same call again joins that build. */
   async create(bucket: BucketId, parsed: Field, given: IndexRequest): Promise<StartedJob> {
-    const { jobManager, metadataStore } = this.#deps;
+    const { jobManager, metadataStore } = this.deps;
     const { name, bytes: field } = parsed;
     const { path, lookup, unique, resident, recordsPerSecond } = given;
     const fit = path === null && given.deriver ? await this.#fitOf(bucket, parsed, given) : undefined;
@@ -76,7 +72,7 @@ export class IndexManager {
 
   /** Resolves once the entries and mappings are gone. An index that is not declared is no error. */
   async drop(bucket: BucketId, field: ByteString): Promise<void> {
-    const { jobManager, metadataStore } = this.#deps;
+    const { jobManager, metadataStore } = this.deps;
     const drop = jobManager.prepare({ kind: 'dropIndex', bucket, order: field });
     const state = await metadataStore.commit((metadata) => {
       const { catalog, jobs } = metadata;
@@ -95,7 +91,7 @@ export class IndexManager {
   resume(job: JobState): void {
     const { state, derivedBy } = this.#indexOf(job);
     if (state !== 'building' || derivedBy === undefined) return void this.#start(job);
-    this.#deps.jobs.delete(job.id);
+    this.deps.jobs.delete(job.id);
     this.#change(job, { pausedBuild: job });
   }
 
@@ -104,7 +100,7 @@ export class IndexManager {
     { name, bytes, kind }: Field,
     { deriver, signal }: IndexRequest,
   ): Promise<Fit | undefined> {
-    const { catalog, executor, requests } = this.#deps;
+    const { catalog, executor, requests } = this.deps;
     if ((catalog.index(bucket, bytes)?.state ?? 'ready') !== 'ready') return;
     if (kind === 'geo') return 'same';
     const selection = plainSelection(bucket, parseCondition({ index: name }));
@@ -118,7 +114,7 @@ export class IndexManager {
   }
 
   #start(job: JobState, deriver?: Deriver): StartedJob {
-    const { jobManager } = this.#deps;
+    const { jobManager } = this.deps;
     return jobManager.start(job, {
       run: (walker) => this.#run(walker, deriver),
       onEnd: (failure) => this.#end(job, failure),
@@ -126,7 +122,7 @@ export class IndexManager {
   }
 
   async #run(walker: Walker, deriver: Deriver | undefined): Promise<void> {
-    const { backfill, jobManager, jobs, loadResidents } = this.#deps;
+    const { backfill, jobManager, jobs, loadResidents } = this.deps;
     const { state: job } = walker;
     // A drop or a new build takes the place of its index's build, and begins once that has stopped.
     const isReplaced = ({ id, kind, bucket, order }: JobState): boolean =>
@@ -143,7 +139,7 @@ export class IndexManager {
 
   /** A failed build gives a field that had terms of its own back as it was, so that queries of it work again. */
   async #undo(walker: Walker): Promise<void> {
-    const { backfill, jobs } = this.#deps;
+    const { backfill, jobs } = this.deps;
     const { state: job } = walker;
     const { path, isRebuild } = this.#indexOf(job);
     // The terms that a function has added are right and stay, so the field is neither complete nor as it was.
@@ -154,7 +150,7 @@ export class IndexManager {
   }
 
   #end(job: JobState, failure: string | undefined): void {
-    const { catalog, changes } = this.#deps;
+    const { catalog, changes } = this.deps;
     const { state, field } = this.#indexOf(job);
     if (state === 'ready') return;
     if (failure === undefined && job.kind === 'dropIndex') catalog.setIndex(job.bucket, field, undefined);
@@ -163,11 +159,11 @@ export class IndexManager {
   }
 
   #indexOf({ bucket, order }: JobState): IndexState {
-    return this.#deps.catalog.index(bucket, order as ByteString)!;
+    return this.deps.catalog.index(bucket, order as ByteString)!;
   }
 
   #change(job: JobState, changes: Partial<IndexState>): void {
     const index = this.#indexOf(job);
-    this.#deps.catalog.setIndex(job.bucket, index.field, { ...index, ...changes });
+    this.deps.catalog.setIndex(job.bucket, index.field, { ...index, ...changes });
   }
 }

@@ -52,11 +52,7 @@ export interface MappingsDeps {
  * partition has all of a term's keys. They are replicated and repaired like any other object.
  */
 export class Mappings {
-  readonly #deps: MappingsDeps;
-
-  constructor(deps: MappingsDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: MappingsDeps) {}
 
   /** Stores a mapping until `expiresAt`, or without that removes it. The caller has the lock of the object that it names. */
   write(
@@ -66,7 +62,7 @@ export class Mappings {
     expiresAt: number | undefined,
     durability: Durability,
   ): Promise<void> {
-    const { locks, placement, quorumWriter } = this.#deps;
+    const { locks, placement, quorumWriter } = this.deps;
     const address = placement.addressOf(mappingBucket(owner.bucket), mappingKey(entry, owner.key));
     // The mapping's own lock keeps a repair out.
     return locks.withKey(request, address, () =>
@@ -79,12 +75,12 @@ export class Mappings {
 
   /** The partition that holds all the mappings of one of a bucket's entries. */
   partitionOf(bucket: BucketId, entry: Entry): number {
-    return this.#deps.placement.addressOf(mappingBucket(bucket), mappingKey(entry, '')).partition;
+    return this.deps.placement.addressOf(mappingBucket(bucket), mappingKey(entry, '')).partition;
   }
 
   /** Reads a term's mappings from one current replica. */
   async read(request: RequestContext, { entry, countMax, reverse, now, ...read }: MappingRead): Promise<Mapped> {
-    const { catalog, router, sequencer } = this.#deps;
+    const { catalog, router, sequencer } = this.deps;
     const bucket = mappingBucket(read.bucket);
     const prefix = `\0${mappingKey(entry, '')}`;
     const partition = this.partitionOf(read.bucket, entry);

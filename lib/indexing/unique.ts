@@ -31,13 +31,10 @@ export interface UniqueTermsDeps {
 
 /** Keeps two objects from holding one term of a unique index. */
 export class UniqueTerms {
-  readonly #deps: UniqueTermsDeps;
   /** A write takes these after its key's lock. */
   readonly #termLocks = new KeyLocks();
 
-  constructor(deps: UniqueTermsDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: UniqueTermsDeps) {}
 
   /** Runs `work` as the only write that takes, keeps or gives up any of these terms. */
   async withTerms<Result>(
@@ -61,7 +58,7 @@ export class UniqueTerms {
 
   /** Throws unless no other object has the entry, or can come to have it through a write that failed. */
   async reserve(write: PendingWrite, entry: Entry): Promise<void> {
-    const { mappings, placement, time } = this.#deps;
+    const { mappings, placement, time } = this.deps;
     const { request, address } = write;
     const { bucket } = address;
     const now = time.now();
@@ -75,7 +72,7 @@ export class UniqueTerms {
 
   /** Deals with another key's mapping: either that object holds the term, or the mapping is left over and is removed. */
   #checkRival({ request, durability }: PendingWrite, other: Address, entry: Entry, now: number): Promise<void> {
-    const { catalog, doubtResolver, locks, mappings, reader } = this.#deps;
+    const { catalog, doubtResolver, locks, mappings, reader } = this.deps;
     // Waiting for the lock could deadlock, since its holder may be waiting for this term.
     return locks.withKeyIfFree(request, other, async (isLocked) => {
       const isBeyondDoubt = catalog.shard(other.bucket, other.partition).lastDoubtAt === 0;

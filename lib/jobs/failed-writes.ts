@@ -19,15 +19,11 @@ export interface FailedWritesDeps {
  * the writes that failed before it, and visits the keys of those that fail while it runs.
  */
 export class FailedWrites {
-  readonly #deps: FailedWritesDeps;
-
-  constructor(deps: FailedWritesDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: FailedWritesDeps) {}
 
   /** Runs a pass of a job, and tells `note` of each write to the bucket that fails meanwhile. */
   async during(bucket: BucketId, note: (address: Address) => void, pass: () => Promise<void>): Promise<void> {
-    const { quorumWriter, sequencer } = this.#deps;
+    const { quorumWriter, sequencer } = this.deps;
     const unwatch = quorumWriter.watchFailures((address) => {
       if (address.bucket === bucket) note(address);
     });
@@ -46,7 +42,7 @@ export class FailedWrites {
 
   /** Like `awaitAgreement`, but it does not wait for stopped nodes, nor for writes from `below` on. */
   awaitRunningReplicas(walker: Walker, below: SeqNo): Promise<void> {
-    const { detector } = this.#deps;
+    const { detector } = this.deps;
     const isEnough = ({ agreed, lastDoubtAt, copies }: Shard): boolean =>
       agreed !== undefined &&
       agreed.below > Math.min(lastDoubtAt, below) &&
@@ -55,7 +51,7 @@ export class FailedWrites {
   }
 
   async #awaitEachShard(walker: Walker, isEnough: (shard: Shard) => boolean): Promise<void> {
-    const { catalog } = this.#deps;
+    const { catalog } = this.deps;
     const { bucket } = walker.state;
     const isPending = (shard: Shard): boolean => shard.lastDoubtAt > 0 && !isEnough(shard);
     for (const { partition } of catalog.settings(bucket).group.shards) {

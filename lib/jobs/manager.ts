@@ -38,15 +38,12 @@ const WARNINGS_KEPT = 16;
 
 /** Starts, lists and stops a cluster's jobs. */
 export class JobManager {
-  readonly #deps: JobManagerDeps;
   readonly #jobs = new Map<JobState, Job>();
   readonly #started = new WeakMap<JobState, StartedJob>();
   /** The latest failures of `updateWhere` and `deleteWhere` that no call was waiting to hear of. */
   readonly warnings: string[] = [];
 
-  constructor(deps: JobManagerDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: JobManagerDeps) {}
 
   /** The jobs that are running, and those that the last close or crash interrupted for good. */
   list(where: (state: JobState) => boolean = () => true): Job[] {
@@ -56,7 +53,7 @@ export class JobManager {
   /** Draws up a job. Nothing happens until a commit has put it in the metadata's `jobs`, and `start` is called. */
   prepare({ kind, bucket, recordsPerSecond, order }: JobSpec): JobState {
     const counts = { cursor: null, matched: 0, changed: 0, failed: 0, failedKeys: [], firstFailure: null };
-    return { id: this.#deps.sequencer.take(), kind, bucket, recordsPerSecond, order, ...counts };
+    return { id: this.deps.sequencer.take(), kind, bucket, recordsPerSecond, order, ...counts };
   }
 
   /** Starts a job that has been committed, unless it has started already. */
@@ -71,10 +68,10 @@ export class JobManager {
   }
 
   #launch(state: JobState, task: JobTask): StartedJob {
-    const { metadata, shutdown } = this.#deps;
+    const { metadata, shutdown } = this.deps;
     const { type, name } = splitBucketId(state.bucket);
     const stopper = new AbortController();
-    const walker = new Walker(this.#deps, state, stopper.signal, task.quota);
+    const walker = new Walker(this.deps, state, stopper.signal, task.quota);
     let phase: JobProgress['state'] = task.run ? 'running' : 'interrupted';
     const onSuccess = (result: JobResult): JobResult => {
       phase = 'done';
@@ -137,13 +134,13 @@ export class JobManager {
       throw error;
     } finally {
       // A job that the close cut short stays in the metadata, and resumes at the next opening.
-      if (failure === undefined || cancellation.aborted || !this.#deps.shutdown.hasBegun)
+      if (failure === undefined || cancellation.aborted || !this.deps.shutdown.hasBegun)
         await this.#end(state, task, failure);
     }
   }
 
   async #end(state: JobState, { run, onEnd }: JobTask, failure: string | undefined): Promise<void> {
-    const { endingJobs, jobs } = this.#deps.metadata;
+    const { endingJobs, jobs } = this.deps.metadata;
     const isReplaced = !jobs.delete(state.id);
     endingJobs.add(state.id);
     // A job that was interrupted for good stays in the list until it is cancelled, so that somebody can learn of it.
@@ -154,7 +151,7 @@ export class JobManager {
   }
 
   async #saveEnd({ id }: JobState): Promise<void> {
-    const { metadata, metadataStore } = this.#deps;
+    const { metadata, metadataStore } = this.deps;
     await metadataStore.save();
     metadata.endingJobs.delete(id);
   }

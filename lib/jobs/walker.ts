@@ -49,32 +49,29 @@ export interface WalkerDeps {
 
 /** Takes a job through a selection in key order. No change can move an object in that order, so each is met once. */
 export class Walker {
-  readonly state: JobState;
-  readonly #deps: WalkerDeps;
-  readonly #signal: AbortSignal;
   readonly #throttle: Throttle | undefined;
-  readonly #quota: SharedQuota | undefined;
   /** Each is called after every batch. */
   readonly watchers = new Set<() => void>();
   /** Whether some write of the job's has been sent, and has not been acknowledged. */
   hasUnknownWrite = false;
 
-  constructor(deps: WalkerDeps, state: JobState, signal: AbortSignal, quota: SharedQuota | undefined) {
-    this.state = state;
-    this.#deps = deps;
-    this.#signal = signal;
+  constructor(
+    private readonly deps: WalkerDeps,
+    readonly state: JobState,
+    private readonly signal: AbortSignal,
+    private readonly quota: SharedQuota | undefined,
+  ) {
     this.#throttle = state.recordsPerSecond ? new Throttle(deps.clock, state.recordsPerSecond) : undefined;
-    this.#quota = quota;
   }
 
   /** A job's writes are always fsynced, because its cursor is. */
   get durability(): Durability {
-    return durabilityOf(this.#deps.catalog.settings(this.state.bucket).props, true);
+    return durabilityOf(this.deps.catalog.settings(this.state.bucket).props, true);
   }
 
   /** Begins a request of the job's. It throws if the job has been cancelled, or the cluster is closing. */
   request(): RequestContext {
-    const request = this.#deps.requests.begin({ signal: this.#signal });
+    const request = this.deps.requests.begin({ signal: this.signal });
     request.checkOpen('the cluster was closed before the job ended');
     request.checkAborted();
     return request;
@@ -86,7 +83,7 @@ export class Walker {
     visit: Visit,
     { ignoresDeclarations, afterRead, strays }: WalkOptions,
   ): Promise<void> {
-    const { executor, metadataStore } = this.#deps;
+    const { executor, metadataStore } = this.deps;
     const { state } = this;
     const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));
     const options = { consistency: 'current', planOffset: 0, ignoresDeclarations } as const;
@@ -106,7 +103,7 @@ export class Walker {
       const rows = strays?.size ? withStrays(read, strays, state.cursor, query!.isDone) : read;
       if (rows.length === 0) continue;
       await this.request().pause(this.#throttle?.book(rows.length) ?? 0);
-      await this.#quota?.spend('writes', rows.length, this.request());
+      await this.quota?.spend('writes', rows.length, this.request());
       await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
       await this.#retry(() => metadataStore.save());
       for (const watcher of this.watchers) watcher();
@@ -115,14 +112,14 @@ export class Walker {
 
   /** The counts and the cursor move together, so a restart that repeats the batch counts it once. */
   async visitAll(bucket: BucketId, keys: readonly ByteString[], visit: Visit, cursor?: Row): Promise<void> {
-    const { placement, shutdown } = this.#deps;
+    const { placement, shutdown } = this.deps;
     const { state } = this;
     assert(cursor === undefined || cursor > (state.cursor ?? ''), "a job's cursor only moves forward");
     const results = await Promise.allSettled(
       keys.map((key) => this.#retry((request, isRetry) => visit(request, placement.addressOf(bucket, key), isRetry))),
     );
     const isFatal = (error: unknown): boolean =>
-      !(error instanceof RingdexError) || error.code === 'CLOSED' || this.#signal.aborted;
+      !(error instanceof RingdexError) || error.code === 'CLOSED' || this.signal.aborted;
     const fatal = results.filter((result) => result.status === 'rejected').find(({ reason }) => isFatal(reason));
     if (fatal && shutdown.hasBegun) throw fatal.reason;
     for (const [at, result] of results.entries()) {

@@ -51,11 +51,7 @@ export interface WhereJobsDeps {
 
 /** The jobs of `updateWhere` and `deleteWhere`, which change each object that matches a query exactly once. */
 export class WhereJobs {
-  readonly #deps: WhereJobsDeps;
-
-  constructor(deps: WhereJobsDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: WhereJobsDeps) {}
 
   /** Stores the job in the metadata, and starts it. Without `update`, it deletes. */
   async start(
@@ -63,7 +59,7 @@ export class WhereJobs {
     update: Update | undefined,
     { recordsPerSecond, signal, quota }: WhereOptions,
   ): Promise<StartedJob> {
-    const { catalog, jobManager, metadataStore } = this.#deps;
+    const { catalog, jobManager, metadataStore } = this.deps;
     const { bucket, where } = query;
     const kind = update ? 'updateWhere' : 'deleteWhere';
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
@@ -81,11 +77,11 @@ export class WhereJobs {
   /** Takes up a job that was running when the cluster last closed. */
   resume(state: JobState): void {
     const spec = state.order as WhereSpec | null;
-    this.#deps.jobManager.start(state, { run: spec ? (walker) => this.#run(walker, spec) : undefined });
+    this.deps.jobManager.start(state, { run: spec ? (walker) => this.#run(walker, spec) : undefined });
   }
 
   async #run(walker: Walker, spec: WhereSpec): Promise<void> {
-    const { failedWrites, pipeline, sequencer } = this.#deps;
+    const { failedWrites, pipeline, sequencer } = this.deps;
     const { selection } = spec;
     this.#checkDeclared(spec, ['ready', 'building']);
     const visit: Visit = async (request, address, isRetry) => {
@@ -124,7 +120,7 @@ export class WhereJobs {
   }
 
   #checkDeclared({ selection, declared }: WhereSpec, states: readonly IndexState['state'][]): void {
-    const { indexes } = this.#deps.catalog.settings(selection.bucket);
+    const { indexes } = this.deps.catalog.settings(selection.bucket);
     const gone = declared.find(
       ({ name, path }) =>
         !indexes.some((index) => index.name === name && index.path === path && states.includes(index.state)),
@@ -138,7 +134,7 @@ export class WhereJobs {
     kind: string,
     signal: AbortSignal | undefined,
   ): Promise<void> {
-    const { catalog, executor, requests } = this.#deps;
+    const { catalog, executor, requests } = this.deps;
     const hasRows = async ({ index, field }: Condition): Promise<boolean> => {
       const all = plainSelection(bucket, { index, field, span: EVERYTHING, regex: undefined, onlyTerm: undefined });
       const query = executor.open(requests.begin({ signal }), all, {

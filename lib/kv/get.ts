@@ -26,14 +26,10 @@ export interface GetterDeps {
 
 /** Coordinates gets. A get repairs any stale copy that it meets, and never shows a write that may yet vanish. */
 export class Getter {
-  readonly #deps: GetterDeps;
-
-  constructor(deps: GetterDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: GetterDeps) {}
 
   async get(request: RequestContext, address: Address, needs: ReadNeeds): Promise<StoredObject | undefined> {
-    const { doubtResolver, locks, reader, renewals, sequencer, time } = this.#deps;
+    const { doubtResolver, locks, reader, renewals, sequencer, time } = this.deps;
     request.checkAborted();
     let now = time.now();
     const renewing = renewals.wait(request, now, address.bucket, address.key);
@@ -54,7 +50,7 @@ export class Getter {
 
   /** With the key's lock, no write is under way. So a version that is still uncertain has failed, and is resolved. */
   async #reread(request: RequestContext, address: Address, needs: ReadNeeds): Promise<Read & { now: number }> {
-    const { doubtResolver, reader, time } = this.#deps;
+    const { doubtResolver, reader, time } = this.deps;
     const read = (await reader.read(request, [address], needs))[0]!;
     const now = time.now();
     if (!doubtResolver.isUncertain(address, read, now)) return { ...read, now };
@@ -63,7 +59,7 @@ export class Getter {
 
   /** The get has its answer, so a repair that fails or drags on is left to anti-entropy. */
   async #repairBriefly(request: RequestContext, address: Address): Promise<void> {
-    const { counters, readRepair, requests } = this.#deps;
+    const { counters, readRepair, requests } = this.deps;
     counters.readRepairs += 1;
     const timeoutMs = Math.min(request.leftMs, request.timeoutMs / 5);
     const brief = requests.begin({ timeoutMs, via: request.coordinator, isOptional: true });

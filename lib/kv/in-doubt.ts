@@ -27,16 +27,12 @@ export interface DoubtResolverDeps {
  * first resolves it: it writes that version again, under a sequence number that prevails over every earlier one.
  */
 export class DoubtResolver {
-  readonly #deps: DoubtResolverDeps;
-
-  constructor(deps: DoubtResolverDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: DoubtResolverDeps) {}
 
   /** Whether showing what was read, as it stands at `now`, could be contradicted later. */
   isUncertain({ bucket, partition }: Address, { object, askedAt }: Read, now: number): boolean {
     if (!object) return false;
-    const { catalog, sequencer } = this.#deps;
+    const { catalog, sequencer } = this.deps;
     const { doubts } = catalog.shard(bucket, partition);
     if (sequencer.isOpen(object.seqNo) || doubts.includes(object.seqNo) || doubts.changedAt >= askedAt) return true;
     // A write in doubt may have given the object a longer life, and would bring it back.
@@ -45,7 +41,7 @@ export class DoubtResolver {
 
   /** Stores what is live of `object` on a quorum, and returns that version. The caller holds the key's lock. */
   async resolve(request: RequestContext, address: Address, object: StoredObject | undefined): Promise<StoredObject> {
-    const { catalog, counters, quorumWriter, sync, time } = this.#deps;
+    const { catalog, counters, quorumWriter, sync, time } = this.deps;
     const { w, nVal } = catalog.settings(address.bucket).props;
     const quorum = Math.min(resolveQuorum('w', w, nVal), resolveQuorum('w', 'quorum', nVal));
     const live = liveAt(object, time.now());

@@ -12,10 +12,6 @@ import type { Renewals } from './renewals.js';
 
 /** A write that holds its key's lock, on its way through the pipeline. */
 export class PendingWrite {
-  readonly request: RequestContext;
-  readonly address: Address;
-  readonly intent: Intent;
-  readonly durability: Durability;
   /** Settles with the version that was stored, or with undefined if the intent chose to write nothing. */
   readonly done: Promise<StoredObject | undefined>;
   /** What was live of the stored object when the write was decided. */
@@ -33,11 +29,12 @@ export class PendingWrite {
   #reject!: (error: unknown) => void;
   #hasEnded = false;
 
-  constructor(request: RequestContext, address: Address, intent: Intent, durability: Durability) {
-    this.request = request;
-    this.address = address;
-    this.intent = intent;
-    this.durability = durability;
+  constructor(
+    readonly request: RequestContext,
+    readonly address: Address,
+    readonly intent: Intent,
+    readonly durability: Durability,
+  ) {
     this.done = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;

@@ -27,16 +27,13 @@ type FailureWatcher = (address: Address) => void;
 
 /** Begins the writes that store finished versions on their replicas. The caller holds the objects' locks. */
 export class QuorumWriter {
-  readonly #deps: QuorumWriterDeps;
   readonly #watchers = new Set<FailureWatcher>();
 
-  constructor(deps: QuorumWriterDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: QuorumWriterDeps) {}
 
   /** The addresses are all in one bucket and partition. */
   begin(request: RequestContext, addresses: readonly Address[], durability: Durability): QuorumWrite {
-    return new QuorumWrite(this.#deps, this.#watchers, request, addresses, durability);
+    return new QuorumWrite(this.deps, this.#watchers, request, addresses, durability);
   }
 
   /** Tells `watcher` of each write that fails after it was sent, until the returned function is called. */
@@ -48,11 +45,6 @@ export class QuorumWriter {
 
 /** Sends versions to their replicas until a quorum has them, and records in the shard which replicas those are. */
 export class QuorumWrite {
-  readonly #deps: QuorumWriterDeps;
-  readonly #watchers: ReadonlySet<FailureWatcher>;
-  readonly #request: RequestContext;
-  readonly #addresses: readonly Address[];
-  readonly #durability: Durability;
   /** The replicas that confirmed, each with the next sequence number as of when it was asked. */
   readonly #confirmed: (readonly [Replica, SeqNo])[] = [];
   readonly #failed: Replica[] = [];
@@ -60,18 +52,12 @@ export class QuorumWrite {
   wasSent = false;
 
   constructor(
-    deps: QuorumWriterDeps,
-    watchers: ReadonlySet<FailureWatcher>,
-    request: RequestContext,
-    addresses: readonly Address[],
-    durability: Durability,
-  ) {
-    this.#deps = deps;
-    this.#watchers = watchers;
-    this.#request = request;
-    this.#addresses = addresses;
-    this.#durability = durability;
-  }
+    private readonly deps: QuorumWriterDeps,
+    private readonly watchers: ReadonlySet<FailureWatcher>,
+    private readonly request: RequestContext,
+    private readonly addresses: readonly Address[],
+    private readonly durability: Durability,
+  ) {}
 
   /** Throws if the quorum is known to be out of reach. */
   checkFeasible(): void {
@@ -80,9 +66,9 @@ export class QuorumWrite {
 
   /** Takes a sequence number, lets `build` make the versions, if any, and resolves once they may be acknowledged. */
   async run(build: (seqNo: SeqNo) => readonly Version[]): Promise<void> {
-    const { metadataStore, placement, sequencer } = this.#deps;
-    const { partition } = this.#addresses[0]!;
-    if (metadataStore.isShortOfSeqNos) await this.#request.awaitSave();
+    const { metadataStore, placement, sequencer } = this.deps;
+    const { partition } = this.addresses[0]!;
+    if (metadataStore.isShortOfSeqNos) await this.request.awaitSave();
     const seqNo = sequencer.openWrite(partition);
     let holders: Copy[] | undefined;
     let isAcknowledged = false;
@@ -95,12 +81,12 @@ export class QuorumWrite {
         await this.#round(seqNo, versions);
         // Nothing is awaited between here and the record of the holders, so they are recorded as they are.
         holders = this.#holders();
-        if (shortfall(this.#shard, holders, this.#durability)) holders = undefined;
+        if (shortfall(this.#shard, holders, this.durability)) holders = undefined;
       }
       this.#record(seqNo, holders);
       // The write stays open until its in-sync set is saved, which tells readers that it may yet fail.
       const { revision } = this.#shard;
-      if (!metadataStore.isSaved(revision)) await this.#request.awaitSave(revision);
+      if (!metadataStore.isSaved(revision)) await this.request.awaitSave(revision);
       isAcknowledged = true;
     } finally {
       if (this.wasSent && !isAcknowledged) this.#reportFailure(seqNo);
@@ -111,8 +97,8 @@ export class QuorumWrite {
 
   /** The shard is looked up each time, because a change of n_val moves the bucket to another replication group. */
   get #shard(): Shard {
-    const { bucket, partition } = this.#addresses[0]!;
-    return this.#deps.catalog.shard(bucket, partition);
+    const { bucket, partition } = this.addresses[0]!;
+    return this.deps.catalog.shard(bucket, partition);
   }
 
   /** The copies that have confirmed the write, and have not been emptied since. */
@@ -125,17 +111,17 @@ export class QuorumWrite {
   #plan(wary: boolean): Replica[] | undefined {
     const shard = this.#shard;
     const holders = this.#confirmed.length > 0 ? this.#holders() : [];
-    return this.#request.route(wary, (usable) => {
-      const targets = targetsOf(shard, this.#deps.placement.owners, usable, wary);
-      if (shortfall(shard, holders.length > 0 ? [...holders, ...targets] : targets, this.#durability)) return undefined;
+    return this.request.route(wary, (usable) => {
+      const targets = targetsOf(shard, this.deps.placement.owners, usable, wary);
+      if (shortfall(shard, holders.length > 0 ? [...holders, ...targets] : targets, this.durability)) return undefined;
       return holders.length > 0 ? targets.filter((target) => !holders.some((one) => isSame(one, target))) : targets;
     });
   }
 
   /** Sends the versions once to each target. The write's sequence number is also its fencing token. */
   async #round(fencingToken: SeqNo, versions: readonly Version[]): Promise<void> {
-    const request = this.#request;
-    const { metadataStore, placement, sequencer } = this.#deps;
+    const request = this.request;
+    const { metadataStore, placement, sequencer } = this.deps;
     request.checkAborted();
     const targets = request.leftMs > 0 && (this.#plan(true) ?? this.#plan(false));
     if (!targets) throw this.#unmet();
@@ -147,7 +133,7 @@ export class QuorumWrite {
     const askedAt = sequencer.now;
     if (!metadataStore.isSaved(shard.revision)) await request.awaitSave(shard.revision);
     this.wasSent = true;
-    const { sync } = this.#durability;
+    const { sync } = this.durability;
     const put = (vnode: number): NodeRequest<'put'> => ({ op: 'put', fencingToken, vnode, versions, sync });
     const replies = await request.sendToEach(copies, 'put', put);
     for (let at = 0; at < copies.length; at++) {
@@ -159,14 +145,14 @@ export class QuorumWrite {
 
   /** A failed write never changes which replicas are current. The replicator later makes the copies agree on it. */
   #reportFailure(seqNo: SeqNo): void {
-    for (const watcher of this.#watchers) for (const address of this.#addresses) watcher(address);
+    for (const watcher of this.watchers) for (const address of this.addresses) watcher(address);
     this.#shard.doubt(seqNo);
-    this.#deps.placement.review(this.#shard);
+    this.deps.placement.review(this.#shard);
   }
 
   /** Records the holders as an in-sync set, and notes that the other copies have missed the write. */
   #record(seqNo: SeqNo, holders: Copy[]): void {
-    const { counters, placement } = this.#deps;
+    const { counters, placement } = this.deps;
     const shard = this.#shard;
     if (holders.length === shard.copies.length && shard.isHealthy) return;
     for (const copy of shard.copies) {
@@ -180,13 +166,12 @@ export class QuorumWrite {
   }
 
   #unmet(): RingdexError {
-    const request = this.#request;
-    const { detector, placement } = this.#deps;
+    const request = this.request;
+    const { detector, placement } = this.deps;
     const shard = this.#shard;
     if (request.leftMs <= 0 && this.#confirmed.length === 0) return request.timeout('no replica confirmed the write');
     const running = (): Replica[] => targetsOf(shard, placement.owners, ({ node }) => detector.isRunning(node), false);
-    const lack =
-      request.noCoordinator ?? shortfall(shard, this.wasSent ? this.#holders() : running(), this.#durability);
+    const lack = request.noCoordinator ?? shortfall(shard, this.wasSent ? this.#holders() : running(), this.durability);
     const cause = [lack, request.lastFailure].filter(Boolean).join('; ');
     return new RingdexError('QUORUM_UNMET', `too few replicas can store the write: ${cause}`);
   }

@@ -38,15 +38,11 @@ export interface ReadRepairDeps {
 
 /** Gives every reachable copy of an object the latest version among them. Gets and anti-entropy both use it. */
 export class ReadRepair {
-  readonly #deps: ReadRepairDeps;
-
-  constructor(deps: ReadRepairDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: ReadRepairDeps) {}
 
   /** Like a write, it holds the key's lock and a fencing token. So it cannot undo a delete, or refill a cleared copy. */
   repair(request: RequestContext, address: Address): Promise<Repaired> {
-    const { locks, sequencer } = this.#deps;
+    const { locks, sequencer } = this.deps;
     return locks.withKey(request, address, () => {
       const fencingToken = sequencer.openWrite(address.partition);
       return this.#repair(request, address, fencingToken).finally(() =>
@@ -56,7 +52,7 @@ export class ReadRepair {
   }
 
   async #repair(request: RequestContext, { bucket, id, partition }: Address, fencingToken: SeqNo): Promise<Repaired> {
-    const { catalog, time } = this.#deps;
+    const { catalog, time } = this.deps;
     const { copies, primaries, current } = catalog.shard(bucket, partition);
     const isTrusted = (copy: Copy): boolean =>
       current.includes(copy) && catalog.shard(bucket, partition).hasKept(copy, fencingToken);

@@ -40,15 +40,11 @@ export interface ReplicaReaderDeps {
 
 /** Reads stored objects from their replicas. It takes no lock and repairs nothing. */
 export class ReplicaReader {
-  readonly #deps: ReplicaReaderDeps;
-
-  constructor(deps: ReplicaReaderDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: ReplicaReaderDeps) {}
 
   /** Reads objects of one bucket and partition, trying other replicas until the request runs out of time. */
   async read(request: RequestContext, addresses: readonly Address[], needs: ReadNeeds): Promise<Read[]> {
-    const { catalog, placement, router, sequencer } = this.#deps;
+    const { catalog, placement, router, sequencer } = this.deps;
     const { bucket, partition } = addresses[0]!;
     const ids = addresses.map(({ id }) => id);
     const { reserveMs } = needs;

@@ -11,13 +11,11 @@ import type { Signal } from '../util/signal.js';
  */
 export class Renewals {
   readonly #underWay = new Set<{ readonly address: Address; readonly dueAt: number }>();
-  readonly #time: ClusterTime;
-  readonly #changes: Signal;
 
-  constructor(time: ClusterTime, changes: Signal) {
-    this.#time = time;
-    this.#changes = changes;
-  }
+  constructor(
+    private readonly time: ClusterTime,
+    private readonly changes: Signal,
+  ) {}
 
   /** Call in the same turn as the look at the clock that found the object alive. Returns what to call when the write ends. */
   begin(address: Address, live: StoredObject | undefined): (() => void) | undefined {
@@ -27,7 +25,7 @@ export class Renewals {
     this.#underWay.add(renewal);
     return () => {
       this.#underWay.delete(renewal);
-      if (dueAt <= this.#time.now()) this.#changes.notify();
+      if (dueAt <= this.time.now()) this.changes.notify();
     };
   }
 

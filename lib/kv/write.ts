@@ -51,11 +51,7 @@ export interface WritePipelineDeps {
  * is a batch of one. A write that needs anything more than its batch does leaves it, and goes on as a batch of one.
  */
 export class WritePipeline {
-  readonly #deps: WritePipelineDeps;
-
-  constructor(deps: WritePipelineDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: WritePipelineDeps) {}
 
   /** Resolves to the version that was stored. An error that has no `outcome` came before anything was sent. */
   write(
@@ -65,7 +61,7 @@ export class WritePipeline {
     durability: Durability,
     batcher?: Batcher,
   ): Promise<StoredObject | undefined> {
-    return this.#deps.locks.withKey(request, address, () => {
+    return this.deps.locks.withKey(request, address, () => {
       const write = new PendingWrite(request, address, intent, durability);
       if (batcher && request.leftMs >= request.timeoutMs * TIME_LEFT_MIN) batcher(write);
       else void this.#run([write]);
@@ -82,14 +78,14 @@ export class WritePipeline {
     };
     return (write) => {
       const { partition } = write.address;
-      if (batches.size === 0) void this.#deps.clock.yield().then(runAll);
+      if (batches.size === 0) void this.deps.clock.yield().then(runAll);
       if (!batches.get(partition)?.push(write)) batches.set(partition, [write]);
     };
   }
 
   /** Takes a batch from its read to its end. Each write learns its own result, so this never rejects. */
   async #run(batch: readonly PendingWrite[]): Promise<void> {
-    const { catalog, doubtResolver, quorumWriter, renewals } = this.#deps;
+    const { catalog, doubtResolver, quorumWriter, renewals } = this.deps;
     const first = batch[0]!;
     const { bucket, partition } = first.address;
     const isAlone = batch.length === 1;
@@ -138,7 +134,7 @@ export class WritePipeline {
     addresses: readonly Address[],
     canOverwrite: boolean,
   ): Promise<{ reads: Read[]; isExact: boolean }> {
-    const { reader } = this.#deps;
+    const { reader } = this.deps;
     const reserveMs = canOverwrite || addresses.length > 1 ? request.timeoutMs * READ_RESERVE : 0;
     try {
       return { reads: await reader.read(request, addresses, { ...ONE_CURRENT, reserveMs }), isExact: true };
@@ -154,7 +150,7 @@ export class WritePipeline {
   }
 
   #contextOf(request: RequestContext, bucket: BucketId): WriteContext {
-    const { catalog, clock, isJobLive, time } = this.#deps;
+    const { catalog, clock, isJobLive, time } = this.deps;
     const { props, indexes } = catalog.settings(bucket);
     const { allowMult, ttlMs } = props;
     const lastModified = clock.now(request.coordinator);
@@ -163,7 +159,7 @@ export class WritePipeline {
 
   /** Stores decided writes on a quorum, and ends them. This never rejects either. */
   async #store(request: RequestContext, batch: readonly PendingWrite[]): Promise<void> {
-    const { catalog, indexUpkeep, quorumWriter } = this.#deps;
+    const { catalog, indexUpkeep, quorumWriter } = this.deps;
     const first = batch[0]!;
     const { bucket } = first.address;
     const addresses = batch.map(({ address }) => address);

@@ -25,7 +25,6 @@ const PROFILED_PROPS = ['nVal', 'r', 'pr', 'w', 'dw', 'pw'];
  * and encoding it visit only the buckets of a block that has changed. So every change must go through `set` or `delete`.
  */
 export class BucketTable {
-  readonly #base: BucketTable | undefined;
   readonly #blocks: Map<number, Block>;
   /** The number of each bucket's block. A draft lists only the buckets that it has set. */
   readonly #places = new Map<BucketId, number>();
@@ -33,8 +32,7 @@ export class BucketTable {
   #added: number;
 
   /** With `base`, it is a draft that shares what it has not changed. It is good only until `base` next changes. */
-  constructor(base?: BucketTable) {
-    this.#base = base;
+  constructor(private readonly base?: BucketTable) {
     this.#blocks = new Map(base ? base.#blocks : []);
     this.#profiles = new Map(base ? base.#profiles : []);
     this.#added = base ? base.#added : 0;
@@ -43,7 +41,7 @@ export class BucketTable {
   /** A draft gives out its own copy of a bucket's indexes, since a change may alter one in place. */
   get(id: BucketId): BucketState | undefined {
     const bucket = this.#find(id);
-    if (!this.#base || !bucket?.indexes.length || this.#places.has(id)) return bucket;
+    if (!this.base || !bucket?.indexes.length || this.#places.has(id)) return bucket;
     const copy = structuredClone(bucket);
     this.set(copy);
     return copy;
@@ -97,7 +95,7 @@ export class BucketTable {
   }
 
   #placeOf(id: BucketId): number | undefined {
-    return this.#places.get(id) ?? (this.#base ? this.#base.#placeOf(id) : undefined);
+    return this.#places.get(id) ?? (this.base ? this.base.#placeOf(id) : undefined);
   }
 
   #find(id: BucketId): BucketState | undefined {
@@ -107,7 +105,7 @@ export class BucketTable {
   /** A block's buckets, ready to be changed. */
   #edit(place: number): Map<BucketId, BucketState> {
     const block = this.#blocks.get(place);
-    const isShared = this.#base !== undefined && block === this.#base.#blocks.get(place);
+    const isShared = this.base !== undefined && block === this.base.#blocks.get(place);
     const buckets = block && !isShared ? block.buckets : new Map(block?.buckets);
     this.#blocks.set(place, { buckets });
     return buckets;

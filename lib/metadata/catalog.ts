@@ -23,7 +23,6 @@ const NO_INDEXES: readonly IndexState[] = [];
 
 /** Bucket types and bucket props, and the replication group that each bucket is in. Change them through `commit`. */
 export class Catalog {
-  readonly #placement: Placement;
   readonly #types: Map<ByteString, TypeState>;
   readonly #buckets: BucketTable;
   /** For each group, how many types and buckets name it. */
@@ -33,8 +32,11 @@ export class Catalog {
   moves = 0;
 
   /** With `base`, it is a draft of that catalog, and `state` is not read. It is good only until `base` next changes. */
-  constructor(state: MetadataState, placement: Placement, base?: Catalog) {
-    this.#placement = placement;
+  constructor(
+    state: MetadataState,
+    private readonly placement: Placement,
+    base?: Catalog,
+  ) {
     this.#types = new Map(base ? base.#types : []);
     this.#buckets = new BucketTable(base ? base.#buckets : undefined);
     this.#users = new Map(base ? base.#users : []);
@@ -87,10 +89,10 @@ export class Catalog {
 
   createType(name: ByteString, given: Partial<BucketProps>): void {
     const props = { ...DEFAULT_PROPS, nVal: this.type(DEFAULT_TYPE).props.nVal, ...given };
-    checkProps(props, this.#placement.ringSize);
+    checkProps(props, this.placement.ringSize);
     const existing = this.#types.get(name);
     if (!existing) {
-      this.#setType({ name, props, lane: this.#placement.groupFor(props.nVal).id });
+      this.#setType({ name, props, lane: this.placement.groupFor(props.nVal).id });
     } else if (!isDeepStrictEqual(existing.props, { ...existing.props, ...given })) {
       const message = `bucket type ${show(toText(name))} exists with other props: change it with updateBucketType`;
       throw new RingdexError('CONFLICT', message);
@@ -104,7 +106,7 @@ export class Catalog {
     const props = { ...type.props, ...given };
     const profiles = this.#buckets.profilesOf(name);
     for (const own of [{}, ...profiles.map((profile) => profile.props)]) {
-      checkProps({ ...props, ...own }, this.#placement.ringSize);
+      checkProps({ ...props, ...own }, this.placement.ringSize);
     }
     const standsApart = (own: Pick<BucketState, 'lane' | 'props'>): boolean =>
       own.lane !== null || own.props.nVal !== undefined;
@@ -123,7 +125,7 @@ export class Catalog {
     const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
     const own = given ? { ...bucket.props, ...given } : {};
     const props = { ...type.props, ...own };
-    checkProps(props, this.#placement.ringSize);
+    checkProps(props, this.placement.ringSize);
     this.#setBucket({ ...bucket, props: own, lane: this.#moved(bucket.lane ?? type.lane, props.nVal) });
     this.#tidy();
   }
@@ -144,14 +146,14 @@ export class Catalog {
     const indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
     this.#setBucket({ ...bucket, indexes });
     this.#tidy();
-    this.#placement.requireSave(group);
+    this.placement.requireSave(group);
   }
 
   /** Joins groups that have become alike, so that changes of n_val leave nothing behind. */
   mergeGroups(): void {
     const kept = new Map<number, ReplicationGroup>();
     const merged = new Map<number | null, number>();
-    for (const group of this.#placement.groups.values()) {
+    for (const group of this.placement.groups.values()) {
       if (!group.shards.every((shard) => shard.isHealthy)) continue;
       const into = kept.get(group.nVal);
       if (!into) {
@@ -162,7 +164,7 @@ export class Catalog {
     }
     if (merged.size === 0) return;
     this.moves += 1;
-    for (const into of new Set(merged.values())) this.#placement.voidAnswers(this.#group(into));
+    for (const into of new Set(merged.values())) this.placement.voidAnswers(this.#group(into));
     for (const type of this.#types.values()) this.#setType({ ...type, lane: merged.get(type.lane) ?? type.lane });
     for (const bucket of this.#buckets.all()) {
       const lane = merged.get(bucket.lane) ?? bucket.lane;
@@ -182,7 +184,7 @@ export class Catalog {
   }
 
   #group(id: number): ReplicationGroup {
-    return this.#placement.groups.get(id)!;
+    return this.placement.groups.get(id)!;
   }
 
   #typeOf({ id }: BucketState): Readonly<TypeState> {
@@ -199,7 +201,7 @@ export class Catalog {
     const group = this.#group(id);
     if (group.nVal === nVal) return id;
     this.moves += 1;
-    return this.#placement.fork(group, nVal).id;
+    return this.placement.fork(group, nVal).id;
   }
 
   #setType(type: TypeState): void {
@@ -225,10 +227,10 @@ export class Catalog {
   /** Ends a change, by dropping the groups that nothing is in. */
   #tidy(): void {
     this.#cache.clear();
-    for (const group of this.#placement.groups.values()) {
+    for (const group of this.placement.groups.values()) {
       if (this.#users.get(group.id)) continue;
       this.#users.delete(group.id);
-      this.#placement.dropGroup(group);
+      this.placement.dropGroup(group);
     }
   }
 }

@@ -21,8 +21,6 @@ export interface Revisions {
 
 /** Knows where each partition should be, which the ring says, and where it is, which its shards say. */
 export class Placement {
-  readonly #sequencer: Sequencer;
-  readonly #revisions: Revisions;
   #owners: readonly NodeName[];
   #ringVersion: number;
   #lastGroupId = 0;
@@ -38,9 +36,11 @@ export class Placement {
   /** Called after a shard has changed, or needs attention for another reason. */
   onChange: (shard: Shard) => void = () => {};
 
-  constructor(state: MetadataState, sequencer: Sequencer, revisions: Revisions) {
-    this.#sequencer = sequencer;
-    this.#revisions = revisions;
+  constructor(
+    state: MetadataState,
+    private readonly sequencer: Sequencer,
+    private readonly revisions: Revisions,
+  ) {
     this.#owners = Object.freeze([...state.owners]);
     this.#ringVersion = state.ringVersion;
     for (const { id, nVal, shards } of state.lanes) {
@@ -98,7 +98,7 @@ export class Placement {
 
   /** Call after changing a shard's copies or sets. */
   changed(shard: Shard): void {
-    shard.revision = this.#revisions.touch();
+    shard.revision = this.revisions.touch();
     this.changes += 1;
     this.review(shard);
   }
@@ -109,7 +109,7 @@ export class Placement {
     if (!group) return;
     // A fork does not learn of this, so it no longer describes the buckets that stayed.
     for (const [fork, from] of this.#openForks) if (from === group) this.closeFork(fork);
-    shard.derive(primariesOf(this.#owners, shard.partition, group.nVal), this.#sequencer.take());
+    shard.derive(primariesOf(this.#owners, shard.partition, group.nVal), this.sequencer.take());
     if (shard.isHealthy) this.degraded.delete(shard);
     else this.degraded.add(shard);
     this.advance(shard);
@@ -120,7 +120,7 @@ export class Placement {
   /** Moves a healthy shard's watermark up to its oldest open write. */
   advance(shard: Shard): void {
     if (!shard.isHealthy) return;
-    const watermark = this.#sequencer.oldestWrite(shard.partition);
+    const watermark = this.sequencer.oldestWrite(shard.partition);
     assert(watermark >= shard.watermark, 'a watermark never goes back');
     shard.watermark = watermark;
   }
@@ -142,7 +142,7 @@ export class Placement {
   loseStore(node: NodeName): void {
     for (const shard of this.shards()) {
       const lost = shard.copies.filter((copy) => copy.node === node);
-      for (const copy of lost) shard.release(copy, this.#sequencer.take());
+      for (const copy of lost) shard.release(copy, this.sequencer.take());
       if (lost.length > 0) this.changed(shard);
     }
   }
@@ -159,20 +159,20 @@ export class Placement {
   /** Call before a node that has started answers any message. */
   noteStart(node: NodeName): void {
     for (const shard of this.degraded) {
-      if (shard.doubts.noteStart(node, this.#sequencer.take())) shard.agreed = undefined;
+      if (shard.doubts.noteStart(node, this.sequencer.take())) shard.agreed = undefined;
     }
   }
 
   acceptLosses(): void {
     for (const shard of [...this.degraded].filter(({ isLost }) => isLost)) {
-      shard.acceptLoss(this.#sequencer.take());
+      shard.acceptLoss(this.sequencer.take());
       this.changed(shard);
     }
   }
 
   /** Lets no write in the group be sent or acknowledged before the control file has what is known now. */
   requireSave({ shards }: ReplicationGroup): void {
-    const revision = this.#revisions.touch();
+    const revision = this.revisions.touch();
     for (const shard of shards) shard.revision = revision;
   }
 
@@ -215,7 +215,7 @@ export class Placement {
 
   /** Voids the answers under way, for a group that takes in the buckets of another. */
   voidAnswers(into: ReplicationGroup): void {
-    const since = this.#sequencer.take();
+    const since = this.sequencer.take();
     for (const shard of into.shards) {
       // Answers from before now may be about the other group's copies, whose history is not kept.
       for (const copy of shard.copies) copy.since = since;

@@ -22,7 +22,6 @@ interface Commit<State> {
  * observes, such as who holds a write, is noted with `touch`, and nothing relies on it until `save` has resolved.
  */
 export class Saver<State> {
-  readonly #subject: Saved<State>;
   #revision = 0;
   #saved = 0;
   #saving: Promise<void> | undefined;
@@ -30,9 +29,7 @@ export class Saver<State> {
   /** Why the latest write failed, if it did. */
   failure: string | undefined;
 
-  constructor(subject: Saved<State>) {
-    this.#subject = subject;
-  }
+  constructor(private readonly subject: Saved<State>) {}
 
   /** Goes up with every change. */
   get revision(): number {
@@ -80,9 +77,9 @@ export class Saver<State> {
 
   async #writeOnce(): Promise<void> {
     const queued = this.#commits;
-    if (queued.length === 0) return this.#store(this.#subject.live());
+    if (queued.length === 0) return this.#store(this.subject.live());
     this.#commits = [];
-    const draft = this.#subject.draft();
+    const draft = this.subject.draft();
     const accepted = queued.filter(({ change, reject }) => succeeds(() => change(draft), reject));
     if (accepted.length === 0) return;
     const refusals: (() => void)[] = [];
@@ -90,7 +87,7 @@ export class Saver<State> {
       await this.#store(draft);
       for (const { change, resolve, reject } of accepted) {
         succeeds(
-          () => resolve(change(this.#subject.live()) as never),
+          () => resolve(change(this.subject.live()) as never),
           (error) => refusals.push(() => reject(error)),
         );
       }
@@ -106,12 +103,12 @@ export class Saver<State> {
   /** A refused change may have reached the disk. If it cannot be overwritten now, the next save does that. */
   async #retract(): Promise<void> {
     this.touch();
-    await this.#store(this.#subject.live()).catch(ignoreFailure);
+    await this.#store(this.subject.live()).catch(ignoreFailure);
   }
 
   async #store(state: State): Promise<void> {
     const revision = this.#revision;
-    await this.#subject.write(state).catch((cause: unknown) => {
+    await this.subject.write(state).catch((cause: unknown) => {
       if (cause instanceof InvariantError) throw cause;
       this.failure = `the control file cannot be written: ${messageOf(cause)}`;
       throw new RingdexError('QUORUM_UNMET', this.failure, { cause });

@@ -31,11 +31,6 @@ export function newCopy({ vnode, node }: Replica, complete: boolean, since: SeqN
  * for writes that are lost.
  */
 export class Shard {
-  readonly groupId: number;
-  readonly partition: number;
-  copies: Copy[];
-  /** The in-sync sets. None contains another, apart from the empty one. */
-  sets: Copy[][];
   /** The replicas that the ring assigns it, in preference order. Each is among `copies`. */
   primaries: Copy[] = [];
   /** The copies that have every acknowledged write. Only these answer reads. */
@@ -53,12 +48,13 @@ export class Shard {
   /** The revision of the metadata that must be on disk before anything relies on this shard's copies and sets. */
   revision = 0;
 
-  constructor(groupId: number, partition: number, copies: Copy[], sets: Copy[][]) {
-    this.groupId = groupId;
-    this.partition = partition;
-    this.copies = copies;
-    this.sets = sets;
-  }
+  constructor(
+    readonly groupId: number,
+    readonly partition: number,
+    public copies: Copy[],
+    /** The in-sync sets. None contains another, apart from the empty one. */
+    public sets: Copy[][],
+  ) {}
 
   find({ vnode, node }: Replica): Copy | undefined {
     for (const copy of this.copies) if (copy.vnode === vnode && copy.node === node) return copy;

@@ -39,8 +39,6 @@ export function initialState(
 export class MetadataStore extends Saver<Metadata> {
   readonly live: Metadata;
   readonly #runtime: Pick<Runtime, 'clock' | 'disk' | 'random'>;
-  readonly #sequencer: Sequencer;
-  readonly #time: ClusterTime;
   readonly #clusterId: string;
   readonly #lineage: Lineage;
   /** The nodes that get a copy. A stopped node's directory is left alone, so that it can be moved or unmounted. */
@@ -51,11 +49,14 @@ export class MetadataStore extends Saver<Metadata> {
   /** The nodes that did not take the latest copy, each with the cause. */
   hostFailures: ReadonlyMap<NodeName, string> = new Map();
 
-  constructor(state: MetadataState, runtime: Runtime, sequencer: Sequencer, time: ClusterTime) {
+  constructor(
+    state: MetadataState,
+    runtime: Runtime,
+    private readonly sequencer: Sequencer,
+    private readonly time: ClusterTime,
+  ) {
     super({ live: () => this.live, draft: () => this.#draft(), write: (metadata) => this.#write(metadata) });
     this.#runtime = runtime;
-    this.#sequencer = sequencer;
-    this.#time = time;
     this.#clusterId = state.clusterId;
     this.#lineage = new Lineage(state, this.#newOpeningId());
     this.live = new Metadata(state, sequencer, this);
@@ -68,7 +69,7 @@ export class MetadataStore extends Saver<Metadata> {
 
   /** Whether the metadata must be saved before another sequence number is stored. */
   get isShortOfSeqNos(): boolean {
-    return this.#sequencer.now + SEQ_NOS_RESERVED / 2 > this.#seqNosSaved;
+    return this.sequencer.now + SEQ_NOS_RESERVED / 2 > this.#seqNosSaved;
   }
 
   /** A node gets copies from when its store has been found sound until it stops. */
@@ -79,8 +80,8 @@ export class MetadataStore extends Saver<Metadata> {
 
   /** Resolves once no crash can take the cluster's time back to before this one. Usually there is no need to wait. */
   secureTime(time: number): Promise<void> | undefined {
-    if (this.#time.isSecured(time)) return;
-    this.#time.extendLease();
+    if (this.time.isSecured(time)) return;
+    this.time.extendLease();
     return this.save();
   }
 
@@ -115,9 +116,9 @@ export class MetadataStore extends Saver<Metadata> {
     return {
       clusterId: this.#clusterId,
       clean: this.#isClosed && !this.live.hasDoubts,
-      stampFloor: this.#sequencer.now + (this.#isClosed ? 0 : SEQ_NOS_RESERVED),
+      stampFloor: this.sequencer.now + (this.#isClosed ? 0 : SEQ_NOS_RESERVED),
       ...metadata.snapshot(withBuckets),
-      ...this.#time.snapshot(this.#isClosed),
+      ...this.time.snapshot(this.#isClosed),
     };
   }
 
@@ -131,7 +132,7 @@ export class MetadataStore extends Saver<Metadata> {
     this.#lastHosts = hosts.filter((node) => members.get(node)?.storeId);
     this.hostFailures = await disk.writeMetadata(encodeState(state, catalog.encodedBuckets()), this.#lastHosts);
     this.#lineage.saved = versioned;
-    this.#time.noteSaved(state);
+    this.time.noteSaved(state);
     this.#seqNosSaved = state.stampFloor;
   }
 }

@@ -30,7 +30,6 @@ export function leaseLeftMs(saved: TimeState, wallTime: number): number {
  * has been shown: the metadata holds a lease on time, and a read that meets a later expiry extends that first.
  */
 export class ClusterTime {
-  readonly #clock: Clock;
   /** The time less the monotonic clock. */
   #origin: number;
   #latest: number;
@@ -42,8 +41,10 @@ export class ClusterTime {
   /** The offset at which the two count as agreeing. */
   #acceptedOffset: number;
 
-  constructor(clock: Clock, saved: TimeState) {
-    this.#clock = clock;
+  constructor(
+    private readonly clock: Clock,
+    saved: TimeState,
+  ) {
     this.#saved = saved;
     this.#latest = resumeAt(saved, clock.now(), saved.timeLease);
     this.#acceptedOffset = this.#offsetMs = saved.acceptedOffset;
@@ -52,7 +53,7 @@ export class ClusterTime {
   }
 
   now(): number {
-    const [wallTime, time] = [this.#clock.now(), this.#origin + this.#clock.elapsed()];
+    const [wallTime, time] = [this.clock.now(), this.#origin + this.clock.elapsed()];
     if (Math.abs(time - wallTime - this.#offsetMs) > OFFSET_MS_MIN) return this.#afterJump(wallTime, time);
     const reading = wallTime + this.#acceptedOffset;
     return (this.#latest = Math.max(
@@ -79,7 +80,7 @@ export class ClusterTime {
 
   /** Call every second or so. Returns whether the metadata should be saved, because the wall clock has jumped. */
   tick(): boolean {
-    const driftMs = this.#clock.now() + this.#acceptedOffset - this.#clock.elapsed() - this.#origin;
+    const driftMs = this.clock.now() + this.#acceptedOffset - this.clock.elapsed() - this.#origin;
     if (Math.abs(driftMs) <= DRIFT_MS_MAX) this.#origin += driftMs;
     this.now();
     return this.#offsetMs !== this.#saved.timeOffset;
@@ -112,7 +113,7 @@ export class ClusterTime {
 
   /** The wall clock has moved against the monotonic one. If the machine slept, that time has really passed. */
   #afterJump(wallTime: number, time: number): number {
-    const suspendedMs = this.#clock.suspended?.() ?? 0;
+    const suspendedMs = this.clock.suspended?.() ?? 0;
     const [sleptMs, jumpMs] = [suspendedMs - this.#suspendedMs, wallTime + this.#offsetMs - time];
     this.#suspendedMs = suspendedMs;
     // The wall clock measures the sleep more finely, unless it was also set.

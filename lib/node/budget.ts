@@ -8,17 +8,16 @@ const STORE_BYTES_MAX = 2 ** 31;
 export class MemoryBudget {
   /** The one budget that the resident indexes of all nodes share. */
   readonly residents: ResidentBudget;
-  readonly #memoryBytes: number;
-  readonly #countNodes: () => number;
 
-  constructor(memoryBytes: number, countNodes: () => number) {
+  constructor(
+    private readonly memoryBytes: number,
+    private readonly countNodes: () => number,
+  ) {
     this.residents = { freeBytes: memoryBytes * RESIDENT_SHARE };
-    this.#memoryBytes = memoryBytes;
-    this.#countNodes = countNodes;
   }
 
   storeBytes(): number {
-    return Math.min(STORE_BYTES_MAX, (this.#memoryBytes * STORES_SHARE) / this.#countNodes());
+    return Math.min(STORE_BYTES_MAX, (this.memoryBytes * STORES_SHARE) / this.countNodes());
   }
 
   bloomBytes(): number {

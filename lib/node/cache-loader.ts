@@ -15,17 +15,14 @@ const READS_WITHOUT_BLOOM_MAX = 64;
 
 /** Fills a node's index cache from its store, a chunk at a time. Meanwhile reads go to disk and writes go on. */
 export class CacheLoader {
-  readonly #nodeStore: NodeStore;
-  readonly #writer: Writer;
-  readonly #controlPlane: ControlPlane;
   #buildingBloom: Promise<void> | undefined;
   readonly #loading = new Mutex();
 
-  constructor(nodeStore: NodeStore, writer: Writer, controlPlane: ControlPlane) {
-    this.#nodeStore = nodeStore;
-    this.#writer = writer;
-    this.#controlPlane = controlPlane;
-  }
+  constructor(
+    private readonly nodeStore: NodeStore,
+    private readonly writer: Writer,
+    private readonly controlPlane: ControlPlane,
+  ) {}
 
   /** Starts to build a Bloom filter if enough reads have lacked one, or if the present one is saturated. */
   refreshBloom(cache: IndexCache): Promise<void> | undefined {
@@ -42,15 +39,15 @@ export class CacheLoader {
   /** Loads the indexes that are declared resident, and evicts the others. */
   loadResidents(): Promise<void> {
     return this.#loading.run(async () => {
-      const { cache } = await this.#nodeStore.forReading();
-      const wanted = this.#controlPlane.residentIndexes();
+      const { cache } = await this.nodeStore.forReading();
+      const wanted = this.controlPlane.residentIndexes();
       for (const prefix of cache.residents.keys()) if (!wanted.includes(prefix)) cache.evict(prefix);
       for (const [prefix, resident] of cache.residents) if (cache.mayFitNow(resident)) cache.evict(prefix);
       for (const prefix of wanted) {
-        if (this.#nodeStore.cache?.residents.has(prefix)) continue;
+        if (this.nodeStore.cache?.residents.has(prefix)) continue;
         // If a write has failed, this empty task reopens the store, which then has a new cache.
-        await this.#writer.runTask(() => Promise.resolve());
-        if (this.#nodeStore.cache) await this.#load(this.#nodeStore.cache, prefix);
+        await this.writer.runTask(() => Promise.resolve());
+        if (this.nodeStore.cache) await this.#load(this.nodeStore.cache, prefix);
       }
     });
   }
@@ -58,9 +55,9 @@ export class CacheLoader {
   async #buildBloom(cache: IndexCache): Promise<void> {
     // The old Bloom filter is dropped first, because the budget has room for only one.
     cache.bloom = undefined;
-    const bloom = this.#nodeStore.newBloom();
+    const bloom = this.nodeStore.newBloom();
     // This runs between batches, so each key is either in the store already or will be added by its write.
-    const store = await this.#writer.runTask((open) => {
+    const store = await this.writer.runTask((open) => {
       cache.nextBloom = bloom;
       return Promise.resolve(open);
     });
@@ -90,7 +87,7 @@ export class CacheLoader {
       for (let rest: Span | undefined = startingWith(prefix); rest; ) {
         const span: Span = rest;
         // As a task of the writer, a step lets no write come between reading a row and caching it.
-        rest = await this.#writer.runTask((store) => step(store, span));
+        rest = await this.writer.runTask((store) => step(store, span));
       }
     } catch (error) {
       if (cache.residents.get(prefix) === resident) cache.evict(prefix);

@@ -20,7 +20,7 @@ import {
   slotOf,
   slotPrefix,
 } from '../vnode/keys.js';
-import { prefixesIn } from '../vnode/survey.js';
+import { prefixesIn } from '../vnode/search.js';
 import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
@@ -32,19 +32,16 @@ const COMPACT_BYTES_PER_REMOVAL = 1024;
 
 /** Removes the change log records, tombstones and expired objects below the watermark, which no replica needs. */
 export class Housekeeper {
-  readonly #nodeStore: NodeStore;
-  readonly #writer: Writer;
-  readonly #controlPlane: ControlPlane;
   /** The partitions whose expired objects were skipped, because the partition was degraded. */
   readonly #skipped = new Set<number>();
   #removed = 0;
   readonly #runs = new Mutex();
 
-  constructor(nodeStore: NodeStore, writer: Writer, controlPlane: ControlPlane) {
-    this.#nodeStore = nodeStore;
-    this.#writer = writer;
-    this.#controlPlane = controlPlane;
-  }
+  constructor(
+    private readonly nodeStore: NodeStore,
+    private readonly writer: Writer,
+    private readonly controlPlane: ControlPlane,
+  ) {}
 
   countRemoved(keys: number): void {
     this.#removed += keys;
@@ -59,20 +56,20 @@ export class Housekeeper {
   }
 
   async #trimChangeLog(): Promise<void> {
-    await (await this.#nodeStore.forReading()).store.checkPresent?.();
-    const store = await this.#writer.runHousekeeping((open) => Promise.resolve(open));
-    if (!this.#writer.hasChangeLog) return;
-    this.#writer.hasChangeLog = false;
+    await (await this.nodeStore.forReading()).store.checkPresent?.();
+    const store = await this.writer.runHousekeeping((open) => Promise.resolve(open));
+    if (!this.writer.hasChangeLog) return;
+    this.writer.hasChangeLog = false;
     try {
       for await (const prefix of prefixesIn(store, startingWith(CHANGE_LOG), (key) =>
         key.slice(0, SLOT_PREFIX_BYTES),
       )) {
         const slot = slotOf(prefix);
-        if (this.#controlPlane.isHealthy(slot.partition)) await this.#trimSlot(slot);
-        else this.#writer.hasChangeLog = true;
+        if (this.controlPlane.isHealthy(slot.partition)) await this.#trimSlot(slot);
+        else this.writer.hasChangeLog = true;
       }
     } catch (error) {
-      this.#writer.hasChangeLog = true;
+      this.writer.hasChangeLog = true;
       throw error;
     }
   }
@@ -80,16 +77,14 @@ export class Housekeeper {
   async #trimSlot(slot: Slot): Promise<void> {
     for (let rest: Span | undefined = EVERYTHING; rest; ) {
       const span: Span = rest;
-      rest = await this.#writer.runHousekeeping((store, batch) => this.#trimStep(store, batch, slot, span));
+      rest = await this.writer.runHousekeeping((store, batch) => this.#trimStep(store, batch, slot, span));
     }
   }
 
   async #trimStep(store: Store, batch: Operation[], slot: Slot, span: Span): Promise<Span | undefined> {
     const { found, rest } = await readChangeLog(store, { slot, span, countMax: TRIM_COUNT });
-    const replicated = found.filter(
-      ([id, seqNo]) => seqNo < this.#controlPlane.watermark(bucketOf(id), slot.partition),
-    );
-    if (replicated.length < found.length) this.#writer.hasChangeLog = true;
+    const replicated = found.filter(([id, seqNo]) => seqNo < this.controlPlane.watermark(bucketOf(id), slot.partition));
+    if (replicated.length < found.length) this.writer.hasChangeLog = true;
     for (const [id] of replicated) batch.push({ key: slotPrefix(CHANGE_LOG, slot) + id });
     const deleted = replicated.filter(([, , isDelete]) => isDelete);
     const records = await store.getMany(deleted.map(([id]) => objectKey(slot, id)));
@@ -106,9 +101,9 @@ export class Housekeeper {
    * read again until one of the skipped partitions is healthy.
    */
   async #reapExpired(): Promise<void> {
-    const now = this.#controlPlane.now();
-    const { store, cache } = await this.#nodeStore.forReading();
-    const isSkippedHealthy = [...this.#skipped].some((partition) => this.#controlPlane.isHealthy(partition));
+    const now = this.controlPlane.now();
+    const { store, cache } = await this.nodeStore.forReading();
+    const isSkippedHealthy = [...this.#skipped].some((partition) => this.controlPlane.isHealthy(partition));
     if (isSkippedHealthy) this.#skipped.clear();
     const expired = { gte: isSkippedHealthy ? EXPIRIES : cache.unreapedFrom, lt: expiryPrefix(now + 1) };
     if (expired.gte >= expired.lt) return;
@@ -122,12 +117,12 @@ export class Housekeeper {
         const due: (readonly [string, string])[] = [];
         for (const pair of pairs) {
           const partition = entryPartition(pair[1]);
-          if (this.#controlPlane.isHealthy(partition)) due.push(pair);
+          if (this.controlPlane.isHealthy(partition)) due.push(pair);
           else this.#skipped.add(partition);
         }
         if (due.length > 0) {
-          await this.#controlPlane.secureTime(now);
-          await this.#writer.runHousekeeping((open, batch) => this.#reapStep(open, batch, due, now, revisit));
+          await this.controlPlane.secureTime(now);
+          await this.writer.runHousekeeping((open, batch) => this.#reapStep(open, batch, due, now, revisit));
         }
       }
     } catch (error) {
@@ -149,7 +144,7 @@ export class Housekeeper {
       const [record] = await store.getMany([objectKey(slot, id)]);
       const before = batch.length;
       if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
-      else removeObject(batch, slot, id, record, this.#controlPlane.watermark(bucketOf(id), slot.partition));
+      else removeObject(batch, slot, id, record, this.controlPlane.watermark(bucketOf(id), slot.partition));
       // The key stayed: either the watermark has yet to pass the object, or the object has a different expiry key.
       if (!batch.slice(before).some((operation) => operation.key === key)) revisit(key);
     }
@@ -158,7 +153,7 @@ export class Housekeeper {
 
   async #compact(always: boolean): Promise<void> {
     if (!always && this.#removed < COMPACT_REMOVED_MIN) return;
-    const { store } = await this.#nodeStore.forReading();
+    const { store } = await this.nodeStore.forReading();
     if (!always && this.#removed * COMPACT_BYTES_PER_REMOVAL < (await store.sizeBytes())) return;
     this.#removed = 0;
     await store.compact();

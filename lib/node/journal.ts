@@ -52,7 +52,6 @@ function markOf(batch: number, storeId: string): ByteString {
  * a healthy write pays for no change log record, and for no later removal of one.
  */
 export class Journal {
-  readonly #storeId: string;
   #batches: number;
   #mark: ByteString;
   readonly #records: JournalRecord[] = [];
@@ -60,8 +59,11 @@ export class Journal {
   /** The checkpoint of the latest batch. */
   checkpoint: Checkpoint | undefined;
 
-  constructor(storeId: string, batches = 0, mark: ByteString = markOf(batches, storeId)) {
-    this.#storeId = storeId;
+  constructor(
+    private readonly storeId: string,
+    batches = 0,
+    mark: ByteString = markOf(batches, storeId),
+  ) {
     this.#batches = batches;
     this.#mark = mark;
   }
@@ -102,8 +104,8 @@ export class Journal {
   endBatch(batch: Operation[], changes: readonly ObjectChange[], checkpoint: Checkpoint): void {
     batch.push({ key: this.#mark });
     this.#batches += 1;
-    this.#mark = markOf(this.#batches, this.#storeId);
-    batch.push({ key: this.#mark, value: this.#storeId });
+    this.#mark = markOf(this.#batches, this.storeId);
+    batch.push({ key: this.#mark, value: this.storeId });
     if (changes.length > 0) {
       const key = numbered(JOURNAL, this.#batches);
       batch.push({ key, value: seal(key, changes) });

@@ -23,11 +23,6 @@ const SAVED_FILL_MIN = 1 / 32;
 /** A node's store, journal and cache. LevelDB refuses all writes after one fails, so the store is then reopened. */
 export class NodeStore {
   readonly recentWrites = new RecentWrites();
-  readonly #disk: Disk;
-  readonly #controlPlane: ControlPlane;
-  readonly #budget: MemoryBudget;
-  readonly #node: NodeName;
-  readonly #storeId: string;
   #opened: OpenedStore | undefined;
   #opening: Promise<OpenedStore> | undefined;
   #needsReopen = false;
@@ -39,20 +34,20 @@ export class NodeStore {
   /** Whether the last batch that the cluster relies on is known to be on disk. */
   isSynced = true;
 
-  constructor(disk: Disk, controlPlane: ControlPlane, budget: MemoryBudget, node: NodeName, storeId: string) {
-    this.#budget = budget;
-    this.#disk = disk;
-    this.#controlPlane = controlPlane;
-    this.#node = node;
-    this.#storeId = storeId;
-  }
+  constructor(
+    private readonly disk: Disk,
+    private readonly controlPlane: ControlPlane,
+    private readonly budget: MemoryBudget,
+    private readonly node: NodeName,
+    private readonly storeId: string,
+  ) {}
 
   async create(): Promise<void> {
     // An empty Bloom filter is already complete for an empty store.
     const cache = this.#newCache(this.newBloom());
     this.#opened = {
-      store: await this.#disk.openStore(this.#node, true),
-      journal: new Journal(this.#storeId),
+      store: await this.disk.openStore(this.node, true),
+      journal: new Journal(this.storeId),
       cache,
     };
     await this.commit(this.#opened, [], [], true);
@@ -86,7 +81,7 @@ export class NodeStore {
   ): Promise<void> {
     // The flag is set from here until the batch is written, and stays set if the write fails.
     assert(!this.#needsReopen, 'a store takes one batch at a time, and is reopened after one fails');
-    journal.endBatch(batch, changes, this.#controlPlane.checkpoint());
+    journal.endBatch(batch, changes, this.controlPlane.checkpoint());
     this.recentWrites.announce(changes);
     this.#needsReopen = true;
     cache.addToBloom(batch);
@@ -101,7 +96,7 @@ export class NodeStore {
     if (!sync && changes.length === 0) return;
     this.#reliedOn = journal.batches;
     this.isSynced = sync;
-    this.#controlPlane.noteBatch(this.#node, this.#storeId, journal.batches, sync);
+    this.controlPlane.noteBatch(this.node, this.storeId, journal.batches, sync);
   }
 
   /** Prepares for a clean stop: syncs the store, and saves its Bloom filter if that would be slow to rebuild. */
@@ -131,10 +126,10 @@ export class NodeStore {
     if (this.#closed) throw new StoreError('failed', 'the store is closed');
     const isReopening = this.#reliedOn > 0;
     await this.#closeStore();
-    const store = await this.#disk.openStore(this.#node, false);
+    const store = await this.disk.openStore(this.node, false);
     try {
-      const journal = await Journal.recover(store, this.#storeId, this.#reliedOn);
-      const bloom = await loadBloom(store, journal.batches, this.#budget.bloomBytes());
+      const journal = await Journal.recover(store, this.storeId, this.#reliedOn);
+      const bloom = await loadBloom(store, journal.batches, this.budget.bloomBytes());
       this.#bloomSavedAt = bloom && journal.batches;
       this.#opened = { store, journal, cache: this.#newCache(bloom) };
     } catch (error) {
@@ -145,7 +140,7 @@ export class NodeStore {
     // Opening syncs all that it finds. That may include a batch that failed, which a catch-up may now rely on.
     this.#reliedOn = this.#opened.journal.batches;
     this.isSynced = true;
-    if (isReopening) this.#controlPlane.noteBatch(this.#node, this.#storeId, this.#reliedOn, true);
+    if (isReopening) this.controlPlane.noteBatch(this.node, this.storeId, this.#reliedOn, true);
     return this.#opened;
   }
 
@@ -157,12 +152,12 @@ export class NodeStore {
   }
 
   newBloom(): BloomFilter {
-    return new BloomFilter(this.#budget.bloomBytes());
+    return new BloomFilter(this.budget.bloomBytes());
   }
 
   /** The cached key ranges may take as much memory as the Bloom filter. */
   #newCache(bloom: BloomFilter | undefined): IndexCache {
-    return new IndexCache(this.#budget.residents, bloom, this.#budget.bloomBytes());
+    return new IndexCache(this.budget.residents, bloom, this.budget.bloomBytes());
   }
 }
 

@@ -16,7 +16,7 @@ import { hashOf } from '../vnode/bloom-filter.js';
 import { countFold, digest, fold, readSlot } from '../vnode/fold.js';
 import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
-import { bucketsIn } from '../vnode/survey.js';
+import { bucketsIn } from '../vnode/search.js';
 import { CacheLoader } from './cache-loader.js';
 import { Housekeeper } from './housekeeper.js';
 import type { NodeStore, OpenedStore } from './node-store.js';
@@ -37,16 +37,14 @@ export interface NodeOptions {
 /** One running node: it answers messages for all of its vnodes from one store. */
 export class Node {
   readonly #nodeStore: NodeStore;
-  readonly #options: NodeOptions;
   readonly #writer: Writer;
   readonly #housekeeper: Housekeeper;
   readonly #cacheLoader: CacheLoader;
   #stopped = false;
   #isScrubbing = false;
 
-  constructor(options: NodeOptions) {
+  constructor(private readonly options: NodeOptions) {
     this.#nodeStore = options.nodeStore;
-    this.#options = options;
     this.#writer = new Writer(options.nodeStore, options.controlPlane, options.clock, options.sync);
     this.#cacheLoader = new CacheLoader(options.nodeStore, this.#writer, options.controlPlane);
     this.#housekeeper = new Housekeeper(options.nodeStore, this.#writer, options.controlPlane);
@@ -145,7 +143,7 @@ export class Node {
       case 'scan':
         return this.#scan(request);
       case 'buckets':
-        return this.read((store) => bucketsIn(store, request, (bucket) => this.#options.controlPlane.groupOf(bucket)));
+        return this.read((store) => bucketsIn(store, request, (bucket) => this.options.controlPlane.groupOf(bucket)));
       case 'fold':
         return this.#readCaughtUp(request.step, (store) => fold(store, request.step, this.#inGroup(request.groupId)));
       case 'count':
@@ -184,7 +182,7 @@ export class Node {
 
   /** Gets the store for a read that the cache may answer. Such reads do no I/O, so a long run of them must yield. */
   #forCachedRead(): OpenedStore | Promise<OpenedStore> {
-    const { nodeStore, clock } = this.#options;
+    const { nodeStore, clock } = this.options;
     if (nodeStore.cache)
       void this.#cacheLoader.refreshBloom(nodeStore.cache)?.catch((error: unknown) => this.#failure(error));
     return clock.isStarved() ? clock.yield().then(() => nodeStore.forReading()) : nodeStore.forReading();
@@ -206,7 +204,7 @@ export class Node {
 
   #clear({ fencingToken, groupId, step, below }: NodeRequest<'clear'>): Promise<Span | undefined> {
     return this.#writer.runTask(async (store, batch) => {
-      if (!this.#options.controlPlane.isOpen(fencingToken)) throw new StaleToken();
+      if (!this.options.controlPlane.isOpen(fencingToken)) throw new StaleToken();
       const { found, rest } = await readSlot(store, step);
       for (const [id, record] of found) {
         if (checked(id, record) && this.#inGroup(groupId)(id)) removeObject(batch, step.slot, id, record, below);
@@ -217,14 +215,14 @@ export class Node {
   }
 
   #inGroup(groupId: number): (id: ObjectId) => boolean {
-    return (id) => this.#options.controlPlane.groupOf(bucketOf(id)) === groupId;
+    return (id) => this.options.controlPlane.groupOf(bucketOf(id)) === groupId;
   }
 
   /** Turns a store's error or a stale token into a reply. Any other error is a bug, and is thrown. */
   #failure(error: unknown, isReadable = true): Failure {
-    const { name, onDamage } = this.#options;
+    const { name, onDamage } = this.options;
     if (error instanceof StaleToken) {
-      this.#options.onRefusal();
+      this.options.onRefusal();
       return { ok: false, reason: 'stale', detail: `${name} refused a late message` };
     }
     if (!(error instanceof StoreError)) throw error;

@@ -10,7 +10,7 @@ import type { ByteString } from '../util/bytes.js';
 import { replaceObject } from '../vnode/apply.js';
 import type { ObjectChange } from '../vnode/intersect.js';
 import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
-import { findEntries } from '../vnode/survey.js';
+import { findEntries } from '../vnode/search.js';
 import type { SpillExtent } from './journal.js';
 import type { NodeStore, OpenedStore } from './node-store.js';
 
@@ -29,28 +29,24 @@ const BATCH_BYTES_MAX = 4 << 20;
 
 /** The only writer of a node's store. Puts that arrive together share one batch and one fsync. */
 export class Writer {
-  readonly #nodeStore: NodeStore;
-  readonly #controlPlane: ControlPlane;
-  readonly #clock: Clock;
-  readonly #sync: boolean;
   readonly #queue: (Put | (() => Promise<void>))[] = [];
   #running = false;
   /** Whether the change log may hold records. */
   hasChangeLog = true;
 
-  constructor(nodeStore: NodeStore, controlPlane: ControlPlane, clock: Clock, sync: boolean) {
-    this.#clock = clock;
-    this.#nodeStore = nodeStore;
-    this.#controlPlane = controlPlane;
-    this.#sync = sync;
-  }
+  constructor(
+    private readonly nodeStore: NodeStore,
+    private readonly controlPlane: ControlPlane,
+    private readonly clock: Clock,
+    private readonly sync: boolean,
+  ) {}
 
   put(put: Put): void {
     this.#enqueue(put);
   }
 
   /** Runs `task` after all that was queued before it, and after emptying the journal into the change log. */
-  runTask<Result>(task: WriterTask<Result>, sync = this.#sync): Promise<Result> {
+  runTask<Result>(task: WriterTask<Result>, sync = this.sync): Promise<Result> {
     return this.betweenBatches(() => this.#execute(task, 'all', sync));
   }
 
@@ -82,7 +78,7 @@ export class Writer {
         await next();
       } else {
         // Yielding lets the other puts of this turn of the event loop join the batch.
-        await this.#clock.yield();
+        await this.clock.yield();
         const puts = this.#takePuts();
         await this.#commitPuts(puts).catch((error: unknown) => {
           for (const put of puts) put.reject(error);
@@ -108,33 +104,33 @@ export class Writer {
   }
 
   #isTimely({ fencingToken, groupId, versions }: NodeRequest<'put'>): boolean {
-    const controlPlane = this.#controlPlane;
+    const controlPlane = this.controlPlane;
     if (!controlPlane.isOpen(fencingToken)) return false;
     return groupId === undefined || versions.every(({ id }) => controlPlane.groupOf(bucketOf(id)) === groupId);
   }
 
   async #commitPuts(puts: readonly Put[]): Promise<void> {
     if (puts.length === 0) return;
-    const opened = await this.#nodeStore.forWriting();
+    const opened = await this.nodeStore.forWriting();
     const batch: Operation[] = [];
     const requests = puts.map(({ request }) => request);
     const { changes, kept } = planPuts(batch, requests, await readHeld(opened, batch, requests));
     const sync = requests.some((request) => request.sync);
-    if (opened.journal.isFull && opened.journal.spill(batch, this.#controlPlane, 'finished')) this.hasChangeLog = true;
+    if (opened.journal.isFull && opened.journal.spill(batch, this.controlPlane, 'finished')) this.hasChangeLog = true;
     // Even an empty batch is written if a version that is already stored may not have been synced yet.
-    const unsynced = sync && !this.#nodeStore.isSynced;
-    if (batch.length > 0 || unsynced) await this.#nodeStore.commit(opened, batch, changes, sync);
+    const unsynced = sync && !this.nodeStore.isSynced;
+    if (batch.length > 0 || unsynced) await this.nodeStore.commit(opened, batch, changes, sync);
     for (const [at, put] of puts.entries()) put.resolve(kept[at]!);
   }
 
   async #execute<Result>(task: WriterTask<Result>, extent: SpillExtent, sync: boolean): Promise<Result> {
-    const opened = await this.#nodeStore.forWriting();
+    const opened = await this.nodeStore.forWriting();
     const spill: Operation[] = [];
-    if (opened.journal.spill(spill, this.#controlPlane, extent)) this.hasChangeLog = true;
-    if (spill.length > 0) await this.#nodeStore.commit(opened, spill, [], false);
+    if (opened.journal.spill(spill, this.controlPlane, extent)) this.hasChangeLog = true;
+    if (spill.length > 0) await this.nodeStore.commit(opened, spill, [], false);
     const batch: Operation[] = [];
     const result = await task(opened.store, batch);
-    if (batch.length > 0) await this.#nodeStore.commit(opened, batch, [], sync);
+    if (batch.length > 0) await this.nodeStore.commit(opened, batch, [], sync);
     return result;
   }
 }

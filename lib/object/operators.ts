@@ -100,14 +100,13 @@ function stepsOfOperator({ path, steps }: Operator): readonly string[] {
 
 /** Applies one operator to one value. */
 class Application {
-  readonly #operator: Operator;
   readonly #steps: readonly string[];
-  readonly #growth: Growth;
 
-  constructor(operator: Operator, growth: Growth) {
-    this.#operator = operator;
+  constructor(
+    private readonly operator: Operator,
+    private readonly growth: Growth,
+  ) {
     this.#steps = stepsOfOperator(operator);
-    this.#growth = growth;
   }
 
   run(value: unknown): void {
@@ -122,7 +121,7 @@ class Application {
       for (const position of parent.keys()) this.#enter(parent, String(position), at);
     } else if (Array.isArray(parent) ? /^\d+$/.test(step) : isContainer(parent)) {
       this.#enter(parent as object, Array.isArray(parent) ? String(Number(step)) : step, at);
-    } else if (this.#operator.op !== '$unset') {
+    } else if (this.operator.op !== '$unset') {
       throw this.#refusal(`${show(parent)} has no place for ${show(step)}`);
     } else if (at + 1 < this.#steps.length) {
       // There is nothing to remove, but a later step may still demand an array.
@@ -136,7 +135,7 @@ class Application {
       this.#change(parent, name, held);
       return;
     }
-    if (held === undefined && this.#operator.op !== '$unset' && this.#steps[at + 1] !== EVERY_ITEM) {
+    if (held === undefined && this.operator.op !== '$unset' && this.#steps[at + 1] !== EVERY_ITEM) {
       held = {};
       this.#store(parent, name, held);
     }
@@ -144,7 +143,7 @@ class Application {
   }
 
   #change(parent: object, name: string, held: unknown): void {
-    const operator = this.#operator;
+    const operator = this.operator;
     if (operator.op === '$set') {
       this.#store(parent, name, structuredClone(operator.to));
     } else if (operator.op === '$inc') {
@@ -160,7 +159,7 @@ class Application {
   }
 
   #store(parent: object, name: string, value: unknown): void {
-    const growth = this.#growth;
+    const growth = this.growth;
     if (!Array.isArray(parent)) {
       growth.bytes += name.length;
     } else if (Number(name) > parent.length) {
@@ -175,6 +174,6 @@ class Application {
   }
 
   #refusal(problem: string): Error {
-    return invalidArgument(`${this.#operator.op} of ${this.#operator.path} cannot be applied: ${problem}`);
+    return invalidArgument(`${this.operator.op} of ${this.operator.path} cannot be applied: ${problem}`);
   }
 }

@@ -65,31 +65,25 @@ function heldIn(siblings: readonly Content[]): Map<Entry, HeldEntry> {
 }
 
 class Resolver {
-  readonly #content: Content;
-  readonly #request: EntryRequest;
-  readonly #indexes: readonly IndexDeclaration[];
   readonly #held: ReadonlyMap<Entry, HeldEntry>;
   readonly #passedBack: ReadonlyMap<Entry, HeldEntry>;
   readonly #sameValues = new Map<Content, boolean>();
   readonly #rederived = new Map<Content, Derived | undefined>();
 
   constructor(
-    content: Content,
-    request: EntryRequest,
+    private readonly content: Content,
+    private readonly request: EntryRequest,
     stored: readonly Content[],
-    indexes: readonly IndexDeclaration[],
+    private readonly indexes: readonly IndexDeclaration[],
   ) {
-    this.#content = content;
-    this.#request = request;
-    this.#indexes = indexes;
     this.#held = heldIn(stored);
     this.#passedBack = heldIn(request.passedBack ?? []);
   }
 
   resolve(): Content {
-    const offered = originsOf(this.#content);
+    const offered = originsOf(this.content);
     const resolved = new Map<Entry, Origin>();
-    for (const entry of yielded(this.#content.value, this.#indexes.filter(isYielding))) {
+    for (const entry of yielded(this.content.value, this.indexes.filter(isYielding))) {
       resolved.set(entry, this.#originOfYielded(entry, offered.get(entry)));
     }
     for (const [entry, origin] of offered) {
@@ -98,22 +92,22 @@ class Resolver {
       const kept = index && isYielding(index) ? this.#drop(entry, index) : this.#passOn(entry, origin, index);
       if (kept) resolved.set(entry, kept);
     }
-    if (this.#request.kind === 'rewrite') this.#refuseErasure(resolved);
-    for (const index of this.#indexes) this.#refuseBypass(index);
+    if (this.request.kind === 'rewrite') this.#refuseErasure(resolved);
+    for (const index of this.indexes) this.#refuseBypass(index);
     checkLimit('entriesMax', resolved.size, 'the number of index entries');
-    return withOrigins(this.#content, resolved);
+    return withOrigins(this.content, resolved);
   }
 
   /** A term that a writer gave keeps that origin even if a path yields it too, so that dropping the index leaves it. */
   #originOfYielded(entry: Entry, offered: Origin | undefined): Origin {
-    const held = this.#passedBack.get(entry) ?? (this.#request.kind === 'put' ? undefined : this.#held.get(entry));
+    const held = this.#passedBack.get(entry) ?? (this.request.kind === 'put' ? undefined : this.#held.get(entry));
     return offered === ORIGINS.derived ? offered : (held?.origin ?? offered ?? ORIGINS.yielded);
   }
 
   /** Drops a term that the field's path does not yield. Throws unless the term is left over from an earlier value. */
   #drop(entry: Entry, index: IndexDeclaration): undefined {
     const held = this.#held.get(entry);
-    if (!held && !this.#passedBack.has(entry) && this.#request.kind === 'put') refuseDeclared([index.field], [index]);
+    if (!held && !this.#passedBack.has(entry) && this.request.kind === 'put') refuseDeclared([index.field], [index]);
     // A term from elsewhere is not erased during a build, which has yet to reach this object and will fail on it.
     const isForeign = held && index.state === 'building' && !yields(held.sibling.value, index, entry);
     if (isForeign && !belongsTo(index, held.origin)) throw wouldErase(index);
@@ -123,15 +117,15 @@ class Resolver {
   /** The origin to keep an entry under, or undefined if it came from the old value and goes with it. */
   #passOn(entry: Entry, offered: Origin, index: IndexDeclaration | undefined): Origin | undefined {
     const held = this.#passedBack.get(entry) ?? this.#held.get(entry);
-    if (!held || offered === ORIGINS.derived || this.#request.added?.includes(entry)) return offered;
+    if (!held || offered === ORIGINS.derived || this.request.added?.includes(entry)) return offered;
     if (belongsTo(index, held.origin)) {
       // A copy to a bucket that does not declare the index keeps the entry, until the value changes.
       if (this.#passedBack.has(entry)) return !index && this.#keepsValue(held) ? held.origin : undefined;
-      const isGivenAnew = this.#request.kind === 'put' && index && yields(this.#content.value, index, entry);
+      const isGivenAnew = this.request.kind === 'put' && index && yields(this.content.value, index, entry);
       return isGivenAnew ? offered : undefined;
     }
     if (this.#isHandlesOwn(entry, held)) return undefined;
-    if (held.origin !== ORIGINS.derived) return this.#request.kind === 'put' ? offered : held.origin;
+    if (held.origin !== ORIGINS.derived) return this.request.kind === 'put' ? offered : held.origin;
     if (this.#keepsValue(held)) return held.origin;
     throw refusal(
       fieldOfEntry(entry),
@@ -143,13 +137,13 @@ class Resolver {
   /** A sibling may have thousands of entries and a large value, so the values are compared once. */
   #keepsValue({ sibling }: HeldEntry): boolean {
     if (!this.#sameValues.has(sibling))
-      this.#sameValues.set(sibling, asBuffer(sibling.value).equals(this.#content.value));
+      this.#sameValues.set(sibling, asBuffer(sibling.value).equals(this.content.value));
     return this.#sameValues.get(sibling)!;
   }
 
   /** Whether this handle's function produced a stored entry. That is found by running it on the old value. */
   #isHandlesOwn(entry: Entry, { origin, sibling }: HeldEntry): boolean {
-    const { deriver, derivedFields } = this.#request;
+    const { deriver, derivedFields } = this.request;
     const field = fieldOfEntry(entry);
     if (!deriver || derivedFields.includes(field)) return deriver !== undefined;
     if (!this.#rederived.has(sibling)) this.#rederived.set(sibling, tryDerive(deriver, sibling.value));
@@ -159,7 +153,7 @@ class Resolver {
 
   /** Throws if a put with a context would erase entries that are not its handle's, unless it asks for that. */
   #refuseErasure(resolved: ReadonlyMap<Entry, Origin>): void {
-    const { named, surviving = [] } = this.#request;
+    const { named, surviving = [] } = this.request;
     const standing = new Set(surviving.flatMap(({ entries }) => entries));
     for (const [entry, held] of this.#held) {
       const [field, index] = [fieldOfEntry(entry), this.#indexOf(entry)];
@@ -183,7 +177,7 @@ class Resolver {
 
   /** Throws if a write ignores a unique index that another function feeds, as it could store an unseen duplicate. */
   #refuseBypass(index: IndexDeclaration): void {
-    const { named, deriver, derivedFields, isSameValue } = this.#request;
+    const { named, deriver, derivedFields, isSameValue } = this.request;
     const { field, derivedBy } = index;
     if (!index.unique || derivedBy === undefined || !isMaintained(index) || deriver?.id === derivedBy) return;
     if (isSameValue || derivedFields.includes(field) || named?.includes(field)) return;
@@ -196,7 +190,7 @@ class Resolver {
 
   #indexOf(entry: Entry): IndexDeclaration | undefined {
     const field = fieldOfEntry(entry);
-    return this.#indexes.find((index) => index.field === field);
+    return this.indexes.find((index) => index.field === field);
   }
 }
 

@@ -39,18 +39,16 @@ interface Gap {
 export class CoverageScan implements RowSource {
   readonly mark = '';
 
-  readonly #query: QueryContext;
-  readonly #spec: ScanSpec;
-  readonly #range: ScanRange;
   #sources: Source[] = [];
   #gaps: Gap[];
   #wanted = 0;
   #lastRow: Row | undefined;
 
-  constructor(query: QueryContext, spec: ScanSpec, range: ScanRange) {
-    this.#query = query;
-    this.#spec = spec;
-    this.#range = range;
+  constructor(
+    private readonly query: QueryContext,
+    private readonly spec: ScanSpec,
+    private readonly range: ScanRange,
+  ) {
     this.#gaps = [range];
   }
 
@@ -59,7 +57,7 @@ export class CoverageScan implements RowSource {
   }
 
   async next(wanted: number): Promise<Row[]> {
-    const { request, results, rounds } = this.#query;
+    const { request, results, rounds } = this.query;
     this.#wanted = wanted;
     await rounds.enter(request);
     try {
@@ -74,14 +72,14 @@ export class CoverageScan implements RowSource {
     }
     const securing = request.secureExpiry(results.expiredAt);
     if (securing) await securing;
-    const rows = takeMerged(this.#sources, this.#spec.selection.reverse, wanted);
+    const rows = takeMerged(this.#sources, this.spec.selection.reverse, wanted);
     this.#checkOrder(rows);
     this.#sources = this.#sources.filter((source) => source.rest || source.rows.length > 0);
     return rows;
   }
 
   #checkOrder(rows: readonly Row[]): void {
-    const { reverse } = this.#spec.selection;
+    const { reverse } = this.spec.selection;
     const [last, next] = [this.#lastRow, rows[0]];
     const goesOn = last === undefined || next === undefined || (reverse ? next < last : next > last);
     assert(goesOn, 'each batch of a merge begins after the one before');
@@ -90,29 +88,29 @@ export class CoverageScan implements RowSource {
 
   /** A stream begins with a small round, so that its first row comes early, and soon makes up for it. */
   get #growth(): number {
-    return this.#query.readAhead ? 8 : 2;
+    return this.query.readAhead ? 8 : 2;
   }
 
   get #reserveMs(): number {
-    const { allowPartial, request } = this.#query;
+    const { allowPartial, request } = this.query;
     return allowPartial ? request.timeoutMs / 2 : 0;
   }
 
   /** Plans replicas for the partitions that have none. */
   async #fillGaps(): Promise<void> {
-    const { planner, readAhead, request, results } = this.#query;
-    const { selection } = this.#spec;
+    const { planner, readAhead, request, results } = this.query;
+    const { selection } = this.spec;
     for (const { partitions, span } of this.#gaps.splice(0)) {
       const { assignments, missing, plannedAt } = await planner.coverBucket(
         request,
         selection.bucket,
         partitions,
-        this.#query,
+        this.query,
       );
       for (const partition of missing) results.missing.add(partition);
       const { nVal, shards } = planner.groupOf(selection.bucket);
       const wanted = readAhead ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
-      const countMax = firstCount(wanted, nVal / (this.#range.partitions ?? shards).length);
+      const countMax = firstCount(wanted, nVal / (this.range.partitions ?? shards).length);
       const probeMax = firstProbe(selection.where);
       for (const [, assignment] of assignments) {
         this.#sources.push({ assignment, plannedAt, rows: [], rest: span, countMax, probeMax });
@@ -123,12 +121,11 @@ export class CoverageScan implements RowSource {
 
   /** Tops up the sources that are running low, with one message to each node. */
   async #fetch(): Promise<void> {
-    const { request } = this.#query;
-    const share = this.#query.readAhead?.renew() ?? 1;
-    const largest = largestChunk(this.#sources.length * (this.#range.peers ?? 1), share);
+    const { request } = this.query;
+    const share = this.query.readAhead?.renew() ?? 1;
+    const largest = largestChunk(this.#sources.length * (this.range.peers ?? 1), share);
     const byNode = new Map<NodeName, Source[]>();
-    const leader =
-      this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.#spec.selection.reverse);
+    const leader = this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.spec.selection.reverse);
     for (const source of this.#sources) {
       if (source.isHeavy && source !== leader) continue;
       source.countMax = Math.min(source.countMax, largest.countMax);
@@ -152,7 +149,7 @@ export class CoverageScan implements RowSource {
   }
 
   #isLow({ rows, countMax, lastCount = 0 }: Source, bytesMax: number, share: number): boolean {
-    if (this.#spec.output !== 'objects') {
+    if (this.spec.output !== 'objects') {
       return rows.length * 4 <= countMax && rows.reduce((bytes, row) => bytes + row.length, 0) < bytesMax;
     }
     // Objects are costly to hold, so a source usually runs dry first. That takes a round for each chunk, which is too
@@ -162,7 +159,7 @@ export class CoverageScan implements RowSource {
 
   /** Returns the sources that gave no answer to trust. */
   async #ask(node: NodeName, sources: readonly Source[], bytesMax: number): Promise<Source[]> {
-    const { request } = this.#query;
+    const { request } = this.query;
     const parts = sources.map(({ assignment: { vnode, partitions }, rest, countMax, probeMax }) => ({
       vnode,
       partitions,
@@ -173,13 +170,13 @@ export class CoverageScan implements RowSource {
     }));
     const leftMs = Math.max(request.leftMs - this.#reserveMs, Math.min(request.leftMs, request.timeoutMs / 10));
     const vnodes = parts.map(({ vnode }) => vnode);
-    const reply = await request.send(node, 'scan', vnodes, { op: 'scan', spec: this.#spec, parts }, leftMs);
+    const reply = await request.send(node, 'scan', vnodes, { op: 'scan', spec: this.spec, parts }, leftMs);
     return sources.filter((source, at) => !(reply.ok && this.#accept(source, reply.body[at]!)));
   }
 
   #accept(source: Source, chunk: ScanChunk): boolean {
-    const { planner, results } = this.#query;
-    if (!hasKept(planner.groupOf(this.#spec.selection.bucket), source.assignment, source.plannedAt)) return false;
+    const { planner, results } = this.query;
+    if (!hasKept(planner.groupOf(this.spec.selection.bucket), source.assignment, source.plannedAt)) return false;
     results.add(chunk);
     source.probeMax = nextProbe(source.probeMax, chunk.hasProbed);
     source.rows = source.rows.concat(chunk.rows);
@@ -187,7 +184,7 @@ export class CoverageScan implements RowSource {
     source.rest = chunk.rest;
     source.isHeavy = chunk.isHeavy;
     // A tally keeps no rows, so only its caller's pace holds it back.
-    source.countMax = isTally(this.#spec)
+    source.countMax = isTally(this.spec)
       ? firstCount(this.#wanted, 1 / this.#sources.length)
       : source.countMax * this.#growth;
     return true;
@@ -196,7 +193,7 @@ export class CoverageScan implements RowSource {
   /** What these sources have sent stands. Other replicas take over from where each stopped. */
   #abandon(failed: readonly Source[]): void {
     if (failed.length === 0) return;
-    const { planner, results } = this.#query;
+    const { planner, results } = this.query;
     results.replans += 1;
     planner.noteReplan();
     const bySpan = new Map<Span, number[]>();

@@ -34,30 +34,28 @@ export class QueryCursor {
   readonly request: RequestContext;
   readonly results: ScanResults;
   readonly selection: Selection;
-  readonly #parts: CursorParts;
   readonly #batchMax: number;
   #isPaidFor = false;
   /** How many rows have been found so far. */
   rowCount = 0;
 
-  constructor(parts: CursorParts) {
+  constructor(private readonly parts: CursorParts) {
     const { context, quota, sequence, throttle } = parts;
     this.request = context.request;
     this.results = context.results;
     this.selection = sequence.selection;
-    this.#parts = parts;
     this.#batchMax = Math.ceil(
       BATCH_SECONDS * Math.min(throttle?.perSecond ?? Infinity, quota?.readsPerSecond ?? Infinity),
     );
   }
 
   get isDone(): boolean {
-    return this.#parts.source.isDone;
+    return this.parts.source.isDone;
   }
 
   /** The next rows. For a tally there are none, and `results` grows instead. A quota is charged for at most `paidMax`. */
   async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
-    const { context, isTally, readiness, renewals, source } = this.#parts;
+    const { context, isTally, readiness, renewals, source } = this.parts;
     const { request, results, selection } = this;
     const { count: counted, objectsRead } = results;
     await readiness?.wait();
@@ -94,7 +92,7 @@ export class QueryCursor {
    * `bytesMax`. It resolves to a continuation if there are more rows.
    */
   async page(limit: number, bytesMax: number, onRow: (row: Row) => void): Promise<string | undefined> {
-    const { sequence, source } = this.#parts;
+    const { sequence, source } = this.parts;
     let [count, bytes] = [0, 0];
     let last: readonly [mark: string, row: Row] | undefined;
     while (!this.isDone) {
@@ -136,7 +134,7 @@ export class QueryCursor {
 
   /** A query that finds nothing still costs one read. */
   async #pace(count: number): Promise<void> {
-    const { quota, throttle } = this.#parts;
+    const { quota, throttle } = this.parts;
     const charged = this.#isPaidFor || !this.isDone ? count : Math.max(1, count);
     if (charged === 0) return;
     this.#isPaidFor = true;

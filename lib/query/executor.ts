@@ -65,17 +65,14 @@ export interface QueryExecutorDeps extends ReadinessDeps {
 
 /** Opens every query, whether it is for a page, a stream, a count or a job. */
 export class QueryExecutor {
-  readonly #deps: QueryExecutorDeps;
   readonly #rounds = new Semaphore(ROUNDS_AT_ONCE);
   readonly #readAhead = new ReadAhead();
 
-  constructor(deps: QueryExecutorDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: QueryExecutorDeps) {}
 
   /** Picks how the rows are to be read. Nothing is sent until the cursor is asked for them. */
   open(request: RequestContext, selection: Selection, options: RunOptions): QueryCursor {
-    const { clock, lookups, renewals, time } = this.#deps;
+    const { clock, lookups, renewals, time } = this.deps;
     const { output = 'rows', continuation, after, recordsPerSecond, quota, ignoresDeclarations } = options;
     const context = this.#contextOf(request, options);
     const sequence = { selection, isUnordered: options.order === 'any' };
@@ -90,7 +87,7 @@ export class QueryExecutor {
     if (isUnordered) source = new UnorderedScan(context, spec, mark, span);
     else if (usesLookup) source = lookups.open(context, spec, span);
     else source = new CoverageScan(context, spec, { partitions: selection.partitions, span });
-    const readiness = ignoresDeclarations ? undefined : new Readiness(this.#deps, request, selection, usesLookup);
+    const readiness = ignoresDeclarations ? undefined : new Readiness(this.deps, request, selection, usesLookup);
     const throttle = recordsPerSecond ? new Throttle(clock, recordsPerSecond) : undefined;
     return new QueryCursor({ context, sequence, source, isTally: isTally(spec), readiness, renewals, throttle, quota });
   }
@@ -106,11 +103,11 @@ export class QueryExecutor {
     selection: Selection,
     options: RunOptions,
   ): Promise<Omit<Explanation, 'order'>> {
-    const { lookups, planner } = this.#deps;
+    const { lookups, planner } = this.deps;
     const context = this.#contextOf(request, options);
     const { bucket } = selection;
     const { consistency, offset: planOffset, allowPartial } = context;
-    await new Readiness(this.#deps, request, selection, false).wait();
+    await new Readiness(this.deps, request, selection, false).wait();
     const usesLookup = lookups.serves(selection, context);
     const partitions = usesLookup ? [lookups.partitionOf(selection)] : selection.partitions;
     const { assignments } = await planner.coverBucket(request, bucket, partitions, context);
@@ -126,8 +123,8 @@ export class QueryExecutor {
   }
 
   #contextOf(request: RequestContext, options: RunOptions): QueryContext {
-    const { planner, time } = this.#deps;
-    const { consistency = this.#deps.consistency, allowPartial = false, readAhead } = options;
+    const { planner, time } = this.deps;
+    const { consistency = this.deps.consistency, allowPartial = false, readAhead } = options;
     const offset = options.planOffset ?? planner.nextOffset(consistency);
     const results = new ScanResults();
     return {

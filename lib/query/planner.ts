@@ -51,15 +51,12 @@ const ROTATION = 12;
 
 /** Turns what is known of the replicas into covering plans, and keeps those until that knowledge changes. */
 export class Planner {
-  readonly #deps: PlannerDeps;
   readonly #cache = new LRUCache<string, Attempt<Cover['assignments']>>({ max: 64 });
   #turn = 0;
   /** Whether some store is several times its share of the memory. The cluster's maintenance sets it. */
   areStoresLarge = false;
 
-  constructor(deps: PlannerDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: PlannerDeps) {}
 
   /**
    * On large stores exact queries keep to one plan, which leaves the other replicas out of the caches. Eventual ones
@@ -70,7 +67,7 @@ export class Planner {
   }
 
   groupOf(bucket: BucketId): ReplicationGroup {
-    return this.#deps.catalog.settings(bucket).group;
+    return this.deps.catalog.settings(bucket).group;
   }
 
   /** Covers these partitions of a bucket, or without any, the whole ring. */
@@ -89,7 +86,7 @@ export class Planner {
     type: ByteString,
     consistency: Consistency,
   ): Promise<Cover & { readonly isSound: () => boolean }> {
-    const { catalog } = this.#deps;
+    const { catalog } = this.deps;
     let moves = 0;
     const groups = (): ReplicationGroup[] => {
       moves = catalog.moves;
@@ -103,7 +100,7 @@ export class Planner {
 
   /** Call when part of a plan has failed, and is to be made again. */
   noteReplan(): void {
-    this.#deps.counters.replans += 1;
+    this.deps.counters.replans += 1;
   }
 
   async #cover(
@@ -112,7 +109,7 @@ export class Planner {
     partitions: readonly number[] | undefined,
     options: PlanOptions,
   ): Promise<Cover> {
-    const { detector, placement, router, sequencer } = this.#deps;
+    const { detector, placement, router, sequencer } = this.deps;
     const { consistency, offset, allowPartial } = options;
     let plannedAt = 0;
     const attempt = (usable: Usable, wary: boolean): Attempt<Cover['assignments']> => {

@@ -15,18 +15,15 @@ export interface ReadinessDeps {
 
 /** Keeps a query off declared indexes that are not ready, so that it never gives a short answer. */
 export class Readiness {
-  readonly #deps: ReadinessDeps;
-  readonly #request: RequestContext;
-  readonly #selection: Selection;
-  readonly #usesLookup: boolean;
   #all: readonly IndexState[] | undefined;
   #relied: readonly IndexState[] | undefined;
 
-  constructor(deps: ReadinessDeps, request: RequestContext, selection: Selection, usesLookup: boolean) {
-    this.#deps = deps;
-    this.#request = request;
-    this.#selection = selection;
-    this.#usesLookup = usesLookup;
+  constructor(
+    private readonly deps: ReadinessDeps,
+    private readonly request: RequestContext,
+    private readonly selection: Selection,
+    private readonly usesLookup: boolean,
+  ) {
     if (usesLookup) this.#relied = this.#reliedOn();
   }
 
@@ -36,14 +33,14 @@ export class Readiness {
     const relied = this.#reliedOn();
     const unready = relied.find(({ state }) => state !== 'ready');
     if (!unready) return void (this.#relied = relied);
-    const request = this.#request;
+    const request = this.request;
     request.checkAborted();
     request.checkOpen();
     if (unready.state === 'building' && !unready.pausedBuild && request.leftMs > 0) {
       const visited = this.#visitedBy(unready);
       return request.awaitChange(request.leftMs).then(() => {
         const isReady = this.#reliedOn().every(({ state }) => state === 'ready');
-        const isQueued = visited !== undefined && this.#deps.locks.isOverloaded;
+        const isQueued = visited !== undefined && this.deps.locks.isOverloaded;
         if (isReady || isQueued || this.#visitedBy(unready) !== visited) request.noteProgress();
         return this.wait();
       });
@@ -61,7 +58,7 @@ export class Readiness {
 
   /** Call after reading. */
   verify(): void {
-    if (this.#all === this.#deps.catalog.settings(this.#selection.bucket).indexes) return;
+    if (this.#all === this.deps.catalog.settings(this.selection.bucket).indexes) return;
     const [before, now] = [this.#relied!, this.#reliedOn()];
     const changed = before.find((index) => !now.includes(index)) ?? now.find((index) => !before.includes(index));
     if (changed)
@@ -70,17 +67,17 @@ export class Readiness {
 
   /** How many objects the index's build has visited. Undefined if it is held to a rate, and so may take any time. */
   #visitedBy({ field }: IndexState): number | undefined {
-    const build = this.#deps.metadata.jobOn(this.#selection.bucket, field);
+    const build = this.deps.metadata.jobOn(this.selection.bucket, field);
     return build?.recordsPerSecond === undefined ? build?.matched : undefined;
   }
 
   #reliedOn(): readonly IndexState[] {
-    const { bucket, where } = this.#selection;
-    this.#all = this.#deps.catalog.settings(bucket).indexes;
+    const { bucket, where } = this.selection;
+    this.#all = this.deps.catalog.settings(bucket).indexes;
     if (this.#all.length === 0) return this.#all;
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
     const isBuilt = ({ path, derivedBy, isUndone }: IndexState): boolean =>
       (path ?? derivedBy) !== undefined && !isUndone;
-    return this.#all.filter((index) => (isBuilt(index) || this.#usesLookup) && fields.includes(index.field));
+    return this.#all.filter((index) => (isBuilt(index) || this.usesLookup) && fields.includes(index.field));
   }
 }

@@ -27,8 +27,6 @@ const WIDENING = 4;
  * at once as the rows seen so far suggest that the page needs. A position is one segment and one row, whatever the plan.
  */
 export class UnorderedScan implements RowSource {
-  readonly #query: QueryContext;
-  readonly #spec: ScanSpec;
   readonly #from: SegmentPosition;
   readonly #spans: { readonly first: Span; readonly others: Span };
   /** The segments that have yet to be begun, last first. */
@@ -38,9 +36,12 @@ export class UnorderedScan implements RowSource {
   mark = '';
 
   /** `mark` and `first` say in which segment to begin, and what is left of it. */
-  constructor(query: QueryContext, spec: ScanSpec, mark: string | undefined, first: Span) {
-    this.#query = query;
-    this.#spec = spec;
+  constructor(
+    private readonly query: QueryContext,
+    private readonly spec: ScanSpec,
+    mark: string | undefined,
+    first: Span,
+  ) {
     const { offset, planner } = query;
     const {
       nVal,
@@ -72,13 +73,13 @@ export class UnorderedScan implements RowSource {
   }
 
   async #widen(wanted: number): Promise<void> {
-    const rowsPerSegment = this.#query.results.count / this.#segmentsBegun;
+    const rowsPerSegment = this.query.results.count / this.#segmentsBegun;
     const guess = rowsPerSegment > 0 ? Math.ceil(wanted / rowsPerSegment) : Math.max(1, this.#segmentsBegun * WIDENING);
     const segments = this.#waiting.splice(-Math.min(guess, FAN_OUT_MAX)).reverse();
     this.#segmentsBegun += segments.length;
     for (const [segment, partitions] of segments) {
       const span = segment === this.#from.segment ? this.#spans.first : this.#spans.others;
-      const scan = new CoverageScan(this.#query, this.#spec, { partitions, span, peers: segments.length });
+      const scan = new CoverageScan(this.query, this.spec, { partitions, span, peers: segments.length });
       this.#begun.push({ segment, scan, rows: [] });
     }
     await Promise.all(this.#begun.map(async (open) => (open.rows = await open.scan.next(wanted))));

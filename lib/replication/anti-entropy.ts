@@ -12,24 +12,21 @@ const TICKS_BETWEEN = 30;
 
 /** Finds and repairs differences that nothing else knows of, such as damage on disk. It runs on request, and slowly always. */
 export class AntiEntropy {
-  readonly #passDeps: RepairPassDeps;
-  readonly #events: Events;
-  readonly #shutdown: Shutdown;
   #pass: AsyncGenerator<Finding, void> | undefined;
   #ticksToWait = TICKS_BEFORE_FIRST;
   #work: Promise<void> | undefined;
 
-  constructor(passDeps: RepairPassDeps, events: Events, shutdown: Shutdown) {
-    this.#passDeps = passDeps;
-    this.#events = events;
-    this.#shutdown = shutdown;
-  }
+  constructor(
+    private readonly passDeps: RepairPassDeps,
+    private readonly events: Events,
+    private readonly shutdown: Shutdown,
+  ) {}
 
   /** Runs a full pass now. */
   async repairAll(request: RequestContext): Promise<RepairResult> {
     const result = { objectsRepaired: 0, entriesRepaired: 0 };
     const beyondRepair = new Set<number>();
-    for (const pass = repairPass(this.#passDeps); ; request.noteProgress()) {
+    for (const pass = repairPass(this.passDeps); ; request.noteProgress()) {
       const { done, value: finding } = await request.race(pass.next(), 'the repair did not finish');
       request.checkOpen('the cluster was closed during the repair');
       if (done) break;
@@ -57,8 +54,8 @@ export class AntiEntropy {
   }
 
   async #advance(): Promise<void> {
-    this.#pass ??= repairPass(this.#passDeps);
-    for (let steps = 0, read = 0; steps < TICK_STEPS_MAX && read < TICK_READ_MAX && !this.#shutdown.hasBegun; steps++) {
+    this.#pass ??= repairPass(this.passDeps);
+    for (let steps = 0, read = 0; steps < TICK_STEPS_MAX && read < TICK_READ_MAX && !this.shutdown.hasBegun; steps++) {
       const { done, value: finding } = await this.#pass.next();
       if (done) {
         this.#pass = undefined;
@@ -71,6 +68,6 @@ export class AntiEntropy {
   }
 
   #announce({ objectsRepaired = 0, entriesRepaired = 0 }: Finding): void {
-    if (objectsRepaired + entriesRepaired > 0) this.#events.emit('repair', { objectsRepaired, entriesRepaired });
+    if (objectsRepaired + entriesRepaired > 0) this.events.emit('repair', { objectsRepaired, entriesRepaired });
   }
 }

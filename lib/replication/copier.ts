@@ -41,11 +41,7 @@ export interface ShardCopierDeps {
 
 /** Carries out the steps that plan.ts chooses: it copies a shard from one replica to another, and retires surplus ones. */
 export class ShardCopier {
-  readonly #deps: ShardCopierDeps;
-
-  constructor(deps: ShardCopierDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: ShardCopierDeps) {}
 
   /**
    * The one routine for catch-up, handoff, crash recovery, rebuilds and changes of n_val. When it returns, `to` has
@@ -60,7 +56,7 @@ export class ShardCopier {
     plannedAt: SeqNo,
     onBatch: (batch: CopiedBatch) => Promise<void>,
   ): Promise<void> {
-    const { counters, metadataStore, placement, sequencer } = this.#deps;
+    const { counters, metadataStore, placement, sequencer } = this.deps;
     const { from, to } = step;
     const wasPartial = !to.complete;
     const checkKept = (): void => {
@@ -110,7 +106,7 @@ export class ShardCopier {
    * reads need not resolve each key. An absent copy must catch up before it is read, whatever the crash did to it.
    */
   async recordAgreement(shard: Shard, among: readonly Copy[], below: SeqNo): Promise<void> {
-    const { detector, metadataStore, placement, sequencer } = this.#deps;
+    const { detector, metadataStore, placement, sequencer } = this.deps;
     const { doubts } = shard;
     const absent = nodesOf(shard.copies.filter((copy) => !among.includes(copy)));
     if (doubts.hasCrashed && absent.length > 0) {
@@ -127,13 +123,13 @@ export class ShardCopier {
 
   /** Whether a surplus copy can be emptied now. One on a node that is leaving goes with that node's store. */
   isClearable({ node }: Copy): boolean {
-    const { detector, members } = this.#deps;
+    const { detector, members } = this.deps;
     return detector.reaches(node, node) && !members.get(node)?.leaving;
   }
 
   /** Takes a surplus copy out of the in-sync sets, and only once that is on disk deletes what it holds. */
   async retire(shard: Shard, copy: Copy): Promise<void> {
-    const { detector, metadataStore, pacer, placement, rpc, sequencer, transferBatch } = this.#deps;
+    const { detector, metadataStore, pacer, placement, rpc, sequencer, transferBatch } = this.deps;
     const { groupId, partition } = shard;
     const below = await sequencer.drain(partition);
     if (!surplusOf(shard, (node) => detector.isRunning(node)).includes(copy)) return;
@@ -162,7 +158,7 @@ export class ShardCopier {
     span: Span,
     since: SeqNo | undefined,
   ): Promise<{ sent: number; kept: number; rest: Span | undefined }> {
-    const { rpc, sequencer, transferBatch } = this.#deps;
+    const { rpc, sequencer, transferBatch } = this.deps;
     return sequencer.during(async (fencingToken) => {
       const step = { slot: { vnode: from.vnode, partition }, span, countMax: transferBatch, since };
       const { found, rest } = await rpc.send(from.node, from, 'handoff', { op: 'fold', groupId, step });

@@ -9,24 +9,22 @@ const MS_PER_OBJECT = 0.1;
 
 /** Spaces out the batches of all copying while there are clients to serve. An idle cluster copies at full speed. */
 export class Pacer {
-  readonly #clock: Clock;
-  readonly #requests: Pick<Requests, 'lastClientAt'>;
   #freeAt = 0;
   /** The shards that a request is waiting for. They are copied first, and while there are any, nothing is paced. */
   readonly urgent = new Set<Shard>();
 
-  constructor(clock: Clock, requests: Pick<Requests, 'lastClientAt'>) {
-    this.#clock = clock;
-    this.#requests = requests;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly requests: Pick<Requests, 'lastClientAt'>,
+  ) {}
 
   /** Call after a batch of this many objects. */
   async rest(objects: number): Promise<void> {
-    const now = this.#clock.elapsed();
-    if (objects === 0 || now - this.#requests.lastClientAt > BUSY_MS || this.urgent.size > 0) return;
+    const now = this.clock.elapsed();
+    if (objects === 0 || now - this.requests.lastClientAt > BUSY_MS || this.urgent.size > 0) return;
     this.#freeAt = Math.max(this.#freeAt, now) + objects * MS_PER_OBJECT;
     const ms = this.#freeAt - now;
     // Closing waits for the steps that are under way, so this timer must keep the process alive.
-    if (ms >= 1) await new Promise<void>((resolve) => this.#clock.after(ms, resolve, true));
+    if (ms >= 1) await new Promise<void>((resolve) => this.clock.after(ms, resolve, true));
   }
 }

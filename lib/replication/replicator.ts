@@ -39,7 +39,6 @@ export interface ReplicatorDeps {
  * worked on; plan.ts decides what that work is, and the copier does it.
  */
 export class Replicator {
-  readonly #deps: ReplicatorDeps;
   /** The shards that may need work, those being worked on, and those that wait out a pause. */
   readonly #due = new Set<Shard>();
   readonly #tasks = new Map<Shard, Promise<void>>();
@@ -51,9 +50,7 @@ export class Replicator {
   progress = 0;
   lastFailure: string | undefined;
 
-  constructor(deps: ReplicatorDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: ReplicatorDeps) {}
 
   /** Whether nothing more can be done until something changes. */
   get isIdle(): boolean {
@@ -62,7 +59,7 @@ export class Replicator {
 
   /** From now on, it looks at a shard whenever that changes, and at all of them whenever a node's health does. */
   start(): void {
-    const { detector, placement } = this.#deps;
+    const { detector, placement } = this.deps;
     placement.onChange = (shard): void => this.#consider(shard);
     detector.onChange = (): void => this.considerAll();
     this.considerAll();
@@ -70,7 +67,7 @@ export class Replicator {
 
   /** Puts a shard ahead of the others, because a request is waiting for it. */
   prioritize(shard: Shard): void {
-    const { urgent } = this.#deps.pacer;
+    const { urgent } = this.deps.pacer;
     if (urgent.has(shard) || shard.isHealthy) return;
     urgent.add(shard);
     this.#consider(shard);
@@ -78,7 +75,7 @@ export class Replicator {
 
   /** Looks at every degraded shard, without delay. */
   considerAll(): void {
-    for (const shard of this.#deps.placement.degraded) {
+    for (const shard of this.deps.placement.degraded) {
       this.#endPause(shard);
       this.#due.add(shard);
     }
@@ -93,7 +90,7 @@ export class Replicator {
 
   /** Looks at a shard soon. One that has failed lately, or whose group is new, waits out its pause unless it is urgent. */
   #consider(shard: Shard): void {
-    const { pacer, placement, shutdown } = this.#deps;
+    const { pacer, placement, shutdown } = this.deps;
     if (placement.isOpenFork(shard.groupId) && !this.#hasGathered.has(shard) && !shutdown.hasBegun) {
       this.#hasGathered.add(shard);
       this.#postpone(shard, GATHERING_MS, true);
@@ -109,12 +106,12 @@ export class Replicator {
     queueMicrotask(() => {
       this.#isScheduled = false;
       this.#startTasks();
-      this.#deps.changes.notify();
+      this.deps.changes.notify();
     });
   }
 
   #startTasks(): void {
-    const { pacer, shutdown } = this.#deps;
+    const { pacer, shutdown } = this.deps;
     if (shutdown.hasBegun) return;
     for (const shard of pacer.urgent) {
       if (!this.#due.has(shard) && !this.#tasks.has(shard)) pacer.urgent.delete(shard);
@@ -127,7 +124,7 @@ export class Replicator {
   }
 
   #startTask(shard: Shard): void {
-    const { pacer, placement } = this.#deps;
+    const { pacer, placement } = this.deps;
     if (this.#tasks.has(shard)) return;
     this.#due.delete(shard);
     pacer.urgent.delete(shard);
@@ -148,7 +145,7 @@ export class Replicator {
 
   /** Copying comes first. A surplus copy is retired only once there is nothing to copy. */
   #nextWork(shard: Shard): (() => Promise<void>) | undefined {
-    const { copier, detector, placement } = this.#deps;
+    const { copier, detector, placement } = this.deps;
     if (shard.isHealthy || !placement.has(shard)) return;
     const linked: Linked = (one, other) =>
       detector.reaches(one, other) && detector.reaches(other, one) && detector.reaches(other, other);
@@ -163,7 +160,7 @@ export class Replicator {
   }
 
   async #runRound(shard: Shard, { steps, among }: Round): Promise<void> {
-    const { copier, pacer, placement, sequencer, transfers } = this.#deps;
+    const { copier, pacer, placement, sequencer, transfers } = this.deps;
     const below = await sequencer.drain(shard.partition);
     for (const step of steps) {
       const progress = await transfers.begin(shard, step);
@@ -187,7 +184,7 @@ export class Replicator {
     this.lastFailure = error.message;
     const failures = this.#failures.get(shard) ?? 0;
     this.#failures.set(shard, failures + 1);
-    this.#postpone(shard, this.#deps.retryMs * 2 ** Math.min(failures, RETRY_DOUBLINGS_MAX), false);
+    this.#postpone(shard, this.deps.retryMs * 2 ** Math.min(failures, RETRY_DOUBLINGS_MAX), false);
   }
 
   #postpone(shard: Shard, pauseMs: number, keepsAlive: boolean): void {
@@ -197,7 +194,7 @@ export class Replicator {
     };
     this.#due.delete(shard);
     this.#endPause(shard);
-    this.#retries.set(shard, this.#deps.clock.after(pauseMs, retry, keepsAlive));
+    this.#retries.set(shard, this.deps.clock.after(pauseMs, retry, keepsAlive));
   }
 
   #endPause(shard: Shard): void {

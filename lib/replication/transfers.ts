@@ -49,18 +49,15 @@ export interface TransfersDeps {
 
 /** Reports progress to users. Replication works by partition, and they see it as transfers to vnodes. */
 export class Transfers {
-  readonly #deps: TransfersDeps;
   readonly #tracked = new Map<string, Tracked>();
 
-  constructor(deps: TransfersDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: TransfersDeps) {}
 
   /** Those under way, and the handoffs and rebuilds that wait their turn. A total is 0 until it has been counted. */
   list(): Transfer[] {
     this.prune();
     const transfers = new Map(Array.from(this.#tracked, ([key, tracked]) => [key, describe(tracked)]));
-    for (const shard of this.#deps.placement.degraded) {
+    for (const shard of this.deps.placement.degraded) {
       for (const to of shard.primaries) {
         const from = sourceFor(shard, to);
         if (to.complete || !from || transfers.has(nameOf(to))) continue;
@@ -99,14 +96,14 @@ export class Transfers {
         event.done !== (tracked.lastDone ?? 0) || (isMove && event.total === 0 && tracked.lastDone === undefined);
       if (!isNews) return;
       tracked.lastDone = event.done;
-      this.#deps.events.emit('transfer', event);
+      this.deps.events.emit('transfer', event);
     };
     return { advance, finish: () => advance(part.total) };
   }
 
   /** Counts what the vnode lacks of `first`, and of its other shards whose source is at hand. */
   async #count({ to, parts }: Tracked, first: Shard, firstSource: Copy): Promise<void> {
-    const { detector, pacer, placement, rpc } = this.#deps;
+    const { detector, pacer, placement, rpc } = this.deps;
     const shards = [...placement.degraded].filter((shard) => !parts.has(shard) && isBehind(shard, to));
     const counts = [...new Set([first, ...shards])].map(async (shard): Promise<[Shard, Part][]> => {
       const from = shard === first ? firstSource : sourceFor(shard, to, (node) => detector.reaches(node, node));
@@ -137,7 +134,7 @@ export class Transfers {
 
   /** Forgets the transfers that have ended. */
   prune(): void {
-    const { degraded } = this.#deps.placement;
+    const { degraded } = this.deps.placement;
     for (const [key, { to, parts }] of this.#tracked) {
       const shards = parts.size > 0 ? parts.keys() : degraded;
       if (![...shards].some((shard) => degraded.has(shard) && isBehind(shard, to))) this.#tracked.delete(key);

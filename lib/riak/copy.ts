@@ -5,7 +5,7 @@ import { boolean, callable, checkOptions, type Checks, integer, parseKey, WAIT_C
 import type { Key } from '../api/object-types.js';
 import type { PortableBucket, PortablePutOptions, PortableRequestOptions } from '../api/portable-types.js';
 import { kindOf } from '../index/field.js';
-import { type StartedWrite, writeAll } from '../kv/write-all.js';
+import { type StartedWrite, writeAll } from '../kv/bulk.js';
 import { asBuffer, type ByteString, toOutput } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
 import { RemoteBucket } from './client/bucket.js';
@@ -80,17 +80,19 @@ class BucketCopier {
   /** These are undefined for a side that is not reached through the client. */
   readonly #source: RemoteContext | undefined;
   readonly #target: RemoteContext | undefined;
-  readonly #options: CopyOptions;
   readonly #request: PortableRequestOptions;
   readonly #totals = { copied: 0, unchanged: 0 };
   readonly #leftBehind = { expiries: 0, places: 0 };
   #asksForExtras = false;
   #hasWritten = false;
 
-  constructor(from: AnyBucket, to: AnyBucket, options: CopyOptions) {
+  constructor(
+    from: AnyBucket,
+    to: AnyBucket,
+    private readonly options: CopyOptions,
+  ) {
     [this.#from, this.#to] = [from, to];
     [this.#source, this.#target] = [RemoteBucket.remoteOf(from), RemoteBucket.remoteOf(to)];
-    this.#options = options;
     this.#request = { timeoutMs: options.timeoutMs, signal: options.signal };
   }
 
@@ -109,14 +111,14 @@ class BucketCopier {
   }
 
   get #result(): CopyResult {
-    return { ...this.#totals, ...(this.#options.leaveBehind && { leftBehind: { ...this.#leftBehind } }) };
+    return { ...this.#totals, ...(this.options.leaveBehind && { leftBehind: { ...this.#leftBehind } }) };
   }
 
   /** A ringdex server holds expiry and places that Riak's messages do not show. */
   async #probeSource(): Promise<void> {
     if (!this.#source || !(await isRingdexServer(this.#source, this.#request))) return;
     this.#asksForExtras = await showsExtras(this.#source, this.#request);
-    if (this.#asksForExtras || this.#options.leaveBehind) return;
+    if (this.#asksForExtras || this.options.leaveBehind) return;
     const problem = 'the source is a ringdex server too old to show expiry and places';
     throw new RingdexError('UNSUPPORTED', `${problem}: upgrade it, copy from its directory, or ${LEAVE_BEHIND_ADVICE}`);
   }
@@ -130,7 +132,7 @@ class BucketCopier {
       underWay.add(id);
       return { done: work(key).finally(() => underWay.delete(id)), bytes: 0 };
     };
-    await writeAll(this.#keys(), start, { concurrency: this.#options.concurrency ?? 32 });
+    await writeAll(this.#keys(), start, { concurrency: this.options.concurrency ?? 32 });
   }
 
   /** Lists the source's keys. Riak's deleted keys need not be filtered out, since each key is about to be read. */
@@ -154,7 +156,7 @@ class BucketCopier {
     if (!this.#target) return siblings;
     const places = [...new Set(siblings.flatMap(placeIndexesOf))];
     if (places.length === 0 && !siblings.some(expires)) return siblings;
-    if (this.#options.leaveBehind) return siblings.map(withoutExtras);
+    if (this.options.leaveBehind) return siblings.map(withoutExtras);
     const problem = places.length > 0 ? `it has places in ${places.join(', ')}` : 'it expires';
     throw new RingdexError('UNSUPPORTED', `${problem}, which Riak cannot store: ${LEAVE_BEHIND_ADVICE}`);
   }
@@ -177,7 +179,7 @@ class BucketCopier {
       this.#leftBehind.expiries += Number(read.some(expires));
       this.#leftBehind.places += Number(read.flatMap(placeIndexesOf).length > 0);
     }
-    const { onProgress } = this.#options;
+    const { onProgress } = this.options;
     onProgress?.(this.#result);
   }
 

@@ -40,22 +40,21 @@ export function anneal(layout: Layout, rival: Layout): Layout {
 }
 
 class Search {
-  best: Layout;
-  readonly #layout: Layout;
   readonly #generator = xoroshiro128plus(1);
   #temperature = 0;
   #crowdingPrice = 0;
   #imbalancePrice = 0;
 
-  constructor(layout: Layout, best: Layout) {
-    this.#layout = layout;
-    this.best = best;
+  constructor(
+    private readonly layout: Layout,
+    public best: Layout,
+  ) {
     this.#generator.jump();
   }
 
   /** Works on `length` vnodes from `start`, round the ring. */
   cool(schedule: Schedule, start: number, length: number): void {
-    const layout = this.#layout;
+    const layout = this.layout;
     const steps = Math.max(STEPS_MIN, STEPS_PER_VNODE * length);
     for (let stage = 0; stage < STAGES; stage++) {
       const along = ([first, last]: Endpoints): number => first * (last / first) ** (stage / (STAGES - 1));
@@ -74,7 +73,7 @@ class Search {
   }
 
   #tryGiving(vnode: number, node: number): void {
-    const layout = this.#layout;
+    const layout = this.layout;
     if (node === layout.owners[vnode]) return;
     const price =
       layout.movesChange(vnode, node) +
@@ -85,7 +84,7 @@ class Search {
 
   /** With few nodes, giving a vnode away nearly always crowds a neighbour, but swapping with the neighbour does not. */
   #trySwapping(vnode: number, neighbour: number): void {
-    const layout = this.#layout;
+    const layout = this.layout;
     if (layout.owners[vnode] === layout.owners[neighbour]) return;
     const { moves, crowding } = layout;
     layout.swap(vnode, neighbour);

@@ -7,10 +7,6 @@ export const NOBODY = -1;
  */
 export class Layout {
   readonly size: number;
-  readonly nodeCount: number;
-  /** The owners before the claim. */
-  readonly before: Int32Array;
-  readonly owners: Int32Array;
   /** Vnodes owned, by node. */
   readonly counts: Int32Array;
   /** How many distinct nodes each run of three vnodes is short of, summed round the ring. */
@@ -24,11 +20,13 @@ export class Layout {
   readonly #spanWanted: number;
 
   /** Every vnode in `owners` must have a node. The layout keeps the array and changes it. */
-  constructor(before: Int32Array, owners: Int32Array, nodeCount: number) {
+  constructor(
+    /** The owners before the claim. */
+    readonly before: Int32Array,
+    readonly owners: Int32Array,
+    readonly nodeCount: number,
+  ) {
     this.size = owners.length;
-    this.nodeCount = nodeCount;
-    this.before = before;
-    this.owners = owners;
     this.counts = countVnodes(owners, nodeCount);
     this.#shareMin = Math.floor(this.size / nodeCount);
     this.#shareMax = Math.ceil(this.size / nodeCount);

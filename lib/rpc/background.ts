@@ -12,15 +12,11 @@ const ATTEMPTS = 10;
 
 /** Sends the messages of background work, which has no deadline and can afford to be patient. */
 export class BackgroundRpc {
-  readonly #network: Network;
-  readonly #detector: FailureDetector;
-  readonly #changes: Signal;
-
-  constructor(network: Network, detector: FailureDetector, changes: Signal) {
-    this.#network = network;
-    this.#detector = detector;
-    this.#changes = changes;
-  }
+  constructor(
+    private readonly network: Network,
+    private readonly detector: FailureDetector,
+    private readonly changes: Signal,
+  ) {}
 
   /** Resolves to the node's answer, or throws a `RetryableError`. It gives up early if the link comes under suspicion. */
   async send<Name extends Op>(
@@ -29,16 +25,16 @@ export class BackgroundRpc {
     kind: MessageKind,
     body: NodeRequest<Name> & { op: Name },
   ): Promise<NodeReply<Name>> {
-    const { attemptMs } = this.#network;
+    const { attemptMs } = this.network;
     const message = { from, to: to.node, kind, vnodes: to.vnode === undefined ? [] : [to.vnode], body };
     const reply = await new Promise<Reply>((resolve) => {
       const watch = (): void => {
-        if (this.#detector.reaches(from, to.node)) unsubscribe = this.#changes.once(watch);
+        if (this.detector.reaches(from, to.node)) unsubscribe = this.changes.once(watch);
         else exchange.cancel();
       };
-      let unsubscribe = this.#changes.once(watch);
+      let unsubscribe = this.changes.once(watch);
       const retry = { attemptMs, totalMs: attemptMs * ATTEMPTS, workingMsMax: Infinity, background: true };
-      const exchange = this.#network.send(message, retry, (answer) => {
+      const exchange = this.network.send(message, retry, (answer) => {
         unsubscribe();
         resolve(answer);
       });

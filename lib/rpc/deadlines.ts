@@ -11,17 +11,15 @@ export abstract class Waiter {
 
 /** Many short waits on one timer. Nearly all end in time, and then cost a few links instead of a timer each. */
 export class Deadlines {
-  readonly #clock: Clock;
-  readonly #keepAlive: boolean;
   #first: Waiter | undefined;
   #last: Waiter | undefined;
   #timer: Timer | undefined;
   #ringsAt = Infinity;
 
-  constructor(clock: Clock, keepAlive: boolean) {
-    this.#clock = clock;
-    this.#keepAlive = keepAlive;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly keepAlive: boolean,
+  ) {}
 
   add(waiter: Waiter, now: number, ms: number): void {
     waiter.dueAt = now + ms;
@@ -51,13 +49,12 @@ export class Deadlines {
   #set(now: number): void {
     this.#timer?.cancel();
     this.#ringsAt = this.#first?.dueAt ?? Infinity;
-    this.#timer =
-      this.#first && this.#clock.after(Math.max(0, this.#ringsAt - now), () => this.#ring(), this.#keepAlive);
+    this.#timer = this.#first && this.clock.after(Math.max(0, this.#ringsAt - now), () => this.#ring(), this.keepAlive);
   }
 
   #ring(): void {
     // A timer may fire a moment before the clock shows its time.
-    const now = Math.max(this.#clock.elapsed(), this.#ringsAt);
+    const now = Math.max(this.clock.elapsed(), this.#ringsAt);
     for (let due = this.#first; due && due.dueAt <= now; due = this.#first) {
       this.remove(due);
       due.expire();

@@ -30,41 +30,33 @@ export interface RpcContext {
 
 /** One message, from its first attempt until it is answered or given up. There are four for each write. */
 export class Exchange extends Waiter implements DeliveryStatus {
-  readonly message: Message;
-  readonly retry: RetryPolicy;
   readonly sentAt: number;
-  readonly detectorVersion: number;
   inProgress = 0;
   /** How long attempts have gone unanswered while the node was not working on them. */
   silentMs = 0;
-  readonly #rpc: RpcContext;
   #done: ((reply: Reply) => void) | undefined;
   #leftMs: number;
   #hasHadGrace = false;
 
   constructor(
-    rpc: RpcContext,
-    message: Message,
-    retry: RetryPolicy,
-    detectorVersion: number,
+    private readonly rpc: RpcContext,
+    readonly message: Message,
+    readonly retry: RetryPolicy,
+    readonly detectorVersion: number,
     done: (reply: Reply) => void,
   ) {
     super();
-    this.message = message;
-    this.retry = retry;
     this.sentAt = rpc.clock.elapsed();
-    this.detectorVersion = detectorVersion;
-    this.#rpc = rpc;
     this.#done = done;
     this.#leftMs = retry.totalMs;
   }
 
   attempt(now: number = this.sentAt): void {
     const onReply = (reply: Reply): void => {
-      this.#rpc.onReply(this, reply);
+      this.rpc.onReply(this, reply);
       this.#finish(reply);
     };
-    this.#rpc.transport.send(this.message, onReply, this);
+    this.rpc.transport.send(this.message, onReply, this);
     this.#wait(now);
   }
 
@@ -76,16 +68,16 @@ export class Exchange extends Waiter implements DeliveryStatus {
   }
 
   expire(): void {
-    const now = this.#rpc.clock.elapsed();
+    const now = this.rpc.clock.elapsed();
     if (this.inProgress > 0) return this.#awaitWork(now);
     // If this process was stalled, so was whatever delays the message, and its reply may be next in line.
-    if (now - this.dueAt > this.#rpc.stallMs && !this.#hasHadGrace) {
+    if (now - this.dueAt > this.rpc.stallMs && !this.#hasHadGrace) {
       this.#hasHadGrace = true;
       return this.#wait(now);
     }
     this.silentMs += Math.min(this.retry.attemptMs, this.#leftMs);
     this.#leftMs -= this.retry.attemptMs;
-    this.#rpc.onSilence(this, this.#leftMs <= 0);
+    this.rpc.onSilence(this, this.#leftMs <= 0);
     if (this.#leftMs <= 0) this.cancel();
     else if (this.#done) this.attempt(now);
   }
@@ -94,13 +86,13 @@ export class Exchange extends Waiter implements DeliveryStatus {
   #awaitWork(now: number): void {
     const { attemptMs, workingMsMax } = this.retry;
     const leftMs = this.sentAt + workingMsMax - Math.max(now, this.dueAt);
-    this.#rpc.onSlowWork(now);
+    this.rpc.onSlowWork(now);
     if (leftMs <= 0) this.cancel();
     else this.#deadlines.add(this, now, Math.min(attemptMs, leftMs));
   }
 
   get #deadlines(): Deadlines {
-    return this.retry.background ? this.#rpc.background : this.#rpc.foreground;
+    return this.retry.background ? this.rpc.background : this.rpc.foreground;
   }
 
   #wait(now: number): void {

@@ -10,8 +10,6 @@ const PROBE_DOUBLINGS_MAX = 2;
 /** Sends messages until they are answered or given up, and tells `FailureDetector` what that shows. */
 export class Network {
   readonly #rpc: RpcContext;
-  readonly #clock: Clock;
-  readonly #detector: FailureDetector;
   /** Background messages under way. Requests have ended before the network closes. */
   readonly #pending = new Set<Exchange>();
   /** The pings under way and the probes waiting their turn, by link. */
@@ -22,9 +20,12 @@ export class Network {
   /** When a node was last found still working on a message after a whole attempt. */
   slowAt = -Infinity;
 
-  constructor(transport: Transport, clock: Clock, detector: FailureDetector, timeoutMs: number) {
-    this.#clock = clock;
-    this.#detector = detector;
+  constructor(
+    transport: Transport,
+    private readonly clock: Clock,
+    private readonly detector: FailureDetector,
+    timeoutMs: number,
+  ) {
     this.attemptMs = timeoutMs / 10;
     this.#rpc = {
       transport,
@@ -46,7 +47,7 @@ export class Network {
           done(reply);
         }
       : done;
-    const exchange: Exchange = new Exchange(this.#rpc, message, retry, this.#detector.version, onDone);
+    const exchange: Exchange = new Exchange(this.#rpc, message, retry, this.detector.version, onDone);
     if (retry.background) this.#pending.add(exchange);
     if (this.#closed) queueMicrotask(() => exchange.cancel());
     else exchange.attempt();
@@ -55,7 +56,7 @@ export class Network {
 
   /** Tries every suspected link now, rather than when its probe is due. */
   probeAll(): void {
-    for (const { from, to } of this.#detector.suspicions()) {
+    for (const { from, to } of this.detector.suspicions()) {
       // A ping that is already under way may have been lost.
       this.#pings.delete(`${from} ${to}`);
       this.#ping(from, to, 0);
@@ -72,7 +73,7 @@ export class Network {
   #onReply({ message, detectorVersion, sentAt }: Exchange, reply: Reply): void {
     if (!reply.ok && reply.reason === 'down') return this.#noteDown(reply.node, detectorVersion);
     // A hasty caller may have given up on a link that is well.
-    if (this.#detector.version !== detectorVersion && this.#clock.elapsed() - sentAt < this.attemptMs)
+    if (this.detector.version !== detectorVersion && this.clock.elapsed() - sentAt < this.attemptMs)
       this.#noteUp(message);
   }
 
@@ -83,35 +84,35 @@ export class Network {
 
   #noteDown(node: NodeName, versionAtSend: number): void {
     // A refusal from before the node's latest start says nothing about it now.
-    if ((this.#detector.runOf(node) ?? Infinity) < versionAtSend) this.#detector.setRunning(node, false);
+    if ((this.detector.runOf(node) ?? Infinity) < versionAtSend) this.detector.setRunning(node, false);
   }
 
   #noteUp({ from, to }: Message): void {
-    this.#detector.setReachable(from, to, true);
+    this.detector.setReachable(from, to, true);
   }
 
   #suspect(from: NodeName, to: NodeName, failures: number): void {
-    if (this.#closed || !this.#detector.isRunning(from) || !this.#detector.isRunning(to)) return;
+    if (this.#closed || !this.detector.isRunning(from) || !this.detector.isRunning(to)) return;
     const link = `${from} ${to}`;
     this.#probes.get(link)?.cancel();
     const probe = (): void => {
       this.#probes.delete(link);
-      if (!this.#detector.reaches(from, to)) this.#ping(from, to, failures + 1);
+      if (!this.detector.reaches(from, to)) this.#ping(from, to, failures + 1);
     };
     this.#probes.set(
       link,
-      this.#clock.after(this.attemptMs * 2 ** Math.min(failures, PROBE_DOUBLINGS_MAX), probe, false),
+      this.clock.after(this.attemptMs * 2 ** Math.min(failures, PROBE_DOUBLINGS_MAX), probe, false),
     );
-    if (!this.#detector.setReachable(from, to, false)) return;
+    if (!this.detector.setReachable(from, to, false)) return;
     // A node that reaches nobody is cut off, so the others need not each wait to learn that.
-    const others = this.#detector.coordinators.filter((node) => node !== from);
-    if (others.length > 2 && others.every((node) => !this.#detector.reaches(from, node))) {
-      for (const node of others) if (this.#detector.reaches(node, from)) this.#suspect(node, from, 0);
+    const others = this.detector.coordinators.filter((node) => node !== from);
+    if (others.length > 2 && others.every((node) => !this.detector.reaches(from, node))) {
+      for (const node of others) if (this.detector.reaches(node, from)) this.#suspect(node, from, 0);
     }
     // Find out which end is at fault, so that no other request has to wait to learn it.
-    for (const node of this.#detector.coordinators) {
-      if (this.#detector.reaches(from, node)) this.#ping(from, node, 0);
-      if (this.#detector.reaches(node, to)) this.#ping(node, to, 0);
+    for (const node of this.detector.coordinators) {
+      if (this.detector.reaches(from, node)) this.#ping(from, node, 0);
+      if (this.detector.reaches(node, to)) this.#ping(node, to, 0);
     }
   }
 

@@ -11,17 +11,15 @@ const BUSY_MS_MAX = 120_000;
  * at work is given back. So a request on a healthy ring cannot time out.
  */
 export class RequestTimer {
-  readonly isStrict: boolean;
-  readonly #clock: Clock;
-  readonly #timeoutMs: number;
   #dueAt: number | undefined;
   #excusedUntil = -Infinity;
   #busyMs = 0;
 
-  constructor(clock: Clock, timeoutMs: number, isStrict: boolean) {
-    this.isStrict = isStrict;
-    this.#clock = clock;
-    this.#timeoutMs = timeoutMs;
+  constructor(
+    private readonly clock: Clock,
+    private readonly timeoutMs: number,
+    readonly isStrict: boolean,
+  ) {
     this.reset();
   }
 
@@ -30,23 +28,23 @@ export class RequestTimer {
   }
 
   get leftMs(): number {
-    return this.#dueAt === undefined ? this.#timeoutMs : this.#dueAt - this.#clock.elapsed();
+    return this.#dueAt === undefined ? this.timeoutMs : this.#dueAt - this.clock.elapsed();
   }
 
   reset(): void {
     this.#busyMs = 0;
-    this.#dueAt = this.isStrict ? this.#clock.elapsed() + this.#timeoutMs : undefined;
+    this.#dueAt = this.isStrict ? this.clock.elapsed() + this.timeoutMs : undefined;
   }
 
   /** Trouble began at `since`. This does nothing if the timer is running already. */
   start(since: number): void {
-    this.#dueAt ??= since + this.#timeoutMs;
+    this.#dueAt ??= since + this.timeoutMs;
   }
 
   /** Gives back the last `ms`, unless the timeout is strict. Spans that overlap are given back once. */
   excuse(ms: number): void {
     if (this.isStrict || ms <= 0) return;
-    const now = this.#clock.elapsed();
+    const now = this.clock.elapsed();
     this.postpone(Math.min(ms, now - this.#excusedUntil));
     this.#excusedUntil = now;
   }

@@ -44,22 +44,19 @@ export interface RequestDeps {
 
 /** Begins a cluster's requests. */
 export class Requests {
-  readonly #deps: RequestDeps;
   /** When a client's request last began, by the monotonic clock. */
   lastClientAt = -Infinity;
 
-  constructor(deps: RequestDeps) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: RequestDeps) {}
 
   /** Begins a request for the cluster's own work. */
   begin(settings: RequestSettings = {}): RequestContext {
-    return new RequestContext(this.#deps, settings);
+    return new RequestContext(this.deps, settings);
   }
 
   /** Begins a client's request. Background copying slows down while these keep coming. */
   beginForClient(settings: RequestSettings): RequestContext {
-    const { clock } = this.#deps;
+    const { clock } = this.deps;
     this.lastClientAt = clock.elapsed();
     return this.begin(settings);
   }
@@ -67,7 +64,6 @@ export class Requests {
 
 /** One request on its way through the ring: its deadline, its coordinator, and what has failed it so far. */
 export class RequestContext implements Queuer {
-  readonly #deps: RequestDeps;
   readonly timeoutMs: number;
   /** The node that sends this request's messages. */
   coordinator: NodeName = '';
@@ -76,7 +72,6 @@ export class RequestContext implements Queuer {
   /** Why the latest message failed. */
   lastFailure: string | undefined;
   sawDamage = false;
-  readonly #options: RequestSettings;
   readonly #timer: RequestTimer;
   #isAborted = false;
   /** What `abort` must wake. */
@@ -84,16 +79,17 @@ export class RequestContext implements Queuer {
   #silences: Map<NodeName, number> | undefined;
   #refusals: Map<string, number> | undefined;
 
-  constructor(deps: RequestDeps, options: RequestSettings) {
-    this.#deps = deps;
-    this.#options = options;
+  constructor(
+    private readonly deps: RequestDeps,
+    private readonly options: RequestSettings,
+  ) {
     this.#waits = options.isAbortable ? [] : undefined;
     this.timeoutMs = options.timeoutMs ?? deps.timeoutMs;
     this.#timer = new RequestTimer(deps.clock, this.timeoutMs, options.timeoutMs !== undefined);
   }
 
   get #now(): number {
-    return this.#deps.clock.elapsed();
+    return this.deps.clock.elapsed();
   }
 
   get leftMs(): number {
@@ -107,7 +103,7 @@ export class RequestContext implements Queuer {
 
   /** A request with the same options and deadline, whose failures this one does not learn of. */
   fork(): RequestContext {
-    const twin = new RequestContext(this.#deps, this.#options);
+    const twin = new RequestContext(this.deps, this.options);
     this.#timer.copyTo(twin.#timer);
     return twin;
   }
@@ -131,13 +127,13 @@ export class RequestContext implements Queuer {
   }
 
   checkAborted(): void {
-    const { signal } = this.#options;
+    const { signal } = this.options;
     if (this.#isAborted || signal?.aborted) throw abortError(signal);
   }
 
   /** Throws `CLOSED` once the cluster has begun to close. */
   checkOpen(message?: string): void {
-    this.#deps.shutdown.check(message);
+    this.deps.shutdown.check(message);
   }
 
   timeout(what: string, partitions?: readonly number[]): RingdexError {
@@ -150,8 +146,8 @@ export class RequestContext implements Queuer {
    * lately. Otherwise all that might still answer is tried again.
    */
   route<Plan>(wary: boolean, plan: (usable: Usable) => Plan | undefined): Plan | undefined {
-    const { detector } = this.#deps;
-    const { via } = this.#options;
+    const { detector } = this.deps;
+    const { via } = this.options;
     for (const from of via === undefined ? detector.coordinators : [via]) {
       if (!detector.isRunning(from)) continue;
       this.coordinator = from;
@@ -164,7 +160,7 @@ export class RequestContext implements Queuer {
 
   /** Picks another coordinator if the request's own has stopped, as it may while a stream is idle. */
   replaceStoppedCoordinator(): void {
-    if (!this.#deps.detector.isRunning(this.coordinator)) this.route(false, () => true);
+    if (!this.deps.detector.isRunning(this.coordinator)) this.route(false, () => true);
   }
 
   /** Whether a wary plan depends on nothing but the coordinator and the cluster's health. */
@@ -174,10 +170,9 @@ export class RequestContext implements Queuer {
 
   /** Why no coordinator can be had, if so. */
   get noCoordinator(): string | undefined {
-    const { via } = this.#options;
-    if (via !== undefined)
-      return this.#deps.detector.isRunning(via) ? undefined : `the coordinator, ${via}, is stopped`;
-    return this.#deps.detector.coordinators.length === 0 ? 'every node is stopped' : undefined;
+    const { via } = this.options;
+    if (via !== undefined) return this.deps.detector.isRunning(via) ? undefined : `the coordinator, ${via}, is stopped`;
+    return this.deps.detector.coordinators.length === 0 ? 'every node is stopped' : undefined;
   }
 
   /** Sends from the coordinator. Each silence of a node doubles the attempts that it gets, up to `leftMs`. */
@@ -224,15 +219,15 @@ export class RequestContext implements Queuer {
       attemptMs,
       totalMs: Math.min(attempts * attemptMs, leftMs),
       workingMsMax: this.#timer.isStrict ? leftMs : Infinity,
-      background: this.#options.isOptional ?? false,
+      background: this.options.isOptional ?? false,
     };
-    const exchange = this.#deps.network.send(message, retry, (reply) => {
+    const exchange = this.deps.network.send(message, retry, (reply) => {
       if (cancel) this.#unwatch(cancel);
       if (!reply.ok || exchange.silentMs > 0 || this.#timer.isRunning) this.#charge(exchange);
       this.#note(message, reply);
       done(reply);
     });
-    const cancel = (this.#waits ?? this.#options.signal) && ((): void => exchange.cancel());
+    const cancel = (this.#waits ?? this.options.signal) && ((): void => exchange.cancel());
     if (cancel) this.#watch(cancel);
   }
 
@@ -245,7 +240,7 @@ export class RequestContext implements Queuer {
 
   /** Waits for a shard or a node to change, for at most `ms`. It may end sooner, so call it in a loop. */
   async awaitChange(ms: number): Promise<void> {
-    const { changes, disk, network } = this.#deps;
+    const { changes, disk, network } = this.deps;
     if (this.#timer.isStrict) return this.#await(changes, ms);
     const [start, sliceMs] = [this.#now, Math.min(ms, network.attemptMs)];
     this.#timer.start(start);
@@ -257,12 +252,12 @@ export class RequestContext implements Queuer {
 
   /** Waits until this revision of the metadata is on disk. */
   awaitSave(revision?: number): Promise<void> {
-    return this.#awaitDisk(this.#deps.metadataStore.save(revision));
+    return this.#awaitDisk(this.deps.metadataStore.save(revision));
   }
 
   /** Call before showing that something has expired, so that no crash can bring it back. */
   secureExpiry(expiresAt: number): Promise<void> | undefined {
-    const saving = this.#deps.metadataStore.secureTime(expiresAt);
+    const saving = this.deps.metadataStore.secureTime(expiresAt);
     // Reads go on while the disk is full.
     return saving && this.#awaitDisk(saving.catch(ignoreFailure));
   }
@@ -282,7 +277,7 @@ export class RequestContext implements Queuer {
         this.#unwatch(wake);
         resolve();
       };
-      const timer = this.#deps.clock.after(ms, wake, true);
+      const timer = this.deps.clock.after(ms, wake, true);
       const unsubscribe = signal.once(wake);
       this.#watch(wake);
     });
@@ -293,7 +288,7 @@ export class RequestContext implements Queuer {
     const start = this.#now;
     for (let leftMs = ms; leftMs >= 1; leftMs = start + ms - this.#now) {
       this.checkOpen();
-      await this.#await(this.#deps.shutdown, Math.min(leftMs, 2 ** 31 - 1));
+      await this.#await(this.deps.shutdown, Math.min(leftMs, 2 ** 31 - 1));
       this.checkAborted();
     }
     this.#timer.postpone(this.#now - start);
@@ -306,7 +301,7 @@ export class RequestContext implements Queuer {
       const giveUp = (): void => reject(this.timeout(what));
       const ms = this.#timer.isStrict ? this.leftMs : 2 ** 31 - 1;
       // The timer also keeps the process alive, which background work does not.
-      const timer = this.#deps.clock.after(ms, giveUp, true);
+      const timer = this.deps.clock.after(ms, giveUp, true);
       this.#watch(giveUp);
       void work.then(resolve, reject);
       end = (): void => {
@@ -335,7 +330,7 @@ export class RequestContext implements Queuer {
       const giveUp = (): void => {
         if (end()) reject(this.timeout('the calls ahead of this one did not finish'));
       };
-      const timer = isStrict ? this.#deps.clock.after(this.leftMs, giveUp, true) : undefined;
+      const timer = isStrict ? this.deps.clock.after(this.leftMs, giveUp, true) : undefined;
       this.#watch(giveUp);
       join((stuckSince) => {
         if (!isStrict && (stuckSince ?? Infinity) > joinedAt) this.#timer.reset();
@@ -350,7 +345,7 @@ export class RequestContext implements Queuer {
   }
 
   #isUsable(from: NodeName, { vnode, node }: Replica, wary: boolean): boolean {
-    const { detector } = this.#deps;
+    const { detector } = this.deps;
     const refusals = this.#refusals?.get(`${node} ${vnode}`) ?? 0;
     return wary ? refusals === 0 && detector.reaches(from, node) : refusals < REFUSALS_MAX && detector.isRunning(node);
   }
@@ -368,14 +363,14 @@ export class RequestContext implements Queuer {
   }
 
   #watch(cancel: Cancel): void {
-    const { signal } = this.#options;
+    const { signal } = this.options;
     if (this.#isAborted || signal?.aborted) return queueMicrotask(cancel);
     this.#waits?.push(cancel);
     if (signal) abortListeners(signal).add(cancel);
   }
 
   #unwatch(cancel: Cancel): void {
-    const { signal } = this.#options;
+    const { signal } = this.options;
     const at = this.#waits?.indexOf(cancel) ?? -1;
     if (at >= 0) this.#waits!.splice(at, 1);
     if (signal) abortListeners(signal).delete(cancel);

@@ -22,23 +22,19 @@ export interface RouteOptions<Plan> {
 
 /** Finds the replicas that a read should ask. */
 export class Router {
-  readonly #detector: FailureDetector;
-  readonly #shutdown: Shutdown;
-  readonly #prioritize: (shard: Shard) => void;
-
   /** `prioritize` asks for a shard to be caught up ahead of the others. */
-  constructor(detector: FailureDetector, shutdown: Shutdown, prioritize: (shard: Shard) => void) {
-    this.#detector = detector;
-    this.#shutdown = shutdown;
-    this.#prioritize = prioritize;
-  }
+  constructor(
+    private readonly detector: FailureDetector,
+    private readonly shutdown: Shutdown,
+    private readonly prioritize: (shard: Shard) => void,
+  ) {}
 
   /**
    * It prefers replicas that have not failed lately, and then tries those that have. If none is current, but the running
    * copies hold everything between them, it waits for a catch-up. The result is blocked only when all of that has failed.
    */
   async find<Plan>(request: RequestContext, how: RouteOptions<Plan>): Promise<Attempt<Plan>> {
-    const isRunning = ({ node }: Copy): boolean => this.#detector.isRunning(node);
+    const isRunning = ({ node }: Copy): boolean => this.detector.isRunning(node);
     const canRecover = (shard: Shard): boolean => !shard.current.some(isRunning) && shard.canRecoverFrom(isRunning);
     for (let isFirst = true; ; isFirst = false) {
       request.checkAborted();
@@ -46,13 +42,13 @@ export class Router {
       if (clear) return clear;
       const wary = request.route(true, (usable) => how.attempt(usable, true)) ?? how.attempt(() => false, false);
       // This is done only once, because the replicator's answer is itself a change that would wake this loop.
-      if (how.awaitsRecovery && isFirst) for (const shard of wary.blocked) this.#prioritize(shard);
+      if (how.awaitsRecovery && isFirst) for (const shard of wary.blocked) this.prioritize(shard);
       const leftMs = request.leftMs - how.reserveMs;
       if (leftMs <= 0) return wary;
       const bold = request.route(false, (usable) => how.attempt(usable, false)) ?? wary;
       if (bold.blocked.length === 0) return bold;
       const isHopeful = how.reserveMs > 0 ? bold.blocked.some(canRecover) : bold.blocked.every(canRecover);
-      if (!how.awaitsRecovery || !isHopeful || request.noCoordinator || this.#shutdown.hasBegun) {
+      if (!how.awaitsRecovery || !isHopeful || request.noCoordinator || this.shutdown.hasBegun) {
         return { plan: bold.plan, blocked: how.reserveMs > 0 ? bold.blocked : worstOf(bold.blocked, canRecover) };
       }
       request.answered = true;
@@ -64,10 +60,10 @@ export class Router {
   unanswerable(request: RequestContext, blocked: readonly Shard[]): RingdexError {
     const partitions = partitionsOf(blocked);
     const subject = `partition${partitions.length > 1 ? 's' : ''} ${listed(partitions)}`;
-    if (this.#shutdown.hasBegun) return new RingdexError('CLOSED', 'the cluster is closed');
+    if (this.shutdown.hasBegun) return new RingdexError('CLOSED', 'the cluster is closed');
     if (request.leftMs <= 0 && !request.answered) return request.timeout(`${subject} did not answer`, partitions);
     const holders = new Set(blocked.flatMap((shard) => shard.sets.flat().map((copy) => copy.node)));
-    const stopped = [...holders].filter((node) => !this.#detector.isRunning(node)).sort();
+    const stopped = [...holders].filter((node) => !this.detector.isRunning(node)).sort();
     const isLost = blocked.some((shard) => shard.isLost);
     const causes = [
       request.noCoordinator,

@@ -57,62 +57,58 @@ async function modeToKeep(path: string): Promise<number | undefined> {
 }
 
 class BackupDirectory implements BackupTarget {
-  readonly #path: string;
-  readonly #staging: string;
-  readonly #lock: Lock;
-  readonly #newCopier: CopierFactory;
   #isCommitted = false;
 
-  constructor(path: string, staging: string, lock: Lock, newCopier: CopierFactory) {
-    this.#path = path;
-    this.#staging = staging;
-    this.#lock = lock;
-    this.#newCopier = newCopier;
-  }
+  constructor(
+    private readonly path: string,
+    private readonly staging: string,
+    private readonly lock: Lock,
+    private readonly newCopier: CopierFactory,
+  ) {}
 
   async prepare(mode: number | undefined): Promise<void> {
     // An earlier backup that was killed may have left its files here.
     await this.#keepOnly([]);
-    if (mode !== undefined) await chmod(this.#staging, mode);
+    if (mode !== undefined) await chmod(this.staging, mode);
   }
 
   async copierOf(node: NodeName, progress: CopyProgress): Promise<StoreCopier> {
-    const to = join(this.#staging, node);
+    const to = join(this.staging, node);
     await rm(to, { recursive: true, force: true });
     await mkdir(to);
-    return this.#newCopier(node, to, progress);
+    return this.newCopier(node, to, progress);
   }
 
   async commit(metadata: Uint8Array, nodes: readonly NodeName[]): Promise<void> {
     await this.#keepOnly(nodes);
     for (const file of [...nodes.map((node) => join(node, NODE_METADATA)), CONTROL]) {
-      await writeSynced(join(this.#staging, file), metadata);
-      await syncDirectory(dirname(join(this.#staging, file)));
+      await writeSynced(join(this.staging, file), metadata);
+      await syncDirectory(dirname(join(this.staging, file)));
     }
-    await checkEmpty(this.#path);
+    await checkEmpty(this.path);
     // Windows renames neither over an empty directory, nor a directory that holds an open file.
-    if (process.platform === 'win32') await Promise.all([ifPresent(rmdir(this.#path)), this.#lock.release()]);
-    await renameSynced(this.#staging, this.#path);
+    if (process.platform === 'win32') await Promise.all([ifPresent(rmdir(this.path)), this.lock.release()]);
+    await renameSynced(this.staging, this.path);
     this.#isCommitted = true;
   }
 
   async close(): Promise<void> {
     // The next backup to the same place removes whatever cannot be removed now.
     if (!this.#isCommitted) await this.#discard().catch(() => {});
-    await this.#lock.release();
+    await this.lock.release();
   }
 
   /** The lock goes last, because another backup may begin here as soon as it has gone. */
   async #discard(): Promise<void> {
     await this.#keepOnly([]);
-    await rm(join(this.#staging, LOCK));
-    await rmdir(join(this.#staging, LOCK_DIR));
-    await rmdir(this.#staging);
+    await rm(join(this.staging, LOCK));
+    await rmdir(join(this.staging, LOCK_DIR));
+    await rmdir(this.staging);
   }
 
   async #keepOnly(nodes: readonly NodeName[]): Promise<void> {
-    for (const name of await readdir(this.#staging)) {
-      if (name !== LOCK_DIR && !nodes.includes(name)) await rm(join(this.#staging, name), { recursive: true });
+    for (const name of await readdir(this.staging)) {
+      if (name !== LOCK_DIR && !nodes.includes(name)) await rm(join(this.staging, name), { recursive: true });
     }
   }
 }

@@ -58,56 +58,54 @@ async function resolveNodeDirs(dir: string, given: DirectoryOptions['nodeDirs'])
 }
 
 class Directory implements Disk {
-  readonly nodeDirs: ReadonlyMap<NodeName, string>;
-  readonly #path: string;
-  readonly #options: DirectoryOptions;
   readonly #watchdog: Watchdog;
   readonly #nodes = new Map<NodeName, NodeDirectory>();
   #lock: Lock | undefined;
 
-  constructor(path: string, nodeDirs: ReadonlyMap<NodeName, string>, options: DirectoryOptions) {
-    this.nodeDirs = nodeDirs;
-    this.#path = path;
-    this.#options = options;
+  constructor(
+    private readonly path: string,
+    readonly nodeDirs: ReadonlyMap<NodeName, string>,
+    private readonly options: DirectoryOptions,
+  ) {
     this.#watchdog = new Watchdog(options.timeoutMs);
   }
 
   /** Throws unless the directory holds a cluster that may be opened, or nothing. */
   async vet(): Promise<void> {
     // Another opener may be creating the cluster. It writes the metadata before any store, so the names are read first.
-    const names = await readdir(this.#path);
+    const names = await readdir(this.path);
     const copies = await this.readMetadata();
     if (copies.every(({ node }) => node !== undefined && this.nodeDirs.has(node)))
       await this.#refuseContents(names, copies.length > 0);
-    if (copies.length > 0) return this.#options.vet(copies, this.nodeDirs);
+    if (copies.length > 0) return this.options.vet(copies, this.nodeDirs);
     for (const node of this.nodeDirs.keys()) await this.#mounted(node)!.checkUnused();
   }
 
   async lock(): Promise<void> {
-    await mkdir(join(this.#path, LOCK_DIR), { recursive: true });
-    this.#lock = await tryLock(join(this.#path, LOCK));
-    if (!this.#lock) throw new RingdexError('LOCKED', `${this.#path} is already open, in this process or another`);
+    await mkdir(join(this.path, LOCK_DIR), { recursive: true });
+    this.#lock = await tryLock(join(this.path, LOCK));
+    if (!this.#lock) throw new RingdexError('LOCKED', `${this.path} is already open, in this process or another`);
   }
 
   async readMetadata(): Promise<MetadataCopy[]> {
     try {
       const copies: MetadataCopy[] = [];
-      const control = await this.#watchdog.guard(() => readControl(join(this.#path, CONTROL)));
+      const control = await this.#watchdog.guard(() => readControl(join(this.path, CONTROL)));
       if (control) copies.push({ node: undefined, bytes: control });
-      const names = (await readdir(this.#path)).filter((name) => !name.startsWith('ringdex.') && !isHarmless(name));
+      const names = (await readdir(this.path)).filter((name) => !name.startsWith('ringdex.') && !isHarmless(name));
       for (const node of new Set([...names, ...this.nodeDirs.keys()])) {
         const bytes = await this.#node(node).readMetadata().catch(ignoreHungDisk);
         if (bytes) copies.push({ node, bytes });
       }
       return copies;
     } catch (cause) {
-      throw unusablePath(`dir ${this.#path}`, cause);
+      throw unusablePath(`dir ${this.path}`, cause);
     }
   }
 
   /** The control file is written first, because a release of an older format reads no other copy. */
   async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
-    await this.#watchdog.guard(() => replaceFile(join(this.#path, CONTROL), bytes), bytes.length);
+    await this.#watchdog.guard(() => replaceFile(join(this.path, CONTROL), bytes), bytes.length);
     const failures = new Map<NodeName, string>();
     const copy = (node: NodeName): Promise<unknown> =>
       this.#node(node)
@@ -119,7 +117,7 @@ class Directory implements Disk {
 
   isControlMissing(): Promise<boolean> {
     return this.#watchdog
-      .guard(() => access(join(this.#path, CONTROL)))
+      .guard(() => access(join(this.path, CONTROL)))
       .then(
         () => false,
         () => true,
@@ -127,7 +125,7 @@ class Directory implements Disk {
   }
 
   openStore(node: NodeName, create: boolean): Promise<Store> {
-    return this.#node(node).openStore(create, this.#options.storeBytes());
+    return this.#node(node).openStore(create, this.options.storeBytes());
   }
 
   discardStore(node: NodeName, keepAs?: string): Promise<void> {
@@ -152,9 +150,8 @@ class Directory implements Disk {
     // A copier has its own watchdog, so that a backup's disk that does not answer is not held against the node.
     return openBackupDirectory(
       dir,
-      [this.#path, ...this.nodeDirs.values()],
-      (node, to, progress) =>
-        new FileCopier(this.#node(node).path, to, new Watchdog(this.#options.timeoutMs), progress),
+      [this.path, ...this.nodeDirs.values()],
+      (node, to, progress) => new FileCopier(this.#node(node).path, to, new Watchdog(this.options.timeoutMs), progress),
     );
   }
 
@@ -165,10 +162,10 @@ class Directory implements Disk {
   #node(node: NodeName): NodeDirectory {
     let directory = this.#nodes.get(node);
     if (!directory) {
-      const [mount, watchdog] = [this.nodeDirs.get(node), new Watchdog(this.#options.timeoutMs)];
+      const [mount, watchdog] = [this.nodeDirs.get(node), new Watchdog(this.options.timeoutMs)];
       directory = mount
-        ? new MountedDirectory(node, mount, watchdog, this.#options)
-        : new NodeDirectory(node, join(this.#path, node), watchdog);
+        ? new MountedDirectory(node, mount, watchdog, this.options)
+        : new NodeDirectory(node, join(this.path, node), watchdog);
       this.#nodes.set(node, directory);
     }
     return directory;
@@ -185,13 +182,13 @@ class Directory implements Disk {
       (name) => !isHarmless(name) && name !== LOCK_DIR && name !== CONTROL + NEXT && !this.nodeDirs.has(name),
     );
     if (stray === undefined) return;
-    const inside = await readdir(join(this.#path, stray)).catch((): string[] => []);
+    const inside = await readdir(join(this.path, stray)).catch((): string[] => []);
     if (!names.includes(LOCK_DIR) && !inside.includes('CURRENT')) {
-      throw invalidArgument(`dir ${this.#path} holds something other than a ringdex cluster, such as ${stray}`);
+      throw invalidArgument(`dir ${this.path} holds something other than a ringdex cluster, such as ${stray}`);
     }
     if (hasMetadata) return;
     const problem = `its control file, ${CONTROL}, is missing, and no node has a copy`;
-    throw new RingdexError('CORRUPT', `${this.#path} holds stores, but ${problem}`);
+    throw new RingdexError('CORRUPT', `${this.path} holds stores, but ${problem}`);
   }
 }
 

@@ -31,22 +31,18 @@ const KEPT_BYTES_MAX = 32_768;
 
 /** A `Store` on an abstract-level database. Keys go in as UTF-8, one character per byte, which keeps their order. */
 export class LevelStore implements Store {
-  readonly #level: Level;
-  readonly #keepsBytes: boolean;
-  readonly #guard: Guard;
-
   /** `keepsBytes` means that the backend must be told when to return text. Others return what they were given. */
-  constructor(level: Level, keepsBytes: boolean, guard: Guard) {
-    this.#guard = guard;
-    this.#level = level;
-    this.#keepsBytes = keepsBytes;
-  }
+  constructor(
+    private readonly level: Level,
+    private readonly keepsBytes: boolean,
+    private readonly guard: Guard,
+  ) {}
 
   async getMany(keys: readonly ByteString[]): Promise<(Uint8Array | undefined)[]> {
     try {
       if (systemClock.isStarved()) await systemClock.yield();
       if (keys.length > SYNC_GETS_MAX)
-        return await this.#guard(() => this.#level.getMany<string, Uint8Array>([...keys], {}));
+        return await this.guard(() => this.level.getMany<string, Uint8Array>([...keys], {}));
       return keys.map((key) => this.#getSync(key));
     } catch (error) {
       return rethrow(error);
@@ -55,24 +51,24 @@ export class LevelStore implements Store {
 
   #getSync(key: ByteString): Uint8Array | undefined {
     // classic-level can cut a string key short at a multi-byte character.
-    return this.#keepsBytes && !isAscii(key)
-      ? this.#level.getSync<Buffer, Uint8Array>(Buffer.from(key), { keyEncoding: 'buffer' })
-      : (this.#level.getSync(key) as Uint8Array | undefined);
+    return this.keepsBytes && !isAscii(key)
+      ? this.level.getSync<Buffer, Uint8Array>(Buffer.from(key), { keyEncoding: 'buffer' })
+      : (this.level.getSync(key) as Uint8Array | undefined);
   }
 
   readText(span: Span, bounds: ReadBounds): Promise<Chunk<string>> {
-    return this.#guard(() => this.#read<string>(span, bounds, true)).catch(rethrow);
+    return this.guard(() => this.#read<string>(span, bounds, true)).catch(rethrow);
   }
 
   readBytes(span: Span, bounds: ReadBounds): Promise<Chunk<Uint8Array>> {
-    return this.#guard(() => this.#read<Uint8Array>(span, bounds, false)).catch(rethrow);
+    return this.guard(() => this.#read<Uint8Array>(span, bounds, false)).catch(rethrow);
   }
 
   async #read<Read extends Value>({ gte, lt }: Span, bounds: ReadBounds, asText: boolean): Promise<Chunk<Read>> {
     const { countMax, bytesMax, reverse } = bounds;
-    const valueEncoding = asText && this.#keepsBytes ? 'utf8' : undefined;
+    const valueEncoding = asText && this.keepsBytes ? 'utf8' : undefined;
     const options = { gte, lt, reverse, valueEncoding, highWaterMarkBytes: bytesMax, fillCache: asText };
-    const iterator = this.#level.iterator<string, Read>(options);
+    const iterator = this.level.iterator<string, Read>(options);
     try {
       // Asking for one extra pair shows whether there are more, without another trip to the thread pool.
       const pairs = await iterator.nextv(countMax + 1);
@@ -95,11 +91,11 @@ export class LevelStore implements Store {
   }
 
   write(operations: readonly Operation[], sync: boolean): Promise<void> {
-    return this.#guard(() => this.writeBatch(operations, sync)).catch(rethrow);
+    return this.guard(() => this.writeBatch(operations, sync)).catch(rethrow);
   }
 
   protected async writeBatch(operations: readonly Operation[], sync: boolean): Promise<void> {
-    const batch = this.#level.batch();
+    const batch = this.level.batch();
     for (const { key, value } of operations) {
       if (value === undefined) batch.del(key);
       else batch.put(key, value);
@@ -108,16 +104,16 @@ export class LevelStore implements Store {
   }
 
   async sizeBytes(): Promise<number> {
-    return (await this.#guard(async () => this.#level.approximateSize?.('\0', AFTER)).catch(rethrow)) ?? 0;
+    return (await this.guard(async () => this.level.approximateSize?.('\0', AFTER)).catch(rethrow)) ?? 0;
   }
 
   /** A compaction may take any length of time, so it is not guarded. */
   async compact(): Promise<void> {
-    await this.#level.compactRange?.('\0', AFTER).catch(rethrow);
+    await this.level.compactRange?.('\0', AFTER).catch(rethrow);
   }
 
   close(): Promise<void> {
-    return this.#level.close().catch(rethrow);
+    return this.level.close().catch(rethrow);
   }
 }
 

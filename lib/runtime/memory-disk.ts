@@ -108,41 +108,38 @@ const BATCH_COUNT = 1024;
 
 /** Writes a snapshot of a store in memory to a new LevelDB. */
 export class MemoryCopier implements StoreCopier {
-  readonly #source: () => Source;
-  readonly #to: string;
-  readonly #progress: CopyProgress;
   #captured: { readonly level: Source; readonly snapshot: ReturnType<Source['snapshot']> } | undefined;
 
-  constructor(source: () => Source, to: string, progress: CopyProgress) {
-    this.#source = source;
-    this.#to = to;
-    this.#progress = progress;
-  }
+  constructor(
+    private readonly source: () => Source,
+    private readonly to: string,
+    private readonly progress: CopyProgress,
+  ) {}
 
   /** A snapshot costs nothing, so nothing need be copied before it. */
   async copyAhead(): Promise<void> {}
 
   async capture(): Promise<void> {
-    const level = this.#source();
+    const level = this.source();
     this.#captured = { level, snapshot: level.snapshot() };
   }
 
   async finish(): Promise<void> {
-    for await (const pairs of this.#batches()) this.#progress.expect(sizeOf(pairs));
-    const copy = new LeanLevel(this.#to, { valueEncoding: asGiven('buffer') });
+    for await (const pairs of this.#batches()) this.progress.expect(sizeOf(pairs));
+    const copy = new LeanLevel(this.to, { valueEncoding: asGiven('buffer') });
     await copy.open();
     try {
       for await (const pairs of this.#batches()) {
         const batch = copy.batch();
         for (const [key, value] of pairs) batch.put(key, value);
         await batch.write();
-        this.#progress.advance(sizeOf(pairs));
+        this.progress.advance(sizeOf(pairs));
       }
     } finally {
       await copy.close();
     }
-    for (const log of logsAmong(await readdir(this.#to))) await syncFile(join(this.#to, log));
-    await syncDirectory(this.#to);
+    for (const log of logsAmong(await readdir(this.to))) await syncFile(join(this.to, log));
+    await syncDirectory(this.to);
   }
 
   async close(): Promise<void> {

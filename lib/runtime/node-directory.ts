@@ -23,15 +23,11 @@ import type { Watchdog } from './watchdog.js';
 
 /** A node's directory under the cluster's. It holds the node's store, and a copy of the metadata. */
 export class NodeDirectory {
-  readonly path: string;
-  readonly watchdog: Watchdog;
-  protected readonly node: NodeName;
-
-  constructor(node: NodeName, path: string, watchdog: Watchdog) {
-    this.node = node;
-    this.path = path;
-    this.watchdog = watchdog;
-  }
+  constructor(
+    readonly node: NodeName,
+    readonly path: string,
+    readonly watchdog: Watchdog,
+  ) {}
 
   async openStore(create: boolean, bytes: number): Promise<Store> {
     await (create ? this.guard(() => this.prepare()) : this.checkPresent());
@@ -103,11 +99,13 @@ export interface ClusterIdentity {
  * may also not be mounted, so nothing is written to it unless it already holds a file that passes `isMark`.
  */
 export class MountedDirectory extends NodeDirectory {
-  readonly #identity: ClusterIdentity;
-
-  constructor(node: NodeName, path: string, watchdog: Watchdog, identity: ClusterIdentity) {
+  constructor(
+    node: NodeName,
+    path: string,
+    watchdog: Watchdog,
+    private readonly identity: ClusterIdentity,
+  ) {
     super(node, path, watchdog);
-    this.#identity = identity;
   }
 
   override async openStore(create: boolean, bytes: number): Promise<Store> {
@@ -188,7 +186,7 @@ export class MountedDirectory extends NodeDirectory {
   /** Describes the store in the directory if it belongs to another cluster or another member. */
   async #foreignStore(): Promise<string | undefined> {
     const metadata = await this.readMetadata();
-    if (metadata && this.#identity.isForeign(metadata)) return 'a store of another cluster';
+    if (metadata && this.identity.isForeign(metadata)) return 'a store of another cluster';
     const owner = this.#otherOwner((await this.guard(() => ifPresent(readdir(this.path)))) ?? []);
     return owner && `the store of ${owner}`;
   }
@@ -196,7 +194,7 @@ export class MountedDirectory extends NodeDirectory {
   /** The member that these files belong to, unless that is this node. */
   #otherOwner(names: readonly string[]): NodeName | undefined {
     const owners = names.filter((name) => name.startsWith(OWNER)).map((name) => name.slice(OWNER.length));
-    return owners.includes(this.node) ? undefined : owners.find(this.#identity.isMember);
+    return owners.includes(this.node) ? undefined : owners.find(this.identity.isMember);
   }
 }
 
@@ -249,21 +247,19 @@ async function awaitUnlessStuck(watchdog: Watchdog, closing: Promise<void>): Pro
 
 class DirectoryStore extends LevelStore {
   readonly sidecar: Sidecar;
-  readonly #home: NodeDirectory;
-  readonly #scrubber: Scrubber;
   readonly #logSyncer: LogSyncer;
-  readonly #lock: Lock;
-  readonly #mappedBytes: number;
   #isClosed = false;
 
-  constructor(level: Level, home: NodeDirectory, scrubber: Scrubber, lock: Lock, mappedBytes: number) {
+  constructor(
+    level: Level,
+    private readonly home: NodeDirectory,
+    private readonly scrubber: Scrubber,
+    private readonly lock: Lock,
+    private readonly mappedBytes: number,
+  ) {
     const { path, watchdog } = home;
     super(level, true, (start) => watchdog.guard(start));
-    this.#home = home;
-    this.#scrubber = scrubber;
     this.#logSyncer = new LogSyncer(path);
-    this.#lock = lock;
-    this.#mappedBytes = mappedBytes;
     const file = join(path, BLOOM_FILE);
     this.sidecar = {
       read: (): Promise<Uint8Array | undefined> => watchdog.guard(() => readFile(file)).catch(() => undefined),
@@ -276,15 +272,15 @@ class DirectoryStore extends LevelStore {
   }
 
   async isLarge(): Promise<boolean> {
-    return (await this.sizeBytes()) > this.#mappedBytes;
+    return (await this.sizeBytes()) > this.mappedBytes;
   }
 
   checkPresent(): Promise<void> {
-    return this.#home.checkPresent();
+    return this.home.checkPresent();
   }
 
   async scrub(extent: 'step' | 'all'): Promise<void> {
-    await (extent === 'all' ? this.#scrubber.verifyAll() : this.#scrubber.step()).catch((error: unknown) => {
+    await (extent === 'all' ? this.scrubber.verifyAll() : this.scrubber.step()).catch((error: unknown) => {
       // The files of a closed store may have been replaced since.
       if (this.#isClosed) throw new StoreError('failed', 'the store is closed');
       throwAsDamage(error);
@@ -294,10 +290,10 @@ class DirectoryStore extends LevelStore {
   override async close(): Promise<void> {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    const closing = super.close().then(() => this.#scrubber.afterClose());
+    const closing = super.close().then(() => this.scrubber.afterClose());
     await awaitUnlessStuck(
-      this.#home.watchdog,
-      closing.finally(() => this.#lock.release()),
+      this.home.watchdog,
+      closing.finally(() => this.lock.release()),
     );
   }
 }

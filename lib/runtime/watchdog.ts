@@ -99,13 +99,10 @@ export function longestWaitMs(): number {
 
 /** Fails the operations on one directory that its disk leaves unanswered for too long. */
 export class Watchdog {
-  readonly #limitMs: number;
   /** The operations that were given up and have still not ended. */
   #stuck = 0;
 
-  constructor(limitMs: number) {
-    this.#limitMs = limitMs;
-  }
+  constructor(private readonly limitMs: number) {}
 
   /**
    * Starts an operation, and rejects if it takes too long. One that moves many `bytes` gets more time. While an
@@ -122,7 +119,7 @@ export class Watchdog {
         work.then(end, end);
         reject(this.#silence());
       };
-      const watch = { startedAt: performance.now(), leftMs: this.#limitMs + bytes / SLOWEST_BYTES_PER_MS, giveUp };
+      const watch = { startedAt: performance.now(), leftMs: this.limitMs + bytes / SLOWEST_BYTES_PER_MS, giveUp };
       monitor.add(watch);
       work.then(
         (result) => {
@@ -140,7 +137,7 @@ export class Watchdog {
   #silence(): StoreError {
     return new StoreError(
       'failed',
-      `the disk has not answered for over ${this.#limitMs} ms, or Node's thread pool is stuck`,
+      `the disk has not answered for over ${this.limitMs} ms, or Node's thread pool is stuck`,
     );
   }
 }

@@ -10,39 +10,36 @@ export type Latency = (operation: 'read' | 'write' | 'sync' | 'close', pairs?: n
 
 /** One process's view of the media. */
 export class SimulatedDisk implements Disk {
-  readonly #media: Media;
-  readonly #latency: Latency;
-  readonly #pairsMax: number;
   /** The nodes whose stores this process has open. Like LevelDB, it will not open one twice. */
   readonly #locked = new Set<NodeName>();
 
   /** A read of a span stops after `pairsMax` pairs, as it would if they were large. */
-  constructor(media: Media = new Media(), latency: Latency = () => undefined, pairsMax = Infinity) {
-    this.#media = media;
-    this.#pairsMax = pairsMax;
-    this.#latency = latency;
-  }
+  constructor(
+    private readonly media: Media = new Media(),
+    private readonly latency: Latency = () => undefined,
+    private readonly pairsMax = Infinity,
+  ) {}
 
   readMetadata(): Promise<MetadataCopy[]> {
-    return Promise.resolve(Array.from(this.#media.metadata, ([node, bytes]) => ({ node, bytes })));
+    return Promise.resolve(Array.from(this.media.metadata, ([node, bytes]) => ({ node, bytes })));
   }
 
   /** A crash can come before the control file is replaced, or between it and the copies. */
   async writeMetadata(bytes: Uint8Array, nodes: readonly NodeName[]): Promise<Map<NodeName, string>> {
-    const { metadata, diskStates } = this.#media;
-    await this.#latency('sync');
-    if (!this.#media.isControlWritable) throw new StoreError('failed', 'ENOSPC on write');
-    this.#media.replaceControlFile(bytes);
-    await this.#latency('write');
+    const { metadata, diskStates } = this.media;
+    await this.latency('sync');
+    if (!this.media.isControlWritable) throw new StoreError('failed', 'ENOSPC on write');
+    this.media.replaceControlFile(bytes);
+    await this.latency('write');
     for (const node of nodes) if (diskStates.has(node)) metadata.set(node, bytes);
     return new Map();
   }
 
   async openStore(node: NodeName, create: boolean): Promise<Store> {
     this.#checkUnlocked(node);
-    await this.#latency('sync');
-    if (create) this.#media.diskStates.set(node, new DiskState());
-    const diskState = this.#media.diskStates.get(node);
+    await this.latency('sync');
+    if (create) this.media.diskStates.set(node, new DiskState());
+    const diskState = this.media.diskStates.get(node);
     if (!diskState) throw new StoreError('absent', 'the store is missing');
     diskState.recover();
     this.#locked.add(node);
@@ -51,28 +48,28 @@ export class SimulatedDisk implements Disk {
 
   async discardStore(node: NodeName): Promise<void> {
     this.#checkUnlocked(node);
-    await this.#latency('write');
-    this.#media.diskStates.delete(node);
-    this.#media.metadata.delete(node);
+    await this.latency('write');
+    this.media.diskStates.delete(node);
+    this.media.metadata.delete(node);
   }
 
   forgetUnsynced(node: NodeName): void {
-    const diskState = this.#media.diskStates.get(node);
+    const diskState = this.media.diskStates.get(node);
     diskState?.loseTail(diskState.unsynced);
   }
 
   isControlMissing(): Promise<boolean> {
-    return Promise.resolve(!this.#media.metadata.has(undefined));
+    return Promise.resolve(!this.media.metadata.has(undefined));
   }
 
   async beginBackup(dir: string): Promise<BackupTarget> {
-    const target = this.#media.backups.get(dir);
+    const target = this.media.backups.get(dir);
     if (!target) throw new RingdexError('UNSUPPORTED', 'a simulated cluster cannot be backed up to a real directory');
     const captured = new Map<NodeName, DiskState>();
-    const takeTime = async (): Promise<void> => this.#latency('sync');
+    const takeTime = async (): Promise<void> => this.latency('sync');
     const capture = async (node: NodeName): Promise<void> => {
       await takeTime();
-      const diskState = this.#media.diskStates.get(node);
+      const diskState = this.media.diskStates.get(node);
       if (!diskState) throw new StoreError('absent', 'the store is missing');
       captured.set(node, diskState.copy());
     };
@@ -97,7 +94,7 @@ export class SimulatedDisk implements Disk {
   }
 
   #storeOf(node: NodeName, diskState: DiskState): Store {
-    const latency = this.#latency;
+    const latency = this.latency;
     let closing: Promise<void> | undefined;
     const ifOpen = (): DiskState => {
       if (closing) throw new StoreError('failed', 'the store is closed');
@@ -110,7 +107,7 @@ export class SimulatedDisk implements Disk {
       return result;
     };
     const scan = async <Item>(span: Span, bounds: ReadBounds): Promise<Chunk<Item>> => {
-      const chunk = ifOpen().read(span, { ...bounds, countMax: Math.min(bounds.countMax, this.#pairsMax) });
+      const chunk = ifOpen().read(span, { ...bounds, countMax: Math.min(bounds.countMax, this.pairsMax) });
       await latency('read', chunk.pairs.length);
       return chunk as Chunk<Item>;
     };

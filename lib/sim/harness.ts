@@ -30,14 +30,16 @@ export class Harness {
   readonly inventory: Inventory = { faults: [], buckets: new Map() };
   /** The anomalies that the simulator found itself, and that the history does not show. */
   readonly anomalies: Anomaly[] = [];
-  readonly options: ClusterShape & ClusterSettings;
   readonly #processes: Process[] = [];
   #restarting: Promise<void> | undefined;
 
-  constructor(rng: Rng, options: ClusterShape & ClusterSettings, diskProfile?: DiskProfile) {
+  constructor(
+    rng: Rng,
+    readonly options: ClusterShape & ClusterSettings,
+    diskProfile?: DiskProfile,
+  ) {
     this.world = new World(rng, diskProfile);
     this.recorder = new HistoryRecorder(() => this.clock.elapsed());
-    this.options = options;
   }
 
   get cluster(): Cluster {

@@ -15,18 +15,16 @@ const NODES_MAX = 8;
 
 /** Injects a script's faults. It keeps within the store's guarantees, which cover the loss of one store at a time. */
 export class Nemesis {
-  readonly #harness: Harness;
-  readonly #mayHarm: boolean;
   #newcomers = 0;
   #isShrinking = false;
   /** A store has been harmed in a way that the cluster may not have noticed yet. */
   #hasHiddenHarm = false;
   #harms = 0;
 
-  constructor(harness: Harness, mayHarm: boolean) {
-    this.#mayHarm = mayHarm;
-    this.#harness = harness;
-  }
+  constructor(
+    private readonly harness: Harness,
+    private readonly mayHarm: boolean,
+  ) {}
 
   /** Maps any number to one of the present nodes that are not leaving. */
   pick(choice: number): string {
@@ -35,7 +33,7 @@ export class Nemesis {
   }
 
   async perform(fault: FaultSpec): Promise<unknown> {
-    const { cluster } = this.#harness;
+    const { cluster } = this.harness;
     const { faults } = cluster;
     const node = this.pick(fault.node);
     const { length } = this.#staying();
@@ -70,11 +68,11 @@ export class Nemesis {
       case 'harmControl':
         // The guarantees cover harm to one node's files or to the control file, but not to both at once.
         return this.#restart(fault.how, () => {
-          if (!this.#hasHiddenHarm) harmControlFile(this.#harness, fault.harm, fault.depth);
+          if (!this.#hasHiddenHarm) harmControlFile(this.harness, fault.harm, fault.depth);
         });
       case 'corruptSilently':
         if (!this.#isExpendable(node)) return;
-        await faults.corrupt(this.#harness.bucket('plain'), fault.key, { node, part: fault.part, silent: true });
+        await faults.corrupt(this.harness.bucket('plain'), fault.key, { node, part: fault.part, silent: true });
         return cluster.repair();
       case 'abortQueries':
         return this.#abortQueries(fault);
@@ -82,7 +80,7 @@ export class Nemesis {
         return cluster.compact();
       case 'backup': {
         const harms = this.#hasHiddenHarm ? undefined : this.#harms;
-        return checkBackup(this.#harness, 'plain', () => this.#harms === harms);
+        return checkBackup(this.harness, 'plain', () => this.#harms === harms);
       }
       case 'stop':
         await cluster.stop(node);
@@ -91,7 +89,7 @@ export class Nemesis {
         return this.#crash(node, fault);
       case 'corrupt':
         if (!this.#reserveHarm(node)) return;
-        return faults.corrupt(this.#harness.bucket('plain'), fault.key, { node, part: fault.part });
+        return faults.corrupt(this.harness.bucket('plain'), fault.key, { node, part: fault.part });
       case 'restart':
         return this.#restart(fault.how);
       case 'nVal':
@@ -108,25 +106,25 @@ export class Nemesis {
         if (length <= NODES_MIN || !this.#reserveHarm(node)) return;
         return this.#shrink(() => cluster.remove(node)).finally(() => (this.#hasHiddenHarm = false));
       case 'chore':
-        return startBackgroundTask(fault, this.#harness);
+        return startBackgroundTask(fault, this.harness);
       case 'repair':
         return cluster.repair();
     }
   }
 
   get #isSynced(): boolean {
-    const { settings } = this.#harness.modules;
+    const { settings } = this.harness.modules;
     return settings.sync;
   }
 
   #restart(how: ProcessEnd, meanwhile?: () => void): Promise<void> {
     // Without syncs, nothing is promised for a power cut.
-    return this.#harness.restart(how === 'power cut' && !this.#isSynced ? 'kill' : how, meanwhile);
+    return this.harness.restart(how === 'power cut' && !this.#isSynced ? 'kill' : how, meanwhile);
   }
 
   /** Copies a node's directory, lets the cluster go on for a while, and then harms the store while it is closed. */
   async #harmStore(node: string, fault: FaultSpec & { op: 'harmStore' }): Promise<void> {
-    const harness = this.#harness;
+    const harness = this.harness;
     const source = fault.harm === 'swappedStore' ? this.pick(fault.node + 1) : node;
     const substitute = harness.media.copyOf(source);
     if (fault.harm === 'rolledBack') await this.#sleep(fault);
@@ -148,19 +146,19 @@ export class Nemesis {
   }
 
   async #crash(node: string, fault: FaultSpec & { op: 'crash' }): Promise<void> {
-    const { cluster, media } = this.#harness;
+    const { cluster, media } = this.harness;
     const isHarmful = fault.lose === 'disk' || (fault.lose === 'unsynced' && !this.#isSynced);
     const harms = isHarmful && this.#reserveHarm(node);
     await cluster.faults.crash(node, { lose: isHarmful && !harms ? 'nothing' : fault.lose });
     if (harms && fault.lose === 'disk')
-      this.#harness.expect(!media.diskStates.has(node), `the crash of ${node} did not lose its disk`);
+      this.harness.expect(!media.diskStates.has(node), `the crash of ${node} did not lose its disk`);
     await this.#sleep(fault);
     await cluster.start(node);
     if (harms) this.#hasHiddenHarm = false;
   }
 
   async #changeNVal(fault: FaultSpec & { op: 'nVal' }): Promise<void> {
-    const harness = this.#harness;
+    const harness = this.harness;
     const change = (nVal: number): Promise<void> =>
       fault.ofType
         ? harness.cluster.updateBucketType('siblings', { nVal })
@@ -174,14 +172,14 @@ export class Nemesis {
 
   /** Holds up the scans, so that some queries are waiting, and aborts those. They must not wait any longer. */
   async #abortQueries(fault: FaultSpec): Promise<void> {
-    const { cluster } = this.#harness;
+    const { cluster } = this.harness;
     const held = cluster.faults.hold({ kind: 'scan' });
     await this.#sleep({ forMs: Math.min(fault.forMs, 40) });
     const aborted = cluster.activeQueries();
     for (const query of aborted) query.abort();
     await this.#sleep({ forMs: 0 });
     const isGone = ({ id }: { id: number }): boolean => aborted.every((query) => query.id !== id);
-    this.#harness.expect(cluster.activeQueries().every(isGone), 'a query went on after it was aborted');
+    this.harness.expect(cluster.activeQueries().every(isGone), 'a query went on after it was aborted');
     held.heal();
   }
 
@@ -189,14 +187,14 @@ export class Nemesis {
    * Returns whether the node's store may be harmed now. If so, no other may be until the cluster knows of this harm.
    */
   #reserveHarm(node: string): boolean {
-    if (!this.#mayHarm || this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
+    if (!this.mayHarm || this.#hasHiddenHarm || !this.#isExpendable(node)) return false;
     this.#harms += 1;
     return (this.#hasHiddenHarm = true);
   }
 
   /** Whether other nodes hold all that this one does. */
   #isExpendable(node: string): boolean {
-    const { placement } = this.#harness.modules;
+    const { placement } = this.harness.modules;
     const isSpread = [...placement.shards()].every(({ primaries }) =>
       primaries.some((copy) => copy.node !== primaries[0]!.node),
     );
@@ -211,7 +209,7 @@ export class Nemesis {
   }
 
   #staying(): string[] {
-    const { members } = this.#harness.modules;
+    const { members } = this.harness.modules;
     return [...members.values()].filter(({ leaving }) => !leaving).map(({ name }) => name);
   }
 
@@ -225,7 +223,7 @@ export class Nemesis {
 
   /** Sleeps on the process's own timers, so that healing a fault cannot wake a process that has been killed. */
   #sleep({ forMs }: Pick<FaultSpec, 'forMs'>): Promise<void> {
-    const { clock } = this.#harness.modules;
+    const { clock } = this.harness.modules;
     return new Promise((resolve) => clock.after(forMs, resolve, true));
   }
 }

@@ -22,18 +22,19 @@ function derive(value: unknown): Indexes {
 
 /** Plays a script's steps on a harness, through the clients and the nemesis. */
 export class Player {
-  readonly #harness: Harness;
   readonly #nemesis: Nemesis;
   readonly #clients = new Map<number, Client>();
   readonly #quotas = new WeakMap<Cluster, Quota>();
 
-  constructor(harness: Harness, traits: Traits) {
-    this.#harness = harness;
+  constructor(
+    private readonly harness: Harness,
+    traits: Traits,
+  ) {
     this.#nemesis = new Nemesis(harness, !traits.hasLoneWrites);
   }
 
   async setUp(): Promise<void> {
-    const { cluster } = this.#harness;
+    const { cluster } = this.harness;
     await cluster.createBucketType('siblings', { allowMult: true });
     cluster.bucket('plain');
     cluster.bucket('derived');
@@ -47,7 +48,7 @@ export class Player {
 
   /** Each client makes its calls in turn, none before its time. */
   async play(steps: readonly PlayedStep[]): Promise<void> {
-    const { clock } = this.#harness;
+    const { clock } = this.harness;
     const originMs = clock.elapsed() - (steps[0] && isAfterHealing(steps[0]) ? steps[0].atMs : 0);
     const turns = new Map<Step['by'], Promise<void>>();
     const all = steps.map((step) => {
@@ -56,17 +57,17 @@ export class Player {
         step.by === 'nemesis' ? this.#nemesis.perform(step.action) : this.#call(step);
       const done = Promise.resolve(before)
         .then(() => clock.sleep(originMs + step.atMs - clock.elapsed()))
-        .then(() => this.#harness.inProcess(perform))
+        .then(() => this.harness.inProcess(perform))
         .catch(rethrowIfBug);
       turns.set(step.by, done);
       return done;
     });
     await Promise.all(all);
-    await this.#harness.inProcess(() => Promise.resolve());
+    await this.harness.inProcess(() => Promise.resolve());
   }
 
   #call({ by, action, afterHealing }: ClientStep): Promise<unknown> {
-    const harness = this.#harness;
+    const harness = this.harness;
     const client = getOrAdd(this.#clients, by, () => new Client());
     const via = action.via === undefined ? undefined : this.#nemesis.pick(action.via);
     const signal =
@@ -84,17 +85,17 @@ export class Player {
 
   #abortAfter(ms: number): AbortSignal {
     const controller = new AbortController();
-    const { clock } = this.#harness;
+    const { clock } = this.harness;
     void clock.sleep(ms).then(() => controller.abort());
     return controller.signal;
   }
 
   #open(name: BucketName, hasQuota = false): Bucket {
-    const { cluster } = this.#harness;
-    if (!hasQuota && name !== 'derived') return this.#harness.bucket(name);
+    const { cluster } = this.harness;
+    if (!hasQuota && name !== 'derived') return this.harness.bucket(name);
     if (!this.#quotas.has(cluster))
       this.#quotas.set(cluster, cluster.quota({ readsPerSecond: 200, writesPerSecond: 5, maxWaitMs: 400 }));
-    return this.#harness.bucket(name, {
+    return this.harness.bucket(name, {
       quota: hasQuota ? this.#quotas.get(cluster) : undefined,
       indexes: name === 'derived' ? derive : undefined,
     });

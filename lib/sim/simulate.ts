@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { callable, checkOptions, type Checks, consistency, integer, must, withoutUndefined } from '../api/check.js';
-import { CLUSTER_CHECKS, parseShape } from '../api/shape.js';
+import { CLUSTER_CHECKS, parseShape } from '../api/cluster-options.js';
 import { systemClock } from '../runtime/system.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
 import { limits } from '../util/limits.js';

@@ -85,19 +85,18 @@ const LARGE_NOTE_LENGTH = 33_000;
 
 /** Draws the operations that a seed's clients make. */
 export class Workload {
-  readonly #rng: Rng;
   readonly #keys: number;
   readonly #weights: Record<Operation['op'] | 'contend' | 'signUp' | 'increment', number>;
-  readonly #traits: Traits;
   readonly #isCrowded: boolean;
   readonly #hasPlaces: boolean;
   readonly #accounts: number;
   #hasDrawn = false;
   #signUps = 0;
 
-  constructor(rng: Rng, traits: Traits) {
-    this.#traits = traits;
-    this.#rng = rng;
+  constructor(
+    private readonly rng: Rng,
+    private readonly traits: Traits,
+  ) {
     this.#isCrowded = rng.chance(CROWDED_CHANCE);
     this.#keys = rng.pick(this.#isCrowded ? [90, 90, 160] : [2, 6, 6, 20, 20, 40, 60]);
     this.#hasPlaces = rng.chance(0.3);
@@ -128,15 +127,15 @@ export class Workload {
 
   key(): string {
     // A quarter of the calls go to two hot keys.
-    return `k${this.#rng.below(this.#rng.chance(0.25) ? 2 : this.#keys)}`;
+    return `k${this.rng.below(this.rng.chance(0.25) ? 2 : this.#keys)}`;
   }
 
   draw(id: number): Operation {
-    const rng = this.#rng;
+    const rng = this.rng;
     const isFirst = !this.#hasDrawn;
     this.#hasDrawn = true;
     if (isFirst && this.#isCrowded) return this.#preload(id);
-    const bucket = rng.weighted({ plain: 15, 'siblings/carts': 4, derived: this.#traits.isRich ? 2 : 0 });
+    const bucket = rng.weighted({ plain: 15, 'siblings/carts': 4, derived: this.traits.isRich ? 2 : 0 });
     const common = {
       bucket,
       ...(rng.chance(0.15) && { via: rng.below(64) }),
@@ -223,23 +222,23 @@ export class Workload {
 
   /** A hasty client often gives up while its write is on the way to the replicas. */
   #abortDelay(): Pick<Common, 'abortAfterMs'> {
-    const rng = this.#rng;
-    const { isCalm, isHasty } = this.#traits;
+    const rng = this.rng;
+    const { isCalm, isHasty } = this.traits;
     if (isCalm || !rng.chance(isHasty ? 0.4 : 0.04)) return {};
     return { abortAfterMs: isHasty ? rng.between(2, 30) : rng.pick([0, 1, 3, 20]) };
   }
 
   #writeSettings(): WriteSettings {
-    const rng = this.#rng;
+    const rng = this.rng;
     return {
       ...(rng.chance(0.08) && { [rng.pick(['w', 'dw', 'pw'])]: rng.pick(QUORUMS.slice(1)) }),
-      ...(this.#traits.hasLoneWrites && rng.chance(0.3) && { w: 'one' }),
-      ...(this.#traits.isRich && rng.chance(0.12) && { if: drawFilter(rng) }),
+      ...(this.traits.hasLoneWrites && rng.chance(0.3) && { w: 'one' }),
+      ...(this.traits.isRich && rng.chance(0.12) && { if: drawFilter(rng) }),
     };
   }
 
   #put(id: number): Put {
-    const rng = this.#rng;
+    const rng = this.rng;
     const tags = COLOURS.filter(() => rng.chance(0.25));
     const value = {
       id,
@@ -266,23 +265,23 @@ export class Workload {
         ...(this.#hasPlaces && rng.chance(0.7) && { at_geo: drawPoint(rng) }),
         ...(this.#hasPlaces && rng.chance(0.15) && { area_geo: drawRegion(rng) }),
       },
-      ...(this.#traits.isRich && rng.chance(0.15) && { ttlMs: rng.pick([20, 300, 2000]) }),
+      ...(this.traits.isRich && rng.chance(0.15) && { ttlMs: rng.pick([20, 300, 2000]) }),
     };
   }
 
   #query(bucket: BucketName): AnyQuery {
-    const rng = this.#rng;
+    const rng = this.rng;
     if (this.#isCrowded && bucket === 'plain' && rng.chance(0.2)) {
       const lot = rng.below(this.#keys * LOTS_PER_KEY);
       return rng.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
     }
-    const isDeclared = this.#traits.isRich && bucket === 'plain' && rng.chance(0.15);
+    const isDeclared = this.traits.isRich && bucket === 'plain' && rng.chance(0.15);
     return isDeclared ? { index: 'hue_bin', eq: rng.pick(COLOURS) } : drawQuery(rng, () => this.key(), this.#hasPlaces);
   }
 
   /** Draws an operation in which a few keys contend for fewer unique terms. */
   #contend(id: number, at: { bucket: 'accounts'; key: string }): Operation {
-    const rng = this.#rng;
+    const rng = this.rng;
     const colour = rng.pick(COLOURS.slice(0, 3));
     const op = rng.weighted({ put: 6, delete: 2, query: 2, get: 1 });
     if (op === 'get') return { op, ...at };

@@ -1,4 +1,4 @@
-import { withDefaults } from '../api/shape.js';
+import { withDefaults } from '../api/cluster-options.js';
 import { assemble, type Modules } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
@@ -27,16 +27,14 @@ export interface DiskProfile {
 export class World {
   readonly clock = new VirtualClock();
   readonly media = new Media();
-  readonly #rng: Rng;
-  readonly #diskProfile: DiskProfile | undefined;
   #process = { isAlive: false };
   /** How far the wall clock has been set forward, or if negative, back. */
   wallOffsetMs = 0;
 
-  constructor(rng: Rng, diskProfile?: DiskProfile) {
-    this.#diskProfile = diskProfile;
-    this.#rng = rng;
-  }
+  constructor(
+    private readonly rng: Rng,
+    private readonly diskProfile?: DiskProfile,
+  ) {}
 
   /** Starts a process, and opens the cluster in it. */
   async open(options: ClusterShape & ClusterSettings): Promise<Modules> {
@@ -74,7 +72,7 @@ export class World {
   /** Ends the process at once: none of its timers fires again, so none of its work goes on. */
   kill(cutPower: boolean): void {
     this.#process.isAlive = false;
-    if (cutPower) this.media.cutPower(this.#rng.chance(0.5) ? this.#rng : undefined);
+    if (cutPower) this.media.cutPower(this.rng.chance(0.5) ? this.rng : undefined);
   }
 
   #runtimeOf(process: { readonly isAlive: boolean }, media: Media): Runtime {
@@ -94,12 +92,12 @@ export class World {
       isStarved: () => false,
       yield: () => sleep(0),
     };
-    const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.#diskProfile ?? {};
+    const { slowness = 1, msPerPair = 0, pairsMax = Infinity } = this.diskProfile ?? {};
     const startsMs: number[] = [];
     const latency: Latency = (operation, pairs = 0) => {
-      if (operation === 'close' && !this.#diskProfile) return;
+      if (operation === 'close' && !this.diskProfile) return;
       // Most reads come from memory.
-      if (operation === 'read' && pairs * msPerPair < 1 && this.#rng.below(8) > 0) return;
+      if (operation === 'read' && pairs * msPerPair < 1 && this.rng.below(8) > 0) return;
       const startMs = this.clock.elapsed();
       startsMs.push(startMs);
       return new Promise((resolve) =>
@@ -120,12 +118,12 @@ export class World {
         );
       },
     };
-    return { clock, random: this.#rng.split(), transport, disk };
+    return { clock, random: this.rng.split(), transport, disk };
   }
 
   /** Draws a latency in 1024ths of a millisecond, which add up exactly in floating point. */
   #latencyMs(operation: keyof typeof LATENCY_MS): number {
-    const draw = this.#rng.below(512 * SLOW_ONE_IN);
+    const draw = this.rng.below(512 * SLOW_ONE_IN);
     const scale = draw < 512 ? SLOW_TIMES : 1;
     return (LATENCY_MS[operation] * scale * ((draw % 512) + 1)) / 512;
   }

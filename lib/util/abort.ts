@@ -7,25 +7,22 @@ type Listener = () => void;
  * listening, because Node never collects a signal from `AbortSignal.any()` that has a listener.
  */
 class AbortListeners {
-  readonly #signal: AbortSignal;
   readonly #listeners = new Set<Listener>();
   readonly #abort = (): void => {
     for (const listener of this.#listeners) listener();
   };
 
-  constructor(signal: AbortSignal) {
-    this.#signal = signal;
-  }
+  constructor(private readonly signal: AbortSignal) {}
 
   add(listener: Listener): this {
-    if (this.#listeners.size === 0) this.#signal.addEventListener('abort', this.#abort);
+    if (this.#listeners.size === 0) this.signal.addEventListener('abort', this.#abort);
     this.#listeners.add(listener);
     return this;
   }
 
   delete(listener: Listener): void {
     if (this.#listeners.delete(listener) && this.#listeners.size === 0) {
-      this.#signal.removeEventListener('abort', this.#abort);
+      this.signal.removeEventListener('abort', this.#abort);
     }
   }
 }

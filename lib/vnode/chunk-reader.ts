@@ -16,22 +16,18 @@ import { indexPrefix, objectKey } from './keys.js';
 
 /** Does the reads for one chunk of a query on one vnode, and counts what they cost. */
 export class ChunkReader {
-  readonly spec: ScanSpec;
-  readonly part: ScanPart;
-  readonly #store: Store;
-  readonly #cache: IndexCache;
   entriesRead = 0;
   objectsRead = 0;
   objectBytes = 0;
   expiredAt = 0;
   hasProbed = false;
 
-  constructor(store: Store, cache: IndexCache, spec: ScanSpec, part: ScanPart) {
-    this.#store = store;
-    this.#cache = cache;
-    this.spec = spec;
-    this.part = part;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly cache: IndexCache,
+    readonly spec: ScanSpec,
+    readonly part: ScanPart,
+  ) {}
 
   /** Reads an index's next entries from one view, and keeps the part's own. From the cache, it answers at once. */
   entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
@@ -41,7 +37,7 @@ export class ChunkReader {
   /** The keys that the node has cached for a condition's range on this vnode. */
   rangeOf(condition: Condition): KeyRange {
     const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
-    return this.#cache.ranges.open(index + encodeShort(this.part.vnode), condition);
+    return this.cache.ranges.open(index + encodeShort(this.part.vnode), condition);
   }
 
   /** Reads about `countMax` more entries into a range. */
@@ -57,7 +53,7 @@ export class ChunkReader {
         if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
       }),
     );
-    this.#cache.ranges.noteRead(range, this.entriesRead - before);
+    this.cache.ranges.noteRead(range, this.entriesRead - before);
   }
 
   #collect(condition: Condition, span: Span, countMax: number, isShared: boolean): Candidates | Promise<Candidates> {
@@ -66,9 +62,9 @@ export class ChunkReader {
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);
     const prefix = index + encodeShort(vnode);
-    if (condition.onlyTerm !== undefined && !this.#cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
+    if (condition.onlyTerm !== undefined && !this.cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
       return NO_CANDIDATES;
-    const resident = this.#cache.rowsOf(index, vnode);
+    const resident = this.cache.rowsOf(index, vnode);
     if (resident) {
       let bytes = 0;
       const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt) => {
@@ -77,7 +73,7 @@ export class ChunkReader {
       });
       return collector.end(span, more);
     }
-    return this.#store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
+    return this.store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
       for (const [key, value] of pairs) {
         const row = key.slice(prefix.length);
         checkEntry(row, value);
@@ -93,7 +89,7 @@ export class ChunkReader {
   ): Promise<(StoredObject | undefined)[]> {
     const { vnode } = this.part;
     const ids = keys.map(([key]) => this.spec.selection.bucket + key);
-    const records = await this.#store.getMany(
+    const records = await this.store.getMany(
       keys.map(([, partition], at) => objectKey({ vnode, partition }, ids[at]!)),
     );
     this.objectsRead += records.length;
@@ -115,25 +111,25 @@ class RowCollector implements Candidates {
   readonly rows: Row[] = [];
   readonly partitions: number[] = [];
   rest: Span | undefined;
-  readonly #reader: ChunkReader;
   readonly #test: ((row: Row) => boolean) | undefined;
-  readonly #isShared: boolean;
   #last: Row = '';
 
   /** With `isShared`, other queries will use the rows, so those of other partitions and expired ones are kept too. */
-  constructor(reader: ChunkReader, condition: Condition, isShared: boolean) {
-    this.#isShared = isShared;
-    this.#reader = reader;
+  constructor(
+    private readonly reader: ChunkReader,
+    condition: Condition,
+    private readonly isShared: boolean,
+  ) {
     // A region's cells show only that it may hold the point, so the exact test is left to the recheck.
     this.#test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
   }
 
   offer(row: Row, partition: number, expiresAt: number): void {
-    const reader = this.#reader;
+    const reader = this.reader;
     reader.entriesRead += 1;
     this.#last = row;
-    if (!this.#isShared && !reader.part.partitions.includes(partition)) return;
-    if (!this.#isShared && hasExpired(expiresAt, reader.spec.now))
+    if (!this.isShared && !reader.part.partitions.includes(partition)) return;
+    if (!this.isShared && hasExpired(expiresAt, reader.spec.now))
       return void (reader.expiredAt = Math.max(reader.expiredAt, expiresAt));
     if (this.#test && !this.#test(row)) return;
     this.rows.push(row);
@@ -141,7 +137,7 @@ class RowCollector implements Candidates {
   }
 
   end(span: Span, more: boolean): this {
-    if (more) this.rest = beyond(span, this.#last, this.#reader.spec.selection.reverse);
+    if (more) this.rest = beyond(span, this.#last, this.reader.spec.selection.reverse);
     return this;
   }
 }

@@ -38,9 +38,6 @@ const RETRY_BYTES_MIN = 1 << 16;
  * the store closes, so it cannot fall behind the disk.
  */
 export class IndexCache {
-  readonly #budget: ResidentBudget;
-  /** Undefined until a Bloom filter has been given every key in the store. */
-  bloom: BloomFilter | undefined;
   /** A Bloom filter that is being built. It is given the new writes too. */
   nextBloom: BloomFilter | undefined;
   /** How many reads went to the store because there was no Bloom filter. */
@@ -51,10 +48,13 @@ export class IndexCache {
   /** The reaper has looked at every expiry key before this one. */
   unreapedFrom: ByteString = EXPIRIES;
 
-  constructor(budget: ResidentBudget, bloom: BloomFilter | undefined, rangeBytesMax: number) {
+  constructor(
+    private readonly budget: ResidentBudget,
+    /** Undefined until a Bloom filter has been given every key in the store. */
+    public bloom: BloomFilter | undefined,
+    rangeBytesMax: number,
+  ) {
     this.ranges = new KeyRanges(rangeBytesMax);
-    this.#budget = budget;
-    this.bloom = bloom;
   }
 
   /** The prefixes of the resident indexes that were dropped for lack of memory. */
@@ -119,12 +119,12 @@ export class IndexCache {
     else rows.set(row, entryDetails(value));
     const grownBytes = rows.sizeBytes - before;
     this.#charge(resident, grownBytes);
-    if (this.#budget.freeBytes < 0 && grownBytes > 0 && value !== undefined) this.#empty(resident);
+    if (this.budget.freeBytes < 0 && grownBytes > 0 && value !== undefined) this.#empty(resident);
   }
 
   /** Whether a dropped index is worth loading again. The margin keeps one that barely fits from going in and out. */
   mayFitNow({ state, wantedBytes }: Resident): boolean {
-    return state === 'over budget' && this.#budget.freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN);
+    return state === 'over budget' && this.budget.freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN);
   }
 
   evict(prefix: ByteString): void {
@@ -139,11 +139,11 @@ export class IndexCache {
 
   #charge(resident: Resident, bytes: number): void {
     resident.sizeBytes += bytes;
-    this.#budget.freeBytes -= bytes;
+    this.budget.freeBytes -= bytes;
   }
 
   #empty(resident: Resident): void {
-    this.#budget.freeBytes += resident.sizeBytes;
+    this.budget.freeBytes += resident.sizeBytes;
     resident.wantedBytes = resident.sizeBytes;
     resident.sizeBytes = 0;
     resident.vnodes.clear();

@@ -20,9 +20,6 @@ const CHANGES_PER_ENTRY = 1 / 4;
 
 /** The keys that have an entry in one condition's range on one vnode. It may also hold some that have since left. */
 export class KeyRange {
-  /** The index's prefix, with the vnode. */
-  readonly prefix: ByteString;
-  readonly spans: readonly Span[];
   /** What is still to be read of each span. */
   readonly unread: (Span | undefined)[];
   /** Each key, as a row with an empty term, and its partition. */
@@ -32,9 +29,11 @@ export class KeyRange {
   sizeBytes = RANGE_BYTES;
   changesLeft = 0;
 
-  constructor(prefix: ByteString, spans: readonly Span[]) {
-    this.prefix = prefix;
-    this.spans = spans;
+  constructor(
+    /** The index's prefix, with the vnode. */
+    readonly prefix: ByteString,
+    readonly spans: readonly Span[],
+  ) {
     this.unread = [...spans];
   }
 
@@ -81,15 +80,12 @@ export class KeyRange {
 
 /** An LRU cache of the ranges that one store's queries have read. An evicted range only has to be read again. */
 export class KeyRanges {
-  readonly #bytesMax: number;
   #sizeBytes = 0;
   /** Each range, with its size when last counted. Here and in `#byPrefix`, the least recently used come first. */
   readonly #all = new Map<KeyRange, { readonly name: string; bytes: number }>();
   readonly #byPrefix = new Map<ByteString, Map<string, KeyRange>>();
 
-  constructor(bytesMax: number) {
-    this.#bytesMax = bytesMax;
-  }
+  constructor(private readonly bytesMax: number) {}
 
   /** Finds or creates a range. Until it is evicted, every entry that is written within it is added to it. */
   open(prefix: ByteString, condition: Condition): KeyRange {
@@ -108,8 +104,8 @@ export class KeyRanges {
   /** Call after reading entries into a range. */
   noteRead(range: KeyRange, entries: number): void {
     range.changesLeft += entries * CHANGES_PER_ENTRY;
-    const isLarge = range.partitions.size > KEYS_MIN && range.sizeBytes > this.#bytesMax * SHARE_MAX;
-    if ((isLarge || range.sizeBytes > this.#bytesMax) && !range.isComplete) range.giveUp();
+    const isLarge = range.partitions.size > KEYS_MIN && range.sizeBytes > this.bytesMax * SHARE_MAX;
+    if ((isLarge || range.sizeBytes > this.bytesMax) && !range.isComplete) range.giveUp();
     this.#weigh(range);
   }
 
@@ -140,7 +136,7 @@ export class KeyRanges {
     if (!counted) return;
     this.#sizeBytes += range.sizeBytes - counted.bytes;
     counted.bytes = range.sizeBytes;
-    while (this.#sizeBytes > this.#bytesMax) this.#forget(this.#all.keys().next().value!);
+    while (this.#sizeBytes > this.bytesMax) this.#forget(this.#all.keys().next().value!);
   }
 
   #forget(range: KeyRange): void {

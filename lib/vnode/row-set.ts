@@ -116,13 +116,10 @@ const ROW_OVERHEAD = 8;
 
 /** Rows end to end in one buffer, each followed by its details and their length in a byte. `rank` assumes order. */
 class PackedRows {
-  bytes: Buffer;
-  readonly ends: number[];
-
-  constructor(bytes: Buffer = Buffer.allocUnsafeSlow(64), ends: number[] = []) {
-    this.bytes = bytes;
-    this.ends = ends;
-  }
+  constructor(
+    public bytes: Buffer = Buffer.allocUnsafeSlow(64),
+    readonly ends: number[] = [],
+  ) {}
 
   get count(): number {
     return this.ends.length;

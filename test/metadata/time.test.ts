@@ -1,7 +1,7 @@
 // The cluster's time, on a simulated machine whose wall clock can be set.
 import { describe, expect, test } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
-import { withDefaults } from '../../lib/api/shape.js';
+import { withDefaults } from '../../lib/api/cluster-options.js';
 import { assemble } from '../../lib/cluster/assemble.js';
 import { seededRandom } from '../../lib/runtime/system.js';
 import { LocalTransport } from '../../lib/runtime/transport.js';

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { ClusterHandle } from '../../lib/api/cluster.js';
-import { withDefaults } from '../../lib/api/shape.js';
+import { withDefaults } from '../../lib/api/cluster-options.js';
 import { assemble } from '../../lib/cluster/assemble.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../../lib/runtime/system.js';

@@ -1,4 +1,3 @@
-import { mapBounded } from '../../api/bulk.js';
 import { checkIterable, parseKey } from '../../api/check.js';
 import type { Key, PutManyResult } from '../../api/object-types.js';
 import type {
@@ -17,7 +16,7 @@ import type {
 } from '../../api/portable-types.js';
 import type { RawPutOptions } from '../../api/raw.js';
 import type { Row } from '../../index/term.js';
-import { type StartedWrite, writeAll } from '../../kv/write-all.js';
+import { mapBounded, type StartedWrite, writeAll } from '../../kv/bulk.js';
 import { systemClock } from '../../runtime/system.js';
 import { type ByteString, toText } from '../../util/bytes.js';
 import { withOutcome } from '../../util/errors.js';

@@ -38,8 +38,6 @@ interface Host {
 
 /** Spreads requests over the hosts, and moves on from those that fail. */
 export class Pool {
-  readonly size: number;
-  readonly #timeoutMs: number;
   readonly #hosts: Host[];
   readonly #permits: Semaphore;
   readonly #calls = new Set<Promise<unknown>>();
@@ -49,15 +47,17 @@ export class Pool {
   #isClosed = false;
   #closing: Promise<void> | undefined;
 
-  constructor(addresses: readonly Address[], size: number, timeoutMs: number) {
-    this.size = size;
-    this.#timeoutMs = timeoutMs;
+  constructor(
+    addresses: readonly Address[],
+    readonly size: number,
+    private readonly timeoutMs: number,
+  ) {
     this.#hosts = addresses.map((address) => ({ address, idle: [], failedAt: undefined, isBooting: false }));
     this.#permits = new Semaphore(size);
   }
 
   startTimer(options: PortableRequestOptions): CallTimer {
-    return new CallTimer(options, this.#timeoutMs);
+    return new CallTimer(options, this.timeoutMs);
   }
 
   /** Rejects unless some host takes a connection. */

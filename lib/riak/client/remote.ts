@@ -15,7 +15,6 @@ const DEFAULT_TYPE = 'default';
 
 /** The state behind a `RemoteBucket`: which bucket on Riak it is, and how the handle encodes keys and values. */
 export class RemoteContext {
-  readonly pool: Pool;
   readonly type: ByteString;
   readonly name: ByteString;
   readonly id: BucketId;
@@ -24,13 +23,15 @@ export class RemoteContext {
   readonly encoding: Encoding;
   readonly binary: boolean;
   readonly derive: PortableBucketOptions['indexes'];
-  /** The bucket types that are known to index their objects, shared by a client's handles. */
-  readonly #indexedTypes: Set<ByteString>;
 
-  constructor(pool: Pool, indexedTypes: Set<ByteString>, name: string, options: PortableBucketOptions) {
+  constructor(
+    readonly pool: Pool,
+    /** The bucket types that are known to index their objects, shared by a client's handles. */
+    private readonly indexedTypes: Set<ByteString>,
+    name: string,
+    options: PortableBucketOptions,
+  ) {
     checkPortable('bucket', options);
-    this.pool = pool;
-    this.#indexedTypes = indexedTypes;
     this.type = parseName(options.type === undefined ? DEFAULT_TYPE : options.type, 'the bucket type');
     this.name = parseName(name, 'the bucket name');
     this.id = bucketId(this.type, this.name);
@@ -46,7 +47,7 @@ export class RemoteContext {
     const indexes =
       derive && ((bytes: unknown): ReturnType<typeof derive> => derive(decodeValue(encoding, bytes as Uint8Array)));
     const options = { type: toText(this.type), encoding: 'buffer', binary: true, indexes } as const;
-    return new RemoteContext(this.pool, this.#indexedTypes, toText(this.name), options);
+    return new RemoteContext(this.pool, this.indexedTypes, toText(this.name), options);
   }
 
   /** Gets a key's live siblings, without the tombstones that Riak keeps among them. */
@@ -66,13 +67,13 @@ export class RemoteContext {
 
   /** Throws if the bucket type takes entries and never indexes them. That cannot change, so Riak is asked only once. */
   async checkIndexed(timer: CallTimer): Promise<void> {
-    if (this.type === DEFAULT_TYPE || this.#indexedTypes.has(this.type)) return;
+    if (this.type === DEFAULT_TYPE || this.indexedTypes.has(this.type)) return;
     const { consistent, writeOnce } = await this.props(timer);
     if (consistent || writeOnce) {
       const why = `it does not index a ${consistent ? 'strongly consistent' : 'write_once'} bucket`;
       throw unsupported(`an index in the bucket type ${show(toText(this.type))}`, why);
     }
-    this.#indexedTypes.add(this.type);
+    this.indexedTypes.add(this.type);
   }
 
   /** A context is tied to its key, because another key's vclock would discard siblings that nobody has read. */

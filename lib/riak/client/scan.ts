@@ -1,4 +1,4 @@
-import { mapBounded } from '../../api/bulk.js';
+import { mapBounded } from '../../kv/bulk.js';
 import type { PortableQuery } from '../../api/portable-types.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
 import { KEY_FIELD } from '../../index/field.js';
@@ -35,7 +35,6 @@ export class RemoteScan {
   readonly condition: Condition;
   readonly timer: CallTimer;
   isDone: boolean;
-  readonly #remote: RemoteContext;
   readonly #sequence: Sequence;
   readonly #span: Span;
   readonly #range: RiakRange;
@@ -44,11 +43,13 @@ export class RemoteScan {
   /** The least page size doubles each time, so that skipping many unwanted rows does not take many small pages. */
   #batchRowsMin = 1;
 
-  constructor(remote: RemoteContext, query: PortableQuery) {
+  constructor(
+    private readonly remote: RemoteContext,
+    query: PortableQuery,
+  ) {
     checkIndexName(query.index);
     this.condition = parseCondition(query);
     this.timer = remote.pool.startTimer(query);
-    this.#remote = remote;
     this.#sequence = { selection: plainSelection(remote.id, this.condition), isUnordered: false };
     this.#span = resume(this.#sequence, query.continuation).span;
     this.#range = rangeOf(remote.name, this.condition, query);
@@ -66,21 +67,21 @@ export class RemoteScan {
     const rows = await this.nextWithDeleted(wanted);
     if (this.condition.field !== KEY_FIELD) return rows;
     // Riak lists a deleted key until its tombstone is reaped, which may be never.
-    const heads = await mapBounded(rows, (row) => this.#remote.fetch(keyOf(row), this.timer, { head: true }));
+    const heads = await mapBounded(rows, (row) => this.remote.fetch(keyOf(row), this.timer, { head: true }));
     return rows.filter((_, at) => heads[at]!.contents.length > 0);
   }
 
   async nextWithDeleted(wanted: number): Promise<Row[]> {
     const { condition, timer } = this;
-    if (condition.field !== KEY_FIELD) await this.#remote.checkIndexed(timer);
+    if (condition.field !== KEY_FIELD) await this.remote.checkIndexed(timer);
     const maxResults = Math.min(Math.max(wanted, this.#batchRowsMin), BATCH_ROWS_MAX);
     this.#batchRowsMin = 2 * maxResults;
     const after = this.#after;
     const continuation = after === undefined ? undefined : riakContinuation(condition, this.#range, after);
     const paging = { maxResults, continuation, paginationSort: true, stream: true };
-    const message = { ...this.#remote.where, ...this.#range.selector, ...paging };
+    const message = { ...this.remote.where, ...this.#range.selector, ...paging };
     const frame = (timeout: number): Buffer => encodeFrame('Index', { ...message, timeout });
-    const replies = await this.#remote.pool.send({ frame, reply: 'IndexReply', isStreamed: true }, timer);
+    const replies = await this.remote.pool.send({ frame, reply: 'IndexReply', isStreamed: true }, timer);
     const rows = replies.flatMap((reply) => this.#rowsOf(reply));
     for (const row of rows) {
       if (this.#after !== undefined && row <= this.#after) {

@@ -82,14 +82,11 @@ const FAULT_CALLS: Readonly<Record<string, (faults: Faults, fields: Fields) => F
 
 /** Answers the routes under /ringdex/control, and keeps the faults that they make until they are healed. */
 export class ControlApi {
-  readonly #cluster: Cluster;
   readonly #rules = new Map<string, InjectedFault>();
   readonly #closing = new AbortController();
   #lastId = 0;
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
-  }
+  constructor(private readonly cluster: Cluster) {}
 
   async answer(method: string, path: readonly string[], body: unknown): Promise<ControlReply> {
     const methods = this.#route(path);
@@ -114,7 +111,7 @@ export class ControlApi {
   }
 
   #route([name = '', ...rest]: readonly string[]): Methods | undefined {
-    const cluster = this.#cluster;
+    const cluster = this.cluster;
     if (name === 'faults') return this.#faultRoute(rest);
     if (rest.length > 0) return undefined;
     if (name === 'status') return { GET: () => ({ ...cluster.status(), ring: cluster.ring }) };
@@ -144,7 +141,7 @@ export class ControlApi {
     if (make === undefined) {
       throw invalidArgument(`fault must be one of ${Object.keys(FAULT_CALLS).join(', ')}, not ${show(name)}`);
     }
-    const fault = await make(this.#cluster.faults, fields);
+    const fault = await make(this.cluster.faults, fields);
     const rule = { id: ++this.#lastId, given, fault };
     this.#rules.set(String(rule.id), rule);
     return describe(rule);

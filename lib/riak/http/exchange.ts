@@ -37,13 +37,13 @@ export type Handler = (request: Request) => Reply | Promise<Reply>;
 /** A refusal that only HTTP has. The message is the whole body. */
 export class HttpError extends Error {
   override readonly name = 'HttpError';
-  readonly status: number;
-  readonly headers: readonly Header[];
 
-  constructor(status: number, message: string, headers: readonly Header[] = []) {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly headers: readonly Header[] = [],
+  ) {
     super(message);
-    this.status = status;
-    this.headers = headers;
   }
 }
 

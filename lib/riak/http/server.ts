@@ -67,14 +67,12 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
 
 /** Answers a socket's requests one at a time, and cancels their work when it closes. */
 class HttpConnection {
-  readonly #socket: Socket;
   readonly #closed = new AbortController();
   readonly #mutex = new Mutex();
   #waiting = 0;
   #current: ServerResponse | undefined;
 
-  constructor(socket: Socket) {
-    this.#socket = socket;
+  constructor(private readonly socket: Socket) {
     socket.once('close', () => this.#closed.abort());
     socket.once('end', () => {
       if (this.#waiting === 0 || socket.destroyed) return;
@@ -93,13 +91,13 @@ class HttpConnection {
   }
 
   enqueue(response: ServerResponse, work: (signal: AbortSignal) => Promise<void>): void {
-    if (++this.#waiting > PIPELINED_MAX) this.#socket.destroy();
+    if (++this.#waiting > PIPELINED_MAX) this.socket.destroy();
     void this.#mutex.run(async () => {
       this.#current = response;
       try {
-        if (!this.#socket.destroyed) await work(this.#closed.signal);
+        if (!this.socket.destroyed) await work(this.#closed.signal);
       } catch {
-        this.#socket.destroy();
+        this.socket.destroy();
       }
       this.#current = undefined;
       this.#waiting -= 1;

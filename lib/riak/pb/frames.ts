@@ -29,13 +29,10 @@ export class FrameReader {
   private bytes: Buffer = NOTHING;
   private start = 0;
   private end = 0;
-  private readonly budget: FrameBudget;
   private charged = 0;
   private isRefused = false;
 
-  constructor(budget: FrameBudget = { bytesFree: Infinity }) {
-    this.budget = budget;
-  }
+  constructor(readonly budget: FrameBudget = { bytesFree: Infinity }) {}
 
   /** The bytes received and not yet returned in a frame. */
   get buffered(): number {

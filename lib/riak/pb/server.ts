@@ -30,7 +30,6 @@ const INTERRUPTED = 'A request arrived while a reply was still streaming';
 
 /** Answers one client's requests one at a time, in order, and no faster than the client reads. */
 class PbConnection {
-  readonly #socket: Socket;
   readonly #session: Session;
   readonly #left = new AbortController();
   readonly #reader: FrameReader;
@@ -39,14 +38,17 @@ class PbConnection {
   #hasInputEnded = false;
   #wakeWriter: (() => void) | undefined;
 
-  constructor(socket: Socket, service: Service, budget: FrameBudget) {
+  constructor(
+    private readonly socket: Socket,
+    service: Service,
+    budget: FrameBudget,
+  ) {
     this.#reader = new FrameReader(budget);
-    this.#socket = socket;
     this.#session = { service, signal: this.#left.signal, clientId: new Uint8Array(4) };
   }
 
   start(): void {
-    this.#socket
+    this.socket
       .on('data', (chunk) => this.#receive(chunk))
       .on('drain', () => this.#wakeWriter?.())
       .on('end', () => this.#inputEnded())
@@ -59,7 +61,7 @@ class PbConnection {
     if (this.#state === 'streaming') return this.#close(errorFrame(INTERRUPTED));
     this.#reader.push(chunk);
     if (this.#state === 'idle') void this.#answerAll();
-    else if (this.#reader.buffered > BACKLOG_BYTES_MAX) this.#socket.pause();
+    else if (this.#reader.buffered > BACKLOG_BYTES_MAX) this.socket.pause();
   }
 
   /** A client that has only stopped sending looks the same as one that has gone, until a write to it fails. */
@@ -84,7 +86,7 @@ class PbConnection {
     }
     this.#state = 'idle';
     if (this.#hasInputEnded) this.#close();
-    else this.#socket.resume();
+    else this.socket.resume();
   }
 
   /** Resolves to the frame that ends the reply, which is an error frame if anything at all went wrong. */
@@ -100,7 +102,7 @@ class PbConnection {
   async #stream(frames: FrameStream): Promise<Buffer> {
     this.#state = 'streaming';
     if (this.#reader.buffered > 0) this.#close(errorFrame(INTERRUPTED));
-    this.#socket.resume();
+    this.socket.resume();
     while (!this.#isClosing) {
       const { done, value } = await frames.next();
       if (done) return value;
@@ -112,7 +114,7 @@ class PbConnection {
 
   /** Returns false if the caller must wait for the client to catch up. */
   #send(frame: Buffer): boolean {
-    return this.#isClosing || this.#socket.write(frame);
+    return this.#isClosing || this.socket.write(frame);
   }
 
   #drained(): Promise<void> {
@@ -123,10 +125,10 @@ class PbConnection {
 
   #close(last?: Buffer): void {
     if (this.#isClosing) return;
-    if (last) this.#socket.write(last);
+    if (last) this.socket.write(last);
     this.#stop();
-    const timer = setTimeout(() => this.#socket.destroy(), LINGER_MS).unref();
-    this.#socket
+    const timer = setTimeout(() => this.socket.destroy(), LINGER_MS).unref();
+    this.socket
       .once('close', () => clearTimeout(timer))
       .resume()
       .end();

@@ -39,11 +39,12 @@ export type Reason =
 /** The only error that the service throws. Its message is in plain words, and each protocol adds Riak's wording. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
-  readonly reason: Reason;
 
-  constructor(reason: Reason, message: string = reason.kind) {
+  constructor(
+    readonly reason: Reason,
+    message: string = reason.kind,
+  ) {
     super(message);
-    this.reason = reason;
   }
 }
 

@@ -16,22 +16,20 @@ export function damaged(file: string, problem: string): StoreError {
 
 /** Reads varints and strings in turn. Reading past the end means that the file is damaged. */
 export class Decoder {
-  readonly #bytes: Buffer;
-  readonly #file: string;
   #at = 0;
 
-  constructor(bytes: Buffer, file: string) {
-    this.#bytes = bytes;
-    this.#file = file;
-  }
+  constructor(
+    private readonly bytes: Buffer,
+    private readonly file: string,
+  ) {}
 
   get isDone(): boolean {
-    return this.#at === this.#bytes.length;
+    return this.#at === this.bytes.length;
   }
 
   varint(): number {
     for (let value = 0, scale = 1; ; scale *= 128) {
-      const byte = this.#bytes[this.#advance(1)]!;
+      const byte = this.bytes[this.#advance(1)]!;
       value += (byte & 0x7f) * scale;
       if (byte < 0x80) return value;
     }
@@ -43,11 +41,11 @@ export class Decoder {
 
   /** The next bytes, as one character each. */
   string(length: number = this.varint()): string {
-    return this.#bytes.toString('latin1', this.#advance(length), this.#at);
+    return this.bytes.toString('latin1', this.#advance(length), this.#at);
   }
 
   #advance(length: number): number {
-    if (!(this.#at + length <= this.#bytes.length)) throw damaged(this.#file, 'holds a record that ends too soon');
+    if (!(this.#at + length <= this.bytes.length)) throw damaged(this.file, 'holds a record that ends too soon');
     this.#at += length;
     return this.#at - length;
   }

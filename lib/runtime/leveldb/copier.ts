@@ -34,10 +34,6 @@ interface CopyBuffers {
 
 /** Copies a LevelDB, open or closed, file by file. The copy is what a crash at the moment of `capture` would leave. */
 export class FileCopier implements StoreCopier {
-  readonly #from: string;
-  readonly #to: string;
-  readonly #watchdog: Watchdog;
-  readonly #progress: CopyProgress;
   readonly #manifest: Manifest;
   readonly #bufferSets: CopyBuffers[] = Array.from({ length: CONCURRENCY }, () => ({
     buffer: Buffer.allocUnsafeSlow(CHUNK_BYTES),
@@ -46,41 +42,42 @@ export class FileCopier implements StoreCopier {
   readonly #copied = new Set<string>();
   #pinned: Pinned[] = [];
 
-  constructor(from: string, to: string, watchdog: Watchdog, progress: CopyProgress) {
-    this.#from = from;
-    this.#to = to;
-    this.#watchdog = watchdog;
-    this.#progress = progress;
+  constructor(
+    private readonly from: string,
+    private readonly to: string,
+    private readonly watchdog: Watchdog,
+    private readonly progress: CopyProgress,
+  ) {
     this.#manifest = new Manifest(from);
   }
 
   /** Tables never change, so nearly all of them can be copied while writes go on. */
   async copyAhead(): Promise<void> {
     for (let round = 0; round < ROUNDS_MAX; round++) {
-      await this.#watchdog.guard(() => this.#manifest.refresh()).catch(throwAsDamage);
+      await this.watchdog.guard(() => this.#manifest.refresh()).catch(throwAsDamage);
       const tables = this.#uncopied();
       if (round > 0 && tables.length <= TABLES_LEFT_MAX) return;
-      for (const { size } of tables) this.#progress.expect(size);
+      for (const { size } of tables) this.progress.expect(size);
       await this.#copyEach(tables, async (table, buffers) => {
-        await this.#watchdog.guard(() => this.#copyTable(table, buffers), table.size);
-        this.#progress.advance(table.size);
+        await this.watchdog.guard(() => this.#copyTable(table, buffers), table.size);
+        this.progress.advance(table.size);
       });
     }
   }
 
   async capture(): Promise<void> {
-    await this.#watchdog.guard(() => this.#pinAll()).catch(throwAsDamage);
-    for (const { size } of this.#pinned) this.#progress.expect(size);
+    await this.watchdog.guard(() => this.#pinAll()).catch(throwAsDamage);
+    for (const { size } of this.#pinned) this.progress.expect(size);
   }
 
   async finish(): Promise<void> {
     const { name: manifest, tables } = this.#manifest;
     await this.#copyEach(this.#pinned, (pinned, buffers) => this.#copyPinned(pinned, buffers));
     const dropped = [...this.#copied].filter((name) => !tables.has(name));
-    await Promise.all(dropped.map((name) => rm(join(this.#to, name))));
-    await writeSynced(join(this.#to, 'CURRENT'), Buffer.from(`${manifest}\n`));
-    await checkLogs(this.#to, this.#manifest);
-    await syncDirectory(this.#to);
+    await Promise.all(dropped.map((name) => rm(join(this.to, name))));
+    await writeSynced(join(this.to, 'CURRENT'), Buffer.from(`${manifest}\n`));
+    await checkLogs(this.to, this.#manifest);
+    await syncDirectory(this.to);
   }
 
   async close(): Promise<void> {
@@ -112,11 +109,11 @@ export class FileCopier implements StoreCopier {
    * reports if the store still has it: stopping here would leave all the other tables to be pinned while writes wait.
    */
   async #copyTable(table: Table, { verifier }: CopyBuffers): Promise<void> {
-    const to = join(this.#to, table.name);
-    const copying = copyFile(join(this.#from, table.name), to, constants.COPYFILE_FICLONE);
+    const to = join(this.to, table.name);
+    const copying = copyFile(join(this.from, table.name), to, constants.COPYFILE_FICLONE);
     if (!(await ifPresent(copying.then(() => true)))) return;
     try {
-      await allEnded([verifier.verify(this.#to, table), syncFile(to)]);
+      await allEnded([verifier.verify(this.to, table), syncFile(to)]);
       this.#copied.add(table.name);
     } catch (error) {
       if (!(error instanceof StoreError)) throw error;
@@ -133,7 +130,7 @@ export class FileCopier implements StoreCopier {
     ];
     for (let failure: PromiseRejectedResult | undefined; ; await this.close()) {
       const { length } = manifest;
-      const [names] = await Promise.all([readdir(this.#from), manifest.refresh()]);
+      const [names] = await Promise.all([readdir(this.from), manifest.refresh()]);
       if (failure && manifest.length === length) throw failure.reason;
       const pinning = [this.#pin(manifest.name, manifest.length), ...listFiles(names).map((name) => this.#pin(name))];
       failure = (await Promise.allSettled(pinning)).find((result) => result.status === 'rejected');
@@ -142,24 +139,24 @@ export class FileCopier implements StoreCopier {
   }
 
   async #pin(name: string, size?: number): Promise<void> {
-    const pinned = { name, file: await open(join(this.#from, name)), size: 0 };
+    const pinned = { name, file: await open(join(this.from, name)), size: 0 };
     this.#pinned.push(pinned);
     pinned.size = size ?? (await pinned.file.stat()).size;
   }
 
   async #copyPinned({ name, file, size }: Pinned, { buffer, verifier }: CopyBuffers): Promise<void> {
     const table = this.#manifest.tables.get(name);
-    const copy = await open(join(this.#to, name), 'w');
+    const copy = await open(join(this.to, name), 'w');
     try {
       for (let at = 0; at < size; at += buffer.length) {
         const length = Math.min(buffer.length, size - at);
-        const chunk = await this.#watchdog.guard(() => readRange(file, at, length, buffer)).catch(throwAsDamage);
+        const chunk = await this.watchdog.guard(() => readRange(file, at, length, buffer)).catch(throwAsDamage);
         // Reading the records of a log or a manifest verifies their checksums.
         if (!table) Array.from(recordsIn(chunk, at, name));
         await writeAll(copy, chunk);
-        this.#progress.advance(length);
+        this.progress.advance(length);
       }
-      await allEnded(table ? [copy.sync(), verifier.verify(this.#to, table)] : [copy.sync()]);
+      await allEnded(table ? [copy.sync(), verifier.verify(this.to, table)] : [copy.sync()]);
     } finally {
       await copy.close();
     }

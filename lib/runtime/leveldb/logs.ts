@@ -25,15 +25,12 @@ export async function checkLogs(dir: string, manifest: Manifest): Promise<void> 
  * log's entry in the directory nor the end of the old log. A power cut could then take acknowledged writes.
  */
 export class LogSyncer {
-  readonly #dir: string;
   /** The newest log whose directory entry is known to be synced. */
   #log: string | undefined;
   /** That log's size, if nothing has been written since the size was read. */
   #bytes: number | undefined;
 
-  constructor(dir: string) {
-    this.#dir = dir;
-  }
+  constructor(private readonly dir: string) {}
 
   /** Runs a write. A synced write that did not grow the known log went to a new log, so the missing syncs follow. */
   async around(write: () => Promise<void>, sync: boolean): Promise<void> {
@@ -43,9 +40,9 @@ export class LogSyncer {
     if (before === false) return;
     const after = this.#logBytes();
     if (after > before) return void (this.#bytes = after);
-    const logs = logsAmong(await readdir(this.#dir)).map((name) => join(this.#dir, name));
+    const logs = logsAmong(await readdir(this.dir)).map((name) => join(this.dir, name));
     // A log that is gone has become a synced table.
-    await Promise.all([syncDirectory(this.#dir), ...logs.slice(0, -1).map((log) => ifPresent(syncFile(log)))]);
+    await Promise.all([syncDirectory(this.dir), ...logs.slice(0, -1).map((log) => ifPresent(syncFile(log)))]);
     this.#log = logs.at(-1);
   }
 

@@ -25,7 +25,6 @@ export function logsAmong(names: readonly string[]): string[] {
 
 /** Follows a store's manifest, the file in which LevelDB records the tables and logs that make up the store. */
 export class Manifest {
-  readonly #dir: string;
   #oldestLog = 0;
   readonly #refreshing = new Mutex();
   name = '';
@@ -33,9 +32,7 @@ export class Manifest {
   length = 0;
   readonly tables = new Map<string, Table>();
 
-  constructor(dir: string) {
-    this.#dir = dir;
-  }
+  constructor(private readonly dir: string) {}
 
   /** Reads what LevelDB has added since the last call. The store may be open. */
   refresh(): Promise<void> {
@@ -62,14 +59,14 @@ export class Manifest {
   }
 
   async #read(): Promise<void> {
-    const [, name] = /^(MANIFEST-\d+)\n$/.exec(await readFile(join(this.#dir, 'CURRENT'), 'latin1')) ?? [];
+    const [, name] = /^(MANIFEST-\d+)\n$/.exec(await readFile(join(this.dir, 'CURRENT'), 'latin1')) ?? [];
     if (name === undefined) throw damaged('CURRENT', 'does not name a manifest');
     // LevelDB starts a new manifest each time that it opens the store.
     if (name !== this.name) {
       [this.name, this.length, this.#oldestLog] = [name, 0, 0];
       this.tables.clear();
     }
-    const file = await open(join(this.#dir, name));
+    const file = await open(join(this.dir, name));
     try {
       const added = await readRange(file, this.length, Math.max(0, (await file.stat()).size - this.length));
       for (const { payload, end } of recordsIn(added, this.length, name)) {

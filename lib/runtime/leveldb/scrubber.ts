@@ -43,9 +43,6 @@ interface Tracked {
  * Opening verifies every table that is new or changed and some of the rest, and `step` does the others.
  */
 export class Scrubber {
-  readonly #dir: string;
-  readonly #watchdog: Watchdog;
-  readonly #budgets: ScrubBudgets;
   readonly #manifest: Manifest;
   #tracked = new Map<string, Tracked>();
   /** The tables that wait to be verified. The next one is at the end. */
@@ -57,21 +54,22 @@ export class Scrubber {
   #turn = 0;
   #steps = 0;
 
-  constructor(dir: string, watchdog: Watchdog, budgets: ScrubBudgets = BUDGETS) {
-    this.#dir = dir;
-    this.#watchdog = watchdog;
-    this.#budgets = budgets;
+  constructor(
+    private readonly dir: string,
+    private readonly watchdog: Watchdog,
+    private readonly budgets: ScrubBudgets = BUDGETS,
+  ) {
     this.#manifest = new Manifest(dir);
   }
 
   /** Throws if LevelDB must not open the store. */
   async beforeOpen(): Promise<void> {
-    await this.#watchdog.guard(async () => {
+    await this.watchdog.guard(async () => {
       await this.#manifest.refresh();
-      await checkLogs(this.#dir, this.#manifest);
+      await checkLogs(this.dir, this.#manifest);
     });
     await this.#survey();
-    const ledger = await this.#watchdog.guard(() => this.#readLedger());
+    const ledger = await this.watchdog.guard(() => this.#readLedger());
     const unknown: Tracked[] = [];
     for (const tracked of this.#tracked.values()) {
       const turn = ledger.get(`${tracked.table.name} ${tracked.fingerprint}`);
@@ -81,14 +79,14 @@ export class Scrubber {
     }
     this.#queue.sort(latestFirst);
     await this.#verify(unknown, Infinity);
-    await this.#verify(this.#queue, this.#budgets.openBytes);
+    await this.#verify(this.#queue, this.budgets.openBytes);
     this.#hasBacklog = this.#queue.length > 0;
     if (this.#hasBacklog) await this.#writeLedger(UNFINISHED);
   }
 
   /** Verifies the next few tables of an open store. Calls must not overlap. */
   async step(): Promise<void> {
-    const { backlogStepBytes, stepBytes, stepsBetweenSurveys } = this.#budgets;
+    const { backlogStepBytes, stepBytes, stepsBetweenSurveys } = this.budgets;
     if (!this.#hasBacklog && ++this.#steps % stepsBetweenSurveys === 0) await this.#beginPass();
     await this.#verify(this.#queue, this.#hasBacklog ? backlogStepBytes : stepBytes);
     if (this.#hasBacklog && this.#queue.length === 0) await this.#beginPass();
@@ -115,7 +113,7 @@ export class Scrubber {
 
   /** Tracks the tables that the manifest lists now. */
   async #survey(): Promise<void> {
-    await this.#watchdog.guard(() => this.#manifest.refresh());
+    await this.watchdog.guard(() => this.#manifest.refresh());
     const tracked = new Map<string, Tracked>();
     // A check that runs meanwhile may refresh the manifest.
     for (const table of Array.from(this.#manifest.tables.values())) {
@@ -125,7 +123,7 @@ export class Scrubber {
   }
 
   async #track(table: Table): Promise<Tracked> {
-    const found = await this.#watchdog.guard(() => ifPresent(stat(join(this.#dir, table.name))));
+    const found = await this.watchdog.guard(() => ifPresent(stat(join(this.dir, table.name))));
     const fingerprint = [found?.ino, found?.size, found?.mtimeMs, found?.ctimeMs].join();
     return { table, fingerprint, turn: ++this.#turn };
   }
@@ -135,11 +133,11 @@ export class Scrubber {
     let verifier: TableVerifier | undefined;
     for (let bytes = 0; bytes < bytesMax && queue.length > 0; ) {
       const tracked = queue.pop()!;
-      await this.#watchdog
-        .guard(() => (verifier ??= new TableVerifier()).verify(this.#dir, tracked.table), tracked.table.size)
+      await this.watchdog
+        .guard(() => (verifier ??= new TableVerifier()).verify(this.dir, tracked.table), tracked.table.size)
         .catch(async (error: unknown) => {
           // A compaction may have replaced the table since the survey.
-          if (codeOf(error) === 'ENOENT') await this.#watchdog.guard(() => this.#manifest.refresh());
+          if (codeOf(error) === 'ENOENT') await this.watchdog.guard(() => this.#manifest.refresh());
           if (!this.#manifest.tables.has(tracked.table.name)) return;
           this.#hasFailed = true;
           throw error;
@@ -154,7 +152,7 @@ export class Scrubber {
    * the last process died before it had verified them all, because one of them may have killed it.
    */
   async #readLedger(): Promise<Map<string, number>> {
-    const text = await readFile(join(this.#dir, LEDGER), 'latin1').catch(() => '');
+    const text = await readFile(join(this.dir, LEDGER), 'latin1').catch(() => '');
     const lines = text.startsWith(UNFINISHED) ? [] : text.matchAll(/^(\S+ \S+) (\d+)$/gm);
     return new Map(Array.from(lines, ([, table, turn]) => [table!, Number(turn)]));
   }
@@ -162,10 +160,10 @@ export class Scrubber {
   /** Without the ledger the next open only verifies more, so a failure to write it is no error. */
   async #writeLedger(header: string): Promise<void> {
     const tracked = [...this.#tracked.values()];
-    if (tracked.reduce((bytes, { table }) => bytes + table.size, 0) <= this.#budgets.openBytes) return;
+    if (tracked.reduce((bytes, { table }) => bytes + table.size, 0) <= this.budgets.openBytes) return;
     const lines = tracked.map(({ table, fingerprint, turn }) => `${table.name} ${fingerprint} ${turn}\n`);
     const text = (this.#hasFailed ? UNFINISHED : header) + lines.join('');
-    await this.#watchdog.guard(() => writeFile(join(this.#dir, LEDGER), text)).catch(() => {});
+    await this.watchdog.guard(() => writeFile(join(this.dir, LEDGER), text)).catch(() => {});
   }
 }
 

@@ -43,22 +43,20 @@ export class TableVerifier {
 
 /** A table holds data blocks, LevelDB's filter block, a block that points to that, an index, and a footer. */
 class TableFile {
-  readonly #file: FileHandle;
-  readonly #table: Table;
   readonly #name: string;
-  readonly #buffer: Buffer;
   #window: Buffer = Buffer.alloc(0);
   #windowAt = 0;
 
-  constructor(file: FileHandle, table: Table, buffer: Buffer) {
-    this.#file = file;
-    this.#table = table;
+  constructor(
+    private readonly file: FileHandle,
+    private readonly table: Table,
+    private readonly buffer: Buffer,
+  ) {
     this.#name = `table ${table.name}`;
-    this.#buffer = buffer;
   }
 
   async verify(): Promise<void> {
-    const footer = await this.#read(this.#table.size - FOOTER_BYTES, FOOTER_BYTES);
+    const footer = await this.#read(this.table.size - FOOTER_BYTES, FOOTER_BYTES);
     if (footer.readBigUInt64LE(FOOTER_BYTES - 8) !== MAGIC) throw damaged(this.#name, 'has a damaged footer');
     const handles = new Decoder(footer, this.#name);
     const [meta, index] = [blockAt(handles), blockAt(handles)];
@@ -70,7 +68,7 @@ class TableFile {
       if (block === data[0]) smallest = keysListed(this.#entries(bytes))[0]!;
       if (block === data.at(-1)) largest = keysListed(this.#entries(bytes)).at(-1)!;
     }
-    if (smallest !== this.#table.smallest || largest !== this.#table.largest) {
+    if (smallest !== this.table.smallest || largest !== this.table.largest) {
       throw damaged(this.#name, 'is not the table that the manifest describes');
     }
   }
@@ -93,12 +91,12 @@ class TableFile {
   }
 
   async #read(offset: number, length: number): Promise<Buffer> {
-    const { size } = this.#table;
+    const { size } = this.table;
     if (!(offset >= 0 && offset + length <= size)) throw damaged(this.#name, 'points outside itself');
-    if (length > this.#buffer.length) return readRange(this.#file, offset, length);
+    if (length > this.buffer.length) return readRange(this.file, offset, length);
     if (offset < this.#windowAt || offset + length > this.#windowAt + this.#window.length) {
-      this.#windowAt = Math.max(0, Math.min(offset, size - this.#buffer.length));
-      this.#window = await readRange(this.#file, this.#windowAt, Math.min(size, this.#buffer.length), this.#buffer);
+      this.#windowAt = Math.max(0, Math.min(offset, size - this.buffer.length));
+      this.#window = await readRange(this.file, this.#windowAt, Math.min(size, this.buffer.length), this.buffer);
     }
     return this.#window.subarray(offset - this.#windowAt, offset - this.#windowAt + length);
   }

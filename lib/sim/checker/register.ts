@@ -42,17 +42,18 @@ const NEVER: Expiry = [Infinity, Infinity];
 const ANY_TIME: Expiry = [-Infinity, Infinity];
 
 export class Register {
-  readonly #key: Bytes;
-  readonly #declarations: Declarations;
   readonly partition: number | undefined;
   /** The contexts that some write depends on. No others are tracked, so that fewer states differ. */
   readonly #contexts: ReadonlySet<number | undefined>;
   readonly #hasExpiries: boolean;
   readonly #contents = new WeakMap<RecordedContent, Content>();
 
-  constructor(key: Bytes, writes: readonly Write[], jobs: readonly RecordedJob[], declarations: Declarations) {
-    this.#key = key;
-    this.#declarations = declarations;
+  constructor(
+    private readonly key: Bytes,
+    writes: readonly Write[],
+    jobs: readonly RecordedJob[],
+    private readonly declarations: Declarations,
+  ) {
     this.partition = writes.find(({ partition }) => partition !== undefined)?.partition;
     const depending = writes.filter(({ condition, allowMult }) => condition === 'ifUnchanged' || allowMult);
     this.#contexts = new Set(depending.map(({ contextFrom }) => contextFrom));
@@ -92,7 +93,7 @@ export class Register {
   /** A job tests the object at one moment, and changes it then if it matches. */
   visit(state: State, job: RecordedJob): Outcome[] {
     const passed = { state, wrote: false };
-    const rows = this.#declarations.cover(job) ? termsOfRows(job.query, this.#key, this.#asSiblings(state)) : undefined;
+    const rows = this.declarations.cover(job) ? termsOfRows(job.query, this.key, this.#asSiblings(state)) : undefined;
     if (state.length === 0 || rows?.length === 0) return [passed];
     const update = job.update ?? (job.increments && { $inc: job.increments });
     if (!job.deletes && !update) throw new CannotJudge('the job does not say what it changes');
@@ -114,7 +115,7 @@ export class Register {
     // A missing key is tested as an object with no fields, not even a key.
     if (state.length === 0 && JSON.stringify(filter).includes('"key"')) return undefined;
     const tested = state.length > 0 ? state : [this.#held({ value: {}, indexes: {} }, NEVER)];
-    const truths = this.#asSiblings(tested).map((sibling) => passesFilter(filter, this.#key, sibling));
+    const truths = this.#asSiblings(tested).map((sibling) => passesFilter(filter, this.key, sibling));
     return any(truths);
   }
 
@@ -161,7 +162,7 @@ export class Register {
       update.ttlMs === undefined
         ? old!.expiry
         : expiryOf({ ...call, ttlMs: update.ttlMs ?? undefined, expiry: undefined });
-    return changed(old!.recorded, update).map((next) => [this.#held(this.#declarations.complete(next), expiry)]);
+    return changed(old!.recorded, update).map((next) => [this.#held(this.declarations.complete(next), expiry)]);
   }
 
   #contentOf(recorded: RecordedContent): Content {

@@ -2,7 +2,7 @@ import type { BucketHandle } from '../../api/bucket.js';
 import type { Bucket, BucketOptions } from '../../api/bucket-types.js';
 import type { BucketObject, DeleteOptions, Key, PutManyItem, PutOptions, PutResult } from '../../api/object-types.js';
 import type { Update, UpdateOptions } from '../../api/update-types.js';
-import { type StartedWrite, writeAll } from '../../kv/write-all.js';
+import { type StartedWrite, writeAll } from '../../kv/bulk.js';
 import type { BucketProps } from '../../metadata/types.js';
 import { RingdexError, type WriteOutcome } from '../../util/errors.js';
 import type { RecordedContent, RecordedDelete, RecordedGet, RecordedPut } from '../history.js';
@@ -101,32 +101,31 @@ function reporting(derive: Derive, { encoding, derivations }: Updater): Derive {
 }
 
 class ObjectRecorder {
-  readonly #bucket: Bucket;
   readonly #derive: BucketOptions['indexes'];
-  readonly #updater: Updater;
-  readonly #recorder: HistoryRecorder;
   readonly #name: string;
 
-  constructor(bucket: Bucket, derive: Derive | undefined, updater: Updater, recorder: HistoryRecorder) {
-    this.#bucket = bucket;
+  constructor(
+    private readonly bucket: Bucket,
+    derive: Derive | undefined,
+    private readonly updater: Updater,
+    private readonly recorder: HistoryRecorder,
+  ) {
     this.#derive = derive;
-    this.#updater = updater;
-    this.#recorder = recorder;
     this.#name = recordedNameOf(bucket);
   }
 
   put(key: Key, value: unknown, options: PutOptions = {}, send?: () => Promise<PutResult>): Promise<PutResult> {
     const describe = (): RecordedContent => ({
-      value: canonicalValue(value, this.#updater.encoding),
+      value: canonicalValue(value, this.updater.encoding),
       indexes: { ...canonicalIndexes(options.indexes), ...canonicalIndexes(this.#derive?.(value) ?? undefined) },
     });
-    return this.#write('put', key, options, describe, send ?? (() => this.#bucket.put(key, value, options)));
+    return this.#write('put', key, options, describe, send ?? (() => this.bucket.put(key, value, options)));
   }
 
   /** An update is recorded as a put that replaces the one sibling that it found. */
   async update(key: Key, given: Update<unknown>, options: UpdateOptions<unknown> = {}): Promise<BucketObject<unknown>> {
-    const recorder = this.#recorder;
-    const { recorded, update, stop } = watchChange(this.#updater, given, options);
+    const recorder = this.recorder;
+    const { recorded, update, stop } = watchChange(this.updater, given, options);
     const call = recorder.begin<RecordedPut>({
       kind: 'put',
       bucket: this.#name,
@@ -140,10 +139,10 @@ class ObjectRecorder {
     });
     void this.#props().then((props) => Object.assign(call, props?.ttlMs && { ttlMs: Math.ceil(props.ttlMs) }));
     try {
-      call.partition = this.#bucket.partitionOf(key);
-      const result = await this.#bucket.update(key, update, options);
+      call.partition = this.bucket.partitionOf(key);
+      const result = await this.bucket.update(key, update, options);
       if (!recorder.tokens.has(result.context)) recorder.tokens.set(result.context, call.id);
-      const shown = { ...canonicalContent(result, this.#updater.encoding), expires: result.expiresAt !== undefined };
+      const shown = { ...canonicalContent(result, this.updater.encoding), expires: result.expiresAt !== undefined };
       recorder.end<RecordedPut>(call, { outcome: 'acknowledged', isOpaque: false, ...shown });
       return result;
     } catch (error) {
@@ -156,7 +155,7 @@ class ObjectRecorder {
   }
 
   delete(key: Key, options: DeleteOptions = {}): Promise<void> {
-    const send = (): Promise<void> => this.#bucket.delete(key, options);
+    const send = (): Promise<void> => this.bucket.delete(key, options);
     return this.#write('delete', key, options, () => ({}), send);
   }
 
@@ -165,7 +164,7 @@ class ObjectRecorder {
     consistency: string | undefined,
     read: () => Promise<(BucketObject<unknown> | undefined)[]>,
   ): ReturnType<typeof read> {
-    const recorder = this.#recorder;
+    const recorder = this.recorder;
     const calls = keys.map((key) =>
       recorder.begin<RecordedGet>({ kind: 'get', bucket: this.#name, key: canonical(key), consistency }),
     );
@@ -174,9 +173,9 @@ class ObjectRecorder {
       for (const [at, call] of calls.entries()) {
         const object = objects[at];
         if (object) recorder.tokens.set(object.context, call.id);
-        const vnodes = this.#bucket.preflist(call.key).map(({ vnode }) => vnode);
+        const vnodes = this.bucket.preflist(call.key).map(({ vnode }) => vnode);
         recorder.end<RecordedGet>(call, {
-          siblings: object?.siblings.map((sibling) => canonicalContent(sibling, this.#updater.encoding)) ?? [],
+          siblings: object?.siblings.map((sibling) => canonicalContent(sibling, this.updater.encoding)) ?? [],
           expires: object?.siblings.map(({ expiresAt }) => expiresAt !== undefined),
           generation: object?.generation,
           vnodes,
@@ -196,10 +195,10 @@ class ObjectRecorder {
     describe: () => object,
     write: () => Promise<Result>,
   ): Promise<Result> {
-    const recorder = this.#recorder;
+    const recorder = this.recorder;
     let described: object;
     try {
-      described = { ...describe(), partition: this.#bucket.partitionOf(key) };
+      described = { ...describe(), partition: this.bucket.partitionOf(key) };
     } catch {
       // The arguments are malformed. The store will refuse them too, and say why.
       return write();
@@ -246,6 +245,6 @@ class ObjectRecorder {
 
   /** The bucket's properties, or undefined once the cluster is closing. */
   #props(): Promise<BucketProps | undefined> {
-    return this.#bucket.props().catch(() => undefined);
+    return this.bucket.props().catch(() => undefined);
   }
 }

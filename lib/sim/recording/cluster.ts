@@ -1,6 +1,5 @@
 import type { Bucket, BucketOptions } from '../../api/bucket-types.js';
-import type { Cluster } from '../../api/cluster-types.js';
-import type { Faults } from '../../api/fault-types.js';
+import type { Cluster, Faults } from '../../api/cluster-types.js';
 import type { StartOptions } from '../../cluster/types.js';
 import type { Fault } from '../../faults/types.js';
 import type { Transfer } from '../../runtime/telemetry.js';

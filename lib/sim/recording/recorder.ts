@@ -20,15 +20,12 @@ export class HistoryRecorder {
   readonly jobs = new Map<number, Writable<RecordedCall>>();
   /** Raised when a scenario ends. Bucket handles from an earlier era make no more calls. */
   era = 0;
-  readonly #now: () => number;
   readonly #open = new Set<Writable<RecordedCall>>();
   readonly #outlivingProcess = new WeakSet<object>();
   readonly #openEvents = new Set<Writable<RecordedEvent>>();
   #lastMark = 0;
 
-  constructor(now: () => number) {
-    this.#now = now;
-  }
+  constructor(private readonly now: () => number) {}
 
   /** The next number in the order of events. */
   mark(): number {
@@ -38,7 +35,7 @@ export class HistoryRecorder {
   /** Records the start of a call. A call that `outlivesProcess` stays open through restarts. */
   begin<Entry extends Call>(fields: Omit<Entry, 'id' | 'start' | 'end'>, outlivesProcess = false): Writable<Entry> {
     const start = ++this.#lastMark;
-    const call = { id: this.entries.length, start, end: start, startMs: this.#now(), ...fields } as Writable<Entry>;
+    const call = { id: this.entries.length, start, end: start, startMs: this.now(), ...fields } as Writable<Entry>;
     this.entries.push(call as Entry);
     this.#open.add(call);
     if (outlivesProcess) this.#outlivingProcess.add(call);
@@ -47,7 +44,7 @@ export class HistoryRecorder {
 
   /** Records the end of a call, unless `cutOff` has already ended it as unfinished. */
   end<Entry extends Call>(call: Writable<Entry>, fields: Partial<Entry>): void {
-    if (this.#open.delete(call)) Object.assign(call, fields, { end: ++this.#lastMark, endMs: this.#now() });
+    if (this.#open.delete(call)) Object.assign(call, fields, { end: ++this.#lastMark, endMs: this.now() });
   }
 
   /** Runs a call that has begun, and ends it with what `describe` makes of its result, or with its error's code. */
@@ -68,7 +65,7 @@ export class HistoryRecorder {
 
   /** An event that `lasts` goes on until `endEvents` ends it. */
   event(fields: Omit<RecordedEvent, 'kind' | 'startMs' | 'endMs'>, lasts = false): Writable<RecordedEvent> {
-    const event = { kind: 'event' as const, ...fields, startMs: this.#now(), endMs: this.#now() };
+    const event = { kind: 'event' as const, ...fields, startMs: this.now(), endMs: this.now() };
     this.entries.push(event);
     if (lasts) this.#openEvents.add(event);
     return event;
@@ -77,7 +74,7 @@ export class HistoryRecorder {
   endEvents(matches: (event: RecordedEvent) => boolean): void {
     for (const event of this.#openEvents) {
       if (!matches(event)) continue;
-      event.endMs = this.#now();
+      event.endMs = this.now();
       this.#openEvents.delete(event);
     }
   }

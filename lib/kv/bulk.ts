@@ -1,3 +1,6 @@
+// The calls on many objects: `getMany` and `putMany` keep a bounded number of gets or writes under way.
+import pMap from 'p-map';
+
 import { abortError, abortListeners } from '../util/abort.js';
 import { Signal } from '../util/signal.js';
 import { messageOf, RingdexError, show } from '../util/errors.js';
@@ -6,6 +9,7 @@ import type { Clock } from '../runtime/runtime.js';
 type Key = string | Uint8Array;
 type Written = { readonly written: number };
 
+const GETS_AT_ONCE = 128;
 const PUTS_AT_ONCE = 256;
 /** More would only wait their turn, and taking them in would use up the time of the first. */
 const PUTS_AT_ONCE_MAX = 1024;
@@ -32,6 +36,14 @@ interface Failure {
   readonly key?: Key | undefined;
 }
 
+/** Maps with a bounded number of calls under way, and starts no more after one fails. */
+export function mapBounded<Item, Result>(
+  items: readonly Item[],
+  map: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  return pMap(items, map, { concurrency: GETS_AT_ONCE });
+}
+
 /** Starts a write for each item, in order, until one fails. It settles only once none is under way. */
 export function writeAll<Item extends { readonly key: Key }>(
   items: Iterable<Item> | AsyncIterable<Item>,
@@ -42,8 +54,6 @@ export function writeAll<Item extends { readonly key: Key }>(
 }
 
 class Feed<Item extends { readonly key: Key }> {
-  readonly #start: (item: Item) => StartedWrite;
-  readonly #options: BulkOptions;
   readonly #failures: Failure[] = [];
   readonly #changes = new Signal();
   #written = 0;
@@ -53,13 +63,13 @@ class Feed<Item extends { readonly key: Key }> {
   /** Why not to wait for the source, if no write has failed to say so. */
   #interruption: RingdexError | undefined;
 
-  constructor(start: (item: Item) => StartedWrite, options: BulkOptions) {
-    this.#start = start;
-    this.#options = options;
-  }
+  constructor(
+    private readonly start: (item: Item) => StartedWrite,
+    private readonly options: BulkOptions,
+  ) {}
 
   async run(items: Iterable<Item> | AsyncIterable<Item>): Promise<Written> {
-    const { clock } = this.#options;
+    const { clock } = this.options;
     const unwatch = this.#watch();
     void this.#pull(items);
     while (this.#running > 0 || this.#source !== 'ended') {
@@ -79,7 +89,7 @@ class Feed<Item extends { readonly key: Key }> {
   }
 
   get #isFull(): boolean {
-    const { concurrency = PUTS_AT_ONCE } = this.#options;
+    const { concurrency = PUTS_AT_ONCE } = this.options;
     return this.#running >= Math.min(concurrency, PUTS_AT_ONCE_MAX) || this.#runningBytes > PUT_BYTES_AT_ONCE;
   }
 
@@ -89,7 +99,7 @@ class Feed<Item extends { readonly key: Key }> {
 
   /** Returns what ends the watch. */
   #watch(): () => void {
-    const { signal, shutdown } = this.#options;
+    const { signal, shutdown } = this.options;
     const interrupt = (error: RingdexError): void => {
       this.#interruption ??= error;
       this.#changes.notify();
@@ -129,12 +139,12 @@ class Feed<Item extends { readonly key: Key }> {
     this.#running += 1;
     try {
       key = item?.key;
-      const started = this.#start(item);
+      const started = this.start(item);
       this.#runningBytes += bytes = started.bytes;
       await started.done;
       key = undefined;
       this.#written += 1;
-      const { onProgress } = this.#options;
+      const { onProgress } = this.options;
       onProgress?.({ written: this.#written });
     } catch (error) {
       this.#failures.push({ error, key });
