@@ -13,12 +13,22 @@ import type { RequestContext, RequestSettings } from '../rpc/request.js';
 import { type ByteString, toOutput, toText } from '../util/bytes.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketOptions } from './bucket-types.js';
-import { boolean, callable, checkOptions, type Checks, later, must, oneOf, parseKey, parseName } from './check.js';
+import {
+  boolean,
+  callable,
+  checkOptions,
+  type Checks,
+  checkedLater,
+  must,
+  oneOf,
+  parseKey,
+  parseName,
+} from './check.js';
 import type { Key } from './object-types.js';
 import { checkMember } from './cluster-options.js';
 
 const CHECKS: Checks = {
-  type: later,
+  type: checkedLater,
   encoding: oneOf('json', 'utf8', 'buffer'),
   binary: boolean,
   indexes: callable,

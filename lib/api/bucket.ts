@@ -23,7 +23,7 @@ import {
   type Checks,
   consistency,
   integer,
-  later,
+  checkedLater,
   parseProps,
   REQUEST_CHECKS,
 } from './check.js';
@@ -64,10 +64,10 @@ import {
   WRITE_CHECKS,
 } from './writes.js';
 
-const GET_CHECKS: Checks = { r: later, pr: later, consistency, ...REQUEST_CHECKS };
+const GET_CHECKS: Checks = { r: checkedLater, pr: checkedLater, consistency, ...REQUEST_CHECKS };
 const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
 const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
-const ITEM_CHECKS: Checks = { key: later, value: later, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
+const ITEM_CHECKS: Checks = { key: checkedLater, value: checkedLater, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
 const PUT_MANY_CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WRITE_CHECKS };
 
 /** A write's error that does not yet say what became of it came before anything was sent. */

@@ -25,7 +25,7 @@ export function oneOf(...choices: readonly unknown[]): Check {
 }
 
 /** For an option that is checked where it is used. */
-export const later: Check = () => {};
+export const checkedLater: Check = () => {};
 export const boolean = must('true or false', (value) => typeof value === 'boolean');
 export const callable = must('a function', (value) => typeof value === 'function');
 export const text = must('a well-formed string', (value) => typeof value === 'string' && value.isWellFormed());
@@ -97,7 +97,9 @@ export function checkIterable(given: unknown, subject: string, allowAsync: boole
   throw invalidArgument(`${subject} must be an array or another iterable, not ${show(given)}`);
 }
 
-const PROP_CHECKS: Checks = Object.fromEntries([...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, later]));
+const PROP_CHECKS: Checks = Object.fromEntries(
+  [...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, checkedLater]),
+);
 
 /** The catalog checks the values, since they must suit one another. */
 export function parseProps(

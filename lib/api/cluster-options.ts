@@ -6,7 +6,7 @@ import { initialOwners } from '../ring/claim.js';
 import type { NodeName } from '../ring/ring.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { boolean, type Checks, consistency, duration, integer, later, must } from './check.js';
+import { boolean, type Checks, consistency, duration, integer, checkedLater, must } from './check.js';
 import type { OnDisk } from './cluster-types.js';
 
 const NODE_NAME = /^[a-z0-9]([a-z0-9_@.-]{0,62}[a-z0-9_])?$/i;
@@ -20,10 +20,10 @@ const checkRingSize = must('a power of two from 8 to 1024', (size) =>
 const MiB = 1024 * 1024;
 
 export const CLUSTER_CHECKS: Checks = {
-  nodes: later,
-  ringSize: later,
-  owners: later,
-  nVal: later,
+  nodes: checkedLater,
+  ringSize: checkedLater,
+  owners: checkedLater,
+  nVal: checkedLater,
   sync: boolean,
   memoryBytes: integer(MiB, 64 * 1024 * MiB),
   timeoutMs: duration,

@@ -26,7 +26,7 @@ import {
   boolean,
   callable,
   checkOptions,
-  later,
+  checkedLater,
   must,
   oneOf,
   parseName,
@@ -76,7 +76,7 @@ export class ClusterHandle implements RawCluster {
 
   listRawBuckets(options: ListBucketsOptions): Promise<ByteString[]> {
     return this.#gate.run(() => {
-      checkOptions('listBuckets', options, { type: later, ...REQUEST_CHECKS });
+      checkOptions('listBuckets', options, { type: checkedLater, ...REQUEST_CHECKS });
       const type = parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME);
       return this.#modules.executor.listBuckets(beginRequest(this.#modules, options), type);
     });

@@ -7,7 +7,17 @@ import type { Selection } from '../protocol/scan.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
-import { boolean, type Checks, consistency, integer, later, must, oneOf, rate, REQUEST_CHECKS } from './check.js';
+import {
+  boolean,
+  type Checks,
+  consistency,
+  integer,
+  checkedLater,
+  must,
+  oneOf,
+  rate,
+  REQUEST_CHECKS,
+} from './check.js';
 import type { AnyQuery } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 
@@ -15,8 +25,8 @@ const list = must('an array', Array.isArray);
 
 /** The options that say which objects match. */
 export const SELECTION_CHECKS: Checks = {
-  ...Object.fromEntries([...CONDITION_OPTIONS, ...OPERATORS].map((name) => [name, later])),
-  filter: later,
+  ...Object.fromEntries([...CONDITION_OPTIONS, ...OPERATORS].map((name) => [name, checkedLater])),
+  filter: checkedLater,
   partitions: list,
   keys: list,
 };
@@ -28,7 +38,7 @@ export const STREAM_CHECKS: Checks = {
   metadata: boolean,
   order: oneOf('sorted', 'any'),
   limit: integer(1),
-  continuation: later,
+  continuation: checkedLater,
   reverse: boolean,
   recordsPerSecond: rate,
   consistency,

@@ -7,7 +7,7 @@ import { encodeValue } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';
 import { invalidArgument, show } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
-import { boolean, checkOptions, type Checks, isRecord, later } from './check.js';
+import { boolean, checkOptions, type Checks, isRecord, checkedLater } from './check.js';
 import { checkJobOptions } from './jobs.js';
 import type { Key } from './object-types.js';
 import type { AnyQuery } from './query-types.js';
@@ -15,9 +15,15 @@ import { parseSelection, SELECTION_CHECKS } from './selection.js';
 import type { IndexEdits, UpdateOptions, UpdateWhereOptions } from './update-types.js';
 import { parseWriteSettings, type PreparedWrite, WRITE_CHECKS } from './writes.js';
 
-const EDIT_CHECKS: Checks = { addIndexes: later, removeIndexes: later };
-const OPERATOR_CHECKS: Checks = { $inc: later, $set: later, $unset: later, ...EDIT_CHECKS };
-const UPDATE_CHECKS: Checks = { if: later, upsert: later, ttlMs: checkTtl, ...EDIT_CHECKS, ...WRITE_CHECKS };
+const EDIT_CHECKS: Checks = { addIndexes: checkedLater, removeIndexes: checkedLater };
+const OPERATOR_CHECKS: Checks = { $inc: checkedLater, $set: checkedLater, $unset: checkedLater, ...EDIT_CHECKS };
+const UPDATE_CHECKS: Checks = {
+  if: checkedLater,
+  upsert: checkedLater,
+  ttlMs: checkTtl,
+  ...EDIT_CHECKS,
+  ...WRITE_CHECKS,
+};
 
 function parseUpdate(bucket: BucketContext, given: unknown, options: UpdateOptions<unknown>): Update {
   const transform = typeof given === 'function' ? (given as Update['transform']) : undefined;

@@ -11,14 +11,19 @@ import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
-import { boolean, type Checks, isRecord, later, REQUEST_CHECKS, text } from './check.js';
+import { boolean, type Checks, isRecord, checkedLater, REQUEST_CHECKS, text } from './check.js';
 import type { Conditions, ContentOptions, Expiry } from './object-types.js';
 import { sourcesOf } from './present.js';
 import type { Attributes } from './raw.js';
 
-export const WRITE_CHECKS: Checks = { w: later, dw: later, pw: later, ...REQUEST_CHECKS };
-export const CONDITION_CHECKS: Checks = { context: later, ifAbsent: boolean, ifUnchanged: later, if: later };
-export const CONTENT_CHECKS: Checks = { indexes: later, meta: later, contentType: text, ttlMs: checkTtl };
+export const WRITE_CHECKS: Checks = { w: checkedLater, dw: checkedLater, pw: checkedLater, ...REQUEST_CHECKS };
+export const CONDITION_CHECKS: Checks = {
+  context: checkedLater,
+  ifAbsent: boolean,
+  ifUnchanged: checkedLater,
+  if: checkedLater,
+};
+export const CONTENT_CHECKS: Checks = { indexes: checkedLater, meta: checkedLater, contentType: text, ttlMs: checkTtl };
 
 /** A write whose input has been checked and copied. */
 export interface PreparedWrite {

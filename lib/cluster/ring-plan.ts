@@ -38,7 +38,7 @@ export function planReplace({ placement }: Ring, old: NodeName, name: NodeName):
   return { owners: placement.owners.map((owner) => (owner === old ? name : owner)), joins: name, leaves: old };
 }
 
-/** Records the new owners. The healer then moves the data. */
+/** Records the new owners. That degrades their shards, and so wakes the replicator to move the data. */
 export function applyPlan({ members, departed, placement }: Metadata, { owners, joins, leaves }: RingPlan): void {
   if (joins !== undefined && !members.has(joins)) members.set(joins, newMember(joins));
   if (joins !== undefined) departed.delete(joins);

@@ -41,7 +41,7 @@ export interface Mapped {
 export interface MappingsDeps {
   readonly catalog: Catalog;
   readonly placement: Placement;
-  readonly sequencer: Pick<Sequencer, 'now'>;
+  readonly sequencer: Pick<Sequencer, 'next'>;
   readonly router: Router;
   readonly locks: Locks;
   readonly quorumWriter: QuorumWriter;
@@ -89,7 +89,7 @@ export class Mappings {
     const attempt = (usable: Usable): Attempt<Copy | undefined> => {
       const shard = catalog.shard(bucket, partition);
       const plan = shard.current.find(usable);
-      plannedAt = sequencer.now;
+      plannedAt = sequencer.next;
       return { plan, blocked: plan ? [] : [shard] };
     };
     for (let span = prefixed(prefix, read.span); ; ) {

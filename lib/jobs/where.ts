@@ -94,7 +94,7 @@ export class WhereJobs {
       if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
     };
     await failedWrites.during(selection.bucket, note, async () => {
-      const begunAt = sequencer.now;
+      const begunAt = sequencer.next;
       // A node that has returned since may have shown the scan a failed write, which must then reach the others.
       const afterRead = (): Promise<void> =>
         sequencer.drainAll().then(() => failedWrites.awaitRunningReplicas(walker, begunAt));

@@ -43,7 +43,7 @@ export class QuorumWriter {
   }
 }
 
-/** Sends versions to their replicas until a quorum has them, and records in the shard which replicas those are. */
+/** Sends versions to all their replicas and waits for each, again until a quorum has them. It then records who has. */
 export class QuorumWrite {
   /** The replicas that confirmed, each with the next sequence number as of when it was asked. */
   readonly #confirmed: (readonly [Replica, SeqNo])[] = [];
@@ -123,6 +123,7 @@ export class QuorumWrite {
     const request = this.request;
     const { metadataStore, placement, sequencer } = this.deps;
     request.checkAborted();
+    // A wary plan avoids the replicas that have failed lately. Without one, those are tried too.
     const targets = request.leftMs > 0 && (this.#plan(true) ?? this.#plan(false));
     if (!targets) throw this.#unmet();
     const shard = this.#shard;
@@ -130,7 +131,7 @@ export class QuorumWrite {
     const copies = targets.map((target) => shard.find(target) ?? shard.admit(target, sequencer.take()));
     for (const copy of copies) copy.writtenAt = Math.max(copy.writtenAt, fencingToken);
     if (shard.copies.length > known) placement.changed(shard);
-    const askedAt = sequencer.now;
+    const askedAt = sequencer.next;
     if (!metadataStore.isSaved(shard.revision)) await request.awaitSave(shard.revision);
     this.wasSent = true;
     const { sync } = this.durability;

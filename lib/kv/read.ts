@@ -58,7 +58,7 @@ export class ReplicaReader {
       const leftMs = request.leftMs - reserveMs;
       if (leftMs <= 0) throw request.timeout(`partition ${partition} did not answer`, [partition]);
       const shard = catalog.shard(bucket, partition);
-      const askedAt = sequencer.now;
+      const askedAt = sequencer.next;
       // The plan was made before an await, so its replica may have stopped being current.
       if (needsCurrent && !shard.current.includes(shard.find(plan[0]!)!)) continue;
       const replies = await request.sendToEach(plan, 'get', get, leftMs);

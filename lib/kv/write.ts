@@ -18,8 +18,10 @@ import type { QuorumWriter } from './quorum-write.js';
 import { ONE_CURRENT, type Read, type ReplicaReader } from './read.js';
 import type { Renewals } from './renewals.js';
 
-/** The share of its time that a write keeps back from a read that it can do without, and then from a read of any replica. */
-const [READ_RESERVE, ANY_READ_RESERVE] = [0.6, 0.5];
+/** A write that can do without a current replica gives up reading one when this share of its time is left. */
+const READ_RESERVE = 0.6;
+/** It then reads any replica, until this share is left. */
+const ANY_READ_RESERVE = 0.5;
 /** A batch has one deadline, so a write that has less than this share of its time left goes alone. */
 const TIME_LEFT_MIN = 0.9;
 
@@ -103,7 +105,7 @@ export class WritePipeline {
       for (const [at, write] of batch.entries()) {
         let stored = reads[at]?.object;
         const needsStored = bucketNeedsStored || write.intent.needsStored;
-        // A write that depends on the stored object shows it, by its result or by its refusal.
+        // Such a write's outcome reveals the stored version, so any doubt about that version is resolved first.
         if (needsStored && doubtResolver.isUncertain(write.address, reads[at]!, context.now)) {
           if (!isAlone) {
             void this.#run([write]);
@@ -120,7 +122,7 @@ export class WritePipeline {
       }
       if (decided.length > 0) void this.#store(request, decided);
     } catch (error) {
-      // Alone, a plain overwrite can do without a current replica, and any other write gets an error of its own.
+      // If a shared read fails, each write tries again alone. An overwrite can then do without a current replica.
       for (const write of batch) {
         if (!isAlone && error instanceof RingdexError) void this.#run([write]);
         else write.fail(error, false);
@@ -165,13 +167,13 @@ export class WritePipeline {
     const addresses = batch.map(({ address }) => address);
     const quorumWrite = quorumWriter.begin(request, addresses, first.durability);
     const store = async (indexes: readonly IndexState[]): Promise<boolean> => {
-      let isCurrent = true;
+      let hasSameIndexes = true;
       await quorumWrite.run((seqNo) => {
-        // An index's build waits only for the writes that have a sequence number, so the others must see that index.
-        isCurrent = indexes === catalog.settings(bucket).indexes;
-        return isCurrent ? batch.flatMap((write) => write.versions(seqNo, indexes)) : [];
+        // A build waits only for writes that have a number. So if the indexes changed first, send nothing and retry.
+        hasSameIndexes = indexes === catalog.settings(bucket).indexes;
+        return hasSameIndexes ? batch.flatMap((write) => write.versions(seqNo, indexes)) : [];
       });
-      return isCurrent;
+      return hasSameIndexes;
     };
     try {
       for (;;) {

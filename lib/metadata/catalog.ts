@@ -21,7 +21,7 @@ export interface BucketSettings {
 
 const NO_INDEXES: readonly IndexState[] = [];
 
-/** Bucket types and bucket props, and the replication group that each bucket is in. Change them through `commit`. */
+/** Bucket types, props and indexes, and the id of the replication group of each, stored as `lane`. */
 export class Catalog {
   readonly #types: Map<ByteString, TypeState>;
   readonly #buckets: BucketTable;

@@ -29,11 +29,11 @@ export class Placement {
   readonly groups = new Map<number, ReplicationGroup>();
   /** The shards that are not healthy. */
   readonly degraded = new Set<Shard>();
-  /** Goes up whenever a shard changes. */
+  /** Goes up whenever a shard is reviewed, so that cached plans are made anew. */
   version = 0;
-  /** Goes up whenever a shard's copies or sets change. */
+  /** Goes up only when a shard's copies or sets change, which `settle()` takes for progress. */
   changes = 0;
-  /** Called after a shard has changed, or needs attention for another reason. */
+  /** The replicator sets this, to hear of each shard that has changed or needs attention. */
   onChange: (shard: Shard) => void = () => {};
 
   constructor(

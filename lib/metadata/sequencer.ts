@@ -8,7 +8,7 @@ interface Drain {
 }
 
 /**
- * Hands out sequence numbers, and knows which writes and copies are under way.
+ * Hands out sequence numbers, and knows which writes and transfers are under way.
  *
  * A write's sequence number is also its fencing token. Nodes refuse a message whose token has ended, so after `drain`
  * no write below the returned sequence number can arrive anywhere. New writes are never held up.
@@ -27,7 +27,7 @@ export class Sequencer {
   }
 
   /** The sequence number that will be taken next. */
-  get now(): SeqNo {
+  get next(): SeqNo {
     return this.#next;
   }
 

@@ -6,7 +6,7 @@ import { Doubts } from './doubts.js';
 
 /** A replica that holds, or may hold, some of a shard. */
 export interface Copy extends Replica {
-  /** The copy has everything below the shard's watermark, so the change log is enough to bring it up to date. */
+  /** It is not necessarily current. The copy has all below the shard's watermark, so the change log is enough to bring it up to date. */
   complete: boolean;
   /** The copy was last emptied at this sequence number, so what it answered earlier no longer counts. */
   since: SeqNo;
@@ -26,7 +26,7 @@ export function newCopy({ vnode, node }: Replica, complete: boolean, since: SeqN
 /**
  * A shard is one partition of one replication group, with the replicas that hold it. It does no I/O.
  *
- * The invariant: for each acknowledged write there is a in-sync set whose every member has that write or a later one.
+ * The invariant: for each acknowledged write there is an in-sync set whose every member has that write or a later one.
  * So a copy in every set is current, and copies that together touch every set hold everything. An empty set stands
  * for writes that are lost.
  */

@@ -69,7 +69,7 @@ export class MetadataStore extends Saver<Metadata> {
 
   /** Whether the metadata must be saved before another sequence number is stored. */
   get isShortOfSeqNos(): boolean {
-    return this.sequencer.now + SEQ_NOS_RESERVED / 2 > this.#seqNosSaved;
+    return this.sequencer.next + SEQ_NOS_RESERVED / 2 > this.#seqNosSaved;
   }
 
   /** A node gets copies from when its store has been found sound until it stops. */
@@ -116,7 +116,7 @@ export class MetadataStore extends Saver<Metadata> {
     return {
       clusterId: this.#clusterId,
       clean: this.#isClosed && !this.live.hasDoubts,
-      stampFloor: this.sequencer.now + (this.#isClosed ? 0 : SEQ_NOS_RESERVED),
+      stampFloor: this.sequencer.next + (this.#isClosed ? 0 : SEQ_NOS_RESERVED),
       ...metadata.snapshot(withBuckets),
       ...this.time.snapshot(this.#isClosed),
     };

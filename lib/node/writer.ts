@@ -160,11 +160,11 @@ async function readHeld({ store, cache }: OpenedStore, batch: Operation[], puts:
   return records;
 }
 
-/** Removes a damaged record's entries, which takes a search. A copy may be stale, so it must not replace one. */
+/** Searches out a damaged record's entries. A transferred version may be older, so it must not replace one. */
 async function discardDamaged(store: Store, batch: Operation[], puts: Puts, key: ByteString): Promise<void> {
-  const isCopyOfKey = ({ groupId, vnode, versions }: NodeRequest<'put'>): boolean =>
+  const isTransferOfKey = ({ groupId, vnode, versions }: NodeRequest<'put'>): boolean =>
     groupId !== undefined && versions.some((version) => keyOf(vnode, version) === key);
-  if (puts.some(isCopyOfKey)) throw new StoreError('damaged', 'a record fails its checksum');
+  if (puts.some(isTransferOfKey)) throw new StoreError('damaged', 'a record fails its checksum');
   for (const [entry] of await findEntries(store, slotOf(key).vnode, key.slice(SLOT_PREFIX_BYTES)))
     batch.push({ key: entry });
 }

@@ -28,6 +28,7 @@ export interface Sibling extends Content {
 /** One version of an object. Replicas keep the higher `seqNo` and never merge. Without siblings it is a tombstone. */
 export interface StoredObject {
   readonly seqNo: SeqNo;
+  /** How many times the key has been written since it was created. Users see it, and it orders nothing. */
   readonly generation: number;
   /** Oldest first. */
   readonly siblings: readonly Sibling[];

@@ -3,7 +3,7 @@ import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { ByteString } from '../util/bytes.js';
 
-/** Identifies one write, or one batch of a copy. It is open while the sender waits for that work, and never again. */
+/** Identifies one write, or one batch of a transfer. It is open while the sender waits for that work, and never again. */
 export type FencingToken = number;
 
 /** All that a node may ask of the cluster. Arguments and answers are plain values, and no fault cuts a node off from it. */

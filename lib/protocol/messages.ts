@@ -22,7 +22,7 @@ export interface Protocol {
   /** Like `get`, but returns a damaged record as it is, instead of failing. */
   peek: Protocol['get'];
   /**
-   * Stores each version that is later than the one held, and says how many were. A copy names its `groupId`, and is
+   * Stores each version that is later than the one held, and says how many were. A transfer names its `groupId`, and is
    * refused if a bucket has left that group. Any other sender holds the key's lock, and knows of no later version.
    */
   put: {

@@ -40,7 +40,7 @@ export interface Cover {
 export interface PlannerDeps {
   readonly catalog: Catalog;
   readonly placement: Pick<Placement, 'version'>;
-  readonly sequencer: Pick<Sequencer, 'now'>;
+  readonly sequencer: Pick<Sequencer, 'next'>;
   readonly detector: Pick<FailureDetector, 'version'>;
   readonly router: Router;
   readonly counters: Pick<Counters, 'replans'>;
@@ -113,7 +113,7 @@ export class Planner {
     const { consistency, offset, allowPartial } = options;
     let plannedAt = 0;
     const attempt = (usable: Usable, wary: boolean): Attempt<Cover['assignments']> => {
-      plannedAt = sequencer.now;
+      plannedAt = sequencer.next;
       const plans = groups().map((group) => {
         if (!wary || !request.isUntroubled || partitions) return planCover(group, partitions, options, usable);
         const key = `${placement.version} ${detector.version} ${group.id} ${offset} ${consistency} ${request.coordinator}`;

@@ -15,15 +15,15 @@ import { versionOf } from '../vnode/apply.js';
 import type { Pacer } from './pacer.js';
 import { isRetired, type Step, surplusOf } from './plan.js';
 
-/** Under writes that keep missing the receiver, a copy makes way for other work after this many passes. */
+/** Under writes that keep missing the receiver, a transfer makes way for other work after this many passes. */
 const PASSES_MAX = 4;
 
-/** What one batch of a copy did. */
+/** What one batch of a transfer did. */
 export interface CopiedBatch {
-  /** The objects that were sent for the first time in this copy, and those that were news to the receiver. */
+  /** The objects that were sent for the first time in this transfer, and those that were news to the receiver. */
   readonly sent: number;
   readonly kept: number;
-  /** Whether a copy that is put off now will go on from here. */
+  /** Whether a transfer that is put off now will go on from here. */
   readonly isResumable: boolean;
 }
 
@@ -50,7 +50,7 @@ export class ShardCopier {
    * An empty receiver first gets every object. Then each pass sends what the change log lists, and so covers the writes
    * that ended before it began. Writes go on meanwhile, so the receiver is promoted after a pass in which it missed none.
    */
-  async copy(
+  async transfer(
     shard: Shard,
     step: Step,
     plannedAt: SeqNo,
@@ -63,9 +63,9 @@ export class ShardCopier {
       if (placement.has(shard) && shard.hasKept(from, plannedAt) && shard.hasKept(to, plannedAt)) return;
       throw new RetryableError(`a store was lost while partition ${shard.partition} was being copied`);
     };
-    const pass = async (span: Span, since: SeqNo | undefined): Promise<void> => {
+    const pass = async (span: Span, changedFrom: SeqNo | undefined): Promise<void> => {
       for (let rest: Span | undefined = span; rest; ) {
-        const copied = await this.#copyBatch(shard, step, rest, since);
+        const copied = await this.#copyBatch(shard, step, rest, changedFrom);
         checkKept();
         rest = copied.rest;
         if (!to.complete) to.unfolded = rest;
@@ -84,16 +84,16 @@ export class ShardCopier {
       to.complete = true;
       placement.changed(shard);
     }
-    let since = shard.watermark;
+    let changedFrom = shard.watermark;
     for (let passes = 0; passes < PASSES_MAX; passes++) {
       const below = await sequencer.drain(shard.partition);
-      await pass(EVERYTHING, from.complete ? since : undefined);
+      await pass(EVERYTHING, from.complete ? changedFrom : undefined);
       if (to.missedAt < below) {
         if (!shard.promote(from, to)) return;
         counters.promotions += 1;
         return placement.changed(shard);
       }
-      since = below;
+      changedFrom = below;
     }
     throw new RetryableError(`${to.node} keeps missing writes to partition ${shard.partition}`);
   }
@@ -156,11 +156,11 @@ export class ShardCopier {
     { groupId, partition }: Shard,
     { from, to }: Step,
     span: Span,
-    since: SeqNo | undefined,
+    changedFrom: SeqNo | undefined,
   ): Promise<{ sent: number; kept: number; rest: Span | undefined }> {
     const { rpc, sequencer, transferBatch } = this.deps;
     return sequencer.during(async (fencingToken) => {
-      const step = { slot: { vnode: from.vnode, partition }, span, countMax: transferBatch, since };
+      const step = { slot: { vnode: from.vnode, partition }, span, countMax: transferBatch, since: changedFrom };
       const { found, rest } = await rpc.send(from.node, from, 'handoff', { op: 'fold', groupId, step });
       if (found.length === 0) return { sent: 0, kept: 0, rest };
       const versions = found.map(([id, record]) => versionOf(id, partition, decodeRecord(record), record));

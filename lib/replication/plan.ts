@@ -10,33 +10,39 @@ export interface Step {
 
 export interface Round {
   readonly steps: readonly Step[];
-  /** If the round resolves failed writes: the copies that agree once all of its steps are done. */
-  readonly among?: readonly Copy[];
+  /** Set if the round is to resolve writes in doubt. It lists the copies that agree once all of its steps are done. */
+  readonly resolvesAmong?: readonly Copy[];
 }
 
 /** Whether two running nodes can reach each other. A node is linked to itself if it is running. */
 export type Linked = (one: NodeName, other: NodeName) => boolean;
 
-/** The copying steps that bring a shard as near to healthy as its reachable copies allow: gather into one, then spread. */
+/** The next transfers that a shard needs. Writes are gathered into one copy, the hub, and are spread from there. */
 export function planRound(shard: Shard, linked: Linked): Round {
   const hub = pickHub(shard, linked);
   if (!hub) return { steps: [] };
   const among = shard.copies.filter((copy) => linked(hub.node, copy.node));
   const peers = among.filter((copy) => copy !== hub);
-  const { agreed, lastDoubtAt, sets, primaries } = shard;
-  if (lastDoubtAt > 0 && !(agreed && agreed.below > lastDoubtAt && isSubset(among, agreed.among))) {
-    const spread = peers.filter((peer) => peer.complete || primaries.includes(peer));
-    return { steps: [...peers.map((from) => ({ from, to: hub })), ...spread.map((to) => ({ from: hub, to }))], among };
-  }
+  const { agreed, lastDoubtAt, primaries } = shard;
+  const haveAgreed = lastDoubtAt === 0 || (agreed && agreed.below > lastDoubtAt && isSubset(among, agreed.among));
+  if (haveAgreed) return { steps: nextCatchUp(shard, hub, peers, linked) };
+  // Any copy may hold a failed write that the others lack, so every one is gathered from.
+  const spread = peers.filter((peer) => peer.complete || primaries.includes(peer));
+  const steps = [...peers.map((from) => ({ from, to: hub })), ...spread.map((to) => ({ from: hub, to }))];
+  return { steps, resolvesAmong: among };
+}
+
+/** The usual case, as in a handoff: one transfer, into the hub if that lacks something, or else to a primary. */
+function nextCatchUp({ current, primaries, sets }: Shard, hub: Copy, peers: readonly Copy[], linked: Linked): Step[] {
   const hasMore = (one: Copy, other: Copy): boolean => sets.some((set) => set.includes(one) && !set.includes(other));
   const source = peers.find((peer) => hasMore(peer, hub));
-  if (source) return { steps: [{ from: source, to: hub }] };
+  if (source) return [{ from: source, to: hub }];
   const behind = peers.filter((peer) => primaries.includes(peer) && (!peer.complete || hasMore(hub, peer)));
   // A copy that needs only the change log goes first, since it is the quickest to become another current one.
   const to = behind.find((peer) => peer.complete) ?? behind[0];
-  if (!to) return { steps: [] };
-  const oldOwner = shard.current.find((copy) => copy.vnode === to.vnode && linked(copy.node, to.node));
-  return { steps: [{ from: oldOwner ?? hub, to }] };
+  if (!to) return [];
+  const oldOwner = current.find((copy) => copy.vnode === to.vnode && linked(copy.node, to.node));
+  return [{ from: oldOwner ?? hub, to }];
 }
 
 /** The copy to gather into: the one that reaches most others, and then one that is current, and then a primary. */

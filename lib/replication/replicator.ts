@@ -17,7 +17,7 @@ const RETRY_DOUBLINGS_MAX = 6;
 /** A new replication group waits this long, so that the buckets whose n_val changes next can share its work. */
 const GATHERING_MS = 250;
 
-/** Thrown within a long copy, so that the needs of a request that is waiting for the shard are looked at. */
+/** Thrown within a long transfer, so that the needs of a request that is waiting for the shard are looked at. */
 class Preempted extends Error {}
 
 export interface ReplicatorDeps {
@@ -150,7 +150,7 @@ export class Replicator {
     const linked: Linked = (one, other) =>
       detector.reaches(one, other) && detector.reaches(other, one) && detector.reaches(other, other);
     const round = planRound(shard, linked);
-    if (round.among || round.steps.length > 0) return () => this.#runRound(shard, round);
+    if (round.resolvesAmong || round.steps.length > 0) return () => this.#runRound(shard, round);
     const surplus = nextSurplus(
       shard,
       (node) => detector.isRunning(node),
@@ -159,21 +159,21 @@ export class Replicator {
     return surplus && ((): Promise<void> => copier.retire(shard, surplus));
   }
 
-  async #runRound(shard: Shard, { steps, among }: Round): Promise<void> {
+  async #runRound(shard: Shard, { steps, resolvesAmong }: Round): Promise<void> {
     const { copier, pacer, placement, sequencer, transfers } = this.deps;
     const below = await sequencer.drain(shard.partition);
     for (const step of steps) {
       const progress = await transfers.begin(shard, step);
-      await copier.copy(shard, step, below, ({ sent, kept, isResumable }) => {
+      await copier.transfer(shard, step, below, ({ sent, kept, isResumable }) => {
         progress.advance(sent);
         // Going over old ground after a failure is no progress.
         if (kept > 0 || !this.#failures.has(shard)) this.progress += 1;
-        if (isResumable && !among && pacer.urgent.has(shard)) throw new Preempted();
+        if (isResumable && !resolvesAmong && pacer.urgent.has(shard)) throw new Preempted();
         return pacer.rest(Math.max(sent, kept));
       });
       progress.finish();
     }
-    if (among) await copier.recordAgreement(shard, among, below);
+    if (resolvesAmong) await copier.recordAgreement(shard, resolvesAmong, below);
     placement.review(shard);
     transfers.prune();
   }

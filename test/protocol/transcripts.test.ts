@@ -61,12 +61,15 @@ test('a write in an outage goes to a fallback, and the primary catches up from t
   await expect(await transcribe(wire, steps, partition)).toMatchFileSnapshot('transcripts/outage.txt');
 });
 
-test('a handoff copies every object, and then what has changed meanwhile', async () => {
-  const { cluster, bucket, wire, settled, partition } = await scene();
-  await settled(() => bucket.put('apple', 1))();
-  const { node } = bucket.preflist('apple')[0];
-  const steps = { [`n5 takes the place of ${node}`]: settled(() => cluster.replace(node, 'n5')) };
-  await expect(await transcribe(wire, steps, partition)).toMatchFileSnapshot('transcripts/handoff.txt');
+test('a handoff copies every object, then what has changed meanwhile, and then clears the old owner', async () => {
+  const { cluster, bucket, wire, settled } = await scene();
+  const [{ vnode }] = (await cluster.join('n5', { dryRun: true })).moves;
+  const key = ['apple', 'cherry', 'fig', 'lime', 'plum'].find((one) =>
+    bucket.preflist(one).some((to) => to.vnode === vnode),
+  );
+  await settled(() => bucket.put(key, 1))();
+  const steps = { 'n5 joins': settled(() => cluster.join('n5')) };
+  await expect(await transcribe(wire, steps, bucket.partitionOf(key))).toMatchFileSnapshot('transcripts/handoff.txt');
 });
 
 test('a query plans again around a node that has crashed unnoticed', async () => {

@@ -171,15 +171,17 @@ test('a store that is lost while a handoff rests after its last batch is filled 
   const keys = Array.from({ length: 80 }, (_, at) => `k${at}`);
   await bucket.putMany(keys.map((key) => ({ key, value: key })));
   await cluster.settle();
-  const { value: copy } = Object.getOwnPropertyDescriptor(ShardCopier.prototype, 'copy');
+  const { value: transfer } = Object.getOwnPropertyDescriptor(ShardCopier.prototype, 'transfer');
   let loss;
-  const spy = vi.spyOn(ShardCopier.prototype, 'copy').mockImplementation(function (shard, step, plannedAt, onBatch) {
-    return copy.call(this, shard, step, plannedAt, async (batch) => {
-      await onBatch(batch);
-      if (batch.sent > 0 && !loss)
-        await (loss = cluster.faults.crash('n5', { lose: 'disk' }).then(() => cluster.start('n5')));
+  const spy = vi
+    .spyOn(ShardCopier.prototype, 'transfer')
+    .mockImplementation(function (shard, step, plannedAt, onBatch) {
+      return transfer.call(this, shard, step, plannedAt, async (batch) => {
+        await onBatch(batch);
+        if (batch.sent > 0 && !loss)
+          await (loss = cluster.faults.crash('n5', { lose: 'disk' }).then(() => cluster.start('n5')));
+      });
     });
-  });
   onTestFinished(() => spy.mockRestore());
   await cluster.join('n5');
   await cluster.settle();

@@ -51,7 +51,7 @@ const BUGS: Bug[] = [
     name: 'a replica promoted before its sync ends',
     kinds: STALE,
     plant: () =>
-      wrap(ShardCopier.prototype, 'copy', (real, shard, step, ...rest) => {
+      wrap(ShardCopier.prototype, 'transfer', (real, shard, step, ...rest) => {
         step.to.complete = true;
         if (shard.promote(step.from, step.to)) shard.derive(shard.primaries, 0);
         return real(shard, step, ...rest);

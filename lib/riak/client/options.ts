@@ -7,7 +7,7 @@ import {
   consistency,
   integer,
   isRecord,
-  later,
+  checkedLater,
   oneOf,
   text,
   WAIT_CHECKS,
@@ -67,20 +67,34 @@ export function encodeQuorum(given: Quorum | undefined): number | undefined {
 }
 
 const WRITE: Checks = { w: quorum, dw: quorum, pw: quorum, ...WAIT_CHECKS };
-const CONTENT: Checks = { indexes: later, meta: later, contentType: text, context: later };
+const CONTENT: Checks = { indexes: checkedLater, meta: checkedLater, contentType: text, context: checkedLater };
 const GET: Checks = { r: quorum, pr: quorum, consistency: eventual, ...WAIT_CHECKS };
-const BOUNDS: Checks = { eq: later, prefix: later, gt: later, gte: later, lt: later, lte: later };
-const PAGING: Checks = { limit: integer(1), continuation: later };
-const QUERY: Checks = { index: later, ...BOUNDS, termRegex: later, ...PAGING, consistency: eventual, ...WAIT_CHECKS };
+const BOUNDS: Checks = {
+  eq: checkedLater,
+  prefix: checkedLater,
+  gt: checkedLater,
+  gte: checkedLater,
+  lt: checkedLater,
+  lte: checkedLater,
+};
+const PAGING: Checks = { limit: integer(1), continuation: checkedLater };
+const QUERY: Checks = {
+  index: checkedLater,
+  ...BOUNDS,
+  termRegex: checkedLater,
+  ...PAGING,
+  consistency: eventual,
+  ...WAIT_CHECKS,
+};
 
 const CHECKS = {
-  bucket: { type: later, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable },
+  bucket: { type: checkedLater, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable },
   get: GET,
   getMany: GET,
   put: { ...CONTENT, ...WRITE },
-  delete: { context: later, ...WRITE },
+  delete: { context: checkedLater, ...WRITE },
   putMany: { onProgress: callable, concurrency: integer(1), ...WRITE },
-  'an item of putMany': { key: later, value: later, ...CONTENT },
+  'an item of putMany': { key: checkedLater, value: checkedLater, ...CONTENT },
   query: QUERY,
   'a streamed query': QUERY,
 } satisfies Record<string, Checks>;
