@@ -126,7 +126,7 @@ test('ringdex serve --memory answers a ping, and ends cleanly on SIGTERM', async
 test('a strict consumer compiles without @types/node, and wrong calls do not', async () => {
   const program = `
     import { type Bucket, type Cluster, openCluster, RingdexError } from 'ringdex';
-    import { connect, type PortableBucket } from 'ringdex/client';
+    import { connect, type PortableBucket, type RiakClient } from 'ringdex/client';
     import { planCoverage } from 'ringdex/coverage';
     import { type Server, serve } from 'ringdex/server';
 
@@ -141,6 +141,7 @@ test('a strict consumer compiles without @types/node, and wrong calls do not', a
     export const vnode: number | undefined = planCoverage({ ringSize: 64, nVal: 3 }).scans[0]?.vnode;
     const server: Server = await serve(cluster, { httpPort: 0, pbPort: 0 });
     const riak = await connect('riak://127.0.0.1:' + server.pbPort, { consistency: 'eventual' });
+    export const either: RiakClient[] = [cluster, riak];
     export const portable: PortableBucket<User>[] = [users, riak.bucket<User>('users')];
 
     interface Boat { name: string; tons: number; port: { city: string; berth: number } }

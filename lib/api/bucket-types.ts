@@ -16,7 +16,7 @@ import type {
   PutOptions,
   PutResult,
 } from './object-types.js';
-import type { HandleOptions, PortableBucket } from './portable-types.js';
+import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
 import type {
   Condition,
   KeyRow,
@@ -46,7 +46,7 @@ export type { Encoding } from './portable-types.js';
 export interface BucketOptions<Value = unknown> extends HandleOptions<Value> {
   readonly quota?: Quota | undefined;
   /** Derives entries on each write through this handle. The write's own terms count only for indexes that it does not name. */
-  readonly indexes?: ((value: Value) => Indexes | null | undefined) | undefined;
+  readonly indexes?: ((value: Value) => Indexes | PortableIndexes | null | undefined) | undefined;
 }
 
 /** A handle on one bucket. `Text` is the form in which keys and `_bin` terms come back. */

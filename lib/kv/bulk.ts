@@ -29,6 +29,8 @@ export interface BulkOptions {
   readonly shutdown?: Signal;
   /** Without one, even a call that has failed waits for the item that it had asked for. */
   readonly clock?: Clock;
+  /** The items can be listed again, so one that was taken and never tried need not be reported as failed. */
+  readonly isRepeatable?: boolean;
 }
 
 interface Failure {
@@ -119,8 +121,8 @@ class Feed<Item extends { readonly key: Key }> {
     try {
       for await (const item of items) {
         this.#source = 'resting';
-        if (failures[0]) failures.push({ error: undefined, key: item?.key });
-        else void this.#write(item);
+        if (!failures[0]) void this.#write(item);
+        else if (!this.options.isRepeatable) failures.push({ error: undefined, key: item?.key });
         while (failures.length === 0 && this.#isFull) await this.#change();
         if (failures.length > 0) break;
         this.#source = 'asked';

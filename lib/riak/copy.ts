@@ -132,7 +132,7 @@ class BucketCopier {
       underWay.add(id);
       return { done: work(key).finally(() => underWay.delete(id)), bytes: 0 };
     };
-    await writeAll(this.#keys(), start, { concurrency: this.options.concurrency ?? 32 });
+    await writeAll(this.#keys(), start, { concurrency: this.options.concurrency ?? 32, isRepeatable: true });
   }
 
   /** Lists the source's keys. Riak's deleted keys need not be filtered out, since each key is about to be read. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { RingdexError } from 'ringdex';
 import { copyBucket } from 'ringdex/client';
 import { serve } from 'ringdex/server';
 import { expect, onTestFinished, test } from 'vitest';
@@ -176,4 +177,18 @@ test('ringdex copy takes a bucket to a new directory, and refuses a source that 
   expect(printed).toBe('a: 42 copied, 0 unchanged\nempty: 0 copied, 0 unchanged');
   expect(await contents((await openOnDisk({ dir })).bucket('a', RAW))).toEqual(await contents(from));
   expect(existsSync(typo)).toBe(false);
+});
+
+test('a copy that fails lists no key that it had yet to try', async () => {
+  const from = {
+    putMany() {},
+    async *stream() {
+      yield { key: 'bad' };
+      await new Promise(setImmediate);
+      yield { key: 'good' };
+    },
+    get: async () => Promise.reject(new RingdexError('CORRUPT', 'damaged')),
+  };
+  const to = { putMany() {}, get: async () => undefined };
+  expect((await failure(copyBucket(from, to), 'CORRUPT')).failedKeys).toEqual(['bad']);
 });
