@@ -163,18 +163,8 @@ export class BucketQueries {
   #open(query: AnyQuery, output: ScanSpec['output'], readAhead?: ReadAheadShare, raw?: RawQueryOptions): OpenQuery {
     const { executor, meter } = this.deps;
     const { names, quota } = this.bucket;
-    const { consistency: wanted, planOffset, allowPartial, order, continuation, recordsPerSecond } = query;
-    const options = {
-      consistency: wanted,
-      planOffset,
-      allowPartial,
-      order,
-      continuation,
-      recordsPerSecond,
-      output,
-      quota,
-      readAhead,
-    };
+
+    const options = { ...query, output, quota, readAhead };
     const cursor = executor.open(this.#begin(query), parseSelection(this.bucket, query, raw?.after), options);
     quota?.admit('reads');
     return { cursor, end: meter.beginQuery(names, query, cursor) };

@@ -22,7 +22,7 @@ export interface RawPutOptions {
 }
 
 export interface RawQueryOptions {
-  /** A query of one index starts just after this row, as with Riak's continuations. */
+  /** A stream of one index starts just after this row, as with Riak's continuations. */
   readonly after?: { readonly term: Key | number | bigint; readonly key: Key } | undefined;
   /** A page ends short of its `limit`, with a continuation, once its rows and objects come to this many bytes. */
   readonly pageBytes?: number;
@@ -30,8 +30,11 @@ export interface RawQueryOptions {
 
 export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | 'stream'> & {
   put(key: Key, value: Uint8Array, options?: PutOptions, raw?: RawPutOptions): Promise<PutResult>;
-  query(query: AnyQuery, raw?: RawQueryOptions): Promise<Page<AnyRow>>;
-  stream(query: AnyQuery, raw?: RawQueryOptions): AsyncGenerator<{ term: Uint8Array | IntTerm; key: Uint8Array }, void>;
+  query(query: AnyQuery, raw?: Pick<RawQueryOptions, 'pageBytes'>): Promise<Page<AnyRow>>;
+  stream(
+    query: AnyQuery,
+    raw?: Pick<RawQueryOptions, 'after'>,
+  ): AsyncGenerator<{ term: Uint8Array | IntTerm; key: Uint8Array }, void>;
 };
 
 /** Each sibling that a raw handle returns has this too. No other write of the key has its sequence number. */

@@ -134,7 +134,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
     loadResidents: () => supervisor.loadResidents() });
 
   // replication
-  const pacer = new Pacer(clock, requests);
+  const pacer = new Pacer(clock, requests, () => replicator.hasUrgent);
   const transfers = new Transfers({ placement, detector, rpc, pacer, events });
   const copier = new ShardCopier({ placement, members, sequencer, metadataStore, detector, rpc, pacer, counters,
     transferBatch });

@@ -127,6 +127,16 @@ export class FailedStores {
     this.deps.events.emit('storeLost', { node: name, cause, partitionsLost });
   }
 
+  /** Notes why a node's store cannot be reached, or with `'damaged'`, why it is unsound although it stays in use. */
+  note(state: 'unavailable' | 'damaged', name: NodeName, cause: string): void {
+    this[state].set(name, cause);
+  }
+
+  /** Call once a repair has found nothing left to do on these nodes. */
+  noteRepaired(names: readonly NodeName[]): void {
+    for (const name of names) this.damaged.delete(name);
+  }
+
   noteLaunch(name: NodeName, found: Found): void {
     this.withheld.delete(name);
     this.unavailable.delete(name);

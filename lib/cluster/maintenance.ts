@@ -24,7 +24,7 @@ export interface MaintenanceDeps {
   readonly placement: Placement;
   readonly metadataStore: MetadataStore;
   readonly time: ClusterTime;
-  readonly planner: Pick<Planner, 'areStoresLarge'>;
+  readonly planner: Pick<Planner, 'noteStoreSizes'>;
   readonly supervisor: Supervisor;
   readonly membership: Pick<Membership, 'dismissLeavers'>;
   /** Undefined if the cluster was opened without background anti-entropy. */
@@ -92,6 +92,6 @@ export class Maintenance {
 
   async #weighStores(): Promise<void> {
     const { planner, supervisor } = this.deps;
-    planner.areStoresLarge = (await Promise.all(supervisor.nodes.map((node) => node.isLarge()))).includes(true);
+    planner.noteStoreSizes((await Promise.all(supervisor.nodes.map((node) => node.isLarge()))).includes(true));
   }
 }

@@ -58,7 +58,7 @@ export class Settler {
     };
     await request.race(prepare(), 'the repair did not begin');
     const result = await antiEntropy.repairAll(request);
-    for (const node of detector.coordinators) failedStores.damaged.delete(node);
+    failedStores.noteRepaired(detector.coordinators);
     this.#checkNothingLost();
     return result;
   }

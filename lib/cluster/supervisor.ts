@@ -105,7 +105,7 @@ export class Supervisor {
       if (isNewDisk && (found.kind === 'unavailable' || found.kind === 'none'))
         found = await this.#takeNewDisk(name, found);
       if (found.kind === 'unavailable') {
-        failedStores.unavailable.set(name, found.cause);
+        failedStores.note('unavailable', name, found.cause);
         const advice = 'mount its disk, or pass newDisk: true to have it rebuilt there';
         throw new RingdexError('IO_ERROR', `node ${name} cannot start, because ${found.cause}: ${advice}`);
       }
@@ -234,7 +234,7 @@ export class Supervisor {
       found.kind === 'store'
         ? found.nodeStore
         : await opener.create(member, isExpendable).catch((error: unknown) => {
-            if (error instanceof RingdexError) failedStores.unavailable.set(name, error.message);
+            if (error instanceof RingdexError) failedStores.note('unavailable', name, error.message);
             throw error;
           });
     const node: Node = new Node({
@@ -302,12 +302,12 @@ export class Supervisor {
       if (!member || this.#nodes.get(name) !== node || shutdown.hasBegun) return;
       const found = opener.classify(member, error)!;
       const canSpare = found.kind === 'lost' && failedStores.canSpare(name);
-      if (found.kind === 'lost' && !canSpare && isReadable) return void failedStores.damaged.set(name, found.cause);
+      if (found.kind === 'lost' && !canSpare && isReadable) return failedStores.note('damaged', name, found.cause);
       const killing = this.#kill(name);
       detector.setRunning(name, false);
       if (canSpare) failedStores.giveUp(name, found.cause);
       else if (found.kind === 'lost') failedStores.withhold(name, found.cause);
-      else failedStores.unavailable.set(name, found.cause);
+      else failedStores.note('unavailable', name, found.cause);
       await killing;
       if (canSpare) await this.#run(member, found);
     };

@@ -63,9 +63,10 @@ export class LookupWrites implements IndexUpkeep {
   ) {}
 
   async around(write: PendingWrite, indexes: readonly IndexState[], store: () => Promise<boolean>): Promise<boolean> {
-    const { request, address, intent, isExact, isInDoubt } = write;
+    const { request, address, intent, basis } = write;
+    const { live, isExact, isInDoubt } = basis;
     const lookups = indexes.filter(isMapped);
-    const [old, next] = [lifetimesOf(write.live, lookups), lifetimesOf(write.preview(indexes), lookups)];
+    const [old, next] = [lifetimesOf(live, lookups), lifetimesOf(write.preview(indexes), lookups)];
     const indexOf = (entry: Entry): IndexState => lookups.find(({ field }) => field === fieldOfEntry(entry))!;
     const isTrusted = (entry: Entry): boolean => isExact && !isInDoubt && indexOf(entry).state === 'ready';
     const { before, after } = planMappings(old, next, isTrusted, isInDoubt);

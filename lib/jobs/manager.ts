@@ -30,7 +30,7 @@ export interface StartedJob {
 }
 
 export interface JobManagerDeps extends WalkerDeps {
-  readonly metadata: Pick<Metadata, 'jobs' | 'endingJobs'>;
+  readonly metadata: Pick<Metadata, 'endJob' | 'forgetJob' | 'isJobLive'>;
   readonly sequencer: Pick<Sequencer, 'take'>;
 }
 
@@ -82,7 +82,7 @@ export class JobManager {
         phase = stopper.signal.aborted ? 'cancelled' : shutdown.hasBegun ? 'interrupted' : 'failed';
       // An index's job changes no value, and its failure shows in the index's state.
       if (isIndexJob(state) || !(error instanceof RingdexError)) throw error;
-      const isUnheard = (phase === 'failed' || !task.run) && walker.watchers.size === 0;
+      const isUnheard = (phase === 'failed' || !task.run) && !walker.isWatched;
       if (isUnheard) this.#warn(`${state.kind} on bucket ${toText(name)} did not finish: ${error.message}`);
       // Only a job that is sure to have written nothing may say so.
       const isUntouched = state.changed === 0 && !walker.hasUnknownWrite && phase !== 'interrupted';
@@ -102,16 +102,12 @@ export class JobManager {
         stopper.abort();
         await ended;
         // Until its end is on disk, a crash would bring the job back.
-        if (metadata.endingJobs.has(state.id)) await this.#saveEnd(state);
+        if (metadata.isJobLive(state.id)) await this.#saveEnd(state);
         this.#jobs.delete(state);
       },
     };
     this.#jobs.set(state, job);
-    const watch = (watcher: () => void): (() => void) => {
-      walker.watchers.add(watcher);
-      return () => void walker.watchers.delete(watcher);
-    };
-    const started = { job, watch, isShared: false };
+    const started = { job, watch: walker.watch.bind(walker), isShared: false };
     this.#started.set(state, started);
     return started;
   }
@@ -140,9 +136,7 @@ export class JobManager {
   }
 
   async #end(state: JobState, { run, onEnd }: JobTask, failure: string | undefined): Promise<void> {
-    const { endingJobs, jobs } = this.deps.metadata;
-    const isReplaced = !jobs.delete(state.id);
-    endingJobs.add(state.id);
+    const isReplaced = !this.deps.metadata.endJob(state.id);
     // A job that was interrupted for good stays in the list until it is cancelled, so that somebody can learn of it.
     if (run) this.#jobs.delete(state);
     if (!isReplaced) onEnd?.(failure);
@@ -153,7 +147,7 @@ export class JobManager {
   async #saveEnd({ id }: JobState): Promise<void> {
     const { metadata, metadataStore } = this.deps;
     await metadataStore.save();
-    metadata.endingJobs.delete(id);
+    metadata.forgetJob(id);
   }
 }
 

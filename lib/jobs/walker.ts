@@ -14,6 +14,7 @@ import type { Clock } from '../runtime/runtime.js';
 import { Throttle } from '../runtime/throttle.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { assert, type ErrorCode, RingdexError } from '../util/errors.js';
+import { reasonsOf } from '../util/mutex.js';
 import type { Shutdown } from '../util/signal.js';
 
 /** These errors pass with the outage that caused them, so a job waits and tries again. */
@@ -50,8 +51,7 @@ export interface WalkerDeps {
 /** Takes a job through a selection in key order. No change can move an object in that order, so each is met once. */
 export class Walker {
   readonly #throttle: Throttle | undefined;
-  /** Each is called after every batch. */
-  readonly watchers = new Set<() => void>();
+  readonly #watchers = new Set<() => void>();
   /** Whether some write of the job's has been sent, and has not been acknowledged. */
   hasUnknownWrite = false;
 
@@ -62,6 +62,16 @@ export class Walker {
     private readonly quota: SharedQuota | undefined,
   ) {
     this.#throttle = state.recordsPerSecond ? new Throttle(deps.clock, state.recordsPerSecond) : undefined;
+  }
+
+  get isWatched(): boolean {
+    return this.#watchers.size > 0;
+  }
+
+  /** Has `watcher` called after each batch, until the returned function is. */
+  watch(watcher: () => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
   }
 
   /** A job's writes are always fsynced, because its cursor is. */
@@ -106,7 +116,7 @@ export class Walker {
       await this.quota?.spend('writes', rows.length, this.request());
       await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
       await this.#retry(() => metadataStore.save());
-      for (const watcher of this.watchers) watcher();
+      for (const watcher of this.#watchers) watcher();
     } while (!query!.isDone);
   }
 
@@ -120,15 +130,15 @@ export class Walker {
     );
     const isFatal = (error: unknown): boolean =>
       !(error instanceof RingdexError) || error.code === 'CLOSED' || this.signal.aborted;
-    const fatal = results.filter((result) => result.status === 'rejected').find(({ reason }) => isFatal(reason));
-    if (fatal && shutdown.hasBegun) throw fatal.reason;
+    const fatal = reasonsOf(results).find(isFatal);
+    if (fatal && shutdown.hasBegun) throw fatal;
     for (const [at, result] of results.entries()) {
       if (result.status === 'rejected' && !isFatal(result.reason))
         this.#noteFailure(keys[at]!, result.reason as RingdexError);
       if (result.status === 'fulfilled' && result.value !== 'passed') state.matched += 1;
       if (result.status === 'fulfilled' && result.value === 'changed') state.changed += 1;
     }
-    if (fatal) throw fatal.reason;
+    if (fatal) throw fatal;
     state.cursor = cursor ?? state.cursor;
   }
 

@@ -1,10 +1,10 @@
 // The calls on many objects: `getMany` and `putMany` keep a bounded number of gets or writes under way.
 import pMap from 'p-map';
 
-import { abortError, abortListeners } from '../util/abort.js';
-import { Signal } from '../util/signal.js';
-import { messageOf, RingdexError, show } from '../util/errors.js';
 import type { Clock } from '../runtime/runtime.js';
+import { abortError, abortListeners } from '../util/abort.js';
+import { messageOf, RingdexError, show, throwIfInvariant } from '../util/errors.js';
+import { Signal } from '../util/signal.js';
 
 type Key = string | Uint8Array;
 type Written = { readonly written: number };
@@ -81,6 +81,7 @@ class Feed<Item extends { readonly key: Key }> {
     }
     unwatch();
     if (this.#source !== 'ended' && this.#failures.length === 0) this.#failures.push({ error: this.#interruption });
+    throwIfInvariant(this.#failures.map(({ error }) => error));
     if (this.#failures.length > 0) throw bulkError(this.#failures, this.#written);
     return { written: this.#written };
   }

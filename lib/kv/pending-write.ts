@@ -10,18 +10,22 @@ import { versionOf } from '../vnode/apply.js';
 import type { Durability } from './quorum.js';
 import type { Renewals } from './renewals.js';
 
+/** What was known of the stored object when a write was decided. */
+export interface WriteBasis {
+  readonly live: StoredObject | undefined;
+  /** The latest expiry that a refusal would show, or 0. */
+  readonly expiredAt: number;
+  /** Whether `live` came from a current replica. */
+  readonly isExact: boolean;
+  /** Whether a failed write may have left the replicas holding different versions. */
+  readonly isInDoubt: boolean;
+}
+
 /** A write that holds its key's lock, on its way through the pipeline. */
 export class PendingWrite {
   /** Settles with the version that was stored, or with undefined if the intent chose to write nothing. */
   readonly done: Promise<StoredObject | undefined>;
-  /** What was live of the stored object when the write was decided. */
-  live: StoredObject | undefined;
-  /** Whether `live` came from a current replica. */
-  isExact = false;
-  /** Whether a failed write may have left the replicas holding different versions. */
-  isInDoubt = false;
-  /** The latest expiry that a refusal would show, or 0. */
-  expiredAt = 0;
+  basis: WriteBasis = { live: undefined, expiredAt: 0, isExact: false, isInDoubt: false };
   #compose: Compose | undefined;
   #next: StoredObject | undefined;
   #endRenewal: (() => void) | undefined;
@@ -42,10 +46,11 @@ export class PendingWrite {
   }
 
   /** Runs the intent, and returns whether there is something to store. If not, the write has ended. */
-  decide(context: WriteContext, renewals: Renewals): boolean {
+  decide(basis: WriteBasis, context: WriteContext, renewals: Renewals): boolean {
+    this.basis = basis;
     try {
-      this.#compose = this.intent.decide(this.live, context);
-      if (this.#compose) this.#endRenewal = renewals.begin(this.address, this.live);
+      this.#compose = this.intent.decide(basis.live, context);
+      if (this.#compose) this.#endRenewal = renewals.begin(this.address, basis.live);
       else this.succeed();
     } catch (error) {
       this.fail(error, false);
@@ -55,7 +60,7 @@ export class PendingWrite {
 
   /** The object as this write would leave it. */
   preview(indexes: readonly IndexDeclaration[]): StoredObject | undefined {
-    return this.#compose!(0, indexes) ?? this.live;
+    return this.#compose!(0, indexes) ?? this.basis.live;
   }
 
   /** The version to send, if any. A write that is refused here ends, and does not stop the others of its batch. */
@@ -67,7 +72,7 @@ export class PendingWrite {
     }
     if (!this.#next) return [];
     // Without a current replica the stored generation is unknown. It counts writes, so it is below the sequence number.
-    if (!this.isExact) this.#next = { ...this.#next, generation: seqNo };
+    if (!this.basis.isExact) this.#next = { ...this.#next, generation: seqNo };
     return [versionOf(this.address.id, this.address.partition, this.#next)];
   }
 
@@ -84,7 +89,7 @@ export class PendingWrite {
     if (!this.#end()) return;
     const reject = (): void => this.#reject(withOutcome(error, wasSent));
     // A write that succeeds replaces what had expired. One that is refused has shown the expiry, which must then last.
-    const securing = this.request.secureExpiry(this.expiredAt);
+    const securing = this.request.secureExpiry(this.basis.expiredAt);
     if (securing) securing.catch(ignoreFailure).then(reject, this.#reject);
     else reject();
   }

@@ -63,9 +63,12 @@ export class WritePipeline {
     durability: Durability,
     batcher?: Batcher,
   ): Promise<StoredObject | undefined> {
-    return this.deps.locks.withKey(request, address, () => {
+    const { catalog, locks } = this.deps;
+    return locks.withKey(request, address, () => {
       const write = new PendingWrite(request, address, intent, durability);
-      if (batcher && request.leftMs >= request.timeoutMs * TIME_LEFT_MIN) batcher(write);
+      // Writes that reserve unique terms go alone, so that they do so in the order in which they were given.
+      const canShare = batcher && !catalog.settings(address.bucket).indexes.some(isMapped);
+      if (canShare && request.leftMs >= request.timeoutMs * TIME_LEFT_MIN) batcher(write);
       else void this.#run([write]);
       return write.done;
     });
@@ -114,11 +117,9 @@ export class WritePipeline {
           stored = await doubtResolver.resolve(request, write.address, stored);
           context = this.#contextOf(request, bucket);
         }
-        write.live = liveAt(stored, context.now);
-        write.isExact = isExact;
-        write.isInDoubt = isInDoubt;
-        if (needsStored && write.live !== stored) write.expiredAt = latestPastExpiry(stored, context.now);
-        if (write.decide(context, renewals)) decided.push(write);
+        const live = liveAt(stored, context.now);
+        const expiredAt = needsStored && live !== stored ? latestPastExpiry(stored, context.now) : 0;
+        if (write.decide({ live, expiredAt, isExact, isInDoubt }, context, renewals)) decided.push(write);
       }
       if (decided.length > 0) void this.#store(request, decided);
     } catch (error) {

@@ -77,10 +77,6 @@ export class Catalog {
     return type;
   }
 
-  typeNames(): ByteString[] {
-    return [...this.#types.keys()];
-  }
-
   /** The groups that a type's buckets are in. */
   groupsOf(name: ByteString): ReplicationGroup[] {
     const ids = [this.type(name).lane, ...this.#buckets.profilesOf(name).flatMap(({ lane }) => lane ?? [])];

@@ -13,7 +13,7 @@ export class Metadata {
   readonly placement: Placement;
   readonly catalog: Catalog;
   /** The jobs that have ended, but that a crash would still bring back because their end has yet to be saved. */
-  readonly endingJobs = new Set<number>();
+  readonly #endingJobs = new Set<number>();
 
   /** It takes over the objects in `state`. */
   constructor(state: MetadataState, sequencer: Sequencer, revisions: Revisions, base?: Catalog) {
@@ -37,7 +37,17 @@ export class Metadata {
 
   /** Whether a job is running, or would run again after a crash. */
   isJobLive(id: number): boolean {
-    return this.jobs.has(id) || this.endingJobs.has(id);
+    return this.jobs.has(id) || this.#endingJobs.has(id);
+  }
+
+  /** Takes a job out of what is saved, and returns whether it was there. Call `forgetJob` after the next save. */
+  endJob(id: number): boolean {
+    this.#endingJobs.add(id);
+    return this.jobs.delete(id);
+  }
+
+  forgetJob(id: number): void {
+    this.#endingJobs.delete(id);
   }
 
   /** The unfinished job that builds or drops an index. */

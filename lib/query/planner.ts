@@ -53,8 +53,7 @@ const ROTATION = 12;
 export class Planner {
   readonly #cache = new LRUCache<string, Attempt<Cover['assignments']>>({ max: 64 });
   #turn = 0;
-  /** Whether some store is several times its share of the memory. The cluster's maintenance sets it. */
-  areStoresLarge = false;
+  #areStoresLarge = false;
 
   constructor(private readonly deps: PlannerDeps) {}
 
@@ -63,7 +62,12 @@ export class Planner {
    * still take turns, since they are there to show how replicas differ.
    */
   nextOffset(consistency: Consistency): number {
-    return this.areStoresLarge && consistency === 'current' ? 0 : this.#turn++ % ROTATION;
+    return this.#areStoresLarge && consistency === 'current' ? 0 : this.#turn++ % ROTATION;
+  }
+
+  /** Says whether some store is several times its share of the memory. */
+  noteStoreSizes(areLarge: boolean): void {
+    this.#areStoresLarge = areLarge;
   }
 
   groupOf(bucket: BucketId): ReplicationGroup {

@@ -1,4 +1,3 @@
-import type { Shard } from '../metadata/shard.js';
 import type { Requests } from '../rpc/request.js';
 import type { Clock } from '../runtime/runtime.js';
 
@@ -10,18 +9,18 @@ const MS_PER_OBJECT = 0.1;
 /** Spaces out the batches of all copying while there are clients to serve. An idle cluster copies at full speed. */
 export class Pacer {
   #freeAt = 0;
-  /** The shards that a request is waiting for. They are copied first, and while there are any, nothing is paced. */
-  readonly urgent = new Set<Shard>();
 
   constructor(
     private readonly clock: Clock,
     private readonly requests: Pick<Requests, 'lastClientAt'>,
+    /** Whether a request is waiting for some shard, in which case nothing is paced. */
+    private readonly isUrgent: () => boolean,
   ) {}
 
   /** Call after a batch of this many objects. */
   async rest(objects: number): Promise<void> {
     const now = this.clock.elapsed();
-    if (objects === 0 || now - this.requests.lastClientAt > BUSY_MS || this.urgent.size > 0) return;
+    if (objects === 0 || now - this.requests.lastClientAt > BUSY_MS || this.isUrgent()) return;
     this.#freeAt = Math.max(this.#freeAt, now) + objects * MS_PER_OBJECT;
     const ms = this.#freeAt - now;
     // Closing waits for the steps that are under way, so this timer must keep the process alive.

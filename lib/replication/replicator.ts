@@ -43,6 +43,8 @@ export class Replicator {
   readonly #due = new Set<Shard>();
   readonly #tasks = new Map<Shard, Promise<void>>();
   readonly #retries = new Map<Shard, Timer>();
+  /** The shards that a request is waiting for. */
+  readonly #urgent = new Set<Shard>();
   readonly #failures = new WeakMap<Shard, number>();
   readonly #hasGathered = new WeakSet<Shard>();
   #isScheduled = false;
@@ -57,6 +59,10 @@ export class Replicator {
     return this.#due.size + this.#tasks.size + this.#retries.size === 0;
   }
 
+  get hasUrgent(): boolean {
+    return this.#urgent.size > 0;
+  }
+
   /** From now on, it looks at a shard whenever that changes, and at all of them whenever a node's health does. */
   start(): void {
     const { detector, placement } = this.deps;
@@ -67,9 +73,8 @@ export class Replicator {
 
   /** Puts a shard ahead of the others, because a request is waiting for it. */
   prioritize(shard: Shard): void {
-    const { urgent } = this.deps.pacer;
-    if (urgent.has(shard) || shard.isHealthy) return;
-    urgent.add(shard);
+    if (this.#urgent.has(shard) || shard.isHealthy) return;
+    this.#urgent.add(shard);
     this.#consider(shard);
   }
 
@@ -90,12 +95,12 @@ export class Replicator {
 
   /** Looks at a shard soon. One that has failed lately, or whose group is new, waits out its pause unless it is urgent. */
   #consider(shard: Shard): void {
-    const { pacer, placement, shutdown } = this.deps;
+    const { placement, shutdown } = this.deps;
     if (placement.isOpenFork(shard.groupId) && !this.#hasGathered.has(shard) && !shutdown.hasBegun) {
       this.#hasGathered.add(shard);
       this.#postpone(shard, GATHERING_MS, true);
     }
-    if (pacer.urgent.has(shard)) this.#endPause(shard);
+    if (this.#urgent.has(shard)) this.#endPause(shard);
     if (!shard.isHealthy && !this.#retries.has(shard)) this.#due.add(shard);
     this.#schedule();
   }
@@ -111,10 +116,9 @@ export class Replicator {
   }
 
   #startTasks(): void {
-    const { pacer, shutdown } = this.deps;
-    if (shutdown.hasBegun) return;
-    for (const shard of pacer.urgent) {
-      if (!this.#due.has(shard) && !this.#tasks.has(shard)) pacer.urgent.delete(shard);
+    if (this.deps.shutdown.hasBegun) return;
+    for (const shard of this.#urgent) {
+      if (!this.#due.has(shard) && !this.#tasks.has(shard)) this.#urgent.delete(shard);
       else if (this.#tasks.size < 2 * TASKS_MAX) this.#startTask(shard);
     }
     for (const shard of this.#due) {
@@ -124,10 +128,10 @@ export class Replicator {
   }
 
   #startTask(shard: Shard): void {
-    const { pacer, placement } = this.deps;
+    const { placement } = this.deps;
     if (this.#tasks.has(shard)) return;
     this.#due.delete(shard);
-    pacer.urgent.delete(shard);
+    this.#urgent.delete(shard);
     const work = this.#nextWork(shard);
     if (!work) return;
     placement.closeFork(shard.groupId);
@@ -168,7 +172,7 @@ export class Replicator {
         progress.advance(sent);
         // Going over old ground after a failure is no progress.
         if (kept > 0 || !this.#failures.has(shard)) this.progress += 1;
-        if (isResumable && !resolvesAmong && pacer.urgent.has(shard)) throw new Preempted();
+        if (isResumable && !resolvesAmong && this.#urgent.has(shard)) throw new Preempted();
         return pacer.rest(Math.max(sent, kept));
       });
       progress.finish();

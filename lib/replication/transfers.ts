@@ -5,6 +5,7 @@ import type { NodeName, Replica } from '../ring/ring.js';
 import type { BackgroundRpc } from '../rpc/background.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Events, Transfer } from '../runtime/telemetry.js';
+import { reasonsOf } from '../util/mutex.js';
 import { EVERYTHING, type Span } from '../util/span.js';
 import type { Pacer } from './pacer.js';
 import type { Step } from './plan.js';
@@ -124,10 +125,11 @@ export class Transfers {
       }
       return [[shard, { done: 0, total }]];
     });
-    const [own, ...others] = await Promise.allSettled(counts);
+    const results = await Promise.allSettled(counts);
+    const [error] = reasonsOf(results);
     // Another shard's trouble is no reason to hold this one up. It is counted when its turn comes.
-    if (own!.status === 'rejected') throw own!.reason;
-    for (const result of [own!, ...others]) {
+    if (results[0]!.status === 'rejected') throw error;
+    for (const result of results) {
       if (result.status === 'fulfilled') for (const [shard, part] of result.value) parts.set(shard, part);
     }
   }

@@ -7,7 +7,7 @@ import type { PortableBucket, PortablePutOptions, PortableRequestOptions } from 
 import { kindOf } from '../index/field.js';
 import { type StartedWrite, writeAll } from '../kv/bulk.js';
 import { asBuffer, type ByteString, toOutput } from '../util/bytes.js';
-import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
+import { invalidArgument, messageOf, RingdexError, show, throwIfInvariant } from '../util/errors.js';
 import { RemoteBucket } from './client/bucket.js';
 import { type CopiedSibling, getWithExtras, isRingdexServer, listKeys, showsExtras } from './client/copy-source.js';
 import type { RemoteContext } from './client/remote.js';
@@ -105,6 +105,7 @@ class BucketCopier {
       }
       await this.#forEachKey((key) => this.#copy(key));
     } catch (error) {
+      throwIfInvariant([error]);
       throw copyError(error as RingdexError, this.#totals, this.#hasWritten);
     }
     return this.#result;

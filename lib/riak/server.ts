@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { boolean, checkOptions, type Checks, integer, must } from '../api/check.js';
+import type { RawCluster } from '../api/raw.js';
 import type { Cluster } from '../ringdex.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { ControlApi } from './http/control.js';
@@ -43,7 +44,7 @@ const CHECKS: Checks = {
  * console.log(`http://${server.host}:${server.httpPort}/ping`);
  */
 export async function serve(cluster: Cluster, options: ServeOptions = {}): Promise<Server> {
-  if (typeof (cluster as Partial<Cluster> | undefined)?.bucketTypeProps !== 'function') {
+  if (typeof (cluster as Partial<RawCluster> | undefined)?.rawBucket !== 'function') {
     throw invalidArgument(`serve takes a cluster from openCluster, not ${show(cluster)}`);
   }
   checkOptions('serve', options, CHECKS);

@@ -93,7 +93,7 @@ export class Events {
 
   /** A listener that is added twice is still called once for each event. */
   listen<Name extends keyof ClusterEvents>(how: 'on' | 'once' | 'off', name: Name, listener: Listener<Name>): void {
-    this.#emitter.off(name, listener)[how](name, listener);
+    if (how === 'off' || !this.#emitter.listeners(name).includes(listener)) this.#emitter[how](name, listener);
   }
 
   /** Listeners run in later microtasks, so one that throws cannot break the work that it is watching. */

@@ -77,9 +77,17 @@ export class InvariantError extends Error {
   override readonly name = 'InvariantError';
 }
 
-/** Checks an invariant, in production too. */
+/** Checks an invariant, in production too. A failure is also a process warning, so that no caller's `catch` can hide it. */
 export function assert(holds: unknown, invariant: string): asserts holds {
-  if (!holds) throw new InvariantError(`ringdex has a bug, and broke its invariant that ${invariant}`);
+  if (holds) return;
+  const error = new InvariantError(`ringdex has a bug, and broke its invariant that ${invariant}`);
+  process.emitWarning(error);
+  throw error;
+}
+
+/** Call with the errors of work that ran together, before choosing one to report. A broken invariant goes before all. */
+export function throwIfInvariant(errors: readonly unknown[]): void {
+  for (const error of errors) if (error instanceof InvariantError) throw error;
 }
 
 /** Use this in place of an empty `catch`. It ignores a failure of the cluster, and lets a bug through. */

@@ -1,3 +1,5 @@
+import { throwIfInvariant } from './errors.js';
+
 /** Runs asynchronous tasks one at a time, in the order in which they were given. */
 export class Mutex {
   #last: Promise<unknown> = Promise.resolve();
@@ -23,5 +25,24 @@ export class Mutex {
 
 /** Like `Promise.all`, but nothing is still under way when it rejects. */
 export async function allEnded(work: readonly Promise<unknown>[]): Promise<void> {
-  for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason;
+  const errors = reasonsOf(await Promise.allSettled(work));
+  if (errors.length > 0) throw errors[0];
+}
+
+/** The errors of the work that failed. It throws at once if one of them is a broken invariant. */
+export function reasonsOf(results: readonly PromiseSettledResult<unknown>[]): unknown[] {
+  const errors = results.flatMap((result): unknown[] => (result.status === 'rejected' ? [result.reason] : []));
+  throwIfInvariant(errors);
+  return errors;
+}
+
+/** Runs the tasks of each key one at a time, and keeps nothing for a key that has none. */
+export class KeyedMutex {
+  readonly #mutexes = new Map<string, Mutex>();
+
+  run<Result>(key: string, task: () => Promise<Result>): Promise<Result> {
+    const mutex = this.#mutexes.get(key) ?? new Mutex();
+    this.#mutexes.set(key, mutex);
+    return mutex.run(task).finally(() => mutex.isIdle && this.#mutexes.delete(key));
+  }
 }

@@ -77,3 +77,16 @@ test('existing duplicates fail the build and are all listed', async () => {
   await declare(bucket);
   expect((await failure(bucket.put('g', { mail: 'z' }), 'CONFLICT')).holder).toBe('e');
 });
+
+test('of two items of a putMany that share a unique term, the earlier is stored', async () => {
+  const cluster = await openInMemory({ ringSize: 8 });
+  for (let round = 0; round < 8; round++) {
+    const bucket = cluster.bucket(`imports${round}`);
+    await bucket.createIndex('email_bin', { path: 'email', unique: true });
+    const items = Array.from({ length: 30 }, (_, at) => ({
+      key: `k${at}`,
+      value: { email: `${at === 20 ? 10 : at}@x` },
+    }));
+    expect(await failure(bucket.putMany(items), 'CONFLICT')).toMatchObject({ holder: 'k10', failedKeys: ['k20'] });
+  }
+});

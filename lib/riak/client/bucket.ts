@@ -20,7 +20,7 @@ import { mapBounded, type StartedWrite, writeAll } from '../../kv/bulk.js';
 import { systemClock } from '../../runtime/system.js';
 import { type ByteString, toText } from '../../util/bytes.js';
 import { withOutcome } from '../../util/errors.js';
-import { KeyedMutex } from '../keyed-mutex.js';
+import { KeyedMutex } from '../../util/mutex.js';
 import { checkPortable, refuseMethods } from './options.js';
 import { presentObject, presentRow } from './present.js';
 import type { RemoteContext } from './remote.js';

@@ -2,7 +2,7 @@ import type { RawBucket, RawCluster } from '../../api/raw.js';
 import type { Encoding } from '../../object/value.js';
 import type { Cluster } from '../../ringdex.js';
 import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
-import { KeyedMutex } from '../keyed-mutex.js';
+import { KeyedMutex } from '../../util/mutex.js';
 import { textOf } from './content.js';
 import { deleteObject, fetchObject, randomKey, storeObject } from './objects.js';
 import { parseProps, presentProps } from './props.js';
