@@ -3,7 +3,6 @@ export type * from './api/cluster-types.js';
 export type * from './api/object-types.js';
 export { openCluster } from './api/open.js';
 export type * from './api/query-types.js';
-export type * from './api/update-types.js';
 export type * from './cluster/types.js';
 export type * from './query/types.js';
 export type * from './rpc/types.js';

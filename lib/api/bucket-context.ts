@@ -1,11 +1,10 @@
 import type { Modules } from '../cluster/assemble.js';
-import { deriveFrom, type Deriver, idOf } from '../index/deriver.js';
+import { deriveFrom, type Deriver, idOf } from '../index/entries.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { BucketProps } from '../metadata/types.js';
 import { type Address, type BucketId, bucketId } from '../object/address.js';
 import { type Context, decodeContext, encodeContext } from '../object/context.js';
-import { byWallClock } from '../object/expiry.js';
-import type { StoredObject } from '../object/record.js';
+import { byWallClock, type StoredObject } from '../object/record.js';
 import { decodeValue, type Encoding } from '../object/value.js';
 import { partitionOf } from '../ring/partition.js';
 import { SharedQuota } from '../rpc/quota.js';
@@ -16,16 +15,16 @@ import type { BucketOptions } from './bucket-types.js';
 import {
   boolean,
   callable,
+  checkedLater,
   checkOptions,
   type Checks,
-  checkedLater,
   must,
   oneOf,
   parseKey,
   parseName,
 } from './check.js';
-import type { Key } from './object-types.js';
 import { checkMember } from './cluster-options.js';
+import type { Key } from './object-types.js';
 
 const CHECKS: Checks = {
   type: checkedLater,

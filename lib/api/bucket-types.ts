@@ -1,10 +1,11 @@
-import type { Job } from '../jobs/types.js';
+import type { Job, JobProgress } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { Quota } from '../rpc/types.js';
 import type {
   BucketObject,
   DeleteOptions,
+  Expiry,
   GetOptions,
   Indexes,
   InspectedCopy,
@@ -15,10 +16,12 @@ import type {
   PutManyResult,
   PutOptions,
   PutResult,
+  WriteOptions,
 } from './object-types.js';
 import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
 import type {
   Condition,
+  Filter,
   KeyRow,
   Page,
   QueryOptions,
@@ -31,15 +34,6 @@ import type {
   TermOf,
   ValuesOption,
 } from './query-types.js';
-import type {
-  IndexDefinition,
-  IndexOptions,
-  JobOptions,
-  Operators,
-  Update,
-  UpdateOptions,
-  UpdateWhereOptions,
-} from './update-types.js';
 
 export type { Encoding } from './portable-types.js';
 
@@ -147,4 +141,61 @@ export interface Bucket<Value = unknown, Text extends Key = string> extends Port
   preflist(key: Key): PreflistItem[];
   /** What each replica holds, on stopped nodes too. It repairs nothing, and reads the vnodes' share of the bucket. */
   inspect(key: Key): Promise<InspectedCopy<Value, Text>[]>;
+}
+
+export interface IndexEdits {
+  readonly addIndexes?: Indexes | undefined;
+  /** Terms, or the names of whole indexes. They go before `addIndexes` come. */
+  readonly removeIndexes?: Indexes | readonly string[] | undefined;
+}
+
+/** By dotted paths within the value. */
+export interface Operators extends IndexEdits {
+  /** A missing field counts as 0. */
+  readonly $inc?: Readonly<Record<string, number>> | undefined;
+  readonly $set?: object | undefined;
+  readonly $unset?: Readonly<Record<string, unknown>> | readonly string[] | undefined;
+}
+
+/** A function runs once for each object, under its lock, and returns the new value without waiting. */
+export type Update<Value> = Operators | ((value: Value) => Value);
+
+/** Without `ttlMs`, the object keeps its expiry. */
+export interface UpdateOptions<Start> extends IndexEdits, Expiry, WriteOptions {
+  /** Fail with `CONDITION_FAILED` unless the object passes. It does not stop an upsert. */
+  readonly if?: Filter;
+  /** The value to start from, if the key is missing. */
+  readonly upsert?: Start | undefined;
+}
+
+export interface JobOptions {
+  readonly recordsPerSecond?: number | undefined;
+  /** Resolve once the job has started, not once it is done. Then watch it, or cancel it, through the `Job`. */
+  readonly background?: boolean | undefined;
+  /** Cancels the job. What it has changed stays changed. Not with `background`. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called after each batch, and once at the end. Not with `background`. */
+  readonly onProgress?: ((progress: JobProgress) => void) | undefined;
+}
+
+export interface UpdateWhereOptions extends JobOptions, IndexEdits, Expiry {}
+
+export interface IndexOptions extends JobOptions {
+  /** Where its terms are in a JSON value. Without it, writes give them, or the handle's `indexes` function derives them. */
+  readonly path?: string | undefined;
+  /** Also keep the index by term, so that an `eq` query reads one partition. Each new term costs a write. */
+  readonly lookup?: boolean | undefined;
+  /** Let only one object hold each term. It implies `lookup`. */
+  readonly unique?: boolean | undefined;
+  /** Also keep its entries in memory on each vnode, within `memoryBytes`. This alone may be changed by a later call. */
+  readonly resident?: boolean | undefined;
+}
+
+export interface IndexDefinition {
+  readonly name: string;
+  readonly path: string | undefined;
+  readonly lookup: boolean;
+  readonly unique: boolean;
+  readonly resident: boolean;
+  readonly state: 'building' | 'ready' | 'failed' | 'dropping';
 }

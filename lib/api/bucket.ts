@@ -1,5 +1,5 @@
 import type { Modules } from '../cluster/assemble.js';
-import { parseField } from '../index/field.js';
+import { parseField } from '../index/term.js';
 import type { Job } from '../jobs/types.js';
 import { mapBounded, type StartedWrite, writeAll } from '../kv/bulk.js';
 import { durabilityOf } from '../kv/quorum.js';
@@ -15,19 +15,26 @@ import { preferenceList } from '../ring/ring.js';
 import type { RequestContext } from '../rpc/request.js';
 import { withOutcome } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
-import type { Bucket } from './bucket-types.js';
+import type {
+  Bucket,
+  IndexDefinition,
+  IndexOptions,
+  JobOptions,
+  Update,
+  UpdateOptions,
+  UpdateWhereOptions,
+} from './bucket-types.js';
 import {
   callable,
+  checkedLater,
   checkIterable,
   checkOptions,
   type Checks,
   consistency,
   integer,
-  checkedLater,
   parseProps,
   REQUEST_CHECKS,
 } from './check.js';
-import { awaitJob, parseIndexOptions } from './jobs.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -46,15 +53,7 @@ import { presentCopy, presentObject, presentWritten } from './present.js';
 import { BucketQueries } from './queries.js';
 import type { AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawBucket, RawPutOptions, RawQueryOptions } from './raw.js';
-import type {
-  IndexDefinition,
-  IndexOptions,
-  JobOptions,
-  Update,
-  UpdateOptions,
-  UpdateWhereOptions,
-} from './update-types.js';
-import { parseWhere, prepareUpdate } from './updates.js';
+import { awaitJob, parseIndexOptions, parseWhere, prepareUpdate } from './updates.js';
 import {
   CONDITION_CHECKS,
   CONTENT_CHECKS,

@@ -1,7 +1,6 @@
 import type { Modules } from '../cluster/assemble.js';
 import type { Condition } from '../index/condition.js';
-import { isKeyField } from '../index/field.js';
-import { decodeTerm, type Term } from '../index/term.js';
+import { decodeTerm, isKeyField, type Term } from '../index/term.js';
 import type { ScanSpec } from '../protocol/scan.js';
 import type { QueryCursor } from '../query/cursor.js';
 import type { ReadAheadShare } from '../query/sizing.js';

@@ -1,8 +1,7 @@
 import { checkRoot, pathOf, project } from '../filter/path.js';
 import { decodeEntries } from '../index/entries.js';
 import { isCondition } from '../index/expression.js';
-import { isKeyField } from '../index/field.js';
-import { decodeTerm, keyOf, type Row } from '../index/term.js';
+import { decodeTerm, isKeyField, keyOf, type Row } from '../index/term.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';

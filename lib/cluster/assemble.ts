@@ -110,51 +110,44 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   // kv, with the lookup indexes that its writes keep up
   const locks = new Locks();
   const renewals = new Renewals(time, changes);
-  const reader = new ReplicaReader({ catalog, placement, sequencer, router });
+  const reader = new ReplicaReader(catalog, placement, sequencer, router);
   const quorumWriter = new QuorumWriter({ catalog, placement, sequencer, metadataStore, detector, counters });
-  const doubtResolver = new DoubtResolver({ catalog, sequencer, time, quorumWriter, counters, sync });
-  const readRepair = new ReadRepair({ catalog, sequencer, time, locks });
-  const getter = new Getter({ requests, sequencer, time, locks, renewals, reader, doubtResolver, readRepair, counters });
-  const mappings = new Mappings({ catalog, placement, sequencer, router, locks, quorumWriter });
-  const uniqueTerms = new UniqueTerms({ catalog, placement, time, locks, reader, doubtResolver, mappings });
-  const pipeline = new WritePipeline({ clock, time, catalog, locks, renewals, reader, quorumWriter, doubtResolver,
-    indexUpkeep: new LookupWrites(mappings, uniqueTerms), isJobLive: (job) => metadata.isJobLive(job) });
+  const doubtResolver = new DoubtResolver(catalog, sequencer, time, quorumWriter, counters, sync);
+  const readRepair = new ReadRepair(catalog, sequencer, time, locks);
+  const getter = new Getter(requests, sequencer, time, locks, renewals, reader, doubtResolver, readRepair, counters);
+  const mappings = new Mappings(catalog, placement, sequencer, router, locks, quorumWriter);
+  const uniqueTerms = new UniqueTerms(catalog, placement, time, locks, reader, doubtResolver, mappings);
+  const pipeline = new WritePipeline(clock, time, catalog, (job) => metadata.isJobLive(job), locks, renewals, reader, quorumWriter, doubtResolver, new LookupWrites(mappings, uniqueTerms));
 
   // query, jobs and indexing
-  const planner = new Planner({ catalog, placement, sequencer, detector, router, counters });
+  const planner = new Planner(catalog, placement, sequencer, detector, router, counters);
   const lookups = new LookupQueries(catalog, mappings);
   const executor = new QueryExecutor({ clock, time, catalog, metadata, locks, planner, renewals, lookups, consistency });
-  const failedWrites = new FailedWrites({ catalog, sequencer, detector, quorumWriter });
+  const failedWrites = new FailedWrites(catalog, sequencer, detector, quorumWriter);
   const jobManager = new JobManager({ clock, shutdown, requests, catalog, placement, metadata, metadataStore, sequencer,
     executor });
-  const whereJobs = new WhereJobs({ requests, catalog, sequencer, metadataStore, pipeline, executor, jobManager,
-    failedWrites });
-  const backfill = new Backfill({ sequencer, pipeline, failedWrites, mappings });
-  const indexManager = new IndexManager({ requests, changes, catalog, jobs, metadataStore, executor, jobManager, backfill,
-    loadResidents: () => supervisor.loadResidents() });
+  const whereJobs = new WhereJobs(requests, catalog, sequencer, metadataStore, pipeline, executor, jobManager, failedWrites);
+  const backfill = new Backfill(sequencer, pipeline, failedWrites, mappings);
+  const indexManager = new IndexManager(requests, changes, catalog, jobs, metadataStore, executor, jobManager, backfill, () => supervisor.loadResidents());
 
   // replication
   const pacer = new Pacer(clock, requests, () => replicator.hasUrgent);
-  const transfers = new Transfers({ placement, detector, rpc, pacer, events });
-  const copier = new ShardCopier({ placement, members, sequencer, metadataStore, detector, rpc, pacer, counters,
-    transferBatch });
-  const replicator: Replicator = new Replicator({ clock, shutdown, changes, placement, sequencer, detector, copier,
-    transfers, pacer, retryMs: network.attemptMs / 16 });
+  const transfers = new Transfers(placement, detector, rpc, pacer, events);
+  const copier = new ShardCopier(placement, members, sequencer, metadataStore, detector, rpc, pacer, counters, transferBatch);
+  const replicator: Replicator = new Replicator(clock, shutdown, changes, placement, sequencer, detector, copier, transfers, pacer, network.attemptMs / 16);
   const antiEntropy = new AntiEntropy({ requests, placement, members, time, detector, rpc, readRepair }, events, shutdown);
 
   // cluster
   const budget = new MemoryBudget(settings.memoryBytes, () => members.size);
   const controlPlane = controlPlaneOf({ members, catalog, placement, sequencer, metadataStore, time });
-  const opener = new StoreOpener({ clusterId, disk, members, placement, sequencer, metadataStore, controlPlane, budget });
-  const failedStores = new FailedStores({ metadata, placement, metadataStore, detector, events, counters });
+  const opener = new StoreOpener(clusterId, disk, members, placement, sequencer, metadataStore, controlPlane, budget);
+  const failedStores = new FailedStores(metadata, placement, metadataStore, detector, events, counters);
   const supervisor: Supervisor = new Supervisor({ clock, disk, transport, shutdown, members, departed, placement,
     sequencer, metadataStore, detector, controlPlane, opener, failedStores, counters, sync });
   const membership = new Membership({ disk, members, departed, placement, metadataStore, detector, supervisor,
     failedStores });
-  const maintenance = new Maintenance({ clock, disk, shutdown, members, catalog, placement, metadataStore, time, planner,
-    supervisor, membership, antiEntropy: settings.antiEntropy ? antiEntropy : undefined });
-  const settler = new Settler({ placement, members, detector, network, replicator, antiEntropy, supervisor, failedStores,
-    maintenance });
+  const maintenance = new Maintenance(clock, disk, shutdown, members, catalog, placement, metadataStore, time, planner, supervisor, membership, settings.antiEntropy ? antiEntropy : undefined);
+  const settler = new Settler(placement, members, detector, network, replicator, antiEntropy, supervisor, failedStores, maintenance);
   const gate = new CallGate(shutdown);
   const lifecycle = new Lifecycle({ clock, disk, injector, shutdown, changes, events, metadata, metadataStore, network,
     requests, jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, gate,

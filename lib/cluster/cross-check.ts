@@ -2,7 +2,7 @@
 import { descendsFrom } from '../metadata/lineage.js';
 import type { Member, Versioned } from '../metadata/format.js';
 import { RingdexError } from '../util/errors.js';
-import type { StoreSummary } from '../node/checkpoint.js';
+import type { StoreSummary } from '../node/journal.js';
 import type { NodeName } from '../ring/ring.js';
 
 /** `'unsynced'` is a store that lacks only writes that were never synced, as it may after a power cut. */

@@ -7,15 +7,6 @@ import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Counters, Events } from '../runtime/telemetry.js';
 import type { Found } from './store-opener.js';
 
-export interface FailedStoresDeps {
-  readonly metadata: Pick<Metadata, 'forfeitStore'>;
-  readonly placement: Placement;
-  readonly metadataStore: Pick<MetadataStore, 'touch'>;
-  readonly detector: FailureDetector;
-  readonly events: Events;
-  readonly counters: Pick<Counters, 'storesLost'>;
-}
-
 /** The stores that have gone wrong, each with its cause, and the rule for giving one up. */
 export class FailedStores {
   readonly #lost = new Map<NodeName, string>();
@@ -28,11 +19,18 @@ export class FailedStores {
   /** In use although they have lost unsynced writes, because no sound replica could rebuild them. */
   readonly shortened = new Set<NodeName>();
 
-  constructor(private readonly deps: FailedStoresDeps) {}
+  constructor(
+    private readonly metadata: Pick<Metadata, 'forfeitStore'>,
+    private readonly placement: Placement,
+    private readonly metadataStore: Pick<MetadataStore, 'touch'>,
+    private readonly detector: FailureDetector,
+    private readonly events: Events,
+    private readonly counters: Pick<Counters, 'storesLost'>,
+  ) {}
 
   /** Lost, and not yet rebuilt. */
   get rebuilding(): ReadonlyMap<NodeName, string> {
-    const copies = this.#lost.size > 0 ? [...this.deps.placement.degraded].flatMap((shard) => shard.primaries) : [];
+    const copies = this.#lost.size > 0 ? [...this.placement.degraded].flatMap((shard) => shard.primaries) : [];
     for (const name of this.#lost.keys()) {
       if (!copies.some((copy) => copy.node === name && !copy.complete)) this.#lost.delete(name);
     }
@@ -42,14 +40,14 @@ export class FailedStores {
   /** Whether the stores at hand have every acknowledged write, so that one that has been given up may be deleted. */
   get isNothingMissing(): boolean {
     const isAtHand = ({ node }: { node: NodeName }): boolean => !this.isOut(node);
-    const shards = [...this.deps.placement.shards()];
+    const shards = [...this.placement.shards()];
     return this.withheld.size === 0 && shards.every(({ sets }) => sets.every((set) => set.some(isAtHand)));
   }
 
   /** The partitions with acknowledged writes that no usable store has. */
   get lostPartitions(): number[] {
     const withheld = [...this.withheld.keys()].flatMap((node) => this.lastHeldBy(node));
-    return [...new Set([...this.deps.placement.lostPartitions, ...withheld])].sort((a, b) => a - b);
+    return [...new Set([...this.placement.lostPartitions, ...withheld])].sort((a, b) => a - b);
   }
 
   /** What `status` says of each store. */
@@ -80,7 +78,7 @@ export class FailedStores {
 
   /** The partitions with acknowledged writes that no other usable store has. */
   lastHeldBy(name: NodeName): number[] {
-    return this.deps.placement.partitionsOnlyOn(name, (other) => !this.withheld.has(other));
+    return this.placement.partitionsOnlyOn(name, (other) => !this.withheld.has(other));
   }
 
   /** Sorts the stores that a cluster could not open. Those that replicas can rebuild are given up. */
@@ -97,25 +95,23 @@ export class FailedStores {
 
   /** One bad record is no reason to throw away the only copy at hand of all the others. */
   canSpare(name: NodeName): boolean {
-    const { placement, detector } = this.deps;
     return (
-      placement.partitionsOnlyOn(name, (other) => detector.reaches(name, other) && !this.damaged.has(other)).length ===
-      0
+      this.placement.partitionsOnlyOn(name, (other) => this.detector.reaches(name, other) && !this.damaged.has(other))
+        .length === 0
     );
   }
 
   withhold(name: NodeName, cause: string): void {
     this.damaged.delete(name);
     this.withheld.set(name, cause);
-    this.deps.events.emit('storeLost', { node: name, cause, partitionsLost: this.lastHeldBy(name) });
+    this.events.emit('storeLost', { node: name, cause, partitionsLost: this.lastHeldBy(name) });
   }
 
   /** Takes a store out of every in-sync set, for good. */
   giveUp(name: NodeName, cause: string): void {
     const partitionsLost = this.lastHeldBy(name);
-    const { metadata, metadataStore } = this.deps;
-    metadata.forfeitStore(name);
-    metadataStore.touch();
+    this.metadata.forfeitStore(name);
+    this.metadataStore.touch();
     this.noteLoss(name, cause, partitionsLost);
   }
 
@@ -123,8 +119,8 @@ export class FailedStores {
   noteLoss(name: NodeName, cause: string, partitionsLost: readonly number[]): void {
     this.forget(name);
     this.#lost.set(name, cause);
-    this.deps.counters.storesLost += 1;
-    this.deps.events.emit('storeLost', { node: name, cause, partitionsLost });
+    this.counters.storesLost += 1;
+    this.events.emit('storeLost', { node: name, cause, partitionsLost });
   }
 
   /** Notes why a node's store cannot be reached, or with `'damaged'`, why it is unsound although it stays in use. */

@@ -2,16 +2,14 @@ import { corruptCopy } from '../faults/corrupt.js';
 import { unfaulted } from '../faults/disk.js';
 import type { CorruptOptions } from '../faults/types.js';
 import type { Entry } from '../index/entries.js';
-import { KEY_FIELD } from '../index/field.js';
-import { termOf } from '../index/term.js';
+import { KEY_FIELD, termOf } from '../index/term.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { Address } from '../object/address.js';
 import { decodeRecord, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Replica } from '../ring/ring.js';
 import type { Store } from '../runtime/store.js';
-import { isEntryIntact } from '../vnode/entry.js';
-import { objectKey, parseEntryKey } from '../vnode/keys.js';
+import { isEntryIntact, objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/search.js';
 import type { Supervisor } from './supervisor.js';
 

@@ -15,29 +15,27 @@ import type { Supervisor } from './supervisor.js';
 
 const TICK_MS = 1000;
 
-export interface MaintenanceDeps {
-  readonly clock: Clock;
-  readonly disk: Pick<Disk, 'isControlMissing'>;
-  readonly shutdown: Shutdown;
-  readonly members: ReadonlyMap<NodeName, Member>;
-  readonly catalog: Pick<Catalog, 'mergeGroups'>;
-  readonly placement: Placement;
-  readonly metadataStore: MetadataStore;
-  readonly time: ClusterTime;
-  readonly planner: Pick<Planner, 'noteStoreSizes'>;
-  readonly supervisor: Supervisor;
-  readonly membership: Pick<Membership, 'dismissLeavers'>;
-  /** Undefined if the cluster was opened without background anti-entropy. */
-  readonly antiEntropy: AntiEntropy | undefined;
-}
-
 /** The upkeep that a cluster does every second: it dismisses nodes that have left, saves what is due, and reaps. */
 export class Maintenance {
   readonly #runs = new Mutex();
   #timer: Timer | undefined;
   #batchesSeen = 0;
 
-  constructor(private readonly deps: MaintenanceDeps) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly disk: Pick<Disk, 'isControlMissing'>,
+    private readonly shutdown: Shutdown,
+    private readonly members: ReadonlyMap<NodeName, Member>,
+    private readonly catalog: Pick<Catalog, 'mergeGroups'>,
+    private readonly placement: Placement,
+    private readonly metadataStore: MetadataStore,
+    private readonly time: ClusterTime,
+    private readonly planner: Pick<Planner, 'noteStoreSizes'>,
+    private readonly supervisor: Supervisor,
+    private readonly membership: Pick<Membership, 'dismissLeavers'>,
+    /** Undefined if the cluster was opened without background anti-entropy. */
+    private readonly antiEntropy: AntiEntropy | undefined,
+  ) {}
 
   async start(): Promise<void> {
     await this.#weighStores();
@@ -52,46 +50,45 @@ export class Maintenance {
 
   /** Does the upkeep now. With `compact`, each node also compacts its store, whether or not that is due. */
   run(compact: boolean): Promise<void> {
-    const { catalog, disk, membership, metadataStore, placement, shutdown, supervisor } = this.deps;
     return this.#runs.run(async () => {
-      if (shutdown.hasBegun) return;
-      await membership.dismissLeavers();
-      catalog.mergeGroups();
+      if (this.shutdown.hasBegun) return;
+      await this.membership.dismissLeavers();
+      this.catalog.mergeGroups();
       // A write that ended before an older one did not move its shard's watermark past itself.
-      for (const shard of placement.shards()) placement.advance(shard);
-      if (await disk.isControlMissing?.()) metadataStore.touch();
-      await metadataStore.save(metadataStore.revision);
-      await Promise.all(supervisor.nodes.map((node) => node.housekeep(compact)));
+      for (const shard of this.placement.shards()) this.placement.advance(shard);
+      if (await this.disk.isControlMissing?.()) this.metadataStore.touch();
+      await this.metadataStore.save(this.metadataStore.revision);
+      await Promise.all(this.supervisor.nodes.map((node) => node.housekeep(compact)));
       await this.#weighStores();
     });
   }
 
   #scheduleTick(): void {
-    const { antiEntropy, clock, metadataStore, shutdown, supervisor } = this.deps;
     const tick = async (): Promise<void> => {
-      antiEntropy?.tick();
-      for (const node of supervisor.nodes) node.scrubStep();
-      if (this.#isSaveDue()) metadataStore.touch();
-      supervisor.reviewDamaged();
+      this.antiEntropy?.tick();
+      for (const node of this.supervisor.nodes) node.scrubStep();
+      if (this.#isSaveDue()) this.metadataStore.touch();
+      this.supervisor.reviewDamaged();
       // If the control file cannot be written, the next tick tries again.
       await this.run(false).catch(ignoreFailure);
       this.#scheduleTick();
     };
-    if (!shutdown.hasBegun) this.#timer = clock.after(TICK_MS, () => void tick(), false);
+    if (!this.shutdown.hasBegun) this.#timer = this.clock.after(TICK_MS, () => void tick(), false);
   }
 
   /** Whether something has changed that no write waits to have saved. */
   #isSaveDue(): boolean {
-    const { members, metadataStore, placement, time } = this.deps;
-    const batches = [...members.values()].reduce((sum, member) => sum + member.batches, 0);
+    const batches = [...this.members.values()].reduce((sum, member) => sum + member.batches, 0);
     // Where a write goes to one node, no other store's checkpoint counts it, so the metadata keeps the count.
-    const hasLoneWrites = (members.size === 1 || placement.nVals.includes(1)) && batches !== this.#batchesSeen;
+    const hasLoneWrites =
+      (this.members.size === 1 || this.placement.nVals.includes(1)) && batches !== this.#batchesSeen;
     this.#batchesSeen = batches;
-    return time.tick() || hasLoneWrites || metadataStore.hostFailures.size > 0;
+    return this.time.tick() || hasLoneWrites || this.metadataStore.hostFailures.size > 0;
   }
 
   async #weighStores(): Promise<void> {
-    const { planner, supervisor } = this.deps;
-    planner.noteStoreSizes((await Promise.all(supervisor.nodes.map((node) => node.isLarge()))).includes(true));
+    this.planner.noteStoreSizes(
+      (await Promise.all(this.supervisor.nodes.map((node) => node.isLarge()))).includes(true),
+    );
   }
 }

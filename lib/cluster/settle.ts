@@ -14,80 +14,75 @@ import type { FailedStores } from './failed-stores.js';
 import type { Maintenance } from './maintenance.js';
 import type { Supervisor } from './supervisor.js';
 
-export interface SettlerDeps {
-  readonly placement: Placement;
-  readonly members: ReadonlyMap<NodeName, Member>;
-  readonly detector: FailureDetector;
-  readonly network: Pick<Network, 'attemptMs' | 'probeAll'>;
-  readonly replicator: Replicator;
-  readonly antiEntropy: AntiEntropy;
-  readonly supervisor: Supervisor;
-  readonly failedStores: FailedStores;
-  readonly maintenance: Maintenance;
-}
-
 /** Carries out `settle()` and `repair()`. Each hurries the background work, waits for it, and says why if it cannot end. */
 export class Settler {
-  constructor(private readonly deps: SettlerDeps) {}
+  constructor(
+    private readonly placement: Placement,
+    private readonly members: ReadonlyMap<NodeName, Member>,
+    private readonly detector: FailureDetector,
+    private readonly network: Pick<Network, 'attemptMs' | 'probeAll'>,
+    private readonly replicator: Replicator,
+    private readonly antiEntropy: AntiEntropy,
+    private readonly supervisor: Supervisor,
+    private readonly failedStores: FailedStores,
+    private readonly maintenance: Maintenance,
+  ) {}
 
   async settle(request: RequestContext): Promise<void> {
-    const { maintenance, replicator, supervisor } = this.deps;
     const wait = (work: Promise<void>): Promise<void> => request.race(work, 'the cluster did not settle');
     do {
       // A node whose store is being replaced only looks stopped.
       do {
-        await wait(supervisor.idle());
+        await wait(this.supervisor.idle());
         await this.#awaitReplication(request);
-      } while (!supervisor.isIdle);
+      } while (!this.supervisor.isIdle);
       this.#checkNothingLost();
       this.#checkNothingStuck();
-      supervisor.reviewDamaged();
-      await wait(maintenance.run(false));
+      this.supervisor.reviewDamaged();
+      await wait(this.maintenance.run(false));
       // Maintenance may have come upon a damaged store.
-      await wait(supervisor.idle());
-    } while (!replicator.isIdle);
+      await wait(this.supervisor.idle());
+    } while (!this.replicator.isIdle);
   }
 
   async repair(request: RequestContext): Promise<RepairResult> {
-    const { antiEntropy, detector, failedStores, maintenance, supervisor } = this.deps;
     const prepare = async (): Promise<void> => {
-      await maintenance.run(false);
+      await this.maintenance.run(false);
       // LevelDB's tables are verified first, since reading a damaged one could abort the process.
-      await Promise.all(supervisor.nodes.map((node) => node.scrubAll()));
-      await supervisor.idle();
+      await Promise.all(this.supervisor.nodes.map((node) => node.scrubAll()));
+      await this.supervisor.idle();
     };
     await request.race(prepare(), 'the repair did not begin');
-    const result = await antiEntropy.repairAll(request);
-    failedStores.noteRepaired(detector.coordinators);
+    const result = await this.antiEntropy.repairAll(request);
+    this.failedStores.noteRepaired(this.detector.coordinators);
     this.#checkNothingLost();
     return result;
   }
 
   /** Waits until the replicator has done all that it can. */
   async #awaitReplication(request: RequestContext): Promise<void> {
-    const { detector, network, placement, replicator } = this.deps;
-    const progress = (): number => replicator.progress + placement.changes;
-    network.probeAll();
-    replicator.considerAll();
+    const progress = (): number => this.replicator.progress + this.placement.changes;
+    this.network.probeAll();
+    this.replicator.considerAll();
     for (let seen = progress(); ; ) {
-      await request.awaitChange(Math.min(request.leftMs, network.attemptMs));
+      await request.awaitChange(Math.min(request.leftMs, this.network.attemptMs));
       request.checkAborted();
       request.checkOpen('the cluster was closed before it settled');
-      const suspected = new Set(Array.from(detector.suspicions(), ({ to }) => to));
+      const suspected = new Set(Array.from(this.detector.suspicions(), ({ to }) => to));
       const isCutOff = (shard: Shard): boolean => shard.copies.some(({ node }) => suspected.has(node));
-      if (replicator.isIdle && ![...placement.degraded].some(isCutOff)) break;
+      if (this.replicator.isIdle && ![...this.placement.degraded].some(isCutOff)) break;
       if (progress() !== seen) request.noteProgress();
       seen = progress();
       if (request.leftMs > 0) continue;
       request.lastFailure =
-        suspected.size > 0 ? `${[...suspected].sort().join(', ')} cannot be reached` : replicator.lastFailure;
-      const partitions = partitionsOf(placement.degraded);
+        suspected.size > 0 ? `${[...suspected].sort().join(', ')} cannot be reached` : this.replicator.lastFailure;
+      const partitions = partitionsOf(this.placement.degraded);
       throw request.timeout(`transfers and catch-up for partitions ${listed(partitions)} did not finish`, partitions);
     }
   }
 
   #checkNothingLost(): void {
-    const { lostPartitions: partitions } = this.deps.failedStores;
+    const { lostPartitions: partitions } = this.failedStores;
     if (partitions.length === 0) return;
     const message = `partitions ${listed(partitions)} cannot be made whole: every store that held some of their writes is lost`;
     throw new RingdexError('COVERAGE_INCOMPLETE', message, { partitions });
@@ -95,12 +90,11 @@ export class Settler {
 
   /** Throws if an idle replicator has left more undone than the catching up of stopped nodes. */
   #checkNothingStuck(): void {
-    const { detector, members, placement } = this.deps;
-    const isRunning = ({ node }: Copy): boolean => detector.isRunning(node);
+    const isRunning = ({ node }: Copy): boolean => this.detector.isRunning(node);
     const isStuck = (shard: Shard): boolean =>
       shard.primaries.some((copy) => !copy.complete || (isRunning(copy) && !shard.current.includes(copy))) ||
-      shard.copies.some((copy) => members.get(copy.node)?.leaving && !isRetired(shard, copy));
-    const stuck = [...placement.degraded].filter(isStuck);
+      shard.copies.some((copy) => this.members.get(copy.node)?.leaving && !isRetired(shard, copy));
+    const stuck = [...this.placement.degraded].filter(isStuck);
     if (stuck.length === 0) return;
     const partitions = partitionsOf(stuck);
     const stopped = stuck.flatMap(({ copies }) => copies.filter((copy) => !isRunning(copy)).map(({ node }) => node));

@@ -27,25 +27,22 @@ const CAUSES: Readonly<Record<Defect, string>> = {
   unsynced: 'its latest writes are missing',
 };
 
-export interface StoreOpenerDeps {
-  readonly clusterId: string;
-  readonly disk: Disk;
-  readonly members: ReadonlyMap<NodeName, Member>;
-  readonly placement: Pick<Placement, 'partitionsOnlyOn'>;
-  readonly sequencer: Pick<Sequencer, 'take'>;
-  readonly metadataStore: MetadataStore;
-  readonly controlPlane: ControlPlane;
-  readonly budget: MemoryBudget;
-}
-
 /** Opens and creates nodes' stores, and decides what a store that does not open means for its node. */
 export class StoreOpener {
-  constructor(private readonly deps: StoreOpenerDeps) {}
+  constructor(
+    private readonly clusterId: string,
+    private readonly disk: Disk,
+    private readonly members: ReadonlyMap<NodeName, Member>,
+    private readonly placement: Pick<Placement, 'partitionsOnlyOn'>,
+    private readonly sequencer: Pick<Sequencer, 'take'>,
+    private readonly metadataStore: MetadataStore,
+    private readonly controlPlane: ControlPlane,
+    private readonly budget: MemoryBudget,
+  ) {}
 
   /** Opens every member's store, and checks them against one another. If it throws, none is left open. */
   async openAll(): Promise<Map<Member, Found>> {
-    const { members: byName, metadataStore } = this.deps;
-    const members = [...byName.values()];
+    const members = [...this.members.values()];
     const settled = await Promise.allSettled(members.map((member) => this.#open(member)));
     const found = new Map(
       settled.flatMap((result, at) => (result.status === 'fulfilled' ? [[members[at]!, result.value]] : [])),
@@ -53,7 +50,7 @@ export class StoreOpener {
     try {
       for (const result of settled) if (result.status === 'rejected') throw result.reason;
       const stores = storesIn(found);
-      const { savedVersion } = metadataStore;
+      const { savedVersion } = this.metadataStore;
       applyCheckpoints(members, new Map(stores.map(([{ name }, { summary }]) => [name, summary])), savedVersion);
       const sound = stores.filter(([member, { summary }]) => !defectOf(member, summary, savedVersion));
       const isSound = (node: NodeName): boolean => sound.some(([{ name }]) => name === node);
@@ -73,22 +70,21 @@ export class StoreOpener {
 
   /** Gives a member a new store. What was in its place is deleted if `isExpendable`, and otherwise set aside. */
   async create(member: Member, isExpendable: boolean): Promise<NodeStore> {
-    const { budget, clusterId, controlPlane, disk, metadataStore, sequencer } = this.deps;
     const { name } = member;
-    const serial = sequencer.take().toString(36);
-    const storeId = `${clusterId}-${serial}`;
-    const nodeStore = new NodeStore(disk, controlPlane, budget, name, storeId);
+    const serial = this.sequencer.take().toString(36);
+    const storeId = `${this.clusterId}-${serial}`;
+    const nodeStore = new NodeStore(this.disk, this.controlPlane, this.budget, name, storeId);
     try {
       // The metadata must have given up the old store before that goes.
-      await metadataStore.save(metadataStore.revision);
-      await disk.discardStore(name, isExpendable ? undefined : serial);
+      await this.metadataStore.save(this.metadataStore.revision);
+      await this.disk.discardStore(name, isExpendable ? undefined : serial);
       await nodeStore.create();
       member.storeId = storeId;
       this.#adopt(member, nodeStore);
-      await metadataStore.save();
+      await this.metadataStore.save();
       return nodeStore;
     } catch (error) {
-      metadataStore.setHost(name, false);
+      this.metadataStore.setHost(name, false);
       await nodeStore.close();
       throw cannotOpen(name, error);
     }
@@ -96,7 +92,7 @@ export class StoreOpener {
 
   /** What a store's error means for its node. Undefined if it is a failure that the caller should hear of. */
   classify(member: Member, error: StoreError): (Found & { cause: string }) | undefined {
-    const { nodeDirs } = this.deps.disk;
+    const { nodeDirs } = this.disk;
     const path = nodeDirs?.get(member.name);
     const cause = error.message;
     if (error.kind === 'damaged') return { kind: 'lost', cause };
@@ -108,9 +104,8 @@ export class StoreOpener {
   }
 
   async #open(member: Member): Promise<Found> {
-    const { budget, controlPlane, disk } = this.deps;
     if (member.storeId === null) return { kind: 'none' };
-    const nodeStore = new NodeStore(disk, controlPlane, budget, member.name, member.storeId);
+    const nodeStore = new NodeStore(this.disk, this.controlPlane, this.budget, member.name, member.storeId);
     try {
       await nodeStore.forWriting();
       return { kind: 'store', nodeStore };
@@ -123,9 +118,8 @@ export class StoreOpener {
 
   /** A store that lacks only unsynced writes is rebuilt if stores that are sound can do that, and otherwise stays. */
   async #vet(member: Member, nodeStore: NodeStore, isSound: (node: NodeName) => boolean): Promise<Found> {
-    const { metadataStore, placement } = this.deps;
-    const defect = defectOf(member, nodeStore.summary, metadataStore.savedVersion);
-    const isNeeded = defect === 'unsynced' && placement.partitionsOnlyOn(member.name, isSound).length > 0;
+    const defect = defectOf(member, nodeStore.summary, this.metadataStore.savedVersion);
+    const isNeeded = defect === 'unsynced' && this.placement.partitionsOnlyOn(member.name, isSound).length > 0;
     if (defect && !isNeeded) {
       await nodeStore.close();
       return { kind: 'lost', cause: CAUSES[defect], isKept: defect === 'ahead' };
@@ -136,10 +130,9 @@ export class StoreOpener {
 
   /** Opening has synced all that the store holds, and from now on the cluster relies on it. */
   #adopt(member: Member, { summary }: NodeStore): void {
-    const { disk, metadataStore } = this.deps;
     member.batches = member.syncedBatches = summary.batches;
-    member.hasOwnDir = disk.nodeDirs?.has(member.name) ?? false;
-    metadataStore.setHost(member.name, true);
+    member.hasOwnDir = this.disk.nodeDirs?.has(member.name) ?? false;
+    this.metadataStore.setHost(member.name, true);
   }
 }
 

@@ -1,6 +1,6 @@
-import { KEY_FIELD } from '../index/field.js';
+import { KEY_FIELD } from '../index/term.js';
 import type { ObjectId } from '../object/address.js';
-import type { Slot } from '../protocol/payloads.js';
+import type { Slot } from '../protocol/messages.js';
 import type { Operation, Store } from '../runtime/store.js';
 import { objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/search.js';

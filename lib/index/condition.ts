@@ -1,11 +1,9 @@
-import { AFTER, type ByteString } from '../util/bytes.js';
+import { AFTER, type ByteString, overlap, type Span, startingWith } from '../util/bytes.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { type Field, KEY_FIELD, parseField } from './field.js';
-import { PLACE_OPTIONS, type Place, parsePlace } from './place.js';
+import { parsePlace, type Place, PLACE_OPTIONS } from './place.js';
 import { compileRegex } from './regex.js';
-import { overlap, type Span, startingWith } from '../util/span.js';
-import { binaryTerm, encodeTerm } from './term.js';
+import { binaryTerm, encodeTerm, type Field, KEY_FIELD, parseField } from './term.js';
 
 /** The rows of one index that a query wants. */
 export interface Condition {

@@ -1,13 +1,11 @@
-import { type ByteString, toText } from '../util/bytes.js';
+import { type ByteString, contains, toText } from '../util/bytes.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { contains } from '../util/span.js';
 import { type Condition, CONDITION_OPTIONS, NO_KEY, parseCondition } from './condition.js';
 import type { Entry } from './entries.js';
-import { isKeyField } from './field.js';
 import { isInPlace } from './place.js';
 import { compileRegex } from './regex.js';
-import { keyOf, type Row, termOf, unescapeTerm } from './term.js';
+import { isKeyField, keyOf, type Row, termOf, unescapeTerm } from './term.js';
 
 /** Which objects a query wants. It is plain data, and none of its lists is empty. */
 export type Expression =

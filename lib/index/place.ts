@@ -1,12 +1,11 @@
 // The terms of a _geo index. A point has one term: `p`, its cell and its coordinates, so a scan can test it without its
 // object. A region has `g` and its GeoJSON, which stays in the record, and `r` and a cell for each covering cell.
-import { AFTER } from '../util/bytes.js';
+import { AFTER, type Span, startingWith } from '../util/bytes.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from './geo/cells.js';
 import { checkEdges, isNowhere, parseGeometry, parsePosition } from './geo/geometry.js';
 import { boxesOfCircle, holds, metersBetween } from './geo/measure.js';
 import type { Geometry, Position, Region } from './geo/types.js';
-import { type Span, startingWith } from '../util/span.js';
 import type { EncodedTerm } from './term.js';
 
 export type PlaceTest =

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { EVERY_KEY } from '../index/condition.js';
-import type { Deriver } from '../index/deriver.js';
-import { type Entry, fieldOfEntry } from '../index/entries.js';
+import { type Deriver, type Entry, fieldOfEntry } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
 import type { FailedWrites } from '../jobs/failed-writes.js';
 import type { Visit, Walker } from '../jobs/walker.js';
@@ -12,26 +11,23 @@ import { type Address, mappingBucket } from '../object/address.js';
 import { reissue } from '../object/change.js';
 import { belongsTo, wouldErase, yielded } from '../object/declared.js';
 import type { Intent } from '../object/intent.js';
-import { type Origin, ORIGINS, originsOf, withOrigins } from '../object/origins.js';
-import type { Sibling } from '../object/record.js';
+import { type Origin, ORIGINS, originsOf, type Sibling, withOrigins } from '../object/record.js';
 import { plainSelection } from '../protocol/scan.js';
+import { startingWith } from '../util/bytes.js';
 import { checkLimit } from '../util/limits.js';
-import { startingWith } from '../util/span.js';
 import type { Mappings } from './mappings.js';
 
 /** Past this many keys to visit again, a job keeps none in the metadata, and a restart begins its pass anew. */
 const REVISITS_SAVED_MAX = 1000;
 
-export interface BackfillDeps {
-  readonly sequencer: Sequencer;
-  readonly pipeline: WritePipeline;
-  readonly failedWrites: FailedWrites;
-  readonly mappings: Mappings;
-}
-
 /** Adds an index's entries to the objects that were stored before it was declared, and takes them out again for a drop. */
 export class Backfill {
-  constructor(private readonly deps: BackfillDeps) {}
+  constructor(
+    private readonly sequencer: Sequencer,
+    private readonly pipeline: WritePipeline,
+    private readonly failedWrites: FailedWrites,
+    private readonly mappings: Mappings,
+  ) {}
 
   /** Gives every object the entries of an index that is being built. Writes from now on have them already. */
   async add(walker: Walker, index: IndexState, deriver: Deriver | undefined): Promise<void> {
@@ -56,13 +52,12 @@ export class Backfill {
 
   /** Changes the entries of every object, going on from the job's cursor. */
   async #rewriteAll(walker: Walker, index: IndexState, change: (sibling: Sibling) => Sibling): Promise<void> {
-    const { failedWrites, pipeline, sequencer } = this.deps;
     const { state } = walker;
     const intent = rewriteIntent(index, change);
     // A build that is being undone keeps the counts that it failed with.
     const isCounted = state.kind === 'dropIndex' || index.state === 'building';
     const visit: Visit = async (request, address) => {
-      const isChanged = await pipeline.write(request, address, intent, walker.durability);
+      const isChanged = await this.pipeline.write(request, address, intent, walker.durability);
       return !isCounted ? 'passed' : isChanged ? 'changed' : 'matched';
     };
     const revisit: Visit = async (...given) => ((await visit(...given)) === 'changed' ? 'changed' : 'passed');
@@ -77,15 +72,15 @@ export class Backfill {
       inDoubt.add(key);
       if (state.revisits && state.revisits.push(key) > REVISITS_SAVED_MAX) state.revisits = undefined;
     };
-    await failedWrites.during(state.bucket, note, async () => {
-      await failedWrites.awaitAgreement(walker);
+    await this.failedWrites.during(state.bucket, note, async () => {
+      await this.failedWrites.awaitAgreement(walker);
       // The cursor passes a key only once any write that hid it has been acknowledged, or has failed and been noted.
-      const afterRead = (): Promise<void> => sequencer.drainAll();
+      const afterRead = (): Promise<void> => this.sequencer.drainAll();
       await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, { ignoresDeclarations: true, afterRead });
-      for (await sequencer.drainAll(); inDoubt.size > 0; await sequencer.drainAll()) {
+      for (await this.sequencer.drainAll(); inDoubt.size > 0; await this.sequencer.drainAll()) {
         const keys = [...inDoubt];
         inDoubt.clear();
-        await failedWrites.awaitAgreement(walker);
+        await this.failedWrites.awaitAgreement(walker);
         await walker.visitAll(state.bucket, keys, revisit);
       }
       state.revisits = undefined;
@@ -94,14 +89,13 @@ export class Backfill {
 
   /** Removes all of an index's mappings, those left over from failed writes too. */
   async #dropMappings(walker: Walker, { field }: IndexState): Promise<void> {
-    const { mappings, sequencer } = this.deps;
     const { bucket } = walker.state;
-    await sequencer.drainAll();
+    await this.sequencer.drainAll();
     const selection = plainSelection(mappingBucket(bucket), { ...EVERY_KEY, span: startingWith(`\0${field}\0`) });
     const visit: Visit = async (request, { key }) => {
       const entryEnd = key.indexOf('\0', field.length + 1);
       const owner = { bucket, key: key.slice(entryEnd + 1) };
-      await mappings.write(request, owner, key.slice(0, entryEnd), undefined, walker.durability);
+      await this.mappings.write(request, owner, key.slice(0, entryEnd), undefined, walker.durability);
       return 'passed';
     };
     await walker.walk(selection, visit, { ignoresDeclarations: true });

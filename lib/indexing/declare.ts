@@ -1,7 +1,6 @@
 // Decides what a call of `createIndex` means for the index that is declared already, if there is one.
 import { isDeepStrictEqual } from 'node:util';
-import { type Deriver, tryDerive } from '../index/deriver.js';
-import { type Entry, fieldOfEntry } from '../index/entries.js';
+import { type Deriver, type Entry, fieldOfEntry, tryDerive } from '../index/entries.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { IndexState } from '../metadata/format.js';
 import type { BucketId } from '../object/address.js';

@@ -9,8 +9,7 @@ import type { QueryContext, RowSource } from '../query/context.js';
 import { CoverageScan } from '../query/coverage-scan.js';
 import type { LookupRoute } from '../query/executor.js';
 import type { PlanOptions } from '../query/planner.js';
-import { AFTER } from '../util/bytes.js';
-import { beyond, type Span } from '../util/span.js';
+import { AFTER, beyond, type Span } from '../util/bytes.js';
 import type { Mappings } from './mappings.js';
 
 /** Past this many keys, reading the cover's entries costs less than checking each object. */

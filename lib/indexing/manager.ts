@@ -1,7 +1,7 @@
 import { parseCondition } from '../index/condition.js';
 import type { IndexDeclaration } from '../index/declaration.js';
-import type { Deriver } from '../index/deriver.js';
-import type { Field } from '../index/field.js';
+import type { Deriver } from '../index/entries.js';
+import type { Field } from '../index/term.js';
 import type { JobManager, StartedJob } from '../jobs/manager.js';
 import type { Walker } from '../jobs/walker.js';
 import type { Catalog } from '../metadata/catalog.js';
@@ -30,33 +30,30 @@ export interface IndexRequest extends Pick<IndexDeclaration, 'path' | 'lookup' |
   readonly signal: AbortSignal | undefined;
 }
 
-export interface IndexManagerDeps {
-  readonly requests: Requests;
-  readonly changes: Signal;
-  readonly catalog: Catalog;
-  readonly jobs: Metadata['jobs'];
-  readonly metadataStore: Pick<MetadataStore, 'commit'>;
-  readonly executor: QueryExecutor;
-  readonly jobManager: JobManager;
-  readonly backfill: Backfill;
-  /** Has every running node load the indexes that are declared resident, and let the others go. */
-  readonly loadResidents: () => Promise<void>;
-}
-
 /** Declares and drops indexes. A job takes each from `building` to `ready` or `failed`, or from `dropping` to nothing. */
 export class IndexManager {
-  constructor(private readonly deps: IndexManagerDeps) {}
+  constructor(
+    private readonly requests: Requests,
+    private readonly changes: Signal,
+    private readonly catalog: Catalog,
+    private readonly jobs: Metadata['jobs'],
+    private readonly metadataStore: Pick<MetadataStore, 'commit'>,
+    private readonly executor: QueryExecutor,
+    private readonly jobManager: JobManager,
+    private readonly backfill: Backfill,
+    /** Has every running node load the indexes that are declared resident, and let the others go. */
+    private readonly loadResidents: () => Promise<void>,
+  ) {}
 
   /** Stores the declaration, and starts its build. The same call again joins that build. */
   async create(bucket: BucketId, parsed: Field, given: IndexRequest): Promise<StartedJob> {
-    const { jobManager, metadataStore } = this.deps;
     const { name, bytes: field } = parsed;
     const { path, lookup, unique, resident, recordsPerSecond } = given;
     const fit = path === null && given.deriver ? await this.#fitOf(bucket, parsed, given) : undefined;
     const deriver = path === null && fit !== 'unrelated' ? given.deriver : undefined;
     const wanted = { name, field, path, lookup, unique, derivedBy: deriver?.id };
-    const build = jobManager.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
-    const state = await metadataStore.commit((metadata) => {
+    const build = this.jobManager.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
+    const state = await this.metadataStore.commit((metadata) => {
       const { catalog, jobs } = metadata;
       const before = catalog.index(bucket, field);
       const paused = before?.derivedBy === wanted.derivedBy ? before?.pausedBuild : undefined;
@@ -72,9 +69,8 @@ export class IndexManager {
 
   /** Resolves once the entries and mappings are gone. An index that is not declared is no error. */
   async drop(bucket: BucketId, field: ByteString): Promise<void> {
-    const { jobManager, metadataStore } = this.deps;
-    const drop = jobManager.prepare({ kind: 'dropIndex', bucket, order: field });
-    const state = await metadataStore.commit((metadata) => {
+    const drop = this.jobManager.prepare({ kind: 'dropIndex', bucket, order: field });
+    const state = await this.metadataStore.commit((metadata) => {
       const { catalog, jobs } = metadata;
       const existing = catalog.index(bucket, field);
       const job = metadata.jobOn(bucket, field);
@@ -91,7 +87,7 @@ export class IndexManager {
   resume(job: JobState): void {
     const { state, derivedBy } = this.#indexOf(job);
     if (state !== 'building' || derivedBy === undefined) return void this.#start(job);
-    this.deps.jobs.delete(job.id);
+    this.jobs.delete(job.id);
     this.#change(job, { pausedBuild: job });
   }
 
@@ -100,11 +96,13 @@ export class IndexManager {
     { name, bytes, kind }: Field,
     { deriver, signal }: IndexRequest,
   ): Promise<Fit | undefined> {
-    const { catalog, executor, requests } = this.deps;
-    if ((catalog.index(bucket, bytes)?.state ?? 'ready') !== 'ready') return;
+    if ((this.catalog.index(bucket, bytes)?.state ?? 'ready') !== 'ready') return;
     if (kind === 'geo') return 'same';
     const selection = plainSelection(bucket, parseCondition({ index: name }));
-    const query = executor.open(requests.begin({ signal }), selection, { output: 'objects', consistency: 'current' });
+    const query = this.executor.open(this.requests.begin({ signal }), selection, {
+      output: 'objects',
+      consistency: 'current',
+    });
     const rows = await query.take(SAMPLE_ROWS);
     return fitOf(
       deriver!,
@@ -114,56 +112,53 @@ export class IndexManager {
   }
 
   #start(job: JobState, deriver?: Deriver): StartedJob {
-    const { jobManager } = this.deps;
-    return jobManager.start(job, {
+    return this.jobManager.start(job, {
       run: (walker) => this.#run(walker, deriver),
       onEnd: (failure) => this.#end(job, failure),
     });
   }
 
   async #run(walker: Walker, deriver: Deriver | undefined): Promise<void> {
-    const { backfill, jobManager, jobs, loadResidents } = this.deps;
     const { state: job } = walker;
     // A drop or a new build takes the place of its index's build, and begins once that has stopped.
     const isReplaced = ({ id, kind, bucket, order }: JobState): boolean =>
       id < job.id && kind === 'createIndex' && bucket === job.bucket && order === job.order;
-    await Promise.all(jobManager.list(isReplaced).map((build) => build.cancel().catch(ignoreFailure)));
-    await loadResidents();
-    if (!jobs.has(job.id)) throw new RingdexError('ABORTED', 'the index was dropped or declared anew during its build');
+    await Promise.all(this.jobManager.list(isReplaced).map((build) => build.cancel().catch(ignoreFailure)));
+    await this.loadResidents();
+    if (!this.jobs.has(job.id))
+      throw new RingdexError('ABORTED', 'the index was dropped or declared anew during its build');
     const index = this.#indexOf(job);
     if (index.state === 'ready') return;
-    if (job.kind === 'dropIndex') return backfill.remove(walker, index);
-    if (index.state === 'building') await backfill.add(walker, index, deriver);
-    if (job.firstFailure && job.foundTerms && jobs.has(job.id)) await this.#undo(walker);
+    if (job.kind === 'dropIndex') return this.backfill.remove(walker, index);
+    if (index.state === 'building') await this.backfill.add(walker, index, deriver);
+    if (job.firstFailure && job.foundTerms && this.jobs.has(job.id)) await this.#undo(walker);
   }
 
   /** A failed build gives a field that had terms of its own back as it was, so that queries of it work again. */
   async #undo(walker: Walker): Promise<void> {
-    const { backfill, jobs } = this.deps;
     const { state: job } = walker;
     const { path, isRebuild } = this.#indexOf(job);
     // The terms that a function has added are right and stay, so the field is neither complete nor as it was.
     if (path === null && (job.changed > 0 || isRebuild)) return;
     this.#change(job, { state: 'dropping' });
-    await backfill.remove(walker, this.#indexOf(job));
-    if (jobs.has(job.id)) this.#change(job, { isUndone: true });
+    await this.backfill.remove(walker, this.#indexOf(job));
+    if (this.jobs.has(job.id)) this.#change(job, { isUndone: true });
   }
 
   #end(job: JobState, failure: string | undefined): void {
-    const { catalog, changes } = this.deps;
     const { state, field } = this.#indexOf(job);
     if (state === 'ready') return;
-    if (failure === undefined && job.kind === 'dropIndex') catalog.setIndex(job.bucket, field, undefined);
+    if (failure === undefined && job.kind === 'dropIndex') this.catalog.setIndex(job.bucket, field, undefined);
     else this.#change(job, { state: failure === undefined ? 'ready' : 'failed', failure, isRebuild: undefined });
-    changes.notify();
+    this.changes.notify();
   }
 
   #indexOf({ bucket, order }: JobState): IndexState {
-    return this.deps.catalog.index(bucket, order as ByteString)!;
+    return this.catalog.index(bucket, order as ByteString)!;
   }
 
   #change(job: JobState, changes: Partial<IndexState>): void {
     const index = this.#indexOf(job);
-    this.deps.catalog.setIndex(job.bucket, index.field, { ...index, ...changes });
+    this.catalog.setIndex(job.bucket, index.field, { ...index, ...changes });
   }
 }

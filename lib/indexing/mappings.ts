@@ -13,8 +13,7 @@ import { plainSelection } from '../protocol/scan.js';
 import type { Replica } from '../ring/ring.js';
 import type { RequestContext, Usable } from '../rpc/request.js';
 import type { Attempt, Router } from '../rpc/router.js';
-import type { ByteString } from '../util/bytes.js';
-import { prefixed, type Span } from '../util/span.js';
+import { type ByteString, prefixed, type Span } from '../util/bytes.js';
 import { versionOf } from '../vnode/apply.js';
 
 const NOTHING: Content = { value: new Uint8Array(), contentType: '', meta: [], entries: [] };
@@ -38,21 +37,19 @@ export interface Mapped {
   readonly partition: number;
 }
 
-export interface MappingsDeps {
-  readonly catalog: Catalog;
-  readonly placement: Placement;
-  readonly sequencer: Pick<Sequencer, 'next'>;
-  readonly router: Router;
-  readonly locks: Locks;
-  readonly quorumWriter: QuorumWriter;
-}
-
 /**
  * A lookup index keeps one small object, a mapping, for each (term, key). Mappings are placed by their term alone, so one
  * partition has all of a term's keys. They are replicated and repaired like any other object.
  */
 export class Mappings {
-  constructor(private readonly deps: MappingsDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly placement: Placement,
+    private readonly sequencer: Pick<Sequencer, 'next'>,
+    private readonly router: Router,
+    private readonly locks: Locks,
+    private readonly quorumWriter: QuorumWriter,
+  ) {}
 
   /** Stores a mapping until `expiresAt`, or without that removes it. The caller has the lock of the object that it names. */
   write(
@@ -62,11 +59,10 @@ export class Mappings {
     expiresAt: number | undefined,
     durability: Durability,
   ): Promise<void> {
-    const { locks, placement, quorumWriter } = this.deps;
-    const address = placement.addressOf(mappingBucket(owner.bucket), mappingKey(entry, owner.key));
+    const address = this.placement.addressOf(mappingBucket(owner.bucket), mappingKey(entry, owner.key));
     // The mapping's own lock keeps a repair out.
-    return locks.withKey(request, address, () =>
-      quorumWriter.begin(request, [address], durability).run((seqNo) => {
+    return this.locks.withKey(request, address, () =>
+      this.quorumWriter.begin(request, [address], durability).run((seqNo) => {
         const siblings = expiresAt === undefined ? [] : [{ seqNo, lastModified: 0, expiresAt, ...NOTHING }];
         return [versionOf(address.id, address.partition, { seqNo, generation: 1, siblings, jobs: [] })];
       }),
@@ -75,31 +71,34 @@ export class Mappings {
 
   /** The partition that holds all the mappings of one of a bucket's entries. */
   partitionOf(bucket: BucketId, entry: Entry): number {
-    return this.deps.placement.addressOf(mappingBucket(bucket), mappingKey(entry, '')).partition;
+    return this.placement.addressOf(mappingBucket(bucket), mappingKey(entry, '')).partition;
   }
 
   /** Reads a term's mappings from one current replica. */
   async read(request: RequestContext, { entry, countMax, reverse, now, ...read }: MappingRead): Promise<Mapped> {
-    const { catalog, router, sequencer } = this.deps;
     const bucket = mappingBucket(read.bucket);
     const prefix = `\0${mappingKey(entry, '')}`;
     const partition = this.partitionOf(read.bucket, entry);
     const spec = { selection: { ...plainSelection(bucket, EVERY_KEY), reverse }, output: 'rows', now } as const;
     let plannedAt = 0;
     const attempt = (usable: Usable): Attempt<Copy | undefined> => {
-      const shard = catalog.shard(bucket, partition);
+      const shard = this.catalog.shard(bucket, partition);
       const plan = shard.current.find(usable);
-      plannedAt = sequencer.next;
+      plannedAt = this.sequencer.next;
       return { plan, blocked: plan ? [] : [shard] };
     };
     for (let span = prefixed(prefix, read.span); ; ) {
-      const { plan: replica, blocked } = await router.find(request, { attempt, awaitsRecovery: true, reserveMs: 0 });
-      if (!replica) throw router.unanswerable(request, blocked);
+      const { plan: replica, blocked } = await this.router.find(request, {
+        attempt,
+        awaitsRecovery: true,
+        reserveMs: 0,
+      });
+      if (!replica) throw this.router.unanswerable(request, blocked);
       if (request.leftMs <= 0) throw request.timeout(`partition ${partition} did not answer`, [partition]);
       const { vnode, node } = replica;
       const parts = [{ vnode, partitions: [partition], span, countMax, bytesMax: BYTES_MAX, probeMax: 0 }];
       const reply = await request.send(node, 'scan', [vnode], { op: 'scan', spec, parts });
-      if (!reply.ok || !catalog.shard(bucket, partition).hasKept(replica, plannedAt)) continue;
+      if (!reply.ok || !this.catalog.shard(bucket, partition).hasKept(replica, plannedAt)) continue;
       const { rows, rest, expiredAt } = reply.body[0]!;
       await request.secureExpiry(expiredAt);
       const keys = rows.map((row) => row.slice(prefix.length));

@@ -7,34 +7,30 @@ import type { Catalog } from '../metadata/catalog.js';
 import type { Placement } from '../metadata/placement.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
-import { latestPastExpiry, liveAt } from '../object/expiry.js';
-import { entriesIn } from '../object/record.js';
+import { entriesIn, latestPastExpiry, liveAt } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
-import { type ByteString, toBytes, toText } from '../util/bytes.js';
+import { beyond, type ByteString, EVERYTHING, type Span, toBytes, toText } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
 import { KeyLocks } from '../util/semaphore.js';
-import { beyond, EVERYTHING, type Span } from '../util/span.js';
 import type { Mappings } from './mappings.js';
 
 /** The write must let go of its terms and try again, because it has to rewrite an object whose lock another holds. */
 export class Contended extends Error {}
-
-export interface UniqueTermsDeps {
-  readonly catalog: Catalog;
-  readonly placement: Pick<Placement, 'addressOf'>;
-  readonly time: ClusterTime;
-  readonly locks: Locks;
-  readonly reader: ReplicaReader;
-  readonly doubtResolver: DoubtResolver;
-  readonly mappings: Mappings;
-}
 
 /** Keeps two objects from holding one term of a unique index. */
 export class UniqueTerms {
   /** A write takes these after its key's lock. */
   readonly #termLocks = new KeyLocks();
 
-  constructor(private readonly deps: UniqueTermsDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly placement: Pick<Placement, 'addressOf'>,
+    private readonly time: ClusterTime,
+    private readonly locks: Locks,
+    private readonly reader: ReplicaReader,
+    private readonly doubtResolver: DoubtResolver,
+    private readonly mappings: Mappings,
+  ) {}
 
   /** Runs `work` as the only write that takes, keeps or gives up any of these terms. */
   async withTerms<Result>(
@@ -58,34 +54,39 @@ export class UniqueTerms {
 
   /** Throws unless no other object has the entry, or can come to have it through a write that failed. */
   async reserve(write: PendingWrite, entry: Entry): Promise<void> {
-    const { mappings, placement, time } = this.deps;
     const { request, address } = write;
     const { bucket } = address;
-    const now = time.now();
+    const now = this.time.now();
     for (let span: Span | undefined = EVERYTHING; span; ) {
-      const { keys, more } = await mappings.read(request, { bucket, entry, span, countMax: 16, reverse: false, now });
+      const { keys, more } = await this.mappings.read(request, {
+        bucket,
+        entry,
+        span,
+        countMax: 16,
+        reverse: false,
+        now,
+      });
       for (const key of keys)
-        if (key !== address.key) await this.#checkRival(write, placement.addressOf(bucket, key), entry, now);
+        if (key !== address.key) await this.#checkRival(write, this.placement.addressOf(bucket, key), entry, now);
       span = more ? beyond(span, keys.at(-1)!) : undefined;
     }
   }
 
   /** Deals with another key's mapping: either that object holds the term, or the mapping is left over and is removed. */
   #checkRival({ request, durability }: PendingWrite, other: Address, entry: Entry, now: number): Promise<void> {
-    const { catalog, doubtResolver, locks, mappings, reader } = this.deps;
     // Waiting for the lock could deadlock, since its holder may be waiting for this term.
-    return locks.withKeyIfFree(request, other, async (isLocked) => {
-      const isBeyondDoubt = catalog.shard(other.bucket, other.partition).lastDoubtAt === 0;
-      const read = (await reader.read(request, [other], ONE_CURRENT))[0]!;
+    return this.locks.withKeyIfFree(request, other, async (isLocked) => {
+      const isBeyondDoubt = this.catalog.shard(other.bucket, other.partition).lastDoubtAt === 0;
+      const read = (await this.reader.read(request, [other], ONE_CURRENT))[0]!;
       const live = liveAt(read.object, now);
       const isHolder = live !== undefined && entriesIn(live).includes(entry);
       // A refusal shows the holder's version. Taking the term needs more: that no write in doubt could give it back.
-      const mayChange = isHolder ? doubtResolver.isUncertain(other, read, now) : !isBeyondDoubt;
+      const mayChange = isHolder ? this.doubtResolver.isUncertain(other, read, now) : !isBeyondDoubt;
       if (mayChange && !isLocked) throw new Contended();
-      if (mayChange) await doubtResolver.resolve(request, other, live);
+      if (mayChange) await this.doubtResolver.resolve(request, other, live);
       if (isHolder) throw conflict(entry, other.key);
       await request.secureExpiry(latestPastExpiry(read.object, now));
-      await mappings.write(request, other, entry, undefined, durability);
+      await this.mappings.write(request, other, entry, undefined, durability);
     });
   }
 }

@@ -7,28 +7,25 @@ import type { SeqNo } from '../object/record.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Walker } from './walker.js';
 
-export interface FailedWritesDeps {
-  readonly catalog: Catalog;
-  readonly sequencer: Sequencer;
-  readonly detector: FailureDetector;
-  readonly quorumWriter: Pick<QuorumWriter, 'watchFailures'>;
-}
-
 /**
  * A failed write can hide its object from a job's scan, and later be undone. So a job waits for the replicas to agree on
  * the writes that failed before it, and visits the keys of those that fail while it runs.
  */
 export class FailedWrites {
-  constructor(private readonly deps: FailedWritesDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly sequencer: Sequencer,
+    private readonly detector: FailureDetector,
+    private readonly quorumWriter: Pick<QuorumWriter, 'watchFailures'>,
+  ) {}
 
   /** Runs a pass of a job, and tells `note` of each write to the bucket that fails meanwhile. */
   async during(bucket: BucketId, note: (address: Address) => void, pass: () => Promise<void>): Promise<void> {
-    const { quorumWriter, sequencer } = this.deps;
-    const unwatch = quorumWriter.watchFailures((address) => {
+    const unwatch = this.quorumWriter.watchFailures((address) => {
       if (address.bucket === bucket) note(address);
     });
     try {
-      await sequencer.drainAll();
+      await this.sequencer.drainAll();
       await pass();
     } finally {
       unwatch();
@@ -42,20 +39,18 @@ export class FailedWrites {
 
   /** Like `awaitAgreement`, but it does not wait for stopped nodes, nor for writes from `below` on. */
   awaitRunningReplicas(walker: Walker, below: SeqNo): Promise<void> {
-    const { detector } = this.deps;
     const isEnough = ({ agreed, lastDoubtAt, copies }: Shard): boolean =>
       agreed !== undefined &&
       agreed.below > Math.min(lastDoubtAt, below) &&
-      copies.every((copy) => agreed.among.includes(copy) || !detector.isRunning(copy.node));
+      copies.every((copy) => agreed.among.includes(copy) || !this.detector.isRunning(copy.node));
     return this.#awaitEachShard(walker, isEnough);
   }
 
   async #awaitEachShard(walker: Walker, isEnough: (shard: Shard) => boolean): Promise<void> {
-    const { catalog } = this.deps;
     const { bucket } = walker.state;
     const isPending = (shard: Shard): boolean => shard.lastDoubtAt > 0 && !isEnough(shard);
-    for (const { partition } of catalog.settings(bucket).group.shards) {
-      while (isPending(catalog.shard(bucket, partition))) await walker.request().awaitChange(Infinity);
+    for (const { partition } of this.catalog.settings(bucket).group.shards) {
+      while (isPending(this.catalog.shard(bucket, partition))) await walker.request().awaitChange(Infinity);
     }
   }
 }

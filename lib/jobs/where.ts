@@ -7,18 +7,16 @@ import type { Sequencer } from '../metadata/sequencer.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { byWallClock } from '../object/expiry.js';
 import { composer, type Intent } from '../object/intent.js';
 import { compileFilter } from '../object/match.js';
-import { entriesIn } from '../object/record.js';
+import { byWallClock, entriesIn } from '../object/record.js';
 import { type Update, updated } from '../object/update.js';
 import { plainSelection, type Selection } from '../protocol/scan.js';
 import type { QueryExecutor } from '../query/executor.js';
 import type { SharedQuota } from '../rpc/quota.js';
 import type { Requests } from '../rpc/request.js';
-import type { ByteString } from '../util/bytes.js';
+import { type ByteString, EVERYTHING } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
-import { EVERYTHING } from '../util/span.js';
 import type { FailedWrites } from './failed-writes.js';
 import type { JobManager, StartedJob } from './manager.js';
 import type { Visit, Walker } from './walker.js';
@@ -38,20 +36,18 @@ export interface WhereOptions {
   readonly quota: SharedQuota | undefined;
 }
 
-export interface WhereJobsDeps {
-  readonly requests: Requests;
-  readonly catalog: Catalog;
-  readonly sequencer: Sequencer;
-  readonly metadataStore: Pick<MetadataStore, 'commit'>;
-  readonly pipeline: WritePipeline;
-  readonly executor: QueryExecutor;
-  readonly jobManager: JobManager;
-  readonly failedWrites: FailedWrites;
-}
-
 /** The jobs of `updateWhere` and `deleteWhere`, which change each object that matches a query exactly once. */
 export class WhereJobs {
-  constructor(private readonly deps: WhereJobsDeps) {}
+  constructor(
+    private readonly requests: Requests,
+    private readonly catalog: Catalog,
+    private readonly sequencer: Sequencer,
+    private readonly metadataStore: Pick<MetadataStore, 'commit'>,
+    private readonly pipeline: WritePipeline,
+    private readonly executor: QueryExecutor,
+    private readonly jobManager: JobManager,
+    private readonly failedWrites: FailedWrites,
+  ) {}
 
   /** Stores the job in the metadata, and starts it. Without `update`, it deletes. */
   async start(
@@ -59,46 +55,44 @@ export class WhereJobs {
     update: Update | undefined,
     { recordsPerSecond, signal, quota }: WhereOptions,
   ): Promise<StartedJob> {
-    const { catalog, jobManager, metadataStore } = this.deps;
     const { bucket, where } = query;
     const kind = update ? 'updateWhere' : 'deleteWhere';
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
-    const { indexes } = catalog.settings(bucket);
+    const { indexes } = this.catalog.settings(bucket);
     const used = indexes.filter(({ field, path }) => path !== null && fields.includes(field));
     const selection = { ...query, byKey: true, distinct: false };
     const spec = { selection, declared: used.map(({ name, path }) => ({ name, path })), update };
     await this.#refuseUnknownNegated(query, kind, signal);
     const hasFunction = Boolean(update?.transform ?? update?.deriver);
-    const state = jobManager.prepare({ kind, bucket, recordsPerSecond, order: hasFunction ? null : spec });
-    await metadataStore.commit(({ jobs }) => void jobs.set(state.id, state));
-    return jobManager.start(state, { run: (walker) => this.#run(walker, spec), quota });
+    const state = this.jobManager.prepare({ kind, bucket, recordsPerSecond, order: hasFunction ? null : spec });
+    await this.metadataStore.commit(({ jobs }) => void jobs.set(state.id, state));
+    return this.jobManager.start(state, { run: (walker) => this.#run(walker, spec), quota });
   }
 
   /** Takes up a job that was running when the cluster last closed. */
   resume(state: JobState): void {
     const spec = state.order as WhereSpec | null;
-    this.deps.jobManager.start(state, { run: spec ? (walker) => this.#run(walker, spec) : undefined });
+    this.jobManager.start(state, { run: spec ? (walker) => this.#run(walker, spec) : undefined });
   }
 
   async #run(walker: Walker, spec: WhereSpec): Promise<void> {
-    const { failedWrites, pipeline, sequencer } = this.deps;
     const { selection } = spec;
     this.#checkDeclared(spec, ['ready', 'building']);
     const visit: Visit = async (request, address, isRetry) => {
       const intent = this.#intentOf(spec, walker.state.id, address.key, isRetry);
-      return (await pipeline.write(request, address, intent, walker.durability)) ? 'changed' : 'passed';
+      return (await this.pipeline.write(request, address, intent, walker.durability)) ? 'changed' : 'passed';
     };
     const strays = new Set<ByteString>();
     const note = ({ key, partition }: Address): void => {
       const isAsked = selection.keys?.some(([asked]) => asked === key) ?? true;
       if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
     };
-    await failedWrites.during(selection.bucket, note, async () => {
-      const begunAt = sequencer.next;
+    await this.failedWrites.during(selection.bucket, note, async () => {
+      const begunAt = this.sequencer.next;
       // A node that has returned since may have shown the scan a failed write, which must then reach the others.
       const afterRead = (): Promise<void> =>
-        sequencer.drainAll().then(() => failedWrites.awaitRunningReplicas(walker, begunAt));
-      await failedWrites.awaitRunningReplicas(walker, begunAt);
+        this.sequencer.drainAll().then(() => this.failedWrites.awaitRunningReplicas(walker, begunAt));
+      await this.failedWrites.awaitRunningReplicas(walker, begunAt);
       await walker.walk(selection, visit, { ignoresDeclarations: false, afterRead, strays });
     });
     this.#checkDeclared(spec, ['ready']);
@@ -120,7 +114,7 @@ export class WhereJobs {
   }
 
   #checkDeclared({ selection, declared }: WhereSpec, states: readonly IndexState['state'][]): void {
-    const { indexes } = this.deps.catalog.settings(selection.bucket);
+    const { indexes } = this.catalog.settings(selection.bucket);
     const gone = declared.find(
       ({ name, path }) =>
         !indexes.some((index) => index.name === name && index.path === path && states.includes(index.state)),
@@ -134,10 +128,9 @@ export class WhereJobs {
     kind: string,
     signal: AbortSignal | undefined,
   ): Promise<void> {
-    const { catalog, executor, requests } = this.deps;
     const hasRows = async ({ index, field }: Condition): Promise<boolean> => {
       const all = plainSelection(bucket, { index, field, span: EVERYTHING, regex: undefined, onlyTerm: undefined });
-      const query = executor.open(requests.begin({ signal }), all, {
+      const query = this.executor.open(this.requests.begin({ signal }), all, {
         consistency: 'current',
         ignoresDeclarations: true,
       });
@@ -145,7 +138,7 @@ export class WhereJobs {
     };
     for (const condition of new Map(negatedIn(where).map((one) => [one.field.bytes, one])).values()) {
       const { name, bytes } = condition.field;
-      if (catalog.index(bucket, bytes) || (await hasRows(condition)) || !(await hasRows(EVERY_KEY))) continue;
+      if (this.catalog.index(bucket, bytes) || (await hasRows(condition)) || !(await hasRows(EVERY_KEY))) continue;
       const problem = `${kind} negates ${name}, which has no declaration and no entry, so every object would match`;
       throw new RingdexError('INVALID_INDEX', `${problem}: check its spelling, or declare it with createIndex`);
     }

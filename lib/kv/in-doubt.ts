@@ -4,8 +4,7 @@ import type { Sequencer } from '../metadata/sequencer.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { latestPastExpiry, liveAt } from '../object/expiry.js';
-import type { StoredObject } from '../object/record.js';
+import { latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { RingdexError } from '../util/errors.js';
@@ -13,48 +12,45 @@ import { versionOf } from '../vnode/apply.js';
 import type { QuorumWriter } from './quorum-write.js';
 import type { Read } from './read.js';
 
-export interface DoubtResolverDeps {
-  readonly catalog: Catalog;
-  readonly sequencer: Sequencer;
-  readonly time: ClusterTime;
-  readonly quorumWriter: QuorumWriter;
-  readonly counters: Pick<Counters, 'settledWrites'>;
-  readonly sync: boolean;
-}
-
 /**
  * What a get, a condition or an update has shown must never vanish. So a read that meets a write which may yet be undone
  * first resolves it: it writes that version again, under a sequence number that prevails over every earlier one.
  */
 export class DoubtResolver {
-  constructor(private readonly deps: DoubtResolverDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly sequencer: Sequencer,
+    private readonly time: ClusterTime,
+    private readonly quorumWriter: QuorumWriter,
+    private readonly counters: Pick<Counters, 'settledWrites'>,
+    private readonly sync: boolean,
+  ) {}
 
   /** Whether showing what was read, as it stands at `now`, could be contradicted later. */
   isUncertain({ bucket, partition }: Address, { object, askedAt }: Read, now: number): boolean {
     if (!object) return false;
-    const { catalog, sequencer } = this.deps;
-    const { doubts } = catalog.shard(bucket, partition);
-    if (sequencer.isOpen(object.seqNo) || doubts.includes(object.seqNo) || doubts.changedAt >= askedAt) return true;
+    const { doubts } = this.catalog.shard(bucket, partition);
+    if (this.sequencer.isOpen(object.seqNo) || doubts.includes(object.seqNo) || doubts.changedAt >= askedAt)
+      return true;
     // A write in doubt may have given the object a longer life, and would bring it back.
     return doubts.hasAnyAbove(object.seqNo) && latestPastExpiry(object, now) > 0;
   }
 
   /** Stores what is live of `object` on a quorum, and returns that version. The caller holds the key's lock. */
   async resolve(request: RequestContext, address: Address, object: StoredObject | undefined): Promise<StoredObject> {
-    const { catalog, counters, quorumWriter, sync, time } = this.deps;
-    const { w, nVal } = catalog.settings(address.bucket).props;
+    const { w, nVal } = this.catalog.settings(address.bucket).props;
     const quorum = Math.min(resolveQuorum('w', w, nVal), resolveQuorum('w', 'quorum', nVal));
-    const live = liveAt(object, time.now());
+    const live = liveAt(object, this.time.now());
     let resolved!: StoredObject;
     try {
-      const write = quorumWriter.begin(request, [address], { w: quorum, pw: 0, sync });
+      const write = this.quorumWriter.begin(request, [address], { w: quorum, pw: 0, sync: this.sync });
       await write.run((seqNo) => [versionOf(address.id, address.partition, (resolved = reissue(live, seqNo)))]);
     } catch (cause) {
       if (!(cause instanceof RingdexError) || cause.code === 'ABORTED') throw cause;
       const message = `an earlier write to the key is in doubt, and cannot be settled: ${cause.message}`;
       throw new RingdexError(cause.code, message, { cause, partitions: [address.partition] });
     }
-    counters.settledWrites += 1;
+    this.counters.settledWrites += 1;
     return resolved;
   }
 }

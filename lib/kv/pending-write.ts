@@ -3,7 +3,7 @@ import type { Address } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
 import type { Compose, Intent } from '../object/intent.js';
 import type { SeqNo, StoredObject } from '../object/record.js';
-import type { Version } from '../protocol/payloads.js';
+import type { Version } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
 import { ignoreFailure, withOutcome } from '../util/errors.js';
 import { versionOf } from '../vnode/apply.js';

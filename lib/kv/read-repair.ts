@@ -4,8 +4,7 @@ import type { Copy } from '../metadata/shard.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { liveAt } from '../object/expiry.js';
-import { decodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
+import { decodeRecord, liveAt, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { NodeRequest } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
@@ -29,33 +28,29 @@ interface Held {
   readonly seqNo: SeqNo;
 }
 
-export interface ReadRepairDeps {
-  readonly catalog: Catalog;
-  readonly sequencer: Sequencer;
-  readonly time: ClusterTime;
-  readonly locks: Locks;
-}
-
 /** Gives every reachable copy of an object the latest version among them. Gets and anti-entropy both use it. */
 export class ReadRepair {
-  constructor(private readonly deps: ReadRepairDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly sequencer: Sequencer,
+    private readonly time: ClusterTime,
+    private readonly locks: Locks,
+  ) {}
 
   /** Like a write, it holds the key's lock and a fencing token. So it cannot undo a delete, or refill a cleared copy. */
   repair(request: RequestContext, address: Address): Promise<Repaired> {
-    const { locks, sequencer } = this.deps;
-    return locks.withKey(request, address, () => {
-      const fencingToken = sequencer.openWrite(address.partition);
+    return this.locks.withKey(request, address, () => {
+      const fencingToken = this.sequencer.openWrite(address.partition);
       return this.#repair(request, address, fencingToken).finally(() =>
-        sequencer.endWrite(address.partition, fencingToken),
+        this.sequencer.endWrite(address.partition, fencingToken),
       );
     });
   }
 
   async #repair(request: RequestContext, { bucket, id, partition }: Address, fencingToken: SeqNo): Promise<Repaired> {
-    const { catalog, time } = this.deps;
-    const { copies, primaries, current } = catalog.shard(bucket, partition);
+    const { copies, primaries, current } = this.catalog.shard(bucket, partition);
     const isTrusted = (copy: Copy): boolean =>
-      current.includes(copy) && catalog.shard(bucket, partition).hasKept(copy, fencingToken);
+      current.includes(copy) && this.catalog.shard(bucket, partition).hasKept(copy, fencingToken);
     const asked = request.route(true, (usable) =>
       copies.filter((copy) => (copy.complete || primaries.includes(copy)) && usable(copy)),
     );
@@ -75,7 +70,7 @@ export class ReadRepair {
     const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && isTrusted(copy));
     const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
     const wanted = latest ?? reissue(undefined, fencingToken);
-    const now = time.now();
+    const now = this.time.now();
     const isStale = ({ isDamaged, object, seqNo }: Held): boolean =>
       isDamaged ? isVouched : seqNo < wanted.seqNo && Boolean(liveAt(object, now) ?? liveAt(latest, now));
     const versions = [versionOf(id, partition, wanted)];

@@ -31,40 +31,37 @@ export interface Read {
 /** The needs of a read that is made for a write, or for a check of one. */
 export const ONE_CURRENT: ReadNeeds = { source: 'current', r: 1, pr: 0, reserveMs: 0 };
 
-export interface ReplicaReaderDeps {
-  readonly catalog: Catalog;
-  readonly placement: Placement;
-  readonly sequencer: Sequencer;
-  readonly router: Router;
-}
-
 /** Reads stored objects from their replicas. It takes no lock and repairs nothing. */
 export class ReplicaReader {
-  constructor(private readonly deps: ReplicaReaderDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly placement: Placement,
+    private readonly sequencer: Sequencer,
+    private readonly router: Router,
+  ) {}
 
   /** Reads objects of one bucket and partition, trying other replicas until the request runs out of time. */
   async read(request: RequestContext, addresses: readonly Address[], needs: ReadNeeds): Promise<Read[]> {
-    const { catalog, placement, router, sequencer } = this.deps;
     const { bucket, partition } = addresses[0]!;
     const ids = addresses.map(({ id }) => id);
     const { reserveMs } = needs;
     const needsCurrent = needs.source === 'current';
     const attempt = (usable: Usable): Attempt<Replica[]> =>
-      pickReplicas(catalog.shard(bucket, partition), placement.owners, usable, needs);
+      pickReplicas(this.catalog.shard(bucket, partition), this.placement.owners, usable, needs);
     const get = (vnode: number): NodeRequest<'get'> => ({ op: 'get', slot: { vnode, partition }, ids });
     for (;;) {
-      const { plan, blocked } = await router.find(request, { attempt, awaitsRecovery: needsCurrent, reserveMs });
-      if (blocked.length > 0) throw plan.length > 0 ? tooFew(plan, needs) : router.unanswerable(request, blocked);
+      const { plan, blocked } = await this.router.find(request, { attempt, awaitsRecovery: needsCurrent, reserveMs });
+      if (blocked.length > 0) throw plan.length > 0 ? tooFew(plan, needs) : this.router.unanswerable(request, blocked);
       const leftMs = request.leftMs - reserveMs;
       if (leftMs <= 0) throw request.timeout(`partition ${partition} did not answer`, [partition]);
-      const shard = catalog.shard(bucket, partition);
-      const askedAt = sequencer.next;
+      const shard = this.catalog.shard(bucket, partition);
+      const askedAt = this.sequencer.next;
       // The plan was made before an await, so its replica may have stopped being current.
       if (needsCurrent && !shard.current.includes(shard.find(plan[0]!)!)) continue;
       const replies = await request.sendToEach(plan, 'get', get, leftMs);
       if (!replies.every((reply) => reply.ok)) continue;
       // A replica that was emptied meanwhile answers as if the objects were missing.
-      if (needsCurrent && !catalog.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
+      if (needsCurrent && !this.catalog.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
       return ids.map((_, at) =>
         latestOf(
           replies.map(({ body }) => body[at]),

@@ -4,9 +4,8 @@ import type { IndexState } from '../metadata/format.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
-import { latestPastExpiry, liveAt } from '../object/expiry.js';
 import type { Intent } from '../object/intent.js';
-import type { StoredObject } from '../object/record.js';
+import { latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Clock } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
@@ -34,26 +33,24 @@ export interface IndexUpkeep {
 /** Takes a write, and passes it on to the pipeline with others of its partition. */
 export type Batcher = (write: PendingWrite) => void;
 
-export interface WritePipelineDeps {
-  readonly clock: Clock;
-  readonly time: ClusterTime;
-  readonly catalog: Catalog;
-  readonly isJobLive: (job: number) => boolean;
-  readonly locks: Locks;
-  readonly renewals: Renewals;
-  readonly reader: ReplicaReader;
-  readonly quorumWriter: QuorumWriter;
-  readonly doubtResolver: DoubtResolver;
-  readonly indexUpkeep: IndexUpkeep;
-}
-
 /**
  * The one way in which objects change: lock the key, read a current replica, decide the next version, and store that on
  * a quorum. It works on batches, whose writes share a partition, a read, a sequence number and their messages. A lone put
  * is a batch of one. A write that needs anything more than its batch does leaves it, and goes on as a batch of one.
  */
 export class WritePipeline {
-  constructor(private readonly deps: WritePipelineDeps) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly time: ClusterTime,
+    private readonly catalog: Catalog,
+    private readonly isJobLive: (job: number) => boolean,
+    private readonly locks: Locks,
+    private readonly renewals: Renewals,
+    private readonly reader: ReplicaReader,
+    private readonly quorumWriter: QuorumWriter,
+    private readonly doubtResolver: DoubtResolver,
+    private readonly indexUpkeep: IndexUpkeep,
+  ) {}
 
   /** Resolves to the version that was stored. An error that has no `outcome` came before anything was sent. */
   write(
@@ -63,11 +60,10 @@ export class WritePipeline {
     durability: Durability,
     batcher?: Batcher,
   ): Promise<StoredObject | undefined> {
-    const { catalog, locks } = this.deps;
-    return locks.withKey(request, address, () => {
+    return this.locks.withKey(request, address, () => {
       const write = new PendingWrite(request, address, intent, durability);
       // Writes that reserve unique terms go alone, so that they do so in the order in which they were given.
-      const canShare = batcher && !catalog.settings(address.bucket).indexes.some(isMapped);
+      const canShare = batcher && !this.catalog.settings(address.bucket).indexes.some(isMapped);
       if (canShare && request.leftMs >= request.timeoutMs * TIME_LEFT_MIN) batcher(write);
       else void this.#run([write]);
       return write.done;
@@ -83,23 +79,22 @@ export class WritePipeline {
     };
     return (write) => {
       const { partition } = write.address;
-      if (batches.size === 0) void this.deps.clock.yield().then(runAll);
+      if (batches.size === 0) void this.clock.yield().then(runAll);
       if (!batches.get(partition)?.push(write)) batches.set(partition, [write]);
     };
   }
 
   /** Takes a batch from its read to its end. Each write learns its own result, so this never rejects. */
   async #run(batch: readonly PendingWrite[]): Promise<void> {
-    const { catalog, doubtResolver, quorumWriter, renewals } = this.deps;
     const first = batch[0]!;
     const { bucket, partition } = first.address;
     const isAlone = batch.length === 1;
     const request = isAlone ? first.request : first.request.fork();
     const addresses = batch.map(({ address }) => address);
     try {
-      quorumWriter.begin(request, addresses, first.durability).checkFeasible();
-      const { props, indexes } = catalog.settings(bucket);
-      const isInDoubt = catalog.shard(bucket, partition).lastDoubtAt > 0;
+      this.quorumWriter.begin(request, addresses, first.durability).checkFeasible();
+      const { props, indexes } = this.catalog.settings(bucket);
+      const isInDoubt = this.catalog.shard(bucket, partition).lastDoubtAt > 0;
       const bucketNeedsStored = props.allowMult || indexes.some((index) => index.unique);
       const canOverwrite = isAlone && !bucketNeedsStored && !first.intent.needsStored;
       const { reads, isExact } = await this.#read(request, addresses, canOverwrite);
@@ -109,17 +104,17 @@ export class WritePipeline {
         let stored = reads[at]?.object;
         const needsStored = bucketNeedsStored || write.intent.needsStored;
         // Such a write's outcome reveals the stored version, so any doubt about that version is resolved first.
-        if (needsStored && doubtResolver.isUncertain(write.address, reads[at]!, context.now)) {
+        if (needsStored && this.doubtResolver.isUncertain(write.address, reads[at]!, context.now)) {
           if (!isAlone) {
             void this.#run([write]);
             continue;
           }
-          stored = await doubtResolver.resolve(request, write.address, stored);
+          stored = await this.doubtResolver.resolve(request, write.address, stored);
           context = this.#contextOf(request, bucket);
         }
         const live = liveAt(stored, context.now);
         const expiredAt = needsStored && live !== stored ? latestPastExpiry(stored, context.now) : 0;
-        if (write.decide({ live, expiredAt, isExact, isInDoubt }, context, renewals)) decided.push(write);
+        if (write.decide({ live, expiredAt, isExact, isInDoubt }, context, this.renewals)) decided.push(write);
       }
       if (decided.length > 0) void this.#store(request, decided);
     } catch (error) {
@@ -137,15 +132,14 @@ export class WritePipeline {
     addresses: readonly Address[],
     canOverwrite: boolean,
   ): Promise<{ reads: Read[]; isExact: boolean }> {
-    const { reader } = this.deps;
     const reserveMs = canOverwrite || addresses.length > 1 ? request.timeoutMs * READ_RESERVE : 0;
     try {
-      return { reads: await reader.read(request, addresses, { ...ONE_CURRENT, reserveMs }), isExact: true };
+      return { reads: await this.reader.read(request, addresses, { ...ONE_CURRENT, reserveMs }), isExact: true };
     } catch (error) {
       if (!canOverwrite || !isUnavailable(error)) throw error;
     }
     const needs = { ...ONE_CURRENT, source: 'any', reserveMs: request.timeoutMs * ANY_READ_RESERVE } as const;
-    const reads = await reader.read(request, addresses, needs).catch((error: unknown) => {
+    const reads = await this.reader.read(request, addresses, needs).catch((error: unknown) => {
       if (!isUnavailable(error)) throw error;
       return [];
     });
@@ -153,35 +147,41 @@ export class WritePipeline {
   }
 
   #contextOf(request: RequestContext, bucket: BucketId): WriteContext {
-    const { catalog, clock, isJobLive, time } = this.deps;
-    const { props, indexes } = catalog.settings(bucket);
+    const { props, indexes } = this.catalog.settings(bucket);
     const { allowMult, ttlMs } = props;
-    const lastModified = clock.now(request.coordinator);
-    return { now: time.now(), timeOffset: time.offsetMs, lastModified, allowMult, ttlMs, indexes, isJobLive };
+    const lastModified = this.clock.now(request.coordinator);
+    return {
+      now: this.time.now(),
+      timeOffset: this.time.offsetMs,
+      lastModified,
+      allowMult,
+      ttlMs,
+      indexes,
+      isJobLive: this.isJobLive,
+    };
   }
 
   /** Stores decided writes on a quorum, and ends them. This never rejects either. */
   async #store(request: RequestContext, batch: readonly PendingWrite[]): Promise<void> {
-    const { catalog, indexUpkeep, quorumWriter } = this.deps;
     const first = batch[0]!;
     const { bucket } = first.address;
     const addresses = batch.map(({ address }) => address);
-    const quorumWrite = quorumWriter.begin(request, addresses, first.durability);
+    const quorumWrite = this.quorumWriter.begin(request, addresses, first.durability);
     const store = async (indexes: readonly IndexState[]): Promise<boolean> => {
       let hasSameIndexes = true;
       await quorumWrite.run((seqNo) => {
         // A build waits only for writes that have a number. So if the indexes changed first, send nothing and retry.
-        hasSameIndexes = indexes === catalog.settings(bucket).indexes;
+        hasSameIndexes = indexes === this.catalog.settings(bucket).indexes;
         return hasSameIndexes ? batch.flatMap((write) => write.versions(seqNo, indexes)) : [];
       });
       return hasSameIndexes;
     };
     try {
       for (;;) {
-        const { indexes } = catalog.settings(bucket);
+        const { indexes } = this.catalog.settings(bucket);
         const needsUpkeep = indexes.some(isMapped);
         if (needsUpkeep && batch.length > 1) return batch.forEach((write) => void this.#store(write.request, [write]));
-        if (await (needsUpkeep ? indexUpkeep.around(first, indexes, () => store(indexes)) : store(indexes))) break;
+        if (await (needsUpkeep ? this.indexUpkeep.around(first, indexes, () => store(indexes)) : store(indexes))) break;
         request.checkAborted();
         if (request.leftMs <= 0) throw request.timeout('another write kept a unique term in doubt, and did not finish');
       }

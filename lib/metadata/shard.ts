@@ -1,7 +1,7 @@
 import type { SeqNo } from '../object/record.js';
 import type { Replica } from '../ring/ring.js';
 import { assert } from '../util/errors.js';
-import type { Span } from '../util/span.js';
+import type { Span } from '../util/bytes.js';
 import { Doubts } from './doubts.js';
 
 /** A replica that holds, or may hold, some of a shard. */

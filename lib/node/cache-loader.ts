@@ -1,11 +1,9 @@
 import type { ControlPlane } from '../protocol/control-plane.js';
 import { type Chunk, chunksOf, type Store } from '../runtime/store.js';
-import { type ByteString, decodeShort } from '../util/bytes.js';
+import { beyond, type ByteString, decodeShort, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import { beyond, type Span, startingWith } from '../util/span.js';
-import { checkEntry } from '../vnode/entry.js';
 import { bloomHash, type IndexCache, type Resident } from '../vnode/index-cache.js';
-import { ENTRIES, OBJECTS } from '../vnode/keys.js';
+import { checkEntry, ENTRIES, OBJECTS } from '../vnode/keys.js';
 import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
 

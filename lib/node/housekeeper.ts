@@ -1,17 +1,15 @@
 import { bucketOf } from '../object/address.js';
-import { liveAt } from '../object/expiry.js';
-import { decodeRecord } from '../object/record.js';
+import { decodeRecord, liveAt } from '../object/record.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
-import type { Slot } from '../protocol/payloads.js';
+import type { Slot } from '../protocol/messages.js';
 import { chunksOf, type Operation, type Store } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
+import { type ByteString, EVERYTHING, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import { EVERYTHING, type Span, startingWith } from '../util/span.js';
 import { checked, removeObject } from '../vnode/apply.js';
-import { entryPartition } from '../vnode/entry.js';
 import { readChangeLog } from '../vnode/fold.js';
 import {
   CHANGE_LOG,
+  entryPartition,
   EXPIRIES,
   expiryPrefix,
   objectKey,

@@ -7,8 +7,7 @@ import { BloomFilter, encodeBloom, loadBloom } from '../vnode/bloom-filter.js';
 import { IndexCache } from '../vnode/index-cache.js';
 import { type ObjectChange, RecentWrites } from '../vnode/intersect.js';
 import type { MemoryBudget } from './budget.js';
-import type { StoreSummary } from './checkpoint.js';
-import { Journal } from './journal.js';
+import { Journal, type StoreSummary } from './journal.js';
 
 /** A store that is open, with the state in memory that lasts only until it is closed. */
 export interface OpenedStore {

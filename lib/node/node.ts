@@ -1,15 +1,13 @@
 import { bucketOf, type ObjectId } from '../object/address.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
-import { type NodeReply, type NodeRequest, type Op, StaleToken } from '../protocol/messages.js';
-import type { FoldStep } from '../protocol/payloads.js';
+import { type FoldStep, type NodeReply, type NodeRequest, type Op, StaleToken } from '../protocol/messages.js';
 import type { ScanChunk } from '../protocol/scan.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Clock } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import { down, type Failure, type Reply } from '../runtime/transport.js';
-import type { ByteString } from '../util/bytes.js';
+import type { ByteString, Span } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
-import type { Span } from '../util/span.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { audit } from '../vnode/audit.js';
 import { hashOf } from '../vnode/bloom-filter.js';

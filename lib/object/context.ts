@@ -1,8 +1,7 @@
 import { invalidArgument } from '../util/errors.js';
 import { openToken, sealToken } from '../util/token.js';
-import { latestExpiry } from './expiry.js';
 import type { ObjectId } from './address.js';
-import type { SeqNo, StoredObject } from './record.js';
+import { latestExpiry, type SeqNo, type StoredObject } from './record.js';
 
 /** Which siblings a caller has seen: all those up to a sequence number, and the one that it wrote. */
 export interface Context {

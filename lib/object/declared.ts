@@ -3,7 +3,7 @@ import { checkPath, checkRoot, valuesAt } from '../filter/path.js';
 import { type IndexDeclaration, isYielding } from '../index/declaration.js';
 import { type Entry, parseEntries } from '../index/entries.js';
 import { RingdexError } from '../util/errors.js';
-import { type Origin, ORIGINS } from './origins.js';
+import { type Origin, ORIGINS } from './record.js';
 import { decodeValue } from './value.js';
 
 /** Whether an entry exists only because its field is declared, and so is removed with the declaration. */

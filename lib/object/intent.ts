@@ -6,9 +6,8 @@ import { allowingStoredPlaces } from '../index/place.js';
 import type { ByteString } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import { applyChange, type Change, checkConditions, isConditional, survivors, type WriteContext } from './change.js';
-import { byWallClock, latestExpiry } from './expiry.js';
 import { compileFilter } from './match.js';
-import type { Content, SeqNo, StoredObject } from './record.js';
+import { byWallClock, type Content, latestExpiry, type SeqNo, type StoredObject } from './record.js';
 import { type EntryRequest, needsStoredEntries, resolveEntries } from './resolve-entries.js';
 import type { Encoding } from './value.js';
 

@@ -91,3 +91,62 @@ export function decodeRecord(record: Uint8Array): StoredObject {
 export function entriesIn({ siblings }: StoredObject): readonly Entry[] {
   return siblings.length === 1 ? siblings[0]!.entries : [...new Set(siblings.flatMap(({ entries }) => entries))].sort();
 }
+
+export function hasExpired(expiresAt: number, now: number): boolean {
+  return expiresAt > 0 && expiresAt <= now;
+}
+
+/** When the last of these siblings expires, or 0 if one never does. */
+export function latestExpiry(siblings: readonly Sibling[]): number {
+  let latest = 0;
+  for (const { expiresAt } of siblings) {
+    if (expiresAt === 0) return 0;
+    latest = Math.max(latest, expiresAt);
+  }
+  return latest;
+}
+
+/** The latest expiry among the siblings that have expired by `now`, or 0 if none has. */
+export function latestPastExpiry(object: StoredObject | undefined, now: number): number {
+  let latest = 0;
+  for (const { expiresAt } of object?.siblings ?? []) if (expiresAt <= now && expiresAt > latest) latest = expiresAt;
+  return latest;
+}
+
+/** Converts expiries from the cluster's time to the users' wall clock, which is `offsetMs` behind it. */
+export function byWallClock(object: StoredObject, offsetMs: number): StoredObject {
+  if (offsetMs === 0) return object;
+  const siblings = object.siblings.map((one) => ({ ...one, expiresAt: one.expiresAt && one.expiresAt - offsetMs }));
+  return { ...object, siblings };
+}
+
+/** An object without its expired siblings. Undefined for a tombstone, and once every sibling has expired. */
+export function liveAt(object: StoredObject | undefined, now: number): StoredObject | undefined {
+  const isLive = (sibling: Sibling): boolean => !hasExpired(sibling.expiresAt, now);
+  if (!object?.siblings.some(isLive)) return;
+  return object.siblings.every(isLive) ? object : { ...object, siblings: object.siblings.filter(isLive) };
+}
+
+// Each stored entry records where it came from, so that a later write can tell whether to keep, redo or drop it.
+
+export const ORIGINS = {
+  /** A writer gave it. */
+  given: 'g',
+  /** A handle's `indexes` function derived it from the value. */
+  derived: 'd',
+  /** A declared path yielded it from the value, and no writer gave it. */
+  yielded: 'p',
+  /** It was stored by format 1, which recorded no origins. */
+  unknown: 'u',
+} as const;
+
+export type Origin = (typeof ORIGINS)[keyof typeof ORIGINS];
+
+export function originsOf({ entries, origins }: Pick<Content, 'entries' | 'origins'>): Map<Entry, Origin> {
+  return new Map(entries.map((entry, at) => [entry, (origins?.[at] ?? ORIGINS.unknown) as Origin]));
+}
+
+export function withOrigins<Given extends Content>(content: Given, origins: ReadonlyMap<Entry, Origin>): Given {
+  const entries = [...origins.keys()].sort();
+  return { ...content, entries, origins: entries.map((entry) => origins.get(entry)).join('') };
+}

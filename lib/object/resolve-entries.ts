@@ -1,13 +1,11 @@
 // Works out a write's entries, so that none disagrees with the value and no other writer's are erased. It is pure.
 import { type IndexDeclaration, isMaintained, isYielding } from '../index/declaration.js';
-import { type Derived, type Deriver, tryDerive } from '../index/deriver.js';
-import { type Entry, fieldOfEntry } from '../index/entries.js';
+import { type Derived, type Deriver, type Entry, fieldOfEntry, tryDerive } from '../index/entries.js';
 import { asBuffer, type ByteString, toText } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import { belongsTo, refuseDeclared, wouldErase, yielded, yields } from './declared.js';
-import { type Origin, ORIGINS, originsOf, withOrigins } from './origins.js';
-import type { Content } from './record.js';
+import { type Content, type Origin, ORIGINS, originsOf, withOrigins } from './record.js';
 
 /** What a write says of its entries, besides listing them in its content as given or derived. */
 export interface EntryRequest {

@@ -1,5 +1,4 @@
-import type { Derived, Deriver } from '../index/deriver.js';
-import { decodeEntries, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
+import { decodeEntries, type Derived, type Deriver, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
@@ -9,8 +8,7 @@ import { contextOfRead } from './context.js';
 import { refuseDeclared } from './declared.js';
 import { checkFilter, composer, type EntryChange, expiryOf, type Intent, type WriteSettings } from './intent.js';
 import { applyOperators, type Operator } from './operators.js';
-import { type Origin, ORIGINS, withOrigins } from './origins.js';
-import type { Content, StoredObject } from './record.js';
+import { type Content, type Origin, ORIGINS, type StoredObject, withOrigins } from './record.js';
 import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
 
 /** The part of an update that is plain data, so that a job can store it and resume after a restart. */

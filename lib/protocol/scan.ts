@@ -6,8 +6,7 @@ import type { Row } from '../index/term.js';
 import type { BucketId } from '../object/address.js';
 import type { StoredObject } from '../object/record.js';
 import type { Encoding } from '../object/value.js';
-import type { ByteString } from '../util/bytes.js';
-import type { Span } from '../util/span.js';
+import type { ByteString, Span } from '../util/bytes.js';
 
 /** All that decides which rows a query has. It is plain data. */
 export interface Selection {

@@ -1,7 +1,6 @@
 import { bucketOf, splitBucketId, typePrefix } from '../object/address.js';
 import type { NodeName } from '../ring/ring.js';
-import type { ByteString } from '../util/bytes.js';
-import { type Span, startingWith } from '../util/span.js';
+import { type ByteString, type Span, startingWith } from '../util/bytes.js';
 import type { QueryContext } from './context.js';
 import type { Cover } from './planner.js';
 

@@ -2,7 +2,7 @@ import type { Condition } from '../index/condition.js';
 import type { Row } from '../index/term.js';
 import type { Selection } from '../protocol/scan.js';
 import { RingdexError } from '../util/errors.js';
-import { beyond, contains, type Span, startingWith } from '../util/span.js';
+import { beyond, contains, type Span, startingWith } from '../util/bytes.js';
 import { openToken, sealToken } from '../util/token.js';
 
 /** All that decides which rows a query returns and in what order. A continuation is tied to it. */

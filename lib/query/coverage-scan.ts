@@ -3,7 +3,7 @@ import type { SeqNo } from '../object/record.js';
 import { isTally, type ScanChunk, type ScanSpec } from '../protocol/scan.js';
 import type { NodeName } from '../ring/ring.js';
 import { assert } from '../util/errors.js';
-import type { Span } from '../util/span.js';
+import type { Span } from '../util/bytes.js';
 import type { QueryContext, RowSource } from './context.js';
 import { leaderOf, type Run, takeMerged } from './merge.js';
 import { type Assignment, hasKept } from './planner.js';

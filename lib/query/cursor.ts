@@ -1,6 +1,5 @@
 import type { Condition } from '../index/condition.js';
-import { isKeyField } from '../index/field.js';
-import { type Row, termOf } from '../index/term.js';
+import { isKeyField, type Row, termOf } from '../index/term.js';
 import type { Renewals } from '../kv/renewals.js';
 import { sizeOf } from '../object/change.js';
 import type { StoredObject } from '../object/record.js';

@@ -1,8 +1,7 @@
 // The estimates and advice of `explain`, which come from samples of the indexes.
 import { type Condition, parseCondition } from '../index/condition.js';
 import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
-import { isKeyField } from '../index/field.js';
-import { type Row, termOf } from '../index/term.js';
+import { isKeyField, type Row, termOf } from '../index/term.js';
 import type { Selection } from '../protocol/scan.js';
 import type { Explanation } from './types.js';
 

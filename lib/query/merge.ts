@@ -1,7 +1,6 @@
 import type { Row } from '../index/term.js';
-import { AFTER } from '../util/bytes.js';
+import { AFTER, type Span } from '../util/bytes.js';
 import { assert } from '../util/errors.js';
-import type { Span } from '../util/span.js';
 
 /** The rows that one replica has sent and the merge has not yet given out. */
 export interface Run {

@@ -37,15 +37,6 @@ export interface Cover {
   readonly plannedAt: SeqNo;
 }
 
-export interface PlannerDeps {
-  readonly catalog: Catalog;
-  readonly placement: Pick<Placement, 'version'>;
-  readonly sequencer: Pick<Sequencer, 'next'>;
-  readonly detector: Pick<FailureDetector, 'version'>;
-  readonly router: Router;
-  readonly counters: Pick<Counters, 'replans'>;
-}
-
 /** Plans take turns among this many ties. It is a multiple of every usual n_val, so all vnodes share the load. */
 const ROTATION = 12;
 
@@ -55,7 +46,14 @@ export class Planner {
   #turn = 0;
   #areStoresLarge = false;
 
-  constructor(private readonly deps: PlannerDeps) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly placement: Pick<Placement, 'version'>,
+    private readonly sequencer: Pick<Sequencer, 'next'>,
+    private readonly detector: Pick<FailureDetector, 'version'>,
+    private readonly router: Router,
+    private readonly counters: Pick<Counters, 'replans'>,
+  ) {}
 
   /**
    * On large stores exact queries keep to one plan, which leaves the other replicas out of the caches. Eventual ones
@@ -71,7 +69,7 @@ export class Planner {
   }
 
   groupOf(bucket: BucketId): ReplicationGroup {
-    return this.deps.catalog.settings(bucket).group;
+    return this.catalog.settings(bucket).group;
   }
 
   /** Covers these partitions of a bucket, or without any, the whole ring. */
@@ -90,21 +88,20 @@ export class Planner {
     type: ByteString,
     consistency: Consistency,
   ): Promise<Cover & { readonly isSound: () => boolean }> {
-    const { catalog } = this.deps;
     let moves = 0;
     const groups = (): ReplicationGroup[] => {
-      moves = catalog.moves;
-      return catalog.groupsOf(type);
+      moves = this.catalog.moves;
+      return this.catalog.groupsOf(type);
     };
     const cover = await this.#cover(request, groups, undefined, { consistency, offset: 0, allowPartial: false });
     const isSound = (): boolean =>
-      catalog.moves === moves && cover.assignments.every(([group, one]) => hasKept(group, one, cover.plannedAt));
+      this.catalog.moves === moves && cover.assignments.every(([group, one]) => hasKept(group, one, cover.plannedAt));
     return { ...cover, isSound };
   }
 
   /** Call when part of a plan has failed, and is to be made again. */
   noteReplan(): void {
-    this.deps.counters.replans += 1;
+    this.counters.replans += 1;
   }
 
   async #cover(
@@ -113,14 +110,13 @@ export class Planner {
     partitions: readonly number[] | undefined,
     options: PlanOptions,
   ): Promise<Cover> {
-    const { detector, placement, router, sequencer } = this.deps;
     const { consistency, offset, allowPartial } = options;
     let plannedAt = 0;
     const attempt = (usable: Usable, wary: boolean): Attempt<Cover['assignments']> => {
-      plannedAt = sequencer.next;
+      plannedAt = this.sequencer.next;
       const plans = groups().map((group) => {
         if (!wary || !request.isUntroubled || partitions) return planCover(group, partitions, options, usable);
-        const key = `${placement.version} ${detector.version} ${group.id} ${offset} ${consistency} ${request.coordinator}`;
+        const key = `${this.placement.version} ${this.detector.version} ${group.id} ${offset} ${consistency} ${request.coordinator}`;
         const plan = this.#cache.get(key) ?? planCover(group, partitions, options, usable);
         this.#cache.set(key, plan);
         return plan;
@@ -129,12 +125,12 @@ export class Planner {
       return { plan: plans.flatMap(({ plan }) => plan), blocked: plans.flatMap(({ blocked }) => blocked) };
     };
     const reserveMs = allowPartial ? request.timeoutMs / 2 : 0;
-    const { plan, blocked } = await router.find(request, {
+    const { plan, blocked } = await this.router.find(request, {
       attempt,
       awaitsRecovery: consistency === 'current',
       reserveMs,
     });
-    if (blocked.length > 0 && !allowPartial) throw router.unanswerable(request, blocked);
+    if (blocked.length > 0 && !allowPartial) throw this.router.unanswerable(request, blocked);
     return { assignments: plan, missing: blocked.map(({ partition }) => partition), plannedAt };
   }
 }

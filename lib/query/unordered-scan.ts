@@ -1,6 +1,6 @@
 import type { Row } from '../index/term.js';
 import type { ScanSpec } from '../protocol/scan.js';
-import type { Span } from '../util/span.js';
+import type { Span } from '../util/bytes.js';
 import type { QueryContext, RowSource } from './context.js';
 import { wholeSpan } from './continuation.js';
 import { CoverageScan } from './coverage-scan.js';

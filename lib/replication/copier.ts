@@ -4,13 +4,13 @@ import type { Sequencer } from '../metadata/sequencer.js';
 import type { Copy, Shard } from '../metadata/shard.js';
 import type { MetadataStore } from '../metadata/store.js';
 import { decodeRecord, type SeqNo } from '../object/record.js';
-import type { FoldStep } from '../protocol/payloads.js';
+import type { FoldStep } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
 import { type BackgroundRpc, RetryableError } from '../rpc/background.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { assert } from '../util/errors.js';
-import { EVERYTHING, type Span } from '../util/span.js';
+import { EVERYTHING, type Span } from '../util/bytes.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Pacer } from './pacer.js';
 import { isRetired, type Step, surplusOf } from './plan.js';
@@ -27,21 +27,19 @@ export interface CopiedBatch {
   readonly isResumable: boolean;
 }
 
-export interface ShardCopierDeps {
-  readonly placement: Placement;
-  readonly members: ReadonlyMap<NodeName, Member>;
-  readonly sequencer: Sequencer;
-  readonly metadataStore: Pick<MetadataStore, 'save'>;
-  readonly detector: FailureDetector;
-  readonly rpc: BackgroundRpc;
-  readonly pacer: Pacer;
-  readonly counters: Pick<Counters, 'promotions' | 'resumedHandoffs'>;
-  readonly transferBatch: number;
-}
-
 /** Carries out the steps that plan.ts chooses: it copies a shard from one replica to another, and retires surplus ones. */
 export class ShardCopier {
-  constructor(private readonly deps: ShardCopierDeps) {}
+  constructor(
+    private readonly placement: Placement,
+    private readonly members: ReadonlyMap<NodeName, Member>,
+    private readonly sequencer: Sequencer,
+    private readonly metadataStore: Pick<MetadataStore, 'save'>,
+    private readonly detector: FailureDetector,
+    private readonly rpc: BackgroundRpc,
+    private readonly pacer: Pacer,
+    private readonly counters: Pick<Counters, 'promotions' | 'resumedHandoffs'>,
+    private readonly transferBatch: number,
+  ) {}
 
   /**
    * The one routine for catch-up, handoff, crash recovery, rebuilds and changes of n_val. When it returns, `to` has
@@ -56,11 +54,10 @@ export class ShardCopier {
     plannedAt: SeqNo,
     onBatch: (batch: CopiedBatch) => Promise<void>,
   ): Promise<void> {
-    const { counters, metadataStore, placement, sequencer } = this.deps;
     const { from, to } = step;
     const wasPartial = !to.complete;
     const checkKept = (): void => {
-      if (placement.has(shard) && shard.hasKept(from, plannedAt) && shard.hasKept(to, plannedAt)) return;
+      if (this.placement.has(shard) && shard.hasKept(from, plannedAt) && shard.hasKept(to, plannedAt)) return;
       throw new RetryableError(`a store was lost while partition ${shard.partition} was being copied`);
     };
     const pass = async (span: Span, changedFrom: SeqNo | undefined): Promise<void> => {
@@ -77,21 +74,21 @@ export class ShardCopier {
       }
     };
 
-    await metadataStore.save(shard.revision);
+    await this.metadataStore.save(shard.revision);
     if (wasPartial) {
-      if (to.unfolded) counters.resumedHandoffs += 1;
+      if (to.unfolded) this.counters.resumedHandoffs += 1;
       await pass(to.unfolded ?? EVERYTHING, undefined);
       to.complete = true;
-      placement.changed(shard);
+      this.placement.changed(shard);
     }
     let changedFrom = shard.watermark;
     for (let passes = 0; passes < PASSES_MAX; passes++) {
-      const below = await sequencer.drain(shard.partition);
+      const below = await this.sequencer.drain(shard.partition);
       await pass(EVERYTHING, from.complete ? changedFrom : undefined);
       if (to.missedAt < below) {
         if (!shard.promote(from, to)) return;
-        counters.promotions += 1;
-        return placement.changed(shard);
+        this.counters.promotions += 1;
+        return this.placement.changed(shard);
       }
       changedFrom = below;
     }
@@ -106,49 +103,46 @@ export class ShardCopier {
    * reads need not resolve each key. An absent copy must catch up before it is read, whatever the crash did to it.
    */
   async recordAgreement(shard: Shard, among: readonly Copy[], below: SeqNo): Promise<void> {
-    const { detector, metadataStore, placement, sequencer } = this.deps;
     const { doubts } = shard;
     const absent = nodesOf(shard.copies.filter((copy) => !among.includes(copy)));
     if (doubts.hasCrashed && absent.length > 0) {
       const holders = among.filter((copy) => copy.complete && shard.hasKept(copy, below));
-      const canStandAlone = nodesOf(holders).length >= 2 && !absent.some((node) => detector.isRunning(node));
-      if (canStandAlone && shard.record(holders)) placement.changed(shard);
-      if (canStandAlone) await metadataStore.save(shard.revision);
+      const canStandAlone = nodesOf(holders).length >= 2 && !absent.some((node) => this.detector.isRunning(node));
+      if (canStandAlone && shard.record(holders)) this.placement.changed(shard);
+      if (canStandAlone) await this.metadataStore.save(shard.revision);
       // A node that has started meanwhile calls for another round.
       if (doubts.changedAt > below) return;
-      if (canStandAlone) doubts.agreeWithout(absent, sequencer.take());
+      if (canStandAlone) doubts.agreeWithout(absent, this.sequencer.take());
     }
     shard.agreed = { below, among };
   }
 
   /** Whether a surplus copy can be emptied now. One on a node that is leaving goes with that node's store. */
   isClearable({ node }: Copy): boolean {
-    const { detector, members } = this.deps;
-    return detector.reaches(node, node) && !members.get(node)?.leaving;
+    return this.detector.reaches(node, node) && !this.members.get(node)?.leaving;
   }
 
   /** Takes a surplus copy out of the in-sync sets, and only once that is on disk deletes what it holds. */
   async retire(shard: Shard, copy: Copy): Promise<void> {
-    const { detector, metadataStore, pacer, placement, rpc, sequencer, transferBatch } = this.deps;
     const { groupId, partition } = shard;
-    const below = await sequencer.drain(partition);
-    if (!surplusOf(shard, (node) => detector.isRunning(node)).includes(copy)) return;
-    shard.release(copy, sequencer.take());
+    const below = await this.sequencer.drain(partition);
+    if (!surplusOf(shard, (node) => this.detector.isRunning(node)).includes(copy)) return;
+    shard.release(copy, this.sequencer.take());
     assert(!shard.isLost, 'retiring a copy loses no write');
-    placement.changed(shard);
-    await metadataStore.save(shard.revision);
+    this.placement.changed(shard);
+    await this.metadataStore.save(shard.revision);
     if (!this.isClearable(copy)) return;
-    await sequencer.during(async (fencingToken) => {
+    await this.sequencer.during(async (fencingToken) => {
       for (let span: Span | undefined = EVERYTHING; span; ) {
-        const step: FoldStep = { slot: { vnode: copy.vnode, partition }, span, countMax: transferBatch };
-        span = await rpc.send(copy.node, copy, 'handoff', { op: 'clear', fencingToken, groupId, step, below });
-        if (span) await pacer.rest(step.countMax / 2);
+        const step: FoldStep = { slot: { vnode: copy.vnode, partition }, span, countMax: this.transferBatch };
+        span = await this.rpc.send(copy.node, copy, 'handoff', { op: 'clear', fencingToken, groupId, step, below });
+        if (span) await this.pacer.rest(step.countMax / 2);
       }
     });
     // A write that has used the copy as a fallback meanwhile is still there.
     if (copy.writtenAt > below || !isRetired(shard, copy)) return;
     shard.forget(copy);
-    placement.changed(shard);
+    this.placement.changed(shard);
   }
 
   /** Folds the next objects out of `from`, and puts them to `to`. */
@@ -158,14 +152,13 @@ export class ShardCopier {
     span: Span,
     changedFrom: SeqNo | undefined,
   ): Promise<{ sent: number; kept: number; rest: Span | undefined }> {
-    const { rpc, sequencer, transferBatch } = this.deps;
-    return sequencer.during(async (fencingToken) => {
-      const step = { slot: { vnode: from.vnode, partition }, span, countMax: transferBatch, since: changedFrom };
-      const { found, rest } = await rpc.send(from.node, from, 'handoff', { op: 'fold', groupId, step });
+    return this.sequencer.during(async (fencingToken) => {
+      const step = { slot: { vnode: from.vnode, partition }, span, countMax: this.transferBatch, since: changedFrom };
+      const { found, rest } = await this.rpc.send(from.node, from, 'handoff', { op: 'fold', groupId, step });
       if (found.length === 0) return { sent: 0, kept: 0, rest };
       const versions = found.map(([id, record]) => versionOf(id, partition, decodeRecord(record), record));
       const put = { op: 'put', fencingToken, vnode: to.vnode, versions, sync: true, groupId } as const;
-      return { sent: found.length, kept: await rpc.send(from.node, to, 'handoff', put), rest };
+      return { sent: found.length, kept: await this.rpc.send(from.node, to, 'handoff', put), rest };
     });
   }
 }

@@ -20,20 +20,6 @@ const GATHERING_MS = 250;
 /** Thrown within a long transfer, so that the needs of a request that is waiting for the shard are looked at. */
 class Preempted extends Error {}
 
-export interface ReplicatorDeps {
-  readonly clock: Clock;
-  readonly shutdown: Shutdown;
-  readonly changes: Signal;
-  readonly placement: Placement;
-  readonly sequencer: Sequencer;
-  readonly detector: FailureDetector;
-  readonly copier: ShardCopier;
-  readonly transfers: Transfers;
-  readonly pacer: Pacer;
-  /** The pause after a shard's first failure. It doubles with each further one. */
-  readonly retryMs: number;
-}
-
 /**
  * Works in the background until every shard is healthy, or as near as the running nodes allow. It decides when a shard is
  * worked on; plan.ts decides what that work is, and the copier does it.
@@ -52,7 +38,19 @@ export class Replicator {
   progress = 0;
   lastFailure: string | undefined;
 
-  constructor(private readonly deps: ReplicatorDeps) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly shutdown: Shutdown,
+    private readonly changes: Signal,
+    private readonly placement: Placement,
+    private readonly sequencer: Sequencer,
+    private readonly detector: FailureDetector,
+    private readonly copier: ShardCopier,
+    private readonly transfers: Transfers,
+    private readonly pacer: Pacer,
+    /** The pause after a shard's first failure. It doubles with each further one. */
+    private readonly retryMs: number,
+  ) {}
 
   /** Whether nothing more can be done until something changes. */
   get isIdle(): boolean {
@@ -65,9 +63,8 @@ export class Replicator {
 
   /** From now on, it looks at a shard whenever that changes, and at all of them whenever a node's health does. */
   start(): void {
-    const { detector, placement } = this.deps;
-    placement.onChange = (shard): void => this.#consider(shard);
-    detector.onChange = (): void => this.considerAll();
+    this.placement.onChange = (shard): void => this.#consider(shard);
+    this.detector.onChange = (): void => this.considerAll();
     this.considerAll();
   }
 
@@ -80,7 +77,7 @@ export class Replicator {
 
   /** Looks at every degraded shard, without delay. */
   considerAll(): void {
-    for (const shard of this.deps.placement.degraded) {
+    for (const shard of this.placement.degraded) {
       this.#endPause(shard);
       this.#due.add(shard);
     }
@@ -95,8 +92,7 @@ export class Replicator {
 
   /** Looks at a shard soon. One that has failed lately, or whose group is new, waits out its pause unless it is urgent. */
   #consider(shard: Shard): void {
-    const { placement, shutdown } = this.deps;
-    if (placement.isOpenFork(shard.groupId) && !this.#hasGathered.has(shard) && !shutdown.hasBegun) {
+    if (this.placement.isOpenFork(shard.groupId) && !this.#hasGathered.has(shard) && !this.shutdown.hasBegun) {
       this.#hasGathered.add(shard);
       this.#postpone(shard, GATHERING_MS, true);
     }
@@ -111,12 +107,12 @@ export class Replicator {
     queueMicrotask(() => {
       this.#isScheduled = false;
       this.#startTasks();
-      this.deps.changes.notify();
+      this.changes.notify();
     });
   }
 
   #startTasks(): void {
-    if (this.deps.shutdown.hasBegun) return;
+    if (this.shutdown.hasBegun) return;
     for (const shard of this.#urgent) {
       if (!this.#due.has(shard) && !this.#tasks.has(shard)) this.#urgent.delete(shard);
       else if (this.#tasks.size < 2 * TASKS_MAX) this.#startTask(shard);
@@ -128,13 +124,12 @@ export class Replicator {
   }
 
   #startTask(shard: Shard): void {
-    const { placement } = this.deps;
     if (this.#tasks.has(shard)) return;
     this.#due.delete(shard);
     this.#urgent.delete(shard);
     const work = this.#nextWork(shard);
     if (!work) return;
-    placement.closeFork(shard.groupId);
+    this.placement.closeFork(shard.groupId);
     const onSuccess = (): void => {
       this.#failures.delete(shard);
       this.#due.add(shard);
@@ -149,37 +144,35 @@ export class Replicator {
 
   /** Copying comes first. A surplus copy is retired only once there is nothing to copy. */
   #nextWork(shard: Shard): (() => Promise<void>) | undefined {
-    const { copier, detector, placement } = this.deps;
-    if (shard.isHealthy || !placement.has(shard)) return;
+    if (shard.isHealthy || !this.placement.has(shard)) return;
     const linked: Linked = (one, other) =>
-      detector.reaches(one, other) && detector.reaches(other, one) && detector.reaches(other, other);
+      this.detector.reaches(one, other) && this.detector.reaches(other, one) && this.detector.reaches(other, other);
     const round = planRound(shard, linked);
     if (round.resolvesAmong || round.steps.length > 0) return () => this.#runRound(shard, round);
     const surplus = nextSurplus(
       shard,
-      (node) => detector.isRunning(node),
-      (copy) => copier.isClearable(copy),
+      (node) => this.detector.isRunning(node),
+      (copy) => this.copier.isClearable(copy),
     );
-    return surplus && ((): Promise<void> => copier.retire(shard, surplus));
+    return surplus && ((): Promise<void> => this.copier.retire(shard, surplus));
   }
 
   async #runRound(shard: Shard, { steps, resolvesAmong }: Round): Promise<void> {
-    const { copier, pacer, placement, sequencer, transfers } = this.deps;
-    const below = await sequencer.drain(shard.partition);
+    const below = await this.sequencer.drain(shard.partition);
     for (const step of steps) {
-      const progress = await transfers.begin(shard, step);
-      await copier.transfer(shard, step, below, ({ sent, kept, isResumable }) => {
+      const progress = await this.transfers.begin(shard, step);
+      await this.copier.transfer(shard, step, below, ({ sent, kept, isResumable }) => {
         progress.advance(sent);
         // Going over old ground after a failure is no progress.
         if (kept > 0 || !this.#failures.has(shard)) this.progress += 1;
         if (isResumable && !resolvesAmong && this.#urgent.has(shard)) throw new Preempted();
-        return pacer.rest(Math.max(sent, kept));
+        return this.pacer.rest(Math.max(sent, kept));
       });
       progress.finish();
     }
-    if (resolvesAmong) await copier.recordAgreement(shard, resolvesAmong, below);
-    placement.review(shard);
-    transfers.prune();
+    if (resolvesAmong) await this.copier.recordAgreement(shard, resolvesAmong, below);
+    this.placement.review(shard);
+    this.transfers.prune();
   }
 
   #pause(shard: Shard, error: unknown): void {
@@ -188,7 +181,7 @@ export class Replicator {
     this.lastFailure = error.message;
     const failures = this.#failures.get(shard) ?? 0;
     this.#failures.set(shard, failures + 1);
-    this.#postpone(shard, this.deps.retryMs * 2 ** Math.min(failures, RETRY_DOUBLINGS_MAX), false);
+    this.#postpone(shard, this.retryMs * 2 ** Math.min(failures, RETRY_DOUBLINGS_MAX), false);
   }
 
   #postpone(shard: Shard, pauseMs: number, keepsAlive: boolean): void {
@@ -198,7 +191,7 @@ export class Replicator {
     };
     this.#due.delete(shard);
     this.#endPause(shard);
-    this.#retries.set(shard, this.deps.clock.after(pauseMs, retry, keepsAlive));
+    this.#retries.set(shard, this.clock.after(pauseMs, retry, keepsAlive));
   }
 
   #endPause(shard: Shard): void {

@@ -1,12 +1,12 @@
 import type { Placement } from '../metadata/placement.js';
 import type { Copy, Shard } from '../metadata/shard.js';
-import type { FoldStep } from '../protocol/payloads.js';
+import type { FoldStep } from '../protocol/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import type { BackgroundRpc } from '../rpc/background.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Events, Transfer } from '../runtime/telemetry.js';
 import { reasonsOf } from '../util/mutex.js';
-import { EVERYTHING, type Span } from '../util/span.js';
+import { EVERYTHING, type Span } from '../util/bytes.js';
 import type { Pacer } from './pacer.js';
 import type { Step } from './plan.js';
 
@@ -40,25 +40,23 @@ function isBehind(shard: Shard, replica: Replica): boolean {
   return copy !== undefined && shard.primaries.includes(copy) && !shard.current.includes(copy);
 }
 
-export interface TransfersDeps {
-  readonly placement: Pick<Placement, 'degraded'>;
-  readonly detector: FailureDetector;
-  readonly rpc: BackgroundRpc;
-  readonly pacer: Pacer;
-  readonly events: Events;
-}
-
 /** Reports progress to users. Replication works by partition, and they see it as transfers to vnodes. */
 export class Transfers {
   readonly #tracked = new Map<string, Tracked>();
 
-  constructor(private readonly deps: TransfersDeps) {}
+  constructor(
+    private readonly placement: Pick<Placement, 'degraded'>,
+    private readonly detector: FailureDetector,
+    private readonly rpc: BackgroundRpc,
+    private readonly pacer: Pacer,
+    private readonly events: Events,
+  ) {}
 
   /** Those under way, and the handoffs and rebuilds that wait their turn. A total is 0 until it has been counted. */
   list(): Transfer[] {
     this.prune();
     const transfers = new Map(Array.from(this.#tracked, ([key, tracked]) => [key, describe(tracked)]));
-    for (const shard of this.deps.placement.degraded) {
+    for (const shard of this.placement.degraded) {
       for (const to of shard.primaries) {
         const from = sourceFor(shard, to);
         if (to.complete || !from || transfers.has(nameOf(to))) continue;
@@ -97,17 +95,16 @@ export class Transfers {
         event.done !== (tracked.lastDone ?? 0) || (isMove && event.total === 0 && tracked.lastDone === undefined);
       if (!isNews) return;
       tracked.lastDone = event.done;
-      this.deps.events.emit('transfer', event);
+      this.events.emit('transfer', event);
     };
     return { advance, finish: () => advance(part.total) };
   }
 
   /** Counts what the vnode lacks of `first`, and of its other shards whose source is at hand. */
   async #count({ to, parts }: Tracked, first: Shard, firstSource: Copy): Promise<void> {
-    const { detector, pacer, placement, rpc } = this.deps;
-    const shards = [...placement.degraded].filter((shard) => !parts.has(shard) && isBehind(shard, to));
+    const shards = [...this.placement.degraded].filter((shard) => !parts.has(shard) && isBehind(shard, to));
     const counts = [...new Set([first, ...shards])].map(async (shard): Promise<[Shard, Part][]> => {
-      const from = shard === first ? firstSource : sourceFor(shard, to, (node) => detector.reaches(node, node));
+      const from = shard === first ? firstSource : sourceFor(shard, to, (node) => this.detector.reaches(node, node));
       if (!from) return [];
       const since = shard.find(to)?.complete ? shard.watermark : undefined;
       let total = 0;
@@ -118,10 +115,10 @@ export class Transfers {
           countMax: COUNT_STEP,
           since,
         };
-        const counted = await rpc.send(from.node, from, 'handoff', { op: 'count', groupId: shard.groupId, step });
+        const counted = await this.rpc.send(from.node, from, 'handoff', { op: 'count', groupId: shard.groupId, step });
         total += counted.count;
         span = counted.rest;
-        await pacer.rest(counted.count / 16);
+        await this.pacer.rest(counted.count / 16);
       }
       return [[shard, { done: 0, total }]];
     });
@@ -136,7 +133,7 @@ export class Transfers {
 
   /** Forgets the transfers that have ended. */
   prune(): void {
-    const { degraded } = this.deps.placement;
+    const { degraded } = this.placement;
     for (const [key, { to, parts }] of this.#tracked) {
       const shards = parts.size > 0 ? parts.keys() : degraded;
       if (![...shards].some((shard) => degraded.has(shard) && isBehind(shard, to))) this.#tracked.delete(key);

@@ -4,7 +4,7 @@ import type { Bucket } from '../api/bucket-types.js';
 import { boolean, callable, checkOptions, type Checks, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
 import type { Key } from '../api/object-types.js';
 import type { PortableBucket, PortablePutOptions, PortableRequestOptions } from '../api/portable-types.js';
-import { kindOf } from '../index/field.js';
+import { kindOf } from '../index/term.js';
 import { type StartedWrite, writeAll } from '../kv/bulk.js';
 import { asBuffer, type ByteString, toOutput } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show, throwIfInvariant } from '../util/errors.js';

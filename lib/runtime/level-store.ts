@@ -1,7 +1,6 @@
 import { ClassicLevel } from 'classic-level';
-import { AFTER, type ByteString, isAscii } from '../util/bytes.js';
+import { AFTER, type ByteString, isAscii, type Span } from '../util/bytes.js';
 import { InvariantError, messageOf } from '../util/errors.js';
-import type { Span } from '../util/span.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
 import { systemClock } from './system.js';
 

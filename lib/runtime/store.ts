@@ -1,6 +1,5 @@
-import type { ByteString } from '../util/bytes.js';
+import { beyond, type ByteString, type Span } from '../util/bytes.js';
 import { assert } from '../util/errors.js';
-import { beyond, type Span } from '../util/span.js';
 
 /** One write of a batch. Without a value it removes the key. A value is ASCII text or bytes, and reads back as such. */
 export interface Operation {

@@ -1,6 +1,6 @@
 // Index builds and jobs, which the nemesis starts while faults are in force.
 import type { AnyQuery } from '../api/query-types.js';
-import type { IndexOptions } from '../api/update-types.js';
+import type { IndexOptions } from '../api/bucket-types.js';
 import type { Job } from '../jobs/types.js';
 import { rethrowIfBug } from './errors.js';
 import { COLOURS, drawFilter } from './generators.js';

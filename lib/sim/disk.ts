@@ -2,7 +2,7 @@ import type { NodeName } from '../ring/ring.js';
 import type { BackupTarget, Disk, MetadataCopy } from '../runtime/runtime.js';
 import { type Chunk, type ReadBounds, type Store, StoreError } from '../runtime/store.js';
 import { RingdexError } from '../util/errors.js';
-import type { Span } from '../util/span.js';
+import type { Span } from '../util/bytes.js';
 import { DiskState, Media } from './media.js';
 
 /** Resolves when an operation's time has passed. It never resolves if the process has been killed. */

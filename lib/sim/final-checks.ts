@@ -3,14 +3,20 @@ import type { Bucket } from '../api/bucket-types.js';
 import type { Catalog } from '../metadata/catalog.js';
 import { JOURNAL } from '../node/journal.js';
 import { bucketOf } from '../object/address.js';
-import { liveAt } from '../object/expiry.js';
-import { decodeRecord } from '../object/record.js';
+import { decodeRecord, liveAt } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
-import type { ByteString } from '../util/bytes.js';
+import { type ByteString, startingWith } from '../util/bytes.js';
 import { messageOf, show } from '../util/errors.js';
-import { startingWith } from '../util/span.js';
-import { entriesOf, entryKey } from '../vnode/entry.js';
-import { CHANGE_LOG, ENTRIES, EXPIRIES, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
+import {
+  CHANGE_LOG,
+  ENTRIES,
+  entriesOf,
+  entryKey,
+  EXPIRIES,
+  OBJECTS,
+  SLOT_PREFIX_BYTES,
+  slotOf,
+} from '../vnode/keys.js';
 import { getOrAdd } from './checker/search.js';
 import { rethrowIfBug } from './errors.js';
 import type { Harness } from './harness.js';

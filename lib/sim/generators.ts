@@ -1,6 +1,6 @@
 // Draws the queries, filters, updates and places that a workload uses.
 import type { AnyQuery, Condition, Expression, Filter, PlaceCondition, Restrictions } from '../api/query-types.js';
-import type { Operators } from '../api/update-types.js';
+import type { Operators } from '../api/bucket-types.js';
 import type { Point, Position, Region } from '../index/geo/types.js';
 import type { Rng } from './rng.js';
 

@@ -1,8 +1,7 @@
 import type { NodeName } from '../ring/ring.js';
 import type { Random } from '../runtime/runtime.js';
 import type { Chunk, Operation, ReadBounds } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
-import type { Span } from '../util/span.js';
+import type { ByteString, Span } from '../util/bytes.js';
 import { rank } from './checker/search.js';
 
 /** How many earlier versions of the control file are kept, so that one can be put back. */

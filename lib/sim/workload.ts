@@ -1,6 +1,6 @@
 import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
 import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
-import type { UpdateOptions } from '../api/update-types.js';
+import type { UpdateOptions } from '../api/bucket-types.js';
 import { INVALID_CALLS, type InvalidCall } from './client.js';
 import {
   type Change,

@@ -2,13 +2,12 @@
 import type { ObjectId } from '../object/address.js';
 import { decodeRecord, encodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
-import type { Slot, Version } from '../protocol/payloads.js';
+import type { Slot, Version } from '../protocol/messages.js';
 import { type Operation, StoreError } from '../runtime/store.js';
 import { show } from '../util/errors.js';
 import { hashOf, onVnode } from './bloom-filter.js';
-import { entriesOf, entryKey } from './entry.js';
 import type { HashedOperation } from './index-cache.js';
-import { objectKey } from './keys.js';
+import { entriesOf, entryKey, objectKey } from './keys.js';
 
 export function versionOf(id: ObjectId, partition: number, object: StoredObject, record?: Uint8Array): Version {
   const entries = entriesOf(id, partition, object);

@@ -3,13 +3,11 @@ import { keyOf } from '../index/term.js';
 import { locate } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
-import type { Audited } from '../protocol/payloads.js';
+import type { Audited } from '../protocol/messages.js';
 import { type Chunk, type Operation, restOf, type Store } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
-import { type Span, startingWith } from '../util/span.js';
-import { entriesOf, entryKey } from './entry.js';
+import { type ByteString, type Span, startingWith } from '../util/bytes.js';
 import { FETCH_COUNT } from './fold.js';
-import { ENTRIES, objectKey, OBJECTS, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
+import { ENTRIES, entriesOf, entryKey, objectKey, OBJECTS, parseEntryKey, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 
 /** Entries are audited before objects, so that an entry whose value is damaged is found, and counted, only once. */
 export const AUDITED_SPANS: readonly Span[] = [startingWith(ENTRIES), startingWith(OBJECTS)];

@@ -1,7 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { Operation, Store } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
-import { startingWith } from '../util/span.js';
+import { type ByteString, startingWith } from '../util/bytes.js';
 
 const WORDS_PER_BLOCK = 8;
 /** At this many bits an item, about one query in a hundred reads a vnode for nothing. */

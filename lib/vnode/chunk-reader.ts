@@ -1,18 +1,22 @@
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import type { Row } from '../index/term.js';
-import { byWallClock, hasExpired, latestPastExpiry, liveAt } from '../object/expiry.js';
-import { decodeRecord, type StoredObject } from '../object/record.js';
+import {
+  byWallClock,
+  decodeRecord,
+  hasExpired,
+  latestPastExpiry,
+  liveAt,
+  type StoredObject,
+} from '../object/record.js';
 import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
 import type { Store } from '../runtime/store.js';
-import { type ByteString, encodeShort } from '../util/bytes.js';
-import { beyond, prefixed, type Span } from '../util/span.js';
+import { beyond, type ByteString, encodeShort, prefixed, type Span } from '../util/bytes.js';
 import { checked } from './apply.js';
 import { hashOf } from './bloom-filter.js';
-import { checkEntry, entryExpiry, entryPartition } from './entry.js';
 import type { IndexCache } from './index-cache.js';
 import type { KeyRange } from './key-ranges.js';
-import { indexPrefix, objectKey } from './keys.js';
+import { checkEntry, entryExpiry, entryPartition, indexPrefix, objectKey } from './keys.js';
 
 /** Does the reads for one chunk of a query on one vnode, and counts what they cost. */
 export class ChunkReader {

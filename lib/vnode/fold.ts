@@ -1,8 +1,7 @@
 // Walks over one slot's objects or change log in steps, for copying, counting and comparing replicas.
 import { createHash } from 'node:crypto';
 import type { ObjectId } from '../object/address.js';
-import { liveAt } from '../object/expiry.js';
-import { decodeRecord, type SeqNo } from '../object/record.js';
+import { decodeRecord, liveAt, type SeqNo } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import {
   DAMAGED,
@@ -11,9 +10,9 @@ import {
   type FoldStep,
   type Slot,
   type StoredRecord,
-} from '../protocol/payloads.js';
+} from '../protocol/messages.js';
 import type { Operation, Store } from '../runtime/store.js';
-import { beyond, prefixed, type Span } from '../util/span.js';
+import { beyond, prefixed, type Span } from '../util/bytes.js';
 import { checked } from './apply.js';
 import { CHANGE_LOG, objectKey, OBJECTS, SLOT_PREFIX_BYTES, slotPrefix } from './keys.js';
 

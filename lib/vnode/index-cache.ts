@@ -2,9 +2,8 @@ import type { Row } from '../index/term.js';
 import type { Operation } from '../runtime/store.js';
 import { type ByteString, decodeShort } from '../util/bytes.js';
 import { type BloomFilter, hashOf, onVnode } from './bloom-filter.js';
-import { entryDetails } from './entry.js';
 import { KeyRanges } from './key-ranges.js';
-import { ENTRIES, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
+import { ENTRIES, entryDetails, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 import { RowSet } from './row-set.js';
 
 /** The memory that all of a cluster's resident indexes share. */

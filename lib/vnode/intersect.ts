@@ -5,7 +5,7 @@ import { type Expression, isCondition } from '../index/expression.js';
 import type { Row } from '../index/term.js';
 import type { ObjectId } from '../object/address.js';
 import type { Candidates } from '../protocol/scan.js';
-import { beyond, contains, overlap, prefixed, type Span } from '../util/span.js';
+import { beyond, contains, overlap, prefixed, type Span } from '../util/bytes.js';
 import { type ChunkReader, ordered } from './chunk-reader.js';
 
 /** The candidates in a stretch of keys: `found` has every matching key before `rest`, with its partition. */

@@ -4,10 +4,8 @@ import { createHash } from 'node:crypto';
 import type { Condition } from '../index/condition.js';
 import { keyOf, type Row } from '../index/term.js';
 import type { Operation } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
-import { contains, type Span } from '../util/span.js';
-import { entryPartition } from './entry.js';
-import { ENTRIES, indexPrefixLength } from './keys.js';
+import { type ByteString, contains, type Span } from '../util/bytes.js';
+import { ENTRIES, entryPartition, indexPrefixLength } from './keys.js';
 
 /** About what a range and a key take beyond their text. */
 const [RANGE_BYTES, KEY_BYTES] = [1024, 64];

@@ -1,7 +1,6 @@
 import assert from 'node:assert';
 import type { Row } from '../index/term.js';
-import { type ByteString, decodeShort } from '../util/bytes.js';
-import type { Span } from '../util/span.js';
+import { type ByteString, decodeShort, type Span } from '../util/bytes.js';
 
 /** Small enough that making room for a row is one short move. */
 const BLOCK_BYTES = 4096;

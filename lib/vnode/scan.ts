@@ -13,9 +13,8 @@ import {
   type Selection,
 } from '../protocol/scan.js';
 import type { Store } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
+import { beyond, type ByteString, contains, from, type Span } from '../util/bytes.js';
 import { assert } from '../util/errors.js';
-import { beyond, contains, from, type Span } from '../util/span.js';
 import { ChunkReader, ordered } from './chunk-reader.js';
 import { FETCH_COUNT } from './fold.js';
 import type { IndexCache } from './index-cache.js';

@@ -1,14 +1,11 @@
 // Searches across a store's indexes: for the buckets that it holds, and for the entries of one object.
-import { KEY_FIELD } from '../index/field.js';
-import { keyOf } from '../index/term.js';
+import { KEY_FIELD, keyOf } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
-import { hasExpired } from '../object/expiry.js';
-import type { BucketPage, BucketSearch } from '../protocol/payloads.js';
+import { hasExpired } from '../object/record.js';
+import type { BucketPage, BucketSearch } from '../protocol/messages.js';
 import { chunksOf, type Store } from '../runtime/store.js';
-import { AFTER, type ByteString, encodeShort } from '../util/bytes.js';
-import { type Span, startingWith } from '../util/span.js';
-import { checkEntry, entryExpiry, entryPartition } from './entry.js';
-import { ENTRIES, indexPrefix, parseEntryKey } from './keys.js';
+import { AFTER, type ByteString, encodeShort, type Span, startingWith } from '../util/bytes.js';
+import { checkEntry, ENTRIES, entryExpiry, entryPartition, indexPrefix, parseEntryKey } from './keys.js';
 
 /** The distinct prefixes in a span, as `prefixOf` cuts them from keys, at the cost of one seek each. */
 export async function* prefixesIn(

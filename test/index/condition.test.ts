@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseCondition } from '../../lib/index/condition.js';
-import { contains } from '../../lib/util/span.js';
+import { contains } from '../../lib/util/bytes.js';
 import { encodeTerm } from '../../lib/index/term.js';
 import { continuationAfter, resume } from '../../lib/query/continuation.js';
 import { bytes, check, compare, integers } from './terms.js';

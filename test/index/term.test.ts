@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decodeTerm, encodeTerm, keyOf, termOf } from '../../lib/index/term.js';
-import { entriesOf, entryKey } from '../../lib/vnode/entry.js';
-import { parseEntryKey } from '../../lib/vnode/keys.js';
+import { entriesOf, entryKey, parseEntryKey } from '../../lib/vnode/keys.js';
 import { bytes, check, compare, integers } from './terms.js';
 
 function storedKey(kind, term, key) {

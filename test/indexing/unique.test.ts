@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { openInMemory } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { build, keysOf, keysUpTo, scene, virtually } from '../kv/scene.js';
 

@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { HttpError } from '../../lib/riak/http/exchange.js';
+import { HttpError, negotiate } from '../../lib/riak/http/exchange.js';
 import { describe as describeContent, parseDescription } from '../../lib/riak/http/headers.js';
-import { negotiate } from '../../lib/riak/http/exchange.js';
 import { encode, parseTarget } from '../../lib/riak/http/target.js';
 import { decodeContinuation, encodeContinuation } from '../../lib/riak/service/continuation.js';
 import { start } from './http-support.js';

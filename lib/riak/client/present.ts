@@ -5,8 +5,7 @@ import type { PortableObject, PortableRow, PortableSibling } from '../../api/por
 import { conflict, setOrFail } from '../../api/present.js';
 import type { Condition } from '../../index/condition.js';
 import { decodeEntries, type Entry } from '../../index/entries.js';
-import { KEY_FIELD, kindOf } from '../../index/field.js';
-import { decodeTerm, keyOf, type Row, termOf } from '../../index/term.js';
+import { decodeTerm, KEY_FIELD, keyOf, kindOf, type Row, termOf } from '../../index/term.js';
 import { decodeValue } from '../../object/value.js';
 import { type ByteString, fromBytes, toOutput } from '../../util/bytes.js';
 import { messageOf, RingdexError } from '../../util/errors.js';

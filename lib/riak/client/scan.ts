@@ -1,24 +1,23 @@
-import { mapBounded } from '../../kv/bulk.js';
 import type { PortableQuery } from '../../api/portable-types.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
-import { KEY_FIELD } from '../../index/field.js';
 import { compileRegex } from '../../index/regex.js';
 import {
   binaryTerm,
   decodeTerm,
   type EncodedTerm,
   encodeTerm,
+  KEY_FIELD,
   keyOf,
   type Row,
   termOf,
   unescapeTerm,
 } from '../../index/term.js';
+import { mapBounded } from '../../kv/bulk.js';
 import { plainSelection } from '../../protocol/scan.js';
 import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
-import { AFTER, type ByteString, fromBytes, toBytes, toText } from '../../util/bytes.js';
+import { AFTER, type ByteString, fromBytes, type Span, toBytes, toText } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
 import { limits } from '../../util/limits.js';
-import type { Span } from '../../util/span.js';
 import { type Decoded, encodeFrame, QUERY_TYPES } from '../pb/schema.js';
 import { encodeContinuation, type Position } from '../service/continuation.js';
 import type { RemoteContext } from './remote.js';

@@ -1,6 +1,5 @@
 // Index names and terms as Riak holds them, and the refusal of those that it would change or misplace.
-import { parseField } from '../../index/field.js';
-import { decodeTerm, type EncodedTerm, encodeHeldTerm, type TermKind } from '../../index/term.js';
+import { decodeTerm, type EncodedTerm, encodeHeldTerm, parseField, type TermKind } from '../../index/term.js';
 import { fromBytes, toBytes } from '../../util/bytes.js';
 import { RingdexError, show } from '../../util/errors.js';
 import { unsupported } from './options.js';

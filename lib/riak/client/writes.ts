@@ -7,9 +7,8 @@ import type {
 } from '../../api/portable-types.js';
 import type { Attributes, RawPutOptions } from '../../api/raw.js';
 import { metaOf } from '../../api/writes.js';
-import { callIndexes } from '../../index/deriver.js';
-import { checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
-import { kindOf } from '../../index/field.js';
+import { callIndexes, checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
+import { kindOf } from '../../index/term.js';
 import { CONTENT_TYPES, encodeValue } from '../../object/value.js';
 import { type ByteString, toBytes, toText } from '../../util/bytes.js';
 import { RingdexError, show } from '../../util/errors.js';

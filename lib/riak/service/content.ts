@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { ContentOptions, Sibling } from '../../api/object-types.js';
 import type { RawPutOptions, RawSibling } from '../../api/raw.js';
-import { kindOf } from '../../index/field.js';
+import { kindOf } from '../../index/term.js';
 import { asBuffer, type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
 import { checkLimit } from '../../util/limits.js';
 import { type IndexProblem, invalid, Refusal } from './refusal.js';

@@ -2,7 +2,7 @@
 import { randomInt } from 'node:crypto';
 import type { BucketObject, Indexes, StoredIndexes } from '../../api/object-types.js';
 import type { RawBucket } from '../../api/raw.js';
-import { kindOf } from '../../index/field.js';
+import { kindOf } from '../../index/term.js';
 import type { Conditions, WriteOptions } from '../../ringdex.js';
 import { asBuffer } from '../../util/bytes.js';
 import { openToken } from '../../util/token.js';

@@ -1,7 +1,6 @@
 import type { BucketHandle } from '../../api/bucket.js';
-import type { Bucket, BucketOptions } from '../../api/bucket-types.js';
+import type { Bucket, BucketOptions, Update, UpdateOptions } from '../../api/bucket-types.js';
 import type { BucketObject, DeleteOptions, Key, PutManyItem, PutOptions, PutResult } from '../../api/object-types.js';
-import type { Update, UpdateOptions } from '../../api/update-types.js';
 import { type StartedWrite, writeAll } from '../../kv/bulk.js';
 import type { BucketProps } from '../../metadata/types.js';
 import { RingdexError, type WriteOutcome } from '../../util/errors.js';

@@ -1,7 +1,15 @@
 // Records updates and jobs by what the caller asked for, so that the checker need not trust what the store returns.
-import type { Bucket, Encoding } from '../../api/bucket-types.js';
+import type {
+  Bucket,
+  Encoding,
+  IndexEdits,
+  IndexOptions,
+  JobOptions,
+  Operators,
+  Update,
+  UpdateOptions,
+} from '../../api/bucket-types.js';
 import type { AnyQuery } from '../../api/query-types.js';
-import type { IndexEdits, IndexOptions, JobOptions, Operators, Update, UpdateOptions } from '../../api/update-types.js';
 import type { Job } from '../../jobs/types.js';
 import { RingdexError } from '../../util/errors.js';
 import type {
