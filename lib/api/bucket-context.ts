@@ -12,26 +12,17 @@ import type { RequestContext, RequestSettings } from '../rpc/request.js';
 import { type ByteString, toOutput, toText } from '../util/bytes.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketOptions } from './bucket-types.js';
-import {
-  boolean,
-  callable,
-  checkedLater,
-  checkOptions,
-  type Checks,
-  must,
-  oneOf,
-  parseKey,
-  parseName,
-} from './check.js';
+import { checkOptions, type Checks, parseKey, parseName } from './check.js';
 import { checkMember } from './cluster-options.js';
+import * as is from './is.js';
 import type { Key } from './object-types.js';
 
 const CHECKS: Checks = {
-  type: checkedLater,
-  encoding: oneOf('json', 'utf8', 'buffer'),
-  binary: boolean,
-  indexes: callable,
-  quota: must('made by cluster.quota()', (quota) => quota instanceof SharedQuota),
+  type: is.checkedLater,
+  encoding: is.oneOf('json', 'utf8', 'buffer'),
+  binary: is.boolean,
+  indexes: is.callable,
+  quota: is.suchThat('made by cluster.quota()', (quota) => quota instanceof SharedQuota),
 };
 
 type BucketContextDeps = Pick<

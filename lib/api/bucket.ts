@@ -1,7 +1,8 @@
+import pMap from 'p-map';
 import type { Modules } from '../cluster/assemble.js';
 import { parseField } from '../index/term.js';
 import type { Job } from '../jobs/types.js';
-import { mapBounded, type StartedWrite, writeAll } from '../kv/bulk.js';
+import { GETS_AT_ONCE, type StartedWrite, writeAll } from '../kv/bulk.js';
 import { durabilityOf } from '../kv/quorum.js';
 import type { ReadNeeds } from '../kv/read.js';
 import type { Batcher } from '../kv/write.js';
@@ -24,17 +25,8 @@ import type {
   UpdateOptions,
   UpdateWhereOptions,
 } from './bucket-types.js';
-import {
-  callable,
-  checkedLater,
-  checkIterable,
-  checkOptions,
-  type Checks,
-  consistency,
-  integer,
-  parseProps,
-  REQUEST_CHECKS,
-} from './check.js';
+import { checkIterable, checkOptions, type Checks, parseProps, REQUEST_CHECKS } from './check.js';
+import * as is from './is.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -63,11 +55,11 @@ import {
   WRITE_CHECKS,
 } from './writes.js';
 
-const GET_CHECKS: Checks = { r: checkedLater, pr: checkedLater, consistency, ...REQUEST_CHECKS };
+const GET_CHECKS: Checks = { r: is.checkedLater, pr: is.checkedLater, consistency: is.consistency, ...REQUEST_CHECKS };
 const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
 const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
-const ITEM_CHECKS: Checks = { key: checkedLater, value: checkedLater, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
-const PUT_MANY_CHECKS: Checks = { onProgress: callable, concurrency: integer(1), ...WRITE_CHECKS };
+const ITEM_CHECKS: Checks = { key: is.checkedLater, value: is.checkedLater, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
+const PUT_MANY_CHECKS: Checks = { onProgress: is.callable, concurrency: is.integer(1), ...WRITE_CHECKS };
 
 /** A write's error that does not yet say what became of it came before anything was sent. */
 function refuse(error: unknown): never {
@@ -181,7 +173,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
       checkIterable(keys, 'the keys of getMany', false);
       const needs = this.#needs('getMany', options);
       const addresses = Array.from(keys, (key) => this.#bucket.address(key));
-      return mapBounded(addresses, (address) => this.#get(address, needs, options));
+      return pMap(addresses, (address) => this.#get(address, needs, options), GETS_AT_ONCE);
     });
   }
 

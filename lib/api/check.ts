@@ -3,47 +3,15 @@ import type { BucketProps } from '../metadata/types.js';
 import { type ByteString, fromBytes, fromText } from '../util/bytes.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
+import * as is from './is.js';
 
-/** Throws unless a defined value suits the option. */
-export type Check = (value: unknown, name: string) => void;
-export type Checks = Readonly<Record<string, Check>>;
-
-export function must(expected: string, test: (value: unknown) => boolean): Check {
-  return (value, name) => {
-    if (!test(value)) throw invalidArgument(`${name} must be ${expected}, not ${show(value)}`);
-  };
-}
-
-export function integer(least: number, most: number = Number.MAX_SAFE_INTEGER): Check {
-  const expected =
-    most === Number.MAX_SAFE_INTEGER ? `an integer from ${least}` : `an integer from ${least} to ${most}`;
-  return must(expected, (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most);
-}
-
-export function oneOf(...choices: readonly unknown[]): Check {
-  return must(`one of ${choices.map(show).join(', ')}`, (value) => choices.includes(value));
-}
-
-/** For an option that is checked where it is used. */
-export const checkedLater: Check = () => {};
-export const boolean = must('true or false', (value) => typeof value === 'boolean');
-export const callable = must('a function', (value) => typeof value === 'function');
-export const text = must('a well-formed string', (value) => typeof value === 'string' && value.isWellFormed());
-export const path = must('a path', (value) => typeof value === 'string' && value !== '');
-export const consistency = oneOf('current', 'eventual');
-/** Timers take no more than 31 bits. */
-export const duration = must(
-  'a positive number of milliseconds, below 2^31',
-  (value) => typeof value === 'number' && value > 0 && value < 2 ** 31,
-);
-
-export const rate = must('a positive number', (value) => Number.isFinite(value) && (value as number) > 0);
+export type Checks = Readonly<Record<string, is.Check>>;
 
 export const WAIT_CHECKS: Checks = {
-  timeoutMs: duration,
-  signal: must('an AbortSignal', (value) => value instanceof AbortSignal),
+  timeoutMs: is.duration,
+  signal: is.suchThat('an AbortSignal', (value) => value instanceof AbortSignal),
 };
-export const REQUEST_CHECKS: Checks = { via: text, ...WAIT_CHECKS };
+export const REQUEST_CHECKS: Checks = { via: is.text, ...WAIT_CHECKS };
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
@@ -84,7 +52,7 @@ export function parseKey(key: unknown): ByteString {
 }
 
 export function parseName(name: unknown, subject: string): ByteString {
-  text(name, subject);
+  is.text(name, subject);
   if (name === '') throw invalidArgument(`${subject} must not be empty`);
   const bytes = fromText(name as string);
   checkLimit('nameBytesMax', bytes.length, `the size of ${subject}`);
@@ -98,7 +66,7 @@ export function checkIterable(given: unknown, subject: string, allowAsync: boole
 }
 
 const PROP_CHECKS: Checks = Object.fromEntries(
-  [...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, checkedLater]),
+  [...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, is.checkedLater]),
 );
 
 /** The catalog checks the values, since they must suit one another. */

@@ -6,31 +6,32 @@ import { initialOwners } from '../ring/claim.js';
 import type { NodeName } from '../ring/ring.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { boolean, type Checks, consistency, duration, integer, checkedLater, must } from './check.js';
+import type { Checks } from './check.js';
 import type { OnDisk } from './cluster-types.js';
+import * as is from './is.js';
 
 const NODE_NAME = /^[a-z0-9]([a-z0-9_@.-]{0,62}[a-z0-9_])?$/i;
 /** Names that Windows keeps for devices, and the cluster for its own files. */
 const RESERVED = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)|^ringdex\./i;
 
-const checkRingSize = must('a power of two from 8 to 1024', (size) =>
+const checkRingSize = is.suchThat('a power of two from 8 to 1024', (size) =>
   [8, 16, 32, 64, 128, 256, 512, 1024].includes(size as number),
 );
 
 const MiB = 1024 * 1024;
 
 export const CLUSTER_CHECKS: Checks = {
-  nodes: checkedLater,
-  ringSize: checkedLater,
-  owners: checkedLater,
-  nVal: checkedLater,
-  sync: boolean,
-  memoryBytes: integer(MiB, 64 * 1024 * MiB),
-  timeoutMs: duration,
-  consistency,
-  transferBatch: integer(1, 65_536),
-  antiEntropy: boolean,
-  seed: integer(0, 2 ** 32 - 1),
+  nodes: is.checkedLater,
+  ringSize: is.checkedLater,
+  owners: is.checkedLater,
+  nVal: is.checkedLater,
+  sync: is.boolean,
+  memoryBytes: is.integer(MiB, 64 * 1024 * MiB),
+  timeoutMs: is.duration,
+  consistency: is.consistency,
+  transferBatch: is.integer(1, 65_536),
+  antiEntropy: is.boolean,
+  seed: is.integer(0, 2 ** 32 - 1),
 };
 
 export function withDefaults(
@@ -89,7 +90,7 @@ function parseRing(shape: ClusterShape): { nodes: NodeName[]; owners: NodeName[]
 
 function parseNodes(nodes: number | readonly string[]): NodeName[] {
   const count: unknown = Array.isArray(nodes) ? nodes.length : nodes;
-  integer(1)(count, 'the number of nodes');
+  is.integer(1)(count, 'the number of nodes');
   checkLimit('nodesMax', count as number, 'the number of nodes');
   if (typeof nodes === 'number') return Array.from({ length: nodes }, (_, at) => `n${at + 1}`);
   for (const [at, name] of nodes.entries()) checkNodeName(name, nodes.slice(0, at));

@@ -22,24 +22,11 @@ import { invalidArgument } from '../util/errors.js';
 import { BucketHandle } from './bucket.js';
 import { beginRequest, BucketContext } from './bucket-context.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
-import {
-  boolean,
-  callable,
-  checkOptions,
-  checkedLater,
-  must,
-  oneOf,
-  parseName,
-  parseProps,
-  path,
-  rate,
-  refuseExtra,
-  REQUEST_CHECKS,
-  WAIT_CHECKS,
-} from './check.js';
+import { checkOptions, parseName, parseProps, refuseExtra, REQUEST_CHECKS, WAIT_CHECKS } from './check.js';
 import { checkMember, checkNodeName } from './cluster-options.js';
 import type { Faults, ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
 import { FaultsHandle } from './faults.js';
+import * as is from './is.js';
 import type { Key } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
 import type { RawBucket, RawCluster } from './raw.js';
@@ -76,7 +63,7 @@ export class ClusterHandle implements RawCluster {
 
   listRawBuckets(options: ListBucketsOptions): Promise<ByteString[]> {
     return this.#gate.run(() => {
-      checkOptions('listBuckets', options, { type: checkedLater, ...REQUEST_CHECKS });
+      checkOptions('listBuckets', options, { type: is.checkedLater, ...REQUEST_CHECKS });
       const type = parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME);
       return this.#modules.executor.listBuckets(beginRequest(this.#modules, options), type);
     });
@@ -104,8 +91,8 @@ export class ClusterHandle implements RawCluster {
   }
 
   quota(options: QuotaOptions): Quota {
-    const maxWaitMs = must('a number of milliseconds from 0', (ms) => typeof ms === 'number' && ms >= 0);
-    checkOptions('quota', options, { readsPerSecond: rate, writesPerSecond: rate, maxWaitMs });
+    const maxWaitMs = is.suchThat('a number of milliseconds from 0', (ms) => typeof ms === 'number' && ms >= 0);
+    checkOptions('quota', options, { readsPerSecond: is.rate, writesPerSecond: is.rate, maxWaitMs });
     return new SharedQuota(this.#modules.clock, options);
   }
 
@@ -149,7 +136,7 @@ export class ClusterHandle implements RawCluster {
     return this.#gate.inTurn(() => {
       // `Array.map` passes an index.
       const options = typeof given === 'number' ? {} : given;
-      checkOptions('start', options, { newDisk: boolean });
+      checkOptions('start', options, { newDisk: is.boolean });
       checkMember(members, node, 'start');
       return supervisor.start(node, options.newDisk);
     });
@@ -157,7 +144,7 @@ export class ClusterHandle implements RawCluster {
 
   join(node: string, options: ChangeOptions = {}): Promise<RingChange> {
     return this.#gate.inTurn(() => {
-      checkOptions('join', options, { dryRun: boolean });
+      checkOptions('join', options, { dryRun: is.boolean });
       this.#checkNewcomer(node);
       return this.#modules.membership.join(node, options);
     });
@@ -165,7 +152,7 @@ export class ClusterHandle implements RawCluster {
 
   leave(node: string, options: ChangeOptions = {}): Promise<RingChange> {
     return this.#gate.inTurn(() => {
-      checkOptions('leave', options, { dryRun: boolean });
+      checkOptions('leave', options, { dryRun: is.boolean });
       this.#checkStaying(node, 'leave');
       return this.#modules.membership.leave(node, options);
     });
@@ -173,7 +160,7 @@ export class ClusterHandle implements RawCluster {
 
   replace(old: string, node: string, options: ChangeOptions = {}): Promise<RingChange> {
     return this.#gate.inTurn(() => {
-      checkOptions('replace', options, { dryRun: boolean });
+      checkOptions('replace', options, { dryRun: is.boolean });
       this.#checkStaying(old, 'replace');
       this.#checkNewcomer(node);
       return this.#modules.membership.replace(old, node, options);
@@ -183,7 +170,7 @@ export class ClusterHandle implements RawCluster {
   remove(node: string, options: RemoveOptions = {}): Promise<RingRemoval> {
     const { members, membership } = this.#modules;
     return this.#gate.inTurn(() => {
-      checkOptions('remove', options, { dryRun: boolean, acceptLoss: boolean });
+      checkOptions('remove', options, { dryRun: is.boolean, acceptLoss: is.boolean });
       checkMember(members, node, 'remove');
       return membership.remove(node, options);
     });
@@ -213,8 +200,8 @@ export class ClusterHandle implements RawCluster {
 
   backup(dir: string, options: BackupOptions = {}): Promise<void> {
     return this.#gate.run(() => {
-      path(dir, 'the directory of a backup');
-      checkOptions('backup', options, { onProgress: callable, signal: WAIT_CHECKS.signal! });
+      is.path(dir, 'the directory of a backup');
+      checkOptions('backup', options, { onProgress: is.callable, signal: WAIT_CHECKS.signal! });
       return this.#modules.backup(dir, options);
     });
   }
@@ -241,8 +228,8 @@ export class ClusterHandle implements RawCluster {
 
   #listen<Name extends keyof ClusterEvents>(how: 'on' | 'once' | 'off', event: Name, listener: Listener<Name>): this {
     const { events } = this.#modules;
-    if (how !== 'off') callable(listener, 'the listener');
-    oneOf(...events.names)(event, 'the event');
+    if (how !== 'off') is.callable(listener, 'the listener');
+    is.oneOf(...events.names)(event, 'the event');
     if (typeof listener === 'function') events.listen(how, event, listener);
     return this;
   }

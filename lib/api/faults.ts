@@ -3,23 +3,24 @@ import type { FaultInjector } from '../faults/injector.js';
 import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
 import { invalidArgument } from '../util/errors.js';
 import { BucketContext } from './bucket-context.js';
-import { boolean, type Check, checkOptions, type Checks, integer, must, oneOf } from './check.js';
-import type { Faults } from './cluster-types.js';
-import type { Key } from './object-types.js';
+import { checkOptions, type Checks } from './check.js';
 import { checkMember } from './cluster-options.js';
+import type { Faults } from './cluster-types.js';
+import * as is from './is.js';
+import type { Key } from './object-types.js';
 
 const BOUND_CHECKS: Checks = {
-  probability: must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
-  after: integer(0),
-  times: integer(0),
+  probability: is.suchThat('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
+  after: is.integer(0),
+  times: is.integer(0),
 };
-const checkDelay = must(
+const checkDelay = is.suchThat(
   'a number of milliseconds, from 0 to 2^31',
   (ms) => typeof ms === 'number' && ms >= 0 && ms < 2 ** 31,
 );
-const checkDiskError = oneOf('ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EIO');
-const checkShift = must('a whole number of milliseconds', Number.isSafeInteger);
-const checkPart = oneOf('object', 'entries');
+const checkDiskError = is.oneOf('ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EIO');
+const checkShift = is.suchThat('a whole number of milliseconds', Number.isSafeInteger);
+const checkPart = is.oneOf('object', 'entries');
 
 function checkDiskRule(subject: string, rule: DiskRule): void {
   checkOptions(subject, rule, { error: checkDiskError, ...BOUND_CHECKS });
@@ -29,7 +30,7 @@ function checkDiskRule(subject: string, rule: DiskRule): void {
 export class FaultsHandle implements Faults {
   readonly #modules: Modules;
   readonly #injector: FaultInjector;
-  readonly #checkNode: Check = (node, name) => {
+  readonly #checkNode: is.Check = (node, name) => {
     const { members, shutdown } = this.#modules;
     shutdown.check();
     checkMember(members, node, name);
@@ -62,7 +63,7 @@ export class FaultsHandle implements Faults {
   }
 
   partition(groups: readonly (readonly string[])[], options: { readonly oneWay?: boolean | undefined } = {}): Fault {
-    checkOptions('partition', options, { oneWay: boolean });
+    checkOptions('partition', options, { oneWay: is.boolean });
     if (
       !Array.isArray(groups) ||
       groups.length < 2 ||
@@ -118,7 +119,7 @@ export class FaultsHandle implements Faults {
     const { gate, members, supervisor } = this.#modules;
     return gate.inTurn(async () => {
       checkMember(members, node, 'crash');
-      checkOptions('crash', options, { lose: oneOf('nothing', 'unsynced', 'disk') });
+      checkOptions('crash', options, { lose: is.oneOf('nothing', 'unsynced', 'disk') });
       await supervisor.crash(node, async (hasUnsynced) => {
         if (options.lose === 'disk') await disk.discardStore(node);
         if (options.lose === 'unsynced') await disk.loseUnsynced(node, hasUnsynced);
@@ -130,7 +131,7 @@ export class FaultsHandle implements Faults {
   corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault> {
     const { gate, inspector } = this.#modules;
     return gate.run(async () => {
-      checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: boolean });
+      checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: is.boolean });
       this.#checkNode(options.node, 'node');
       checkPart(options.part, 'part');
       const address = new BucketContext(this.#modules, bucket?.name, { type: bucket?.type }).address(key);
@@ -148,9 +149,9 @@ export class FaultsHandle implements Faults {
     checkOptions(subject, rule, {
       from: this.#checkNode,
       to: this.#checkNode,
-      vnode: integer(0, placement.ringSize - 1),
-      kind: oneOf('put', 'get', 'scan', 'handoff', 'repair', 'ping'),
-      phase: oneOf('request', 'reply'),
+      vnode: is.integer(0, placement.ringSize - 1),
+      kind: is.oneOf('put', 'get', 'scan', 'handoff', 'repair', 'ping'),
+      phase: is.oneOf('request', 'reply'),
       ...BOUND_CHECKS,
       ...more,
     });

@@ -3,17 +3,18 @@ import type { ClusterShape } from '../cluster/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { MetadataState } from '../metadata/format.js';
 import { invalidArgument, show } from '../util/errors.js';
-import { boolean, checkOptions, type Checks, isRecord, path } from './check.js';
+import { checkOptions, type Checks, isRecord } from './check.js';
 import { ClusterHandle } from './cluster.js';
-import type { Cluster, ClusterOptions } from './cluster-types.js';
 import { checkNodeName, CLUSTER_CHECKS, withDefaults } from './cluster-options.js';
+import type { Cluster, ClusterOptions } from './cluster-types.js';
+import * as is from './is.js';
 
 const LOCATION_CHECKS: Checks = {
-  dir: path,
-  memory: boolean,
+  dir: is.path,
+  memory: is.boolean,
   nodeDirs: checkNodeDirs,
-  acceptClock: boolean,
-  acceptLoss: boolean,
+  acceptClock: is.boolean,
+  acceptLoss: is.boolean,
 };
 
 /**
@@ -36,7 +37,7 @@ function checkNodeDirs(given: unknown): void {
   if (!isRecord(given)) throw invalidArgument(`nodeDirs must be an object of paths by node name, not ${show(given)}`);
   for (const [node, dir] of Object.entries(given)) {
     checkNodeName(node, []);
-    path(dir, `nodeDirs.${node}`);
+    is.path(dir, `nodeDirs.${node}`);
   }
 }
 

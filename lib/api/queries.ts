@@ -8,7 +8,8 @@ import type { Explanation, IndexStats } from '../query/types.js';
 import type { RequestContext } from '../rpc/request.js';
 import { invalidArgument } from '../util/errors.js';
 import { beginRequest, type BucketContext } from './bucket-context.js';
-import { checkOptions, consistency, REQUEST_CHECKS } from './check.js';
+import { checkOptions, REQUEST_CHECKS } from './check.js';
+import * as is from './is.js';
 import type { AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 import { type AnyRow, rowPresenter } from './rows.js';
@@ -92,7 +93,7 @@ export class BucketQueries {
   }
 
   indexStats(index: string, options: StatsOptions): Promise<IndexStats> {
-    checkOptions('indexStats', options, { consistency, ...REQUEST_CHECKS });
+    checkOptions('indexStats', options, { consistency: is.consistency, ...REQUEST_CHECKS });
     return this.#complete({ index, ...options }, 'rows', (cursor) => {
       if (!cursor.selection.byKey) return cursor.indexStats();
       throw invalidArgument('indexStats is for _bin and _int indexes: count a _geo index with count');

@@ -7,46 +7,37 @@ import type { Selection } from '../protocol/scan.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
-import {
-  boolean,
-  type Checks,
-  consistency,
-  integer,
-  checkedLater,
-  must,
-  oneOf,
-  rate,
-  REQUEST_CHECKS,
-} from './check.js';
+import { type Checks, REQUEST_CHECKS } from './check.js';
+import * as is from './is.js';
 import type { AnyQuery } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 
-const list = must('an array', Array.isArray);
+const list = is.suchThat('an array', Array.isArray);
 
 /** The options that say which objects match. */
 export const SELECTION_CHECKS: Checks = {
-  ...Object.fromEntries([...CONDITION_OPTIONS, ...OPERATORS].map((name) => [name, checkedLater])),
-  filter: checkedLater,
+  ...Object.fromEntries([...CONDITION_OPTIONS, ...OPERATORS].map((name) => [name, is.checkedLater])),
+  filter: is.checkedLater,
   partitions: list,
   keys: list,
 };
 
 export const STREAM_CHECKS: Checks = {
   ...SELECTION_CHECKS,
-  distinct: boolean,
-  values: must('true or an array of paths', (value) => typeof value === 'boolean' || Array.isArray(value)),
-  metadata: boolean,
-  order: oneOf('sorted', 'any'),
-  limit: integer(1),
-  continuation: checkedLater,
-  reverse: boolean,
-  recordsPerSecond: rate,
-  consistency,
-  planOffset: integer(0),
+  distinct: is.boolean,
+  values: is.suchThat('true or an array of paths', (value) => typeof value === 'boolean' || Array.isArray(value)),
+  metadata: is.boolean,
+  order: is.oneOf('sorted', 'any'),
+  limit: is.integer(1),
+  continuation: is.checkedLater,
+  reverse: is.boolean,
+  recordsPerSecond: is.rate,
+  consistency: is.consistency,
+  planOffset: is.integer(0),
   ...REQUEST_CHECKS,
 };
 
-export const QUERY_CHECKS: Checks = { ...STREAM_CHECKS, allowPartial: boolean };
+export const QUERY_CHECKS: Checks = { ...STREAM_CHECKS, allowPartial: is.boolean };
 
 export function parseSelection(bucket: BucketContext, query: AnyQuery, after?: RawQueryOptions['after']): Selection {
   const namesIndexes = [...CONDITION_OPTIONS, ...OPERATORS].some((name) => name in query);
@@ -76,7 +67,7 @@ function startingAfter(condition: Expression, after: RawQueryOptions['after']): 
 }
 
 function parseRestriction(bucket: BucketContext, query: AnyQuery): Pick<Selection, 'partitions' | 'keys'> {
-  const checkPartition = integer(0, bucket.ringSize - 1);
+  const checkPartition = is.integer(0, bucket.ringSize - 1);
   for (const partition of query.partitions ?? []) checkPartition(partition, 'each of partitions');
   const allowed = query.partitions && new Set(query.partitions);
   if (!query.keys) return { partitions: allowed && ascending(allowed) };

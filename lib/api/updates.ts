@@ -13,27 +13,23 @@ import { abortError, abortListeners, tellProgress } from '../util/abort.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import type { IndexEdits, IndexOptions, JobOptions, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
-import {
-  boolean,
-  callable,
-  type Check,
-  checkedLater,
-  checkOptions,
-  type Checks,
-  isRecord,
-  rate,
-  WAIT_CHECKS,
-} from './check.js';
+import { checkOptions, type Checks, isRecord, WAIT_CHECKS } from './check.js';
+import * as is from './is.js';
 import type { Key } from './object-types.js';
 import type { AnyQuery } from './query-types.js';
 import { parseSelection, SELECTION_CHECKS } from './selection.js';
 import { parseWriteSettings, type PreparedWrite, WRITE_CHECKS } from './writes.js';
 
-const EDIT_CHECKS: Checks = { addIndexes: checkedLater, removeIndexes: checkedLater };
-const OPERATOR_CHECKS: Checks = { $inc: checkedLater, $set: checkedLater, $unset: checkedLater, ...EDIT_CHECKS };
+const EDIT_CHECKS: Checks = { addIndexes: is.checkedLater, removeIndexes: is.checkedLater };
+const OPERATOR_CHECKS: Checks = {
+  $inc: is.checkedLater,
+  $set: is.checkedLater,
+  $unset: is.checkedLater,
+  ...EDIT_CHECKS,
+};
 const UPDATE_CHECKS: Checks = {
-  if: checkedLater,
-  upsert: checkedLater,
+  if: is.checkedLater,
+  upsert: is.checkedLater,
   ttlMs: checkTtl,
   ...EDIT_CHECKS,
   ...WRITE_CHECKS,
@@ -86,7 +82,7 @@ export function parseWhere(
 ): { selection: Selection; update: Update | undefined } {
   const kind = given ? 'updateWhere' : 'deleteWhere';
   checkJobOptions(kind, options, given && { ttlMs: checkTtl, ...EDIT_CHECKS });
-  checkOptions(`the query of ${kind}`, query, { ...SELECTION_CHECKS, distinct: boolean });
+  checkOptions(`the query of ${kind}`, query, { ...SELECTION_CHECKS, distinct: is.boolean });
   const selection = parseSelection(bucket, query);
   refuseUndefined(query, kind);
   return { selection, update: given && parseUpdate(bucket, given.update, options) };
@@ -105,10 +101,10 @@ function refuseUndefined(query: object, kind: string): void {
 }
 
 const JOB_CHECKS: Checks = {
-  recordsPerSecond: rate,
-  background: boolean,
+  recordsPerSecond: is.rate,
+  background: is.boolean,
   signal: WAIT_CHECKS.signal!,
-  onProgress: callable,
+  onProgress: is.callable,
 };
 
 /** Checks the options that every job takes, and the `others` of its own kind. Call before the job is committed. */
@@ -122,8 +118,8 @@ export function checkJobOptions(subject: string, options: JobOptions, others?: C
 }
 
 export function parseIndexOptions({ deriver }: BucketContext, { kind }: Field, options: IndexOptions): IndexRequest {
-  const path: Check = (given) => checkPath(given, 'path');
-  checkJobOptions('createIndex', options, { path, lookup: boolean, unique: boolean, resident: boolean });
+  const path: is.Check = (given) => checkPath(given, 'path');
+  checkJobOptions('createIndex', options, { path, lookup: is.boolean, unique: is.boolean, resident: is.boolean });
   const { unique = false, lookup = unique, resident, recordsPerSecond, signal } = options;
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');

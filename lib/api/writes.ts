@@ -9,19 +9,25 @@ import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
-import { boolean, checkedLater, type Checks, isRecord, REQUEST_CHECKS, text } from './check.js';
+import { type Checks, isRecord, REQUEST_CHECKS } from './check.js';
+import * as is from './is.js';
 import type { Conditions, ContentOptions, Expiry } from './object-types.js';
 import { sourcesOf } from './present.js';
 import type { Attributes } from './raw.js';
 
-export const WRITE_CHECKS: Checks = { w: checkedLater, dw: checkedLater, pw: checkedLater, ...REQUEST_CHECKS };
+export const WRITE_CHECKS: Checks = { w: is.checkedLater, dw: is.checkedLater, pw: is.checkedLater, ...REQUEST_CHECKS };
 export const CONDITION_CHECKS: Checks = {
-  context: checkedLater,
-  ifAbsent: boolean,
-  ifUnchanged: checkedLater,
-  if: checkedLater,
+  context: is.checkedLater,
+  ifAbsent: is.boolean,
+  ifUnchanged: is.checkedLater,
+  if: is.checkedLater,
 };
-export const CONTENT_CHECKS: Checks = { indexes: checkedLater, meta: checkedLater, contentType: text, ttlMs: checkTtl };
+export const CONTENT_CHECKS: Checks = {
+  indexes: is.checkedLater,
+  meta: is.checkedLater,
+  contentType: is.text,
+  ttlMs: checkTtl,
+};
 
 /** A write whose input has been checked and copied. */
 export interface PreparedWrite {
@@ -112,8 +118,8 @@ export function metaOf(given: unknown = {}, contentType: string): Content['meta'
   const pairs = Object.entries(given).filter(([, value]) => value !== undefined) as [string, string][];
   let bytes = Buffer.byteLength(contentType);
   for (const [name, value] of pairs) {
-    text(name, 'a name in meta');
-    text(value, `meta ${show(name)}`);
+    is.text(name, 'a name in meta');
+    is.text(value, `meta ${show(name)}`);
     bytes += Buffer.byteLength(name) + Buffer.byteLength(value);
   }
   checkLimit('metaBytesMax', bytes, 'the size of meta and contentType');

@@ -37,7 +37,7 @@ import { Network } from '../rpc/network.js';
 import { Requests } from '../rpc/request.js';
 import { Router } from '../rpc/router.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { Events, newCounters } from '../runtime/telemetry.js';
+import { Counters, Events } from '../runtime/telemetry.js';
 import { Shutdown, Signal } from '../util/signal.js';
 import { backUp } from './backup.js';
 import { controlPlaneOf } from './control-plane.js';
@@ -53,7 +53,6 @@ import { statusOf } from './status.js';
 import { StoreOpener } from './store-opener.js';
 import { Supervisor } from './supervisor.js';
 import type { BackupOptions, ClusterSettings, ClusterStatus } from './types.js';
-
 
 /** The options of one opening of a cluster, with their defaults filled in. */
 export type Settings = { readonly [Name in Exclude<keyof ClusterSettings, 'seed'>]-?: NonNullable<ClusterSettings[Name]> };
@@ -91,7 +90,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const { consistency, sync, timeoutMs, transferBatch } = settings;
   const { clusterId } = state;
   const isNew = state.version === 0 && state.members.every(({ storeId }) => storeId === null);
-  const [shutdown, changes, events, counters] = [new Shutdown(), new Signal(), new Events(), newCounters()];
+  const [shutdown, changes, events, counters] = [new Shutdown(), new Signal(), new Events(), new Counters()];
 
   // metadata
   const time = new ClusterTime(clock, state);
@@ -139,7 +138,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
 
   // cluster
   const budget = new MemoryBudget(settings.memoryBytes, () => members.size);
-  const controlPlane = controlPlaneOf({ members, catalog, placement, sequencer, metadataStore, time });
+  const controlPlane = controlPlaneOf(metadataStore, sequencer, time);
   const opener = new StoreOpener(clusterId, disk, members, placement, sequencer, metadataStore, controlPlane, budget);
   const failedStores = new FailedStores(metadata, placement, metadataStore, detector, events, counters);
   const supervisor: Supervisor = new Supervisor({ clock, disk, transport, shutdown, members, departed, placement,

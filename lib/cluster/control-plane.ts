@@ -1,32 +1,13 @@
-import type { Catalog } from '../metadata/catalog.js';
-import type { Member } from '../metadata/format.js';
 import { latestVersionIn } from '../metadata/lineage.js';
-import type { Placement } from '../metadata/placement.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { ControlPlane, StoreProgress } from '../protocol/control-plane.js';
-import type { NodeName } from '../ring/ring.js';
 import { indexPrefix } from '../vnode/keys.js';
 
-export interface ControlPlaneDeps {
-  readonly members: ReadonlyMap<NodeName, Member>;
-  readonly catalog: Catalog;
-  readonly placement: Placement;
-  readonly sequencer: Sequencer;
-  readonly metadataStore: MetadataStore;
-  readonly time: ClusterTime;
-}
-
 /** Answers the questions that nodes ask, from the metadata. */
-export function controlPlaneOf({
-  catalog,
-  members,
-  metadataStore,
-  placement,
-  sequencer,
-  time,
-}: ControlPlaneDeps): ControlPlane {
+export function controlPlaneOf(metadataStore: MetadataStore, sequencer: Sequencer, time: ClusterTime): ControlPlane {
+  const { catalog, members, placement } = metadataStore.live;
   return {
     isOpen: (fencingToken) => sequencer.isOpen(fencingToken),
     watermark: (bucket, partition) => catalog.shard(bucket, partition).watermark,

@@ -5,7 +5,7 @@ import type { Entry } from '../index/entries.js';
 import { KEY_FIELD, termOf } from '../index/term.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { Address } from '../object/address.js';
-import { decodeRecord, type StoredObject } from '../object/record.js';
+import { decodeRecord, type MaybeObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Replica } from '../ring/ring.js';
 import type { Store } from '../runtime/store.js';
@@ -17,7 +17,7 @@ import type { Supervisor } from './supervisor.js';
 export interface CopyContents extends Replica {
   readonly primary: boolean;
   readonly current: boolean;
-  readonly object: StoredObject | undefined;
+  readonly object: MaybeObject;
   readonly entries: Entry[];
 }
 

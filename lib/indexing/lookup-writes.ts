@@ -5,7 +5,7 @@ import { type Entry, fieldOfEntry } from '../index/entries.js';
 import type { PendingWrite } from '../kv/pending-write.js';
 import type { IndexUpkeep } from '../kv/write.js';
 import type { IndexState } from '../metadata/format.js';
-import type { StoredObject } from '../object/record.js';
+import type { MaybeObject } from '../object/record.js';
 import { ignoreFailure } from '../util/errors.js';
 import { allEnded } from '../util/mutex.js';
 import type { Mappings } from './mappings.js';
@@ -14,7 +14,7 @@ import { Contended, type UniqueTerms } from './unique.js';
 /** Entries, each with the time until which it lasts. */
 type Lifetimes = ReadonlyMap<Entry, number>;
 
-function lifetimesOf(object: StoredObject | undefined, indexes: readonly IndexState[]): Lifetimes {
+function lifetimesOf(object: MaybeObject, indexes: readonly IndexState[]): Lifetimes {
   const fields = new Set(indexes.map(({ field }) => field));
   const lifetimes = new Map<Entry, number>();
   for (const { entries, expiresAt } of object?.siblings ?? []) {

@@ -1,5 +1,4 @@
-// The calls on many objects: `getMany` and `putMany` keep a bounded number of gets or writes under way.
-import pMap from 'p-map';
+// The calls on many objects, `getMany` and `putMany`, keep a bounded number of gets or writes under way.
 
 import type { Clock } from '../runtime/runtime.js';
 import { abortError, abortListeners } from '../util/abort.js';
@@ -9,7 +8,8 @@ import { Signal } from '../util/signal.js';
 type Key = string | Uint8Array;
 type Written = { readonly written: number };
 
-const GETS_AT_ONCE = 128;
+/** How many gets of one call are under way at once. */
+export const GETS_AT_ONCE = { concurrency: 128 };
 const PUTS_AT_ONCE = 256;
 /** More would only wait their turn, and taking them in would use up the time of the first. */
 const PUTS_AT_ONCE_MAX = 1024;
@@ -36,14 +36,6 @@ export interface BulkOptions {
 interface Failure {
   readonly error: unknown;
   readonly key?: Key | undefined;
-}
-
-/** Maps with a bounded number of calls under way, and starts no more after one fails. */
-export function mapBounded<Item, Result>(
-  items: readonly Item[],
-  map: (item: Item) => Promise<Result>,
-): Promise<Result[]> {
-  return pMap(items, map, { concurrency: GETS_AT_ONCE });
 }
 
 /** Starts a write for each item, in order, until one fails. It settles only once none is under way. */

@@ -1,7 +1,7 @@
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
-import { latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
+import { latestPastExpiry, liveAt, type MaybeObject } from '../object/record.js';
 import type { RequestContext, Requests } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { ignoreFailure } from '../util/errors.js';
@@ -25,7 +25,7 @@ export class Getter {
     private readonly counters: Pick<Counters, 'readRepairs'>,
   ) {}
 
-  async get(request: RequestContext, address: Address, needs: ReadNeeds): Promise<StoredObject | undefined> {
+  async get(request: RequestContext, address: Address, needs: ReadNeeds): Promise<MaybeObject> {
     request.checkAborted();
     let now = this.time.now();
     const renewing = this.renewals.wait(request, now, address.bucket, address.key);

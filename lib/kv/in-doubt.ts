@@ -4,7 +4,7 @@ import type { Sequencer } from '../metadata/sequencer.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
+import { latestPastExpiry, liveAt, type MaybeObject, type StoredObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { RingdexError } from '../util/errors.js';
@@ -37,7 +37,7 @@ export class DoubtResolver {
   }
 
   /** Stores what is live of `object` on a quorum, and returns that version. The caller holds the key's lock. */
-  async resolve(request: RequestContext, address: Address, object: StoredObject | undefined): Promise<StoredObject> {
+  async resolve(request: RequestContext, address: Address, object: MaybeObject): Promise<StoredObject> {
     const { w, nVal } = this.catalog.settings(address.bucket).props;
     const quorum = Math.min(resolveQuorum('w', w, nVal), resolveQuorum('w', 'quorum', nVal));
     const live = liveAt(object, this.time.now());

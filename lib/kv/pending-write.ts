@@ -2,7 +2,7 @@ import type { IndexDeclaration } from '../index/declaration.js';
 import type { Address } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
 import type { Compose, Intent } from '../object/intent.js';
-import type { SeqNo, StoredObject } from '../object/record.js';
+import type { MaybeObject, SeqNo } from '../object/record.js';
 import type { Version } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
 import { ignoreFailure, withOutcome } from '../util/errors.js';
@@ -12,7 +12,7 @@ import type { Renewals } from './renewals.js';
 
 /** What was known of the stored object when a write was decided. */
 export interface WriteBasis {
-  readonly live: StoredObject | undefined;
+  readonly live: MaybeObject;
   /** The latest expiry that a refusal would show, or 0. */
   readonly expiredAt: number;
   /** Whether `live` came from a current replica. */
@@ -24,12 +24,12 @@ export interface WriteBasis {
 /** A write that holds its key's lock, on its way through the pipeline. */
 export class PendingWrite {
   /** Settles with the version that was stored, or with undefined if the intent chose to write nothing. */
-  readonly done: Promise<StoredObject | undefined>;
+  readonly done: Promise<MaybeObject>;
   basis: WriteBasis = { live: undefined, expiredAt: 0, isExact: false, isInDoubt: false };
   #compose: Compose | undefined;
-  #next: StoredObject | undefined;
+  #next: MaybeObject;
   #endRenewal: (() => void) | undefined;
-  #resolve!: (stored: StoredObject | undefined) => void;
+  #resolve!: (stored: MaybeObject) => void;
   #reject!: (error: unknown) => void;
   #hasEnded = false;
 
@@ -59,7 +59,7 @@ export class PendingWrite {
   }
 
   /** The object as this write would leave it. */
-  preview(indexes: readonly IndexDeclaration[]): StoredObject | undefined {
+  preview(indexes: readonly IndexDeclaration[]): MaybeObject {
     return this.#compose!(0, indexes) ?? this.basis.live;
   }
 

@@ -4,7 +4,7 @@ import type { Copy } from '../metadata/shard.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { decodeRecord, liveAt, type SeqNo, type StoredObject } from '../object/record.js';
+import { decodeRecord, liveAt, type MaybeObject, type SeqNo } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { NodeRequest } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
@@ -24,7 +24,7 @@ export interface Repaired {
 interface Held {
   readonly copy: Copy;
   readonly isDamaged: boolean;
-  readonly object: StoredObject | undefined;
+  readonly object: MaybeObject;
   readonly seqNo: SeqNo;
 }
 

@@ -3,7 +3,7 @@ import type { Placement } from '../metadata/placement.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { Shard } from '../metadata/shard.js';
 import type { Address } from '../object/address.js';
-import { decodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
+import { decodeRecord, type MaybeObject, type SeqNo } from '../object/record.js';
 import type { NodeRequest } from '../protocol/messages.js';
 import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
 import type { RequestContext, Usable } from '../rpc/request.js';
@@ -21,7 +21,7 @@ export interface ReadNeeds {
 
 export interface Read {
   /** The latest version among the copies read, which may be a tombstone. */
-  readonly object: StoredObject | undefined;
+  readonly object: MaybeObject;
   /** Whether some of those copies had an older one. */
   readonly differs: boolean;
   /** The next sequence number when they were asked. */

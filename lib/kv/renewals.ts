@@ -1,6 +1,6 @@
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
-import type { StoredObject } from '../object/record.js';
+import type { MaybeObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { ByteString } from '../util/bytes.js';
 import type { Signal } from '../util/signal.js';
@@ -18,7 +18,7 @@ export class Renewals {
   ) {}
 
   /** Call in the same turn as the look at the clock that found the object alive. Returns what to call when the write ends. */
-  begin(address: Address, live: StoredObject | undefined): (() => void) | undefined {
+  begin(address: Address, live: MaybeObject): (() => void) | undefined {
     const dueAt = live ? Math.min(...live.siblings.map(({ expiresAt }) => expiresAt || Infinity)) : Infinity;
     if (dueAt === Infinity) return;
     const renewal = { address, dueAt };

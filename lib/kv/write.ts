@@ -5,7 +5,7 @@ import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
 import type { Intent } from '../object/intent.js';
-import { latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
+import { latestPastExpiry, liveAt, type MaybeObject } from '../object/record.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Clock } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
@@ -59,7 +59,7 @@ export class WritePipeline {
     intent: Intent,
     durability: Durability,
     batcher?: Batcher,
-  ): Promise<StoredObject | undefined> {
+  ): Promise<MaybeObject> {
     return this.locks.withKey(request, address, () => {
       const write = new PendingWrite(request, address, intent, durability);
       // Writes that reserve unique terms go alone, so that they do so in the order in which they were given.

@@ -2,7 +2,7 @@ import type { IndexDeclaration } from '../index/declaration.js';
 import { RingdexError } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import { type Context, contextOfRead, knows } from './context.js';
-import type { Content, SeqNo, Sibling, StoredObject } from './record.js';
+import type { Content, MaybeObject, SeqNo, Sibling, StoredObject } from './record.js';
 
 /** A put, or without `content` a delete. */
 export interface Change {
@@ -37,12 +37,7 @@ export function isConditional(change: Change): boolean {
 }
 
 /** Returns the complete next version of an object. The caller has checked the change's conditions. */
-export function applyChange(
-  live: StoredObject | undefined,
-  change: Change,
-  context: WriteContext,
-  seqNo: SeqNo,
-): StoredObject {
+export function applyChange(live: MaybeObject, change: Change, context: WriteContext, seqNo: SeqNo): StoredObject {
   const { lastModified } = context;
   const siblings = context.allowMult && live ? survivors(live, change) : [];
   if (change.content) siblings.push({ seqNo, lastModified, expiresAt: change.expiresAt ?? 0, ...change.content });
@@ -61,11 +56,11 @@ export function applyChange(
 }
 
 /** The same object under a later sequence number, so that it prevails over any write that failed halfway. */
-export function reissue(live: StoredObject | undefined, seqNo: SeqNo): StoredObject {
+export function reissue(live: MaybeObject, seqNo: SeqNo): StoredObject {
   return { generation: 0, siblings: [], jobs: [], ...live, seqNo };
 }
 
-export function checkConditions(live: StoredObject | undefined, change: Change): void {
+export function checkConditions(live: MaybeObject, change: Change): void {
   if (change.ifAbsent && live) throw new RingdexError('CONDITION_FAILED', 'ifAbsent failed: the key exists');
   if (change.ifUnchanged && (!live || contextOfRead(live).written !== change.ifUnchanged.written)) {
     const what = live ? 'has changed since it was read' : 'no longer exists';

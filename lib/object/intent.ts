@@ -7,19 +7,19 @@ import type { ByteString } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import { applyChange, type Change, checkConditions, isConditional, survivors, type WriteContext } from './change.js';
 import { compileFilter } from './match.js';
-import { byWallClock, type Content, latestExpiry, type SeqNo, type StoredObject } from './record.js';
+import { byWallClock, type Content, latestExpiry, type MaybeObject, type SeqNo } from './record.js';
 import { type EntryRequest, needsStoredEntries, resolveEntries } from './resolve-entries.js';
 import type { Encoding } from './value.js';
 
 /** Makes the object's next version, or undefined to keep the stored one. It runs again if the indexes change. */
-export type Compose = (seqNo: SeqNo, indexes: readonly IndexDeclaration[]) => StoredObject | undefined;
+export type Compose = (seqNo: SeqNo, indexes: readonly IndexDeclaration[]) => MaybeObject;
 
 /** What a write wants. */
 export interface Intent {
   /** Whether the write depends on the stored object, and so fails if no current replica can be read. */
   readonly needsStored: boolean;
   /** Runs once, under the key's lock. It throws to refuse the write, and returns undefined to write nothing. */
-  decide(live: StoredObject | undefined, context: WriteContext): Compose | undefined;
+  decide(live: MaybeObject, context: WriteContext): Compose | undefined;
   /** Says which unique terms to reserve. The default is all that the object is not known to hold already. */
   reserves?(entry: Entry): boolean;
 }
@@ -44,7 +44,7 @@ export function expiryOf({ ttlMs }: WriteSettings, context: WriteContext): numbe
 
 export function checkFilter(
   key: ByteString,
-  live: StoredObject | undefined,
+  live: MaybeObject,
   { filter, encoding }: WriteSettings,
   { timeOffset }: WriteContext,
 ): void {
@@ -54,12 +54,7 @@ export function checkFilter(
 }
 
 /** Checks a change's conditions, and returns what makes the next version from it. */
-export function composer(
-  key: ByteString,
-  live: StoredObject | undefined,
-  change: EntryChange,
-  context: WriteContext,
-): Compose {
+export function composer(key: ByteString, live: MaybeObject, change: EntryChange, context: WriteContext): Compose {
   checkConditions(live, change);
   let { request } = change;
   if (request && live && context.allowMult) request = { ...request, surviving: survivors(live, change) };
@@ -96,7 +91,7 @@ function keepsExpiry({ content, context, ifUnchanged = context }: Change): boole
 }
 
 /** The expiry of the siblings that the put replaces, or if there are none, of those that its writer read. */
-function keptExpiry(live: StoredObject | undefined, change: Change, { allowMult }: WriteContext): number {
+function keptExpiry(live: MaybeObject, change: Change, { allowMult }: WriteContext): number {
   if (!keepsExpiry(change)) return 0;
   const left = live && allowMult ? survivors(live, change) : [];
   const replaced = live?.siblings.filter((sibling) => !left.includes(sibling)) ?? [];

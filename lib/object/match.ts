@@ -1,14 +1,14 @@
 // Tests stored objects against a filter, by presenting each sibling as a JSON document.
-import { type ByteString, toText } from '../util/bytes.js';
-import { RingdexError } from '../util/errors.js';
-import { decodeEntries } from '../index/entries.js';
-import type { Sibling, StoredObject } from './record.js';
-import { decodeValue, type Encoding } from './value.js';
 import { compileMatcher } from '../filter/matcher.js';
 import { type Filter, stepsOfKey } from '../filter/parse.js';
+import { decodeEntries } from '../index/entries.js';
+import { type ByteString, toText } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
+import type { MaybeObject, Sibling } from './record.js';
+import { decodeValue, type Encoding } from './value.js';
 
 type Document = Record<string, unknown>;
-export type ObjectTest = (key: ByteString, object: StoredObject | undefined, encoding: Encoding) => boolean;
+export type ObjectTest = (key: ByteString, object: MaybeObject, encoding: Encoding) => boolean;
 
 const compiled = new WeakMap<Filter, ObjectTest>();
 

@@ -36,6 +36,9 @@ export interface StoredObject {
   readonly jobs: readonly number[];
 }
 
+/** What a read finds. It is undefined where there is no version, or none that is live. */
+export type MaybeObject = StoredObject | undefined;
+
 type PackedSibling = [
   SeqNo,
   number,
@@ -107,7 +110,7 @@ export function latestExpiry(siblings: readonly Sibling[]): number {
 }
 
 /** The latest expiry among the siblings that have expired by `now`, or 0 if none has. */
-export function latestPastExpiry(object: StoredObject | undefined, now: number): number {
+export function latestPastExpiry(object: MaybeObject, now: number): number {
   let latest = 0;
   for (const { expiresAt } of object?.siblings ?? []) if (expiresAt <= now && expiresAt > latest) latest = expiresAt;
   return latest;
@@ -121,7 +124,7 @@ export function byWallClock(object: StoredObject, offsetMs: number): StoredObjec
 }
 
 /** An object without its expired siblings. Undefined for a tombstone, and once every sibling has expired. */
-export function liveAt(object: StoredObject | undefined, now: number): StoredObject | undefined {
+export function liveAt(object: MaybeObject, now: number): MaybeObject {
   const isLive = (sibling: Sibling): boolean => !hasExpired(sibling.expiresAt, now);
   if (!object?.siblings.some(isLive)) return;
   return object.siblings.every(isLive) ? object : { ...object, siblings: object.siblings.filter(isLive) };

@@ -8,7 +8,7 @@ import { contextOfRead } from './context.js';
 import { refuseDeclared } from './declared.js';
 import { checkFilter, composer, type EntryChange, expiryOf, type Intent, type WriteSettings } from './intent.js';
 import { applyOperators, type Operator } from './operators.js';
-import { type Content, type Origin, ORIGINS, type StoredObject, withOrigins } from './record.js';
+import { type Content, type MaybeObject, type Origin, ORIGINS, withOrigins } from './record.js';
 import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
 
 /** The part of an update that is plain data, so that a job can store it and resume after a restart. */
@@ -41,12 +41,7 @@ export function updateIntent(key: ByteString, update: Update): Intent {
 }
 
 /** The change that an update makes. It keeps meta, expiry and given entries, and derives the other entries again. */
-export function updated(
-  key: ByteString,
-  live: StoredObject | undefined,
-  update: Update,
-  context: WriteContext,
-): EntryChange {
+export function updated(key: ByteString, live: MaybeObject, update: Update, context: WriteContext): EntryChange {
   const { encoding, deriver, ttlMs } = update;
   if (live && live.siblings.length > 1) {
     const advice = 'put the merged value with the context first';

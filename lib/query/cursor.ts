@@ -16,18 +16,6 @@ import type { IndexStats } from './types.js';
 /** A throttled query reads about this many seconds' worth of rows at a time. */
 const BATCH_SECONDS = 0.1;
 
-/** The parts that the executor puts together for one query. */
-export interface CursorParts {
-  readonly context: QueryContext;
-  readonly sequence: Sequence;
-  readonly source: RowSource;
-  readonly isTally: boolean;
-  readonly readiness: Readiness | undefined;
-  readonly renewals: Renewals;
-  readonly throttle: Throttle | undefined;
-  readonly quota: SharedQuota | undefined;
-}
-
 /** An open query. Pages, streams, counts and jobs all take their rows from `next`. It holds nothing open between calls. */
 export class QueryCursor {
   readonly request: RequestContext;
@@ -38,30 +26,36 @@ export class QueryCursor {
   /** How many rows have been found so far. */
   rowCount = 0;
 
-  constructor(private readonly parts: CursorParts) {
-    const { context, quota, sequence, throttle } = parts;
+  constructor(
+    private readonly context: QueryContext,
+    private readonly sequence: Sequence,
+    private readonly source: RowSource,
+    private readonly isTally: boolean,
+    private readonly readiness: Readiness | undefined,
+    private readonly renewals: Renewals,
+    private readonly throttle: Throttle | undefined,
+    private readonly quota: SharedQuota | undefined,
+  ) {
     this.request = context.request;
     this.results = context.results;
     this.selection = sequence.selection;
-    this.#batchMax = Math.ceil(
-      BATCH_SECONDS * Math.min(throttle?.perSecond ?? Infinity, quota?.readsPerSecond ?? Infinity),
-    );
+    const perSecond = Math.min(throttle?.perSecond ?? Infinity, quota?.readsPerSecond ?? Infinity);
+    this.#batchMax = Math.ceil(BATCH_SECONDS * perSecond);
   }
 
   get isDone(): boolean {
-    return this.parts.source.isDone;
+    return this.source.isDone;
   }
 
   /** The next rows. For a tally there are none, and `results` grows instead. A quota is charged for at most `paidMax`. */
   async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
-    const { context, isTally, readiness, renewals, source } = this.parts;
     const { request, results, selection } = this;
     const { count: counted, objectsRead } = results;
-    await readiness?.wait();
-    await renewals.wait(request, context.now, selection.bucket);
-    const rows = await source.next(Math.min(wanted, this.#batchMax));
-    readiness?.verify();
-    const count = isTally ? results.count - counted : rows.length;
+    await this.readiness?.wait();
+    await this.renewals.wait(request, this.context.now, selection.bucket);
+    const rows = await this.source.next(Math.min(wanted, this.#batchMax));
+    this.readiness?.verify();
+    const count = this.isTally ? results.count - counted : rows.length;
     this.rowCount += count;
     // The objects that a filter turns down were read all the same.
     const refused = selection.filter ? results.objectsRead - objectsRead - (results.count - counted) : 0;
@@ -91,16 +85,15 @@ export class QueryCursor {
    * `bytesMax`. It resolves to a continuation if there are more rows.
    */
   async page(limit: number, bytesMax: number, onRow: (row: Row) => void): Promise<string | undefined> {
-    const { sequence, source } = this.parts;
     let [count, bytes] = [0, 0];
     let last: readonly [mark: string, row: Row] | undefined;
     while (!this.isDone) {
       // One row past the limit tells whether there is another page.
       const rows = await this.next(bytes < bytesMax ? limit + 1 - count : 1, bytes < bytesMax ? limit - count : 0);
-      const { mark } = source;
+      const { mark } = this.source;
       for (const [at, row] of rows.entries()) {
         if (count === limit || bytes >= bytesMax)
-          return continuationAfter(sequence, ...(at > 0 ? ([mark, rows[at - 1]!] as const) : last!));
+          return continuationAfter(this.sequence, ...(at > 0 ? ([mark, rows[at - 1]!] as const) : last!));
         if (bytesMax < Infinity) bytes += row.length + sizeOf(this.results.objects.get(row)?.siblings ?? []);
         count += 1;
         onRow(row);
@@ -133,11 +126,10 @@ export class QueryCursor {
 
   /** A query that finds nothing still costs one read. */
   async #pace(count: number): Promise<void> {
-    const { quota, throttle } = this.parts;
     const charged = this.#isPaidFor || !this.isDone ? count : Math.max(1, count);
     if (charged === 0) return;
     this.#isPaidFor = true;
-    await this.request.pause(throttle?.book(count) ?? 0);
-    await quota?.spend('reads', charged, this.request);
+    await this.request.pause(this.throttle?.book(count) ?? 0);
+    await this.quota?.spend('reads', charged, this.request);
   }
 }

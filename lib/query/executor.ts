@@ -88,7 +88,7 @@ export class QueryExecutor {
     else source = new CoverageScan(context, spec, { partitions: selection.partitions, span });
     const readiness = ignoresDeclarations ? undefined : new Readiness(this.deps, request, selection, usesLookup);
     const throttle = recordsPerSecond ? new Throttle(clock, recordsPerSecond) : undefined;
-    return new QueryCursor({ context, sequence, source, isTally: isTally(spec), readiness, renewals, throttle, quota });
+    return new QueryCursor(context, sequence, source, isTally(spec), readiness, renewals, throttle, quota);
   }
 
   /** Gives a stream its share of the read-ahead, to pass to `open`. The stream must release it. */

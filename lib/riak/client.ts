@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { checkOptions, type Checks, duration, integer } from '../api/check.js';
+import { checkOptions, type Checks } from '../api/check.js';
+import * as is from '../api/is.js';
 import type { Key } from '../api/object-types.js';
 import type { PortableBucket, PortableBucketOptions } from '../api/portable-types.js';
 import type { ByteString } from '../util/bytes.js';
@@ -77,7 +78,11 @@ export interface RiakClient extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-const CHECKS: Checks = { consistency: eventual, poolSize: integer(1, limits.connectionsMax), timeoutMs: duration };
+const CHECKS: Checks = {
+  consistency: eventual,
+  poolSize: is.integer(1, limits.connectionsMax),
+  timeoutMs: is.duration,
+};
 
 class Client implements RiakClient {
   readonly #pool: Pool;

@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import type { Bucket } from '../api/bucket-types.js';
-import { boolean, callable, checkOptions, type Checks, integer, parseKey, WAIT_CHECKS } from '../api/check.js';
+import { checkOptions, type Checks, parseKey, WAIT_CHECKS } from '../api/check.js';
+import * as is from '../api/is.js';
 import type { Key } from '../api/object-types.js';
 import type { PortableBucket, PortablePutOptions, PortableRequestOptions } from '../api/portable-types.js';
 import { kindOf } from '../index/term.js';
@@ -37,7 +38,7 @@ type AnyBucket = PortableBucket<unknown, Key>;
 /** A put takes the time that is left, so a copy expires later than its source by as long as the put took to start. */
 const EXPIRY_SLACK_MS = 1000;
 
-const CHECKS: Checks = { onProgress: callable, concurrency: integer(1), leaveBehind: boolean, ...WAIT_CHECKS };
+const CHECKS: Checks = { onProgress: is.callable, concurrency: is.integer(1), leaveBehind: is.boolean, ...WAIT_CHECKS };
 
 const LEAVE_BEHIND_ADVICE = 'pass leaveBehind (--leave-behind) to copy without expiry and places';
 

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { boolean, checkOptions, type Checks, integer, must } from '../api/check.js';
+import { checkOptions, type Checks } from '../api/check.js';
+import * as is from '../api/is.js';
 import type { RawCluster } from '../api/raw.js';
 import type { Cluster } from '../ringdex.js';
 import { invalidArgument, show } from '../util/errors.js';
@@ -30,11 +31,11 @@ export interface Server extends AsyncDisposable {
 }
 
 const CHECKS: Checks = {
-  httpPort: integer(0, 65_535),
-  pbPort: integer(0, 65_535),
+  httpPort: is.integer(0, 65_535),
+  pbPort: is.integer(0, 65_535),
   // Node takes an empty host to mean every interface.
-  host: must('an address or a host name', (host) => typeof host === 'string' && /^[\w.:%-]+$/.test(host)),
-  control: boolean,
+  host: is.suchThat('an address or a host name', (host) => typeof host === 'string' && /^[\w.:%-]+$/.test(host)),
+  control: is.boolean,
 };
 
 /**

@@ -4,35 +4,22 @@ import { EventEmitter } from 'node:events';
 import type { NodeName } from '../ring/ring.js';
 
 /** Running totals since the cluster was opened. */
-export interface Counters {
+export class Counters {
   /** Rounds of a query in which part of the plan failed and was made again. */
-  replans: number;
+  replans = 0;
   /** Acknowledged writes that a fallback stored. */
-  fallbackWrites: number;
+  fallbackWrites = 0;
   /** Handoffs that went on from where an earlier one was interrupted. */
-  resumedHandoffs: number;
+  resumedHandoffs = 0;
   /** Late messages that a node refused for their stale fencing tokens. */
-  refusedEpochs: number;
+  refusedEpochs = 0;
   /** Times that a replica joined an in-sync set by catching up. */
-  promotions: number;
+  promotions = 0;
   /** Gets that met a stale copy. */
-  readRepairs: number;
+  readRepairs = 0;
   /** Writes in doubt that a read met, and stored again on a quorum before showing them. */
-  settledWrites: number;
-  storesLost: number;
-}
-
-export function newCounters(): Counters {
-  return {
-    replans: 0,
-    fallbackWrites: 0,
-    resumedHandoffs: 0,
-    refusedEpochs: 0,
-    promotions: 0,
-    readRepairs: 0,
-    settledWrites: 0,
-    storesLost: 0,
-  };
+  settledWrites = 0;
+  storesLost = 0;
 }
 
 /** Data on its way to one vnode, counted in objects. */

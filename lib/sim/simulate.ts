@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { callable, checkOptions, type Checks, consistency, integer, must, withoutUndefined } from '../api/check.js';
+import { checkOptions, type Checks, withoutUndefined } from '../api/check.js';
 import { CLUSTER_CHECKS, parseShape } from '../api/cluster-options.js';
+import * as is from '../api/is.js';
 import { systemClock } from '../runtime/system.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
 import { limits } from '../util/limits.js';
@@ -20,11 +21,11 @@ const { seed: checkSeed, consistency: _, ...SHAPE_CHECKS } = CLUSTER_CHECKS;
 
 const CHECKS: Checks = {
   seed: checkSeed!,
-  operations: integer(0, limits.simulatedOperationsMax),
-  consistency,
+  operations: is.integer(0, limits.simulatedOperationsMax),
+  consistency: is.consistency,
   cluster: (given) => checkOptions('cluster', given, SHAPE_CHECKS),
-  scenario: callable,
-  keep: must('an array of step numbers', (given) => Array.isArray(given) && given.every(Number.isInteger)),
+  scenario: is.callable,
+  keep: is.suchThat('an array of step numbers', (given) => Array.isArray(given) && given.every(Number.isInteger)),
 };
 
 export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOptions): Script {

@@ -1,6 +1,6 @@
 // Turns a version of an object into the store operations that write it or remove it.
 import type { ObjectId } from '../object/address.js';
-import { decodeRecord, encodeRecord, type SeqNo, type StoredObject } from '../object/record.js';
+import { decodeRecord, encodeRecord, type MaybeObject, type SeqNo, type StoredObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { Slot, Version } from '../protocol/messages.js';
 import { type Operation, StoreError } from '../runtime/store.js';
@@ -22,12 +22,7 @@ export function checked(id: ObjectId, record: Uint8Array): Uint8Array {
 }
 
 /** Appends what replaces `held` by `version` on a vnode: the record, and the entries that differ. */
-export function replaceObject(
-  batch: HashedOperation[],
-  vnode: number,
-  held: StoredObject | undefined,
-  version: Version,
-): void {
+export function replaceObject(batch: HashedOperation[], vnode: number, held: MaybeObject, version: Version): void {
   const { id, partition } = version;
   batch.push({ key: objectKey({ vnode, partition }, id), value: version.record, hash: onVnode(version.hash, vnode) });
   const old = held && new Map(entriesOf(id, partition, held).map((entry) => [entryKey(entry, vnode), entry.value]));

@@ -1,14 +1,7 @@
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import type { Row } from '../index/term.js';
-import {
-  byWallClock,
-  decodeRecord,
-  hasExpired,
-  latestPastExpiry,
-  liveAt,
-  type StoredObject,
-} from '../object/record.js';
+import { byWallClock, decodeRecord, hasExpired, latestPastExpiry, liveAt, type MaybeObject } from '../object/record.js';
 import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
 import type { Store } from '../runtime/store.js';
 import { beyond, type ByteString, encodeShort, prefixed, type Span } from '../util/bytes.js';
@@ -88,9 +81,7 @@ export class ChunkReader {
   }
 
   /** Reads the live objects for some keys. Ask for only a few at once, because their sizes are not known. */
-  async objects(
-    keys: readonly (readonly [key: ByteString, partition: number])[],
-  ): Promise<(StoredObject | undefined)[]> {
+  async objects(keys: readonly (readonly [key: ByteString, partition: number])[]): Promise<MaybeObject[]> {
     const { vnode } = this.part;
     const ids = keys.map(([key]) => this.spec.selection.bucket + key);
     const records = await this.store.getMany(

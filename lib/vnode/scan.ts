@@ -3,7 +3,7 @@ import type { Condition } from '../index/condition.js';
 import { matches, rowsOf } from '../index/expression.js';
 import { keyOf, type Row, termOf } from '../index/term.js';
 import { compileFilter } from '../object/match.js';
-import { entriesIn, type StoredObject } from '../object/record.js';
+import { entriesIn, type MaybeObject, type StoredObject } from '../object/record.js';
 import {
   type Candidates,
   isTally,
@@ -105,7 +105,7 @@ const HEAVY_CHUNKS = 8;
 
 /** An object, and the rows that it confirms. */
 interface Rechecked {
-  readonly object: StoredObject | undefined;
+  readonly object: MaybeObject;
   readonly rows: ReadonlySet<Row>;
 }
 

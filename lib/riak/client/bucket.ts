@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { checkIterable, parseKey } from '../../api/check.js';
 import type { Key, PutManyResult } from '../../api/object-types.js';
 import type {
@@ -16,7 +17,7 @@ import type {
 } from '../../api/portable-types.js';
 import type { RawPutOptions } from '../../api/raw.js';
 import type { Row } from '../../index/term.js';
-import { mapBounded, type StartedWrite, writeAll } from '../../kv/bulk.js';
+import { GETS_AT_ONCE, type StartedWrite, writeAll } from '../../kv/bulk.js';
 import { systemClock } from '../../runtime/system.js';
 import { type ByteString, toText } from '../../util/bytes.js';
 import { withOutcome } from '../../util/errors.js';
@@ -92,7 +93,7 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     return this.#remote.pool.run(() => {
       checkIterable(keys, 'the keys of getMany', false);
       checkPortable('getMany', options);
-      return mapBounded(Array.from(keys, parseKey), (key) => this.#get(key, options));
+      return pMap(Array.from(keys, parseKey), (key) => this.#get(key, options), GETS_AT_ONCE);
     });
   }
 

@@ -1,19 +1,8 @@
 // Which options a portable bucket takes, and the refusal of those that only the embedded store has.
-import {
-  boolean,
-  type Checks,
-  callable,
-  checkOptions,
-  consistency,
-  integer,
-  isRecord,
-  checkedLater,
-  oneOf,
-  text,
-  WAIT_CHECKS,
-} from '../../api/check.js';
-import type { Quorum } from '../../metadata/types.js';
+import { checkOptions, type Checks, isRecord, WAIT_CHECKS } from '../../api/check.js';
+import * as is from '../../api/is.js';
 import { type QUORUM_NAMES, resolveQuorum } from '../../metadata/props.js';
+import type { Quorum } from '../../metadata/types.js';
 import { RingdexError } from '../../util/errors.js';
 import { QUORUM_CODES } from '../pb/schema.js';
 
@@ -53,7 +42,7 @@ export function unsupported(what: string, why = 'it needs the embedded store'): 
 }
 
 export function eventual(value: unknown, name: string): void {
-  consistency(value, name);
+  is.consistency(value, name);
   if (value === 'current') throw unsupported("consistency 'current'", 'its reads can miss acknowledged writes');
 }
 
@@ -67,34 +56,44 @@ export function encodeQuorum(given: Quorum | undefined): number | undefined {
 }
 
 const WRITE: Checks = { w: quorum, dw: quorum, pw: quorum, ...WAIT_CHECKS };
-const CONTENT: Checks = { indexes: checkedLater, meta: checkedLater, contentType: text, context: checkedLater };
+const CONTENT: Checks = {
+  indexes: is.checkedLater,
+  meta: is.checkedLater,
+  contentType: is.text,
+  context: is.checkedLater,
+};
 const GET: Checks = { r: quorum, pr: quorum, consistency: eventual, ...WAIT_CHECKS };
 const BOUNDS: Checks = {
-  eq: checkedLater,
-  prefix: checkedLater,
-  gt: checkedLater,
-  gte: checkedLater,
-  lt: checkedLater,
-  lte: checkedLater,
+  eq: is.checkedLater,
+  prefix: is.checkedLater,
+  gt: is.checkedLater,
+  gte: is.checkedLater,
+  lt: is.checkedLater,
+  lte: is.checkedLater,
 };
-const PAGING: Checks = { limit: integer(1), continuation: checkedLater };
+const PAGING: Checks = { limit: is.integer(1), continuation: is.checkedLater };
 const QUERY: Checks = {
-  index: checkedLater,
+  index: is.checkedLater,
   ...BOUNDS,
-  termRegex: checkedLater,
+  termRegex: is.checkedLater,
   ...PAGING,
   consistency: eventual,
   ...WAIT_CHECKS,
 };
 
 const CHECKS = {
-  bucket: { type: checkedLater, encoding: oneOf('json', 'utf8', 'buffer'), binary: boolean, indexes: callable },
+  bucket: {
+    type: is.checkedLater,
+    encoding: is.oneOf('json', 'utf8', 'buffer'),
+    binary: is.boolean,
+    indexes: is.callable,
+  },
   get: GET,
   getMany: GET,
   put: { ...CONTENT, ...WRITE },
-  delete: { context: checkedLater, ...WRITE },
-  putMany: { onProgress: callable, concurrency: integer(1), ...WRITE },
-  'an item of putMany': { key: checkedLater, value: checkedLater, ...CONTENT },
+  delete: { context: is.checkedLater, ...WRITE },
+  putMany: { onProgress: is.callable, concurrency: is.integer(1), ...WRITE },
+  'an item of putMany': { key: is.checkedLater, value: is.checkedLater, ...CONTENT },
   query: QUERY,
   'a streamed query': QUERY,
 } satisfies Record<string, Checks>;

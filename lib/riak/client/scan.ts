@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import type { PortableQuery } from '../../api/portable-types.js';
 import { type Condition, parseCondition } from '../../index/condition.js';
 import { compileRegex } from '../../index/regex.js';
@@ -12,7 +13,7 @@ import {
   termOf,
   unescapeTerm,
 } from '../../index/term.js';
-import { mapBounded } from '../../kv/bulk.js';
+import { GETS_AT_ONCE } from '../../kv/bulk.js';
 import { plainSelection } from '../../protocol/scan.js';
 import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
 import { AFTER, type ByteString, fromBytes, type Span, toBytes, toText } from '../../util/bytes.js';
@@ -66,7 +67,7 @@ export class RemoteScan {
     const rows = await this.nextWithDeleted(wanted);
     if (this.condition.field !== KEY_FIELD) return rows;
     // Riak lists a deleted key until its tombstone is reaped, which may be never.
-    const heads = await mapBounded(rows, (row) => this.remote.fetch(keyOf(row), this.timer, { head: true }));
+    const heads = await pMap(rows, (row) => this.remote.fetch(keyOf(row), this.timer, { head: true }), GETS_AT_ONCE);
     return rows.filter((_, at) => heads[at]!.contents.length > 0);
   }
 

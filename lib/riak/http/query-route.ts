@@ -1,6 +1,7 @@
 // The library's query object, over HTTP. The answer is read a page at a time, as the client takes it.
 import { isUtf8 } from 'node:buffer';
-import { isRecord, oneOf } from '../../api/check.js';
+import { isRecord } from '../../api/check.js';
+import * as is from '../../api/is.js';
 import type { RawBucket } from '../../api/raw.js';
 import type { AnyRow } from '../../api/rows.js';
 import type { Encoding } from '../../object/value.js';
@@ -54,8 +55,8 @@ function optionsOf({ parameters }: Request): { isCount: boolean; encoding: Encod
   }
   const count = parameters.get('count') ?? 'false';
   const encoding = parameters.get('encoding') ?? 'json';
-  oneOf('true', 'false')(count, 'count');
-  oneOf('json', 'utf8', 'buffer')(encoding, 'encoding');
+  is.oneOf('true', 'false')(count, 'count');
+  is.oneOf('json', 'utf8', 'buffer')(encoding, 'encoding');
   return { isCount: count === 'true', encoding: encoding as Encoding };
 }
 
