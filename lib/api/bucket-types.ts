@@ -2,57 +2,31 @@ import type { Job, JobProgress } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { Quota } from '../rpc/types.js';
-import type {
-  BucketObject,
-  DeleteOptions,
-  Expiry,
-  GetOptions,
-  Indexes,
-  InspectedCopy,
-  Key,
-  PreflistItem,
-  PutManyItem,
-  PutManyOptions,
-  PutManyResult,
-  PutOptions,
-  PutResult,
-  WriteOptions,
-} from './object-types.js';
+import type * as objects from './object-types.js';
 import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
-import type {
-  Condition,
-  Filter,
-  KeyRow,
-  Page,
-  QueryOptions,
-  Restrictions,
-  Row,
-  RowExtras,
-  Selector,
-  StatsOptions,
-  StreamOptions,
-  TermOf,
-  ValuesOption,
-} from './query-types.js';
+import type * as queries from './query-types.js';
 
 export type { Encoding } from './portable-types.js';
 
 export interface BucketOptions<Value = unknown> extends HandleOptions<Value> {
   readonly quota?: Quota | undefined;
   /** Derives entries on each write through this handle. The write's own terms count only for indexes that it does not name. */
-  readonly indexes?: ((value: Value) => Indexes | PortableIndexes | null | undefined) | undefined;
+  readonly indexes?: ((value: Value) => objects.Indexes | PortableIndexes | null | undefined) | undefined;
 }
 
 /** A handle on one bucket. `Text` is the form in which keys and `_bin` terms come back. */
-export interface Bucket<Value = unknown, Text extends Key = string> extends PortableBucket<Value, Text> {
-  put(key: Key, value: Value, options?: PutOptions): Promise<PutResult>;
-  get(key: Key, options?: GetOptions): Promise<BucketObject<Value, Text> | undefined>;
-  delete(key: Key, options?: DeleteOptions): Promise<void>;
-  getMany(keys: Iterable<Key>, options?: GetOptions): Promise<(BucketObject<Value, Text> | undefined)[]>;
+export interface Bucket<Value = unknown, Text extends objects.Key = string> extends PortableBucket<Value, Text> {
+  put(key: objects.Key, value: Value, options?: objects.PutOptions): Promise<objects.PutResult>;
+  get(key: objects.Key, options?: objects.GetOptions): Promise<objects.BucketObject<Value, Text> | undefined>;
+  delete(key: objects.Key, options?: objects.DeleteOptions): Promise<void>;
+  getMany(
+    keys: Iterable<objects.Key>,
+    options?: objects.GetOptions,
+  ): Promise<(objects.BucketObject<Value, Text> | undefined)[]>;
   putMany(
-    items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
-    options?: PutManyOptions,
-  ): Promise<PutManyResult>;
+    items: Iterable<objects.PutManyItem<Value>> | AsyncIterable<objects.PutManyItem<Value>>,
+    options?: objects.PutManyOptions,
+  ): Promise<objects.PutManyResult>;
 
   /**
    * Changes an object atomically, and resolves to the result. It keeps meta, expiry and hand-written entries.
@@ -60,8 +34,16 @@ export interface Bucket<Value = unknown, Text extends Key = string> extends Port
    * await users.update('ann', { $inc: { logins: 1 } });
    * await users.update('ann', (user) => ({ ...user, name: 'Anne' }));
    */
-  update(key: Key, update: Operators, options?: UpdateOptions<Partial<Value>>): Promise<BucketObject<Value, Text>>;
-  update(key: Key, update: Update<Value>, options?: UpdateOptions<Value>): Promise<BucketObject<Value, Text>>;
+  update(
+    key: objects.Key,
+    update: Operators,
+    options?: UpdateOptions<Partial<Value>>,
+  ): Promise<objects.BucketObject<Value, Text>>;
+  update(
+    key: objects.Key,
+    update: Update<Value>,
+    options?: UpdateOptions<Value>,
+  ): Promise<objects.BucketObject<Value, Text>>;
   /**
    * Runs a job that changes, exactly once, each object that matches for as long as the job runs.
    * @example
@@ -69,11 +51,14 @@ export interface Bucket<Value = unknown, Text extends Key = string> extends Port
    * await users.updateWhere(minors, { $set: { plan: 'junior' } });
    */
   updateWhere<Index extends string>(
-    query: Selector<Index> & Restrictions,
+    query: queries.Selector<Index> & queries.Restrictions,
     update: Update<Value>,
     options?: UpdateWhereOptions,
   ): Promise<Job>;
-  deleteWhere<Index extends string>(query: Selector<Index> & Restrictions, options?: JobOptions): Promise<Job>;
+  deleteWhere<Index extends string>(
+    query: queries.Selector<Index> & queries.Restrictions,
+    options?: JobOptions,
+  ): Promise<Job>;
 
   /**
    * Declares an index for every later write, and backfills the rest as a job. The same call again changes nothing.
@@ -88,49 +73,54 @@ export interface Bucket<Value = unknown, Text extends Key = string> extends Port
 
   query<
     Index extends string,
-    const Values extends ValuesOption = undefined,
+    const Values extends queries.ValuesOption = undefined,
     Metadata extends boolean | undefined = undefined,
   >(
-    query: Condition<Index> & QueryOptions<Values, Metadata>,
-  ): Promise<Page<Row<TermOf<Index, Text>, Text> & RowExtras<Value, Text, Values, Metadata>>>;
+    query: queries.Condition<Index> & queries.QueryOptions<Values, Metadata>,
+  ): Promise<
+    queries.Page<queries.Row<queries.TermOf<Index, Text>, Text> & queries.RowExtras<Value, Text, Values, Metadata>>
+  >;
   /** Without a single condition on terms, a row has no term. */
   query<
     Index extends string,
-    const Values extends ValuesOption = undefined,
+    const Values extends queries.ValuesOption = undefined,
     Metadata extends boolean | undefined = undefined,
   >(
-    query: Selector<Index> & QueryOptions<Values, Metadata>,
-  ): Promise<Page<KeyRow<Text> & RowExtras<Value, Text, Values, Metadata>>>;
+    query: queries.Selector<Index> & queries.QueryOptions<Values, Metadata>,
+  ): Promise<queries.Page<queries.KeyRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>>>;
   stream<
     Index extends string,
-    const Values extends ValuesOption = undefined,
+    const Values extends queries.ValuesOption = undefined,
     Metadata extends boolean | undefined = undefined,
   >(
-    query: Condition<Index> & StreamOptions<Values, Metadata>,
-  ): AsyncGenerator<Row<TermOf<Index, Text>, Text> & RowExtras<Value, Text, Values, Metadata>, void>;
+    query: queries.Condition<Index> & queries.StreamOptions<Values, Metadata>,
+  ): AsyncGenerator<
+    queries.Row<queries.TermOf<Index, Text>, Text> & queries.RowExtras<Value, Text, Values, Metadata>,
+    void
+  >;
   stream<
     Index extends string,
-    const Values extends ValuesOption = undefined,
+    const Values extends queries.ValuesOption = undefined,
     Metadata extends boolean | undefined = undefined,
   >(
-    query: Selector<Index> & StreamOptions<Values, Metadata>,
-  ): AsyncGenerator<KeyRow<Text> & RowExtras<Value, Text, Values, Metadata>, void>;
+    query: queries.Selector<Index> & queries.StreamOptions<Values, Metadata>,
+  ): AsyncGenerator<queries.KeyRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>, void>;
   /**
    * Counts a query's rows on the vnodes.
    * @example
    * const adults = await users.count({ index: 'age_int', gte: 18 });
    * const everyone = await users.count({ index: '$bucket' });
    */
-  count<Index extends string>(query: Selector<Index> & StreamOptions): Promise<number>;
+  count<Index extends string>(query: queries.Selector<Index> & queries.StreamOptions): Promise<number>;
   /** Counts a query's rows for each term, in the terms' order. */
   countByTerm<Index extends string>(
-    query: Condition<Index> & Omit<StreamOptions, 'limit' | 'distinct'>,
-  ): Promise<{ term: TermOf<Index, Text>; count: number }[]>;
+    query: queries.Condition<Index> & Omit<queries.StreamOptions, 'limit' | 'distinct'>,
+  ): Promise<{ term: queries.TermOf<Index, Text>; count: number }[]>;
   /** Reads the whole index, and resolves to exact figures about it. */
-  indexStats(index: string, options?: StatsOptions): Promise<IndexStats>;
+  indexStats(index: string, options?: queries.StatsOptions): Promise<IndexStats>;
   /** Describes how the query would run. It samples the indexes, and reads no object. */
-  explain<Index extends string>(query: Selector<Index> & QueryOptions): Promise<Explanation>;
-  partitionOf(key: Key): number;
+  explain<Index extends string>(query: queries.Selector<Index> & queries.QueryOptions): Promise<Explanation>;
+  partitionOf(key: objects.Key): number;
 
   props(): Promise<BucketProps>;
   /** Overrides some of the type's props for this bucket. */
@@ -138,15 +128,15 @@ export interface Bucket<Value = unknown, Text extends Key = string> extends Port
   resetProps(): Promise<void>;
 
   /** Where a write of this key would go now. */
-  preflist(key: Key): PreflistItem[];
+  preflist(key: objects.Key): objects.PreflistItem[];
   /** What each replica holds, on stopped nodes too. It repairs nothing, and reads the vnodes' share of the bucket. */
-  inspect(key: Key): Promise<InspectedCopy<Value, Text>[]>;
+  inspect(key: objects.Key): Promise<objects.InspectedCopy<Value, Text>[]>;
 }
 
 export interface IndexEdits {
-  readonly addIndexes?: Indexes | undefined;
+  readonly addIndexes?: objects.Indexes | undefined;
   /** Terms, or the names of whole indexes. They go before `addIndexes` come. */
-  readonly removeIndexes?: Indexes | readonly string[] | undefined;
+  readonly removeIndexes?: objects.Indexes | readonly string[] | undefined;
 }
 
 /** By dotted paths within the value. */
@@ -161,9 +151,9 @@ export interface Operators extends IndexEdits {
 export type Update<Value> = Operators | ((value: Value) => Value);
 
 /** Without `ttlMs`, the object keeps its expiry. */
-export interface UpdateOptions<Start> extends IndexEdits, Expiry, WriteOptions {
+export interface UpdateOptions<Start> extends IndexEdits, objects.Expiry, objects.WriteOptions {
   /** Fail with `CONDITION_FAILED` unless the object passes. It does not stop an upsert. */
-  readonly if?: Filter;
+  readonly if?: queries.Filter;
   /** The value to start from, if the key is missing. */
   readonly upsert?: Start | undefined;
 }
@@ -178,7 +168,7 @@ export interface JobOptions {
   readonly onProgress?: ((progress: JobProgress) => void) | undefined;
 }
 
-export interface UpdateWhereOptions extends JobOptions, IndexEdits, Expiry {}
+export interface UpdateWhereOptions extends JobOptions, IndexEdits, objects.Expiry {}
 
 export interface IndexOptions extends JobOptions {
   /** Where its terms are in a JSON value. Without it, writes give them, or the handle's `indexes` function derives them. */

@@ -252,11 +252,8 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   /** A put, a delete and an update always store a version, so the result is never undefined. */
-  #submit(
-    { operation, address, intent }: PreparedWrite,
-    options: WriteOptions,
-    batcher?: Batcher,
-  ): Promise<StoredObject> {
+  #submit(prepared: PreparedWrite, options: WriteOptions, batcher?: Batcher): Promise<StoredObject> {
+    const { operation, address, intent } = prepared;
     const { pipeline, settings } = this.#modules;
     const durability = durabilityOf(this.#bucket.props, settings.sync, options);
     const write = (request: RequestContext): Promise<unknown> =>

@@ -70,12 +70,8 @@ const PROP_CHECKS: Checks = Object.fromEntries(
 );
 
 /** The catalog checks the values, since they must suit one another. */
-export function parseProps(
-  subject: string,
-  given: Partial<BucketProps>,
-  extra: readonly unknown[] = [],
-): Partial<BucketProps> {
-  refuseExtra(subject, extra);
+export function parseProps(subject: string, given: Partial<BucketProps>, extra?: unknown[]): Partial<BucketProps> {
+  refuseExtra(subject, extra ?? []);
   const named = isRecord(given) && Object.entries(given).filter(([name]) => !name.startsWith(RIAK_PREFIX));
   checkOptions(subject, named ? Object.fromEntries(named) : given, PROP_CHECKS);
   return withoutUndefined(given);

@@ -1,16 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type {
-  BackupOptions,
-  ChangeOptions,
-  ClusterSettings,
-  ClusterShape,
-  ClusterStatus,
-  Metrics,
-  RemoveOptions,
-  RingChange,
-  RingRemoval,
-  StartOptions,
-} from '../cluster/types.js';
+import type * as cluster from '../cluster/types.js';
 import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
 import type { Job } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
@@ -37,7 +26,7 @@ export interface InMemory {
   readonly nodeDirs?: undefined;
 }
 
-export type ClusterOptions = ClusterShape & ClusterSettings & (OnDisk | InMemory);
+export type ClusterOptions = cluster.ClusterShape & cluster.ClusterSettings & (OnDisk | InMemory);
 
 /** It prints as a table. */
 export interface Ring {
@@ -91,23 +80,23 @@ export interface Cluster extends AsyncDisposable {
   activeQueries(): ActiveQuery[];
   /** The running jobs, resumed ones too, and those that were interrupted before this opening and could not resume. */
   jobs(): Job[];
-  metrics(): Metrics;
+  metrics(): cluster.Metrics;
 
   readonly ring: Ring;
-  status(): ClusterStatus;
+  status(): cluster.ClusterStatus;
   /** Stops a node cleanly. Writes go to fallbacks until it is back. */
   stop(node: string): Promise<void>;
   /** Resolves once the node is running. It then catches up in the background. */
   start(node: string): Promise<void>;
-  start(node: string, options: StartOptions): Promise<void>;
+  start(node: string, options: cluster.StartOptions): Promise<void>;
   /** Adds a node. Like the other membership calls, it resolves once the change is recorded; data then moves in the background. */
-  join(node: string, options?: ChangeOptions): Promise<RingChange>;
+  join(node: string, options?: cluster.ChangeOptions): Promise<cluster.RingChange>;
   /** Hands a node's vnodes to the others, and then drops it and its store. */
-  leave(node: string, options?: ChangeOptions): Promise<RingChange>;
+  leave(node: string, options?: cluster.ChangeOptions): Promise<cluster.RingChange>;
   /** Hands a node's vnodes to a new node, and then drops it and its store. */
-  replace(old: string, node: string, options?: ChangeOptions): Promise<RingChange>;
+  replace(old: string, node: string, options?: cluster.ChangeOptions): Promise<cluster.RingChange>;
   /** Drops a dead node at once. Its vnodes are rebuilt from replicas. */
-  remove(node: string, options?: RemoveOptions): Promise<RingRemoval>;
+  remove(node: string, options?: cluster.RemoveOptions): Promise<cluster.RingRemoval>;
   /** Resolves once transfers and catch-up are done, but for that of stopped nodes. Rejects, saying why, if they cannot be. */
   settle(options?: WaitOptions): Promise<void>;
   /** Compares the running replicas, checks entries against objects both ways, and mends what differs. */
@@ -115,7 +104,7 @@ export interface Cluster extends AsyncDisposable {
   /** Reaps what can be reaped, and gives the space back now rather than in time. */
   compact(): Promise<void>;
   /** Copies the cluster as it is at one moment to a new or empty directory, which then opens as a cluster. */
-  backup(dir: string, options?: BackupOptions): Promise<void>;
+  backup(dir: string, options?: cluster.BackupOptions): Promise<void>;
 
   readonly faults: Faults;
 

@@ -1,15 +1,6 @@
 import type { Modules } from '../cluster/assemble.js';
 import type { CallGate } from '../cluster/gate.js';
-import type {
-  BackupOptions,
-  ChangeOptions,
-  ClusterStatus,
-  Metrics,
-  RemoveOptions,
-  RingChange,
-  RingRemoval,
-  StartOptions,
-} from '../cluster/types.js';
+import type * as cluster from '../cluster/types.js';
 import type { Job } from '../jobs/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { BucketProps } from '../metadata/types.js';
@@ -107,7 +98,7 @@ export class ClusterHandle implements RawCluster {
     return this.#modules.jobManager.list();
   }
 
-  metrics(): Metrics {
+  metrics(): cluster.Metrics {
     return this.#modules.meter.snapshot();
   }
 
@@ -118,7 +109,7 @@ export class ClusterHandle implements RawCluster {
     return this.#ring;
   }
 
-  status(): ClusterStatus {
+  status(): cluster.ClusterStatus {
     return printable(this.#modules.status(), renderStatus);
   }
 
@@ -131,7 +122,7 @@ export class ClusterHandle implements RawCluster {
     });
   }
 
-  start(node: string, given: StartOptions | number = {}): Promise<void> {
+  start(node: string, given: cluster.StartOptions | number = {}): Promise<void> {
     const { members, supervisor } = this.#modules;
     return this.#gate.inTurn(() => {
       // `Array.map` passes an index.
@@ -142,7 +133,7 @@ export class ClusterHandle implements RawCluster {
     });
   }
 
-  join(node: string, options: ChangeOptions = {}): Promise<RingChange> {
+  join(node: string, options: cluster.ChangeOptions = {}): Promise<cluster.RingChange> {
     return this.#gate.inTurn(() => {
       checkOptions('join', options, { dryRun: is.boolean });
       this.#checkNewcomer(node);
@@ -150,7 +141,7 @@ export class ClusterHandle implements RawCluster {
     });
   }
 
-  leave(node: string, options: ChangeOptions = {}): Promise<RingChange> {
+  leave(node: string, options: cluster.ChangeOptions = {}): Promise<cluster.RingChange> {
     return this.#gate.inTurn(() => {
       checkOptions('leave', options, { dryRun: is.boolean });
       this.#checkStaying(node, 'leave');
@@ -158,7 +149,7 @@ export class ClusterHandle implements RawCluster {
     });
   }
 
-  replace(old: string, node: string, options: ChangeOptions = {}): Promise<RingChange> {
+  replace(old: string, node: string, options: cluster.ChangeOptions = {}): Promise<cluster.RingChange> {
     return this.#gate.inTurn(() => {
       checkOptions('replace', options, { dryRun: is.boolean });
       this.#checkStaying(old, 'replace');
@@ -167,7 +158,7 @@ export class ClusterHandle implements RawCluster {
     });
   }
 
-  remove(node: string, options: RemoveOptions = {}): Promise<RingRemoval> {
+  remove(node: string, options: cluster.RemoveOptions = {}): Promise<cluster.RingRemoval> {
     const { members, membership } = this.#modules;
     return this.#gate.inTurn(() => {
       checkOptions('remove', options, { dryRun: is.boolean, acceptLoss: is.boolean });
@@ -198,7 +189,7 @@ export class ClusterHandle implements RawCluster {
     return this.#gate.run(() => this.#modules.maintenance.run(true));
   }
 
-  backup(dir: string, options: BackupOptions = {}): Promise<void> {
+  backup(dir: string, options: cluster.BackupOptions = {}): Promise<void> {
     return this.#gate.run(() => {
       is.path(dir, 'the directory of a backup');
       checkOptions('backup', options, { onProgress: is.callable, signal: WAIT_CHECKS.signal! });

@@ -60,11 +60,9 @@ export function presentWritten(bucket: BucketContext, address: Address, object: 
   };
 }
 
-export function presentObject(
-  bucket: BucketContext,
-  address: Address,
-  object: StoredObject,
-): BucketObject<unknown, Key> {
+export type AnyObject = BucketObject<unknown, Key>;
+
+export function presentObject(bucket: BucketContext, address: Address, object: StoredObject): AnyObject {
   const siblings = presentSiblings(bucket, object);
   const context = bucket.encodeContext(address, contextOfRead(object));
   const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };

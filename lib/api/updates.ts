@@ -9,7 +9,7 @@ import { parseOperators } from '../object/operators.js';
 import { type Update, updateIntent } from '../object/update.js';
 import { encodeValue } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';
-import { abortError, abortListeners, tellProgress } from '../util/abort.js';
+import { abortError, abortListeners, tellProgress } from '../util/signal.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import type { IndexEdits, IndexOptions, JobOptions, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
@@ -35,7 +35,9 @@ const UPDATE_CHECKS: Checks = {
   ...WRITE_CHECKS,
 };
 
-function parseUpdate(bucket: BucketContext, given: unknown, options: UpdateOptions<unknown>): Update {
+type AnyOptions = UpdateOptions<unknown>;
+
+function parseUpdate(bucket: BucketContext, given: unknown, options: AnyOptions): Update {
   const transform = typeof given === 'function' ? (given as Update['transform']) : undefined;
   if (!transform && !isRecord(given))
     throw invalidArgument(`an update is an object of operators or a function, not ${show(given)}`);
@@ -57,12 +59,7 @@ function parseUpdate(bucket: BucketContext, given: unknown, options: UpdateOptio
   };
 }
 
-export function prepareUpdate(
-  bucket: BucketContext,
-  key: Key,
-  given: unknown,
-  options: UpdateOptions<unknown>,
-): PreparedWrite {
+export function prepareUpdate(bucket: BucketContext, key: Key, given: unknown, options: AnyOptions): PreparedWrite {
   checkOptions('update', options, UPDATE_CHECKS);
   const address = bucket.address(key);
   return {

@@ -31,9 +31,8 @@ import { ShardCopier } from '../replication/copier.js';
 import { Pacer } from '../replication/pacer.js';
 import { Replicator } from '../replication/replicator.js';
 import { Transfers } from '../replication/transfers.js';
-import { BackgroundRpc } from '../rpc/background.js';
 import { FailureDetector } from '../rpc/failure-detector.js';
-import { Network } from '../rpc/network.js';
+import { BackgroundRpc, Network } from '../rpc/network.js';
 import { Requests } from '../rpc/request.js';
 import { Router } from '../rpc/router.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -64,8 +63,9 @@ export interface AssemblyOptions extends Settings {
   readonly acceptLoss: boolean | undefined;
 }
 
-/** The modules that the API calls, and that the simulator and the tests look into. No module is handed this. */
-export type Modules = ReturnType<typeof wire>;
+/** The modules that the API calls, and that the simulator and the tests look into. No layer below is handed this. */
+export type Modules = Wired & { readonly lifecycle: Lifecycle };
+export type Wired = ReturnType<typeof wire>;
 
 /** Puts a cluster together on any runtime, from its metadata if it has any. No node is started. */
 export async function assemble(runtime: Runtime, options: AssemblyOptions): Promise<Modules> {
@@ -80,7 +80,7 @@ export async function assemble(runtime: Runtime, options: AssemblyOptions): Prom
   const { events, time } = modules;
   if (options.acceptClock) time.acceptWallClock();
   if (recovered?.controlFile) events.emit('metadataRecovered', { controlFile: recovered.controlFile });
-  return modules;
+  return { ...modules, lifecycle: new Lifecycle(modules) };
 }
 
 // oxlint-disable-next-line typescript/explicit-function-return-type -- The type would only repeat the last statement.
@@ -116,7 +116,8 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const getter = new Getter(requests, sequencer, time, locks, renewals, reader, doubtResolver, readRepair, counters);
   const mappings = new Mappings(catalog, placement, sequencer, router, locks, quorumWriter);
   const uniqueTerms = new UniqueTerms(catalog, placement, time, locks, reader, doubtResolver, mappings);
-  const pipeline = new WritePipeline(clock, time, catalog, (job) => metadata.isJobLive(job), locks, renewals, reader, quorumWriter, doubtResolver, new LookupWrites(mappings, uniqueTerms));
+  const pipeline = new WritePipeline(clock, time, catalog, (job) => metadata.isJobLive(job), locks, renewals, reader,
+    quorumWriter, doubtResolver, new LookupWrites(mappings, uniqueTerms));
 
   // query, jobs and indexing
   const planner = new Planner(catalog, placement, sequencer, detector, router, counters);
@@ -125,16 +126,21 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const failedWrites = new FailedWrites(catalog, sequencer, detector, quorumWriter);
   const jobManager = new JobManager({ clock, shutdown, requests, catalog, placement, metadata, metadataStore, sequencer,
     executor });
-  const whereJobs = new WhereJobs(requests, catalog, sequencer, metadataStore, pipeline, executor, jobManager, failedWrites);
+  const whereJobs = new WhereJobs(requests, catalog, sequencer, metadataStore, pipeline, executor, jobManager,
+    failedWrites);
   const backfill = new Backfill(sequencer, pipeline, failedWrites, mappings);
-  const indexManager = new IndexManager(requests, changes, catalog, jobs, metadataStore, executor, jobManager, backfill, () => supervisor.loadResidents());
+  const indexManager = new IndexManager(requests, changes, catalog, jobs, metadataStore, executor, jobManager,
+    backfill, () => supervisor.loadResidents());
 
   // replication
   const pacer = new Pacer(clock, requests, () => replicator.hasUrgent);
   const transfers = new Transfers(placement, detector, rpc, pacer, events);
-  const copier = new ShardCopier(placement, members, sequencer, metadataStore, detector, rpc, pacer, counters, transferBatch);
-  const replicator: Replicator = new Replicator(clock, shutdown, changes, placement, sequencer, detector, copier, transfers, pacer, network.attemptMs / 16);
-  const antiEntropy = new AntiEntropy({ requests, placement, members, time, detector, rpc, readRepair }, events, shutdown);
+  const copier = new ShardCopier(placement, members, sequencer, metadataStore, detector, rpc, pacer, counters,
+    transferBatch);
+  const replicator: Replicator = new Replicator(clock, shutdown, changes, placement, sequencer, detector, copier,
+    transfers, pacer, network.attemptMs / 16);
+  const antiEntropy = new AntiEntropy({ requests, placement, members, time, detector, rpc, readRepair }, events,
+    shutdown);
 
   // cluster
   const budget = new MemoryBudget(settings.memoryBytes, () => members.size);
@@ -145,22 +151,21 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
     sequencer, metadataStore, detector, controlPlane, opener, failedStores, counters, sync });
   const membership = new Membership({ disk, members, departed, placement, metadataStore, detector, supervisor,
     failedStores });
-  const maintenance = new Maintenance(clock, disk, shutdown, members, catalog, placement, metadataStore, time, planner, supervisor, membership, settings.antiEntropy ? antiEntropy : undefined);
-  const settler = new Settler(placement, members, detector, network, replicator, antiEntropy, supervisor, failedStores, maintenance);
+  const maintenance = new Maintenance(clock, disk, shutdown, members, catalog, placement, metadataStore, time,
+    planner, supervisor, membership, settings.antiEntropy ? antiEntropy : undefined);
+  const settler = new Settler(placement, members, detector, network, replicator, antiEntropy, supervisor,
+    failedStores, maintenance);
   const gate = new CallGate(shutdown);
-  const lifecycle = new Lifecycle({ clock, disk, injector, shutdown, changes, events, metadata, metadataStore, network,
-    requests, jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, gate,
-    isNew });
   const status = (): Omit<ClusterStatus, 'toString'> => statusOf({ disk, members, catalog, placement, metadataStore, time,
     detector, transfers, jobManager, supervisor, failedStores });
   const backup = (dir: string, options: BackupOptions): Promise<void> =>
     backUp({ disk, shutdown, members, placement, metadataStore, detector, supervisor, failedStores }, dir, options);
   const [meter, inspector] = [new Meter(clock, counters, shutdown), new Inspector(catalog, supervisor)];
 
-  return { clusterId, settings, clock, injector, shutdown, events, counters, budget, time, metadataStore, catalog,
-    placement, members, departed, jobs, detector, requests, getter, pipeline, executor, jobManager, whereJobs,
-    indexManager, replicator, supervisor, membership, maintenance, settler, gate, lifecycle, meter, inspector, status,
-    backup };
+  return { clusterId, isNew, settings, clock, disk, injector, shutdown, changes, events, counters, budget, time, metadata,
+    metadataStore, catalog, placement, members, departed, jobs, detector, network, requests, getter, pipeline, executor,
+    jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, settler, gate,
+    meter, inspector, status, backup };
 }
 
 /** Two clusters on disk must be told apart by their files, even if they were created with one seed. */

@@ -7,10 +7,9 @@ import type { NodeName } from '../ring/ring.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { BackupTarget, CopyProgress, Disk, StoreCopier } from '../runtime/runtime.js';
 import { StoreError } from '../runtime/store.js';
-import { abortError, tellProgress } from '../util/abort.js';
 import { listed, messageOf, RingdexError } from '../util/errors.js';
 import { allEnded } from '../util/mutex.js';
-import type { Shutdown } from '../util/signal.js';
+import { abortError, type Shutdown, tellProgress } from '../util/signal.js';
 import { defectOf } from './cross-check.js';
 import type { FailedStores } from './failed-stores.js';
 import type { Supervisor } from './supervisor.js';
@@ -109,11 +108,8 @@ class Backup {
         continue;
       const isSound = await supervisor.peek(name, async (store) => {
         if (isRunning(name)) return true;
-        const defect = defectOf(
-          member,
-          await Journal.recover(store, member.storeId ?? '', 0),
-          metadataStore.savedVersion,
-        );
+        const journal = await Journal.recover(store, member.storeId ?? '', 0);
+        const defect = defectOf(member, journal, metadataStore.savedVersion);
         // A last holder that lacks only unsynced writes stays in use.
         return defect === undefined || defect === 'unsynced';
       });
@@ -123,10 +119,7 @@ class Backup {
   }
 
   /** Resolves to the metadata of this moment, or to undefined if a node has joined or has been given a new store. */
-  async #capture(
-    frozen: readonly NodeName[],
-    unsound: ReadonlyMap<NodeName, string>,
-  ): Promise<MetadataState | undefined> {
+  async #capture(frozen: readonly NodeName[], unsound: Map<NodeName, string>): Promise<MetadataState | undefined> {
     const { detector, failedStores, members, metadataStore } = this.deps;
     for (const { name, storeId } of members.values()) {
       if (!frozen.includes(name) || (storeId !== null && storeId !== this.#sources.get(name)?.storeId)) return;

@@ -8,12 +8,8 @@ import type { NodeName } from '../ring/ring.js';
 /** `'unsynced'` is a store that lacks only writes that were never synced, as it may after a power cut. */
 export type Defect = 'ahead' | 'behind' | 'unsynced';
 
-export function defectOf(
-  member: Member,
-  { batches, checkpoint }: StoreSummary,
-  metadata: Versioned,
-): Defect | undefined {
-  if (checkpoint && !descendsFrom(metadata, checkpoint)) return 'ahead';
+export function defectOf(member: Member, { batches, checkpoint }: StoreSummary, saved: Versioned): Defect | undefined {
+  if (checkpoint && !descendsFrom(saved, checkpoint)) return 'ahead';
   if (batches < member.syncedBatches) return 'behind';
   return batches < member.batches ? 'unsynced' : undefined;
 }

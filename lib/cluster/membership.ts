@@ -6,16 +6,7 @@ import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Disk } from '../runtime/runtime.js';
 import { listed, RingdexError } from '../util/errors.js';
 import type { FailedStores } from './failed-stores.js';
-import {
-  applyPlan,
-  applyRemoval,
-  isSpent,
-  planJoin,
-  planLeave,
-  planReplace,
-  type RingPlan,
-  spacingWarnings,
-} from './ring-plan.js';
+import * as ringPlan from './ring-plan.js';
 import type { Supervisor } from './supervisor.js';
 import type { ChangeOptions, RemoveOptions, RingChange, RingRemoval } from './types.js';
 
@@ -41,15 +32,15 @@ export class Membership {
   constructor(private readonly deps: MembershipDeps) {}
 
   join(node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change(planJoin(this.deps, node), options);
+    return this.#change(ringPlan.planJoin(this.deps, node), options);
   }
 
   leave(node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change(planLeave(this.deps, node), options);
+    return this.#change(ringPlan.planLeave(this.deps, node), options);
   }
 
   replace(old: NodeName, node: NodeName, options: ChangeOptions): Promise<RingChange> {
-    return this.#change(planReplace(this.deps, old, node), options);
+    return this.#change(ringPlan.planReplace(this.deps, old, node), options);
   }
 
   /** Drops a node at once, without waiting for it to hand anything over. */
@@ -58,7 +49,7 @@ export class Membership {
     let removal!: RingRemoval;
     let forfeited: (readonly [name: NodeName, cause: string, partitions: number[]])[] = [];
     await supervisor.expel(node, async () => {
-      const plan = planLeave(this.deps, node);
+      const plan = ringPlan.planLeave(this.deps, node);
       const change = this.#describe(plan);
       const check = (): RingRemoval => ({ ...change, partitionsLost: this.#lossOf(node, acceptLoss) });
       removal = check();
@@ -68,7 +59,7 @@ export class Membership {
       await metadataStore.commit((metadata) => {
         // A write may have reached this node alone while the change was being stored.
         removal = check();
-        applyRemoval(metadata, plan, acceptLoss ? withheld.map(([name]) => name) : undefined);
+        ringPlan.applyRemoval(metadata, plan, acceptLoss ? withheld.map(([name]) => name) : undefined);
       });
       for (const loss of forfeited) failedStores.noteLoss(...loss);
       return { keepStore: removal.partitionsLost.length > 0 };
@@ -81,9 +72,9 @@ export class Membership {
   async dismissLeavers(): Promise<void> {
     const { departed, members, metadataStore, supervisor } = this.deps;
     for (const name of departed.keys()) await supervisor.clearDeparted(name);
-    for (const name of [...members.keys()].filter((member) => isSpent(this.deps, member))) {
+    for (const name of [...members.keys()].filter((member) => ringPlan.isSpent(this.deps, member))) {
       const drop = (metadata: Metadata): { keepStore: boolean } => {
-        if (!isSpent(metadata, name)) throw new StillNeeded();
+        if (!ringPlan.isSpent(metadata, name)) throw new StillNeeded();
         metadata.dropMember(name, true);
         return { keepStore: false };
       };
@@ -102,7 +93,7 @@ export class Membership {
     for (const name of names) await disk.markDirectory?.(name);
   }
 
-  async #change(plan: RingPlan, { dryRun }: ChangeOptions): Promise<RingChange> {
+  async #change(plan: ringPlan.RingPlan, { dryRun }: ChangeOptions): Promise<RingChange> {
     const { disk, members, metadataStore } = this.deps;
     const { joins } = plan;
     const change = this.#describe(plan);
@@ -112,7 +103,7 @@ export class Membership {
       await (dryRun ? disk.checkVacant?.(joins) : this.markDirectories([joins]));
     }
     if (dryRun) return change;
-    await metadataStore.commit((metadata) => applyPlan(metadata, plan));
+    await metadataStore.commit((metadata) => ringPlan.applyPlan(metadata, plan));
     if (joins !== undefined) change.warnings.push(...(await this.#startOrWarn(joins)));
     return change;
   }
@@ -139,13 +130,13 @@ export class Membership {
     }
   }
 
-  #describe({ owners, joins }: RingPlan): RingChange {
+  #describe({ owners, joins }: ringPlan.RingPlan): RingChange {
     const { detector, placement } = this.deps;
     const moves = placement.owners.flatMap((from, vnode) =>
       from === owners[vnode] ? [] : [{ vnode, from, to: owners[vnode]! }],
     );
     const stopped = new Set(moves.map(({ to }) => to).filter((to) => to !== joins && !detector.isRunning(to)));
     const waits = Array.from(stopped, (node) => `${node} is stopped, so the moves to it wait until it starts`);
-    return { moves, warnings: [...spacingWarnings(placement.nVals, owners), ...waits] };
+    return { moves, warnings: [...ringPlan.spacingWarnings(placement.nVals, owners), ...waits] };
   }
 }

@@ -67,7 +67,7 @@ export class Meter {
 
   snapshot(): Metrics {
     const operations = Object.fromEntries(NAMES.map((name) => [name, this.#describe(name)]));
-    return { operations: operations as Metrics['operations'], counters: { ...this.counters } };
+    return { operations: operations as Metrics['operations'], counters: structuredClone(this.counters) };
   }
 
   #describe(operation: OperationName): OperationMetrics {

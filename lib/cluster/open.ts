@@ -3,7 +3,7 @@ import { recoverMetadata } from '../metadata/recovery.js';
 import { type DirectoryOptions, openDirectory } from '../runtime/directory.js';
 import { MemoryDisk } from '../runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../runtime/system.js';
-import { LocalTransport } from '../runtime/transport.js';
+import { LocalTransport } from '../runtime/runtime.js';
 import { assemble, type AssemblyOptions, type Modules } from './assemble.js';
 
 /** A short `timeoutMs` is for noticing injected faults quickly. A real disk gets at least this long. */

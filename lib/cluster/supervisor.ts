@@ -7,10 +7,9 @@ import type { ControlPlane } from '../protocol/control-plane.js';
 import type { NodeRequest } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
-import type { Clock, Disk } from '../runtime/runtime.js';
+import type { Clock, Disk, Transport } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
 import type { Counters } from '../runtime/telemetry.js';
-import type { Transport } from '../runtime/transport.js';
 import { ignoreFailure, listed, RingdexError } from '../util/errors.js';
 import { allEnded, Mutex } from '../util/mutex.js';
 import type { Shutdown } from '../util/signal.js';
@@ -206,10 +205,8 @@ export class Supervisor {
     const turns = names.map((name) => (hold: () => Promise<void>) => this.#inTurn(name, hold));
     return holdingAll(turns, () => {
       const running = names.flatMap((name) => this.#nodes.get(name) ?? []);
-      return holdingAll(
-        running.map((node) => (hold) => node.betweenWrites(hold)),
-        work,
-      );
+      const pauses = running.map((node) => (hold: () => Promise<void>) => node.betweenWrites(hold));
+      return holdingAll(pauses, work);
     });
   }
 

@@ -7,12 +7,8 @@ import { findEntries } from '../vnode/search.js';
 import type { CorruptOptions } from './types.js';
 
 /** Damages an object or its entries in a store, bypassing the node. Returns how many records it changed. */
-export async function corruptCopy(
-  store: Store,
-  slot: Slot,
-  id: ObjectId,
-  { part, silent }: CorruptOptions,
-): Promise<number> {
+export async function corruptCopy(store: Store, slot: Slot, id: ObjectId, options: CorruptOptions): Promise<number> {
+  const { part, silent } = options;
   const batch: Operation[] = [];
   if (part === 'object') {
     const key = objectKey(slot, id);

@@ -1,6 +1,5 @@
 import type { NodeName } from '../ring/ring.js';
-import type { Clock, Random } from '../runtime/runtime.js';
-import type { Handler, Message, DeliveryStatus, Reply, Transport } from '../runtime/transport.js';
+import type { Clock, DeliveryStatus, Handler, Message, Random, Reply, Transport } from '../runtime/runtime.js';
 import { ActiveList, Rule } from './rule.js';
 import type { FaultBounds, HoldFault, MessageRule } from './types.js';
 

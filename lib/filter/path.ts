@@ -27,10 +27,8 @@ export function pathOf(steps: readonly string[]): string {
   const beforeDot = (text: string): string => text + '\\'.repeat(trailingBackslashes(text));
   const join = (parts: readonly string[], dot: string): string =>
     parts.map((part, at) => (at + 1 < parts.length ? beforeDot(part) : part)).join(dot);
-  return join(
-    steps.map((step) => join(step.split('.'), '\\.')),
-    '.',
-  );
+  const escaped = steps.map((step) => join(step.split('.'), '\\.'));
+  return join(escaped, '.');
 }
 
 function trailingBackslashes(text: string): number {

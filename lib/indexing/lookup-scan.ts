@@ -92,10 +92,7 @@ class LookupScan implements RowSource {
     const { length: ringSize } = planner.groupOf(bucket).shards;
     const placed = keys.map((key) => [key, locate(bucket, key, ringSize)] as const);
     const partitions = [...new Set(placed.map(([, at]) => at))];
-    return new CoverageScan(
-      this.query,
-      { ...this.spec, selection: { ...selection, keys: placed } },
-      { partitions, span },
-    );
+    const spec = { ...this.spec, selection: { ...selection, keys: placed } };
+    return new CoverageScan(this.query, spec, { partitions, span });
   }
 }

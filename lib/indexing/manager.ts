@@ -91,11 +91,8 @@ export class IndexManager {
     this.#change(job, { pausedBuild: job });
   }
 
-  async #fitOf(
-    bucket: BucketId,
-    { name, bytes, kind }: Field,
-    { deriver, signal }: IndexRequest,
-  ): Promise<Fit | undefined> {
+  async #fitOf(bucket: BucketId, field: Field, { deriver, signal }: IndexRequest): Promise<Fit | undefined> {
+    const { name, bytes, kind } = field;
     if ((this.catalog.index(bucket, bytes)?.state ?? 'ready') !== 'ready') return;
     if (kind === 'geo') return 'same';
     const selection = plainSelection(bucket, parseCondition({ index: name }));
@@ -104,11 +101,8 @@ export class IndexManager {
       consistency: 'current',
     });
     const rows = await query.take(SAMPLE_ROWS);
-    return fitOf(
-      deriver!,
-      bytes,
-      rows.flatMap((row) => query.takeObject(row).siblings),
-    );
+    const sample = rows.flatMap((row) => query.takeObject(row).siblings);
+    return fitOf(deriver!, bytes, sample);
   }
 
   #start(job: JobState, deriver?: Deriver): StartedJob {

@@ -75,7 +75,7 @@ export class UniqueTerms {
   /** Deals with another key's mapping: either that object holds the term, or the mapping is left over and is removed. */
   #checkRival({ request, durability }: PendingWrite, other: Address, entry: Entry, now: number): Promise<void> {
     // Waiting for the lock could deadlock, since its holder may be waiting for this term.
-    return this.locks.withKeyIfFree(request, other, async (isLocked) => {
+    return this.locks.tryWithKey(request, other, async (isLocked) => {
       const isBeyondDoubt = this.catalog.shard(other.bucket, other.partition).lastDoubtAt === 0;
       const read = (await this.reader.read(request, [other], ONE_CURRENT))[0]!;
       const live = liveAt(read.object, now);

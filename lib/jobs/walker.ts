@@ -88,11 +88,8 @@ export class Walker {
   }
 
   /** Goes on from the job's cursor, and saves it after each batch. */
-  async walk(
-    selection: Selection,
-    visit: Visit,
-    { ignoresDeclarations, afterRead, strays }: WalkOptions,
-  ): Promise<void> {
+  async walk(selection: Selection, visit: Visit, how: WalkOptions): Promise<void> {
+    const { ignoresDeclarations, afterRead, strays } = how;
     const { executor, metadataStore } = this.deps;
     const { state } = this;
     const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));

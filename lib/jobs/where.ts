@@ -50,11 +50,8 @@ export class WhereJobs {
   ) {}
 
   /** Stores the job in the metadata, and starts it. Without `update`, it deletes. */
-  async start(
-    query: Selection,
-    update: Update | undefined,
-    { recordsPerSecond, signal, quota }: WhereOptions,
-  ): Promise<StartedJob> {
+  async start(query: Selection, update: Update | undefined, options: WhereOptions): Promise<StartedJob> {
+    const { recordsPerSecond, signal, quota } = options;
     const { bucket, where } = query;
     const kind = update ? 'updateWhere' : 'deleteWhere';
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
@@ -123,11 +120,7 @@ export class WhereJobs {
   }
 
   /** No object is in an index whose name is misspelt, so its negation would match them all. */
-  async #refuseUnknownNegated(
-    { bucket, where }: Selection,
-    kind: string,
-    signal: AbortSignal | undefined,
-  ): Promise<void> {
+  async #refuseUnknownNegated({ bucket, where }: Selection, kind: string, signal?: AbortSignal): Promise<void> {
     const hasRows = async ({ index, field }: Condition): Promise<boolean> => {
       const all = plainSelection(bucket, { index, field, span: EVERYTHING, regex: undefined, onlyTerm: undefined });
       const query = this.executor.open(this.requests.begin({ signal }), all, {

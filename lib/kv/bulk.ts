@@ -1,9 +1,8 @@
 // The calls on many objects, `getMany` and `putMany`, keep a bounded number of gets or writes under way.
 
 import type { Clock } from '../runtime/runtime.js';
-import { abortError, abortListeners } from '../util/abort.js';
 import { messageOf, RingdexError, show, throwIfInvariant } from '../util/errors.js';
-import { Signal } from '../util/signal.js';
+import { abortError, abortListeners, Signal } from '../util/signal.js';
 
 type Key = string | Uint8Array;
 type Written = { readonly written: number };

@@ -27,11 +27,8 @@ export class Locks {
   }
 
   /** Runs `work` with the key's lock and a permit. */
-  async withKey<Result>(
-    request: RequestContext,
-    { bucket, id }: Address,
-    work: () => Promise<Result>,
-  ): Promise<Result> {
+  async withKey<Result>(request: RequestContext, address: Address, work: () => Promise<Result>): Promise<Result> {
+    const { bucket, id } = address;
     request.checkAborted();
     const locking = this.#keys.enter(id, request);
     if (locking) await locking;
@@ -44,11 +41,7 @@ export class Locks {
   }
 
   /** Runs `work` at once, with the key's lock if that is free. It is for callers that could deadlock by waiting. */
-  async withKeyIfFree(
-    request: RequestContext,
-    { id }: Address,
-    work: (isLocked: boolean) => Promise<void>,
-  ): Promise<void> {
+  async tryWithKey(request: RequestContext, { id }: Address, work: (isHeld: boolean) => Promise<void>): Promise<void> {
     const isLocked = this.#keys.tryEnter(id);
     try {
       await work(isLocked);

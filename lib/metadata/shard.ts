@@ -155,10 +155,8 @@ export class Shard {
       this.lastDoubtAt = 0;
       this.doubts.clear(since);
     }
-    assert(
-      this.sets.every((set) => isSubset(set, copies)),
-      'every member of an in-sync set is a listed copy',
-    );
+    const areListed = this.sets.every((set) => isSubset(set, copies));
+    assert(areListed, 'every member of an in-sync set is a listed copy');
     const ranked = [...this.primaries, ...copies.filter((copy) => !this.primaries.includes(copy))];
     this.current = ranked.filter((copy) => copy.complete && this.sets.every((set) => set.includes(copy)));
     this.isHealthy =

@@ -7,17 +7,7 @@ import { type ByteString, EVERYTHING, type Span, startingWith } from '../util/by
 import { Mutex } from '../util/mutex.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { readChangeLog } from '../vnode/fold.js';
-import {
-  CHANGE_LOG,
-  entryPartition,
-  EXPIRIES,
-  expiryPrefix,
-  objectKey,
-  parseExpiryKey,
-  SLOT_PREFIX_BYTES,
-  slotOf,
-  slotPrefix,
-} from '../vnode/keys.js';
+import * as layout from '../vnode/keys.js';
 import { prefixesIn } from '../vnode/search.js';
 import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
@@ -59,10 +49,10 @@ export class Housekeeper {
     if (!this.writer.hasChangeLog) return;
     this.writer.hasChangeLog = false;
     try {
-      for await (const prefix of prefixesIn(store, startingWith(CHANGE_LOG), (key) =>
-        key.slice(0, SLOT_PREFIX_BYTES),
+      for await (const prefix of prefixesIn(store, startingWith(layout.CHANGE_LOG), (key) =>
+        key.slice(0, layout.SLOT_PREFIX_BYTES),
       )) {
-        const slot = slotOf(prefix);
+        const slot = layout.slotOf(prefix);
         if (this.controlPlane.isHealthy(slot.partition)) await this.#trimSlot(slot);
         else this.writer.hasChangeLog = true;
       }
@@ -83,12 +73,12 @@ export class Housekeeper {
     const { found, rest } = await readChangeLog(store, { slot, span, countMax: TRIM_COUNT });
     const replicated = found.filter(([id, seqNo]) => seqNo < this.controlPlane.watermark(bucketOf(id), slot.partition));
     if (replicated.length < found.length) this.writer.hasChangeLog = true;
-    for (const [id] of replicated) batch.push({ key: slotPrefix(CHANGE_LOG, slot) + id });
+    for (const [id] of replicated) batch.push({ key: layout.slotPrefix(layout.CHANGE_LOG, slot) + id });
     const deleted = replicated.filter(([, , isDelete]) => isDelete);
-    const records = await store.getMany(deleted.map(([id]) => objectKey(slot, id)));
+    const records = await store.getMany(deleted.map(([id]) => layout.objectKey(slot, id)));
     for (const [at, [id, seqNo]] of deleted.entries()) {
       const held = records[at] && decodeRecord(checked(id, records[at]));
-      if (held?.seqNo === seqNo && held.siblings.length === 0) batch.push({ key: objectKey(slot, id) });
+      if (held?.seqNo === seqNo && held.siblings.length === 0) batch.push({ key: layout.objectKey(slot, id) });
     }
     this.#removed += batch.length;
     return rest;
@@ -103,7 +93,7 @@ export class Housekeeper {
     const { store, cache } = await this.nodeStore.forReading();
     const isSkippedHealthy = [...this.#skipped].some((partition) => this.controlPlane.isHealthy(partition));
     if (isSkippedHealthy) this.#skipped.clear();
-    const expired = { gte: isSkippedHealthy ? EXPIRIES : cache.unreapedFrom, lt: expiryPrefix(now + 1) };
+    const expired = { gte: isSkippedHealthy ? layout.EXPIRIES : cache.unreapedFrom, lt: layout.expiryPrefix(now + 1) };
     if (expired.gte >= expired.lt) return;
     const revisit = (key: ByteString): void => {
       if (key < cache.unreapedFrom) cache.unreapedFrom = key;
@@ -114,7 +104,7 @@ export class Housekeeper {
       for await (const pairs of chunksOf(expired, (span) => store.readText(span, REAP_BOUNDS))) {
         const due: (readonly [string, string])[] = [];
         for (const pair of pairs) {
-          const partition = entryPartition(pair[1]);
+          const partition = layout.entryPartition(pair[1]);
           if (this.controlPlane.isHealthy(partition)) due.push(pair);
           else this.#skipped.add(partition);
         }
@@ -137,9 +127,9 @@ export class Housekeeper {
     revisit: (key: ByteString) => void,
   ): Promise<void> {
     for (const [key, value] of due) {
-      const { vnode, id } = parseExpiryKey(key);
-      const slot = { vnode, partition: entryPartition(value) };
-      const [record] = await store.getMany([objectKey(slot, id)]);
+      const { vnode, id } = layout.parseExpiryKey(key);
+      const slot = { vnode, partition: layout.entryPartition(value) };
+      const [record] = await store.getMany([layout.objectKey(slot, id)]);
       const before = batch.length;
       if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
       else removeObject(batch, slot, id, record, this.controlPlane.watermark(bucketOf(id), slot.partition));

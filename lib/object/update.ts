@@ -101,11 +101,7 @@ function transformed(value: unknown, { transform, operators }: Update, isUpsert:
 }
 
 /** The entries that an update proposes. `resolveEntries` then decides which of the old ones among them stay. */
-function editEntries(
-  old: readonly Entry[],
-  { add, remove, clear }: Edit,
-  derived: Derived | undefined,
-): Map<Entry, Origin> {
+function editEntries(old: readonly Entry[], { add, remove, clear }: Edit, derived?: Derived): Map<Entry, Origin> {
   const removed = new Set(remove);
   // Regions may share covering cells, so those are worked out again from the regions that remain.
   const left = old.filter((entry) => !removed.has(entry) && !clear.includes(fieldOfEntry(entry)));

@@ -136,10 +136,8 @@ export class CoverageScan implements RowSource {
     if (byNode.size === 0) return;
     if (request.leftMs <= 0) {
       const partitions = [...byNode.values()].flat().flatMap(({ assignment }) => assignment.partitions);
-      throw request.timeout(
-        'the query did not finish',
-        partitions.sort((a, b) => a - b),
-      );
+      partitions.sort((a, b) => a - b);
+      throw request.timeout('the query did not finish', partitions);
     }
     request.replaceStoppedCoordinator();
     const failed = await Promise.all(

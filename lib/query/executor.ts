@@ -97,13 +97,9 @@ export class QueryExecutor {
   }
 
   /** Says how the query would run. It samples the indexes, and reads no object. */
-  async explain(
-    request: RequestContext,
-    selection: Selection,
-    options: RunOptions,
-  ): Promise<Omit<Explanation, 'order'>> {
+  async explain(request: RequestContext, selection: Selection, how: RunOptions): Promise<Omit<Explanation, 'order'>> {
     const { lookups, planner } = this.deps;
-    const context = this.#contextOf(request, options);
+    const context = this.#contextOf(request, how);
     const { bucket } = selection;
     const { consistency, offset: planOffset, allowPartial } = context;
     await new Readiness(this.deps, request, selection, false).wait();

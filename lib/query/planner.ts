@@ -20,6 +20,9 @@ export interface Assignment extends Replica {
   readonly partitions: readonly number[];
 }
 
+/** Undefined stands for the whole ring. */
+type Partitions = readonly number[] | undefined;
+
 /** How a query wants its replicas chosen. */
 export interface PlanOptions {
   readonly consistency: Consistency;
@@ -73,12 +76,7 @@ export class Planner {
   }
 
   /** Covers these partitions of a bucket, or without any, the whole ring. */
-  coverBucket(
-    request: RequestContext,
-    bucket: BucketId,
-    partitions: readonly number[] | undefined,
-    options: PlanOptions,
-  ): Promise<Cover> {
+  coverBucket(request: RequestContext, bucket: BucketId, partitions: Partitions, options: PlanOptions): Promise<Cover> {
     return this.#cover(request, () => [this.groupOf(bucket)], partitions, options);
   }
 
@@ -107,7 +105,7 @@ export class Planner {
   async #cover(
     request: RequestContext,
     groups: () => ReplicationGroup[],
-    partitions: readonly number[] | undefined,
+    partitions: Partitions,
     options: PlanOptions,
   ): Promise<Cover> {
     const { consistency, offset, allowPartial } = options;
@@ -137,7 +135,7 @@ export class Planner {
 
 function planCover(
   group: ReplicationGroup,
-  wanted: readonly number[] | undefined,
+  wanted: Partitions,
   { consistency, offset }: PlanOptions,
   usable: Usable,
 ): Attempt<Cover['assignments']> {

@@ -7,7 +7,7 @@ import { bucketOf, type ObjectId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
 import { type Audited, DAMAGED, type Digest } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
-import { type BackgroundRpc, RetryableError } from '../rpc/background.js';
+import { type BackgroundRpc, RetryableError } from '../rpc/network.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { RequestContext, Requests } from '../rpc/request.js';
 import type { Events, RepairResult } from '../runtime/telemetry.js';
@@ -164,8 +164,8 @@ async function compareRange(deps: RepairPassDeps, shard: Shard, span: Span): Pro
   const lists: Map<ObjectId, SeqNo>[] = [];
   // A copy with far more objects than the first ends the range early, which keeps the lists short.
   for (const copy of [first, ...others]) {
-    const { listed, rest } = await digestOf(copy, { ...range }, true);
-    lists.push(new Map(listed));
+    const { listed: pairs, rest } = await digestOf(copy, { ...range }, true);
+    lists.push(new Map(pairs));
     if (rest) range.lt = rest.gte;
   }
   const rest = range.lt === span.lt ? undefined : { gte: range.lt, lt: span.lt };

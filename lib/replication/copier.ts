@@ -6,7 +6,7 @@ import type { MetadataStore } from '../metadata/store.js';
 import { decodeRecord, type SeqNo } from '../object/record.js';
 import type { FoldStep } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
-import { type BackgroundRpc, RetryableError } from '../rpc/background.js';
+import { type BackgroundRpc, RetryableError } from '../rpc/network.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { assert } from '../util/errors.js';
@@ -26,6 +26,8 @@ export interface CopiedBatch {
   /** Whether a transfer that is put off now will go on from here. */
   readonly isResumable: boolean;
 }
+
+type OnBatch = (batch: CopiedBatch) => Promise<void>;
 
 /** Carries out the steps that plan.ts chooses: it copies a shard from one replica to another, and retires surplus ones. */
 export class ShardCopier {
@@ -48,12 +50,7 @@ export class ShardCopier {
    * An empty receiver first gets every object. Then each pass sends what the change log lists, and so covers the writes
    * that ended before it began. Writes go on meanwhile, so the receiver is promoted after a pass in which it missed none.
    */
-  async transfer(
-    shard: Shard,
-    step: Step,
-    plannedAt: SeqNo,
-    onBatch: (batch: CopiedBatch) => Promise<void>,
-  ): Promise<void> {
+  async transfer(shard: Shard, step: Step, plannedAt: SeqNo, onBatch: OnBatch): Promise<void> {
     const { from, to } = step;
     const wasPartial = !to.complete;
     const checkKept = (): void => {

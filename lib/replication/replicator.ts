@@ -1,7 +1,7 @@
 import type { Placement } from '../metadata/placement.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { Shard } from '../metadata/shard.js';
-import { RetryableError } from '../rpc/background.js';
+import { RetryableError } from '../rpc/network.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Clock, Timer } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';

@@ -2,7 +2,7 @@ import type { Placement } from '../metadata/placement.js';
 import type { Copy, Shard } from '../metadata/shard.js';
 import type { FoldStep } from '../protocol/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
-import type { BackgroundRpc } from '../rpc/background.js';
+import type { BackgroundRpc } from '../rpc/network.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Events, Transfer } from '../runtime/telemetry.js';
 import { reasonsOf } from '../util/mutex.js';

@@ -1,5 +1,4 @@
-import type { Clock } from '../runtime/runtime.js';
-import type { Message, DeliveryStatus, Reply, Transport } from '../runtime/transport.js';
+import type { Clock, DeliveryStatus, Message, Reply, Transport } from '../runtime/runtime.js';
 import { type Deadlines, Waiter } from './deadlines.js';
 
 /** How often a message is sent, and when its sender gives up. */

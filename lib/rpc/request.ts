@@ -1,12 +1,10 @@
 import type { MetadataStore } from '../metadata/store.js';
 import type { NodeReply, NodeRequest, Op } from '../protocol/messages.js';
 import type { NodeName, Replica } from '../ring/ring.js';
-import type { Clock, Disk } from '../runtime/runtime.js';
-import type { Message, MessageKind, Reply } from '../runtime/transport.js';
-import { abortError, abortListeners } from '../util/abort.js';
+import type { Clock, Disk, Message, MessageKind, Reply } from '../runtime/runtime.js';
 import { ignoreFailure, RingdexError } from '../util/errors.js';
 import type { Admit, Queuer } from '../util/semaphore.js';
-import type { Shutdown, Signal } from '../util/signal.js';
+import { abortError, abortListeners, type Shutdown, type Signal } from '../util/signal.js';
 import type { Exchange } from './exchange.js';
 import type { FailureDetector } from './failure-detector.js';
 import type { Network } from './network.js';

@@ -2,17 +2,7 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { dirname, join } from 'node:path';
 import type { NodeName } from '../ring/ring.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
-import {
-  codeOf,
-  ifPresent,
-  makeDirectory,
-  readIfReadable,
-  replaceFile,
-  syncDirectory,
-  throwAsDamage,
-  throwAsFailure,
-  unusablePath,
-} from './files.js';
+import * as files from './files.js';
 import { BLOOM_FILE, isHarmless, isMark, isStoreFile, keptName, NODE_LOCK, NODE_METADATA, OWNER } from './layout.js';
 import { asGiven, LeanLevel, type Level, LevelStore, rethrow } from './level-store.js';
 import { LogSyncer } from './leveldb/logs.js';
@@ -43,18 +33,18 @@ export class NodeDirectory {
   }
 
   readMetadata(): Promise<Uint8Array | undefined> {
-    return this.guard(() => readIfReadable(join(this.path, NODE_METADATA)));
+    return this.guard(() => files.readIfReadable(join(this.path, NODE_METADATA)));
   }
 
   writeMetadata(bytes: Uint8Array): Promise<void> {
-    return this.guard(() => replaceFile(join(this.path, NODE_METADATA), bytes), bytes.length);
+    return this.guard(() => files.replaceFile(join(this.path, NODE_METADATA), bytes), bytes.length);
   }
 
   async checkVacant(): Promise<void> {
     const names = await readdir(this.path).catch((error: unknown) => {
-      if (codeOf(error) === 'ENOENT') return [];
-      if (codeOf(error) === 'ENOTDIR') return [this.node];
-      throw unusablePath(this.path, error);
+      if (files.codeOf(error) === 'ENOENT') return [];
+      if (files.codeOf(error) === 'ENOTDIR') return [this.node];
+      throw files.unusablePath(this.path, error);
     });
     if (names.length === 0 || names.some(isStoreFile)) return;
     throw invalidArgument(
@@ -66,24 +56,24 @@ export class NodeDirectory {
   async discardStore(keepAs: string | undefined): Promise<void> {
     await (keepAs === undefined
       ? rm(this.path, { recursive: true, force: true, maxRetries: 3 })
-      : ifPresent(rename(this.path, join(dirname(this.path), keptName(this.node, keepAs))))
-    ).catch(throwAsFailure);
+      : files.ifPresent(rename(this.path, join(dirname(this.path), keptName(this.node, keepAs))))
+    ).catch(files.throwAsFailure);
   }
 
   /** Makes the directory ready for a new store. */
   protected prepare(): Promise<void> {
-    return makeDirectory(this.path);
+    return files.makeDirectory(this.path);
   }
 
   /** Lists the store's files, and throws if there are none. */
   protected async storeFiles(): Promise<string[]> {
-    const names = await ifPresent(readdir(this.path));
+    const names = await files.ifPresent(readdir(this.path));
     if (names?.some(isStoreFile)) return names.filter(isStoreFile);
     throw new StoreError('absent', `its directory ${names ? 'holds no store' : 'is missing'}`);
   }
 
   protected guard<Result>(work: () => Promise<Result>, bytes?: number): Promise<Result> {
-    return this.watchdog.guard(work, bytes).catch(throwAsFailure);
+    return this.watchdog.guard(work, bytes).catch(files.throwAsFailure);
   }
 }
 
@@ -124,8 +114,10 @@ export class MountedDirectory extends NodeDirectory {
 
   override async checkVacant(): Promise<void> {
     const subject = `nodeDirs.${this.node}, ${this.path},`;
-    const refuse = (error: unknown): Promise<never> => Promise.reject(unusablePath(subject, error));
-    const names = await readdir(this.path).catch((error: unknown) => (codeOf(error) === 'ENOENT' ? [] : refuse(error)));
+    const refuse = (error: unknown): Promise<never> => Promise.reject(files.unusablePath(subject, error));
+    const names = await readdir(this.path).catch((error: unknown) =>
+      files.codeOf(error) === 'ENOENT' ? [] : refuse(error),
+    );
     const isMarked = names.some(isMark);
     const stray = names.find(
       (name) => !isHarmless(name) && !(isMarked && isStoreFile(name)) && !name.startsWith('ringdex.kept-'),
@@ -137,16 +129,16 @@ export class MountedDirectory extends NodeDirectory {
 
   /** Call before creating a cluster. It throws if the directory holds a store, whose metadata must have been lost. */
   async checkUnused(): Promise<void> {
-    const names = await ifPresent(readdir(this.path));
+    const names = await files.ifPresent(readdir(this.path));
     if (!names?.includes('CURRENT') || !names.some(isMark)) return;
     throw new RingdexError('CORRUPT', `${this.path} holds a store, but no copy of its cluster's metadata is left`);
   }
 
   /** Marks the directory with the lock file, whose presence shows from now on that the disk is mounted. */
   async claim(): Promise<void> {
-    await makeDirectory(this.path);
+    await files.makeDirectory(this.path);
     await writeFile(join(this.path, NODE_LOCK), '', { flag: 'a' });
-    await syncDirectory(this.path);
+    await files.syncDirectory(this.path);
   }
 
   override async discardStore(keepAs: string | undefined): Promise<void> {
@@ -162,10 +154,10 @@ export class MountedDirectory extends NodeDirectory {
       if (kept) await mkdir(kept, { recursive: true });
       for (const name of names) {
         const path = join(this.path, name);
-        await (kept ? ifPresent(rename(path, join(kept, name))) : rm(path, { recursive: true, force: true }));
+        await (kept ? files.ifPresent(rename(path, join(kept, name))) : rm(path, { recursive: true, force: true }));
       }
     };
-    await discard().catch(throwAsFailure);
+    await discard().catch(files.throwAsFailure);
   }
 
   protected override async prepare(): Promise<void> {
@@ -187,7 +179,7 @@ export class MountedDirectory extends NodeDirectory {
   async #foreignStore(): Promise<string | undefined> {
     const metadata = await this.readMetadata();
     if (metadata && this.identity.isForeign(metadata)) return 'a store of another cluster';
-    const owner = this.#otherOwner((await this.guard(() => ifPresent(readdir(this.path)))) ?? []);
+    const owner = this.#otherOwner((await this.guard(() => files.ifPresent(readdir(this.path)))) ?? []);
     return owner && `the store of ${owner}`;
   }
 
@@ -212,7 +204,7 @@ async function openDirectoryStore(home: NodeDirectory, lock: Lock, create: boole
   let level: LeanLevel | undefined;
   const release = async (): Promise<void> => level?.close().finally(() => lock.release()) ?? lock.release();
   try {
-    if (!create) await scrubber.beforeOpen().catch(throwAsDamage);
+    if (!create) await scrubber.beforeOpen().catch(files.throwAsDamage);
     await watchdog.guard(async () => {
       level = newLevel(path, create, bytes);
       await level.open();
@@ -283,7 +275,7 @@ class DirectoryStore extends LevelStore {
     await (extent === 'all' ? this.scrubber.verifyAll() : this.scrubber.step()).catch((error: unknown) => {
       // The files of a closed store may have been replaced since.
       if (this.#isClosed) throw new StoreError('failed', 'the store is closed');
-      throwAsDamage(error);
+      files.throwAsDamage(error);
     });
   }
 
@@ -291,9 +283,7 @@ class DirectoryStore extends LevelStore {
     if (this.#isClosed) return;
     this.#isClosed = true;
     const closing = super.close().then(() => this.scrubber.afterClose());
-    await awaitUnlessStuck(
-      this.home.watchdog,
-      closing.finally(() => this.lock.release()),
-    );
+    const unlocked = closing.finally(() => this.lock.release());
+    await awaitUnlessStuck(this.home.watchdog, unlocked);
   }
 }

@@ -7,16 +7,7 @@ import { decodeRecord, liveAt } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { type ByteString, startingWith } from '../util/bytes.js';
 import { messageOf, show } from '../util/errors.js';
-import {
-  CHANGE_LOG,
-  ENTRIES,
-  entriesOf,
-  entryKey,
-  EXPIRIES,
-  OBJECTS,
-  SLOT_PREFIX_BYTES,
-  slotOf,
-} from '../vnode/keys.js';
+import * as layout from '../vnode/keys.js';
 import { getOrAdd } from './checker/search.js';
 import { rethrowIfBug } from './errors.js';
 import type { Harness } from './harness.js';
@@ -151,21 +142,22 @@ export async function reportLeftovers(harness: Harness): Promise<void> {
 function* leftoversOn(catalog: Catalog, node: NodeName, diskState: DiskState, now: number): Generator<string> {
   const pairsIn = (area: ByteString): ReturnType<DiskState['read']>['pairs'] =>
     diskState.read(startingWith(area), { countMax: Infinity, bytesMax: Infinity }).pairs;
-  const entries = new Set([...pairsIn(ENTRIES), ...pairsIn(EXPIRIES)].map(([key]) => key));
-  for (const [key, record] of pairsIn(OBJECTS)) {
-    const [{ vnode, partition }, id] = [slotOf(key), key.slice(SLOT_PREFIX_BYTES)];
+  const entries = new Set([...pairsIn(layout.ENTRIES), ...pairsIn(layout.EXPIRIES)].map(([key]) => key));
+  for (const [key, record] of pairsIn(layout.OBJECTS)) {
+    const [{ vnode, partition }, id] = [layout.slotOf(key), key.slice(layout.SLOT_PREFIX_BYTES)];
     const { primaries } = catalog.shard(bucketOf(id), partition);
     const object = decodeRecord(record as Uint8Array);
     const place = `${readable(id)} on vnode ${vnode}`;
     if (!primaries.some((copy) => copy.vnode === vnode && copy.node === node)) yield `a stray copy of ${place}`;
     if (!liveAt(object, now)) yield `not reaped ${place}, which is deleted or has expired`;
-    for (const entry of entriesOf(id, partition, object)) {
-      if (!entries.delete(entryKey(entry, vnode))) yield `lost an entry of ${place}`;
+    for (const entry of layout.entriesOf(id, partition, object)) {
+      if (!entries.delete(layout.entryKey(entry, vnode))) yield `lost an entry of ${place}`;
     }
   }
   for (const key of entries) yield `an entry that belongs to no object, ${readable(key)}`;
   if (pairsIn(JOURNAL).length > 0) yield 'not emptied its journal';
-  for (const [key] of pairsIn(CHANGE_LOG)) yield `not trimmed its log of ${readable(key.slice(SLOT_PREFIX_BYTES))}`;
+  for (const [key] of pairsIn(layout.CHANGE_LOG))
+    yield `not trimmed its log of ${readable(key.slice(layout.SLOT_PREFIX_BYTES))}`;
 }
 
 function readable(key: ByteString): string {

@@ -2,18 +2,7 @@ import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/objec
 import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import type { UpdateOptions } from '../api/bucket-types.js';
 import { INVALID_CALLS, type InvalidCall } from './client.js';
-import {
-  type Change,
-  COLOURS,
-  drawChange,
-  drawFilter,
-  drawPoint,
-  drawQuery,
-  drawRegion,
-  drawSize,
-  drawTermQuery,
-  drawWideInteger,
-} from './generators.js';
+import * as generators from './generators.js';
 import type { Rng } from './rng.js';
 import type { Traits } from './script.js';
 
@@ -61,7 +50,7 @@ export type Operation = Common &
         readonly op: 'update';
         readonly id: number;
         readonly key: string;
-        readonly update: Change;
+        readonly update: generators.Change;
         readonly options?: UpdateOptions<object>;
       }
     | { readonly op: 'delete'; readonly key: string; readonly guard: Guard; readonly options?: WriteSettings }
@@ -161,7 +150,7 @@ export class Workload {
           ...common,
           key: this.key(),
           id,
-          update: drawChange(rng, id),
+          update: generators.drawChange(rng, id),
           options: {
             ...this.#writeSettings(),
             ...(rng.chance(0.8) && { upsert: {} }),
@@ -201,7 +190,7 @@ export class Workload {
       case 'explain':
         return { op, ...common, query: this.#query(bucket) };
       case 'countByTerm':
-        return { op, ...common, query: drawTermQuery(rng) };
+        return { op, ...common, query: generators.drawTermQuery(rng) };
       case 'indexStats':
         return { op, ...common, index: rng.pick(['tag_bin', 'size_int', '$key']) };
       case 'nextPage':
@@ -233,25 +222,25 @@ export class Workload {
     return {
       ...(rng.chance(0.08) && { [rng.pick(['w', 'dw', 'pw'])]: rng.pick(QUORUMS.slice(1)) }),
       ...(this.traits.hasLoneWrites && rng.chance(0.3) && { w: 'one' }),
-      ...(this.traits.isRich && rng.chance(0.12) && { if: drawFilter(rng) }),
+      ...(this.traits.isRich && rng.chance(0.12) && { if: generators.drawFilter(rng) }),
     };
   }
 
   #put(id: number): Put {
     const rng = this.rng;
-    const tags = COLOURS.filter(() => rng.chance(0.25));
+    const tags = generators.COLOURS.filter(() => rng.chance(0.25));
     const value = {
       id,
-      colour: rng.pick(COLOURS),
-      size: drawSize(rng),
+      colour: rng.pick(generators.COLOURS),
+      size: generators.drawSize(rng),
       ...(rng.chance(0.5) && { tags }),
       // A byte order mark is the character that decoders most like to drop.
       ...(rng.chance(0.1) && {
         note: '\ufeff'.padEnd(rng.chance(0.01) ? LARGE_NOTE_LENGTH : rng.pick([1, 40, 300]), 'é'),
       }),
       ...(rng.chance(0.2) && {
-        parts: [{ size: drawSize(rng) }, { size: drawSize(rng) }],
-        box: { depth: drawSize(rng) },
+        parts: [{ size: generators.drawSize(rng) }, { size: generators.drawSize(rng) }],
+        box: { depth: generators.drawSize(rng) },
       }),
     };
     return {
@@ -261,9 +250,11 @@ export class Workload {
         colour_bin: value.colour,
         size_int: value.size,
         tag_bin: tags,
-        ...(rng.chance(0.1) && { wide_int: Array.from({ length: rng.pick([1, 20]) }, () => drawWideInteger(rng)) }),
-        ...(this.#hasPlaces && rng.chance(0.7) && { at_geo: drawPoint(rng) }),
-        ...(this.#hasPlaces && rng.chance(0.15) && { area_geo: drawRegion(rng) }),
+        ...(rng.chance(0.1) && {
+          wide_int: Array.from({ length: rng.pick([1, 20]) }, () => generators.drawWideInteger(rng)),
+        }),
+        ...(this.#hasPlaces && rng.chance(0.7) && { at_geo: generators.drawPoint(rng) }),
+        ...(this.#hasPlaces && rng.chance(0.15) && { area_geo: generators.drawRegion(rng) }),
       },
       ...(this.traits.isRich && rng.chance(0.15) && { ttlMs: rng.pick([20, 300, 2000]) }),
     };
@@ -276,13 +267,15 @@ export class Workload {
       return rng.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
     }
     const isDeclared = this.traits.isRich && bucket === 'plain' && rng.chance(0.15);
-    return isDeclared ? { index: 'hue_bin', eq: rng.pick(COLOURS) } : drawQuery(rng, () => this.key(), this.#hasPlaces);
+    return isDeclared
+      ? { index: 'hue_bin', eq: rng.pick(generators.COLOURS) }
+      : generators.drawQuery(rng, () => this.key(), this.#hasPlaces);
   }
 
   /** Draws an operation in which a few keys contend for fewer unique terms. */
   #contend(id: number, at: { bucket: 'accounts'; key: string }): Operation {
     const rng = this.rng;
-    const colour = rng.pick(COLOURS.slice(0, 3));
+    const colour = rng.pick(generators.COLOURS.slice(0, 3));
     const op = rng.weighted({ put: 6, delete: 2, query: 2, get: 1 });
     if (op === 'get') return { op, ...at };
     if (op === 'query') return { op, bucket: at.bucket, query: { index: 'email_bin', eq: colour } };

@@ -1,8 +1,7 @@
 import { withDefaults } from '../api/cluster-options.js';
 import { assemble, type Modules } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
-import type { Clock, Runtime } from '../runtime/runtime.js';
-import { LocalTransport, type Transport } from '../runtime/transport.js';
+import { type Clock, LocalTransport, type Runtime, type Transport } from '../runtime/runtime.js';
 import { VirtualClock } from '../runtime/virtual-clock.js';
 import { type Latency, SimulatedDisk } from './disk.js';
 import { Media } from './media.js';

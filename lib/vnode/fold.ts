@@ -18,6 +18,9 @@ import { CHANGE_LOG, objectKey, OBJECTS, SLOT_PREFIX_BYTES, slotPrefix } from '.
 
 export type ChangeLogRecord = readonly [id: ObjectId, seqNo: SeqNo, deleted: boolean];
 
+/** Whether an object belongs to the replication group that a step is for. */
+type Wanted = (id: ObjectId) => boolean;
+
 const STEP_BYTES_MAX = 1 << 20;
 /** The change log does not know how large its objects are, so they are fetched a few at a time. */
 export const FETCH_COUNT = 8;
@@ -45,11 +48,7 @@ export async function readChangeLog(store: Store, step: FoldStep): Promise<Folde
 }
 
 /** The next `wanted` objects, each in its present version. */
-export async function fold(
-  store: Store,
-  step: FoldStep,
-  wanted: (id: ObjectId) => boolean,
-): Promise<Folded<StoredRecord>> {
+export async function fold(store: Store, step: FoldStep, wanted: Wanted): Promise<Folded<StoredRecord>> {
   const { slot, since } = step;
   if (since === undefined) {
     const { found, rest } = await readSlot(store, step);
@@ -74,7 +73,7 @@ export async function fold(
 export async function countFold(
   store: Store,
   step: FoldStep,
-  wanted: (id: ObjectId) => boolean,
+  wanted: Wanted,
 ): Promise<{ count: number; rest: Span | undefined }> {
   const { found, rest } =
     step.since === undefined ? await readSlot(store, step) : await readChanged(store, step, step.since);
@@ -91,7 +90,7 @@ async function readChanged(store: Store, step: FoldStep, since: SeqNo): Promise<
 export async function digest(
   store: Store,
   step: FoldStep,
-  wanted: (id: ObjectId) => boolean,
+  wanted: Wanted,
   { list, now }: { readonly list: boolean; readonly now: number },
 ): Promise<Digest> {
   const { found, rest } = await readSlot(store, step);

@@ -190,10 +190,8 @@ class PackedRows {
     this.bytes.copy(bytes, 0, start);
     // Rows often arrive in order, and the lower half would then never fill its buffer.
     this.resize(start);
-    return new PackedRows(
-      bytes,
-      moved.map((end) => end - start),
-    );
+    const ends = moved.map((end) => end - start);
+    return new PackedRows(bytes, ends);
   }
 
   resize(length: number): void {

@@ -3,7 +3,7 @@ import { KEY_FIELD, keyOf } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
 import { hasExpired } from '../object/record.js';
 import type { BucketPage, BucketSearch } from '../protocol/messages.js';
-import { chunksOf, type Store } from '../runtime/store.js';
+import { type Chunk, chunksOf, type Store } from '../runtime/store.js';
 import { AFTER, type ByteString, encodeShort, type Span, startingWith } from '../util/bytes.js';
 import { checkEntry, ENTRIES, entryExpiry, entryPartition, indexPrefix, parseEntryKey } from './keys.js';
 
@@ -61,11 +61,7 @@ export async function bucketsIn(
 }
 
 /** Finds the entries that a vnode holds for an object, even orphans, by reading its whole share of the bucket. */
-export async function findEntries(
-  store: Store,
-  vnode: number,
-  id: ObjectId,
-): Promise<(readonly [ByteString, string])[]> {
+export async function findEntries(store: Store, vnode: number, id: ObjectId): Promise<Chunk<string>['pairs']> {
   const bucket = bucketOf(id);
   const key = id.slice(bucket.length);
   const entries: (readonly [ByteString, string])[] = [];

@@ -2,7 +2,7 @@
 import { pbkdf2 } from 'node:crypto';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { LocalTransport } from '../../lib/runtime/transport.js';
+import { LocalTransport } from '../../lib/runtime/runtime.js';
 import { openOnDisk } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
 import { collect } from '../support/queries.js';

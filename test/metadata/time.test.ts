@@ -4,7 +4,7 @@ import { ClusterHandle } from '../../lib/api/cluster.js';
 import { withDefaults } from '../../lib/api/cluster-options.js';
 import { assemble } from '../../lib/cluster/assemble.js';
 import { seededRandom } from '../../lib/runtime/system.js';
-import { LocalTransport } from '../../lib/runtime/transport.js';
+import { LocalTransport } from '../../lib/runtime/runtime.js';
 import { VirtualClock } from '../../lib/runtime/virtual-clock.js';
 import { SimulatedDisk } from '../../lib/sim/disk.js';
 import { Media } from '../../lib/sim/media.js';

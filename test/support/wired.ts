@@ -4,7 +4,7 @@ import { withDefaults } from '../../lib/api/cluster-options.js';
 import { assemble } from '../../lib/cluster/assemble.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
 import { seededRandom, systemClock } from '../../lib/runtime/system.js';
-import { LocalTransport } from '../../lib/runtime/transport.js';
+import { LocalTransport } from '../../lib/runtime/runtime.js';
 
 /** A transport whose messages a test can read, and hold back by their contents. */
 class Wire extends LocalTransport {

@@ -1,5 +1,5 @@
 import type { PortableRequestOptions } from '../../api/portable-types.js';
-import { abortError, abortListeners } from '../../util/abort.js';
+import { abortError, abortListeners } from '../../util/signal.js';
 import { RingdexError } from '../../util/errors.js';
 
 /** One call's timeout and signal. A caller's own timeout bounds the whole call; the default bounds each request. */

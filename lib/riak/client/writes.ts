@@ -108,12 +108,8 @@ export function presentWritten(remote: RemoteContext, key: ByteString, reply: De
   };
 }
 
-export async function sendDelete(
-  remote: RemoteContext,
-  givenKey: unknown,
-  options: PortableDeleteOptions,
-): Promise<void> {
-  const key = parseKey(givenKey);
+export async function sendDelete(remote: RemoteContext, given: unknown, options: PortableDeleteOptions): Promise<void> {
+  const key = parseKey(given);
   const vclock = options.context === undefined ? undefined : remote.vclockOf(key, options.context);
   if (options.context !== undefined && !vclock) {
     const message = `the context of key ${show(toText(key))} is from a put that left siblings: get the key first`;

@@ -3,25 +3,13 @@ import { type ByteString, toBytes } from '../../util/bytes.js';
 import { unsupported } from '../service/refusal.js';
 import type { BucketLocation, RiakProps } from '../service/types.js';
 import { answerControl, type ControlRoutes } from './control.js';
-import {
-  type Handler,
-  HttpError,
-  JSON_BYTES_MAX,
-  jsonReply,
-  mediaTypeOf,
-  negotiate,
-  noContent,
-  notFound,
-  type Reply,
-  type Request,
-  textReply,
-} from './exchange.js';
+import * as http from './exchange.js';
 import { deleteObject, getObject, getPreflist, putObject } from './objects.js';
 import { getBuckets, getIndex, getKeys } from './queries.js';
 import { postQuery } from './query-route.js';
 
 /** A handler for each method, or one for all methods. GET answers HEAD too. */
-type Handlers = Readonly<Partial<Record<'GET' | 'PUT' | 'POST' | 'DELETE', Handler>>> | Handler;
+type Handlers = Readonly<Partial<Record<'GET' | 'PUT' | 'POST' | 'DELETE', http.Handler>>> | http.Handler;
 
 export interface Route {
   /** `:name` is any one segment, and a final `*` all that are left. A path under `buckets` may follow `/types/T`. */
@@ -29,7 +17,7 @@ export interface Route {
   readonly handlers: Handlers;
 }
 
-export type Match = Pick<Request, 'type' | 'names' | 'isOldForm'> & { readonly handler: Handler };
+export type Match = Pick<http.Request, 'type' | 'names' | 'isOldForm'> & { readonly handler: http.Handler };
 
 const OBJECT: Handlers = { GET: getObject, PUT: putObject, POST: putObject, DELETE: deleteObject };
 
@@ -62,7 +50,7 @@ export function routesWith(control: ControlRoutes | undefined): Route[] {
     riak: { GET: getBuckets },
     ping: { GET: () => ({ status: 200, headers: [['Content-Type', 'text/html']], body: [Buffer.from('OK')] }) },
     stats: { GET: getStats },
-    '': { GET: () => jsonReply(RESOURCES) },
+    '': { GET: () => http.jsonReply(RESOURCES) },
     'ringdex/control/*': (request) => answerControl(request, control),
     'mapred/*': notSupported('MapReduce'),
     'search/*': notSupported('search'),
@@ -79,7 +67,7 @@ export function findRoute(routes: readonly Route[], method: string, segments: re
   const isTyped = segments[0] === 'types' && segments[2] === 'buckets';
   const path = isTyped ? segments.slice(2) : segments;
   const route = routes.find(({ pattern }) => matches(pattern, path));
-  if (!route) throw notFound();
+  if (!route) throw http.notFound();
   const { pattern, handlers } = route;
   return {
     handler: typeof handlers === 'function' ? handlers : handlerFor(method, new Map(Object.entries(handlers))),
@@ -98,59 +86,64 @@ function isWild(part: string): boolean {
   return part === '*' || part.startsWith(':');
 }
 
-function handlerFor(method: string, handlers: ReadonlyMap<string, Handler>): Handler {
+function handlerFor(method: string, handlers: ReadonlyMap<string, http.Handler>): http.Handler {
   const handler = handlers.get(method === 'HEAD' ? 'GET' : method);
   if (handler) return handler;
   const allowed = [...handlers.keys()].join(', ').replace('GET', 'GET, HEAD');
-  throw new HttpError(405, `Method Not Allowed: use ${allowed}\n`, [['Allow', allowed]]);
+  throw new http.HttpError(405, `Method Not Allowed: use ${allowed}\n`, [['Allow', allowed]]);
 }
 
-function notSupported(feature: string): Handler {
+function notSupported(feature: string): http.Handler {
   return () => {
     throw unsupported(feature);
   };
 }
 
-function getStats({ service, headers }: Request): Reply {
-  const isForPeople = negotiate(headers.accept, ['application/json', 'text/plain']) === 'text/plain';
-  return isForPeople ? textReply(200, JSON.stringify(service.stats(), undefined, 4)) : jsonReply(service.stats());
+function getStats({ service, headers }: http.Request): http.Reply {
+  const isForPeople = http.negotiate(headers.accept, ['application/json', 'text/plain']) === 'text/plain';
+  return isForPeople
+    ? http.textReply(200, JSON.stringify(service.stats(), undefined, 4))
+    : http.jsonReply(service.stats());
 }
 
-async function getProps(request: Request): Promise<Reply> {
-  return jsonReply({ props: await request.service.props(bucketLocationOf(request)) });
+async function getProps(request: http.Request): Promise<http.Reply> {
+  return http.jsonReply({ props: await request.service.props(bucketLocationOf(request)) });
 }
 
-async function putProps(request: Request): Promise<Reply> {
+async function putProps(request: http.Request): Promise<http.Reply> {
   await request.service.setProps(bucketLocationOf(request), await readProps(request));
-  return noContent();
+  return http.noContent();
 }
 
-async function deleteProps(request: Request): Promise<Reply> {
+async function deleteProps(request: http.Request): Promise<http.Reply> {
   await request.service.resetProps(bucketLocationOf(request));
-  return noContent();
+  return http.noContent();
 }
 
-async function getTypeProps({ service, names }: Request): Promise<Reply> {
-  return jsonReply({ props: await service.typeProps(names[0]) });
+async function getTypeProps({ service, names }: http.Request): Promise<http.Reply> {
+  return http.jsonReply({ props: await service.typeProps(names[0]) });
 }
 
-async function putTypeProps(request: Request): Promise<Reply> {
+async function putTypeProps(request: http.Request): Promise<http.Reply> {
   await request.service.setTypeProps(request.names[0], await readProps(request));
-  return noContent();
+  return http.noContent();
 }
 
-function bucketLocationOf({ type, names }: Request): BucketLocation {
+function bucketLocationOf({ type, names }: http.Request): BucketLocation {
   return { type, bucket: names[0]! };
 }
 
 /** Riak checks the body's shape before its media type, so this does too. */
-async function readProps(request: Request): Promise<RiakProps> {
-  const props = propsIn((await request.body(JSON_BYTES_MAX)).toString());
+async function readProps(request: http.Request): Promise<RiakProps> {
+  const props = propsIn((await request.body(http.JSON_BYTES_MAX)).toString());
   if (!isRecord(props)) {
-    throw new HttpError(400, 'Bucket PUT must be a JSON object of the form:\n{"props":{...bucket properties...}}\n');
+    throw new http.HttpError(
+      400,
+      'Bucket PUT must be a JSON object of the form:\n{"props":{...bucket properties...}}\n',
+    );
   }
-  if (mediaTypeOf(request.headers['content-type']) !== 'application/json') {
-    throw new HttpError(415, 'Properties must be sent as application/json\n');
+  if (http.mediaTypeOf(request.headers['content-type']) !== 'application/json') {
+    throw new http.HttpError(415, 'Properties must be sent as application/json\n');
   }
   return props;
 }

@@ -8,16 +8,7 @@ import { timeoutOf } from '../service/query.js';
 import { resolveQuorums } from '../service/quorums.js';
 import { invalid, Refusal, unsupported } from '../service/refusal.js';
 import type { Service } from '../service/service.js';
-import type {
-  BucketLocation,
-  IndexAnswer,
-  IndexQuery,
-  IndexRow,
-  QuorumName,
-  Quorums,
-  RiakObject,
-  RiakQuorum,
-} from '../service/types.js';
+import type * as riak from '../service/types.js';
 import { decodeQuorum, fromPbContent, fromPbProps, NO_BYTES, toPbContent, toPbProps } from './convert.js';
 import { type Frame, HEADER_BYTES } from './frames.js';
 import type { Extras } from './messages.js';
@@ -153,7 +144,7 @@ async function preflist(request: Decoded<'Preflist'>, { service }: Session): Pro
 }
 
 /** A missing object is an empty reply. */
-function toPbObject(object: RiakObject | undefined, headOnly: boolean | undefined): Encodable<'GetReply'> {
+function toPbObject(object: riak.RiakObject | undefined, headOnly: boolean | undefined): Encodable<'GetReply'> {
   const content = object?.siblings.map((sibling) => ({
     ...toPbContent(sibling),
     value: headOnly ? NO_BYTES : sibling.value,
@@ -178,10 +169,13 @@ function extrasOf({ expiresAt, indexes }: Sibling<Uint8Array, Uint8Array>): Buff
   return Buffer.from(JSON.stringify(extras));
 }
 
-type QuorumFields = { readonly [Name in QuorumName | 'nVal']?: number } & { readonly sloppyQuorum?: boolean };
+type QuorumFields = { readonly [Name in riak.QuorumName | 'nVal']?: number } & { readonly sloppyQuorum?: boolean };
 
 /** Reads the bucket's props only for the rare request that has `n_val` or turns `sloppy_quorum` off. */
-function quorumsOf(request: QuorumFields & BucketLocation, service: Service): Quorums | Promise<Quorums> {
+function quorumsOf(
+  request: QuorumFields & riak.BucketLocation,
+  service: Service,
+): riak.Quorums | Promise<riak.Quorums> {
   const given = {
     r: unlessDefault(request.r),
     pr: unlessDefault(request.pr),
@@ -194,17 +188,17 @@ function quorumsOf(request: QuorumFields & BucketLocation, service: Service): Qu
   return request.nVal === undefined && request.sloppyQuorum !== false ? given : strictQuorums(given, request, service);
 }
 
-function unlessDefault(code: number | undefined): RiakQuorum | undefined {
+function unlessDefault(code: number | undefined): riak.RiakQuorum | undefined {
   return code === undefined || code === QUORUM_CODES.default ? undefined : decodeQuorum(code);
 }
 
 /** A strict quorum is one that primaries alone must meet. A lower `n_val` changes nothing: queries need every replica. */
 async function strictQuorums(
-  given: Quorums,
-  request: QuorumFields & BucketLocation,
+  given: riak.Quorums,
+  request: QuorumFields & riak.BucketLocation,
   service: Service,
-): Promise<Quorums> {
-  const props = (await service.props(request)) as Quorums & { readonly n_val: number };
+): Promise<riak.Quorums> {
+  const props = (await service.props(request)) as riak.Quorums & { readonly n_val: number };
   const nVal = props.n_val;
   if (request.nVal === 0 || (request.nVal ?? nVal) > nVal) throw new Refusal({ kind: 'n_val_violation', nVal });
   if (request.sloppyQuorum !== false) return given;
@@ -220,7 +214,7 @@ const BODY_OFFSET = HEADER_BYTES + 1;
 
 function queryIndex(request: Decoded<'Index'>, session: Session): Reply {
   if (request.coverContext) throw unsupported('cover_context');
-  const query: IndexQuery = {
+  const query: riak.IndexQuery = {
     index: request.index,
     match: matchOf(request),
     returnTerms: request.returnTerms,
@@ -230,11 +224,11 @@ function queryIndex(request: Decoded<'Index'>, session: Session): Reply {
     timeoutMs: request.timeout,
     signal: session.signal,
   };
-  const ask = (): Promise<IndexAnswer> => session.service.query(request, query);
+  const ask = (): Promise<riak.IndexAnswer> => session.service.query(request, query);
   return request.stream ? streamRows(ask) : gatherRows(ask);
 }
 
-function matchOf({ qtype, key, rangeMin: min, rangeMax: max }: Decoded<'Index'>): IndexQuery['match'] {
+function matchOf({ qtype, key, rangeMin: min, rangeMax: max }: Decoded<'Index'>): riak.IndexQuery['match'] {
   if (qtype === QUERY_TYPES.eq) {
     if (key === undefined) throw invalid('Invalid equality query undefined');
     return { eq: key };
@@ -246,14 +240,14 @@ function matchOf({ qtype, key, rangeMin: min, rangeMax: max }: Decoded<'Index'>)
   throw invalid(`Invalid range query: ${print(min)} -> ${print(max)}`);
 }
 
-async function* streamRows(ask: () => Promise<IndexAnswer>): FrameStream {
+async function* streamRows(ask: () => Promise<riak.IndexAnswer>): FrameStream {
   const answer = await ask();
   for await (const rows of answer.batches) yield rowsFrame(rows, answer.withTerms);
   return encodeFrame('IndexReply', { ...continuationOf(answer), done: true });
 }
 
 /** Concatenated Protocol Buffers messages decode as one, so rows are held in their encoded form, a batch at a time. */
-async function gatherRows(ask: () => Promise<IndexAnswer>): Promise<Buffer> {
+async function gatherRows(ask: () => Promise<riak.IndexAnswer>): Promise<Buffer> {
   const answer = await ask();
   const parts = [encodeFrame('IndexReply', {})];
   let length = 1;
@@ -271,12 +265,12 @@ async function gatherRows(ask: () => Promise<IndexAnswer>): Promise<Buffer> {
   return frame;
 }
 
-function rowsFrame(rows: readonly IndexRow[], withTerms: boolean): Buffer {
+function rowsFrame(rows: readonly riak.IndexRow[], withTerms: boolean): Buffer {
   if (!withTerms) return encodeFrame('IndexReply', { keys: rows.map(({ key }) => key) });
   return encodeFrame('IndexReply', { results: rows.map(({ term, key }) => ({ key: termBytes(term), value: key })) });
 }
 
-function continuationOf(answer: IndexAnswer): Encodable<'IndexReply'> {
+function continuationOf(answer: riak.IndexAnswer): Encodable<'IndexReply'> {
   const continuation = answer.continuation();
   return continuation === undefined ? {} : { continuation: Buffer.from(continuation) };
 }

@@ -9,20 +9,7 @@ import { parseProps, presentProps } from './props.js';
 import { answerQuery, timeoutOf } from './query.js';
 import { Refusal, refusalOf } from './refusal.js';
 import { RequestStats, ringStats } from './stats.js';
-import type {
-  BucketLocation,
-  Content,
-  DeleteOptions,
-  FetchOptions,
-  IndexAnswer,
-  IndexQuery,
-  ObjectLocation,
-  RiakObject,
-  RiakProps,
-  Stored,
-  StoreOptions,
-  Timeouts,
-} from './types.js';
+import type * as riak from './types.js';
 
 const DEFAULT_TYPE = 'default';
 const EVERY_KEY = { index: Buffer.from('$bucket'), match: { eq: Buffer.alloc(0) } };
@@ -45,17 +32,17 @@ export class Service {
   }
 
   /** Resolves to undefined if the key is missing or deleted. */
-  fetch(location: ObjectLocation, options: FetchOptions = {}): Promise<RiakObject | undefined> {
+  fetch(location: riak.ObjectLocation, options: riak.FetchOptions = {}): Promise<riak.RiakObject | undefined> {
     this.requestStats.add('node_gets');
     return this.#inBucket(location, (bucket) => fetchObject(bucket, nonEmpty(location.key, 'Key'), options));
   }
 
   /** If the location has no key, the object gets a random one. */
   store(
-    location: BucketLocation & Partial<ObjectLocation>,
-    content: Content,
-    options: StoreOptions = {},
-  ): Promise<Stored> {
+    location: riak.BucketLocation & Partial<riak.ObjectLocation>,
+    content: riak.Content,
+    options: riak.StoreOptions = {},
+  ): Promise<riak.Stored> {
     this.requestStats.add('node_puts');
     return this.#inBucket(location, (bucket) =>
       storeObject(bucket, nonEmpty(location.key ?? randomKey(), 'Key'), content, options),
@@ -63,13 +50,13 @@ export class Service {
   }
 
   /** A missing key is no error. */
-  delete(location: ObjectLocation, options: DeleteOptions = {}): Promise<void> {
+  delete(location: riak.ObjectLocation, options: riak.DeleteOptions = {}): Promise<void> {
     this.requestStats.add('node_puts');
     return this.#inBucket(location, (bucket) => deleteObject(bucket, nonEmpty(location.key, 'Key'), options));
   }
 
   /** Rejects if the query is malformed. What goes wrong later is thrown by the batches. */
-  query(location: BucketLocation, query: IndexQuery): Promise<IndexAnswer> {
+  query(location: riak.BucketLocation, query: riak.IndexQuery): Promise<riak.IndexAnswer> {
     return this.#inBucket(location, (bucket) => {
       const answer = answerQuery(bucket, query, (count) => {
         this.requestStats.add('vnode_index_reads');
@@ -81,23 +68,23 @@ export class Service {
   }
 
   /** The library's own handle, for what Riak has no form for. Its calls fail with `RingdexError`s. */
-  handle(location: BucketLocation, encoding: Encoding): Promise<RawBucket> {
+  handle(location: riak.BucketLocation, encoding: Encoding): Promise<RawBucket> {
     return this.#inType(location.type, (type) => this.#bucket(type, location, encoding));
   }
 
   /** Lists the bucket's keys as rows, in ascending order. */
-  listKeys(location: BucketLocation, { timeoutMs, signal }: Timeouts = {}): Promise<IndexAnswer> {
+  listKeys(location: riak.BucketLocation, { timeoutMs, signal }: riak.Timeouts = {}): Promise<riak.IndexAnswer> {
     return this.query(location, { ...EVERY_KEY, timeoutMs, signal });
   }
 
-  listBuckets(typeName: TypeName, timeouts: Timeouts = {}): Promise<Uint8Array[]> {
+  listBuckets(typeName: TypeName, timeouts: riak.Timeouts = {}): Promise<Uint8Array[]> {
     return this.#inType(typeName, async (type) => {
       const options = { type, timeoutMs: timeoutOf(timeouts), signal: timeouts.signal };
       return (await this.#cluster.listRawBuckets(options)).map(toBytes);
     });
   }
 
-  preflist(location: ObjectLocation): Promise<{ partition: number; node: string; primary: boolean }[]> {
+  preflist(location: riak.ObjectLocation): Promise<{ partition: number; node: string; primary: boolean }[]> {
     return this.#inBucket(location, (bucket) =>
       bucket
         .preflist(nonEmpty(location.key, 'Key'))
@@ -105,7 +92,7 @@ export class Service {
     );
   }
 
-  props(location: BucketLocation): Promise<RiakProps> {
+  props(location: riak.BucketLocation): Promise<riak.RiakProps> {
     return this.#inBucket(location, async (bucket) => ({
       name: asBuffer(location.bucket).toString(),
       ...presentProps(await bucket.props(), bucket.type === DEFAULT_TYPE),
@@ -113,7 +100,7 @@ export class Service {
   }
 
   /** Merges `given` into the bucket's own props. */
-  setProps(location: BucketLocation, given: RiakProps): Promise<void> {
+  setProps(location: riak.BucketLocation, given: riak.RiakProps): Promise<void> {
     return this.#inBucket(location, (bucket) =>
       this.#changes.run(lockKeyOf(bucket.type, location), async () =>
         bucket.setProps(parseProps(given, await this.props(location))),
@@ -121,13 +108,13 @@ export class Service {
     );
   }
 
-  resetProps(location: BucketLocation): Promise<void> {
+  resetProps(location: riak.BucketLocation): Promise<void> {
     return this.#inBucket(location, (bucket) =>
       this.#changes.run(lockKeyOf(bucket.type, location), () => bucket.resetProps()),
     );
   }
 
-  typeProps(typeName: TypeName): Promise<RiakProps> {
+  typeProps(typeName: TypeName): Promise<riak.RiakProps> {
     return this.#inType(typeName, async (type) => ({
       ...presentProps(await this.#cluster.bucketTypeProps(type), type === DEFAULT_TYPE),
       active: true,
@@ -135,7 +122,7 @@ export class Service {
     }));
   }
 
-  setTypeProps(typeName: TypeName, given: RiakProps): Promise<void> {
+  setTypeProps(typeName: TypeName, given: riak.RiakProps): Promise<void> {
     return this.#inType(typeName, (type) =>
       this.#changes.run(lockKeyOf(type), async () =>
         this.#cluster.updateBucketType(type, parseProps(given, await this.typeProps(typeName))),
@@ -153,11 +140,14 @@ export class Service {
     };
   }
 
-  #inBucket<Result>(location: BucketLocation, work: (bucket: RawBucket) => Result | Promise<Result>): Promise<Result> {
+  #inBucket<Result>(
+    location: riak.BucketLocation,
+    work: (bucket: RawBucket) => Result | Promise<Result>,
+  ): Promise<Result> {
     return this.#inType(location.type, (type) => work(this.#bucket(type, location, 'buffer')));
   }
 
-  #bucket(type: string, { bucket }: BucketLocation, encoding: Encoding): RawBucket {
+  #bucket(type: string, { bucket }: riak.BucketLocation, encoding: Encoding): RawBucket {
     return this.#cluster.rawBucket(nonEmpty(bucket, 'Bucket'), { type, encoding });
   }
 
@@ -187,6 +177,6 @@ function nonEmpty(name: Uint8Array, part: 'Type' | 'Bucket' | 'Key'): Uint8Array
   return name;
 }
 
-function lockKeyOf(type: string, location?: BucketLocation): string {
+function lockKeyOf(type: string, location?: riak.BucketLocation): string {
   return `${type.length} ${type}${location ? fromBytes(location.bucket) : ''}`;
 }

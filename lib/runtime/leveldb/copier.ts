@@ -85,10 +85,7 @@ export class FileCopier implements StoreCopier {
   }
 
   /** Copies the items concurrently. After a failure it begins no more, and rejects once none is under way. */
-  async #copyEach<Item>(
-    items: readonly Item[],
-    copy: (item: Item, buffers: CopyBuffers) => Promise<void>,
-  ): Promise<void> {
+  async #copyEach<Item>(items: readonly Item[], copy: (item: Item, own: CopyBuffers) => Promise<void>): Promise<void> {
     const waiting = [...items];
     const work = async (buffers: CopyBuffers): Promise<void> => {
       try {
