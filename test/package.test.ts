@@ -129,6 +129,7 @@ test('a strict consumer compiles without @types/node, and wrong calls do not', a
     import { connect, type PortableBucket, type RiakClient } from 'ringdex/client';
     import { planCoverage } from 'ringdex/coverage';
     import { type Server, serve } from 'ringdex/server';
+    export { simulate } from 'ringdex/sim';
 
     interface User { name: string }
     const cluster: Cluster = await openCluster({ memory: true });

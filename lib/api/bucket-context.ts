@@ -6,7 +6,7 @@ import { type Address, type BucketId, bucketId } from '../object/address.js';
 import { type Context, decodeContext, encodeContext } from '../object/context.js';
 import { byWallClock, type StoredObject } from '../object/record.js';
 import { decodeValue, type Encoding } from '../object/value.js';
-import { partitionOf } from '../ring/ring.js';
+import { partitionOf } from '../ring/partition.js';
 import { SharedQuota } from '../rpc/quota.js';
 import type { RequestContext, RequestSettings } from '../rpc/request.js';
 import { type ByteString, toOutput, toText } from '../util/bytes.js';

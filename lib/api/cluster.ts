@@ -89,8 +89,8 @@ export class ClusterHandle implements RawCluster {
 
   activeQueries(): ActiveQuery[] {
     const { queries } = this.#modules.meter;
-    return queries.map(({ cursor: { request, rowCount }, ...listed }) => {
-      return { ...listed, rows: rowCount, abort: () => request.abort() } as ActiveQuery;
+    return queries.map(({ id, names, query, startedAt, cursor: { request, rowCount } }) => {
+      return { id, ...names, query, startedAt, rows: rowCount, abort: () => request.abort() } as ActiveQuery;
     });
   }
 

@@ -105,10 +105,7 @@ export class BucketQueries {
     parseProjection(this.bucket, query);
     const selection = parseSelection(this.bucket, query);
     const order = query.order === 'any' ? 'any' : selection.byKey || !('index' in query) ? 'key' : 'term, key';
-    const { route, drivingIndex, ...rest } = await this.deps.executor.explain(this.#begin(query), selection, {
-      ...query,
-      output: 'rows',
-    });
+    const { route, drivingIndex, ...rest } = await this.deps.executor.explain(this.#begin(query), selection, query);
     return { route, drivingIndex, order, ...rest };
   }
 
@@ -163,9 +160,20 @@ export class BucketQueries {
   #open(query: AnyQuery, output: ScanSpec['output'], readAhead?: ReadAheadShare, raw?: RawQueryOptions): OpenQuery {
     const { executor, meter } = this.deps;
     const { names, quota } = this.bucket;
-
-    const options = { ...query, output, quota, readAhead };
-    const cursor = executor.open(this.#begin(query), parseSelection(this.bucket, query, raw?.after), options);
+    // Spreading the query into the options would be slower by several microseconds.
+    const { consistency, planOffset, allowPartial, order, continuation, recordsPerSecond } = query;
+    const how = {
+      output,
+      consistency,
+      planOffset,
+      allowPartial,
+      order,
+      continuation,
+      recordsPerSecond,
+      quota,
+      readAhead,
+    };
+    const cursor = executor.open(this.#begin(query), parseSelection(this.bucket, query, raw?.after), how);
     quota?.admit('reads');
     return { cursor, end: meter.beginQuery(names, query, cursor) };
   }

@@ -13,8 +13,9 @@ const MICROSECONDS_MAX = 3_600_000_000;
 type Names = Pick<RequestMessage, 'type' | 'bucket'>;
 
 /** A query that a client has begun, as it gave it and as it runs. */
-export interface TrackedQuery extends Names {
+export interface TrackedQuery {
   readonly id: number;
+  readonly names: Names;
   readonly query: object;
   /** Epoch milliseconds. */
   readonly startedAt: number;
@@ -44,7 +45,7 @@ export class Meter {
 
   /** Lists a query until the returned function is called, with its error if it failed. */
   beginQuery(names: Names, query: object, cursor: QueryCursor): (error?: unknown) => void {
-    const tracked = { id: ++this.#lastQueryId, ...names, query, startedAt: this.clock.now(), cursor };
+    const tracked = { id: ++this.#lastQueryId, names, query, startedAt: this.clock.now(), cursor };
     const startedAt = this.clock.elapsed();
     this.#queries.add(tracked);
     return (error) => {

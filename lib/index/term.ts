@@ -117,7 +117,7 @@ export const KEY_FIELD: Field = { name: '$key', bytes: '$key', kind: 'bin' };
 const parsed = new LRUCache<string, Field>({ max: 1024 });
 
 export function parseField(given: unknown): Field {
-  const known = parsed.get(given as string);
+  const known = parsed.peek(given as string);
   if (known) return known;
   if (typeof given !== 'string' || !given.isWellFormed() || given.includes('\0')) {
     throw new RingdexError('INVALID_INDEX', `an index name must be well-formed text without NUL, not ${show(given)}`);

@@ -64,16 +64,16 @@ export class PendingWrite {
   }
 
   /** The version to send, if any. A write that is refused here ends, and does not stop the others of its batch. */
-  versions(seqNo: SeqNo, indexes: readonly IndexDeclaration[]): Version[] {
+  version(seqNo: SeqNo, indexes: readonly IndexDeclaration[]): Version | undefined {
     try {
       this.#next = this.#compose!(seqNo, indexes);
     } catch (error) {
       this.fail(error, false);
     }
-    if (!this.#next) return [];
+    if (!this.#next) return;
     // Without a current replica the stored generation is unknown. It counts writes, so it is below the sequence number.
     if (!this.basis.isExact) this.#next = { ...this.#next, generation: seqNo };
-    return [versionOf(this.address.id, this.address.partition, this.#next)];
+    return versionOf(this.address.id, this.address.partition, this.#next);
   }
 
   get hasVersion(): boolean {

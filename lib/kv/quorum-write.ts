@@ -45,7 +45,7 @@ export class QuorumWriter {
 /** Sends versions to all their replicas and waits for each, again until a quorum has them. It then records who has. */
 export class QuorumWrite {
   /** The replicas that confirmed, each with the next sequence number as of when it was asked. */
-  readonly #confirmed: (readonly [Replica, SeqNo])[] = [];
+  readonly #confirmed: { readonly replica: Replica; readonly askedAt: SeqNo }[] = [];
   readonly #failed: Replica[] = [];
   /** Whether any replica may have stored the versions. */
   wasSent = false;
@@ -102,8 +102,9 @@ export class QuorumWrite {
 
   /** The copies that have confirmed the write, and have not been emptied since. */
   #holders(): Copy[] {
-    const { copies } = this.#shard;
-    return copies.filter((copy) => this.#confirmed.some(([who, at]) => isSame(who, copy) && copy.since < at));
+    const holds = (copy: Copy): boolean =>
+      this.#confirmed.some((by) => isSame(by.replica, copy) && copy.since < by.askedAt);
+    return this.#shard.copies.filter(holds);
   }
 
   /** The replicas to send to next, or undefined if they and the holders would not make a quorum. */
@@ -138,7 +139,7 @@ export class QuorumWrite {
     const replies = await request.sendToEach(copies, 'put', put);
     for (let at = 0; at < copies.length; at++) {
       const reply = replies[at]!;
-      if (reply.ok) this.#confirmed.push([copies[at]!, askedAt]);
+      if (reply.ok) this.#confirmed.push({ replica: copies[at]!, askedAt });
       else if (reply.reason !== 'down') this.#failed.push(copies[at]!);
     }
   }

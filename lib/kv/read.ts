@@ -62,18 +62,13 @@ export class ReplicaReader {
       if (!replies.every((reply) => reply.ok)) continue;
       // A replica that was emptied meanwhile answers as if the objects were missing.
       if (needsCurrent && !this.catalog.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
-      return ids.map((_, at) =>
-        latestOf(
-          replies.map(({ body }) => body[at]),
-          askedAt,
-        ),
-      );
+      const copiesAt = (at: number): MaybeObject[] => replies.map(({ body }) => body[at] && decodeRecord(body[at]));
+      return ids.map((_, at) => latestOf(copiesAt(at), askedAt));
     }
   }
 }
 
-function latestOf(records: readonly (Uint8Array | undefined)[], askedAt: SeqNo): Read {
-  const objects = records.map((record) => record && decodeRecord(record));
+function latestOf(objects: readonly MaybeObject[], askedAt: SeqNo): Read {
   const object = objects.reduce((best, next) => ((next?.seqNo ?? 0) > (best?.seqNo ?? 0) ? next : best));
   return { object, differs: objects.some((other) => other?.seqNo !== object?.seqNo), askedAt };
 }

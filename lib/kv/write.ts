@@ -14,7 +14,7 @@ import type { Locks } from './locks.js';
 import { PendingWrite } from './pending-write.js';
 import type { Durability } from './quorum.js';
 import type { QuorumWriter } from './quorum-write.js';
-import { ONE_CURRENT, type Read, type ReplicaReader } from './read.js';
+import type { Read, ReplicaReader } from './read.js';
 import type { Renewals } from './renewals.js';
 
 /** A write that can do without a current replica gives up reading one when this share of its time is left. */
@@ -134,11 +134,12 @@ export class WritePipeline {
   ): Promise<{ reads: Read[]; isExact: boolean }> {
     const reserveMs = canOverwrite || addresses.length > 1 ? request.timeoutMs * READ_RESERVE : 0;
     try {
-      return { reads: await this.reader.read(request, addresses, { ...ONE_CURRENT, reserveMs }), isExact: true };
+      const reads = await this.reader.read(request, addresses, { source: 'current', r: 1, pr: 0, reserveMs });
+      return { reads, isExact: true };
     } catch (error) {
       if (!canOverwrite || !isUnavailable(error)) throw error;
     }
-    const needs = { ...ONE_CURRENT, source: 'any', reserveMs: request.timeoutMs * ANY_READ_RESERVE } as const;
+    const needs = { source: 'any', r: 1, pr: 0, reserveMs: request.timeoutMs * ANY_READ_RESERVE } as const;
     const reads = await this.reader.read(request, addresses, needs).catch((error: unknown) => {
       if (!isUnavailable(error)) throw error;
       return [];
@@ -172,7 +173,7 @@ export class WritePipeline {
       await quorumWrite.run((seqNo) => {
         // A build waits only for writes that have a number. So if the indexes changed first, send nothing and retry.
         hasSameIndexes = indexes === this.catalog.settings(bucket).indexes;
-        return hasSameIndexes ? batch.flatMap((write) => write.versions(seqNo, indexes)) : [];
+        return hasSameIndexes ? batch.map((write) => write.version(seqNo, indexes)).filter((one) => !!one) : [];
       });
       return hasSameIndexes;
     };

@@ -46,7 +46,7 @@ export class Catalog {
   }
 
   settings(bucket: BucketId): BucketSettings {
-    const cached = this.#cache.get(bucket);
+    const cached = this.#cache.peek(bucket);
     if (cached) return cached;
     const owner = ownerOf(bucket);
     const type = this.type(splitBucketId(owner).type);

@@ -1,5 +1,5 @@
 import type { Entry } from '../index/entries.js';
-import { partitionOf } from '../ring/ring.js';
+import { partitionOf } from '../ring/partition.js';
 import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
 
 /** A bucket's type and name, each after its length, so that no id is the start of another. */

@@ -2,7 +2,8 @@ import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
 import { drawBackgroundTask } from './background-tasks.js';
 import { drawDrills, type Drill } from './drills/drills.js';
 import { drawFault, drawMix, type FaultSpec } from './fault-specs.js';
-import type { Rng } from './rng.js';
+import { Rng } from './rng.js';
+import type { SimulateOptions } from './types.js';
 import { type Operation, Workload } from './workload.js';
 import type { DiskProfile } from './world.js';
 
@@ -25,7 +26,10 @@ const HEALED_SHARE = 0.1;
 const LARGE_RING_CHANCE = 0.04;
 const BACKGROUND_TASK_CHANCE = 0.02;
 
-export function drawScript(rng: Rng, operations: number): Script {
+export const OPERATIONS_DEFAULT = 500;
+
+export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOptions): Script {
+  const rng = new Rng(seed).split();
   const cluster = {
     nodes: rng.pick([1, 2, 3, 4, 4, 5, 5, 5, 5, 5, 6, 7]),
     ringSize: rng.pick(rng.chance(LARGE_RING_CHANCE) ? [64, 64, 128] : [8, 8, 8, 8, 8, 16, 16, 32]),

@@ -1,6 +1,6 @@
 import { invalidArgument } from '../util/errors.js';
-import { describeStep } from './script.js';
-import { OPERATIONS_DEFAULT, scriptOf, simulate } from './simulate.js';
+import { describeStep, OPERATIONS_DEFAULT, scriptOf } from './script.js';
+import { simulate } from './simulate.js';
 import type { Run, Shrunk, SimulateOptions } from './types.js';
 
 /** Leaving steps out shifts the timing of the rest, so the search is bounded rather than complete. */

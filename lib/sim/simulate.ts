@@ -15,11 +15,10 @@ import { type PlayedStep, Player } from './player.js';
 import { endTransfers } from './recording/cluster.js';
 import { Rng } from './rng.js';
 import { playScenario, type Scenario } from './scenario.js';
-import { drawScript, isAfterHealing, type Script } from './script.js';
+import { isAfterHealing, type Script, scriptOf } from './script.js';
 import type { Run, RunCounts, SimulateOptions } from './types.js';
 import * as is from '../api/is.js';
 
-export const OPERATIONS_DEFAULT = 500;
 const TIMEOUT_MS_MIN = 20;
 const { seed: checkSeed, consistency: _, ...SHAPE_CHECKS } = CLUSTER_CHECKS;
 
@@ -31,10 +30,6 @@ const CHECKS: Checks = {
   scenario: is.callable,
   keep: is.suchThat('an array of step numbers', (given) => Array.isArray(given) && given.every(Number.isInteger)),
 };
-
-export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOptions): Script {
-  return drawScript(new Rng(seed).split(), operations);
-}
 
 /** Runs the real cluster on virtual time under a seed's workload and faults, or a scenario, and checks every answer. */
 export async function simulate(options: SimulateOptions): Promise<Run> {
@@ -118,14 +113,14 @@ function countCalls(history: History): Omit<RunCounts, 'faultHits' | 'unjudged'>
 }
 
 /** Runs a phase under faults, in which calls may fail, and then others after healing, in which none may. */
-export async function runScenario(harness: Harness, scenario: Scenario, rng: Rng): Promise<void> {
+async function runScenario(harness: Harness, scenario: Scenario, rng: Rng): Promise<void> {
   await harness.open();
   enter(harness, 'faults');
   await playScenario(harness, scenario, rng);
   if ((await enterHealed(harness)) && (await heal(harness))) await readFinally(harness);
 }
 
-export async function runScript(harness: Harness, { steps, traits }: Script): Promise<void> {
+async function runScript(harness: Harness, { steps, traits }: Script): Promise<void> {
   const played = steps.filter((step) => step.by !== 'drill');
   // Reads may be wrong between a silent corruption and its repair, so those come when the clients have finished.
   const isSilent = (step: PlayedStep): boolean => step.action.op === 'corruptSilently';

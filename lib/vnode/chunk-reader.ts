@@ -54,13 +54,12 @@ export class ChunkReader {
   }
 
   #collect(condition: Condition, span: Span, countMax: number, isShared: boolean): Candidates | Promise<Candidates> {
-    const collector = new RowCollector(this, condition, isShared);
     const { bucket, reverse } = this.spec.selection;
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);
-    const prefix = index + encodeShort(vnode);
     if (condition.onlyTerm !== undefined && !this.cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
       return NO_CANDIDATES;
+    const collector = new RowCollector(this, condition, isShared);
     const resident = this.cache.rowsOf(index, vnode);
     if (resident) {
       let bytes = 0;
@@ -70,6 +69,7 @@ export class ChunkReader {
       });
       return collector.end(span, more);
     }
+    const prefix = index + encodeShort(vnode);
     return this.store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
       for (const [key, value] of pairs) {
         const row = key.slice(prefix.length);

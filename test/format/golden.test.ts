@@ -12,7 +12,7 @@ import { bucketId, locate, mappingBucket, mappingKey } from '../../lib/object/ad
 import { encodeContext } from '../../lib/object/context.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
 import { continuationAfter } from '../../lib/query/continuation.js';
-import { partitionOf } from '../../lib/ring/ring.js';
+import { partitionOf } from '../../lib/ring/partition.js';
 import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
 import { BloomFilter, encodeBloom } from '../../lib/vnode/bloom-filter.js';
 import { changeLogRecord } from '../../lib/vnode/fold.js';

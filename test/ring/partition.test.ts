@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import murmurhash from 'murmurhash';
 import { expect, test } from 'vitest';
 import { fromText } from '../../lib/util/bytes.js';
-import { partitionOf } from '../../lib/ring/ring.js';
+import { partitionOf } from '../../lib/ring/partition.js';
 
 test.each([
   ['hello', 613153351],

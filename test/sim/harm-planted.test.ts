@@ -2,7 +2,7 @@ import { simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
 import * as recovery from '../../lib/metadata/recovery.js';
 import * as crossCheck from '../../lib/cluster/cross-check.js';
-import { scriptOf } from '../../lib/sim/simulate.js';
+import { scriptOf } from '../../lib/sim/script.js';
 
 const SEEDS_MAX = 500;
 
