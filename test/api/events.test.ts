@@ -8,8 +8,10 @@ test('listeners are called once each in the order added, and one from once only 
   cluster.on('storeLost', a).on('storeLost', b).on('storeLost', a).once('storeLost', c);
   cluster.once('storeLost', d).off('storeLost', d);
   for (const node of ['n1', 'n2']) {
+    const lost = new Promise((resolve) => cluster.once('storeLost', resolve));
     await cluster.faults.crash(node, { lose: 'disk' });
     await cluster.start(node);
+    await lost;
     await cluster.settle();
   }
   expect(calls.join('')).toBe('abcab');
