@@ -1,11 +1,22 @@
 import { copyBucket } from 'ringdex/client';
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { QuorumWrite } from '../../lib/kv/quorum-write.js';
 import { assert, InvariantError } from '../../lib/util/errors.js';
 import { allEnded } from '../../lib/util/mutex.js';
 import { openInMemory } from '../support/clusters.js';
 
 afterEach(() => vi.restoreAllMocks());
+
+/** Takes the place of the test runner's listeners for one test, and returns the list that it fills. */
+function catchUnhandledRejections() {
+  const [caught, listeners] = [[], process.listeners('unhandledRejection')];
+  process.removeAllListeners('unhandledRejection').on('unhandledRejection', (error) => caught.push(error));
+  onTestFinished(() => {
+    process.removeAllListeners('unhandledRejection');
+    for (const listener of listeners) process.on('unhandledRejection', listener);
+  });
+  return caught;
+}
 
 test.each([
   ['put', (bucket) => bucket.put('k', 1)],
@@ -26,10 +37,10 @@ test.each([
   const warnings = vi.spyOn(process, 'emitWarning').mockReturnValue();
   const writes = vi.spyOn(QuorumWrite.prototype, 'run').mockImplementation(async () => assert(false, 'all is well'));
   // Nobody need be waiting for a job, so its bug is thrown at the process as well.
-  const heard = vi.spyOn(process, 'emit').mockImplementation((event) => event === 'unhandledRejection');
+  const unhandled = catchUnhandledRejections();
   await expect(call(bucket, cluster.bucket('other'))).rejects.toBeInstanceOf(InvariantError);
   await new Promise(setImmediate);
-  expect(heard.mock.calls.some(([event]) => event === 'unhandledRejection')).toBe(name === 'a job');
+  expect(unhandled.length > 0).toBe(name === 'a job');
   expect([writes.mock.calls.length, warnings.mock.calls.length]).toEqual([1, 1]);
 });
 
