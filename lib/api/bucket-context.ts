@@ -1,21 +1,19 @@
-import type { Modules } from '../cluster/assemble.js';
 import { deriveFrom, type Deriver, idOf } from '../index/entries.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
-import type { BucketProps } from '../metadata/types.js';
+import type { Placement } from '../metadata/placement.js';
+import type { ClusterTime } from '../metadata/time.js';
 import { type Address, type BucketId, bucketId } from '../object/address.js';
 import { type Context, decodeContext, encodeContext } from '../object/context.js';
 import { byWallClock, type StoredObject } from '../object/record.js';
 import { decodeValue, type Encoding } from '../object/value.js';
 import { partitionOf } from '../ring/partition.js';
 import { SharedQuota } from '../rpc/quota.js';
-import type { RequestContext, RequestSettings } from '../rpc/request.js';
 import { type ByteString, toOutput, toText } from '../util/bytes.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketOptions } from './bucket-types.js';
 import { checkOptions, type Checks, parseKey, parseName } from './check.js';
-import { checkMember } from './cluster-options.js';
-import * as is from './is.js';
 import type { Key } from './object-types.js';
+import * as is from './is.js';
 
 const CHECKS: Checks = {
   type: is.checkedLater,
@@ -25,10 +23,11 @@ const CHECKS: Checks = {
   quota: is.suchThat('made by cluster.quota()', (quota) => quota instanceof SharedQuota),
 };
 
-type BucketContextDeps = Pick<
-  Modules,
-  'catalog' | 'clusterId' | 'members' | 'meter' | 'placement' | 'requests' | 'time'
->;
+export interface BucketContextDeps {
+  readonly clusterId: string;
+  readonly placement: Pick<Placement, 'ringSize'>;
+  readonly time: Pick<ClusterTime, 'offsetMs'>;
+}
 
 /** What one bucket handle stands for: the bucket, and the forms in which its user gives and gets things. */
 export class BucketContext {
@@ -65,11 +64,6 @@ export class BucketContext {
     this.binary = options.binary ?? false;
     this.quota = options.quota as SharedQuota | undefined;
     this.derive = options.indexes;
-  }
-
-  /** Throws if the bucket's type does not exist. */
-  get props(): BucketProps {
-    return this.deps.catalog.settings(this.id).props;
   }
 
   get ringSize(): number {
@@ -118,32 +112,4 @@ export class BucketContext {
   decodeContext({ id }: Address, given: unknown, option: string): Context {
     return decodeContext(this.deps.clusterId, id, given, option);
   }
-
-  /** Runs a get or a write once the quota allows, and times it. */
-  async timed<Result>(
-    operation: 'get' | 'put' | 'delete',
-    options: RequestSettings,
-    work: (request: RequestContext) => Promise<Result>,
-  ): Promise<Result> {
-    const { meter, requests } = this.deps;
-    const request = beginRequest(this.deps, options);
-    const startedAt = requests.lastClientAt;
-    try {
-      if (this.quota) await this.quota.spend(operation === 'get' ? 'reads' : 'writes', 1, request);
-      const result = await work(request);
-      meter.record(operation, this.names, startedAt);
-      return result;
-    } catch (error) {
-      meter.record(operation, this.names, startedAt, error);
-      throw error;
-    }
-  }
-}
-
-export function beginRequest(
-  { members, requests }: Pick<Modules, 'members' | 'requests'>,
-  options: RequestSettings,
-): RequestContext {
-  if (options.via !== undefined) checkMember(members, options.via, 'via');
-  return requests.beginForClient(options);
 }

@@ -8,6 +8,10 @@ import type * as queries from './query-types.js';
 
 export type { Encoding } from './portable-types.js';
 
+type Flag = boolean | undefined;
+type ValuesOption = queries.ValuesOption;
+type TermRow<Index extends string, Text extends objects.Key> = queries.Row<queries.TermOf<Index, Text>, Text>;
+
 export interface BucketOptions<Value = unknown> extends HandleOptions<Value> {
   readonly quota?: Quota | undefined;
   /** Derives entries on each write through this handle. The write's own terms count only for indexes that it does not name. */
@@ -71,38 +75,17 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
   /** Resolves once what the declaration added is gone. */
   dropIndex(name: string): Promise<void>;
 
-  query<
-    Index extends string,
-    const Values extends queries.ValuesOption = undefined,
-    Metadata extends boolean | undefined = undefined,
-  >(
+  query<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
     query: queries.Condition<Index> & queries.QueryOptions<Values, Metadata>,
-  ): Promise<
-    queries.Page<queries.Row<queries.TermOf<Index, Text>, Text> & queries.RowExtras<Value, Text, Values, Metadata>>
-  >;
+  ): Promise<queries.Page<TermRow<Index, Text> & queries.RowExtras<Value, Text, Values, Metadata>>>;
   /** Without a single condition on terms, a row has no term. */
-  query<
-    Index extends string,
-    const Values extends queries.ValuesOption = undefined,
-    Metadata extends boolean | undefined = undefined,
-  >(
+  query<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
     query: queries.Selector<Index> & queries.QueryOptions<Values, Metadata>,
   ): Promise<queries.Page<queries.KeyRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>>>;
-  stream<
-    Index extends string,
-    const Values extends queries.ValuesOption = undefined,
-    Metadata extends boolean | undefined = undefined,
-  >(
+  stream<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
     query: queries.Condition<Index> & queries.StreamOptions<Values, Metadata>,
-  ): AsyncGenerator<
-    queries.Row<queries.TermOf<Index, Text>, Text> & queries.RowExtras<Value, Text, Values, Metadata>,
-    void
-  >;
-  stream<
-    Index extends string,
-    const Values extends queries.ValuesOption = undefined,
-    Metadata extends boolean | undefined = undefined,
-  >(
+  ): AsyncGenerator<TermRow<Index, Text> & queries.RowExtras<Value, Text, Values, Metadata>, void>;
+  stream<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
     query: queries.Selector<Index> & queries.StreamOptions<Values, Metadata>,
   ): AsyncGenerator<queries.KeyRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>, void>;
   /**

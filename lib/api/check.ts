@@ -13,6 +13,11 @@ export const WAIT_CHECKS: Checks = {
 };
 export const REQUEST_CHECKS: Checks = { via: is.text, ...WAIT_CHECKS };
 
+/** Options whose values are checked where they are parsed. */
+export function checksLater(names: readonly string[]): Checks {
+  return Object.fromEntries(names.map((name) => [name, is.checkedLater]));
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
@@ -65,9 +70,7 @@ export function checkIterable(given: unknown, subject: string, allowAsync: boole
   throw invalidArgument(`${subject} must be an array or another iterable, not ${show(given)}`);
 }
 
-const PROP_CHECKS: Checks = Object.fromEntries(
-  [...Object.keys(DEFAULT_PROPS), 'ttlMs'].map((name) => [name, is.checkedLater]),
-);
+const PROP_CHECKS: Checks = checksLater([...Object.keys(DEFAULT_PROPS), 'ttlMs']);
 
 /** The catalog checks the values, since they must suit one another. */
 export function parseProps(subject: string, given: Partial<BucketProps>, extra?: unknown[]): Partial<BucketProps> {

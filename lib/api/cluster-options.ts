@@ -1,18 +1,14 @@
 import type { AssemblyOptions } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
-import type { Member } from '../metadata/format.js';
 import { checkProps, DEFAULT_PROPS } from '../metadata/props.js';
 import { initialOwners } from '../ring/claim.js';
+import { checkNodeName } from '../ring/node-name.js';
 import type { NodeName } from '../ring/ring.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import type { Checks } from './check.js';
+import { type Checks, checksLater } from './check.js';
 import type { OnDisk } from './cluster-types.js';
 import * as is from './is.js';
-
-const NODE_NAME = /^[a-z0-9]([a-z0-9_@.-]{0,62}[a-z0-9_])?$/i;
-/** Names that Windows keeps for devices, and the cluster for its own files. */
-const RESERVED = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)|^ringdex\./i;
 
 const checkRingSize = is.suchThat('a power of two from 8 to 1024', (size) =>
   [8, 16, 32, 64, 128, 256, 512, 1024].includes(size as number),
@@ -21,10 +17,7 @@ const checkRingSize = is.suchThat('a power of two from 8 to 1024', (size) =>
 const MiB = 1024 * 1024;
 
 export const CLUSTER_CHECKS: Checks = {
-  nodes: is.checkedLater,
-  ringSize: is.checkedLater,
-  owners: is.checkedLater,
-  nVal: is.checkedLater,
+  ...checksLater(['nodes', 'ringSize', 'owners', 'nVal']),
   sync: is.boolean,
   memoryBytes: is.integer(MiB, 64 * 1024 * MiB),
   timeoutMs: is.duration,
@@ -38,27 +31,9 @@ export function withDefaults(
   options: ClusterShape & ClusterSettings & Pick<OnDisk, 'acceptClock' | 'acceptLoss'>,
 ): AssemblyOptions {
   const { sync = true, memoryBytes = 192 * MiB, timeoutMs = 5000, transferBatch = 256, antiEntropy = true } = options;
-  const settings = {
-    sync,
-    memoryBytes,
-    timeoutMs,
-    transferBatch,
-    antiEntropy,
-    consistency: options.consistency ?? 'current',
-  };
-  return { ...settings, shape: parseShape(options), acceptClock: options.acceptClock, acceptLoss: options.acceptLoss };
-}
-
-/** A node's name is also its directory's, so it must be safe, and distinct, on any file system. */
-export function checkNodeName(name: unknown, others: Iterable<NodeName>): asserts name is NodeName {
-  if (typeof name !== 'string' || !NODE_NAME.test(name) || RESERVED.test(name)) {
-    const rule = 'up to 64 letters, digits and inner _ @ . - that are safe as a directory name';
-    throw invalidArgument(`a node name must be ${rule}, not ${show(name)}`);
-  }
-  for (const other of others) {
-    if (other.toLowerCase() === name.toLowerCase())
-      throw invalidArgument(`duplicate node name ${name}: the nodes already include ${other}`);
-  }
+  const { consistency = 'current', acceptClock, acceptLoss } = options;
+  const settings = { sync, memoryBytes, timeoutMs, transferBatch, antiEntropy, consistency };
+  return { ...settings, shape: parseShape(options), acceptClock, acceptLoss };
 }
 
 /** The nodes, owners and number of replicas of a new cluster. */
@@ -95,11 +70,4 @@ function parseNodes(nodes: number | readonly string[]): NodeName[] {
   if (typeof nodes === 'number') return Array.from({ length: nodes }, (_, at) => `n${at + 1}`);
   for (const [at, name] of nodes.entries()) checkNodeName(name, nodes.slice(0, at));
   return [...nodes];
-}
-
-export function checkMember(members: ReadonlyMap<NodeName, Member>, node: unknown, subject: string): void {
-  if (members.has(node as string)) return;
-  throw invalidArgument(
-    `${subject} names an unknown node, ${show(node)}; the nodes are ${[...members.keys()].join(', ')}`,
-  );
 }

@@ -1,51 +1,77 @@
-import type { Modules } from '../cluster/assemble.js';
 import type { CallGate } from '../cluster/gate.js';
-import type * as cluster from '../cluster/types.js';
+import type { Lifecycle } from '../cluster/lifecycle.js';
+import type { Maintenance } from '../cluster/maintenance.js';
+import type { Membership } from '../cluster/membership.js';
+import type { Meter } from '../cluster/metrics.js';
+import type { QueryService } from '../cluster/query-service.js';
+import type { Settler } from '../cluster/settle.js';
+import type { Supervisor } from '../cluster/supervisor.js';
+import type { JobManager } from '../jobs/manager.js';
 import type { Job } from '../jobs/types.js';
-import { DEFAULT_TYPE } from '../metadata/catalog.js';
+import { type Catalog, DEFAULT_TYPE } from '../metadata/catalog.js';
+import type { Metadata } from '../metadata/metadata.js';
+import type { Placement } from '../metadata/placement.js';
+import type { MetadataStore } from '../metadata/store.js';
 import type { BucketProps } from '../metadata/types.js';
-import type { NodeName } from '../ring/ring.js';
+import { checkMember } from '../ring/node-name.js';
 import { SharedQuota } from '../rpc/quota.js';
 import type { Quota, QuotaOptions } from '../rpc/types.js';
-import type { ClusterEvents, Listener, RepairResult } from '../runtime/telemetry.js';
+import type { Clock } from '../runtime/runtime.js';
+import type { ClusterEvents, Events, Listener, RepairResult } from '../runtime/telemetry.js';
 import { type ByteString, fromBytes, toText } from '../util/bytes.js';
 import { invalidArgument } from '../util/errors.js';
-import { BucketHandle } from './bucket.js';
-import { beginRequest, BucketContext } from './bucket-context.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
 import { checkOptions, parseName, parseProps, refuseExtra, REQUEST_CHECKS, WAIT_CHECKS } from './check.js';
-import { checkMember, checkNodeName } from './cluster-options.js';
 import type { Faults, ListBucketsOptions, Ring, WaitOptions } from './cluster-types.js';
-import { FaultsHandle } from './faults.js';
-import * as is from './is.js';
 import type { Key } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
 import type { RawBucket, RawCluster } from './raw.js';
 import { printable, renderRing, renderStatus } from './tables.js';
+import type * as cluster from '../cluster/types.js';
+import * as is from './is.js';
 
 const TYPE_NAME = 'the bucket type';
 
+export interface ClusterDeps {
+  readonly clock: Clock;
+  readonly events: Events;
+  readonly members: Metadata['members'];
+  readonly catalog: Pick<Catalog, 'type'>;
+  readonly placement: Pick<Placement, 'owners' | 'ringVersion'>;
+  readonly metadataStore: Pick<MetadataStore, 'commit'>;
+  readonly jobManager: Pick<JobManager, 'list'>;
+  readonly supervisor: Pick<Supervisor, 'start' | 'stop'>;
+  readonly membership: Membership;
+  readonly maintenance: Pick<Maintenance, 'run'>;
+  readonly settler: Settler;
+  readonly gate: CallGate;
+  readonly meter: Meter;
+  readonly queries: Pick<QueryService, 'listBuckets'>;
+  readonly lifecycle: Pick<Lifecycle, 'close'>;
+  status(): Omit<cluster.ClusterStatus, 'toString'>;
+  backup(dir: string, options: cluster.BackupOptions): Promise<void>;
+  bucket(name: string, options: BucketOptions, rawName?: ByteString): unknown;
+}
+
 /** The handle that `openCluster` returns. It checks arguments, calls the module that does the work, and presents results. */
 export class ClusterHandle implements RawCluster {
-  readonly faults: Faults;
-  readonly #modules: Modules;
-  readonly #gate: CallGate;
+  readonly #deps: ClusterDeps;
   #ring: Ring | undefined;
 
-  constructor(modules: Modules) {
-    this.faults = new FaultsHandle(modules);
-    this.#modules = modules;
-    this.#gate = modules.gate;
+  constructor(
+    deps: ClusterDeps,
+    readonly faults: Faults,
+  ) {
+    this.#deps = deps;
   }
 
   bucket<Value, Text extends Key>(name: string, options: BucketOptions<Value> = {}): Bucket<Value, Text> {
-    return new BucketHandle(this.#modules, new BucketContext(this.#modules, name, options as BucketOptions));
+    return this.#deps.bucket(name, options as BucketOptions) as Bucket<Value, Text>;
   }
 
   rawBucket(name: Uint8Array, options: BucketOptions): RawBucket {
     const bytes = fromBytes(name);
-    const bucket = new BucketContext(this.#modules, toText(bytes), { ...options, binary: true }, bytes);
-    return new BucketHandle(this.#modules, bucket) as RawBucket;
+    return this.#deps.bucket(toText(bytes), { ...options, binary: true }, bytes) as RawBucket;
   }
 
   async listBuckets(options: ListBucketsOptions = {}): Promise<string[]> {
@@ -53,69 +79,68 @@ export class ClusterHandle implements RawCluster {
   }
 
   listRawBuckets(options: ListBucketsOptions): Promise<ByteString[]> {
-    return this.#gate.run(() => {
+    return this.#deps.gate.run(() => {
       checkOptions('listBuckets', options, { type: is.checkedLater, ...REQUEST_CHECKS });
-      const type = parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME);
-      return this.#modules.executor.listBuckets(beginRequest(this.#modules, options), type);
+      return this.#deps.queries.listBuckets(parseName(options.type ?? DEFAULT_TYPE, TYPE_NAME), options);
     });
   }
 
   createBucketType(name: string, props: Partial<BucketProps>): Promise<void> {
-    return this.#gate.run(() => {
+    return this.#deps.gate.run(() => {
       const given = parseProps('createBucketType', props ?? {});
       const meaning = 'true keeps concurrent writes as siblings, false the later one';
       if (given.allowMult === undefined) throw invalidArgument(`createBucketType needs allowMult: ${meaning}`);
       const type = parseName(name, TYPE_NAME);
-      return this.#modules.metadataStore.commit(({ catalog }) => catalog.createType(type, given));
+      return this.#deps.metadataStore.commit(({ catalog }) => catalog.createType(type, given));
     });
   }
 
   updateBucketType(name: string, props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
-    return this.#gate.run(() => {
+    return this.#deps.gate.run(() => {
       const [type, given] = [parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)];
-      return this.#modules.metadataStore.commit(({ catalog }) => catalog.updateType(type, given));
+      return this.#deps.metadataStore.commit(({ catalog }) => catalog.updateType(type, given));
     });
   }
 
   bucketTypeProps(name: string): Promise<BucketProps> {
-    return this.#gate.run(() => ({ ...this.#modules.catalog.type(parseName(name, TYPE_NAME)).props }));
+    return this.#deps.gate.run(() => ({ ...this.#deps.catalog.type(parseName(name, TYPE_NAME)).props }));
   }
 
   quota(options: QuotaOptions): Quota {
     const maxWaitMs = is.suchThat('a number of milliseconds from 0', (ms) => typeof ms === 'number' && ms >= 0);
     checkOptions('quota', options, { readsPerSecond: is.rate, writesPerSecond: is.rate, maxWaitMs });
-    return new SharedQuota(this.#modules.clock, options);
+    return new SharedQuota(this.#deps.clock, options);
   }
 
   activeQueries(): ActiveQuery[] {
-    const { queries } = this.#modules.meter;
+    const { queries } = this.#deps.meter;
     return queries.map(({ id, names, query, startedAt, cursor: { request, rowCount } }) => {
       return { id, ...names, query, startedAt, rows: rowCount, abort: () => request.abort() } as ActiveQuery;
     });
   }
 
   jobs(): Job[] {
-    return this.#modules.jobManager.list();
+    return this.#deps.jobManager.list();
   }
 
   metrics(): cluster.Metrics {
-    return this.#modules.meter.snapshot();
+    return this.#deps.meter.snapshot();
   }
 
   get ring(): Ring {
-    const { owners, ringVersion: version } = this.#modules.placement;
+    const { owners, ringVersion: version } = this.#deps.placement;
     if (this.#ring?.version !== version)
       this.#ring = Object.freeze(printable({ size: owners.length, version, owners }, renderRing));
     return this.#ring;
   }
 
   status(): cluster.ClusterStatus {
-    return printable(this.#modules.status(), renderStatus);
+    return printable(this.#deps.status(), renderStatus);
   }
 
   stop(node: string, ...extra: unknown[]): Promise<void> {
-    const { members, supervisor } = this.#modules;
-    return this.#gate.inTurn(() => {
+    const { members, supervisor } = this.#deps;
+    return this.#deps.gate.inTurn(() => {
       refuseExtra('stop', extra);
       checkMember(members, node, 'stop');
       return supervisor.stop(node);
@@ -123,8 +148,8 @@ export class ClusterHandle implements RawCluster {
   }
 
   start(node: string, given: cluster.StartOptions | number = {}): Promise<void> {
-    const { members, supervisor } = this.#modules;
-    return this.#gate.inTurn(() => {
+    const { members, supervisor } = this.#deps;
+    return this.#deps.gate.inTurn(() => {
       // `Array.map` passes an index.
       const options = typeof given === 'number' ? {} : given;
       checkOptions('start', options, { newDisk: is.boolean });
@@ -134,66 +159,56 @@ export class ClusterHandle implements RawCluster {
   }
 
   join(node: string, options: cluster.ChangeOptions = {}): Promise<cluster.RingChange> {
-    return this.#gate.inTurn(() => {
+    return this.#deps.gate.inTurn(() => {
       checkOptions('join', options, { dryRun: is.boolean });
-      this.#checkNewcomer(node);
-      return this.#modules.membership.join(node, options);
+      return this.#deps.membership.join(node, options);
     });
   }
 
   leave(node: string, options: cluster.ChangeOptions = {}): Promise<cluster.RingChange> {
-    return this.#gate.inTurn(() => {
+    return this.#deps.gate.inTurn(() => {
       checkOptions('leave', options, { dryRun: is.boolean });
-      this.#checkStaying(node, 'leave');
-      return this.#modules.membership.leave(node, options);
+      return this.#deps.membership.leave(node, options);
     });
   }
 
   replace(old: string, node: string, options: cluster.ChangeOptions = {}): Promise<cluster.RingChange> {
-    return this.#gate.inTurn(() => {
+    return this.#deps.gate.inTurn(() => {
       checkOptions('replace', options, { dryRun: is.boolean });
-      this.#checkStaying(old, 'replace');
-      this.#checkNewcomer(node);
-      return this.#modules.membership.replace(old, node, options);
+      return this.#deps.membership.replace(old, node, options);
     });
   }
 
   remove(node: string, options: cluster.RemoveOptions = {}): Promise<cluster.RingRemoval> {
-    const { members, membership } = this.#modules;
-    return this.#gate.inTurn(() => {
+    return this.#deps.gate.inTurn(() => {
       checkOptions('remove', options, { dryRun: is.boolean, acceptLoss: is.boolean });
-      checkMember(members, node, 'remove');
-      return membership.remove(node, options);
+      return this.#deps.membership.remove(node, options);
     });
   }
 
   settle(options: WaitOptions = {}): Promise<void> {
-    const { requests, settler } = this.#modules;
-    return this.#gate.run(async () => {
+    return this.#deps.gate.run(() => {
       checkOptions('settle', options, WAIT_CHECKS);
-      const request = requests.begin(options);
-      await request.race(this.#gate.turnsEnded(), 'an earlier change did not finish');
-      await settler.settle(request);
+      return this.#deps.settler.settle(options);
     });
   }
 
   repair(options: WaitOptions = {}): Promise<RepairResult> {
-    const { requests, settler } = this.#modules;
-    return this.#gate.run(() => {
+    return this.#deps.gate.run(() => {
       checkOptions('repair', options, WAIT_CHECKS);
-      return settler.repair(requests.begin(options));
+      return this.#deps.settler.repair(options);
     });
   }
 
   compact(): Promise<void> {
-    return this.#gate.run(() => this.#modules.maintenance.run(true));
+    return this.#deps.gate.run(() => this.#deps.maintenance.run(true));
   }
 
   backup(dir: string, options: cluster.BackupOptions = {}): Promise<void> {
-    return this.#gate.run(() => {
+    return this.#deps.gate.run(() => {
       is.path(dir, 'the directory of a backup');
       checkOptions('backup', options, { onProgress: is.callable, signal: WAIT_CHECKS.signal! });
-      return this.#modules.backup(dir, options);
+      return this.#deps.backup(dir, options);
     });
   }
 
@@ -210,7 +225,7 @@ export class ClusterHandle implements RawCluster {
   }
 
   close(): Promise<void> {
-    return this.#modules.lifecycle.close();
+    return this.#deps.lifecycle.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -218,23 +233,10 @@ export class ClusterHandle implements RawCluster {
   }
 
   #listen<Name extends keyof ClusterEvents>(how: 'on' | 'once' | 'off', event: Name, listener: Listener<Name>): this {
-    const { events } = this.#modules;
+    const { events } = this.#deps;
     if (how !== 'off') is.callable(listener, 'the listener');
     is.oneOf(...events.names)(event, 'the event');
     if (typeof listener === 'function') events.listen(how, event, listener);
     return this;
-  }
-
-  #checkNewcomer(node: NodeName): void {
-    const { members, departed } = this.#modules;
-    const staying = [...members.values()].filter(({ name, leaving }) => !(leaving && name === node));
-    // Where file names ignore case, clearing a departed node's store away would take the newcomer's.
-    checkNodeName(node, [...staying.map(({ name }) => name), ...[...departed.keys()].filter((name) => name !== node)]);
-  }
-
-  #checkStaying(node: NodeName, subject: string): void {
-    const { members } = this.#modules;
-    checkMember(members, node, subject);
-    if (members.get(node)!.leaving) throw invalidArgument(`${node} is already leaving`);
   }
 }

@@ -1,13 +1,18 @@
-import type { Modules } from '../cluster/assemble.js';
+import type { CallGate } from '../cluster/gate.js';
+import type { Inspector } from '../cluster/inspect.js';
+import type { Supervisor } from '../cluster/supervisor.js';
 import type { FaultInjector } from '../faults/injector.js';
 import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
+import type { Metadata } from '../metadata/metadata.js';
+import type { Placement } from '../metadata/placement.js';
+import type { Address } from '../object/address.js';
+import { checkMember } from '../ring/node-name.js';
 import { invalidArgument } from '../util/errors.js';
-import { BucketContext } from './bucket-context.js';
+import type { Shutdown } from '../util/signal.js';
 import { checkOptions, type Checks } from './check.js';
-import { checkMember } from './cluster-options.js';
 import type { Faults } from './cluster-types.js';
-import * as is from './is.js';
 import type { Key } from './object-types.js';
+import * as is from './is.js';
 
 const BOUND_CHECKS: Checks = {
   probability: is.suchThat('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
@@ -27,18 +32,27 @@ function checkDiskRule(subject: string, rule: DiskRule): void {
   checkDiskError(rule.error, 'error');
 }
 
+export interface FaultsDeps {
+  readonly shutdown: Shutdown;
+  readonly members: Metadata['members'];
+  readonly placement: Pick<Placement, 'ringSize'>;
+  readonly supervisor: Pick<Supervisor, 'crash'>;
+  readonly gate: CallGate;
+  readonly inspector: Pick<Inspector, 'corrupt'>;
+  addressOf(bucket: string, type: string, key: Key): Address;
+}
+
 export class FaultsHandle implements Faults {
-  readonly #modules: Modules;
+  readonly #deps: FaultsDeps;
   readonly #injector: FaultInjector;
   readonly #checkNode: is.Check = (node, name) => {
-    const { members, shutdown } = this.#modules;
-    shutdown.check();
-    checkMember(members, node, name);
+    this.#deps.shutdown.check();
+    checkMember(this.#deps.members, node, name);
   };
 
-  constructor(modules: Modules) {
-    this.#modules = modules;
-    this.#injector = modules.injector;
+  constructor(injector: FaultInjector, deps: FaultsDeps) {
+    this.#injector = injector;
+    this.#deps = deps;
   }
 
   drop(rule: MessageRule = {}): Fault {
@@ -91,19 +105,19 @@ export class FaultsHandle implements Faults {
   }
 
   jumpClock(ms: number): Fault {
-    this.#modules.shutdown.check();
+    this.#deps.shutdown.check();
     checkShift(ms, 'the jump');
     return this.#injector.skew(undefined, ms);
   }
 
   stall(ms: number): Fault {
-    this.#modules.shutdown.check();
+    this.#deps.shutdown.check();
     checkDelay(ms, 'the stall');
     return this.#injector.stall(ms);
   }
 
   controlFile(rule: DiskRule): Fault {
-    this.#modules.shutdown.check();
+    this.#deps.shutdown.check();
     checkDiskRule('controlFile', rule);
     return this.#injector.failDisk(undefined, rule);
   }
@@ -115,26 +129,22 @@ export class FaultsHandle implements Faults {
   }
 
   crash(node: string, options: CrashOptions = {}): Promise<Fault> {
-    const { disk } = this.#injector;
-    const { gate, members, supervisor } = this.#modules;
+    const { gate, members, supervisor } = this.#deps;
     return gate.inTurn(async () => {
       checkMember(members, node, 'crash');
       checkOptions('crash', options, { lose: is.oneOf('nothing', 'unsynced', 'disk') });
-      await supervisor.crash(node, async (hasUnsynced) => {
-        if (options.lose === 'disk') await disk.discardStore(node);
-        if (options.lose === 'unsynced') await disk.loseUnsynced(node, hasUnsynced);
-      });
+      await supervisor.crash(node, (hasUnsynced) => this.#injector.lose(node, options.lose, hasUnsynced));
       return this.#injector.spent(1);
     });
   }
 
   corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault> {
-    const { gate, inspector } = this.#modules;
+    const { gate, inspector } = this.#deps;
     return gate.run(async () => {
       checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: is.boolean });
       this.#checkNode(options.node, 'node');
       checkPart(options.part, 'part');
-      const address = new BucketContext(this.#modules, bucket?.name, { type: bucket?.type }).address(key);
+      const address = this.#deps.addressOf(bucket?.name, bucket?.type, key);
       return this.#injector.spent(await inspector.corrupt(address, options));
     });
   }
@@ -144,7 +154,7 @@ export class FaultsHandle implements Faults {
   }
 
   #checkRule(subject: string, rule: MessageRule, more: Checks = {}): void {
-    const { placement, shutdown } = this.#modules;
+    const { placement, shutdown } = this.#deps;
     shutdown.check();
     checkOptions(subject, rule, {
       from: this.#checkNode,

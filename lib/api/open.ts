@@ -2,10 +2,11 @@ import { openOnMachine } from '../cluster/open.js';
 import type { ClusterShape } from '../cluster/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { MetadataState } from '../metadata/format.js';
+import { checkNodeName } from '../ring/node-name.js';
 import { invalidArgument, show } from '../util/errors.js';
+import { handleOf } from './assemble.js';
 import { checkOptions, type Checks, isRecord } from './check.js';
-import { ClusterHandle } from './cluster.js';
-import { checkNodeName, CLUSTER_CHECKS, withDefaults } from './cluster-options.js';
+import { CLUSTER_CHECKS, withDefaults } from './cluster-options.js';
 import type { Cluster, ClusterOptions } from './cluster-types.js';
 import * as is from './is.js';
 
@@ -30,7 +31,7 @@ export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   if ((dir === undefined) === !options.memory) throw invalidArgument('openCluster needs either dir or memory: true');
   if (dir === undefined && nodeDirs) throw invalidArgument('nodeDirs needs dir: a cluster in memory has no files');
   const vet = (stored: MetadataState): void => checkSameShape(stored, options);
-  return new ClusterHandle(await openOnMachine({ dir, nodeDirs: nodeDirs ?? {}, vet }, seed, withDefaults(options)));
+  return handleOf(await openOnMachine({ dir, nodeDirs: nodeDirs ?? {}, vet }, seed, withDefaults(options)));
 }
 
 function checkNodeDirs(given: unknown): void {

@@ -7,17 +7,16 @@ import type { Selection } from '../protocol/scan.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
-import { type Checks, REQUEST_CHECKS } from './check.js';
-import * as is from './is.js';
+import { type Checks, checksLater, REQUEST_CHECKS } from './check.js';
 import type { AnyQuery } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
+import * as is from './is.js';
 
 const list = is.suchThat('an array', Array.isArray);
 
 /** The options that say which objects match. */
 export const SELECTION_CHECKS: Checks = {
-  ...Object.fromEntries([...CONDITION_OPTIONS, ...OPERATORS].map((name) => [name, is.checkedLater])),
-  filter: is.checkedLater,
+  ...checksLater([...CONDITION_OPTIONS, ...OPERATORS, 'filter']),
   partitions: list,
   keys: list,
 };

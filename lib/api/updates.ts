@@ -1,39 +1,27 @@
+import type { PreparedWrite } from '../cluster/object-service.js';
 import { checkPath } from '../filter/path.js';
 import { parseEntries } from '../index/entries.js';
 import { type Field, parseField } from '../index/term.js';
 import type { IndexRequest } from '../indexing/manager.js';
-import type { StartedJob } from '../jobs/manager.js';
-import type { Job } from '../jobs/types.js';
 import { checkTtl } from '../metadata/props.js';
 import { parseOperators } from '../object/operators.js';
 import { type Update, updateIntent } from '../object/update.js';
 import { encodeValue } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';
-import { abortError, abortListeners, tellProgress } from '../util/signal.js';
-import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { invalidArgument, show } from '../util/errors.js';
+import { abortError } from '../util/signal.js';
 import type { BucketContext } from './bucket-context.js';
 import type { IndexEdits, IndexOptions, JobOptions, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
-import { checkOptions, type Checks, isRecord, WAIT_CHECKS } from './check.js';
-import * as is from './is.js';
+import { checkOptions, type Checks, checksLater, isRecord, WAIT_CHECKS } from './check.js';
 import type { Key } from './object-types.js';
 import type { AnyQuery } from './query-types.js';
 import { parseSelection, SELECTION_CHECKS } from './selection.js';
-import { parseWriteSettings, type PreparedWrite, WRITE_CHECKS } from './writes.js';
+import { parseWriteSettings, WRITE_CHECKS } from './writes.js';
+import * as is from './is.js';
 
-const EDIT_CHECKS: Checks = { addIndexes: is.checkedLater, removeIndexes: is.checkedLater };
-const OPERATOR_CHECKS: Checks = {
-  $inc: is.checkedLater,
-  $set: is.checkedLater,
-  $unset: is.checkedLater,
-  ...EDIT_CHECKS,
-};
-const UPDATE_CHECKS: Checks = {
-  if: is.checkedLater,
-  upsert: is.checkedLater,
-  ttlMs: checkTtl,
-  ...EDIT_CHECKS,
-  ...WRITE_CHECKS,
-};
+const EDIT_CHECKS = checksLater(['addIndexes', 'removeIndexes']);
+const OPERATOR_CHECKS: Checks = { ...checksLater(['$inc', '$set', '$unset']), ...EDIT_CHECKS };
+const UPDATE_CHECKS: Checks = { ...checksLater(['if', 'upsert']), ttlMs: checkTtl, ...EDIT_CHECKS, ...WRITE_CHECKS };
 
 type AnyOptions = UpdateOptions<unknown>;
 
@@ -62,12 +50,8 @@ function parseUpdate(bucket: BucketContext, given: unknown, options: AnyOptions)
 export function prepareUpdate(bucket: BucketContext, key: Key, given: unknown, options: AnyOptions): PreparedWrite {
   checkOptions('update', options, UPDATE_CHECKS);
   const address = bucket.address(key);
-  return {
-    operation: 'put',
-    address,
-    intent: updateIntent(address.key, parseUpdate(bucket, given, options)),
-    bytes: 0,
-  };
+  const intent = updateIntent(address.key, parseUpdate(bucket, given, options));
+  return { operation: 'put', address, intent, bytes: 0 };
 }
 
 /** Checks the arguments of `updateWhere`, or without `given`, those of `deleteWhere`. */
@@ -121,37 +105,4 @@ export function parseIndexOptions({ deriver }: BucketContext, { kind }: Field, o
   if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
   if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
   return { path: options.path ?? null, lookup, unique, resident, deriver, recordsPerSecond, signal };
-}
-
-/** Resolves once the job is done, or at once with `background`. A signal, or an `onProgress` that throws, cancels it. */
-export async function awaitJob(started: StartedJob, { background, signal, onProgress }: JobOptions): Promise<Job> {
-  const { job, watch } = started;
-  if (background) return job;
-  let interruption: RingdexError | undefined;
-  let leave: (error: RingdexError) => void;
-  const left = new Promise<never>((_, reject) => {
-    leave = reject;
-  });
-  const interrupt = (error: RingdexError): void => {
-    interruption ??= error;
-    if (started.isShared) return leave(error);
-    // The call learns of the end from `done`.
-    job.cancel().catch(() => {});
-  };
-  const onAbort = (): void => interrupt(abortError(signal));
-  const report = (): void => tellProgress(onProgress, job.progress(), interrupt);
-  const unwatch = watch(report);
-  const listeners = signal && abortListeners(signal).add(onAbort);
-  if (signal?.aborted) onAbort();
-  try {
-    await Promise.race([job.done, left]);
-    report();
-    return job;
-  } catch (error) {
-    if (!interruption || !(error instanceof RingdexError) || error.code !== 'ABORTED') throw error;
-    throw Object.assign(interruption, error.outcome && { outcome: error.outcome });
-  } finally {
-    unwatch();
-    listeners?.delete(onAbort);
-  }
 }

@@ -1,42 +1,24 @@
+import type { PreparedWrite } from '../cluster/object-service.js';
 import { parseFilter } from '../filter/parse.js';
 import { callIndexes, fieldOfEntry, fieldsNamed, parseEntries } from '../index/entries.js';
 import { checkTtl } from '../metadata/props.js';
 import type { Address } from '../object/address.js';
 import type { Context } from '../object/context.js';
-import { changeIntent, type EntryChange, type Intent, type WriteSettings } from '../object/intent.js';
+import { changeIntent, type EntryChange, type WriteSettings } from '../object/intent.js';
 import { type Content, ORIGINS } from '../object/record.js';
 import { CONTENT_TYPES, encodeValue } from '../object/value.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
-import { type Checks, isRecord, REQUEST_CHECKS } from './check.js';
-import * as is from './is.js';
+import { type Checks, checksLater, isRecord, REQUEST_CHECKS } from './check.js';
 import type { Conditions, ContentOptions, Expiry } from './object-types.js';
 import { sourcesOf } from './present.js';
 import type { Attributes } from './raw.js';
+import * as is from './is.js';
 
-export const WRITE_CHECKS: Checks = { w: is.checkedLater, dw: is.checkedLater, pw: is.checkedLater, ...REQUEST_CHECKS };
-export const CONDITION_CHECKS: Checks = {
-  context: is.checkedLater,
-  ifAbsent: is.boolean,
-  ifUnchanged: is.checkedLater,
-  if: is.checkedLater,
-};
-export const CONTENT_CHECKS: Checks = {
-  indexes: is.checkedLater,
-  meta: is.checkedLater,
-  contentType: is.text,
-  ttlMs: checkTtl,
-};
-
-/** A write whose input has been checked and copied. */
-export interface PreparedWrite {
-  readonly operation: 'put' | 'delete';
-  readonly address: Address;
-  readonly intent: Intent;
-  /** The size of the value. */
-  readonly bytes: number;
-}
+export const WRITE_CHECKS: Checks = { ...checksLater(['w', 'dw', 'pw']), ...REQUEST_CHECKS };
+export const CONDITION_CHECKS: Checks = { ...checksLater(['context', 'ifUnchanged', 'if']), ifAbsent: is.boolean };
+export const CONTENT_CHECKS: Checks = { ...checksLater(['indexes', 'meta']), contentType: is.text, ttlMs: checkTtl };
 
 export function preparePut(
   bucket: BucketContext,

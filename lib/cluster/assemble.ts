@@ -47,6 +47,8 @@ import { Lifecycle } from './lifecycle.js';
 import { Maintenance } from './maintenance.js';
 import { Membership } from './membership.js';
 import { Meter } from './metrics.js';
+import { ObjectService } from './object-service.js';
+import { QueryService } from './query-service.js';
 import { Settler } from './settle.js';
 import { statusOf } from './status.js';
 import { StoreOpener } from './store-opener.js';
@@ -63,7 +65,7 @@ export interface AssemblyOptions extends Settings {
   readonly acceptLoss: boolean | undefined;
 }
 
-/** The modules that the API calls, and that the simulator and the tests look into. No layer below is handed this. */
+/** What the API's handles are made from, and what the simulator and the tests look into. No module is handed this. */
 export type Modules = Wired & { readonly lifecycle: Lifecycle };
 export type Wired = ReturnType<typeof wire>;
 
@@ -103,7 +105,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const detector = new FailureDetector();
   const network = new Network(transport, clock, detector, timeoutMs);
   const rpc = new BackgroundRpc(network, detector, changes);
-  const requests = new Requests({ clock, disk, network, detector, metadataStore, changes, shutdown, timeoutMs });
+  const requests = new Requests({ clock, disk, network, detector, metadataStore, changes, shutdown, timeoutMs }, members);
   const router = new Router(detector, shutdown, (shard) => replicator.prioritize(shard));
 
   // kv, with the lookup indexes that its writes keep up
@@ -153,17 +155,20 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
     failedStores });
   const maintenance = new Maintenance(clock, disk, shutdown, members, catalog, placement, metadataStore, time,
     planner, supervisor, membership, settings.antiEntropy ? antiEntropy : undefined);
-  const settler = new Settler(placement, members, detector, network, replicator, antiEntropy, supervisor,
-    failedStores, maintenance);
   const gate = new CallGate(shutdown);
+  const settler = new Settler(requests, gate, placement, members, detector, network, replicator, antiEntropy,
+    supervisor, failedStores, maintenance);
   const status = (): Omit<ClusterStatus, 'toString'> => statusOf({ disk, members, catalog, placement, metadataStore, time,
     detector, transfers, jobManager, supervisor, failedStores });
   const backup = (dir: string, options: BackupOptions): Promise<void> =>
     backUp({ disk, shutdown, members, placement, metadataStore, detector, supervisor, failedStores }, dir, options);
-  const [meter, inspector] = [new Meter(clock, counters, shutdown), new Inspector(catalog, supervisor)];
+  const inspector = new Inspector(catalog, placement, detector, supervisor);
+  const meter = new Meter(clock, counters, shutdown);
+  const objects = new ObjectService(clock, shutdown, catalog, requests, getter, pipeline, gate, meter, settings);
+  const queries = new QueryService(shutdown, requests, executor, gate, meter);
 
   return { clusterId, isNew, settings, clock, disk, injector, shutdown, changes, events, counters, budget, time, metadata,
-    metadataStore, catalog, placement, members, departed, jobs, detector, network, requests, getter, pipeline, executor,
+    metadataStore, catalog, placement, members, departed, jobs, detector, network, requests, objects, queries,
     jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, settler, gate,
     meter, inspector, status, backup };
 }

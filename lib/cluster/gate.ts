@@ -1,3 +1,4 @@
+import { withOutcome } from '../util/errors.js';
 import { Mutex } from '../util/mutex.js';
 import type { Shutdown } from '../util/signal.js';
 
@@ -24,6 +25,11 @@ export class CallGate {
     }
   }
 
+  /** Like `run`, for a call that writes. An error that does not say what became of the write came before any was sent. */
+  write<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    return this.run(work).catch(refuse);
+  }
+
   /** Like `run`, for changes to nodes. They take effect in the order in which they were asked for, awaited or not. */
   inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
     return this.run(() => this.#turns.run(work));
@@ -38,4 +44,8 @@ export class CallGate {
   async drain(): Promise<void> {
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
   }
+}
+
+function refuse(error: unknown): never {
+  throw withOutcome(error, false);
 }

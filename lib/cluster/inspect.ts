@@ -4,10 +4,12 @@ import type { CorruptOptions } from '../faults/types.js';
 import type { Entry } from '../index/entries.js';
 import { KEY_FIELD, termOf } from '../index/term.js';
 import type { Catalog } from '../metadata/catalog.js';
+import type { Placement } from '../metadata/placement.js';
 import type { Address } from '../object/address.js';
 import { decodeRecord, type MaybeObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
-import type { Replica } from '../ring/ring.js';
+import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
+import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Store } from '../runtime/store.js';
 import { isEntryIntact, objectKey, parseEntryKey } from '../vnode/keys.js';
 import { findEntries } from '../vnode/search.js';
@@ -21,12 +23,20 @@ export interface CopyContents extends Replica {
   readonly entries: Entry[];
 }
 
-/** Reads and damages the copies of an object in their stores, without messages, for `inspect` and `faults.corrupt`. */
+/** Finds, reads and damages the copies of an object, without messages, for `preflist`, `inspect` and `faults.corrupt`. */
 export class Inspector {
   constructor(
     private readonly catalog: Catalog,
+    private readonly placement: Pick<Placement, 'owners'>,
+    private readonly detector: FailureDetector,
     private readonly supervisor: Supervisor,
   ) {}
+
+  /** Where a write of the object would go now. */
+  preflist({ bucket, partition }: Address): ReturnType<typeof preferenceList> {
+    const isUp = (node: NodeName): boolean => this.detector.isRunning(node) && !this.detector.isUnreachable(node);
+    return preferenceList(this.placement.owners, partition, this.catalog.settings(bucket).props.nVal, isUp);
+  }
 
   /** Lists the primaries, and any other copy that holds something of the key. */
   async inspect({ bucket, id, partition }: Address): Promise<CopyContents[]> {

@@ -1,14 +1,15 @@
 import type { Metadata } from '../metadata/metadata.js';
 import type { Placement } from '../metadata/placement.js';
 import type { MetadataStore } from '../metadata/store.js';
+import { checkMember, checkNodeName } from '../ring/node-name.js';
 import type { NodeName } from '../ring/ring.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Disk } from '../runtime/runtime.js';
-import { listed, RingdexError } from '../util/errors.js';
+import { invalidArgument, listed, RingdexError } from '../util/errors.js';
 import type { FailedStores } from './failed-stores.js';
-import * as ringPlan from './ring-plan.js';
 import type { Supervisor } from './supervisor.js';
 import type { ChangeOptions, RemoveOptions, RingChange, RingRemoval } from './types.js';
+import * as ringPlan from './ring-plan.js';
 
 export interface MembershipDeps {
   readonly disk: Disk;
@@ -32,20 +33,25 @@ export class Membership {
   constructor(private readonly deps: MembershipDeps) {}
 
   join(node: NodeName, options: ChangeOptions): Promise<RingChange> {
+    this.#checkNewcomer(node);
     return this.#change(ringPlan.planJoin(this.deps, node), options);
   }
 
   leave(node: NodeName, options: ChangeOptions): Promise<RingChange> {
+    this.#checkStaying(node, 'leave');
     return this.#change(ringPlan.planLeave(this.deps, node), options);
   }
 
   replace(old: NodeName, node: NodeName, options: ChangeOptions): Promise<RingChange> {
+    this.#checkStaying(old, 'replace');
+    this.#checkNewcomer(node);
     return this.#change(ringPlan.planReplace(this.deps, old, node), options);
   }
 
   /** Drops a node at once, without waiting for it to hand anything over. */
   async remove(node: NodeName, { dryRun, acceptLoss = false }: RemoveOptions): Promise<RingRemoval> {
-    const { failedStores, metadataStore, supervisor } = this.deps;
+    const { failedStores, members, metadataStore, supervisor } = this.deps;
+    checkMember(members, node, 'remove');
     let removal!: RingRemoval;
     let forfeited: (readonly [name: NodeName, cause: string, partitions: number[]])[] = [];
     await supervisor.expel(node, async () => {
@@ -91,6 +97,18 @@ export class Membership {
     const { disk } = this.deps;
     for (const name of names) await disk.checkVacant?.(name);
     for (const name of names) await disk.markDirectory?.(name);
+  }
+
+  #checkNewcomer(node: NodeName): void {
+    const { members, departed } = this.deps;
+    const staying = [...members.values()].filter(({ name, leaving }) => !(leaving && name === node));
+    // Where file names ignore case, clearing a departed node's store away would take the newcomer's.
+    checkNodeName(node, [...staying.map(({ name }) => name), ...[...departed.keys()].filter((name) => name !== node)]);
+  }
+
+  #checkStaying(node: NodeName, subject: string): void {
+    checkMember(this.deps.members, node, subject);
+    if (this.deps.members.get(node)!.leaving) throw invalidArgument(`${node} is already leaving`);
   }
 
   async #change(plan: ringPlan.RingPlan, { dryRun }: ChangeOptions): Promise<RingChange> {

@@ -7,16 +7,19 @@ import type { Replicator } from '../replication/replicator.js';
 import type { NodeName } from '../ring/ring.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Network } from '../rpc/network.js';
-import type { RequestContext } from '../rpc/request.js';
+import type { RequestContext, Requests, RequestSettings } from '../rpc/request.js';
 import type { RepairResult } from '../runtime/telemetry.js';
 import { listed, RingdexError } from '../util/errors.js';
 import type { FailedStores } from './failed-stores.js';
+import type { CallGate } from './gate.js';
 import type { Maintenance } from './maintenance.js';
 import type { Supervisor } from './supervisor.js';
 
 /** Carries out `settle()` and `repair()`. Each hurries the background work, waits for it, and says why if it cannot end. */
 export class Settler {
   constructor(
+    private readonly requests: Requests,
+    private readonly gate: Pick<CallGate, 'turnsEnded'>,
     private readonly placement: Placement,
     private readonly members: ReadonlyMap<NodeName, Member>,
     private readonly detector: FailureDetector,
@@ -28,7 +31,9 @@ export class Settler {
     private readonly maintenance: Maintenance,
   ) {}
 
-  async settle(request: RequestContext): Promise<void> {
+  async settle(options: RequestSettings): Promise<void> {
+    const request = this.requests.begin(options);
+    await request.race(this.gate.turnsEnded(), 'an earlier change did not finish');
     const wait = (work: Promise<void>): Promise<void> => request.race(work, 'the cluster did not settle');
     do {
       // A node whose store is being replaced only looks stopped.
@@ -45,7 +50,8 @@ export class Settler {
     } while (!this.replicator.isIdle);
   }
 
-  async repair(request: RequestContext): Promise<RepairResult> {
+  async repair(options: RequestSettings): Promise<RepairResult> {
+    const request = this.requests.begin(options);
     const prepare = async (): Promise<void> => {
       await this.maintenance.run(false);
       // LevelDB's tables are verified first, since reading a damaged one could abort the process.

@@ -3,7 +3,7 @@ import type { Clock, Runtime } from '../runtime/runtime.js';
 import { type FaultyDisk, faultyDisk } from './disk.js';
 import { ActiveList, Rule } from './rule.js';
 import { crossing, FaultyTransport, type Forward, HoldRule, matcherOf, type PacketTest } from './transport.js';
-import type { DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
+import type { CrashOptions, DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
 
 interface Skew {
   readonly rule: Rule;
@@ -15,13 +15,13 @@ interface Skew {
 /** Wraps a runtime so that rules can make it misbehave. The cluster above sees only what a real fault would show it. */
 export class FaultInjector {
   readonly runtime: Runtime;
-  readonly disk: FaultyDisk;
+  readonly #disk: FaultyDisk;
   readonly #transport: FaultyTransport;
   readonly #skews = new ActiveList<Skew>();
   readonly #rules = new ActiveList<Rule>();
 
   constructor(inner: Runtime) {
-    this.disk = faultyDisk(inner.disk);
+    this.#disk = faultyDisk(inner.disk);
     this.#transport = new FaultyTransport(inner.transport);
     const clock: Clock = {
       now: (node) => inner.clock.now(node) + this.#skewOf(node),
@@ -32,7 +32,7 @@ export class FaultInjector {
       block: (ms) => inner.clock.block?.(ms),
       isStarved: () => inner.clock.isStarved(),
     };
-    this.runtime = { clock, random: inner.random, transport: this.#transport, disk: this.disk };
+    this.runtime = { clock, random: inner.random, transport: this.#transport, disk: this.#disk };
   }
 
   drop(rule: MessageRule): Fault {
@@ -72,7 +72,7 @@ export class FaultInjector {
 
   failDisk(node: NodeName | undefined, given: DiskRule): Fault {
     const rule = this.#rule(given);
-    this.disk.faults.add(rule, { rule, node, error: given.error });
+    this.#disk.faults.add(rule, { rule, node, error: given.error });
     return rule;
   }
 
@@ -84,6 +84,12 @@ export class FaultInjector {
   /** A fault that is already over, and only reports its hits. */
   spent(hits: number): Fault {
     return Object.assign(new Rule({}, this.runtime.random), { hits });
+  }
+
+  /** Takes from the closed store of a node that has crashed what the crash was to lose. */
+  async lose(node: NodeName, what: CrashOptions['lose'], hasUnsynced: boolean): Promise<void> {
+    if (what === 'disk') await this.#disk.discardStore(node);
+    if (what === 'unsynced') await this.#disk.loseUnsynced(node, hasUnsynced);
   }
 
   healAll(): void {

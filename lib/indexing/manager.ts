@@ -96,10 +96,8 @@ export class IndexManager {
     if ((this.catalog.index(bucket, bytes)?.state ?? 'ready') !== 'ready') return;
     if (kind === 'geo') return 'same';
     const selection = plainSelection(bucket, parseCondition({ index: name }));
-    const query = this.executor.open(this.requests.begin({ signal }), selection, {
-      output: 'objects',
-      consistency: 'current',
-    });
+    const request = this.requests.begin({ signal });
+    const query = this.executor.open(request, selection, { consistency: 'current' }, { output: 'objects' });
     const rows = await query.take(SAMPLE_ROWS);
     const sample = rows.flatMap((row) => query.takeObject(row).siblings);
     return fitOf(deriver!, bytes, sample);

@@ -87,12 +87,9 @@ export class Mappings {
       plannedAt = this.sequencer.next;
       return { plan, blocked: plan ? [] : [shard] };
     };
+    const search = { attempt, awaitsRecovery: true, reserveMs: 0 };
     for (let span = prefixed(prefix, read.span); ; ) {
-      const { plan: replica, blocked } = await this.router.find(request, {
-        attempt,
-        awaitsRecovery: true,
-        reserveMs: 0,
-      });
+      const { plan: replica, blocked } = await this.router.find(request, search);
       if (!replica) throw this.router.unanswerable(request, blocked);
       if (request.leftMs <= 0) throw request.timeout(`partition ${partition} did not answer`, [partition]);
       const { vnode, node } = replica;

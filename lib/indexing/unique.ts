@@ -12,7 +12,7 @@ import type { RequestContext } from '../rpc/request.js';
 import { beyond, type ByteString, EVERYTHING, type Span, toBytes, toText } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
 import { KeyLocks } from '../util/semaphore.js';
-import type { Mappings } from './mappings.js';
+import type { MappingRead, Mappings } from './mappings.js';
 
 /** The write must let go of its terms and try again, because it has to rewrite an object whose lock another holds. */
 export class Contended extends Error {}
@@ -58,14 +58,8 @@ export class UniqueTerms {
     const { bucket } = address;
     const now = this.time.now();
     for (let span: Span | undefined = EVERYTHING; span; ) {
-      const { keys, more } = await this.mappings.read(request, {
-        bucket,
-        entry,
-        span,
-        countMax: 16,
-        reverse: false,
-        now,
-      });
+      const read: MappingRead = { bucket, entry, span, countMax: 16, reverse: false, now };
+      const { keys, more } = await this.mappings.read(request, read);
       for (const key of keys)
         if (key !== address.key) await this.#checkRival(write, this.placement.addressOf(bucket, key), entry, now);
       span = more ? beyond(span, keys.at(-1)!) : undefined;

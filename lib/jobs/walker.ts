@@ -93,10 +93,11 @@ export class Walker {
     const { executor, metadataStore } = this.deps;
     const { state } = this;
     const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));
-    const options = { consistency: 'current', planOffset: 0, ignoresDeclarations } as const;
+    const options = { consistency: 'current', planOffset: 0 } as const;
     let query: QueryCursor | undefined;
     const readBatch = async (request: RequestContext): Promise<Row[]> => {
-      const used = query ?? executor.open(request, selection, { ...options, after: state.cursor ?? undefined });
+      const used =
+        query ?? executor.open(request, selection, options, { ignoresDeclarations, after: state.cursor ?? undefined });
       // A query that fails is opened again.
       query = undefined;
       used.request.renew();

@@ -52,6 +52,7 @@ export class WhereJobs {
   /** Stores the job in the metadata, and starts it. Without `update`, it deletes. */
   async start(query: Selection, update: Update | undefined, options: WhereOptions): Promise<StartedJob> {
     const { recordsPerSecond, signal, quota } = options;
+    quota?.admit('writes');
     const { bucket, where } = query;
     const kind = update ? 'updateWhere' : 'deleteWhere';
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
@@ -123,10 +124,8 @@ export class WhereJobs {
   async #refuseUnknownNegated({ bucket, where }: Selection, kind: string, signal?: AbortSignal): Promise<void> {
     const hasRows = async ({ index, field }: Condition): Promise<boolean> => {
       const all = plainSelection(bucket, { index, field, span: EVERYTHING, regex: undefined, onlyTerm: undefined });
-      const query = this.executor.open(this.requests.begin({ signal }), all, {
-        consistency: 'current',
-        ignoresDeclarations: true,
-      });
+      const request = this.requests.begin({ signal });
+      const query = this.executor.open(request, all, { consistency: 'current' }, { ignoresDeclarations: true });
       return (await query.take(1)).length > 0;
     };
     for (const condition of new Map(negatedIn(where).map((one) => [one.field.bytes, one])).values()) {

@@ -15,8 +15,6 @@ export interface ReadNeeds {
   readonly source: 'current' | 'primary' | 'any';
   readonly r: number;
   readonly pr: number;
-  /** Give up when the call has only this much time left. */
-  readonly reserveMs: number;
 }
 
 export interface Read {
@@ -29,7 +27,7 @@ export interface Read {
 }
 
 /** The needs of a read that is made for a write, or for a check of one. */
-export const ONE_CURRENT: ReadNeeds = { source: 'current', r: 1, pr: 0, reserveMs: 0 };
+export const ONE_CURRENT: ReadNeeds = { source: 'current', r: 1, pr: 0 };
 
 /** Reads stored objects from their replicas. It takes no lock and repairs nothing. */
 export class ReplicaReader {
@@ -40,11 +38,10 @@ export class ReplicaReader {
     private readonly router: Router,
   ) {}
 
-  /** Reads objects of one bucket and partition, trying other replicas until the request runs out of time. */
-  async read(request: RequestContext, addresses: readonly Address[], needs: ReadNeeds): Promise<Read[]> {
+  /** Reads objects of one bucket and partition, trying other replicas until the request has only `reserveMs` left. */
+  async read(request: RequestContext, addresses: readonly Address[], needs: ReadNeeds, reserveMs = 0): Promise<Read[]> {
     const { bucket, partition } = addresses[0]!;
     const ids = addresses.map(({ id }) => id);
-    const { reserveMs } = needs;
     const needsCurrent = needs.source === 'current';
     const attempt = (usable: Usable): Attempt<Replica[]> =>
       pickReplicas(this.catalog.shard(bucket, partition), this.placement.owners, usable, needs);

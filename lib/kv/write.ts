@@ -14,7 +14,7 @@ import type { Locks } from './locks.js';
 import { PendingWrite } from './pending-write.js';
 import type { Durability } from './quorum.js';
 import type { QuorumWriter } from './quorum-write.js';
-import type { Read, ReplicaReader } from './read.js';
+import { ONE_CURRENT, type Read, type ReplicaReader } from './read.js';
 import type { Renewals } from './renewals.js';
 
 /** A write that can do without a current replica gives up reading one when this share of its time is left. */
@@ -134,13 +134,18 @@ export class WritePipeline {
   ): Promise<{ reads: Read[]; isExact: boolean }> {
     const reserveMs = canOverwrite || addresses.length > 1 ? request.timeoutMs * READ_RESERVE : 0;
     try {
-      const reads = await this.reader.read(request, addresses, { source: 'current', r: 1, pr: 0, reserveMs });
+      const reads = await this.reader.read(request, addresses, ONE_CURRENT, reserveMs);
       return { reads, isExact: true };
     } catch (error) {
       if (!canOverwrite || !isUnavailable(error)) throw error;
     }
-    const needs = { source: 'any', r: 1, pr: 0, reserveMs: request.timeoutMs * ANY_READ_RESERVE } as const;
-    const reads = await this.reader.read(request, addresses, needs).catch((error: unknown) => {
+    const reading = this.reader.read(
+      request,
+      addresses,
+      { ...ONE_CURRENT, source: 'any' },
+      request.timeoutMs * ANY_READ_RESERVE,
+    );
+    const reads = await reading.catch((error: unknown) => {
       if (!isUnavailable(error)) throw error;
       return [];
     });
@@ -148,18 +153,11 @@ export class WritePipeline {
   }
 
   #contextOf(request: RequestContext, bucket: BucketId): WriteContext {
+    const { clock, isJobLive, time } = this;
     const { props, indexes } = this.catalog.settings(bucket);
     const { allowMult, ttlMs } = props;
-    const lastModified = this.clock.now(request.coordinator);
-    return {
-      now: this.time.now(),
-      timeOffset: this.time.offsetMs,
-      lastModified,
-      allowMult,
-      ttlMs,
-      indexes,
-      isJobLive: this.isJobLive,
-    };
+    const lastModified = clock.now(request.coordinator);
+    return { now: time.now(), timeOffset: time.offsetMs, lastModified, allowMult, ttlMs, indexes, isJobLive };
   }
 
   /** Stores decided writes on a quorum, and ends them. This never rejects either. */

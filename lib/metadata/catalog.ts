@@ -46,6 +46,7 @@ export class Catalog {
   }
 
   settings(bucket: BucketId): BucketSettings {
+    // Every call comes through here, and `peek` spares it the cache's bookkeeping. The oldest settings go first.
     const cached = this.#cache.peek(bucket);
     if (cached) return cached;
     const owner = ownerOf(bucket);

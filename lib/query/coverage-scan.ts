@@ -99,19 +99,14 @@ export class CoverageScan implements RowSource {
   /** Plans replicas for the partitions that have none. */
   async #fillGaps(): Promise<void> {
     const { planner, readAhead, request, results } = this.query;
-    const { selection } = this.spec;
+    const { bucket, where } = this.spec.selection;
     for (const { partitions, span } of this.#gaps.splice(0)) {
-      const { assignments, missing, plannedAt } = await planner.coverBucket(
-        request,
-        selection.bucket,
-        partitions,
-        this.query,
-      );
+      const { assignments, missing, plannedAt } = await planner.coverBucket(request, bucket, partitions, this.query);
       for (const partition of missing) results.missing.add(partition);
-      const { nVal, shards } = planner.groupOf(selection.bucket);
+      const { nVal, shards } = planner.groupOf(bucket);
       const wanted = readAhead ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
       const countMax = firstCount(wanted, nVal / (this.range.partitions ?? shards).length);
-      const probeMax = firstProbe(selection.where);
+      const probeMax = firstProbe(where);
       for (const [, assignment] of assignments) {
         this.#sources.push({ assignment, plannedAt, rows: [], rest: span, countMax, probeMax });
         results.asked.push(assignment);
@@ -158,14 +153,9 @@ export class CoverageScan implements RowSource {
   /** Returns the sources that gave no answer to trust. */
   async #ask(node: NodeName, sources: readonly Source[], bytesMax: number): Promise<Source[]> {
     const { request } = this.query;
-    const parts = sources.map(({ assignment: { vnode, partitions }, rest, countMax, probeMax }) => ({
-      vnode,
-      partitions,
-      span: rest!,
-      countMax,
-      bytesMax,
-      probeMax,
-    }));
+    const parts = sources.map(({ assignment: { vnode, partitions }, rest, countMax, probeMax }) => {
+      return { vnode, partitions, span: rest!, countMax, bytesMax, probeMax };
+    });
     const leftMs = Math.max(request.leftMs - this.#reserveMs, Math.min(request.leftMs, request.timeoutMs / 10));
     const vnodes = parts.map(({ vnode }) => vnode);
     const reply = await request.send(node, 'scan', vnodes, { op: 'scan', spec: this.spec, parts }, leftMs);

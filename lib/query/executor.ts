@@ -24,18 +24,22 @@ import { UnorderedScan } from './unordered-scan.js';
 /** How many rounds may be under way at once, over all queries. */
 const ROUNDS_AT_ONCE = 32;
 
-/** How to run a query. Everything may be left out. */
+/** The options of a query that a client may give. */
 export interface RunOptions {
-  /** The default is `'rows'`. */
-  readonly output?: ScanSpec['output'];
   readonly consistency?: Consistency | undefined;
   readonly planOffset?: number | undefined;
   readonly allowPartial?: boolean | undefined;
   readonly order?: 'sorted' | 'any' | undefined;
-  /** Where to begin: at a token that a page gave, or just after a row. */
   readonly continuation?: unknown;
-  readonly after?: Row | undefined;
   readonly recordsPerSecond?: number | undefined;
+}
+
+/** What the code that opens a query wants of it. */
+export interface Purpose {
+  /** The default is `'rows'`. */
+  readonly output?: ScanSpec['output'];
+  /** Begin just after this row. */
+  readonly after?: Row | undefined;
   readonly quota?: SharedQuota | undefined;
   /** A stream's share of the read-ahead. */
   readonly readAhead?: ReadAheadShare | undefined;
@@ -70,10 +74,11 @@ export class QueryExecutor {
   constructor(private readonly deps: QueryExecutorDeps) {}
 
   /** Picks how the rows are to be read. Nothing is sent until the cursor is asked for them. */
-  open(request: RequestContext, selection: Selection, options: RunOptions): QueryCursor {
+  open(request: RequestContext, selection: Selection, options: RunOptions, purpose: Purpose): QueryCursor {
     const { clock, lookups, renewals, time } = this.deps;
-    const { output = 'rows', continuation, after, recordsPerSecond, quota, ignoresDeclarations } = options;
-    const context = this.#contextOf(request, options);
+    const { continuation, recordsPerSecond } = options;
+    const { output = 'rows', after, quota, readAhead, ignoresDeclarations } = purpose;
+    const context = this.#contextOf(request, options, readAhead);
     const sequence = { selection, isUnordered: options.order === 'any' };
     const spec = { selection, output, now: context.now, timeOffset: time.offsetMs };
     const { span: unread, mark } = resume(sequence, continuation);
@@ -106,9 +111,9 @@ export class QueryExecutor {
     const usesLookup = lookups.serves(selection, context);
     const partitions = usesLookup ? [lookups.partitionOf(selection)] : selection.partitions;
     const { assignments } = await planner.coverBucket(request, bucket, partitions, context);
-    const sampling = { consistency, planOffset, allowPartial, ignoresDeclarations: true };
+    const sampling = [{ consistency, planOffset, allowPartial }, { ignoresDeclarations: true }] as const;
     const sample: Sampler = (condition, count, within) =>
-      this.open(request, { ...plainSelection(bucket, condition), partitions: within }, sampling).take(count);
+      this.open(request, { ...plainSelection(bucket, condition), partitions: within }, ...sampling).take(count);
     const plan = assignments.map(([, scan]) => ({ ...scan, partitions: [...scan.partitions] }));
     return { plan, ...(await analyse(selection, usesLookup, sample, planner.groupOf(bucket).shards.length)) };
   }
@@ -117,21 +122,12 @@ export class QueryExecutor {
     return listBuckets(this.#contextOf(request, { planOffset: 0 }), type);
   }
 
-  #contextOf(request: RequestContext, options: RunOptions): QueryContext {
+  #contextOf(request: RequestContext, options: RunOptions, readAhead?: ReadAheadShare): QueryContext {
     const { planner, time } = this.deps;
-    const { consistency = this.deps.consistency, allowPartial = false, readAhead } = options;
+    const { consistency = this.deps.consistency, allowPartial = false } = options;
     const offset = options.planOffset ?? planner.nextOffset(consistency);
     const results = new ScanResults();
-    return {
-      request,
-      planner,
-      rounds: this.#rounds,
-      results,
-      consistency,
-      offset,
-      allowPartial,
-      now: time.now(),
-      readAhead,
-    };
+    const rounds = this.#rounds;
+    return { request, planner, rounds, results, consistency, offset, allowPartial, now: time.now(), readAhead };
   }
 }

@@ -43,10 +43,8 @@ export class UnorderedScan implements RowSource {
     first: Span,
   ) {
     const { offset, planner } = query;
-    const {
-      nVal,
-      shards: { length: ringSize },
-    } = planner.groupOf(spec.selection.bucket);
+    const { nVal, shards } = planner.groupOf(spec.selection.bucket);
+    const ringSize = shards.length;
     const [origin = (offset * nVal) % ringSize, width = nVal, begun = 0] = mark?.split(',').map(Number) ?? [];
     const from = (this.#from = { origin, width, segment: begun });
     this.#spans = { first, others: wholeSpan(spec.selection) };

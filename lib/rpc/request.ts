@@ -1,5 +1,6 @@
 import type { MetadataStore } from '../metadata/store.js';
 import type { NodeReply, NodeRequest, Op } from '../protocol/messages.js';
+import { checkMember } from '../ring/node-name.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import type { Clock, Disk, Message, MessageKind, Reply } from '../runtime/runtime.js';
 import { ignoreFailure, RingdexError } from '../util/errors.js';
@@ -45,7 +46,10 @@ export class Requests {
   /** When a client's request last began, by the monotonic clock. */
   lastClientAt = -Infinity;
 
-  constructor(private readonly deps: RequestDeps) {}
+  constructor(
+    private readonly deps: RequestDeps,
+    private readonly members: ReadonlyMap<NodeName, unknown>,
+  ) {}
 
   /** Begins a request for the cluster's own work. */
   begin(settings: RequestSettings = {}): RequestContext {
@@ -54,8 +58,8 @@ export class Requests {
 
   /** Begins a client's request. Background copying slows down while these keep coming. */
   beginForClient(settings: RequestSettings): RequestContext {
-    const { clock } = this.deps;
-    this.lastClientAt = clock.elapsed();
+    if (settings.via !== undefined) checkMember(this.members, settings.via, 'via');
+    this.lastClientAt = this.deps.clock.elapsed();
     return this.begin(settings);
   }
 }

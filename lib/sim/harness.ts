@@ -1,5 +1,6 @@
+import { handleOf } from '../api/assemble.js';
 import type { Bucket, BucketOptions } from '../api/bucket-types.js';
-import { ClusterHandle } from '../api/cluster.js';
+import type { ClusterHandle } from '../api/cluster.js';
 import type { Cluster } from '../api/cluster-types.js';
 import type { Modules } from '../cluster/assemble.js';
 import type { ClusterSettings, ClusterShape } from '../cluster/types.js';
@@ -52,7 +53,7 @@ export class Harness {
 
   /** A new handle on the cluster, whose calls stay out of the history. */
   get unrecorded(): ClusterHandle {
-    return new ClusterHandle(this.modules);
+    return handleOf(this.modules);
   }
 
   /** The world's clock. Unlike `modules.clock`, its timers outlive a kill. */
@@ -90,7 +91,7 @@ export class Harness {
 
   async open(): Promise<void> {
     const modules = await this.world.open(this.options);
-    const cluster = recordCluster(new ClusterHandle(modules), this.recorder, this.inventory);
+    const cluster = recordCluster(handleOf(modules), this.recorder, this.inventory);
     for (const job of cluster.jobs()) followJob(this.recorder, job, true);
     this.#processes.push({ modules, cluster, handles: new Map(), onKill: new Set() });
   }

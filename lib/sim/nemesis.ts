@@ -1,5 +1,5 @@
+import { handleOf } from '../api/assemble.js';
 import type { Bucket } from '../api/bucket-types.js';
-import { ClusterHandle } from '../api/cluster.js';
 import type { AnyQuery } from '../api/query-types.js';
 import type { Fault, MessageRule } from '../faults/types.js';
 import { messageOf } from '../util/errors.js';
@@ -285,7 +285,7 @@ async function checkBackup(harness: Harness, name: string, isSound: () => boolea
     await cluster.backup(dir).finally(() => media.backups.delete(dir));
     recorder.event({ topic: 'cluster', label: 'backup', nodes: [] });
     return world
-      .visit(copy, harness.options, (modules) => new ClusterHandle(modules).bucket(name).query(query))
+      .visit(copy, harness.options, (modules) => handleOf(modules).bucket(name).query(query))
       .catch((error: unknown) => {
         if (isSound()) harness.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
         throw error;

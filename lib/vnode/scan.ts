@@ -46,22 +46,10 @@ export function scanVnodes(
 }
 
 function chunkOf(reader: ChunkReader, { rows, rest, objects, isHeavy }: Found): ScanChunk {
-  const { spec } = reader;
-  const { entriesRead, objectsRead, expiredAt, hasProbed } = reader;
+  const { spec, entriesRead, objectsRead, expiredAt, hasProbed } = reader;
   const terms = spec.output === 'terms' ? tally(rows) : undefined;
-  const sent = isTally(spec) ? [] : rows;
-  return {
-    rows: sent,
-    rest,
-    isHeavy,
-    count: rows.length,
-    objects,
-    terms,
-    entriesRead,
-    objectsRead,
-    expiredAt,
-    hasProbed,
-  };
+  const [sent, count] = [isTally(spec) ? [] : rows, rows.length];
+  return { rows: sent, rest, isHeavy, count, objects, terms, entriesRead, objectsRead, expiredAt, hasProbed };
 }
 
 /** The candidate rows of the keys that a query names. The index is read only to avoid reading many objects twice. */

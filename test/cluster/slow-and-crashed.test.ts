@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { ClusterHandle } from '../../lib/api/cluster.js';
+import { handleOf } from '../../lib/api/assemble.js';
 import { decodeState } from '../../lib/metadata/format.js';
 import { StoreError } from '../../lib/runtime/store.js';
 import { Rng } from '../../lib/sim/rng.js';
@@ -17,7 +17,7 @@ async function inWorld(quirks, script) {
 
 test('a slow save of the metadata does not use up the timeout of a write that has met one lost message', () =>
   inWorld({ slowness: 1024, msPerPair: 0, pairsMax: Infinity }, async (world) => {
-    const cluster = new ClusterHandle(await world.open(options));
+    const cluster = handleOf(await world.open(options));
     const bucket = cluster.bucket('b');
     await cluster.stop('n4');
     for (let key = 0; key < 20; key++) {
@@ -34,18 +34,18 @@ test.each([
 ])('a crash just after the metadata has recorded a %s does not leave the store there for ever', (how, keptAs) =>
   inWorld(undefined, async (world) => {
     const first = await world.open(options);
-    const cluster = new ClusterHandle(first);
+    const cluster = handleOf(first);
     await cluster.bucket('b').put('k', 1);
     await new Promise((crashed) => {
-      vi.spyOn(first.injector.disk, 'discardStore').mockImplementation(() => new Promise(() => crashed()));
+      vi.spyOn(first.disk, 'discardStore').mockImplementation(() => new Promise(() => crashed()));
       void cluster[how]('n4').then(() => cluster.settle());
     });
     world.kill(false);
     expect(world.media.diskStates.has('n4')).toBe(true);
 
     const second = await world.open(options);
-    const discard = vi.spyOn(second.injector.disk, 'discardStore');
-    const reopened = new ClusterHandle(second);
+    const discard = vi.spyOn(second.disk, 'discardStore');
+    const reopened = handleOf(second);
     await reopened.settle();
     await reopened.settle();
     expect(discard.mock.calls).toEqual([['n4', keptAs]]);
@@ -57,8 +57,8 @@ test.each([
 describe('while the store of a node that has left cannot be cleared away', () => {
   async function departure(world) {
     const modules = await world.open(options);
-    const cluster = new ClusterHandle(modules);
-    vi.spyOn(modules.injector.disk, 'discardStore').mockRejectedValue(new StoreError('failed', 'EIO'));
+    const cluster = handleOf(modules);
+    vi.spyOn(modules.disk, 'discardStore').mockRejectedValue(new StoreError('failed', 'EIO'));
     await cluster.leave('n4');
     await cluster.settle();
     return cluster;
@@ -83,8 +83,8 @@ describe('while the store of a node that has left cannot be cleared away', () =>
       await departure(world);
       world.kill(false);
       const modules = await world.open(options);
-      Object.assign(modules.injector.disk, { nodeDirs: new Map([['n4', '/elsewhere']]) });
-      await new ClusterHandle(modules).settle();
+      Object.assign(modules.disk, { nodeDirs: new Map([['n4', '/elsewhere']]) });
+      await handleOf(modules).settle();
       expect(world.media.diskStates.has('n4')).toBe(true);
     }));
 });

@@ -1,6 +1,6 @@
 // The cluster's time, on a simulated machine whose wall clock can be set.
 import { describe, expect, test } from 'vitest';
-import { ClusterHandle } from '../../lib/api/cluster.js';
+import { handleOf } from '../../lib/api/assemble.js';
 import { withDefaults } from '../../lib/api/cluster-options.js';
 import { assemble } from '../../lib/cluster/assemble.js';
 import { seededRandom } from '../../lib/runtime/system.js';
@@ -41,7 +41,7 @@ class Machine {
     const modules = await assemble(runtime, withDefaults({ ringSize: 8, nodes: 4, antiEntropy: false, ...options }));
     await modules.lifecycle.open();
     modules.lifecycle.resumeJobs();
-    this.cluster = new ClusterHandle(modules);
+    this.cluster = handleOf(modules);
     return this.cluster.bucket('b');
   }
 

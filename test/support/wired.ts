@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { ClusterHandle } from '../../lib/api/cluster.js';
+import { handleOf } from '../../lib/api/assemble.js';
 import { withDefaults } from '../../lib/api/cluster-options.js';
 import { assemble } from '../../lib/cluster/assemble.js';
 import { MemoryDisk } from '../../lib/runtime/memory-disk.js';
@@ -50,7 +50,7 @@ export async function openWired({ clock = systemClock, ...options } = {}) {
   const runtime = { clock, random: seededRandom(1), transport: wire, disk };
   const modules = await assemble(runtime, withDefaults({ ringSize: 16, antiEntropy: false, ...options }));
   await modules.lifecycle.open();
-  const cluster = new ClusterHandle(modules);
+  const cluster = handleOf(modules);
   onTestFinished(() => cluster.close());
   return {
     cluster,

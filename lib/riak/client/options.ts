@@ -1,37 +1,13 @@
 // Which options a portable bucket takes, and the refusal of those that only the embedded store has.
-import { checkOptions, type Checks, isRecord, WAIT_CHECKS } from '../../api/check.js';
-import * as is from '../../api/is.js';
+import { checkOptions, type Checks, checksLater, isRecord, WAIT_CHECKS } from '../../api/check.js';
+import { QUERY_CHECKS } from '../../api/selection.js';
+import { CONDITION_CHECKS } from '../../api/writes.js';
 import { type QUORUM_NAMES, resolveQuorum } from '../../metadata/props.js';
 import type { Quorum } from '../../metadata/types.js';
 import { RingdexError } from '../../util/errors.js';
 import { QUORUM_CODES } from '../pb/schema.js';
+import * as is from '../../api/is.js';
 
-const EMBEDDED_OPTIONS = new Set([
-  'via',
-  'quota',
-  'ifAbsent',
-  'ifUnchanged',
-  'if',
-  'ttlMs',
-  'reverse',
-  'allowPartial',
-  'planOffset',
-  'and',
-  'or',
-  'not',
-  'distinct',
-  'filter',
-  'values',
-  'metadata',
-  'partitions',
-  'keys',
-  'order',
-  'recordsPerSecond',
-  'within',
-  'near',
-  'meters',
-  'contains',
-]);
 /** These options ask for nothing when they are false, so false is allowed. */
 const SWITCHES = new Set(['ifAbsent', 'reverse', 'allowPartial', 'distinct', 'values', 'metadata']);
 /** These options are refused even when undefined, since the caller meant the write to be conditional. */
@@ -56,30 +32,11 @@ export function encodeQuorum(given: Quorum | undefined): number | undefined {
 }
 
 const WRITE: Checks = { w: quorum, dw: quorum, pw: quorum, ...WAIT_CHECKS };
-const CONTENT: Checks = {
-  indexes: is.checkedLater,
-  meta: is.checkedLater,
-  contentType: is.text,
-  context: is.checkedLater,
-};
+const CONTENT: Checks = { ...checksLater(['indexes', 'meta']), contentType: is.text, context: is.checkedLater };
 const GET: Checks = { r: quorum, pr: quorum, consistency: eventual, ...WAIT_CHECKS };
-const BOUNDS: Checks = {
-  eq: is.checkedLater,
-  prefix: is.checkedLater,
-  gt: is.checkedLater,
-  gte: is.checkedLater,
-  lt: is.checkedLater,
-  lte: is.checkedLater,
-};
+const CONDITION = ['index', 'eq', 'prefix', 'gt', 'gte', 'lt', 'lte', 'termRegex'];
 const PAGING: Checks = { limit: is.integer(1), continuation: is.checkedLater };
-const QUERY: Checks = {
-  index: is.checkedLater,
-  ...BOUNDS,
-  termRegex: is.checkedLater,
-  ...PAGING,
-  consistency: eventual,
-  ...WAIT_CHECKS,
-};
+const QUERY: Checks = { ...checksLater(CONDITION), ...PAGING, consistency: eventual, ...WAIT_CHECKS };
 
 const CHECKS = {
   bucket: {
@@ -97,6 +54,9 @@ const CHECKS = {
   query: QUERY,
   'a streamed query': QUERY,
 } satisfies Record<string, Checks>;
+
+const EMBEDDED_OPTIONS = new Set(['quota', 'ttlMs', ...Object.keys({ ...QUERY_CHECKS, ...CONDITION_CHECKS })]);
+for (const name of Object.values(CHECKS).flatMap(Object.keys)) EMBEDDED_OPTIONS.delete(name);
 
 /** An option of the embedded store is `UNSUPPORTED`; one that neither store has is `INVALID_ARGUMENT`. */
 export function checkPortable(subject: keyof typeof CHECKS, given: unknown): void {

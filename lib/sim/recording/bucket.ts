@@ -52,7 +52,7 @@ export function recordBucket(
       const listed = Array.from(keys);
       return calls.get(listed, given?.consistency, () => bucket.getMany(listed, given));
     },
-    putMany: (items, { onProgress, concurrency, ...given } = {}) => {
+    putMany: async (items, { onProgress, concurrency, ...given } = {}) => {
       const start = (bucket as Bucket & Pick<BucketHandle<unknown, string>, 'batchedPuts'>).batchedPuts(given);
       const put = (item: PutManyItem<unknown>): StartedWrite => {
         const { key, value, ...own } = item;
