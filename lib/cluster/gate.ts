@@ -15,11 +15,13 @@ export class CallGate {
   }
 
   /** Runs a call, unless the cluster is closing. Whatever `work` throws becomes a rejection. */
-  async run<Result>(work: () => Promise<Result> | Result): Promise<Result> {
-    this.shutdown.check();
+  async run<Result>(work: () => Promise<Result> | Result, isWrite = false): Promise<Result> {
     this.#calls += 1;
     try {
+      this.shutdown.check();
       return await work();
+    } catch (error) {
+      throw isWrite ? withOutcome(error, false) : error;
     } finally {
       if (--this.#calls === 0) this.#onIdle?.();
     }
@@ -27,7 +29,7 @@ export class CallGate {
 
   /** Like `run`, for a call that writes. An error that does not say what became of the write came before any was sent. */
   write<Result>(work: () => Promise<Result> | Result): Promise<Result> {
-    return this.run(work).catch(refuse);
+    return this.run(work, true);
   }
 
   /** Like `run`, for changes to nodes. They take effect in the order in which they were asked for, awaited or not. */
@@ -44,8 +46,4 @@ export class CallGate {
   async drain(): Promise<void> {
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
   }
-}
-
-function refuse(error: unknown): never {
-  throw withOutcome(error, false);
 }

@@ -52,7 +52,7 @@ export class Mappings {
   ) {}
 
   /** Stores a mapping until `expiresAt`, or without that removes it. The caller has the lock of the object that it names. */
-  write(
+  async write(
     request: RequestContext,
     owner: Pick<Address, 'bucket' | 'key'>,
     entry: Entry,
@@ -61,7 +61,7 @@ export class Mappings {
   ): Promise<void> {
     const address = this.placement.addressOf(mappingBucket(owner.bucket), mappingKey(entry, owner.key));
     // The mapping's own lock keeps a repair out.
-    return this.locks.withKey(request, address, () =>
+    await this.locks.run(request, address, () =>
       this.quorumWriter.begin(request, [address], durability).run((seqNo) => {
         const siblings = expiresAt === undefined ? [] : [{ seqNo, lastModified: 0, expiresAt, ...NOTHING }];
         return [versionOf(address.id, address.partition, { seqNo, generation: 1, siblings, jobs: [] })];

@@ -30,15 +30,13 @@ export class Getter {
     let now = this.time.now();
     const renewing = this.renewals.wait(request, now, address.bucket, address.key);
     if (renewing) await renewing;
-    const read = (await this.locks.withPermit(request, () => this.reader.read(request, [address], needs)))[0]!;
+    const read = (await this.locks.run(request, undefined, () => this.reader.read(request, [address], needs)))[0]!;
     let { object, differs } = read;
     if (needs.source === 'current' && object && this.sequencer.isOpen(object.seqNo)) {
       await request.race(this.sequencer.endOf(object.seqNo), 'a write to the key did not finish');
     }
     if (needs.source === 'current' && this.doubtResolver.isUncertain(address, read, now)) {
-      ({ object, differs, now } = await this.locks.withKey(request, address, () =>
-        this.#reread(request, address, needs),
-      ));
+      ({ object, differs, now } = await this.locks.run(request, address, () => this.#reread(request, address, needs)));
     }
     if (differs && request.leftMs > 0) await this.#repairBriefly(request, address);
     const live = liveAt(object, now);

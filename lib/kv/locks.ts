@@ -15,28 +15,28 @@ export class Locks {
     return this.#requests.hasQueue;
   }
 
-  /** Runs `work` once the cluster has room for another request. */
-  async withPermit<Result>(request: RequestContext, work: () => Promise<Result>): Promise<Result> {
-    const entering = this.#requests.enter(request);
-    if (entering) await entering;
-    try {
-      return await work();
-    } finally {
-      this.#requests.leave(request.progressAt);
-    }
-  }
-
-  /** Runs `work` with the key's lock and a permit. */
-  async withKey<Result>(request: RequestContext, address: Address, work: () => Promise<Result>): Promise<Result> {
-    const { bucket, id } = address;
+  /** Runs `work` with a permit, once the cluster has room for another request. With `address`, it has that key's lock too. */
+  async run<Result>(
+    request: RequestContext,
+    address: Address | undefined,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
     request.checkAborted();
-    const locking = this.#keys.enter(id, request);
+    const locking = address && this.#keys.enter(address.id, request);
     if (locking) await locking;
+    let hasPermit = false;
     try {
       // A write that holds a permit waits for the locks of its mappings, so the holder of one must not wait for a permit.
-      return await (isMappingBucket(bucket) ? work() : this.withPermit(request, work));
+      if (!address || !isMappingBucket(address.bucket)) {
+        const entering = this.#requests.enter(request);
+        if (entering) await entering;
+        hasPermit = true;
+      }
+      return await work();
     } finally {
-      this.#keys.leave(id, request.progressAt);
+      const { progressAt } = request;
+      if (hasPermit) this.#requests.leave(progressAt);
+      if (address) this.#keys.leave(address.id, progressAt);
     }
   }
 

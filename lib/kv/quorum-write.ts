@@ -63,8 +63,8 @@ export class QuorumWrite {
     if (!this.#plan(false)) throw this.#unmet();
   }
 
-  /** Takes a sequence number, lets `build` make the versions, if any, and resolves once they may be acknowledged. */
-  async run(build: (seqNo: SeqNo) => readonly Version[]): Promise<void> {
+  /** Has `build` make the versions for a new sequence number. Resolves once they may be acknowledged: to false if it declined. */
+  async run(build: (seqNo: SeqNo) => readonly Version[] | undefined): Promise<boolean> {
     const { metadataStore, placement, sequencer } = this.deps;
     const { partition } = this.addresses[0]!;
     if (metadataStore.isShortOfSeqNos) await this.request.awaitSave();
@@ -73,7 +73,7 @@ export class QuorumWrite {
     let isAcknowledged = false;
     try {
       const versions = build(seqNo);
-      if (versions.length === 0) return;
+      if (!versions?.length) return versions !== undefined;
       for (const version of versions)
         assert(version.seqNo === seqNo && version.partition === partition, 'a write has one number and one partition');
       while (!holders) {
@@ -92,6 +92,7 @@ export class QuorumWrite {
       sequencer.endWrite(partition, seqNo);
     }
     placement.advance(this.#shard);
+    return true;
   }
 
   /** The shard is looked up each time, because a change of n_val moves the bucket to another replication group. */

@@ -39,7 +39,7 @@ export class ReadRepair {
 
   /** Like a write, it holds the key's lock and a fencing token. So it cannot undo a delete, or refill a cleared copy. */
   repair(request: RequestContext, address: Address): Promise<Repaired> {
-    return this.locks.withKey(request, address, () => {
+    return this.locks.run(request, address, () => {
       const fencingToken = this.sequencer.openWrite(address.partition);
       return this.#repair(request, address, fencingToken).finally(() =>
         this.sequencer.endWrite(address.partition, fencingToken),

@@ -5,7 +5,8 @@ import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
 import type { Intent } from '../object/intent.js';
-import { latestPastExpiry, liveAt, type MaybeObject } from '../object/record.js';
+import { latestPastExpiry, liveAt, type MaybeObject, type SeqNo } from '../object/record.js';
+import type { Version } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Clock } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
@@ -60,7 +61,7 @@ export class WritePipeline {
     durability: Durability,
     batcher?: Batcher,
   ): Promise<MaybeObject> {
-    return this.locks.withKey(request, address, () => {
+    return this.locks.run(request, address, () => {
       const write = new PendingWrite(request, address, intent, durability);
       // Writes that reserve unique terms go alone, so that they do so in the order in which they were given.
       const canShare = batcher && !this.catalog.settings(address.bucket).indexes.some(isMapped);
@@ -166,21 +167,18 @@ export class WritePipeline {
     const { bucket } = first.address;
     const addresses = batch.map(({ address }) => address);
     const quorumWrite = this.quorumWriter.begin(request, addresses, first.durability);
-    const store = async (indexes: readonly IndexState[]): Promise<boolean> => {
-      let hasSameIndexes = true;
-      await quorumWrite.run((seqNo) => {
-        // A build waits only for writes that have a number. So if the indexes changed first, send nothing and retry.
-        hasSameIndexes = indexes === this.catalog.settings(bucket).indexes;
-        return hasSameIndexes ? batch.map((write) => write.version(seqNo, indexes)).filter((one) => !!one) : [];
-      });
-      return hasSameIndexes;
-    };
     try {
       for (;;) {
         const { indexes } = this.catalog.settings(bucket);
         const needsUpkeep = indexes.some(isMapped);
         if (needsUpkeep && batch.length > 1) return batch.forEach((write) => void this.#store(write.request, [write]));
-        if (await (needsUpkeep ? this.indexUpkeep.around(first, indexes, () => store(indexes)) : store(indexes))) break;
+        const build = (seqNo: SeqNo): Version[] | undefined => {
+          // A build waits only for writes that have a number. So if the indexes changed first, send nothing and retry.
+          if (indexes !== this.catalog.settings(bucket).indexes) return undefined;
+          return batch.map((write) => write.version(seqNo, indexes)).filter((one) => !!one);
+        };
+        const store = (): Promise<boolean> => quorumWrite.run(build);
+        if (await (needsUpkeep ? this.indexUpkeep.around(first, indexes, store) : store())) break;
         request.checkAborted();
         if (request.leftMs <= 0) throw request.timeout('another write kept a unique term in doubt, and did not finish');
       }

@@ -120,20 +120,15 @@ export class Journal {
    */
   spill(batch: Operation[], controlPlane: ControlPlane, extent: SpillExtent): boolean {
     const spilled = this.#records.splice(0, extent === 'all' ? Infinity : this.#firstWaiting(controlPlane));
-    const before = batch.length;
-    for (const { changes } of spilled) {
-      for (const change of changes) {
-        const [vnode, partition, seqNo, deleted, id] = change;
-        if (deleted || !isReplicated(change, controlPlane))
-          batch.push(changeLogRecord({ vnode, partition }, [id, seqNo, deleted]));
-      }
-    }
-    const logged = batch.length > before;
+    const isLogged = (change: ObjectChange): boolean => change[3] || !isReplicated(change, controlPlane);
+    const logged = spilled.flatMap(({ changes }) => changes.filter(isLogged));
+    for (const [vnode, partition, seqNo, deleted, id] of logged)
+      batch.push(changeLogRecord({ vnode, partition }, [id, seqNo, deleted]));
     for (const { key, bytes } of spilled) {
       batch.push({ key });
       this.#pendingBytes -= bytes;
     }
-    return logged;
+    return logged.length > 0;
   }
 
   /** The first record that may stay. All later ones stay too, so that changes reach the change log in order. */

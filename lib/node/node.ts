@@ -159,7 +159,8 @@ export class Node {
   async #get({ op, slot, ids }: NodeRequest<'get' | 'peek'>): Promise<NodeReply<'get'>> {
     const { store, cache } = await this.#forCachedRead();
     const records: NodeReply<'get'> = ids.map(() => undefined);
-    const possible = ids.map((_, at) => at).filter((at) => cache.mayHave(hashOf(ids[at]!), slot.vnode));
+    const possible: number[] = [];
+    for (let at = 0; at < ids.length; at++) if (cache.mayHave(hashOf(ids[at]!), slot.vnode)) possible.push(at);
     if (possible.length === 0) return records;
     const found = await store.getMany(possible.map((at) => objectKey(slot, ids[at]!)));
     for (const [index, at] of possible.entries()) {

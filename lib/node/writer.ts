@@ -1,8 +1,8 @@
-import { bucketOf } from '../object/address.js';
+import { bucketOf, type ObjectId } from '../object/address.js';
 import { decodeRecord } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
-import { type NodeRequest, StaleToken, type Version } from '../protocol/messages.js';
+import { type NodeRequest, StaleToken } from '../protocol/messages.js';
 import type { Clock } from '../runtime/runtime.js';
 import { type Operation, type Store, StoreError } from '../runtime/store.js';
 import type { ByteString } from '../util/bytes.js';
@@ -136,36 +136,32 @@ export class Writer {
 
 type Puts = readonly NodeRequest<'put'>[];
 
-/** The records that the store already holds for the objects being put, by key. */
-type HeldRecords = Map<ByteString, Uint8Array | undefined>;
-
-function keyOf(vnode: number, { partition, id }: Version): ByteString {
-  return objectKey({ vnode, partition }, id);
-}
+/** The records that vnodes hold of the objects being put, latest first. An id costs less to look up than a whole key. */
+type HeldRecords = Map<ObjectId, readonly (readonly [vnode: number, record: Uint8Array])[]>;
 
 /** Reads the stored records. A damaged one counts as absent, and the removal of its entries is added to `batch`. */
 async function readHeld({ store, cache }: OpenedStore, batch: Operation[], puts: Puts): Promise<HeldRecords> {
-  const keys: ByteString[] = [];
+  const keys = new Set<ByteString>();
   for (const { vnode, versions } of puts) {
-    for (const version of versions) if (cache.mayHave(version.hash, vnode)) keys.push(keyOf(vnode, version));
+    for (const { hash, id, partition } of versions)
+      if (cache.mayHave(hash, vnode)) keys.add(objectKey({ vnode, partition }, id));
   }
-  const found = await store.getMany(keys);
-  const records = new Map(keys.map((key, at) => [key, found[at]]));
-  for (const [key, record] of records) {
-    if (!record || isIntact(key.slice(SLOT_PREFIX_BYTES), record)) continue;
-    await discardDamaged(store, batch, puts, key);
-    records.set(key, undefined);
+  const found = await store.getMany([...keys]);
+  const records: HeldRecords = new Map();
+  for (const [at, key] of [...keys].entries()) {
+    const [id, { vnode }, record] = [key.slice(SLOT_PREFIX_BYTES), slotOf(key), found[at]];
+    if (record && isIntact(id, record)) records.set(id, [[vnode, record], ...(records.get(id) ?? [])]);
+    else if (record) await discardDamaged(store, batch, puts, vnode, id);
   }
   return records;
 }
 
 /** Searches out a damaged record's entries. A transferred version may be older, so it must not replace one. */
-async function discardDamaged(store: Store, batch: Operation[], puts: Puts, key: ByteString): Promise<void> {
+async function discardDamaged(store: Store, batch: Operation[], puts: Puts, on: number, id: ObjectId): Promise<void> {
   const isTransferOfKey = ({ groupId, vnode, versions }: NodeRequest<'put'>): boolean =>
-    groupId !== undefined && versions.some((version) => keyOf(vnode, version) === key);
+    groupId !== undefined && vnode === on && versions.some((version) => version.id === id);
   if (puts.some(isTransferOfKey)) throw new StoreError('damaged', 'a record fails its checksum');
-  for (const [entry] of await findEntries(store, slotOf(key).vnode, key.slice(SLOT_PREFIX_BYTES)))
-    batch.push({ key: entry });
+  for (const [entry] of await findEntries(store, on, id)) batch.push({ key: entry });
 }
 
 /** Appends the puts to `batch`, and counts the versions that each one stored. The higher sequence number wins. */
@@ -174,8 +170,8 @@ function planPuts(batch: Operation[], puts: Puts, records: HeldRecords): { chang
   const kept = puts.map(({ fencingToken, vnode, versions }) => {
     const before = changes.length;
     for (const version of versions) {
-      const key = keyOf(vnode, version);
-      const record = records.get(key);
+      const copies = records.get(version.id) ?? [];
+      const record = copies.find(([on]) => on === vnode)?.[1];
       const held = record && decodeRecord(record);
       // A new write has the highest sequence number yet. A store with a higher one would confirm it and keep nothing.
       if (held && held.seqNo > version.seqNo && version.seqNo === fencingToken) {
@@ -183,7 +179,7 @@ function planPuts(batch: Operation[], puts: Puts, records: HeldRecords): { chang
       }
       if (held && held.seqNo >= version.seqNo) continue;
       replaceObject(batch, vnode, held, version);
-      records.set(key, version.record);
+      records.set(version.id, [[vnode, version.record], ...copies]);
       changes.push([vnode, version.partition, version.seqNo, version.entries.length === 0, version.id]);
     }
     return changes.length - before;

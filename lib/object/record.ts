@@ -55,17 +55,10 @@ type PackedObject = [SeqNo, number, PackedSibling[], ...jobs: number[]];
 /** The checksum covers the object's id as well, so damage to the record's key is detected too. */
 export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs }: StoredObject): Uint8Array {
   const packed = siblings.map((one) => {
-    const fields: PackedSibling = [
-      one.seqNo,
-      one.lastModified,
-      one.expiresAt,
-      one.contentType,
-      one.meta,
-      one.entries,
-      one.value,
-    ];
-    if (one.attributes?.length || one.origins) fields[7] = one.attributes ?? [];
-    if (one.origins) fields[8] = one.origins;
+    const { lastModified, expiresAt, contentType, meta, entries, value, attributes, origins } = one;
+    const fields: PackedSibling = [one.seqNo, lastModified, expiresAt, contentType, meta, entries, value];
+    if (attributes?.length || origins) fields[7] = attributes ?? [];
+    if (origins) fields[8] = origins;
     return fields;
   });
   return seal(id, [seqNo, generation, packed, ...jobs] satisfies PackedObject);
@@ -74,19 +67,10 @@ export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs }
 /** Decodes an intact record. The values share its memory. */
 export function decodeRecord(record: Uint8Array): StoredObject {
   const [seqNo, generation, packed, ...jobs] = unseal(record) as PackedObject;
-  const siblings = packed.map(
-    ([writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins]): Sibling => ({
-      seqNo: writtenAt,
-      lastModified,
-      expiresAt,
-      contentType,
-      meta,
-      entries,
-      value,
-      attributes,
-      origins,
-    }),
-  );
+  const siblings = packed.map((fields): Sibling => {
+    const [writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins] = fields;
+    return { seqNo: writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins };
+  });
   return { seqNo, generation, siblings, jobs };
 }
 

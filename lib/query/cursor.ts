@@ -51,8 +51,10 @@ export class QueryCursor {
   async next(wanted: number, paidMax: number = wanted): Promise<Row[]> {
     const { request, results, selection } = this;
     const { count: counted, objectsRead } = results;
-    await this.readiness?.wait();
-    await this.renewals.wait(request, this.context.now, selection.bucket);
+    const building = this.readiness?.wait();
+    if (building) await building;
+    const renewing = this.renewals.wait(request, this.context.now, selection.bucket);
+    if (renewing) await renewing;
     const rows = await this.source.next(Math.min(wanted, this.#batchMax));
     this.readiness?.verify();
     const count = this.isTally ? results.count - counted : rows.length;

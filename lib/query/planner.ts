@@ -115,19 +115,14 @@ export class Planner {
       const plans = groups().map((group) => {
         if (!wary || !request.isUntroubled || partitions) return planCover(group, partitions, options, usable);
         const key = `${this.placement.version} ${this.detector.version} ${group.id} ${offset} ${consistency} ${request.coordinator}`;
-        const plan = this.#cache.get(key) ?? planCover(group, partitions, options, usable);
-        this.#cache.set(key, plan);
-        return plan;
+        return this.#cache.get(key) ?? this.#cache.set(key, planCover(group, partitions, options, usable)).get(key)!;
       });
       if (plans.length === 1) return plans[0]!;
       return { plan: plans.flatMap(({ plan }) => plan), blocked: plans.flatMap(({ blocked }) => blocked) };
     };
     const reserveMs = allowPartial ? request.timeoutMs / 2 : 0;
-    const { plan, blocked } = await this.router.find(request, {
-      attempt,
-      awaitsRecovery: consistency === 'current',
-      reserveMs,
-    });
+    const awaitsRecovery = consistency === 'current';
+    const { plan, blocked } = await this.router.find(request, { attempt, awaitsRecovery, reserveMs });
     if (blocked.length > 0 && !allowPartial) throw this.router.unanswerable(request, blocked);
     return { assignments: plan, missing: blocked.map(({ partition }) => partition), plannedAt };
   }
@@ -161,5 +156,6 @@ function planCover(
 
 /** Whether a replica's answer still counts. One that was cleared or lost meanwhile looks as if it had no more rows. */
 export function hasKept({ shards }: ReplicationGroup, assignment: Assignment, plannedAt: SeqNo): boolean {
-  return assignment.partitions.every((partition) => shards[partition]!.hasKept(assignment, plannedAt));
+  for (const partition of assignment.partitions) if (!shards[partition]!.hasKept(assignment, plannedAt)) return false;
+  return true;
 }
