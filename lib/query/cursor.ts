@@ -53,8 +53,7 @@ export class QueryCursor {
     const { count: counted, objectsRead } = results;
     const building = this.readiness?.wait();
     if (building) await building;
-    const renewing = this.renewals.wait(request, this.context.now, selection.bucket);
-    if (renewing) await renewing;
+    await this.renewals.wait(request, this.context.now, selection.bucket);
     const rows = await this.source.next(Math.min(wanted, this.#batchMax));
     this.readiness?.verify();
     const count = this.isTally ? results.count - counted : rows.length;
