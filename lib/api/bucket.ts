@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import type { CallGate } from '../cluster/gate.js';
 import type { Inspector } from '../cluster/inspect.js';
 import type { ObjectService } from '../cluster/object-service.js';
@@ -8,13 +7,11 @@ import type { IndexManager } from '../indexing/manager.js';
 import { awaitJob } from '../jobs/await.js';
 import type { Job } from '../jobs/types.js';
 import type { WhereJobs } from '../jobs/where.js';
-import { GETS_AT_ONCE, type StartedWrite } from '../kv/bulk.js';
+import type { StartedWrite } from '../kv/bulk.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { IndexState } from '../metadata/format.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { BucketProps } from '../metadata/types.js';
-import type { Address } from '../object/address.js';
-import type { StoredObject } from '../object/record.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { BucketContext } from './bucket-context.js';
 import type {
@@ -41,7 +38,7 @@ import type {
   PutResult,
   WriteOptions,
 } from './object-types.js';
-import { presentCopy, presentObject, presentWritten } from './present.js';
+import { presentCopy, presentObject, presentRead, presentWritten } from './present.js';
 import { BucketQueries } from './queries.js';
 import type { AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawBucket, RawPutOptions, RawQueryOptions } from './raw.js';
@@ -85,7 +82,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   put(key: Key, value: Value, options: PutOptions = {}, rawOptions?: RawPutOptions): Promise<PutResult> {
     const bucket = this.#bucket;
     const raw = this.#ifRaw(rawOptions);
-    return this.#deps.gate.write(async () => {
+    return this.#deps.objects.admitWrite(this.#bucket, async () => {
       checkOptions('put', options, PUT_CHECKS);
       const write = preparePut(bucket, key, value, options, raw?.attributes);
       const object = await this.#deps.objects.write(bucket, write, options);
@@ -95,7 +92,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   delete(key: Key, options: DeleteOptions = {}): Promise<void> {
-    return this.#deps.gate.write(async () => {
+    return this.#deps.objects.admitWrite(this.#bucket, async () => {
       checkOptions('delete', options, DELETE_CHECKS);
       await this.#deps.objects.write(this.#bucket, prepareDelete(this.#bucket, key, options), options);
     });
@@ -105,12 +102,12 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
     options: PutManyOptions = {},
   ): Promise<PutManyResult> {
-    const start = await this.#deps.gate.write(() => {
+    await this.#deps.objects.admitWrite(this.#bucket, () => {
       checkIterable(items, 'the items of putMany', true);
       checkOptions('putMany', options, PUT_MANY_CHECKS);
-      return this.batchedPuts(options);
+      this.#deps.objects.durabilityOf(this.#bucket, options);
     });
-    return this.#deps.objects.writeAll(items, start, options);
+    return this.#deps.objects.writeAll(items, this.batchedPuts(options), options);
   }
 
   /** Returns what starts each put of one `putMany`. It is not public: the simulator uses it to record the puts one by one. */
@@ -129,9 +126,10 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     update: Update<Value>,
     options: UpdateOptions<Partial<Value>> = {},
   ): Promise<BucketObject<Value, Text>> {
-    return this.#deps.gate.write(async () => {
+    return this.#deps.objects.admitWrite(this.#bucket, async () => {
       const write = prepareUpdate(this.#bucket, key, update, options);
-      return this.#present(write.address, await this.#deps.objects.write(this.#bucket, write, options));
+      const object = await this.#deps.objects.write(this.#bucket, write, options);
+      return presentObject(this.#bucket, write.address, object) as BucketObject<Value, Text>;
     });
   }
 
@@ -163,15 +161,20 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   get(key: Key, options: GetOptions = {}): Promise<BucketObject<Value, Text> | undefined> {
-    return this.#deps.gate.run(() => this.#reader('get', options)(this.#bucket.address(key)));
+    return this.#deps.gate.run(async () => {
+      const address = this.#bucket.address(key);
+      checkOptions('get', options, GET_CHECKS);
+      return presentRead(this.#bucket, address, await this.#deps.objects.get(this.#bucket, address, options)) as never;
+    });
   }
 
   getMany(keys: Iterable<Key>, options: GetOptions = {}): Promise<(BucketObject<Value, Text> | undefined)[]> {
-    return this.#deps.gate.run(() => {
+    return this.#deps.gate.run(async () => {
       checkIterable(keys, 'the keys of getMany', false);
-      const read = this.#reader('getMany', options);
+      checkOptions('getMany', options, GET_CHECKS);
       const addresses = Array.from(keys, (key) => this.#bucket.address(key));
-      return pMap(addresses, read, GETS_AT_ONCE);
+      const objects = await this.#deps.objects.getMany(this.#bucket, addresses, options);
+      return objects.map((object, at) => presentRead(this.#bucket, addresses[at]!, object) as never);
     });
   }
 
@@ -236,7 +239,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   #where(query: AnyQuery, given: { update: unknown } | undefined, options: UpdateWhereOptions): Promise<Job> {
-    return this.#deps.gate.write(async () => {
+    return this.#deps.objects.admitWrite(this.#bucket, async () => {
       const { selection, update } = parseWhere(this.#bucket, query, given, options);
       const started = await this.#deps.whereJobs.start(selection, update, { ...options, quota: this.#bucket.quota });
       return awaitJob(started, options);
@@ -245,16 +248,5 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
 
   #commitProps(props: Partial<BucketProps> | undefined): Promise<void> {
     return this.#deps.metadataStore.commit(({ catalog }) => catalog.setProps(this.#bucket.id, props));
-  }
-
-  /** Checks the options of a get, and returns what gets each key. */
-  #reader(subject: string, options: GetOptions): (address: Address) => Promise<BucketObject<Value, Text> | undefined> {
-    checkOptions(subject, options, GET_CHECKS);
-    const read = this.#deps.objects.reader(this.#bucket, options);
-    return (address) => read(address).then((object) => object && this.#present(address, object));
-  }
-
-  #present(address: Address, object: StoredObject): BucketObject<Value, Text> {
-    return presentObject(this.#bucket, address, object) as BucketObject<Value, Text>;
   }
 }

@@ -113,10 +113,7 @@ export class ClusterHandle implements RawCluster {
   }
 
   activeQueries(): ActiveQuery[] {
-    const { queries } = this.#deps.meter;
-    return queries.map(({ id, names, query, startedAt, cursor: { request, rowCount } }) => {
-      return { id, ...names, query, startedAt, rows: rowCount, abort: () => request.abort() } as ActiveQuery;
-    });
+    return this.#deps.meter.queries as ActiveQuery[];
   }
 
   jobs(): Job[] {

@@ -2,7 +2,13 @@ import type { CopyContents } from '../cluster/inspect.js';
 import { decodeEntries, decodeEntry } from '../index/entries.js';
 import type { Address } from '../object/address.js';
 import { contextOfPut, contextOfRead } from '../object/context.js';
-import { type Content, entriesIn, type Sibling as StoredSibling, type StoredObject } from '../object/record.js';
+import {
+  type Content,
+  entriesIn,
+  type MaybeObject,
+  type Sibling as StoredSibling,
+  type StoredObject,
+} from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
@@ -68,12 +74,17 @@ export function presentObject(bucket: BucketContext, address: Address, object: S
   const presented = { key: '', ...siblings.at(-1)!, context, generation: object.generation, siblings };
   setOrFail(presented, 'key', () => bucket.present(address.key));
   if (siblings.length === 1) {
-    // An object's only value is what the caller asked for, so the call fails if it cannot be decoded.
-    presented.value = siblings[0]!.value;
+    setOrFail(presented, 'value', () => siblings[0]!.value);
     return setOrFail(presented, 'indexes', () => siblings[0]!.indexes);
   }
   setOrFail(presented, 'indexes', () => decodeEntries(entriesIn(object), bucket.binary));
   return setOrFail(presented, 'value', () => conflict(address.key, siblings.length));
+}
+
+/** An object's only value is what the caller of a get asked for, so the call fails if that cannot be decoded. */
+export function presentRead(bucket: BucketContext, address: Address, object: MaybeObject): AnyObject | undefined {
+  const presented = object && presentObject(bucket, address, object);
+  return presented?.siblings.length === 1 ? Object.assign(presented, { value: presented.value }) : presented;
 }
 
 export function presentCopy(

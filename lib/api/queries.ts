@@ -25,13 +25,12 @@ export class BucketQueries {
       const present = checked.presenterOf(cursor);
       const rows: AnyRow[] = [];
       const continuation = await cursor.page(limit, raw?.pageBytes ?? Infinity, (row) => rows.push(present(row)));
-      const { stats, missing } = cursor.results;
       return {
         rows,
         keys: rows.map((row) => row.key),
         ...(continuation && { continuation }),
-        stats,
-        ...(allowPartial && { missingPartitions: [...missing].sort((a, b) => a - b) }),
+        stats: cursor.stats,
+        ...(allowPartial && { missingPartitions: cursor.missingPartitions }),
       };
     });
   }
@@ -46,17 +45,14 @@ export class BucketQueries {
     return this.service.run(this.bucket, checked, (cursor) => cursor.count(query.limit ?? Infinity));
   }
 
-  countByTerm(query: AnyQuery): Promise<{ term: Term; count: number }[]> {
+  async countByTerm(query: AnyQuery): Promise<{ term: Term; count: number }[]> {
     const { limit: _, distinct: __, ...checks } = STREAM_CHECKS;
     const checked = { ...this.#check('countByTerm', query, checks), output: 'terms' } as const;
-    const { where, byKey, reverse } = checked.selection;
+    const { where, byKey } = checked.selection;
     const { field } = where as Condition;
     if (byKey || isKeyField(field)) throw invalidArgument('countByTerm needs one condition, on a _bin or _int index');
-    return this.service.run(this.bucket, checked, async (cursor) => {
-      await cursor.count(Infinity);
-      const terms = [...cursor.results.terms].sort(([a], [b]) => (a < b === reverse ? 1 : -1));
-      return terms.map(([term, count]) => ({ term: decodeTerm(field.kind, term, this.bucket.binary), count }));
-    });
+    const terms = await this.service.run(this.bucket, checked, (cursor) => cursor.countByTerm());
+    return terms.map(([term, count]) => ({ term: decodeTerm(field.kind, term, this.bucket.binary), count }));
   }
 
   indexStats(index: string, options: StatsOptions): Promise<IndexStats> {

@@ -65,7 +65,7 @@ export interface AssemblyOptions extends Settings {
   readonly acceptLoss: boolean | undefined;
 }
 
-/** What the API's handles are made from, and what the simulator and the tests look into. No module is handed this. */
+/** What the API's handles are made from, and what the simulator and the tests look into. Of the store, only `Lifecycle` has it. */
 export type Modules = Wired & { readonly lifecycle: Lifecycle };
 export type Wired = ReturnType<typeof wire>;
 

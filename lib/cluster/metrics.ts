@@ -12,19 +12,10 @@ const MICROSECONDS_MAX = 3_600_000_000;
 
 type Names = Pick<RequestMessage, 'type' | 'bucket'>;
 
-/** A query that a client has begun, as it gave it and as it runs. */
-export interface TrackedQuery {
-  readonly id: number;
-  readonly names: Names;
-  readonly query: object;
-  /** Epoch milliseconds. */
-  readonly startedAt: number;
-  readonly cursor: QueryCursor;
-}
-
 /** Times the calls of a cluster, publishes them, and lists the queries that are under way. */
 export class Meter {
-  readonly #queries = new Set<TrackedQuery>();
+  /** Each describes a query that is under way. */
+  readonly #queries = new Set<() => object>();
   #lastQueryId = 0;
   readonly #requests = channel('ringdex:request');
   readonly #histograms = new Map<OperationName, RecordableHistogram>();
@@ -39,17 +30,17 @@ export class Meter {
     shutdown.once(() => this.#queries.clear());
   }
 
-  get queries(): TrackedQuery[] {
-    return [...this.#queries];
+  get queries(): object[] {
+    return Array.from(this.#queries, (describe) => describe());
   }
 
   /** Lists a query until the returned function is called, with its error if it failed. */
-  beginQuery(names: Names, query: object, cursor: QueryCursor): (error?: unknown) => void {
-    const tracked = { id: ++this.#lastQueryId, names, query, startedAt: this.clock.now(), cursor };
-    const startedAt = this.clock.elapsed();
-    this.#queries.add(tracked);
+  beginQuery(names: Names, query: object, cursor: QueryCursor, abort: () => void): (error?: unknown) => void {
+    const [id, wallTime, startedAt] = [++this.#lastQueryId, this.clock.now(), this.clock.elapsed()];
+    const describe = (): object => ({ id, ...names, query, startedAt: wallTime, rows: cursor.rowCount, abort });
+    this.#queries.add(describe);
     return (error) => {
-      if (this.#queries.delete(tracked)) this.record('query', names, startedAt, error);
+      if (this.#queries.delete(describe)) this.record('query', names, startedAt, error);
     };
   }
 

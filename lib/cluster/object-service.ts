@@ -1,7 +1,7 @@
-import { type BulkOptions, type StartedWrite, writeAll } from '../kv/bulk.js';
+import pMap from 'p-map';
+import { type BulkOptions, GETS_AT_ONCE, type StartedWrite, writeAll } from '../kv/bulk.js';
 import type { Getter } from '../kv/get.js';
-import { durabilityOf } from '../kv/quorum.js';
-import type { ReadNeeds } from '../kv/read.js';
+import { type Durability, durabilityOf } from '../kv/quorum.js';
 import type { Batcher, WritePipeline } from '../kv/write.js';
 import type { Catalog } from '../metadata/catalog.js';
 import { resolveQuorum } from '../metadata/props.js';
@@ -50,31 +50,40 @@ export class ObjectService {
     private readonly defaults: { readonly sync: boolean; readonly consistency: Consistency },
   ) {}
 
-  /** Admits a call that reads, and returns what gets each of its keys. */
-  reader(caller: Caller, options: ReadOptions): (address: Address) => Promise<MaybeObject> {
-    caller.quota?.admit('reads');
-    const { props } = this.catalog.settings(caller.id);
-    const { r = props.r, pr = props.pr, consistency = this.defaults.consistency } = options;
-    const needs: ReadNeeds = {
-      source: consistency === 'current' ? 'current' : 'primary',
-      r: resolveQuorum('r', r, props.nVal),
-      pr: resolveQuorum('pr', pr, props.nVal),
-    };
-    return (address) => this.#timed(caller, 'get', options, (request) => this.getter.get(request, address, needs));
+  get(caller: Caller, address: Address, options: ReadOptions): Promise<MaybeObject> {
+    return this.#reader(caller, options)(address);
+  }
+
+  getMany(caller: Caller, addresses: readonly Address[], options: ReadOptions): Promise<MaybeObject[]> {
+    return pMap(addresses, this.#reader(caller, options), GETS_AT_ONCE);
+  }
+
+  /** Runs a call that writes, unless the cluster is closing or the caller's quota refuses it. */
+  admitWrite<Result>({ quota }: Caller, work: () => Promise<Result> | Result): Promise<Result> {
+    return this.gate.write(() => {
+      quota?.admit('writes');
+      return work();
+    });
+  }
+
+  /** Throws if the quorums do not suit the bucket. */
+  durabilityOf(caller: Caller, options: WriteOptions): Durability {
+    return durabilityOf(this.catalog.settings(caller.id).props, this.defaults.sync, options);
   }
 
   /** Resolves to the version that was stored. A put, a delete and an update always store one. */
-  write(caller: Caller, prepared: PreparedWrite, options: WriteOptions): Promise<StoredObject> {
-    caller.quota?.admit('writes');
-    return this.#write(caller, prepared, options, undefined);
+  write(caller: Caller, prepared: PreparedWrite, options: WriteOptions, batcher?: Batcher): Promise<StoredObject> {
+    const { operation, address, intent } = prepared;
+    const durability = this.durabilityOf(caller, options);
+    const write = (request: RequestContext): Promise<unknown> =>
+      this.pipeline.write(request, address, intent, durability, batcher);
+    return this.#timed(caller, operation, options, write) as Promise<StoredObject>;
   }
 
-  /** Admits a `putMany`, and returns what starts each of its writes. Those that reach a partition together share messages. */
+  /** Returns what starts each write of a `putMany`. Those that reach a partition together share their messages. */
   batch(caller: Caller, options: WriteOptions): (prepared: PreparedWrite) => Promise<StoredObject> {
-    caller.quota?.admit('writes');
-    durabilityOf(this.catalog.settings(caller.id).props, this.defaults.sync, options);
     const batcher = this.pipeline.batcher();
-    return (prepared) => this.gate.write(() => this.#write(caller, prepared, options, batcher));
+    return (prepared) => this.gate.write(() => this.write(caller, prepared, options, batcher));
   }
 
   /** Runs a `putMany`. A wait for the next item ends if the cluster closes. */
@@ -86,12 +95,14 @@ export class ObjectService {
     return writeAll(items, start, { concurrency, onProgress, signal, shutdown: this.shutdown, clock: this.clock });
   }
 
-  #write(caller: Caller, prepared: PreparedWrite, options: WriteOptions, batcher?: Batcher): Promise<StoredObject> {
-    const { operation, address, intent } = prepared;
-    const durability = durabilityOf(this.catalog.settings(caller.id).props, this.defaults.sync, options);
-    const write = (request: RequestContext): Promise<unknown> =>
-      this.pipeline.write(request, address, intent, durability, batcher);
-    return this.#timed(caller, operation, options, write) as Promise<StoredObject>;
+  /** Admits a call that reads, and returns what gets each of its keys. */
+  #reader(caller: Caller, options: ReadOptions): (address: Address) => Promise<MaybeObject> {
+    caller.quota?.admit('reads');
+    const { props } = this.catalog.settings(caller.id);
+    const { r = props.r, pr = props.pr, consistency = this.defaults.consistency } = options;
+    const source = consistency === 'current' ? 'current' : 'primary';
+    const needs = { source, r: resolveQuorum('r', r, props.nVal), pr: resolveQuorum('pr', pr, props.nVal) } as const;
+    return (address) => this.#timed(caller, 'get', options, (request) => this.getter.get(request, address, needs));
   }
 
   async #timed<Result>(
@@ -101,7 +112,7 @@ export class ObjectService {
     work: (request: RequestContext) => Promise<Result>,
   ): Promise<Result> {
     const request = this.requests.beginForClient(options);
-    const startedAt = this.requests.lastClientAt;
+    const startedAt = this.clock.elapsed();
     try {
       if (quota) await quota.spend(operation === 'get' ? 'reads' : 'writes', 1, request);
       const result = await work(request);

@@ -21,6 +21,7 @@ export interface CheckedQuery {
 
 /** A query that is listed and timed until `end` is called. */
 interface OpenQuery {
+  readonly request: RequestContext;
   readonly cursor: QueryCursor;
   readonly end: (error?: unknown) => void;
 }
@@ -80,8 +81,7 @@ export class QueryService {
     const query = check();
     hold.readAhead = this.executor.joinReadAhead(query.output === 'objects' ? 'objects' : 'rows');
     try {
-      const { cursor, end } = this.#open(caller, query, hold.readAhead);
-      const { request } = cursor;
+      const { request, cursor, end } = this.#open(caller, query, hold.readAhead);
       const present = query.presenterOf(cursor);
       hold.end = end;
       for (let left = query.given.limit ?? Infinity; left > 0 && !cursor.isDone; ) {
@@ -105,9 +105,10 @@ export class QueryService {
 
   #open({ names, quota }: Caller, query: CheckedQuery, readAhead: ReadAheadShare | undefined): OpenQuery {
     const { given, selection, output } = query;
-    const cursor = this.executor.open(this.#begin(given), selection, given, { output, quota, readAhead });
+    const request = this.#begin(given);
+    const cursor = this.executor.open(request, selection, given, { output, quota, readAhead });
     quota?.admit('reads');
-    return { cursor, end: this.meter.beginQuery(names, given, cursor) };
+    return { request, cursor, end: this.meter.beginQuery(names, given, cursor, () => request.abort()) };
   }
 
   #begin({ via, timeoutMs, signal }: RequestSettings): RequestContext {

@@ -52,7 +52,6 @@ export class WhereJobs {
   /** Stores the job in the metadata, and starts it. Without `update`, it deletes. */
   async start(query: Selection, update: Update | undefined, options: WhereOptions): Promise<StartedJob> {
     const { recordsPerSecond, signal, quota } = options;
-    quota?.admit('writes');
     const { bucket, where } = query;
     const kind = update ? 'updateWhere' : 'deleteWhere';
     const fields = conditionsOf(where).map(({ field }) => field.bytes);

@@ -6,7 +6,7 @@ import type { RequestContext, Requests } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { ignoreFailure } from '../util/errors.js';
 import type { DoubtResolver } from './in-doubt.js';
-import type { Locks } from './locks.js';
+import { type Locks, NO_LOCK } from './locks.js';
 import type { Read, ReadNeeds, ReplicaReader } from './read.js';
 import type { ReadRepair } from './read-repair.js';
 import type { Renewals } from './renewals.js';
@@ -30,7 +30,7 @@ export class Getter {
     let now = this.time.now();
     const renewing = this.renewals.wait(request, now, address.bucket, address.key);
     if (renewing) await renewing;
-    const read = (await this.locks.run(request, undefined, () => this.reader.read(request, [address], needs)))[0]!;
+    const read = (await this.locks.run(request, NO_LOCK, () => this.reader.read(request, [address], needs)))[0]!;
     let { object, differs } = read;
     if (needs.source === 'current' && object && this.sequencer.isOpen(object.seqNo)) {
       await request.race(this.sequencer.endOf(object.seqNo), 'a write to the key did not finish');

@@ -5,6 +5,9 @@ import { KeyLocks, Semaphore } from '../util/semaphore.js';
 /** More gets and writes than this wait their turn, so that a burst cannot make healthy nodes look silent. */
 const REQUESTS_MAX = 512;
 
+/** In place of an address, for work that needs only a permit. */
+export const NO_LOCK = undefined;
+
 /** A lock for each key, and a bound on the gets and writes that are under way. */
 export class Locks {
   readonly #keys = new KeyLocks();

@@ -1,5 +1,5 @@
 import type { Condition } from '../index/condition.js';
-import { isKeyField, type Row, termOf } from '../index/term.js';
+import { type EncodedTerm, isKeyField, type Row, termOf } from '../index/term.js';
 import type { Renewals } from '../kv/renewals.js';
 import { sizeOf } from '../object/change.js';
 import type { StoredObject } from '../object/record.js';
@@ -11,7 +11,7 @@ import { assert } from '../util/errors.js';
 import type { QueryContext, RowSource, ScanResults } from './context.js';
 import { continuationAfter, type Sequence } from './continuation.js';
 import type { Readiness } from './readiness.js';
-import type { IndexStats } from './types.js';
+import type { IndexStats, QueryStats } from './types.js';
 
 /** A throttled query reads about this many seconds' worth of rows at a time. */
 const BATCH_SECONDS = 0.1;
@@ -19,7 +19,7 @@ const BATCH_SECONDS = 0.1;
 /** An open query. Pages, streams, counts and jobs all take their rows from `next`. It holds nothing open between calls. */
 export class QueryCursor {
   readonly request: RequestContext;
-  readonly results: ScanResults;
+  private readonly results: ScanResults;
   readonly selection: Selection;
   readonly #batchMax: number;
   #isPaidFor = false;
@@ -45,6 +45,14 @@ export class QueryCursor {
 
   get isDone(): boolean {
     return this.source.isDone;
+  }
+
+  get stats(): QueryStats {
+    return this.results.stats;
+  }
+
+  get missingPartitions(): number[] {
+    return [...this.results.missing].sort((a, b) => a - b);
   }
 
   /** The next rows. For a tally there are none, and `results` grows instead. A quota is charged for at most `paidMax`. */
@@ -108,6 +116,13 @@ export class QueryCursor {
   async count(limit: number): Promise<number> {
     while (!this.isDone && this.rowCount < limit) await this.next(limit - this.rowCount);
     return Math.min(limit, this.rowCount);
+  }
+
+  /** For a tally of terms: how many rows each has, in the query's order. */
+  async countByTerm(): Promise<[term: EncodedTerm, count: number][]> {
+    await this.count(Infinity);
+    const terms = [...this.results.terms].sort(([a], [b]) => (a < b ? -1 : 1));
+    return this.selection.reverse ? terms.reverse() : terms;
   }
 
   /** Reads one index in order, so that its terms are counted without being remembered. */

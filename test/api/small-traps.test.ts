@@ -112,3 +112,12 @@ test('125 MiB of entries are refused before most of them are encoded', async () 
   await failure((await openBucket()).put('k', 0, { indexes: { t_bin: terms } }), 'LIMIT_EXCEEDED', /entryBytesMax/);
   expect(reads).toBeLessThan(2000);
 });
+
+test('an update of the entries of a value that is not JSON succeeds, and only its value cannot be read', async () => {
+  const cluster = await openInMemory();
+  await cluster.bucket('b', { encoding: 'utf8' }).put('k', 'not JSON');
+  const updated = await cluster.bucket('b').update('k', { addIndexes: { a_bin: 'x' } });
+  expect([updated.generation, updated.indexes]).toEqual([2, { a_bin: ['x'] }]);
+  expect(() => updated.value).toThrow('not JSON');
+  await failure(cluster.bucket('b').get('k'), 'ENCODING');
+});
