@@ -11,12 +11,9 @@ export function suchThat(expected: string, test: (value: unknown) => boolean): C
 }
 
 export function integer(least: number, most: number = Number.MAX_SAFE_INTEGER): Check {
-  const expected =
-    most === Number.MAX_SAFE_INTEGER ? `an integer from ${least}` : `an integer from ${least} to ${most}`;
-  return suchThat(
-    expected,
-    (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
-  );
+  const range = most === Number.MAX_SAFE_INTEGER ? `from ${least}` : `from ${least} to ${most}`;
+  const isWithin = (value: number): boolean => value >= least && value <= most;
+  return suchThat(`an integer ${range}`, (value) => Number.isInteger(value) && isWithin(value as number));
 }
 
 export function oneOf(...choices: readonly unknown[]): Check {

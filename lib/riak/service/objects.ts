@@ -48,18 +48,17 @@ export async function storeObject(
 ): Promise<Stored> {
   let stored: RawObject | undefined;
   const { attributes, ...described } = toPutOptions(content);
-  const onStored = (object: RawObject): void => void (stored = object);
-  const raw = { attributes, onStored: options.returnBody ? onStored : undefined };
+  const onStored = options.returnBody ? (object: RawObject): void => void (stored = object) : undefined;
   await write(bucket, key, 'put', options, async (given) => {
     const { timeoutMs, signal } = given;
-    const held = hadPlaces(options.vclock) ? await bucket.get(key, { timeoutMs, signal }) : undefined;
-    const indexes = { ...described.indexes, ...placesOf(held?.indexes) };
+    const held = hadPlaces(options.vclock) && (await bucket.get(key, { timeoutMs, signal }));
+    const places = held && { indexes: { ...described.indexes, ...placesOf(held.indexes) } };
     try {
-      await bucket.put(key, content.value, { ...described, indexes, ...given }, raw);
+      await bucket.put(key, content.value, Object.assign({}, described, places, given), { attributes, onStored });
     } catch (error) {
       // A client that saves a fetched object under a new key sends the old key's vclock, which has seen nothing here.
       if (given.context === undefined || !hasCode(error, 'INVALID_ARGUMENT')) throw error;
-      await bucket.put(key, content.value, { ...described, ...given, context: undefined }, raw);
+      await bucket.put(key, content.value, { ...described, ...given, context: undefined }, { attributes, onStored });
     }
   });
   return { key, object: stored && toRiakObject(stored) };

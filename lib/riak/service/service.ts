@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { RawBucket, RawCluster } from '../../api/raw.js';
 import type { Encoding } from '../../object/value.js';
 import type { Cluster } from '../../ringdex.js';
@@ -25,6 +26,7 @@ export class Service {
   /** A change of props depends on the props as they stand, so those of one bucket or type go one at a time. */
   readonly #changes = new KeyedMutex();
   /** A bucket type is never dropped, so each is looked up only once. */
+  readonly #handles = new LRUCache<string, RawBucket>({ max: 256 });
   readonly #knownTypes = new Set([DEFAULT_TYPE]);
 
   constructor(cluster: Cluster) {
@@ -148,7 +150,9 @@ export class Service {
   }
 
   #bucket(type: string, { bucket }: riak.BucketLocation, encoding: Encoding): RawBucket {
-    return this.#cluster.rawBucket(nonEmpty(bucket, 'Bucket'), { type, encoding });
+    const name = `${encoding} ${type.length} ${type}${fromBytes(nonEmpty(bucket, 'Bucket'))}`;
+    if (!this.#handles.has(name)) this.#handles.set(name, this.#cluster.rawBucket(bucket, { type, encoding }));
+    return this.#handles.get(name)!;
   }
 
   async #inType<Result>(name: TypeName, work: (type: string) => Result | Promise<Result>): Promise<Result> {
