@@ -8,6 +8,7 @@ import type { Suite, Table } from './suite.js';
 import { backup } from './suites/backup.js';
 import { peers, scale, shapes } from './suites/compare.js';
 import { disk } from './suites/disk.js';
+import { documents } from './suites/documents.js';
 import { growth } from './suites/growth.js';
 import { lookup } from './suites/lookup.js';
 import { open } from './suites/open.js';
@@ -35,6 +36,7 @@ const suites: Readonly<Record<string, Suite>> = {
   places,
   ring,
   disk,
+  documents,
   backup,
   growth,
   open,

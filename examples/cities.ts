@@ -1,27 +1,24 @@
 // Loads the world's cities into a five-node ring, then queries them while nodes stop and return.
 // Usage: npm start [-- DIRECTORY]
 import { fileURLToPath } from 'node:url';
-import { type AnyQuery, type Condition, type Expression, openCluster, type Query } from 'ringdex';
+import { openCluster, type Sort, type Where } from 'ringdex';
 import { type City, loadCities } from './load-cities.js';
 
 const dir = process.argv[2] ?? fileURLToPath(new URL('data', import.meta.url));
 const cluster = await openCluster({ dir });
-const cities = cluster.bucket<City>('cities', {
-  indexes: (city) => ({
-    country_bin: city.country,
-    name_bin: city.name,
-    population_int: city.population,
-    location_geo: city.location,
-  }),
-});
-const millionOrMore = { index: 'population_int', gte: 1_000_000 } as const;
+const cities = cluster.bucket<City>('cities');
+const millionOrMore = { population: { $gte: 1_000_000 } };
 
 try {
   console.log(`Cities from GeoNames (geonames.org, CC BY 4.0), stored in ${dir}`);
+  await cities.createIndex({ country: 1, population: -1 });
+  await cities.createIndex({ population: -1 });
+  await cities.createIndex({ name: 1 });
+  await cities.createIndex('location_geo', { path: 'location' });
   await loadCities(cluster, cities);
   await cluster.settle();
   await showQueries('All five nodes are up.');
-  await showRicherQueries();
+  await showTotals();
   await showCitiesNear('Oslo', [10.75, 59.91]);
 
   await cluster.stop('n2');
@@ -39,62 +36,50 @@ try {
 
 /** Moves each city's population entry, but changes none of the counts that the queries show. */
 async function addOneResidentToBigCities(): Promise<number> {
-  const { rows } = await cities.query({ ...millionOrMore, values: true });
-  const grown = rows.map(({ key, value }) => ({ key, value: { ...value, population: value.population + 1 } }));
-  return (await cities.putMany(grown)).written;
+  const job = await cities.updateWhere({ where: millionOrMore }, { $inc: { population: 1 } });
+  return job.progress().changed;
 }
 
 async function showQueries(heading: string): Promise<void> {
   console.log(`\n${heading}`);
-  await show('In Norway', { index: 'country_bin', eq: 'NO' });
-  await show('Population 0', { index: 'population_int', eq: 0 });
-  await show('Name starts with São', { index: 'name_bin', prefix: 'São' });
-  await show('A million or more', { ...millionOrMore, reverse: true });
+  await show('In Norway', { country: 'NO' }, { population: -1 });
+  await show('Population 0', { population: 0 }, {});
+  await show('Name starts with San ', { name: /^San / }, { name: 1 });
+  await show('A million or more', millionOrMore, { population: -1 });
 }
 
-async function showRicherQueries(): Promise<void> {
-  console.log('\nThe vnodes can also join conditions, filter and count.');
-  const inCountry = (eq: string): Condition => ({ index: 'country_bin', eq });
-  await showNames('Nordic, a million or more', {
-    and: [millionOrMore, { or: ['DK', 'FI', 'IS', 'NO', 'SE'].map(inCountry) }],
-  });
-  await showNames('São, but not in Brazil', { and: [{ index: 'name_bin', prefix: 'São' }, { not: inCountry('BR') }] });
-  await showNames('In Norway, ends in "sund"', { ...inCountry('NO'), filter: { 'value.name': /sund$/ } });
-  await showNames('Any three in France', { ...inCountry('FR'), order: 'any', limit: 3 });
-
-  const countries = await cities.countByTerm({ index: 'country_bin' });
-  const most = countries.toSorted((a, b) => b.count - a.count).slice(0, 3);
-  console.log(`  Most cities, of ${countries.length} countries`);
-  console.log(`      ${most.map(({ term, count }) => `${term} (${count.toLocaleString('en')})`).join(', ')}`);
-}
-
-async function showCitiesNear(name: string, here: [longitude: number, latitude: number]): Promise<void> {
-  console.log(`\nCities near ${name}.`);
-  const within = (meters: number): Expression => ({ index: 'location_geo', near: here, meters });
-  await showNames('Within 50 km', within(50_000));
-  await showNames('A million or more, 500 km', { and: [within(500_000), millionOrMore] });
-}
-
-async function showNames(title: string, query: AnyQuery): Promise<void> {
-  const { rows, stats } = await cities.query({ ...query, values: ['name'] });
-  const cost = `${stats.entriesRead.toLocaleString('en')} entries read on ${stats.vnodes.length} of ${cluster.ring.size} vnodes`;
-  console.log(`  ${title.padEnd(27)}${String(rows.length).padStart(4)} rows, ${cost}`);
-  const names = rows.slice(0, 3).map(({ value }) => value.name);
-  console.log(`      ${names.join(', ')}${rows.length > names.length ? ', ...' : ''}`);
-}
-
-async function show(title: string, query: Query): Promise<void> {
+async function show(title: string, where: Where<City>, sort: Sort<City>): Promise<void> {
+  const count = `${(await cities.count({ where })).toLocaleString('en').padStart(6)} cities`;
   const began = performance.now();
-  const { rows, keys, stats } = await cities.query(query);
+  const { rows, stats } = await cities.query({ where, sort, limit: 3, values: true });
   const ms = performance.now() - began;
 
-  const count = `${rows.length.toLocaleString('en').padStart(6)} rows`;
-  const vnodes = `${stats.vnodes.length} of ${cluster.ring.size} vnodes`;
-  const nodes = stats.nodes.toSorted().join(' ');
-  console.log(`  ${title.padEnd(21)}${count} in ${ms.toFixed(1)} ms, from ${vnodes} on ${nodes}`);
+  const cost = `${stats.entriesRead} entries and ${stats.objectsRead} objects on ${stats.nodes.join(' ')}`;
+  console.log(`  ${title.padEnd(21)}${count}; the first in ${ms.toFixed(1)} ms, from ${cost}`);
+  console.log(
+    `      ${rows.map(({ value }) => `${value.name} (${value.population.toLocaleString('en')})`).join(', ')}, ...`,
+  );
+}
 
-  const first = (await cities.getMany(keys.slice(0, 3)))
-    .filter((city) => city !== undefined)
-    .map(({ value }) => `${value.name} (${value.population.toLocaleString('en')})`);
-  console.log(`      ${first.join(', ')}, ...`);
+/** The index on country and population has all that this needs, so no city is read. */
+async function showTotals(): Promise<void> {
+  const countries = await cities.aggregate({ groupBy: ['country'], compute: { people: { $sum: 'population' } } });
+  const most = countries.toSorted((a, b) => b.people - a.people).slice(0, 3);
+  console.log(`\nThe most people in cities, of ${countries.length} countries.`);
+  console.log(
+    `      ${most.map(({ group, people }) => `${group.country} (${people.toLocaleString('en')})`).join(', ')}`,
+  );
+}
+
+async function showCitiesNear(name: string, nearest: [longitude: number, latitude: number]): Promise<void> {
+  console.log(`\nThe cities nearest to ${name}.`);
+  for (const [title, where] of [
+    ['Of any size', {}],
+    ['A million or more', millionOrMore],
+  ] as const) {
+    const { rows } = await cities.query({ index: 'location_geo', nearest, where, limit: 3, values: ['name'] });
+    console.log(
+      `  ${title}\n      ${rows.map(({ value, meters }) => `${value.name} (${Math.round(meters / 1000)} km)`).join(', ')}`,
+    );
+  }
 }

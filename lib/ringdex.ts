@@ -1,5 +1,6 @@
 export type * from './api/bucket-types.js';
 export type * from './api/cluster-types.js';
+export type * from './api/document-types.js';
 export type * from './api/object-types.js';
 export { openCluster } from './api/open.js';
 export type * from './api/query-types.js';
@@ -19,5 +20,6 @@ export { splitPartitions } from './coverage/split.js';
 export { type ErrorCode, type ErrorDetails, RingdexError, type WriteOutcome } from './util/errors.js';
 export type * from './faults/types.js';
 export type * from './index/geo/types.js';
+export type * from './indexing/types.js';
 export type * from './jobs/types.js';
 export { limits } from './util/limits.js';

@@ -5,7 +5,7 @@ import type { ClusterTime } from '../metadata/time.js';
 import { type Address, type BucketId, bucketId } from '../object/address.js';
 import { type Context, decodeContext, encodeContext } from '../object/context.js';
 import { byWallClock, type StoredObject } from '../object/record.js';
-import { decodeValue, type Encoding } from '../object/value.js';
+import { asEncoded, decodeValue, type Encoding, ENCODINGS } from '../object/value.js';
 import { partitionOf } from '../ring/partition.js';
 import { SharedQuota } from '../rpc/quota.js';
 import { type ByteString, toOutput, toText } from '../util/bytes.js';
@@ -17,7 +17,7 @@ import * as is from './is.js';
 
 const CHECKS: Checks = {
   type: is.checkedLater,
-  encoding: is.oneOf('json', 'utf8', 'buffer'),
+  encoding: is.oneOf(...ENCODINGS),
   binary: is.boolean,
   indexes: is.callable,
   quota: is.suchThat('made by cluster.quota()', (quota) => quota instanceof SharedQuota),
@@ -75,14 +75,15 @@ export class BucketContext {
     const { derive, encoding } = this;
     return (this.#deriver ??= derive && {
       id: idOf(derive),
-      derive: (value) => deriveFrom(derive, decodeValue(encoding, value)),
+      derive: (stored) => deriveFrom(derive, decodeValue(encoding, stored)),
     });
   }
 
   /** The same bucket with nothing decoded. Derived indexes still see the values as this handle would. */
   raw(): BucketContext {
     const { derive, encoding } = this;
-    const indexes: typeof derive = derive && ((bytes) => derive(decodeValue(encoding, bytes as Uint8Array)));
+    const indexes: typeof derive =
+      derive && ((bytes) => derive(decodeValue(encoding, asEncoded(encoding, bytes as Uint8Array))));
     const options = { ...this.#options, encoding: 'buffer', binary: true, indexes } as const;
     const raw = new BucketContext(this.deps, toText(this.name), options, this.name);
     raw.#deriver = this.deriver;

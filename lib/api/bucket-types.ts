@@ -2,12 +2,16 @@ import type { Job, JobProgress } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { Quota } from '../rpc/types.js';
+import type { IndexDefinition } from '../indexing/types.js';
+import type * as documents from './document-types.js';
 import type * as objects from './object-types.js';
 import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
 import type * as queries from './query-types.js';
 
 export type { Encoding } from './portable-types.js';
 
+type Unsorted = { readonly sort?: undefined };
+type Options<Value, Path extends string> = queries.QueryOptions<ValuesOption, Flag, Value, Path>;
 type Flag = boolean | undefined;
 type ValuesOption = queries.ValuesOption;
 type TermRow<Index extends string, Text extends objects.Key> = queries.Row<queries.TermOf<Index, Text>, Text>;
@@ -29,7 +33,7 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
   ): Promise<(objects.BucketObject<Value, Text> | undefined)[]>;
   putMany(
     items: Iterable<objects.PutManyItem<Value>> | AsyncIterable<objects.PutManyItem<Value>>,
-    options?: objects.PutManyOptions,
+    options?: objects.PutManyOptions<objects.PutManyItem<Value>>,
   ): Promise<objects.PutManyResult>;
 
   /**
@@ -38,14 +42,14 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
    * await users.update('ann', { $inc: { logins: 1 } });
    * await users.update('ann', (user) => ({ ...user, name: 'Anne' }));
    */
-  update(
+  update<Path extends string = never, Unset extends string = never>(
     key: objects.Key,
-    update: Operators,
+    update: Operators<Value, Path, Unset>,
     options?: UpdateOptions<Partial<Value>>,
   ): Promise<objects.BucketObject<Value, Text>>;
-  update(
+  update<Path extends string = never, Unset extends string = never>(
     key: objects.Key,
-    update: Update<Value>,
+    update: Update<Value, Path, Unset>,
     options?: UpdateOptions<Value>,
   ): Promise<objects.BucketObject<Value, Text>>;
   /**
@@ -54,39 +58,90 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
    * const minors = { index: 'age_int', lt: 18 } as const;
    * await users.updateWhere(minors, { $set: { plan: 'junior' } });
    */
-  updateWhere<Index extends string>(
-    query: queries.Selector<Index> & queries.Restrictions,
-    update: Update<Value>,
+  updateWhere<Index extends string, Path extends string = never, Unset extends string = never>(
+    query: queries.Selector<Index> & queries.Restrictions<Value, Path>,
+    update: Update<Value, Path, Unset>,
     options?: UpdateWhereOptions,
   ): Promise<Job>;
-  deleteWhere<Index extends string>(
-    query: queries.Selector<Index> & queries.Restrictions,
+  deleteWhere<Index extends string, Path extends string = never>(
+    query: queries.Selector<Index> & queries.Restrictions<Value, Path>,
     options?: JobOptions,
   ): Promise<Job>;
 
   /**
    * Declares an index for every later write, and backfills the rest as a job. The same call again changes nothing.
    * @example
-   * await users.createIndex('email_bin', { path: 'email', unique: true });
-   * const { keys } = await users.query({ index: 'email_bin', eq: 'ann@example.com' });
+   * await users.createIndex({ email: 1 }, { unique: true, caseless: true });
+   * const { keys } = await users.query({ where: { email: 'Ann@example.com' }, caseless: true });
    */
-  createIndex(name: string, options?: IndexOptions): Promise<Job>;
+  createIndex<Path extends string, Included extends string = never>(
+    keys: documents.Sort<Value, Path>,
+    options?: documents.FieldIndexOptions<Value, Path, Included> & Omit<IndexOptions, 'path'>,
+  ): Promise<Job>;
+  /** Declares a Riak-style index, whose name ends in `_bin`, `_int` or `_geo`. */
+  createIndex<Path extends string = never>(
+    name: string,
+    options?: IndexOptions<documents.CheckedPath<Value, Path>>,
+  ): Promise<Job>;
   listIndexes(): Promise<IndexDefinition[]>;
-  /** Resolves once what the declaration added is gone. */
-  dropIndex(name: string): Promise<void>;
+  /** Takes an index's name, or the keys that gave it its default name. Resolves once what it added is gone. */
+  dropIndex(index: string | documents.Sort): Promise<void>;
 
-  query<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
-    query: queries.Condition<Index> & queries.QueryOptions<Values, Metadata>,
+  /**
+   * Resolves to one page of rows, or to all of them without `limit`.
+   * @example
+   * const where = { city: 'Oslo', age: { $gte: 18 } };
+   * const { rows } = await users.query({ where, sort: { age: -1 }, limit: 20, values: true });
+   */
+  query<
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends Flag = undefined,
+    Path extends string = never,
+  >(
+    query: queries.Condition<Index> & queries.QueryOptions<Values, Metadata, Value, Path> & Unsorted,
   ): Promise<queries.Page<TermRow<Index, Text> & queries.RowExtras<Value, Text, Values, Metadata>>>;
-  /** Without a single condition on terms, a row has no term. */
-  query<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
-    query: queries.Selector<Index> & queries.QueryOptions<Values, Metadata>,
+  query<
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends Flag = undefined,
+    Path extends string = never,
+  >(
+    query: queries.NearestSelector<Index> & queries.QueryOptions<Values, Metadata, Value, Path>,
+  ): Promise<queries.Page<queries.NearestRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>>>;
+  /** Without a single condition on terms, or with `sort`, a row has no term. */
+  query<
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends Flag = undefined,
+    Path extends string = never,
+  >(
+    query: queries.Selector<Index> & queries.QueryOptions<Values, Metadata, Value, Path>,
   ): Promise<queries.Page<queries.KeyRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>>>;
-  stream<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
-    query: queries.Condition<Index> & queries.StreamOptions<Values, Metadata>,
+  stream<
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends Flag = undefined,
+    Path extends string = never,
+  >(
+    query: queries.Condition<Index> & queries.StreamOptions<Values, Metadata, Value, Path> & Unsorted,
   ): AsyncGenerator<TermRow<Index, Text> & queries.RowExtras<Value, Text, Values, Metadata>, void>;
-  stream<Index extends string, const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
-    query: queries.Selector<Index> & queries.StreamOptions<Values, Metadata>,
+  stream<
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends Flag = undefined,
+    Path extends string = never,
+  >(
+    query: queries.NearestSelector<Index> & queries.StreamOptions<Values, Metadata, Value, Path>,
+  ): AsyncGenerator<queries.NearestRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>, void>;
+  /** Without a single condition on terms, or with `sort`, a row has no term. */
+  stream<
+    Index extends string,
+    const Values extends ValuesOption = undefined,
+    Metadata extends Flag = undefined,
+    Path extends string = never,
+  >(
+    query: queries.Selector<Index> & queries.StreamOptions<Values, Metadata, Value, Path>,
   ): AsyncGenerator<queries.KeyRow<Text> & queries.RowExtras<Value, Text, Values, Metadata>, void>;
   /**
    * Counts a query's rows on the vnodes.
@@ -94,15 +149,36 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
    * const adults = await users.count({ index: 'age_int', gte: 18 });
    * const everyone = await users.count({ index: '$bucket' });
    */
-  count<Index extends string>(query: queries.Selector<Index> & queries.StreamOptions): Promise<number>;
+  count<Index extends string, Path extends string = never>(
+    query: queries.Selector<Index> & Omit<Options<Value, Path>, 'allowPartial'>,
+  ): Promise<number>;
+  /**
+   * Groups the objects that match, and works out each group's totals on the vnodes. The results are in order of group.
+   * @example
+   * const compute = { users: { $count: true }, meanAge: { $avg: 'age' } } as const;
+   * const byCity = await users.aggregate({ groupBy: ['city'], compute });
+   */
+  aggregate<
+    const Compute extends Readonly<Record<string, documents.Measure>>,
+    Index extends string,
+    Path extends string = never,
+    GroupPath extends string = never,
+  >(
+    query: queries.AggregateOptions<Value, Index, Path> & {
+      readonly groupBy?: readonly documents.CheckedPath<Value, GroupPath>[] | undefined;
+      readonly compute: Compute & documents.CheckedCompute<Value, Compute>;
+    },
+  ): Promise<documents.AggregateRow<Value, GroupPath, Compute>[]>;
   /** Counts a query's rows for each term, in the terms' order. */
-  countByTerm<Index extends string>(
-    query: queries.Condition<Index> & Omit<queries.StreamOptions, 'limit' | 'distinct'>,
+  countByTerm<Index extends string, Path extends string = never>(
+    query: queries.Condition<Index> & Omit<Options<Value, Path>, 'allowPartial' | 'limit' | 'distinct' | 'sort'>,
   ): Promise<{ term: queries.TermOf<Index, Text>; count: number }[]>;
   /** Reads the whole index, and resolves to exact figures about it. */
   indexStats(index: string, options?: queries.StatsOptions): Promise<IndexStats>;
   /** Describes how the query would run. It samples the indexes, and reads no object. */
-  explain<Index extends string>(query: queries.Selector<Index> & queries.QueryOptions): Promise<Explanation>;
+  explain<Index extends string, Path extends string = never>(
+    query: queries.Selector<Index> & Options<Value, Path>,
+  ): Promise<Explanation>;
   partitionOf(key: objects.Key): number;
 
   props(): Promise<BucketProps>;
@@ -122,16 +198,13 @@ export interface IndexEdits {
   readonly removeIndexes?: objects.Indexes | readonly string[] | undefined;
 }
 
-/** By dotted paths within the value. */
-export interface Operators extends IndexEdits {
-  /** A missing field counts as 0. */
-  readonly $inc?: Readonly<Record<string, number>> | undefined;
-  readonly $set?: object | undefined;
-  readonly $unset?: Readonly<Record<string, unknown>> | readonly string[] | undefined;
-}
+export interface Operators<Value = unknown, Path extends string = string, Unset extends string = Path>
+  extends IndexEdits,
+    documents.ValueOperators<Value, Path, Unset> {}
 
 /** A function runs once for each object, under its lock, and returns the new value without waiting. */
-export type Update<Value> = Operators | ((value: Value) => Value);
+export type Update<Value, Path extends string = string, Unset extends string = Path> =
+  Operators<Value, Path, Unset> | ((value: Value) => Value);
 
 /** Without `ttlMs`, the object keeps its expiry. */
 export interface UpdateOptions<Start> extends IndexEdits, objects.Expiry, objects.WriteOptions {
@@ -153,22 +226,13 @@ export interface JobOptions {
 
 export interface UpdateWhereOptions extends JobOptions, IndexEdits, objects.Expiry {}
 
-export interface IndexOptions extends JobOptions {
-  /** Where its terms are in a JSON value. Without it, writes give them, or the handle's `indexes` function derives them. */
-  readonly path?: string | undefined;
+export interface IndexOptions<Path extends string = string> extends JobOptions {
+  /** Where its terms are in a value. Without it, writes give them, or the handle's `indexes` function derives them. */
+  readonly path?: Path | undefined;
   /** Also keep the index by term, so that an `eq` query reads one partition. Each new term costs a write. */
   readonly lookup?: boolean | undefined;
   /** Let only one object hold each term. It implies `lookup`. */
   readonly unique?: boolean | undefined;
   /** Also keep its entries in memory on each vnode, within `memoryBytes`. This alone may be changed by a later call. */
   readonly resident?: boolean | undefined;
-}
-
-export interface IndexDefinition {
-  readonly name: string;
-  readonly path: string | undefined;
-  readonly lookup: boolean;
-  readonly unique: boolean;
-  readonly resident: boolean;
-  readonly state: 'building' | 'ready' | 'failed' | 'dropping';
 }

@@ -2,28 +2,22 @@ import type { CallGate } from '../cluster/gate.js';
 import type { Inspector } from '../cluster/inspect.js';
 import type { ObjectService } from '../cluster/object-service.js';
 import type { QueryService } from '../cluster/query-service.js';
-import { parseField } from '../index/term.js';
+import { presentIndex } from '../indexing/declare.js';
 import type { IndexManager } from '../indexing/manager.js';
+import type { IndexDefinition } from '../indexing/types.js';
 import { awaitJob } from '../jobs/await.js';
 import type { Job } from '../jobs/types.js';
 import type { WhereJobs } from '../jobs/where.js';
 import type { StartedWrite } from '../kv/bulk.js';
 import type { Catalog } from '../metadata/catalog.js';
-import type { IndexState } from '../metadata/format.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { BucketContext } from './bucket-context.js';
-import type {
-  Bucket,
-  IndexDefinition,
-  IndexOptions,
-  JobOptions,
-  Update,
-  UpdateOptions,
-  UpdateWhereOptions,
-} from './bucket-types.js';
+import type { Bucket, IndexOptions, JobOptions, Update, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
 import { checkIterable, checkOptions, type Checks, parseProps, REQUEST_CHECKS } from './check.js';
+import type { FieldIndexOptions } from './document-types.js';
+import { parseDropped, parseIndex } from './indexes.js';
 import type {
   BucketObject,
   DeleteOptions,
@@ -40,9 +34,9 @@ import type {
 } from './object-types.js';
 import { presentCopy, presentObject, presentRead, presentWritten } from './present.js';
 import { BucketQueries } from './queries.js';
-import type { AnyQuery, Page, StatsOptions } from './query-types.js';
+import type { AggregateQuery, AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawBucket, RawPutOptions, RawQueryOptions } from './raw.js';
-import { parseIndexOptions, parseWhere, prepareUpdate } from './updates.js';
+import { parseWhereJob, prepareUpdate } from './updates.js';
 import { CONDITION_CHECKS, CONTENT_CHECKS, prepareDelete, preparePut, WRITE_CHECKS } from './writes.js';
 import * as is from './is.js';
 
@@ -50,7 +44,12 @@ const GET_CHECKS: Checks = { r: is.checkedLater, pr: is.checkedLater, consistenc
 const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
 const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
 const ITEM_CHECKS: Checks = { key: is.checkedLater, value: is.checkedLater, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
-const PUT_MANY_CHECKS: Checks = { onProgress: is.callable, concurrency: is.integer(1), ...WRITE_CHECKS };
+const PUT_MANY_CHECKS: Checks = {
+  onProgress: is.callable,
+  onError: is.callable,
+  concurrency: is.integer(1),
+  ...WRITE_CHECKS,
+};
 
 export interface BucketDeps {
   readonly catalog: Pick<Catalog, 'settings'>;
@@ -64,7 +63,7 @@ export interface BucketDeps {
 }
 
 /** The handle that `cluster.bucket` returns. It checks arguments, calls the module that does the work, and presents results. */
-export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text> {
+export class BucketHandle implements Bucket<unknown, Key> {
   readonly name: string;
   readonly type: string;
   readonly #deps: BucketDeps;
@@ -79,7 +78,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     this.#queries = new BucketQueries(deps.queries, bucket);
   }
 
-  put(key: Key, value: Value, options: PutOptions = {}, rawOptions?: RawPutOptions): Promise<PutResult> {
+  put(key: Key, value: unknown, options: PutOptions = {}, rawOptions?: RawPutOptions): Promise<PutResult> {
     const bucket = this.#bucket;
     const raw = this.#ifRaw(rawOptions);
     return this.#deps.objects.admitWrite(this.#bucket, async () => {
@@ -99,7 +98,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   async putMany(
-    items: Iterable<PutManyItem<Value>> | AsyncIterable<PutManyItem<Value>>,
+    items: Iterable<PutManyItem<unknown>> | AsyncIterable<PutManyItem<unknown>>,
     options: PutManyOptions = {},
   ): Promise<PutManyResult> {
     await this.#deps.objects.admitWrite(this.#bucket, () => {
@@ -111,7 +110,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
   }
 
   /** Returns what starts each put of one `putMany`. It is not public: the simulator uses it to record the puts one by one. */
-  batchedPuts(options: WriteOptions): (item: PutManyItem<Value>) => StartedWrite & { result(): Promise<PutResult> } {
+  batchedPuts(options: WriteOptions): (item: PutManyItem<unknown>) => StartedWrite & { result(): Promise<PutResult> } {
     const start = this.#deps.objects.batch(this.#bucket, options);
     return (item) => {
       checkOptions('an item of putMany', item, ITEM_CHECKS);
@@ -121,19 +120,15 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     };
   }
 
-  update(
-    key: Key,
-    update: Update<Value>,
-    options: UpdateOptions<Partial<Value>> = {},
-  ): Promise<BucketObject<Value, Text>> {
+  update(key: Key, update: Update<unknown>, options: UpdateOptions<unknown> = {}): Promise<BucketObject<unknown, Key>> {
     return this.#deps.objects.admitWrite(this.#bucket, async () => {
       const write = prepareUpdate(this.#bucket, key, update, options);
       const object = await this.#deps.objects.write(this.#bucket, write, options);
-      return presentObject(this.#bucket, write.address, object) as BucketObject<Value, Text>;
+      return presentObject(this.#bucket, write.address, object);
     });
   }
 
-  updateWhere(query: AnyQuery, update: Update<Value>, options: UpdateWhereOptions = {}): Promise<Job> {
+  updateWhere(query: AnyQuery, update: Update<unknown>, options: UpdateWhereOptions = {}): Promise<Job> {
     return this.#where(query, { update }, options);
   }
 
@@ -141,40 +136,36 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     return this.#where(query, undefined, options);
   }
 
-  createIndex(name: string, options: IndexOptions = {}): Promise<Job> {
+  createIndex(index: unknown, options: IndexOptions & FieldIndexOptions = {}): Promise<Job> {
     return this.#deps.gate.run(async () => {
-      const field = parseField(name);
-      const request = parseIndexOptions(this.#bucket, field, options);
+      const [field, request] = parseIndex(this.#bucket, index, options);
       return awaitJob(await this.#deps.indexManager.create(this.#bucket.id, field, request), options);
     });
   }
 
   listIndexes(): Promise<IndexDefinition[]> {
-    const present = ({ name, path, lookup, unique, resident, state }: IndexState): IndexDefinition => {
-      return { name, path: path ?? undefined, lookup, unique, resident, state };
-    };
-    return this.#deps.gate.run(() => this.#deps.catalog.settings(this.#bucket.id).indexes.map(present));
+    return this.#deps.gate.run(() => this.#deps.catalog.settings(this.#bucket.id).indexes.map(presentIndex));
   }
 
-  dropIndex(name: string): Promise<void> {
-    return this.#deps.gate.run(() => this.#deps.indexManager.drop(this.#bucket.id, parseField(name).bytes));
+  dropIndex(index: unknown): Promise<void> {
+    return this.#deps.gate.run(() => this.#deps.indexManager.drop(this.#bucket.id, parseDropped(index).bytes));
   }
 
-  get(key: Key, options: GetOptions = {}): Promise<BucketObject<Value, Text> | undefined> {
+  get(key: Key, options: GetOptions = {}): Promise<BucketObject<unknown, Key> | undefined> {
     return this.#deps.gate.run(async () => {
       const address = this.#bucket.address(key);
       checkOptions('get', options, GET_CHECKS);
-      return presentRead(this.#bucket, address, await this.#deps.objects.get(this.#bucket, address, options)) as never;
+      return presentRead(this.#bucket, address, await this.#deps.objects.get(this.#bucket, address, options));
     });
   }
 
-  getMany(keys: Iterable<Key>, options: GetOptions = {}): Promise<(BucketObject<Value, Text> | undefined)[]> {
+  getMany(keys: Iterable<Key>, options: GetOptions = {}): Promise<(BucketObject<unknown, Key> | undefined)[]> {
     return this.#deps.gate.run(async () => {
       checkIterable(keys, 'the keys of getMany', false);
       checkOptions('getMany', options, GET_CHECKS);
       const addresses = Array.from(keys, (key) => this.#bucket.address(key));
       const objects = await this.#deps.objects.getMany(this.#bucket, addresses, options);
-      return objects.map((object, at) => presentRead(this.#bucket, addresses[at]!, object) as never);
+      return objects.map((object, at) => presentRead(this.#bucket, addresses[at]!, object));
     });
   }
 
@@ -192,6 +183,10 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
 
   countByTerm(query: AnyQuery): Promise<never[]> {
     return this.#deps.gate.run(() => this.#queries.countByTerm(query)) as Promise<never[]>;
+  }
+
+  aggregate(query: AggregateQuery): Promise<never[]> {
+    return this.#deps.gate.run(() => this.#queries.aggregate(query)) as Promise<never[]>;
   }
 
   indexStats(index: string, options: StatsOptions = {}): Promise<IndexStats> {
@@ -222,10 +217,10 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
     return this.#deps.inspector.preflist(this.#bucket.address(key));
   }
 
-  inspect(key: Key): Promise<InspectedCopy<Value, Text>[]> {
+  inspect(key: Key): Promise<InspectedCopy<unknown, Key>[]> {
     return this.#deps.gate.run(async () => {
       const copies = await this.#deps.inspector.inspect(this.#bucket.address(key));
-      return copies.map((copy) => presentCopy(this.#bucket, copy) as InspectedCopy<Value, Text>);
+      return copies.map((copy) => presentCopy(this.#bucket, copy));
     });
   }
 
@@ -240,7 +235,7 @@ export class BucketHandle<Value, Text extends Key> implements Bucket<Value, Text
 
   #where(query: AnyQuery, given: { update: unknown } | undefined, options: UpdateWhereOptions): Promise<Job> {
     return this.#deps.objects.admitWrite(this.#bucket, async () => {
-      const { selection, update } = parseWhere(this.#bucket, query, given, options);
+      const { selection, update } = parseWhereJob(this.#bucket, query, given, options);
       const started = await this.#deps.whereJobs.start(selection, update, { ...options, quota: this.#bucket.quota });
       return awaitJob(started, options);
     });

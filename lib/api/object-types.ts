@@ -86,7 +86,7 @@ export interface PutManyItem<Value> extends ContentOptions, Conditions {
 }
 
 /** `timeoutMs` is for each object. */
-export interface PutManyOptions extends WriteOptions, PortablePutManyOptions {}
+export interface PutManyOptions<Item = PutManyItem<unknown>> extends WriteOptions, PortablePutManyOptions<Item> {}
 
 export interface PreflistItem {
   readonly vnode: number;

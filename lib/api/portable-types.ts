@@ -1,6 +1,7 @@
 // The part of the bucket API that works on Riak too. The embedded store's types extend these, so an option that is
 // added there never appears here.
 import type { Quorum } from '../metadata/types.js';
+import type { RingdexError } from '../util/errors.js';
 
 /** A string stands for its UTF-8 bytes. */
 export type Key = string | Uint8Array;
@@ -10,7 +11,7 @@ export type IntTerm = number | bigint;
 
 export type BinIndexName = `${string}_${'bin' | 'Bin' | 'BIN'}`;
 export type IntIndexName = `${string}_${'int' | 'Int' | 'INT'}`;
-export type Encoding = 'json' | 'utf8' | 'buffer';
+export type Encoding = 'json' | 'msgpack' | 'utf8' | 'buffer';
 
 /** An object's index entries: for each index, a term or several. A null or undefined term means no entry. */
 export interface PortableIndexes {
@@ -64,10 +65,14 @@ export interface PortablePutManyItem<Value> extends PortableContentOptions {
 
 export interface PutManyResult {
   readonly written: number;
+  /** Present with `onError`: how many items it was called for. */
+  readonly failed?: number;
 }
 
 /** `timeoutMs` is for each object. */
-export interface PortablePutManyOptions extends PortableWriteOptions {
+export interface PortablePutManyOptions<Item = PortablePutManyItem<unknown>> extends PortableWriteOptions {
+  /** Called, and awaited, for each item that was not applied. The call then goes on, unless this throws. */
+  onError?(this: void, error: RingdexError, item: Item): unknown;
   /** Called after each object is stored. */
   readonly onProgress?: ((progress: PutManyResult) => void) | undefined;
   /** How many writes may be under way at once. The default is 256, or on Riak the client's `poolSize`. */
@@ -171,14 +176,14 @@ export interface PortableBucket<Value = unknown, Text extends Key = string> {
   /** Resolves to the objects in the order of `keys`, with undefined for each missing one. */
   getMany(keys: Iterable<Key>, options?: PortableGetOptions): Promise<(PortableObject<Value, Text> | undefined)[]>;
   /**
-   * Stores each object atomically. It stops at the first failure, whose error has `written` and `failedKeys`.
+   * Stores each object atomically. Without `onError`, it stops at the first failure, whose error has `written` and `failedKeys`.
    * @example
    * const items = ['ann', 'bob'].map((name) => ({ key: name, value: { name }, indexes: { name_bin: name } }));
    * const { written } = await users.putMany(items);
    */
   putMany(
     items: Iterable<PortablePutManyItem<Value>> | AsyncIterable<PortablePutManyItem<Value>>,
-    options?: PortablePutManyOptions,
+    options?: PortablePutManyOptions<PortablePutManyItem<Value>>,
   ): Promise<PutManyResult>;
 
   /**
@@ -204,11 +209,11 @@ export interface PortableBucket<Value = unknown, Text extends Key = string> {
 export interface HandleOptions<Value> {
   /** A bucket type made by `createBucketType`, or one that is active on Riak. The default is `'default'`. */
   readonly type?: string | undefined;
-  /** How values become bytes. The default is `'json'`; `'utf8'` is for strings and `'buffer'` for bytes. */
+  /** How values become bytes. The default is `'json'`. `'msgpack'` also keeps dates, bigints and bytes; `'utf8'` is for strings and `'buffer'` for bytes. */
   readonly encoding?:
     | (unknown extends Value
         ? Encoding
-        : 'json' | (Value extends string ? 'utf8' : Value extends Uint8Array ? 'buffer' : never))
+        : 'json' | 'msgpack' | (Value extends string ? 'utf8' : Value extends Uint8Array ? 'buffer' : never))
     | undefined;
   /** Return keys and `_bin` terms as bytes, rather than as strings. */
   readonly binary?: boolean | undefined;

@@ -49,7 +49,7 @@ export function presentSibling(bucket: BucketContext, sibling: StoredSibling): S
     ...(sibling.expiresAt !== 0 && { expiresAt: sibling.expiresAt }),
   };
   if (bucket.isRaw) Object.assign(presented, { raw: { seqNo: sibling.seqNo, attributes: sibling.attributes ?? [] } });
-  setOrFail(presented, 'value', () => decodeValue(bucket.encoding, sibling.value));
+  setOrFail(presented, 'value', () => decodeValue(bucket.encoding, sibling));
   return setOrFail(presented, 'indexes', () => noteRead(decodeEntries(sibling.entries, bucket.binary), sibling));
 }
 

@@ -1,15 +1,26 @@
 import type { QueryService, RowQuery } from '../cluster/query-service.js';
+import { parseAggregation } from '../document/aggregate.js';
 import type { Condition } from '../index/condition.js';
 import { decodeTerm, isKeyField, type Term } from '../index/term.js';
+import { isRanked, type Selection, unranked } from '../protocol/scan.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import { invalidArgument } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
-import { checkOptions, type Checks, REQUEST_CHECKS } from './check.js';
-import * as is from './is.js';
-import type { AnyQuery, Page, StatsOptions } from './query-types.js';
+import { checkOptions, type Checks, checksLater, REQUEST_CHECKS } from './check.js';
+import type { AggregateQuery, AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 import { type AnyRow, rowPresenter } from './rows.js';
-import { parseProjection, parseSelection, QUERY_CHECKS, STREAM_CHECKS } from './selection.js';
+import { parseProjection, parseSelection, QUERY_CHECKS, SELECTION_CHECKS, STREAM_CHECKS } from './selection.js';
+import * as is from './is.js';
+
+const AGGREGATE_CHECKS: Checks = {
+  ...SELECTION_CHECKS,
+  ...checksLater(['groupBy', 'compute']),
+  recordsPerSecond: is.rate,
+  consistency: is.consistency,
+  planOffset: is.integer(0),
+  ...REQUEST_CHECKS,
+};
 
 /** The queries of one bucket handle. Each method checks a query, and presents what it finds. */
 export class BucketQueries {
@@ -41,7 +52,10 @@ export class BucketQueries {
 
   /** How many rows the query would return, so `limit` caps it. */
   count(query: AnyQuery): Promise<number> {
-    const checked = { ...this.#check('count', query, STREAM_CHECKS), output: 'count' } as const;
+    const { selection } = this.#check('count', query, STREAM_CHECKS);
+    // The order matters only to where a continuation resumes.
+    const counted = isRanked(selection) && !query.continuation ? unranked(selection) : selection;
+    const checked = { given: query, selection: counted, output: 'count' } as const;
     return this.service.run(this.bucket, checked, (cursor) => cursor.count(query.limit ?? Infinity));
   }
 
@@ -55,6 +69,15 @@ export class BucketQueries {
     return terms.map(([term, count]) => ({ term: decodeTerm(field.kind, term, this.bucket.binary), count }));
   }
 
+  aggregate(query: AggregateQuery): Promise<Record<string, unknown>[]> {
+    checkOptions('aggregate', query, AGGREGATE_CHECKS);
+    const aggregation = parseAggregation(query.groupBy, query.compute, query.caseless ?? false);
+    const found = unranked(parseSelection(this.bucket, { ...query, where: query.where ?? {} } as AnyQuery));
+    const selection = { ...found, byValue: found.byValue ?? { sort: [], caseless: false } };
+    const checked = { given: query, selection, output: 'groups', aggregation } as const;
+    return this.service.run(this.bucket, checked, (cursor) => cursor.aggregate());
+  }
+
   indexStats(index: string, options: StatsOptions): Promise<IndexStats> {
     checkOptions('indexStats', options, { consistency: is.consistency, ...REQUEST_CHECKS });
     const checked = this.#check('indexStats', { index, ...options }, QUERY_CHECKS);
@@ -65,9 +88,8 @@ export class BucketQueries {
 
   async explain(query: AnyQuery): Promise<Explanation> {
     const checked = this.#check('explain', query, QUERY_CHECKS);
-    const order = query.order === 'any' ? 'any' : checked.selection.byKey || !('index' in query) ? 'key' : 'term, key';
     const { route, drivingIndex, ...rest } = await this.service.explain(checked);
-    return { route, drivingIndex, order, ...rest };
+    return { route, drivingIndex, order: orderOf(query, checked.selection), ...rest };
   }
 
   #check(subject: string, query: AnyQuery, checks: Checks, after?: RawQueryOptions['after']): RowQuery<AnyRow> {
@@ -77,7 +99,13 @@ export class BucketQueries {
       given: query,
       selection: parseSelection(this.bucket, query, after),
       output: query.values || query.metadata ? 'objects' : 'rows',
+      paths: query.metadata ? undefined : paths,
       presenterOf: (cursor) => rowPresenter(this.bucket, query, paths, cursor),
     };
   }
+}
+
+function orderOf(query: AnyQuery, selection: Selection): Explanation['order'] {
+  if (isRanked(selection)) return selection.nearest ? 'distance, key' : 'sort, key';
+  return query.order === 'any' ? 'any' : selection.byKey || !('index' in query) ? 'key' : 'term, key';
 }

@@ -1,6 +1,7 @@
 import type { GeoJson, Point, Position, Region } from '../index/geo/types.js';
 import type { Consistency } from '../metadata/types.js';
 import type { QueryStats } from '../query/types.js';
+import type { CheckedPath, Measure, Projected, ValueOptions } from './document-types.js';
 import type { GeoIndexName, IntTerm, Key, RequestOptions, Sibling, StoredIndexes } from './object-types.js';
 import type { Condition } from './portable-types.js';
 
@@ -13,16 +14,36 @@ export type PlaceCondition = { readonly index: GeoIndexName } & (
   | { readonly contains: Position | GeoJson<Point> }
 );
 
+/** The points of a `_geo` index, closest first. Each key comes once, with the distance of its nearest point. */
+export interface NearestCondition {
+  readonly index: GeoIndexName;
+  readonly nearest: Position | GeoJson<Point>;
+  /** Leave out what is further away than this. */
+  readonly meters?: number | undefined;
+}
+
 /** Several conditions joined into one query, which finds each key once, in key order. */
-export type Compound =
-  { readonly and: readonly Expression[] } | { readonly or: readonly Expression[] } | { readonly not: Expression };
-export type Expression = Condition | PlaceCondition | Compound;
+export type Compound<Index extends string = string> =
+  | { readonly and: readonly Expression<Index>[] }
+  | { readonly or: readonly Expression<Index>[] }
+  | { readonly not: Expression<Index> };
+export type Expression<Index extends string = string> = EachCondition<Index> | PlaceCondition | Compound<Index>;
+/** A condition on any one of these indexes, with the terms that suit it. */
+type EachCondition<Index extends string> = Index extends unknown ? Condition<Index> : never;
+/** A `nearest`, alone or among other conditions. */
+export type NearestSelector<Index extends string = string> =
+  | NearestCondition
+  | {
+      readonly and:
+        | readonly [NearestCondition, ...Expression<Index>[]]
+        | readonly [...Expression<Index>[], NearestCondition];
+    };
 
 /** MongoDB's query syntax, over what `get` returns: `{ 'value.plan': 'pro', generation: { $gt: 1 } }`. */
 export type Filter = Readonly<Record<string, unknown>>;
 
 /** Narrows any query. Without a condition, it scans the bucket. */
-export interface Restrictions {
+export interface Restrictions<Value = unknown, Path extends string = string> extends ValueOptions<Value, Path> {
   readonly filter?: Filter | undefined;
   readonly partitions?: readonly number[] | undefined;
   readonly keys?: readonly Key[] | undefined;
@@ -31,10 +52,16 @@ export interface Restrictions {
 /** Whole values, or the parts that dotted paths name. */
 export type ValuesOption = boolean | readonly string[] | undefined;
 
+type CheckedValues<Value, Values> = Values extends readonly (infer Path extends string)[]
+  ? readonly CheckedPath<Value, Path>[]
+  : unknown;
+
 export interface StreamOptions<
   Values extends ValuesOption = ValuesOption,
   Metadata extends boolean | undefined = boolean | undefined,
-> extends Restrictions,
+  Value = unknown,
+  Path extends string = string,
+> extends Restrictions<Value, Path>,
     RequestOptions {
   readonly limit?: number | undefined;
   /** From the previous page of the same query. Null or undefined starts at the beginning. */
@@ -44,7 +71,7 @@ export interface StreamOptions<
   readonly order?: 'sorted' | 'any' | undefined;
   /** Each key once, across pages too: at its first matching term. */
   readonly distinct?: boolean | undefined;
-  readonly values?: Values;
+  readonly values?: Values & CheckedValues<Value, Values>;
   readonly metadata?: Metadata;
   readonly recordsPerSecond?: number | undefined;
   readonly consistency?: Consistency | undefined;
@@ -55,7 +82,9 @@ export interface StreamOptions<
 export interface QueryOptions<
   Values extends ValuesOption = ValuesOption,
   Metadata extends boolean | undefined = boolean | undefined,
-> extends StreamOptions<Values, Metadata> {
+  Value = unknown,
+  Path extends string = string,
+> extends StreamOptions<Values, Metadata, Value, Path> {
   /** Return what can be reached, and list the rest in `missingPartitions`. */
   readonly allowPartial?: boolean | undefined;
 }
@@ -64,21 +93,43 @@ export interface QueryOptions<
 export type Selector<Index extends string = string> =
   | Condition<Index>
   | PlaceCondition
-  | Compound
+  | NearestSelector<Index>
+  | Compound<Index>
   | ({ readonly index?: never } & (
+      | { readonly where: unknown }
+      | { readonly sort: unknown }
       | { readonly filter: Filter }
       | { readonly keys: readonly Key[] }
       | { readonly partitions: readonly number[] }
     ));
 
 /** A query on one index. */
-export type Query<Index extends string = string> = Condition<Index> & QueryOptions;
-export type StreamQuery<Index extends string = string> = Condition<Index> & StreamOptions;
+export type Query<Index extends string = string> = Condition<Index> & Omit<QueryOptions, 'sort'>;
+export type StreamQuery<Index extends string = string> = Condition<Index> & Omit<StreamOptions, 'sort'>;
 /** A query of any shape. */
 export type AnyQuery = Selector & QueryOptions;
 
+/** What `aggregate` takes beside `groupBy` and `compute`. With no condition and no `where`, it takes in every object. */
+export type AggregateOptions<Value = unknown, Index extends string = string, Path extends string = string> = (
+  | Selector<Index>
+  | { readonly index?: never }
+) &
+  Omit<Restrictions<Value, Path>, 'sort'> &
+  RequestOptions &
+  Pick<StreamOptions, 'consistency' | 'recordsPerSecond' | 'planOffset'>;
+
+/** An aggregate of any shape. */
+export type AggregateQuery = AggregateOptions & {
+  readonly groupBy?: readonly string[] | undefined;
+  readonly compute: Readonly<Record<string, Measure>>;
+};
+
 export interface KeyRow<Text extends Key = string> {
   readonly key: Text;
+}
+
+export interface NearestRow<Text extends Key = string> extends KeyRow<Text> {
+  readonly meters: number;
 }
 
 export interface Row<Term = string | IntTerm, Text extends Key = string> extends KeyRow<Text> {
@@ -94,29 +145,6 @@ export interface RowMetadata<Text extends Key = string> {
   readonly meta: Record<string, string>;
   readonly indexes: StoredIndexes<Text>;
 }
-
-/** A path's first name, and then the rest if it has more. `\.` is a dot within a name. */
-type Split<Path extends string, Start extends string = ''> = Path extends `${infer Name}.${infer Tail}`
-  ? Name extends `${infer Part}\\`
-    ? Split<Tail, `${Start}${Part}.`>
-    : [`${Start}${Name}`, Tail]
-  : [`${Start}${Path}`];
-type Tails<Steps, Name> = Steps extends [Name, infer Tail extends string] ? Tail : never;
-
-/** The parts of `Value` that the dotted paths name. */
-export type Projected<Value, Path extends string> = unknown extends Value
-  ? unknown
-  : Value extends readonly (infer Item)[]
-    ? Projected<Item, Path>[]
-    : Value extends object
-      ? string extends Path
-        ? { [Name in keyof Value]?: unknown }
-        : {
-            [Name in keyof Value as Name & Split<Path>[0]]: [Name] extends Split<Path>
-              ? Value[Name]
-              : Projected<Value[Name], Tails<Split<Path>, Name>>;
-          }
-      : undefined;
 
 /** Where there are several siblings, reading `value` throws `CONFLICT`. */
 export interface RowValue<Value, Text extends Key = string> {

@@ -28,7 +28,8 @@ export interface RawQueryOptions {
   readonly pageBytes?: number;
 }
 
-export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | 'stream'> & {
+export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | 'stream' | 'count'> & {
+  count(query: AnyQuery): Promise<number>;
   put(key: Key, value: Uint8Array, options?: PutOptions, raw?: RawPutOptions): Promise<PutResult>;
   query(query: AnyQuery, raw?: Pick<RawQueryOptions, 'pageBytes'>): Promise<Page<AnyRow>>;
   stream(

@@ -1,6 +1,7 @@
 import { checkRoot, pathOf, project } from '../filter/path.js';
 import { decodeEntries } from '../index/entries.js';
 import { isCondition } from '../index/expression.js';
+import { distanceOf } from '../index/nearest.js';
 import { decodeTerm, isKeyField, keyOf, type Row } from '../index/term.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
@@ -14,6 +15,7 @@ import type { AnyQuery, RowMetadata } from './query-types.js';
 export interface AnyRow {
   key: Key;
   term?: unknown;
+  meters?: number;
   value?: unknown;
   siblings?: unknown;
   metadata?: RowMetadata<Key>;
@@ -39,7 +41,7 @@ export function rowPresenter(
     if (!query.values) return presented;
     if (bucket.isRaw && bucket.encoding === 'json' && !paths) presented.raw = siblings.map(({ value }) => value);
     if (siblings.length === 1) {
-      setOrFail(presented, 'value', () => decodeValue(bucket.encoding, siblings[0]!.value));
+      setOrFail(presented, 'value', () => decodeValue(bucket.encoding, siblings[0]!));
       narrow?.(presented);
       return presented;
     }
@@ -62,8 +64,13 @@ function narrower(paths: readonly string[][]): (holder: { value?: unknown }) => 
   };
 }
 
-function barePresenter(bucket: BucketContext, { where, byKey }: Selection, hasTerms: boolean): (row: Row) => AnyRow {
-  if (byKey || !hasTerms || !isCondition(where)) return (row) => ({ key: bucket.present(row.slice(1)) });
+function barePresenter(
+  bucket: BucketContext,
+  { where, byKey, nearest }: Selection,
+  hasTerms: boolean,
+): (row: Row) => AnyRow {
+  if (nearest) return (row) => ({ key: bucket.present(keyOf(row)), meters: distanceOf(row) });
+  if (byKey || !hasTerms || !isCondition(where)) return (row) => ({ key: bucket.present(keyOf(row)) });
   const { field, index } = where;
   return (row) => {
     const termEnd = row.indexOf('\0');

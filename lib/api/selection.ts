@@ -1,10 +1,12 @@
-import { parseFilter } from '../filter/parse.js';
-import { checkPath, isPositional } from '../filter/path.js';
+import { checkFieldPath, parseKeys } from '../document/keys.js';
+import { parseFilter, parseWhere } from '../filter/parse.js';
 import { CONDITION_OPTIONS, EVERY_KEY } from '../index/condition.js';
 import { type Expression, isByKey, isCondition, OPERATORS, parseExpression } from '../index/expression.js';
+import { nearestOf } from '../index/nearest.js';
 import { binaryTerm, encodeTerm } from '../index/term.js';
-import type { Selection } from '../protocol/scan.js';
-import { invalidArgument, show } from '../util/errors.js';
+import { isStructured } from '../object/value.js';
+import type { Selection, ValueQuery } from '../protocol/scan.js';
+import { invalidArgument } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
 import { type Checks, checksLater, REQUEST_CHECKS } from './check.js';
@@ -16,7 +18,8 @@ const list = is.suchThat('an array', Array.isArray);
 
 /** The options that say which objects match. */
 export const SELECTION_CHECKS: Checks = {
-  ...checksLater([...CONDITION_OPTIONS, ...OPERATORS, 'filter']),
+  ...checksLater([...CONDITION_OPTIONS, ...OPERATORS, 'filter', 'where', 'sort']),
+  caseless: is.boolean,
   partitions: list,
   keys: list,
 };
@@ -40,9 +43,13 @@ export const QUERY_CHECKS: Checks = { ...STREAM_CHECKS, allowPartial: is.boolean
 
 export function parseSelection(bucket: BucketContext, query: AnyQuery, after?: RawQueryOptions['after']): Selection {
   const namesIndexes = [...CONDITION_OPTIONS, ...OPERATORS].some((name) => name in query);
-  const isScan = !namesIndexes && (query.filter ?? query.keys ?? query.partitions) !== undefined;
+  const isScan =
+    !namesIndexes && (query.filter ?? query.where ?? query.sort ?? query.keys ?? query.partitions) !== undefined;
   const where = isScan ? EVERY_KEY : startingAfter(parseExpression({ ...query }), after);
-  const byKey = isByKey(where);
+  const [byValue, nearest] = [parseValueQuery(bucket, query), nearestOf(where)];
+  const isSorted = byValue !== undefined && byValue.sort.length > 0;
+  checkOneOrder(query, isSorted, nearest !== undefined);
+  const byKey = isSorted || isByKey(where);
   return {
     bucket: bucket.id,
     where,
@@ -50,10 +57,28 @@ export function parseSelection(bucket: BucketContext, query: AnyQuery, after?: R
     // With one term, a key has one row anyway.
     distinct: Boolean(query.distinct) && isCondition(where) && where.onlyTerm === undefined,
     reverse: query.reverse ?? false,
-    filter: query.filter === undefined ? undefined : parseFilter(query.filter, 'filter'),
+    filter: query.filter === undefined ? undefined : parseFilter(query.filter, 'filter', bucket.encoding !== 'msgpack'),
+    byValue,
+    nearest,
     encoding: bucket.encoding,
     ...parseRestriction(bucket, query),
   };
+}
+
+function parseValueQuery({ encoding }: BucketContext, query: AnyQuery): ValueQuery | undefined {
+  const where = query.where === undefined ? {} : parseWhere(query.where, 'where', encoding === 'json');
+  const sort = query.sort === undefined ? [] : parseKeys(query.sort, 'sort');
+  const hasTests = Object.keys(where).length > 0;
+  return hasTests || sort.length > 0
+    ? { where: hasTests ? where : undefined, sort, caseless: query.caseless ?? false }
+    : undefined;
+}
+
+function checkOneOrder({ order, reverse }: AnyQuery, isSorted: boolean, isNearest: boolean): void {
+  const orders = [isSorted && 'sort', isNearest && 'nearest', order === 'any' && "order: 'any'"].filter(Boolean);
+  if (orders.length > 1)
+    throw invalidArgument(`${orders.join(' and ')} cannot be used together, since each sets the order`);
+  if (isNearest && reverse) throw invalidArgument('nearest gives the closest first, and takes no reverse');
 }
 
 /** The condition, less its rows up to the one that a protocol's own continuation names. */
@@ -87,13 +112,8 @@ function ascending(partitions: ReadonlySet<number>): number[] {
 /** The paths that `values` picks, if it picks any. */
 export function parseProjection(bucket: BucketContext, { values }: AnyQuery): string[][] | undefined {
   if (values === undefined || typeof values === 'boolean') return;
-  if (bucket.encoding !== 'json')
-    throw invalidArgument(`values takes paths only with encoding 'json', not '${bucket.encoding}'`);
+  if (!isStructured(bucket.encoding))
+    throw invalidArgument(`values takes paths only with encoding 'json' or 'msgpack', not '${bucket.encoding}'`);
   checkLimit('conditionsMax', values.length, 'the number of paths in values');
-  return Array.from(values, (path) => {
-    const steps = checkPath(path, 'values');
-    if (steps.some(isPositional))
-      throw invalidArgument(`values has the positional path ${show(path)}: a path applies to every item of an array`);
-    return steps;
-  });
+  return Array.from(values, (path) => checkFieldPath(path, 'values'));
 }

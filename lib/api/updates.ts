@@ -1,17 +1,15 @@
 import type { PreparedWrite } from '../cluster/object-service.js';
-import { checkPath } from '../filter/path.js';
 import { parseEntries } from '../index/entries.js';
-import { type Field, parseField } from '../index/term.js';
-import type { IndexRequest } from '../indexing/manager.js';
+import { parseField } from '../index/term.js';
 import { checkTtl } from '../metadata/props.js';
-import { parseOperators } from '../object/operators.js';
+import { OPERATOR_NAMES, parseOperators } from '../object/operators.js';
 import { type Update, updateIntent } from '../object/update.js';
-import { encodeValue } from '../object/value.js';
+import { encodeValue, isStructured } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { abortError } from '../util/signal.js';
 import type { BucketContext } from './bucket-context.js';
-import type { IndexEdits, IndexOptions, JobOptions, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
+import type { IndexEdits, JobOptions, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
 import { checkOptions, type Checks, checksLater, isRecord, WAIT_CHECKS } from './check.js';
 import type { Key } from './object-types.js';
 import type { AnyQuery } from './query-types.js';
@@ -20,7 +18,7 @@ import { parseWriteSettings, WRITE_CHECKS } from './writes.js';
 import * as is from './is.js';
 
 const EDIT_CHECKS = checksLater(['addIndexes', 'removeIndexes']);
-const OPERATOR_CHECKS: Checks = { ...checksLater(['$inc', '$set', '$unset']), ...EDIT_CHECKS };
+const OPERATOR_CHECKS: Checks = { ...checksLater(OPERATOR_NAMES), ...EDIT_CHECKS };
 const UPDATE_CHECKS: Checks = { ...checksLater(['if', 'upsert']), ttlMs: checkTtl, ...EDIT_CHECKS, ...WRITE_CHECKS };
 
 type AnyOptions = UpdateOptions<unknown>;
@@ -31,9 +29,9 @@ function parseUpdate(bucket: BucketContext, given: unknown, options: AnyOptions)
     throw invalidArgument(`an update is an object of operators or a function, not ${show(given)}`);
   const written = (transform ? {} : given) as IndexEdits;
   checkOptions('an update', written, OPERATOR_CHECKS);
-  const operators = parseOperators(written as object);
-  if (operators.length > 0 && bucket.encoding !== 'json')
-    throw invalidArgument("$inc, $set and $unset need encoding 'json': pass a function");
+  const operators = parseOperators(written as object, bucket.encoding === 'msgpack' ? 'msgpack' : 'json');
+  if (operators.length > 0 && !isStructured(bucket.encoding))
+    throw invalidArgument("$inc, $set and the other operators need encoding 'json' or 'msgpack': pass a function");
   const removals = [written.removeIndexes, options.removeIndexes];
   return {
     ...parseWriteSettings(bucket, options),
@@ -55,7 +53,7 @@ export function prepareUpdate(bucket: BucketContext, key: Key, given: unknown, o
 }
 
 /** Checks the arguments of `updateWhere`, or without `given`, those of `deleteWhere`. */
-export function parseWhere(
+export function parseWhereJob(
   bucket: BucketContext,
   query: AnyQuery,
   given: { update: unknown } | undefined,
@@ -96,13 +94,4 @@ export function checkJobOptions(subject: string, options: JobOptions, others?: C
     throw invalidArgument('a background job takes no signal or onProgress: use its cancel() and progress()');
   }
   if (signal?.aborted) throw abortError(signal);
-}
-
-export function parseIndexOptions({ deriver }: BucketContext, { kind }: Field, options: IndexOptions): IndexRequest {
-  const path: is.Check = (given) => checkPath(given, 'path');
-  checkJobOptions('createIndex', options, { path, lookup: is.boolean, unique: is.boolean, resident: is.boolean });
-  const { unique = false, lookup = unique, resident, recordsPerSecond, signal } = options;
-  if (unique && !lookup) throw invalidArgument('a unique index is a lookup index, so lookup cannot be false');
-  if (lookup && kind === 'geo') throw invalidArgument('a _geo index cannot be a lookup or unique index');
-  return { path: options.path ?? null, lookup, unique, resident, deriver, recordsPerSecond, signal };
 }

@@ -6,7 +6,7 @@ import type { Address } from '../object/address.js';
 import type { Context } from '../object/context.js';
 import { changeIntent, type EntryChange, type WriteSettings } from '../object/intent.js';
 import { type Content, ORIGINS } from '../object/record.js';
-import { CONTENT_TYPES, encodeValue } from '../object/value.js';
+import { contentTypeOf, encodeValue } from '../object/value.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
@@ -43,7 +43,11 @@ export function prepareDelete(bucket: BucketContext, key: unknown, options: Cond
 export function parseWriteSettings({ encoding }: BucketContext, given: Expiry & Pick<Conditions, 'if'>): WriteSettings {
   if ('if' in given && given.if === undefined)
     throw invalidArgument('if is undefined: give it a filter, or leave it out');
-  return { ttlMs: given.ttlMs, filter: given.if === undefined ? undefined : parseFilter(given.if, 'if'), encoding };
+  return {
+    ttlMs: given.ttlMs,
+    filter: given.if === undefined ? undefined : parseFilter(given.if, 'if', encoding !== 'msgpack'),
+    encoding,
+  };
 }
 
 function changeOf(
@@ -81,7 +85,7 @@ function contentOf(
     origins +=
       derivedFields.length > 0 && derivedFields.includes(fieldOfEntry(entry)) ? ORIGINS.derived : ORIGINS.given;
   }
-  const contentType = options.contentType ?? CONTENT_TYPES[bucket.encoding];
+  const contentType = contentTypeOf(bucket.encoding, options.contentType);
 
   return {
     content: { value, entries, origins, contentType, meta: metaOf(options.meta, contentType), attributes },

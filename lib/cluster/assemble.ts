@@ -124,7 +124,8 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   // query, jobs and indexing
   const planner = new Planner(catalog, placement, sequencer, detector, router, counters);
   const lookups = new LookupQueries(catalog, mappings);
-  const executor = new QueryExecutor({ clock, time, catalog, metadata, locks, planner, renewals, lookups, consistency });
+  const executor = new QueryExecutor({ clock, time, catalog, metadata, locks, planner, renewals, lookups, consistency,
+    memoryBytes: settings.memoryBytes });
   const failedWrites = new FailedWrites(catalog, sequencer, detector, quorumWriter);
   const jobManager = new JobManager({ clock, shutdown, requests, catalog, placement, metadata, metadataStore, sequencer,
     executor });

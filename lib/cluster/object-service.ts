@@ -90,9 +90,16 @@ export class ObjectService {
   writeAll<Item extends { readonly key: string | Uint8Array }>(
     items: Iterable<Item> | AsyncIterable<Item>,
     start: (item: Item) => StartedWrite,
-    { concurrency, onProgress, signal }: BulkOptions,
+    { concurrency, onProgress, onError, signal }: BulkOptions,
   ): ReturnType<typeof writeAll> {
-    return writeAll(items, start, { concurrency, onProgress, signal, shutdown: this.shutdown, clock: this.clock });
+    return writeAll(items, start, {
+      concurrency,
+      onProgress,
+      onError,
+      signal,
+      shutdown: this.shutdown,
+      clock: this.clock,
+    });
   }
 
   /** Admits a call that reads, and returns what gets each of its keys. */

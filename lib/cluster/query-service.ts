@@ -1,5 +1,6 @@
 import type { Row } from '../index/term.js';
-import type { ScanSpec, Selection } from '../protocol/scan.js';
+import type { Selection } from '../protocol/scan.js';
+import type { Output } from '../query/access-planner.js';
 import type { QueryCursor } from '../query/cursor.js';
 import type { QueryExecutor, RunOptions } from '../query/executor.js';
 import type { ReadAheadShare } from '../query/sizing.js';
@@ -12,11 +13,10 @@ import type { Meter } from './metrics.js';
 import type { Caller } from './object-service.js';
 
 /** A client's query, once it has been checked. */
-export interface CheckedQuery {
+export interface CheckedQuery extends Output {
   /** The query as the client gave it. */
   readonly given: RequestSettings & RunOptions & { readonly limit?: number | undefined };
   readonly selection: Selection;
-  readonly output: ScanSpec['output'];
 }
 
 /** A query that is listed and timed until `end` is called. */
@@ -68,8 +68,8 @@ export class QueryService {
     return stream;
   }
 
-  explain({ given, selection }: CheckedQuery): Promise<Omit<Explanation, 'order'>> {
-    return this.executor.explain(this.#begin(given), selection, given);
+  explain(query: CheckedQuery): Promise<Omit<Explanation, 'order'>> {
+    return this.executor.explain(this.#begin(query.given), query.selection, query.given, query);
   }
 
   listBuckets(type: ByteString, options: RequestSettings): Promise<ByteString[]> {
@@ -104,9 +104,9 @@ export class QueryService {
   }
 
   #open({ names, quota }: Caller, query: CheckedQuery, readAhead: ReadAheadShare | undefined): OpenQuery {
-    const { given, selection, output } = query;
+    const { given, selection, output, aggregation, paths } = query;
     const request = this.#begin(given);
-    const cursor = this.executor.open(request, selection, given, { output, quota, readAhead });
+    const cursor = this.executor.open(request, selection, given, { output, aggregation, paths, quota, readAhead });
     quota?.admit('reads');
     return { request, cursor, end: this.meter.beginQuery(names, given, cursor, () => request.abort()) };
   }

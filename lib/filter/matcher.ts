@@ -1,45 +1,52 @@
-// Turns a parsed filter into a test of JSON documents, with the meaning that MongoDB gives each operator.
+// Turns a parsed filter into a test of documents, with the meaning that MongoDB gives each operator.
 import { compileRegex, type Matcher } from '../index/regex.js';
-import { compareValues, kindOf } from './compare.js';
+import { compareValues, foldCase, valueKind } from './compare.js';
 import { type Filter, isOperatorTest, type Pattern, stepsOfKey } from './parse.js';
 import { isContainer, ownField } from './path.js';
 import { compileRegExp } from './regexp.js';
+import { untagged } from './tagged.js';
 
 /** Applies a test to the operators' subject: the values at a path, or under `$elemMatch` one item. */
 type Subject = (test: ValueTest, arrays: Arrays) => ValueTest;
 
 const ONE_ITEM: Subject = (test) => test;
 
-export function compileMatcher(filter: Filter): ValueTest {
-  return allOf(Object.entries(filter).map(([key, operand]) => compileClause(key, operand)));
+/** With `caseless`, comparisons ignore case and Unicode normalisation. Regexes do not. */
+export function compileMatcher(filter: Filter, caseless = false): ValueTest {
+  return compileClauses(untagged(filter) as Filter, caseless);
 }
 
-function compileClause(key: string, operand: unknown): ValueTest {
-  if (key === '$and') return allOf((operand as Filter[]).map(compileMatcher));
-  if (key === '$or') return anyOf((operand as Filter[]).map(compileMatcher));
-  if (key === '$nor') return not(anyOf((operand as Filter[]).map(compileMatcher)));
+function compileClauses(filter: Filter, caseless: boolean): ValueTest {
+  return allOf(Object.entries(filter).map(([key, operand]) => compileClause(key, operand, caseless)));
+}
+
+function compileClause(key: string, operand: unknown, caseless: boolean): ValueTest {
+  const parts = (): ValueTest[] => (operand as Filter[]).map((part) => compileClauses(part, caseless));
+  if (key === '$and') return allOf(parts());
+  if (key === '$or') return anyOf(parts());
+  if (key === '$nor') return not(anyOf(parts()));
   const steps = stepsOfKey(key);
-  return compileOperators(operand as Filter, (test, arrays) => someAt(steps, test, arrays));
+  return compileOperators(operand as Filter, (test, arrays) => someAt(steps, test, arrays), caseless);
 }
 
 /** Each operator looks at the subject afresh, so different items of an array may meet different operators. */
-function compileOperators({ $matches, $jsFlags, ...others }: Filter, subject: Subject): ValueTest {
-  const tests = Object.entries(others).map(([operator, operand]) => compileOperator(operator, operand, subject));
+function compileOperators({ $matches, $jsFlags, ...others }: Filter, subject: Subject, caseless: boolean): ValueTest {
+  const tests = Object.entries(others).map(([name, operand]) => compileOperator(name, operand, subject, caseless));
   if ($matches !== undefined) tests.push(subject(matching({ $matches, $jsFlags } as Pattern), 'items too'));
   return allOf(tests);
 }
 
-function compileOperator(operator: string, operand: unknown, subject: Subject): ValueTest {
+function compileOperator(operator: string, operand: unknown, subject: Subject, caseless: boolean): ValueTest {
   const some = (test: ValueTest): ValueTest => subject(test, 'items too');
   const someArray = (test: (items: unknown[]) => boolean): ValueTest =>
     subject((value) => Array.isArray(value) && test(value), 'whole');
   const compared = (accepts: (order: number) => boolean): ValueTest =>
-    some((value) => kindOf(value) === kindOf(operand) && accepts(compareValues(value, operand)));
+    some((value) => valueKind(value) === valueKind(operand) && accepts(compareValues(value, operand, caseless)));
   switch (operator) {
     case '$eq':
-      return some(equalTo(operand));
+      return some(among([operand], caseless));
     case '$ne':
-      return not(some(equalTo(operand)));
+      return not(some(among([operand], caseless)));
     case '$gt':
       return compared((order) => order > 0);
     case '$gte':
@@ -49,12 +56,12 @@ function compileOperator(operator: string, operand: unknown, subject: Subject): 
     case '$lte':
       return compared((order) => order <= 0);
     case '$in':
-      return some(among(operand as unknown[]));
+      return some(among(operand as unknown[], caseless));
     case '$nin':
-      return not(some(among(operand as unknown[])));
+      return not(some(among(operand as unknown[], caseless)));
     case '$all': {
       const tests = (operand as unknown[]).map((one) =>
-        isOperatorTest(one) ? compileOperators(one, subject) : some(equalTo(one)),
+        isOperatorTest(one) ? compileOperators(one, subject, caseless) : some(among([one], caseless)),
       );
       return tests.length > 0 ? allOf(tests) : (): boolean => false;
     }
@@ -66,38 +73,45 @@ function compileOperator(operator: string, operand: unknown, subject: Subject): 
       return some(anyOf(([operand].flat() as string[]).map(ofType)));
     case '$mod': {
       const [divisor, remainder] = (operand as number[]).map(Math.trunc) as [number, number];
-      return some((value) => typeof value === 'number' && Math.trunc(value) % divisor === remainder);
+      const remainderOf = (value: unknown): number =>
+        typeof value === 'bigint' ? Number(value % BigInt(divisor)) : Math.trunc(value as number) % divisor;
+      return some((value) => valueKind(value) === 'number' && remainderOf(value) === remainder);
     }
     case '$size':
       return someArray((items) => items.length === operand);
     case '$elemMatch': {
-      const test = compileItemTest(operand as Filter);
+      const test = compileItemTest(operand as Filter, caseless);
       return someArray((items) => items.some(test));
     }
     case '$not':
-      return not(compileOperators(operand as Filter, subject));
+      return not(compileOperators(operand as Filter, subject, caseless));
     default:
       throw new Error(`a parsed filter has the unknown operator ${operator}`);
   }
 }
 
 /** Operators test the item itself. Paths test an item that has fields, and an array's fields are its positions. */
-function compileItemTest(operand: Filter): ValueTest {
-  if (isOperatorTest(operand)) return compileOperators(operand, ONE_ITEM);
-  const matches = compileMatcher(operand);
+function compileItemTest(operand: Filter, caseless: boolean): ValueTest {
+  if (isOperatorTest(operand)) return compileOperators(operand, ONE_ITEM, caseless);
+  const matches = compileClauses(operand, caseless);
   return (item) => isContainer(item) && matches(item);
 }
 
-function equalTo(operand: unknown): ValueTest {
-  if (isContainer(operand)) return (value) => compareValues(value, operand) === 0;
-  return (value) => (value ?? null) === operand;
+/** Tests for membership of a list. Scalars go in a set, so a long list of them costs one lookup for each value. */
+function among(listed: readonly unknown[], caseless: boolean): ValueTest {
+  const isScalar = (one: unknown): boolean => typeof one !== 'object' || one === null;
+  const scalars = new Set(listed.filter(isScalar).map((one) => canonical(one, caseless)));
+  const others = (listed.filter((one) => !isScalar(one)) as object[]).map(
+    (one): ValueTest =>
+      '$matches' in one ? matching(one as Pattern) : (value): boolean => compareValues(value, one, caseless) === 0,
+  );
+  return anyOf([(value): boolean => scalars.has(canonical(value, caseless)), ...others]);
 }
 
-/** Tests for membership of a list. Scalars go in a set, so a long list of them costs one lookup for each value. */
-function among(listed: readonly unknown[]): ValueTest {
-  const scalars = new Set(listed.filter((one) => !isContainer(one)));
-  const others = listed.filter(isContainer).map((one) => ('$matches' in one ? matching(one as Pattern) : equalTo(one)));
-  return anyOf([(value): boolean => scalars.has(value ?? null), ...others]);
+/** The form in which scalars that compare as equal are identical. */
+function canonical(value: unknown, caseless: boolean): unknown {
+  if (typeof value === 'bigint' && compareValues(value, Number(value)) === 0) return Number(value);
+  return caseless && typeof value === 'string' ? foldCase(value) : (value ?? null);
 }
 
 function matching({ $matches, $jsFlags }: Pattern): ValueTest {
@@ -110,8 +124,10 @@ function matching({ $matches, $jsFlags }: Pattern): ValueTest {
 function ofType(type: string): ValueTest {
   if (type === 'int' || type === 'double')
     return (value) => typeof value === 'number' && (value === (value | 0)) === (type === 'int');
+  if (type === 'long') return (value) => typeof value === 'bigint';
+  if (type === 'number') return (value) => typeof value === 'number' || typeof value === 'bigint';
   const kind = type === 'boolean' ? 'bool' : type;
-  return (value) => value !== undefined && kindOf(value) === kind;
+  return (value) => value !== undefined && valueKind(value) === kind;
 }
 
 function allOf(tests: readonly ValueTest[]): ValueTest {
@@ -133,7 +149,7 @@ export type ValueTest = (value: unknown) => boolean;
 type Arrays = 'whole' | 'items too';
 
 /** Tests a document: it passes if `test` passes any value that the steps reach in it, by MongoDB's rules. */
-function someAt(steps: readonly string[], test: ValueTest, arrays: Arrays): ValueTest {
+export function someAt(steps: readonly string[], test: ValueTest, arrays: Arrays): ValueTest {
   const positions = steps.map((step) => (/^(0|[1-9]\d*)$/.test(step) ? Number(step) : Number.POSITIVE_INFINITY));
   const last = steps.length - 1;
 

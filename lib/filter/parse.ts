@@ -1,13 +1,15 @@
 // Checks a filter in MongoDB's syntax, and turns it into plain JSON.
 import { types } from 'node:util';
-import { invalidArgument, show } from '../util/errors.js';
 import { compileRegex } from '../index/regex.js';
+import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import { checkPath } from './path.js';
 import { compileRegExp } from './regexp.js';
+import { tagOf } from './tagged.js';
 
 /**
- * A filter that has been checked. It is plain JSON, in which a `Pattern` has replaced every regex. Unfinished jobs store
+ * A filter that has been checked. It is plain JSON, in which a `Pattern` has replaced every regex, and what JSON lacks is tagged.
+ * Unfinished jobs store
  * it and continuations hash it, so a filter must parse to the same JSON in every release.
  */
 export type Filter = Readonly<Record<string, unknown>>;
@@ -19,18 +21,22 @@ const ROOTS = ['key', 'value', 'indexes', 'meta', 'contentType', 'generation', '
 const NUMERIC_ROOTS = ['generation', 'lastModified', 'expiresAt'];
 const LOGICAL = ['$and', '$or', '$nor'];
 const TYPES = ['string', 'number', 'int', 'double', 'bool', 'boolean', 'array', 'object', 'null'];
+const MSGPACK_TYPES = ['binData', 'date', 'long'];
 const TYPE_CODES = new Map<unknown, string>([
   [1, 'double'],
   [2, 'string'],
   [3, 'object'],
   [4, 'array'],
+  [5, 'binData'],
   [8, 'bool'],
+  [9, 'date'],
   [10, 'null'],
   [16, 'int'],
+  [18, 'long'],
 ]);
 const OPERATORS = '$eq $ne $gt $gte $lt $lte $in $nin $all $exists $type $size $mod $regex $options $elemMatch $not';
 
-function isPlain(value: unknown): value is Record<string, unknown> {
+export function isPlain(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
 
@@ -52,14 +58,31 @@ export function stepsOfKey(key: string): string[] {
 }
 
 /** Checks a filter in MongoDB's syntax. Nothing that it lets through can run code. `subject` names it in errors. */
-export function parseFilter(given: unknown, subject: string): Filter {
-  return new Parser(subject).filter(given, 0, '');
+export function parseFilter(given: unknown, subject: string, isJson = true): Filter {
+  return new Parser(subject, isJson, false).filter(given, 0, '');
+}
+
+/** Checks a `where`, whose paths start inside the value. The result is the filter that has `value` before each. */
+export function parseWhere(given: unknown, subject: string, isJson: boolean): Filter {
+  return new Parser(subject, isJson, true).filter(given, 0, '');
+}
+
+/** The steps of every path that a filter tests. */
+export function pathsOf(filter: Filter): string[][] {
+  return Object.entries(filter).flatMap(([key, parts]) =>
+    key.startsWith('$') ? (parts as Filter[]).flatMap(pathsOf) : [stepsOfKey(key)],
+  );
 }
 
 class Parser {
   #size = 0;
 
-  constructor(private readonly subject: string) {}
+  /** With `isJson`, the values to be tested are JSON, so an operand that could never equal one is refused. */
+  constructor(
+    private readonly subject: string,
+    private readonly isJson: boolean,
+    private readonly isInValue: boolean,
+  ) {}
 
   /** Under `$elemMatch`, `prefix` is the path of the array and a dot. */
   filter(given: unknown, depth: number, prefix: string): Filter {
@@ -78,6 +101,7 @@ class Parser {
       if (path.startsWith('$'))
         throw this.#refusal(`has the unknown operator ${show(path)}; beside paths it takes ${LOGICAL.join(', ')}`);
       const steps = checkPath(path, this.subject);
+      if (isRooted && this.isInValue) steps.unshift('value');
       const [root] = steps;
       if (isRooted && !ROOTS.includes(root!)) {
         throw this.#refusal(
@@ -128,9 +152,10 @@ class Parser {
         need(typeof operand === 'boolean' || operand === null || Number.isFinite(operand), 'true or false');
         return Boolean(operand);
       case '$type': {
+        const known = this.isJson ? TYPES : [...TYPES, ...MSGPACK_TYPES];
         const names = [operand].flat().map((type) => TYPE_CODES.get(type) ?? type);
-        const areKnown = names.length > 0 && names.every((name) => TYPES.includes(name as string));
-        need(areKnown, `one or more of ${TYPES.join(', ')}`);
+        const areKnown = names.length > 0 && names.every((name) => known.includes(name as string));
+        need(areKnown, `one or more of ${known.join(', ')}`);
         return Array.isArray(operand) ? [...new Set(names)] : names[0];
       }
       case '$size':
@@ -167,16 +192,23 @@ class Parser {
   /** Checks a literal and returns a copy, so that the caller may go on to change the original. */
   #literal(path: string, given: unknown, depth: number): unknown {
     this.#visit(depth);
-    if (typeof given === 'string' && NUMERIC_ROOTS.includes(path)) {
+    if (typeof given === 'string' && !this.isInValue && NUMERIC_ROOTS.includes(path)) {
       throw this.#refusal(`compares ${path}, a number, with the string ${show(given)}`);
     }
     if (given === null || typeof given === 'string' || typeof given === 'boolean' || Number.isFinite(given))
       return given;
-    if (types.isDate(given) && /(^|\.)(lastModified|expiresAt)$/.test(path) && !path.startsWith('value')) {
+    const isOfValue = this.isInValue || path.startsWith('value');
+    if (types.isDate(given) && !isOfValue && /(^|\.)(lastModified|expiresAt)$/.test(path))
       return this.#literal(path, given.getTime(), depth);
-    }
+    const tag = isOfValue ? tagOf(given) : undefined;
+    if (tag?.$bigint) checkLimit('termBytesMax', tag.$bigint.length, `the number of digits in an operand of ${path}`);
+    if (tag && (!this.isJson || typeof given === 'bigint')) return tag;
     if (Array.isArray(given)) return Array.from(given, (item) => this.#literal(path, item, depth + 1));
-    if (!isPlain(given)) throw this.#refusal(`compares ${path} with ${show(given)}, which is not a JSON value`);
+    if (!isPlain(given)) {
+      const advice = tag ? ": compare with the form that is stored, or use encoding 'msgpack'" : '';
+      const problem = this.isJson ? `which is not a JSON value${advice}` : 'which no stored value can be';
+      throw this.#refusal(`compares ${path} with ${show(given)}, ${problem}`);
+    }
     const stray = Object.keys(given).find((name) => name.startsWith('$') || name === '__proto__');
     if (stray) throw this.#refusal(`has ${show(stray)} inside a value of ${path}`);
     return Object.fromEntries(

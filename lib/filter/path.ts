@@ -1,6 +1,7 @@
-// Dotted paths into JSON values: parsing them, and reading or projecting what they name.
+// Dotted paths into values: parsing them, and reading or projecting what they name.
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
+import { isDate } from './compare.js';
 
 /** The step of an update's path that stands for each item of an array. */
 export const EVERY_ITEM = '$[]';
@@ -61,8 +62,9 @@ export function checkRoot(value: unknown, [first, second = '', ...rest]: readonl
   throw invalidArgument(`the path starts inside the value: write ${show(pathOf([second, ...rest]))}, without "value."`);
 }
 
+/** Whether a path can step into the value. It cannot step into a date or bytes. */
 export function isContainer(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null;
+  return typeof value === 'object' && value !== null && !isDate(value) && !ArrayBuffer.isView(value);
 }
 
 /** An object's own field or an array's item, and otherwise undefined. What is inherited is never data. */

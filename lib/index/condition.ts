@@ -47,7 +47,7 @@ const BOUNDS = ['eq', 'prefix', 'gt', 'gte', 'lt', 'lte'] as const;
 export function parseCondition(given: Given): Condition {
   if (typeof given.index !== 'string')
     throw invalidArgument(
-      "a query needs index, the name of the index to read, or else and, or, not or filter; '$key' is the whole bucket",
+      "a query needs index, the name of the index to read, or else where, sort, and, or, not or filter; '$key' is the whole bucket",
     );
   const index = given.index.toLowerCase();
   const field = index === '$key' || index === '$bucket' ? KEY_FIELD : parseField(given.index);
@@ -58,7 +58,7 @@ export function parseCondition(given: Given): Condition {
       : PLACE_OPTIONS.find((name) => name in given);
   if (misfit)
     throw invalidArgument(
-      `${misfit} does not apply to ${index}: within, near and contains are for _geo indexes, and only they`,
+      `${misfit} does not apply to ${index}: within, near, nearest and contains are for _geo indexes, and only they`,
     );
   if (field.kind === 'geo')
     return { index, field, span: startingWith(''), regex: undefined, onlyTerm: undefined, place: parsePlace(given) };

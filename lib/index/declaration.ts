@@ -1,11 +1,29 @@
 import type { ByteString } from '../util/bytes.js';
 
+/** One field of a sort or of a field index. */
+export interface OrderedPath {
+  readonly steps: readonly string[];
+  readonly direction: 1 | -1;
+}
+
+/** What a field index, such as `{ origin: 1, date: -1 }`, holds. It is stored as it is. */
+export interface FieldIndex {
+  readonly keys: readonly OrderedPath[];
+  readonly include: readonly (readonly string[])[];
+  /** A parsed filter, which an object must pass to be in the index. */
+  readonly where?: Readonly<Record<string, unknown>> | undefined;
+  readonly caseless: boolean;
+}
+
 /** An index that `createIndex` has declared. A change replaces the object, so readers can detect it by identity. */
 export interface IndexDeclaration {
   readonly name: string;
   readonly field: ByteString;
-  /** The path in the value that gives its terms. It is null if writes give them. */
+  /** The path in the value that gives its terms. It is null if writes give them, and for a field index. */
   readonly path: string | null;
+  readonly fields?: FieldIndex | undefined;
+  /** Its path's entries come with a mark wherever a value has several terms. An index built by format 1 has no marks. */
+  readonly hasMarks?: boolean | undefined;
   readonly lookup: boolean;
   readonly unique: boolean;
   /** Only this field changes in place, because a running query fails if the object is replaced. */
@@ -33,7 +51,12 @@ export function isMapped(index: IndexDeclaration): boolean {
   return index.lookup && isMaintained(index);
 }
 
-/** Whether writes take the index's terms from the value alone. */
+/** Whether the index takes its terms from the value alone. */
+export function readsValues({ path, fields }: IndexDeclaration): boolean {
+  return path !== null || fields !== undefined;
+}
+
+/** Whether writes must work the index's terms out from the value. */
 export function isYielding(index: IndexDeclaration): boolean {
-  return index.path !== null && isMaintained(index);
+  return readsValues(index) && isMaintained(index);
 }

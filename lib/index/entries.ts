@@ -1,10 +1,10 @@
 import { crc32 } from 'node:zlib';
 import { type ByteString, toText } from '../util/bytes.js';
-import { messageOf, RingdexError, show } from '../util/errors.js';
+import { messageOf, RingdexError, show, unlessRefused } from '../util/errors.js';
 import { checkLimit, limits } from '../util/limits.js';
 import type { Geometry } from './geo/types.js';
 import { decodePlace, encodePlace } from './place.js';
-import { decodeTerm, encodeTerm, type Field, kindOf, parseField, type Term } from './term.js';
+import { decodeTerm, encodeTerm, type Field, isHidden, kindOf, parseField, type Term } from './term.js';
 
 /** One of an object's index entries: the field, a zero byte and the encoded term. */
 export type Entry = ByteString;
@@ -74,10 +74,11 @@ export function checkEntryBytes(entries: readonly Entry[], key: ByteString, stor
     checkLimit('entryBytesMax', bytes, 'the size of the index entries with their keys');
 }
 
-/** Decodes an entry. The term is undefined for a cell that covers a region. */
+/** Decodes an entry. The term is undefined for a cell that covers a region, and for a hidden entry. */
 export function decodeEntry(entry: Entry, binary: boolean): { index: string; term: Term | Geometry | undefined } {
   const end = entry.indexOf('\0');
   const index = toText(entry.slice(0, end));
+  if (isHidden(index)) return { index, term: undefined };
   const kind = kindOf(index) ?? 'bin';
   const encoded = entry.slice(end + 1);
   return { index, term: kind === 'geo' ? decodePlace(encoded) : decodeTerm(kind, encoded, binary) };
@@ -98,11 +99,17 @@ export interface Derived {
   readonly entries: readonly Entry[];
 }
 
+/** A value as it is stored. */
+export interface Encoded {
+  readonly value: Uint8Array;
+  readonly contentType: string;
+}
+
 /** A handle's `indexes` function, for use on values that are stored. */
 export interface Deriver {
   /** A hash of the function's source, by which a unique index recognises the function. */
   readonly id: string;
-  derive(value: Uint8Array): Derived;
+  derive(stored: Encoded): Derived;
 }
 
 type IndexesFunction = (value: unknown) => unknown;
@@ -125,11 +132,6 @@ export function deriveFrom(indexes: IndexesFunction, value: unknown): Derived {
 }
 
 /** Undefined if the function cannot read the value, and so cannot have derived its entries. */
-export function tryDerive(deriver: Deriver, value: Uint8Array): Derived | undefined {
-  try {
-    return deriver.derive(value);
-  } catch (error) {
-    if (!(error instanceof RingdexError)) throw error;
-    return undefined;
-  }
+export function tryDerive(deriver: Deriver, stored: Encoded): Derived | undefined {
+  return unlessRefused(() => deriver.derive(stored));
 }

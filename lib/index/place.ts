@@ -4,7 +4,7 @@ import { AFTER, type Span, startingWith } from '../util/bytes.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import { boxesOfRegion, type Cell, cellOf, coverBoxes, REGION_LEVELS } from './geo/cells.js';
 import { checkEdges, isNowhere, parseGeometry, parsePosition } from './geo/geometry.js';
-import { boxesOfCircle, holds, metersBetween } from './geo/measure.js';
+import { boxesOfCircle, holds, METERS_MAX, metersBetween } from './geo/measure.js';
 import type { Geometry, Position, Region } from './geo/types.js';
 import type { EncodedTerm } from './term.js';
 
@@ -18,9 +18,11 @@ export type PlaceTest =
 export interface Place {
   readonly test: PlaceTest;
   readonly spans: readonly Span[];
+  /** The query wants its rows in order of distance from the test's centre. */
+  readonly isNearest?: true;
 }
 
-export const PLACE_OPTIONS = ['within', 'near', 'meters', 'contains'] as const;
+export const PLACE_OPTIONS = ['within', 'near', 'nearest', 'meters', 'contains'] as const;
 
 // A stored region may have an edge that `checkEdges` would refuse, and its object must stay writable.
 /** The regions that were read from a store, with the terms that they were read from. */
@@ -63,7 +65,7 @@ export function decodePlace(term: EncodedTerm): Geometry | undefined {
 
 export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)[number], unknown>>>): Place {
   const named = PLACE_OPTIONS.filter((name) => name in given).join(' and ');
-  const position = (name: 'near' | 'contains'): Position => {
+  const position = (name: 'near' | 'nearest' | 'contains'): Position => {
     const value = given[name] as { type?: unknown } | undefined;
     if (value === undefined || value === null)
       throw invalidArgument(`${name} is ${value}: give it [longitude, latitude]`);
@@ -83,13 +85,14 @@ export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)
       checkEdges(region, 'within');
       return { test: { op: 'within', region }, spans: pointSpans(coverBoxes(boxesOfRegion(region))) };
     }
-    case 'near and meters': {
-      const { meters } = given;
-      if (typeof meters !== 'number' || !Number.isFinite(meters) || meters < 0)
-        throw invalidArgument(`meters must be a number from 0, not ${show(meters)}`);
-      const centre = position('near');
-      return { test: { op: 'near', centre, meters }, spans: pointSpans(coverBoxes(boxesOfCircle(centre, meters))) };
-    }
+    case 'near and meters':
+      return circle(checkMeters(given.meters), position('near'));
+    case 'nearest':
+    case 'nearest and meters':
+      return {
+        ...circle(given.meters === undefined ? METERS_MAX : checkMeters(given.meters), position('nearest')),
+        isNearest: true,
+      };
     case 'contains': {
       const point = position('contains');
       const cell = cellOf(point);
@@ -99,8 +102,20 @@ export function parsePlace(given: Readonly<Partial<Record<(typeof PLACE_OPTIONS)
       };
     }
     default:
-      throw invalidArgument(`a _geo index takes within, or near with meters, or contains, and was given ${named}`);
+      throw invalidArgument(
+        `a _geo index takes within, or near with meters, or nearest, or contains, and was given ${named}`,
+      );
   }
+}
+
+function checkMeters(meters: unknown): number {
+  if (typeof meters === 'number' && Number.isFinite(meters) && meters >= 0) return meters;
+  throw invalidArgument(`meters must be a number from 0, not ${show(meters)}`);
+}
+
+/** The points that are at most this far from a centre. */
+export function circle(meters: number, centre: Position): Place {
+  return { test: { op: 'near', centre, meters }, spans: pointSpans(coverBoxes(boxesOfCircle(centre, meters))) };
 }
 
 /** The spans of the points in some cells. Consecutive cells share a span. */

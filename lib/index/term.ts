@@ -127,7 +127,7 @@ export function parseField(given: unknown): Field {
   if (kind === undefined) {
     throw new RingdexError(
       'INVALID_INDEX',
-      `index ${show(given)} must be a name followed by the suffix _bin, _int or _geo`,
+      `index ${show(given)} must be a name followed by the suffix _bin, _int or _geo; a field index has an object of paths, and is queried with where`,
     );
   }
   const bytes = fromText(name);
@@ -145,4 +145,16 @@ export function kindOf(name: string): TermKind | undefined {
 
 export function isKeyField(field: Field): boolean {
   return field.name === KEY_FIELD.name;
+}
+
+/** No Riak-style name has this suffix. Entries under it belong to the store, and no read shows them. */
+const HIDDEN_SUFFIX = '_doc';
+
+/** The field under which a field index keeps its entries, and a path index its marks. */
+export function hiddenField(name: string): Field {
+  return { name, bytes: fromText(name) + HIDDEN_SUFFIX, kind: 'bin' };
+}
+
+export function isHidden(field: ByteString): boolean {
+  return field.endsWith(HIDDEN_SUFFIX);
 }

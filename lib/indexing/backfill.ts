@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { EVERY_KEY } from '../index/condition.js';
+import { readsValues } from '../index/declaration.js';
 import { type Deriver, type Entry, fieldOfEntry } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
 import type { FailedWrites } from '../jobs/failed-writes.js';
@@ -9,12 +10,11 @@ import type { IndexState } from '../metadata/format.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import { type Address, mappingBucket } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { belongsTo, wouldErase, yielded } from '../object/declared.js';
+import { belongsTo, checkEntryCount, isEntryOf, wouldErase, yielded } from '../object/declared.js';
 import type { Intent } from '../object/intent.js';
 import { type Origin, ORIGINS, originsOf, type Sibling, withOrigins } from '../object/record.js';
 import { plainSelection } from '../protocol/scan.js';
 import { startingWith } from '../util/bytes.js';
-import { checkLimit } from '../util/limits.js';
 import type { Mappings } from './mappings.js';
 
 /** Past this many keys to visit again, a job keeps none in the metadata, and a restart begins its pass anew. */
@@ -31,7 +31,7 @@ export class Backfill {
 
   /** Gives every object the entries of an index that is being built. Writes from now on have them already. */
   async add(walker: Walker, index: IndexState, deriver: Deriver | undefined): Promise<void> {
-    if (index.path === null && !index.lookup && !deriver) return;
+    if (!readsValues(index) && !index.lookup && !deriver) return;
     const { state } = walker;
     const isForeign = ([entry, origin]: [Entry, Origin]): boolean =>
       fieldOfEntry(entry) === index.field && !belongsTo(index, origin);
@@ -44,7 +44,7 @@ export class Backfill {
   /** Takes out all that a declaration has added: the entries that are its own, and then its mappings. */
   async remove(walker: Walker, index: IndexState): Promise<void> {
     const { state } = walker;
-    if (index.path !== null && !state.isAtMappings)
+    if (readsValues(index) && !state.isAtMappings)
       await this.#rewriteAll(walker, index, (one) => withoutIndex(one, index));
     if (!state.isAtMappings) Object.assign(state, { isAtMappings: true, cursor: null });
     await this.#dropMappings(walker, index);
@@ -118,11 +118,11 @@ function rewriteIntent(index: IndexState, change: (sibling: Sibling) => Sibling)
 
 /** Gives a sibling the entries of an index. It throws rather than erase a term that a writer gave. */
 function withIndex(sibling: Sibling, index: IndexState, deriver: Deriver | undefined): Sibling {
-  const derived = deriver?.derive(sibling.value);
-  const isNamed = derived?.fields.includes(index.field) ?? index.path !== null;
+  const derived = deriver?.derive(sibling);
+  const isNamed = derived?.fields.includes(index.field) ?? readsValues(index);
   if (!isNamed && !index.isRebuild) return sibling;
-  const isInField = (entry: string): boolean => fieldOfEntry(entry) === index.field;
-  const wanted = new Set(derived ? derived.entries.filter(isInField) : yielded(sibling.value, [index]));
+  const isInField = (entry: Entry): boolean => isEntryOf(index, entry);
+  const wanted = new Set(derived ? derived.entries.filter(isInField) : yielded(sibling, [index]));
   const origins = originsOf(sibling);
   for (const [entry, origin] of origins) {
     if (!isInField(entry) || wanted.has(entry)) continue;
@@ -130,13 +130,13 @@ function withIndex(sibling: Sibling, index: IndexState, deriver: Deriver | undef
     else if (isNamed) throw wouldErase(index);
   }
   for (const entry of wanted) if (!origins.has(entry)) origins.set(entry, derived ? ORIGINS.derived : ORIGINS.yielded);
-  checkLimit('entriesMax', origins.size, 'the number of index entries');
+  checkEntryCount(origins);
   return withOrigins(sibling, origins);
 }
 
 function withoutIndex(sibling: Sibling, index: IndexState): Sibling {
   const kept = [...originsOf(sibling)].filter(
-    ([entry, origin]) => fieldOfEntry(entry) !== index.field || !belongsTo(index, origin),
+    ([entry, origin]) => !isEntryOf(index, entry) || !belongsTo(index, origin),
   );
   return withOrigins(sibling, new Map(kept));
 }

@@ -9,7 +9,8 @@ import type { QueryContext, RowSource } from '../query/context.js';
 import { CoverageScan } from '../query/coverage-scan.js';
 import type { LookupRoute } from '../query/executor.js';
 import type { PlanOptions } from '../query/planner.js';
-import { AFTER, beyond, type Span } from '../util/bytes.js';
+import type { KeyLookup } from '../query/value-scan.js';
+import { AFTER, beyond, EVERYTHING, type Span } from '../util/bytes.js';
 import type { Mappings } from './mappings.js';
 
 /** Past this many keys, reading the cover's entries costs less than checking each object. */
@@ -30,8 +31,20 @@ export class LookupQueries implements LookupRoute {
     return index !== undefined && index.lookup && index.state === 'ready';
   }
 
-  partitionOf(selection: Selection): number {
-    return this.mappings.partitionOf(selection.bucket, entryOf(selection));
+  partitionOf(selection: Selection, entry: Entry = entryOf(selection)): number {
+    return this.mappings.partitionOf(selection.bucket, entry);
+  }
+
+  keysFor(query: QueryContext, { bucket, partitions }: Selection): KeyLookup | undefined {
+    const { request, results, now, allowPartial, consistency } = query;
+    if (partitions || allowPartial || consistency !== 'current') return undefined;
+    return async (entry, countMax) => {
+      const read = { bucket, entry, span: EVERYTHING, countMax, reverse: false, now };
+      const { keys, more, replica, partition } = await this.mappings.read(request, read);
+      results.asked.push({ vnode: replica.vnode, node: replica.node, partitions: [partition] });
+      results.entriesRead += keys.length;
+      return more ? undefined : keys;
+    };
   }
 
   open(query: QueryContext, spec: ScanSpec, span: Span): RowSource {

@@ -5,6 +5,7 @@ import { type Entry, fieldOfEntry } from '../index/entries.js';
 import type { PendingWrite } from '../kv/pending-write.js';
 import type { IndexUpkeep } from '../kv/write.js';
 import type { IndexState } from '../metadata/format.js';
+import { isListed } from '../object/declared.js';
 import type { MaybeObject } from '../object/record.js';
 import { ignoreFailure } from '../util/errors.js';
 import { allEnded } from '../util/mutex.js';
@@ -19,7 +20,7 @@ function lifetimesOf(object: MaybeObject, indexes: readonly IndexState[]): Lifet
   const lifetimes = new Map<Entry, number>();
   for (const { entries, expiresAt } of object?.siblings ?? []) {
     for (const entry of entries) {
-      if (fields.has(fieldOfEntry(entry)))
+      if (fields.has(fieldOfEntry(entry)) && isListed(entry))
         lifetimes.set(entry, Math.max(expiresAt || Infinity, lifetimes.get(entry) ?? 0));
     }
   }

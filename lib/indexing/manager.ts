@@ -22,9 +22,9 @@ import { declare, type Fit, fitOf } from './declare.js';
 const SAMPLE_ROWS = 64;
 
 /** What `createIndex` asks for, once its arguments have been checked. */
-export interface IndexRequest extends Pick<IndexDeclaration, 'path' | 'lookup' | 'unique'> {
+export interface IndexRequest extends Pick<IndexDeclaration, 'path' | 'fields' | 'lookup' | 'unique'> {
   readonly resident: boolean | undefined;
-  /** The `indexes` function of the handle. */
+  /** The `indexes` function of the handle. A field index has no use for it. */
   readonly deriver: Deriver | undefined;
   readonly recordsPerSecond: number | undefined;
   readonly signal: AbortSignal | undefined;
@@ -48,10 +48,10 @@ export class IndexManager {
   /** Stores the declaration, and starts its build. The same call again joins that build. */
   async create(bucket: BucketId, parsed: Field, given: IndexRequest): Promise<StartedJob> {
     const { name, bytes: field } = parsed;
-    const { path, lookup, unique, resident, recordsPerSecond } = given;
+    const { path, fields, lookup, unique, resident, recordsPerSecond } = given;
     const fit = path === null && given.deriver ? await this.#fitOf(bucket, parsed, given) : undefined;
     const deriver = path === null && fit !== 'unrelated' ? given.deriver : undefined;
-    const wanted = { name, field, path, lookup, unique, derivedBy: deriver?.id };
+    const wanted = { name, field, path, fields, lookup, unique, derivedBy: deriver?.id };
     const build = this.jobManager.prepare({ kind: 'createIndex', bucket, recordsPerSecond, order: field });
     const state = await this.metadataStore.commit((metadata) => {
       const { catalog, jobs } = metadata;

@@ -1,4 +1,6 @@
-import { decodeEntry, type Entry } from '../index/entries.js';
+import { pathOf, valuesAt } from '../filter/path.js';
+import type { IndexDeclaration } from '../index/declaration.js';
+import { decodeEntry, type Entry, fieldOfEntry } from '../index/entries.js';
 import type { DoubtResolver } from '../kv/in-doubt.js';
 import type { Locks } from '../kv/locks.js';
 import type { PendingWrite } from '../kv/pending-write.js';
@@ -7,7 +9,8 @@ import type { Catalog } from '../metadata/catalog.js';
 import type { Placement } from '../metadata/placement.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
-import { entriesIn, latestPastExpiry, liveAt } from '../object/record.js';
+import { entriesIn, latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
+import { documentOf } from '../object/value.js';
 import type { RequestContext } from '../rpc/request.js';
 import { beyond, type ByteString, EVERYTHING, type Span, toBytes, toText } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
@@ -78,19 +81,27 @@ export class UniqueTerms {
       const mayChange = isHolder ? this.doubtResolver.isUncertain(other, read, now) : !isBeyondDoubt;
       if (mayChange && !isLocked) throw new Contended();
       if (mayChange) await this.doubtResolver.resolve(request, other, live);
-      if (isHolder) throw conflict(entry, other.key);
+      if (isHolder) throw conflict(this.catalog.index(other.bucket, fieldOfEntry(entry)), entry, other.key, live);
       await request.secureExpiry(latestPastExpiry(read.object, now));
       await this.mappings.write(request, other, entry, undefined, durability);
     });
   }
 }
 
-function conflict(entry: Entry, holder: ByteString): RingdexError {
+function conflict(
+  declared: IndexDeclaration | undefined,
+  entry: Entry,
+  holder: ByteString,
+  held: StoredObject,
+): RingdexError {
   const { index, term } = decodeEntry(entry, true);
-  const shown = show(term instanceof Uint8Array ? Buffer.from(term).toString() : term);
-  const error = new RingdexError(
-    'CONFLICT',
-    `${index} is unique, and key ${show(toText(holder))} holds the term ${shown}`,
+  const value = documentOf(held.siblings.find(({ entries }) => entries.includes(entry))!);
+  const fields = declared?.fields?.keys.map(
+    ({ steps }) => `${pathOf(steps)} ${valuesAt(value, steps).slice(0, 3).map(show).join(', ')}`,
   );
+  const shown =
+    fields?.join(' and ') ?? `the term ${show(term instanceof Uint8Array ? Buffer.from(term).toString() : term)}`;
+  const message = `${declared?.name ?? index} is unique, and key ${show(toText(holder))} holds ${shown}`;
+  const error = new RingdexError('CONFLICT', message);
   return Object.assign(error, { holder: toText(holder).includes('\ufffd') ? toBytes(holder) : toText(holder) });
 }

@@ -1,5 +1,5 @@
 import { type Condition, EVERY_KEY } from '../index/condition.js';
-import { conditionsOf, type Expression, isCondition, matches } from '../index/expression.js';
+import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import type { WritePipeline } from '../kv/write.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { IndexState, JobState } from '../metadata/format.js';
@@ -8,15 +8,15 @@ import type { MetadataStore } from '../metadata/store.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
 import { composer, type Intent } from '../object/intent.js';
-import { compileFilter } from '../object/match.js';
-import { byWallClock, entriesIn } from '../object/record.js';
+import { byWallClock } from '../object/record.js';
 import { type Update, updated } from '../object/update.js';
-import { plainSelection, type Selection } from '../protocol/scan.js';
+import { plainSelection, type Selection, unranked } from '../protocol/scan.js';
 import type { QueryExecutor } from '../query/executor.js';
 import type { SharedQuota } from '../rpc/quota.js';
 import type { Requests } from '../rpc/request.js';
 import { type ByteString, EVERYTHING } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
+import { matchOf } from '../vnode/match.js';
 import type { FailedWrites } from './failed-writes.js';
 import type { JobManager, StartedJob } from './manager.js';
 import type { Visit, Walker } from './walker.js';
@@ -57,7 +57,7 @@ export class WhereJobs {
     const fields = conditionsOf(where).map(({ field }) => field.bytes);
     const { indexes } = this.catalog.settings(bucket);
     const used = indexes.filter(({ field, path }) => path !== null && fields.includes(field));
-    const selection = { ...query, byKey: true, distinct: false };
+    const selection = { ...unranked(query), distinct: false };
     const spec = { selection, declared: used.map(({ name, path }) => ({ name, path })), update };
     await this.#refuseUnknownNegated(query, kind, signal);
     const hasFunction = Boolean(update?.transform ?? update?.deriver);
@@ -98,13 +98,11 @@ export class WhereJobs {
   /** The job's id goes into the record with the change, so that a retry or a restart can tell that it has been made. */
   #intentOf(spec: WhereSpec, job: number, key: ByteString, isRetry: boolean): Intent {
     const { selection, update } = spec;
-    const { where, filter, encoding } = selection;
     const decide: Intent['decide'] = (live, context) => {
       this.#checkDeclared(spec, ['ready']);
       // What an earlier attempt left may be on too few replicas, so it is written again.
       if (live ? live.jobs.includes(job) : isRetry && !update) return (seqNo) => reissue(live, seqNo);
-      if (!live || !matches(where, entriesIn(live), key)) return;
-      if (filter && !compileFilter(filter)(key, byWallClock(live, context.timeOffset), encoding)) return;
+      if (!live || !matchOf(selection, key, byWallClock(live, context.timeOffset))) return;
       return composer(key, live, update ? { ...updated(key, live, update, context), job } : {}, context);
     };
     return { needsStored: true, decide };

@@ -1,11 +1,11 @@
 // The calls on many objects, `getMany` and `putMany`, keep a bounded number of gets or writes under way.
 
 import type { Clock } from '../runtime/runtime.js';
-import { messageOf, RingdexError, show, throwIfInvariant } from '../util/errors.js';
+import { messageOf, RingdexError, show, throwIfInvariant, withOutcome } from '../util/errors.js';
 import { abortError, abortListeners, Signal } from '../util/signal.js';
 
 type Key = string | Uint8Array;
-type Written = { readonly written: number };
+type Written = { readonly written: number; readonly failed?: number };
 
 /** How many gets of one call are under way at once. */
 export const GETS_AT_ONCE = { concurrency: 128 };
@@ -23,6 +23,8 @@ export interface StartedWrite {
 export interface BulkOptions {
   readonly concurrency?: number | undefined;
   readonly onProgress?: ((progress: Written) => void) | undefined;
+  /** With this, the call goes on past an item that was not applied. */
+  readonly onError?: ((error: RingdexError, item: never) => unknown) | undefined;
   /** These end a wait for the next item. The writes themselves must heed them too. */
   readonly signal?: AbortSignal | undefined;
   readonly shutdown?: Signal;
@@ -50,6 +52,7 @@ class Feed<Item extends { readonly key: Key }> {
   readonly #failures: Failure[] = [];
   readonly #changes = new Signal();
   #written = 0;
+  #failed = 0;
   #running = 0;
   #runningBytes = 0;
   #source: 'asked' | 'resting' | 'ended' = 'asked';
@@ -74,7 +77,11 @@ class Feed<Item extends { readonly key: Key }> {
     if (this.#source !== 'ended' && this.#failures.length === 0) this.#failures.push({ error: this.#interruption });
     throwIfInvariant(this.#failures.map(({ error }) => error));
     if (this.#failures.length > 0) throw bulkError(this.#failures, this.#written);
-    return { written: this.#written };
+    return this.#counts;
+  }
+
+  get #counts(): Written {
+    return { written: this.#written, ...(this.options.onError && { failed: this.#failed }) };
   }
 
   /** Whether all that is left is to wait for an item that will not be written. */
@@ -128,7 +135,7 @@ class Feed<Item extends { readonly key: Key }> {
   }
 
   async #write(item: Item): Promise<void> {
-    let bytes = 0;
+    let [bytes, isStored] = [0, false];
     let key: Key | undefined;
     this.#running += 1;
     try {
@@ -136,16 +143,32 @@ class Feed<Item extends { readonly key: Key }> {
       const started = this.start(item);
       this.#runningBytes += bytes = started.bytes;
       await started.done;
-      key = undefined;
+      [key, isStored] = [undefined, true];
       this.#written += 1;
       const { onProgress } = this.options;
-      onProgress?.({ written: this.#written });
+      onProgress?.(this.#counts);
     } catch (error) {
-      this.#failures.push({ error, key });
+      if (isStored || !this.#canSkip(error)) this.#failures.push({ error, key });
+      else await this.#skip(error, item);
     }
     this.#running -= 1;
     this.#runningBytes -= bytes;
     this.#changes.notify();
+  }
+
+  /** An item that may yet be stored cannot be called failed, and after an abort or a close every other would fail too. */
+  #canSkip(error: unknown): error is RingdexError {
+    if (!this.options.onError || !(error instanceof RingdexError)) return false;
+    return error.outcome !== 'unknown' && error.code !== 'ABORTED' && error.code !== 'CLOSED';
+  }
+
+  async #skip(error: RingdexError, item: Item): Promise<void> {
+    this.#failed += 1;
+    try {
+      await this.options.onError!(withOutcome(error, false) as RingdexError, item as never);
+    } catch (thrown) {
+      this.#failures.push({ error: thrown, key: item?.key });
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 import { bucketOf, type ObjectId } from '../object/address.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
 import { type FoldStep, type NodeReply, type NodeRequest, type Op, StaleToken } from '../protocol/messages.js';
-import type { ScanChunk } from '../protocol/scan.js';
+import type { ScanChunk, ScanPart } from '../protocol/scan.js';
 import type { NodeName } from '../ring/ring.js';
 import { type Clock, down, type Failure, type Reply } from '../runtime/runtime.js';
 import { type Store, StoreError } from '../runtime/store.js';
@@ -10,6 +10,7 @@ import { RingdexError } from '../util/errors.js';
 import { checked, removeObject } from '../vnode/apply.js';
 import { audit } from '../vnode/audit.js';
 import { hashOf } from '../vnode/bloom-filter.js';
+import { ChunkReader } from '../vnode/chunk-reader.js';
 import { countFold, digest, fold, readSlot } from '../vnode/fold.js';
 import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
@@ -172,7 +173,10 @@ export class Node {
 
   async #scan({ spec, parts }: NodeRequest<'scan'>): Promise<ScanChunk[]> {
     const { store, cache } = await this.#forCachedRead();
-    const chunks = scanVnodes(store, cache, this.#nodeStore.recentWrites, spec, parts);
+    const { clock } = this.options;
+    const yieldIfBusy = (): Promise<void> | undefined => (clock.isStarved() ? clock.yield() : undefined);
+    const readerOf = (part: ScanPart): ChunkReader => new ChunkReader(store, cache, spec, part, yieldIfBusy);
+    const chunks = scanVnodes(readerOf, this.#nodeStore.recentWrites, spec, parts);
     return chunks.some((chunk) => chunk instanceof Promise)
       ? Promise.all(chunks as Promise<ScanChunk>[])
       : (chunks as ScanChunk[]);

@@ -1,11 +1,11 @@
 // Tests stored objects against a filter, by presenting each sibling as a JSON document.
-import { compileMatcher } from '../filter/matcher.js';
-import { type Filter, stepsOfKey } from '../filter/parse.js';
+import { compileMatcher, type ValueTest } from '../filter/matcher.js';
+import { type Filter, pathsOf } from '../filter/parse.js';
 import { decodeEntries } from '../index/entries.js';
 import { type ByteString, toText } from '../util/bytes.js';
-import { RingdexError } from '../util/errors.js';
+import { unlessRefused } from '../util/errors.js';
 import type { MaybeObject, Sibling } from './record.js';
-import { decodeValue, type Encoding } from './value.js';
+import { decodeValue, documentOf, type Encoding } from './value.js';
 
 type Document = Record<string, unknown>;
 export type ObjectTest = (key: ByteString, object: MaybeObject, encoding: Encoding) => boolean;
@@ -20,7 +20,7 @@ export function compileFilter(filter: Filter): ObjectTest {
   const roots = rootsOf(filter);
   test = (key, object, encoding): boolean => {
     if (!object) return matches({});
-    const documents = object.siblings.map((sibling) => documentOf(sibling, roots, encoding));
+    const documents = object.siblings.map((sibling) => subjectOf(sibling, roots, encoding));
     const shared = { key: toText(key), generation: object.generation, siblings: documents };
     return documents.some((document) => matches({ ...document, ...shared }));
   };
@@ -29,21 +29,19 @@ export function compileFilter(filter: Filter): ObjectTest {
 }
 
 function rootsOf(filter: Filter): Set<string> {
-  const roots = Object.entries(filter).flatMap(([path, parts]) =>
-    path.startsWith('$') ? (parts as Filter[]).flatMap((part) => [...rootsOf(part)]) : stepsOfKey(path).slice(0, 1),
-  );
+  const roots = pathsOf(filter).map(([root]) => root!);
   return new Set(roots.includes('siblings') ? ['value', 'indexes', 'meta'] : roots);
 }
 
 /** Builds a sibling's document. Only the roots that the filter looks at are decoded. */
-function documentOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Encoding): Document {
+function subjectOf(sibling: Sibling, roots: ReadonlySet<string>, encoding: Encoding): Document {
   const { contentType, lastModified, expiresAt } = sibling;
   const document: Document = { contentType, lastModified };
   if (expiresAt !== 0) document.expiresAt = expiresAt;
   if (roots.has('meta')) document.meta = Object.fromEntries(sibling.meta);
-  if (roots.has('indexes')) document.indexes = ifReadable(() => indexesOf(sibling));
+  if (roots.has('indexes')) document.indexes = unlessRefused(() => indexesOf(sibling));
   if (roots.has('value') && encoding !== 'buffer')
-    document.value = ifReadable(() => decodeValue(encoding, sibling.value));
+    document.value = encoding === 'utf8' ? unlessRefused(() => decodeValue(encoding, sibling)) : documentOf(sibling);
   return document;
 }
 
@@ -55,12 +53,14 @@ function indexesOf({ entries }: Sibling): Document {
   );
 }
 
-/** Bytes that are not text, or not JSON, have no fields to test. */
-function ifReadable(decode: () => unknown): unknown {
-  try {
-    return decode();
-  } catch (error) {
-    if (error instanceof RingdexError) return undefined;
-    throw error;
-  }
+const compiledOnValues = [new WeakMap<Filter, ValueTest>(), new WeakMap<Filter, ValueTest>()];
+
+/** The test of a decoded value, for a filter whose paths all start with `value`, as those of a `where` do. */
+export function compileWhere(filter: Filter, caseless: boolean): ValueTest {
+  const cache = compiledOnValues[Number(caseless)]!;
+  let test = cache.get(filter);
+  if (test) return test;
+  const matches = compileMatcher(filter, caseless);
+  cache.set(filter, (test = (value): boolean => matches({ value })));
+  return test;
 }

@@ -3,8 +3,7 @@ import { type IndexDeclaration, isMaintained, isYielding } from '../index/declar
 import { type Derived, type Deriver, type Entry, fieldOfEntry, tryDerive } from '../index/entries.js';
 import { asBuffer, type ByteString, toText } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
-import { checkLimit } from '../util/limits.js';
-import { belongsTo, refuseDeclared, wouldErase, yielded, yields } from './declared.js';
+import { belongsTo, checkEntryCount, refuseDeclared, wouldErase, yielded, yields } from './declared.js';
 import { type Content, type Origin, ORIGINS, originsOf, withOrigins } from './record.js';
 
 /** What a write says of its entries, besides listing them in its content as given or derived. */
@@ -81,7 +80,7 @@ class Resolver {
   resolve(): Content {
     const offered = originsOf(this.content);
     const resolved = new Map<Entry, Origin>();
-    for (const entry of yielded(this.content.value, this.indexes.filter(isYielding))) {
+    for (const entry of yielded(this.content, this.indexes.filter(isYielding))) {
       resolved.set(entry, this.#originOfYielded(entry, offered.get(entry)));
     }
     for (const [entry, origin] of offered) {
@@ -92,7 +91,7 @@ class Resolver {
     }
     if (this.request.kind === 'rewrite') this.#refuseErasure(resolved);
     for (const index of this.indexes) this.#refuseBypass(index);
-    checkLimit('entriesMax', resolved.size, 'the number of index entries');
+    checkEntryCount(resolved);
     return withOrigins(this.content, resolved);
   }
 
@@ -107,8 +106,8 @@ class Resolver {
     const held = this.#held.get(entry);
     if (!held && !this.#passedBack.has(entry) && this.request.kind === 'put') refuseDeclared([index.field], [index]);
     // A term from elsewhere is not erased during a build, which has yet to reach this object and will fail on it.
-    const isForeign = held && index.state === 'building' && !yields(held.sibling.value, index, entry);
-    if (isForeign && !belongsTo(index, held.origin)) throw wouldErase(index);
+    const isForeign = held && index.state === 'building' && !belongsTo(index, held.origin);
+    if (isForeign && !yields(held.sibling, index, entry)) throw wouldErase(index);
     return undefined;
   }
 
@@ -119,7 +118,7 @@ class Resolver {
     if (belongsTo(index, held.origin)) {
       // A copy to a bucket that does not declare the index keeps the entry, until the value changes.
       if (this.#passedBack.has(entry)) return !index && this.#keepsValue(held) ? held.origin : undefined;
-      const isGivenAnew = this.request.kind === 'put' && index && yields(this.content.value, index, entry);
+      const isGivenAnew = this.request.kind === 'put' && index && yields(this.content, index, entry);
       return isGivenAnew ? offered : undefined;
     }
     if (this.#isHandlesOwn(entry, held)) return undefined;
@@ -144,7 +143,7 @@ class Resolver {
     const { deriver, derivedFields } = this.request;
     const field = fieldOfEntry(entry);
     if (!deriver || derivedFields.includes(field)) return deriver !== undefined;
-    if (!this.#rederived.has(sibling)) this.#rederived.set(sibling, tryDerive(deriver, sibling.value));
+    if (!this.#rederived.has(sibling)) this.#rederived.set(sibling, tryDerive(deriver, sibling));
     const old = this.#rederived.get(sibling);
     return Boolean(origin === ORIGINS.derived ? old?.fields.includes(field) : old?.entries.includes(entry));
   }

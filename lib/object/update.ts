@@ -1,5 +1,6 @@
 import { decodeEntries, type Derived, type Deriver, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
+import { isHidden } from '../index/term.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
@@ -9,7 +10,7 @@ import { refuseDeclared } from './declared.js';
 import { checkFilter, composer, type EntryChange, expiryOf, type Intent, type WriteSettings } from './intent.js';
 import { applyOperators, type Operator } from './operators.js';
 import { type Content, type MaybeObject, type Origin, ORIGINS, withOrigins } from './record.js';
-import { CONTENT_TYPES, decodeValue, encodeValue } from './value.js';
+import { CONTENT_TYPES, decodeValue, encodeValue, isMessagePack } from './value.js';
 
 /** The part of an update that is plain data, so that a job can store it and resume after a restart. */
 export interface Edit extends WriteSettings {
@@ -53,13 +54,15 @@ export function updated(key: ByteString, live: MaybeObject, update: Update, cont
   const old: Content = { value: update.upsert!, contentType: CONTENT_TYPES[encoding], meta: [], entries: [], ...kept };
   const changesValue = update.transform !== undefined || update.operators.length > 0;
   const value = changesValue
-    ? encodeValue(encoding, transformed(decodeValue(encoding, old.value), update, !live))
+    ? encodeValue(encoding, transformed(decodeValue(encoding, old), update, !live))
     : old.value;
+  const leavesJson = changesValue && encoding === 'msgpack' && !isMessagePack(old.contentType);
+  const contentType = leavesJson ? CONTENT_TYPES.msgpack : old.contentType;
   checkLimit('valueBytesMax', value.length, 'the size of the value');
-  const derived = allowingStoredPlaces([old], () => deriver?.derive(value));
+  const derived = allowingStoredPlaces([old], () => deriver?.derive({ value, contentType }));
   const isSameValue = live !== undefined && Buffer.compare(value, old.value) === 0;
   return {
-    content: withOrigins({ ...old, value }, editEntries(old.entries, update, derived)),
+    content: withOrigins({ ...old, value, contentType }, editEntries(old.entries, update, derived)),
     request: {
       kind: 'update',
       named: edited,
@@ -104,7 +107,8 @@ function transformed(value: unknown, { transform, operators }: Update, isUpsert:
 function editEntries(old: readonly Entry[], { add, remove, clear }: Edit, derived?: Derived): Map<Entry, Origin> {
   const removed = new Set(remove);
   // Regions may share covering cells, so those are worked out again from the regions that remain.
-  const left = old.filter((entry) => !removed.has(entry) && !clear.includes(fieldOfEntry(entry)));
+  const isKept = (field: ByteString): boolean => !clear.includes(field) && !isHidden(field);
+  const left = old.filter((entry) => !removed.has(entry) && isKept(fieldOfEntry(entry)));
   const whole = removed.size > 0 ? parseEntries(decodeEntries(left, true)) : left;
   const ignored = add.find(
     (entry) => derived?.fields.includes(fieldOfEntry(entry)) && !derived.entries.includes(entry),

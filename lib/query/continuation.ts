@@ -1,8 +1,8 @@
 import type { Condition } from '../index/condition.js';
 import type { Row } from '../index/term.js';
-import type { Selection } from '../protocol/scan.js';
+import { isRanked, type Selection } from '../protocol/scan.js';
+import { beyond, contains, EVERYTHING, type Span, startingWith } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
-import { beyond, contains, type Span, startingWith } from '../util/bytes.js';
 import { openToken, sealToken } from '../util/token.js';
 
 /** All that decides which rows a query returns and in what order. A continuation is tied to it. */
@@ -22,11 +22,13 @@ function scopeOf({ selection, isUnordered }: Sequence): string {
   const { bucket, where, distinct, reverse, filter, partitions, keys } = selection;
   // A pattern's source and flags are in `$matches`, which is all that the tokens that users hold were sealed with.
   const sealed = (name: string, value: unknown): unknown => (name === '$jsFlags' ? undefined : value);
-  return JSON.stringify([bucket, where, distinct, reverse, filter, partitions, keys, isUnordered], sealed);
+  const scope = [bucket, where, distinct, reverse, filter, partitions, keys, isUnordered];
+  return JSON.stringify(selection.byValue ? [...scope, selection.byValue] : scope, sealed);
 }
 
-export function wholeSpan({ byKey, where }: Selection): Span {
-  return byKey ? startingWith('\0') : (where as Condition).span;
+export function wholeSpan(selection: Selection): Span {
+  if (isRanked(selection)) return EVERYTHING;
+  return selection.byKey ? startingWith('\0') : (selection.where as Condition).span;
 }
 
 export function continuationAfter(sequence: Sequence, mark: string, last: Row): string {

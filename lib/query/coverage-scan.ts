@@ -1,13 +1,22 @@
+import type { AccessPlan } from '../document/access.js';
 import type { Row } from '../index/term.js';
 import type { SeqNo } from '../object/record.js';
 import { isTally, type ScanChunk, type ScanSpec } from '../protocol/scan.js';
 import type { NodeName } from '../ring/ring.js';
-import { assert } from '../util/errors.js';
 import type { Span } from '../util/bytes.js';
+import { assert } from '../util/errors.js';
 import type { QueryContext, RowSource } from './context.js';
 import { leaderOf, type Run, takeMerged } from './merge.js';
 import { type Assignment, hasKept } from './planner.js';
-import { firstCount, firstProbe, largestChunk, nextProbe, streamFirstRows } from './sizing.js';
+import {
+  type ChunkSize,
+  costlyChunk,
+  firstCount,
+  firstProbe,
+  largestChunk,
+  nextProbe,
+  streamFirstRows,
+} from './sizing.js';
 
 export interface ScanRange {
   /** Undefined for the whole ring. */
@@ -43,6 +52,8 @@ export class CoverageScan implements RowSource {
   #gaps: Gap[];
   #wanted = 0;
   #lastRow: Row | undefined;
+  /** The indexes that this round reads. */
+  #plan: Pick<AccessPlan, 'access' | 'indexes'> | undefined;
 
   constructor(
     private readonly query: QueryContext,
@@ -64,8 +75,9 @@ export class CoverageScan implements RowSource {
       do {
         request.checkAborted();
         request.checkOpen('the cluster was closed during the query');
+        this.#plan = this.query.accessPlanner?.planFor(this.spec);
         await this.#fillGaps();
-        await this.#fetch();
+        await (this.#plan?.access.isCostly ? this.query.sortMemory.lend((bytes) => this.#fetch(bytes)) : this.#fetch());
       } while (this.#gaps.length > 0);
     } finally {
       rounds.leave(request.progressAt);
@@ -88,7 +100,13 @@ export class CoverageScan implements RowSource {
 
   /** A stream begins with a small round, so that its first row comes early, and soon makes up for it. */
   get #growth(): number {
-    return this.query.readAhead ? 8 : 2;
+    return this.#readsAll ? 64 : this.query.readAhead || this.#plan ? 8 : 2;
+  }
+
+  /** Whether a small chunk costs as much as a large one, since either takes a pass over all of its ranges. */
+  get #readsAll(): boolean {
+    const access = this.#plan?.access;
+    return access !== undefined && access.isCostly && !access.rival && access.ranges.every(({ order }) => !order);
   }
 
   get #reserveMs(): number {
@@ -104,7 +122,8 @@ export class CoverageScan implements RowSource {
       const { assignments, missing, plannedAt } = await planner.coverBucket(request, bucket, partitions, this.query);
       for (const partition of missing) results.missing.add(partition);
       const { nVal, shards } = planner.groupOf(bucket);
-      const wanted = readAhead ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
+      const wanted =
+        readAhead && !this.#readsAll ? Math.min(this.#wanted, streamFirstRows(readAhead.renew())) : this.#wanted;
       const countMax = firstCount(wanted, nVal / (this.range.partitions ?? shards).length);
       const probeMax = firstProbe(where);
       for (const [, assignment] of assignments) {
@@ -115,10 +134,10 @@ export class CoverageScan implements RowSource {
   }
 
   /** Tops up the sources that are running low, with one message to each node. */
-  async #fetch(): Promise<void> {
+  async #fetch(lentBytes?: number): Promise<void> {
     const { request } = this.query;
     const share = this.query.readAhead?.renew() ?? 1;
-    const largest = largestChunk(this.#sources.length * (this.range.peers ?? 1), share);
+    const largest = this.#largestChunk(share, lentBytes);
     const byNode = new Map<NodeName, Source[]>();
     const leader = this.#sources.some(({ isHeavy }) => isHeavy) && leaderOf(this.#sources, this.spec.selection.reverse);
     for (const source of this.#sources) {
@@ -141,7 +160,15 @@ export class CoverageScan implements RowSource {
     this.#abandon(failed.flat());
   }
 
+  #largestChunk(share: number, lentBytes: number | undefined): ChunkSize {
+    const vnodes = this.#sources.length * (this.range.peers ?? 1);
+    if (lentBytes === undefined) return largestChunk(vnodes, share);
+    const nodes = new Set(this.#sources.map(({ assignment }) => assignment.node)).size;
+    return costlyChunk(lentBytes, isTally(this.spec) ? nodes : vnodes, isTally(this.spec), share);
+  }
+
   #isLow({ rows, countMax, lastCount = 0 }: Source, bytesMax: number, share: number): boolean {
+    if (this.#plan?.access.isCostly) return rows.length === 0;
     if (this.spec.output !== 'objects') {
       return rows.length * 4 <= countMax && rows.reduce((bytes, row) => bytes + row.length, 0) < bytesMax;
     }
@@ -158,7 +185,11 @@ export class CoverageScan implements RowSource {
     });
     const leftMs = Math.max(request.leftMs - this.#reserveMs, Math.min(request.leftMs, request.timeoutMs / 10));
     const vnodes = parts.map(({ vnode }) => vnode);
-    const reply = await request.send(node, 'scan', vnodes, { op: 'scan', spec: this.spec, parts }, leftMs);
+    const plan = this.#plan;
+    const spec = plan ? { ...this.spec, access: plan.access } : this.spec;
+    const reply = await request.send(node, 'scan', vnodes, { op: 'scan', spec, parts }, leftMs);
+    // An index was dropped meanwhile. The next round asks these replicas again, by another plan.
+    if (reply.ok && plan && !this.query.accessPlanner!.isSound(plan)) return [];
     return sources.filter((source, at) => !(reply.ok && this.#accept(source, reply.body[at]!)));
   }
 

@@ -1,3 +1,4 @@
+import { resultsOf } from '../document/aggregate.js';
 import type { Condition } from '../index/condition.js';
 import { type EncodedTerm, isKeyField, type Row, termOf } from '../index/term.js';
 import type { Renewals } from '../kv/renewals.js';
@@ -67,7 +68,8 @@ export class QueryCursor {
     const count = this.isTally ? results.count - counted : rows.length;
     this.rowCount += count;
     // The objects that a filter turns down were read all the same.
-    const refused = selection.filter ? results.objectsRead - objectsRead - (results.count - counted) : 0;
+    const refused =
+      (selection.filter ?? selection.byValue) ? results.objectsRead - objectsRead - (results.count - counted) : 0;
     if (this.#batchMax < Infinity) await this.#pace(Math.min(count, paidMax) + Math.max(0, refused));
     request.noteProgress();
     return rows;
@@ -123,6 +125,12 @@ export class QueryCursor {
     await this.count(Infinity);
     const terms = [...this.results.terms].sort(([a], [b]) => (a < b ? -1 : 1));
     return this.selection.reverse ? terms.reverse() : terms;
+  }
+
+  /** For a tally of groups: the results of its aggregation. */
+  async aggregate(): Promise<Record<string, unknown>[]> {
+    await this.count(Infinity);
+    return resultsOf(this.results.groups, this.results.aggregation!);
   }
 
   /** Reads one index in order, so that its terms are counted without being remembered. */

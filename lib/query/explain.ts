@@ -1,15 +1,20 @@
 // The estimates and advice of `explain`, which come from samples of the indexes.
+import { idealKeys } from '../document/access.js';
+import { presentKeys } from '../document/keys.js';
 import { type Condition, parseCondition } from '../index/condition.js';
 import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import { isKeyField, type Row, termOf } from '../index/term.js';
 import type { Selection } from '../protocol/scan.js';
+import type { AccessPlanner } from './access-planner.js';
 import type { Explanation } from './types.js';
 
 /** Reads the first `count` rows of a condition, in these partitions or else in all. */
 export type Sampler = (condition: Condition, count: number, partitions?: number[]) => Promise<Row[]>;
 
 type Estimate = Omit<Explanation['estimates'][number], 'index'>;
+type Analysis = Omit<Explanation, 'order' | 'plan'>;
 
+const SCAN_ADVICE = 'no index narrows this query, so it scans every object in the bucket';
 const COUNTED_MAX = 512;
 const SAMPLED_MAX = 8192;
 const FEW_TERMS = 4;
@@ -21,15 +26,16 @@ export async function analyse(
   usesLookup: boolean,
   sample: Sampler,
   ringSize: number,
-): Promise<Omit<Explanation, 'order' | 'plan'>> {
-  const { where, keys, filter } = selection;
+): Promise<Analysis> {
+  const { where, keys, filter, byValue } = selection;
   const estimates = new Map<Condition, Estimate>();
   for (const condition of conditionsOf(where))
     estimates.set(condition, await estimateRows(condition, sample, ringSize));
-  const narrows = ({ field, span }: Condition): boolean => !isKeyField(field) || span.gte !== '' || !filter;
+  const narrows = ({ field, span }: Condition): boolean =>
+    !isKeyField(field) || span.gte !== '' || !(filter ?? byValue);
   const drivers = keys ? [] : (driversOf(where, estimates) ?? []).filter(narrows);
   const route = usesLookup ? 'lookup' : keys ? 'keys' : drivers.length > 0 ? 'index' : 'bucket scan';
-  const advice = route === 'bucket scan' ? ['no index narrows this query, so it scans every object in the bucket'] : [];
+  const advice = route === 'bucket scan' ? [SCAN_ADVICE] : [];
   const indexes = conditionsOf(where).filter(({ field }) => !usesLookup && !isKeyField(field) && field.kind !== 'geo');
   for (const index of new Set(indexes.map((condition) => condition.index)))
     advice.push(...(await adviceOn(index, sample)));
@@ -39,6 +45,24 @@ export async function analyse(
     estimates: Array.from(estimates, ([{ index }, estimate]) => ({ index, ...estimate })),
     advice,
   };
+}
+
+/** Adds the field and path indexes that a query would use, and the one that it lacks. */
+export function withAccess(analysis: Analysis, { plan, request }: AccessPlanner): Analysis {
+  const names = plan?.route.indexes.map(({ name }) => name) ?? [];
+  const route = names.length > 0 && analysis.route !== 'lookup' ? 'index' : analysis.route;
+  const advice = analysis.advice.filter((text) => names.length === 0 || text !== SCAN_ADVICE);
+  const ideal = idealKeys(request);
+  const lacksOrder = request.sort.length > 0 && !plan!.route.isOrdered;
+  const lacksBounds = (plan?.route.narrowness ?? 0) < 1 && ideal.length > request.sort.length;
+  const suggestedIndex = lacksOrder || lacksBounds ? presentKeys(ideal) : undefined;
+  if (suggestedIndex) {
+    const options = request.caseless ? ', { caseless: true }' : '';
+    const problem = lacksOrder ? 'each page sorts all that matches' : 'no index bounds this query';
+    advice.push(`${problem}: createIndex(${JSON.stringify(suggestedIndex)}${options}) would serve it`);
+  }
+  const drivingIndex = names.length > 0 ? names.join(', ') : analysis.drivingIndex;
+  return { ...analysis, route, drivingIndex, ...(suggestedIndex && { suggestedIndex }), advice };
 }
 
 /** Keys are hashed, so a few partitions are a fair sample of them all. */

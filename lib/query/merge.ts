@@ -1,5 +1,5 @@
 import type { Row } from '../index/term.js';
-import { AFTER, type Span } from '../util/bytes.js';
+import { AFTER, EVERYTHING, from, type Span } from '../util/bytes.js';
 import { assert } from '../util/errors.js';
 
 /** The rows that one replica has sent and the merge has not yet given out. */
@@ -10,10 +10,14 @@ export interface Run {
   rest: Span | undefined;
 }
 
+/** One merge takes no more rows than this from a run, so that a long run does not hold up the event loop. */
+const RUN_ROWS_MAX = 2048;
+
 /** Takes, in order, the first `countMax` of the rows that no run can still undercut. */
 export function takeMerged(runs: readonly Run[], reverse: boolean, countMax: number): Row[] {
   let horizon = reverse ? '' : AFTER;
-  for (const { rest } of runs) {
+  for (const { rows, rest: unsent } of runs) {
+    const rest = rows.length > RUN_ROWS_MAX ? from(EVERYTHING, rows[RUN_ROWS_MAX]!, reverse) : unsent;
     if (rest && reverse && rest.lt > horizon) horizon = rest.lt;
     if (rest && !reverse && rest.gte < horizon) horizon = rest.gte;
   }

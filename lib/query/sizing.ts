@@ -86,3 +86,35 @@ export class ReadAhead {
     };
   }
 }
+
+/** The share of `memoryBytes` that costly scans may hold between them, and what one gets however many others there are. */
+const SORT_SHARE = 1 / 2;
+const SORT_BYTES_MIN = 256 << 10;
+
+/** Lends memory to the rounds of costly scans. Each gets half of what is free, so that none has to wait. */
+export class SortMemory {
+  #freeBytes: number;
+
+  constructor(memoryBytes: number) {
+    this.#freeBytes = memoryBytes * SORT_SHARE;
+  }
+
+  async lend<Result>(round: (bytes: number) => Promise<Result>): Promise<Result> {
+    const bytes = Math.max(SORT_BYTES_MIN, Math.floor(this.#freeBytes / 2));
+    this.#freeBytes -= bytes;
+    try {
+      return await round(bytes);
+    } finally {
+      this.#freeBytes += bytes;
+    }
+  }
+}
+
+/**
+ * The chunk of a costly scan, where `holders` vnodes hold one at a time. A tally's rows go once they are counted. Any
+ * others wait at the coordinator after the loan has ended, so they get only a quarter of it.
+ */
+export function costlyChunk(lentBytes: number, holders: number, isTally: boolean, share: number): ChunkSize {
+  const bytes = Math.max(ROUND_BYTES_MIN, (isTally ? lentBytes : lentBytes / 4) * share);
+  return { countMax: 2 ** 30, bytesMax: Math.ceil(bytes / holders) };
+}

@@ -1,9 +1,9 @@
 // Index builds and jobs, which the nemesis starts while faults are in force.
-import type { AnyQuery } from '../api/query-types.js';
 import type { IndexOptions } from '../api/bucket-types.js';
+import type { AnyQuery } from '../api/query-types.js';
 import type { Job } from '../jobs/types.js';
 import { rethrowIfBug } from './errors.js';
-import { COLOURS, drawFilter } from './generators.js';
+import { COLOURS, drawFilter, drawSize, FIELD_INDEXES } from './generators.js';
 import type { Harness } from './harness.js';
 import type { Rng } from './rng.js';
 
@@ -14,7 +14,11 @@ const JOBS_MAX = 3;
 
 /** One piece of background work. In a script it is a step whose `op` is `chore`. */
 export type BackgroundTask =
-  | { readonly task: 'createIndex'; readonly index: string; readonly options: IndexOptions }
+  | {
+      readonly task: 'createIndex';
+      readonly index: string;
+      readonly options: IndexOptions & { readonly name?: string };
+    }
   | { readonly task: 'dropIndex'; readonly index: string }
   /** `mark` is an `updateWhere` on the bucket `plain`, and the only task that is given `cancelAfterMs`. */
   | {
@@ -26,13 +30,15 @@ export type BackgroundTask =
 
 export function drawBackgroundTask(rng: Rng): BackgroundTask {
   const task = rng.weighted({ createIndex: 5, dropIndex: 1, updateWhere: 3, mark: 1.5, deleteWhere: 0.5 });
-  const index = rng.pick(['hue_bin', 'hue_bin', 'hue_bin', 'colour_bin', 'tag_bin', 'serial_int']);
+  const riakStyle = ['hue_bin', 'hue_bin', 'hue_bin', 'colour_bin', 'tag_bin', 'serial_int'];
+  const index = rng.pick(rng.chance(0.6) ? riakStyle : Object.keys(FIELD_INDEXES));
   const recordsPerSecond = rng.pick([5, 20, 1000]);
   switch (task) {
     case 'createIndex': {
       // No two objects share an `id`, so this unique index refuses nothing.
       if (index === 'serial_int') return { task, index, options: { path: 'id', unique: true } };
-      const options = index === 'hue_bin' ? { path: 'colour', lookup: rng.chance(0.5) } : { lookup: true };
+      const own = index in FIELD_INDEXES ? { name: index } : { lookup: true };
+      const options = index === 'hue_bin' ? { path: 'colour', lookup: rng.chance(0.5) } : own;
       const resident = rng.chance(0.5);
       return { task, index, options: { ...options, resident, recordsPerSecond: recordsPerSecond * 4 } };
     }
@@ -55,13 +61,16 @@ export function drawBackgroundTask(rng: Rng): BackgroundTask {
 }
 
 function drawSelector(rng: Rng): AnyQuery {
+  if (rng.chance(0.3)) return { where: { colour: rng.pick(COLOURS), size: { $gte: drawSize(rng) } } };
   return { index: 'colour_bin', eq: rng.pick(COLOURS), ...(rng.chance(0.5) && { filter: drawFilter(rng) }) };
 }
 
 export async function startBackgroundTask(background: BackgroundTask, harness: Harness): Promise<void> {
   const plain = harness.bucket('plain');
   if (background.task === 'createIndex') {
-    await plain.createIndex(background.index, { ...background.options, background: true });
+    const { index, options } = background;
+    const [keys = index, more] = FIELD_INDEXES[index as keyof typeof FIELD_INDEXES] ?? [];
+    await plain.createIndex(keys as string, { ...more, ...options, background: true });
     return;
   }
   if (background.task === 'dropIndex') {

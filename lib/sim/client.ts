@@ -55,6 +55,8 @@ export class Client {
         return bucket.getMany(operation.keys, request);
       case 'count':
         return bucket.count({ ...operation.query, ...request });
+      case 'aggregate':
+        return bucket.aggregate({ ...operation.query, ...request });
       case 'countByTerm':
         return bucket.countByTerm({ ...operation.query, ...request });
       case 'indexStats':

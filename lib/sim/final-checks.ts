@@ -74,8 +74,9 @@ export async function readEverything(harness: Harness, only?: string): Promise<v
     const bucket = harness.bucket(name, { binary: true, encoding: 'buffer' });
     await bucket.getMany(keys.values());
     for (const key of keys.values()) await inspect(harness, bucket, name, key);
-    for (const { name: index, state } of await bucket.listIndexes()) {
-      if (state === 'ready') indexes.add(index);
+    for (const { name: index, state, keys: sort, where, caseless } of await bucket.listIndexes()) {
+      if (sort) await harness.bucket(name, { binary: true, encoding: 'msgpack' }).query({ sort, where, caseless });
+      else if (state === 'ready') indexes.add(index);
       else indexes.delete(index);
     }
     for (const index of indexes) await bucket.query({ index });

@@ -1,6 +1,15 @@
 // Draws the queries, filters, updates and places that a workload uses.
-import type { AnyQuery, Condition, Expression, Filter, PlaceCondition, Restrictions } from '../api/query-types.js';
 import type { Operators } from '../api/bucket-types.js';
+import type { Sort, Where } from '../api/document-types.js';
+import type {
+  AggregateQuery,
+  AnyQuery,
+  Condition,
+  Expression,
+  Filter,
+  PlaceCondition,
+  Restrictions,
+} from '../api/query-types.js';
 import type { Point, Position, Region } from '../index/geo/types.js';
 import type { Rng } from './rng.js';
 
@@ -39,6 +48,77 @@ export function drawQuery(rng: Rng, drawKey: () => string, hasPlaces: boolean): 
     ...(rng.chance(0.1) && { partitions: PARTITIONS.filter(() => rng.chance(0.5)) }),
     // A slow query reads in small rounds, and so meets faults halfway.
     ...(rng.chance(0.06) && { recordsPerSecond: 40 }),
+  };
+}
+
+/** The field indexes that a run may declare, by name. No two objects share an `id`, so the unique one refuses nothing. */
+export const FIELD_INDEXES = {
+  paint: [{ colour: 1, size: -1 }, { include: ['id'] }],
+  labels: [{ tags: 1, size: 1 }, {}],
+  large: [{ size: 1 }, { where: { size: { $gte: 2 } }, include: ['colour', 'box'] }],
+  shade: [{ colour: 1 }, { caseless: true, lookup: true }],
+  serial: [{ id: 1 }, { unique: true }],
+} as const;
+
+export function drawWhere(rng: Rng): Where {
+  const [colour, size] = [rng.pick(COLOURS), drawSize(rng)];
+  return rng.pick<Where>([
+    { colour },
+    { colour, size: { $gte: size } },
+    { colour: { $in: [colour, rng.pick(COLOURS), null] }, 'box.depth': { $exists: false } },
+    { colour: /^a/, size: { $ne: size } },
+    { size: { $gt: size, $lte: size + 4 } },
+    { size: { $gte: Math.max(2, size) }, colour: { $lt: 'red' } },
+    { tags: colour },
+    { tags: { $gt: 'amber', $lt: 'red' } },
+    { tags: { $elemMatch: { $gte: colour } }, size },
+    { id: rng.below(400) },
+    { $or: [{ colour }, { size: { $lt: size } }, { tags: { $all: [colour] } }] },
+    {},
+  ]);
+}
+
+/** The part of a query or an aggregate that picks objects by value. */
+function drawValueSelector(rng: Rng): AnyQuery {
+  const caseless = { where: { colour: rng.pick(COLOURS).toUpperCase() }, caseless: true };
+  return {
+    ...(rng.chance(0.15) ? caseless : { where: drawWhere(rng) }),
+    ...(rng.chance(0.15) &&
+      rng.pick<object>([
+        { index: 'tag_bin', prefix: 'a' },
+        { index: 'size_int', eq: drawSize(rng) },
+      ])),
+    ...(rng.chance(0.1) && { filter: drawFilter(rng) }),
+  };
+}
+
+export function drawValueQuery(rng: Rng, hasPlaces: boolean): AnyQuery {
+  const sorts: Sort[] = [{ size: -1 }, { size: 1 }, { colour: 1, size: -1 }, { tags: -1 }, { 'box.depth': 1, id: 1 }];
+  const paging = {
+    ...(rng.chance(0.6) && { limit: rng.between(1, 8) }),
+    ...(rng.chance(0.4) && { values: rng.pick([true, ['id', 'size'], ['colour']]) }),
+    ...(rng.chance(0.06) && { recordsPerSecond: 40 }),
+  };
+  if (hasPlaces && rng.chance(0.3)) {
+    const bounds = rng.pick([{}, { meters: 900_000 }, { where: drawWhere(rng) }]);
+    return { index: 'at_geo', nearest: drawPosition(rng), ...bounds, ...paging };
+  }
+  const order = rng.chance(0.6) ? { sort: rng.pick(sorts) } : rng.chance(0.2) && ({ order: 'any' } as const);
+  return { ...drawValueSelector(rng), ...order, ...paging, ...(rng.chance(0.2) && { reverse: true }) };
+}
+
+export function drawAggregate(rng: Rng): AggregateQuery {
+  const compute = {
+    count: { $count: true },
+    total: { $sum: 'size' },
+    mean: { $avg: 'size' },
+    last: { $max: 'id' },
+    first: { $min: 'colour' },
+  } as const;
+  return {
+    ...drawValueSelector(rng),
+    groupBy: rng.pick([[], ['colour'], ['size', 'colour'], ['tags']]),
+    compute,
   };
 }
 
@@ -129,6 +209,11 @@ export function drawChange(rng: Rng, id: number): Change {
     { $set: { id, 'box.depth': drawSize(rng) }, removeIndexes: ['tag_bin'] },
     { $set: { id }, $unset: [rng.pick(['colour', 'size', 'box.depth'])] },
     { $set: { id }, $inc: { size: 1 } },
+    rng.pick<Change>([
+      { $set: { id }, $push: { tags: colour }, $max: { size: drawSize(rng) } },
+      { $set: { id }, $addToSet: { tags: { $each: [colour, 'red'] } } },
+      { $set: { id }, $pull: { tags: { $gte: colour } }, $min: { size: drawSize(rng) } },
+    ]),
     'grow',
     'repaint',
   ]);

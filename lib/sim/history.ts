@@ -45,6 +45,11 @@ export interface RecordedChange {
   readonly $inc?: Readonly<Record<string, number>>;
   readonly $set?: Readonly<Record<string, unknown>>;
   readonly $unset?: readonly string[];
+  readonly $min?: Readonly<Record<string, unknown>>;
+  readonly $max?: Readonly<Record<string, unknown>>;
+  readonly $push?: Readonly<Record<string, unknown>>;
+  readonly $addToSet?: Readonly<Record<string, unknown>>;
+  readonly $pull?: Readonly<Record<string, unknown>>;
   /** For an update by function, in place of the operators: each value that it was given, with what it returned. */
   readonly transformed?: readonly (readonly [before: unknown, after: unknown])[];
   /** Each value that the handle's `indexes` function was given, with what it returned. */
@@ -89,6 +94,8 @@ export interface RecordedDeclaration extends RecordedCall, Pick<RecordedPut, 'ou
   readonly kind: 'index';
   readonly index: string;
   readonly path?: string;
+  /** For a field index, the paths of its keys. */
+  readonly keys?: readonly string[];
   readonly unique?: boolean;
   readonly drops?: boolean;
   /** When the call itself returned, on the scale of `start` and `end`. */
@@ -199,12 +206,18 @@ export interface RecordedQueryShape extends Partial<RecordedCondition> {
   /** The conditions on a `_geo` index, as GeoJSON or positions. */
   readonly within?: unknown;
   readonly near?: unknown;
+  readonly nearest?: unknown;
   readonly meters?: number;
   readonly contains?: unknown;
   readonly and?: readonly RecordedQueryShape[];
   readonly or?: readonly RecordedQueryShape[];
   readonly not?: RecordedQueryShape;
   readonly filter?: Readonly<Record<string, unknown>>;
+  readonly where?: Readonly<Record<string, unknown>>;
+  readonly sort?: Readonly<Record<string, number>> | readonly (readonly [path: string, direction: number])[];
+  readonly caseless?: boolean;
+  readonly groupBy?: readonly string[];
+  readonly compute?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   readonly keys?: readonly RecordedKey[];
   readonly partitions?: readonly number[];
   readonly distinct?: boolean;
@@ -230,6 +243,8 @@ export interface RecordedQuery extends RecordedCall {
   readonly count?: number;
   /** For `countByTerm`, the parts of `count`. */
   readonly termCounts?: readonly { readonly term: RecordedTerm; readonly count: number }[];
+  /** For `aggregate`, its results. `count` is then how many there are. */
+  readonly groups?: readonly Readonly<Record<string, unknown>>[];
   /** For `indexStats`, whose entries are in `count`. */
   readonly distinctTerms?: number;
   /** The id of the page whose continuation it carried. */

@@ -1,11 +1,13 @@
 import type { Bucket } from '../api/bucket-types.js';
 import type { Cluster } from '../api/cluster-types.js';
+import type { Sort } from '../api/document-types.js';
 import type { Indexes } from '../api/object-types.js';
 import type { Quota } from '../rpc/types.js';
 import { RingdexError } from '../util/errors.js';
 import { getOrAdd } from './checker/search.js';
 import { Client } from './client.js';
 import { problemWith, rethrowIfBug } from './errors.js';
+import { FIELD_INDEXES } from './generators.js';
 import type { Harness } from './harness.js';
 import { Nemesis } from './nemesis.js';
 import { isAfterHealing, type Step, type Traits } from './script.js';
@@ -44,6 +46,12 @@ export class Player {
     await cluster.bucket('plain').createIndex('size_int', { resident: true });
     await cluster.bucket('plain').createIndex('lot_int', { resident: true });
     await cluster.bucket('plain').createIndex('shelf_bin', { lookup: true });
+    for (const name of ['paint', 'labels'] as const) {
+      const [keys, options] = FIELD_INDEXES[name];
+      await this.harness
+        .bucket(name === 'paint' ? 'plain' : 'siblings/carts')
+        .createIndex(keys as Sort, { ...options, name });
+    }
   }
 
   /** Each client makes its calls in turn, none before its time. */

@@ -1,10 +1,10 @@
-import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
-import type { AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import type { UpdateOptions } from '../api/bucket-types.js';
+import type { Conditions, GetOptions, Indexes, WriteOptions } from '../api/object-types.js';
+import type { AggregateQuery, AnyQuery, Condition, Restrictions } from '../api/query-types.js';
 import { INVALID_CALLS, type InvalidCall } from './client.js';
-import * as generators from './generators.js';
 import type { Rng } from './rng.js';
 import type { Traits } from './script.js';
+import * as generators from './generators.js';
 
 export type BucketName = 'plain' | 'siblings/carts' | 'accounts' | 'counters' | 'derived';
 
@@ -57,6 +57,7 @@ export type Operation = Common &
     | { readonly op: 'get'; readonly key: string; readonly options?: GetOptions }
     | { readonly op: 'getMany'; readonly keys: readonly string[] }
     | { readonly op: 'query' | 'stream' | 'count' | 'explain'; readonly query: AnyQuery }
+    | { readonly op: 'aggregate'; readonly query: AggregateQuery }
     | { readonly op: 'countByTerm'; readonly query: Condition & Restrictions }
     | { readonly op: 'indexStats'; readonly index: string }
     /** A malformed call, which the store must refuse. */
@@ -106,6 +107,7 @@ export class Workload {
       count: 3,
       nextPage: 6,
       getMany: 1,
+      aggregate: 2,
       countByTerm: 1.5,
       indexStats: 0.5,
       explain: 0.5,
@@ -189,6 +191,8 @@ export class Workload {
       case 'count':
       case 'explain':
         return { op, ...common, query: this.#query(bucket) };
+      case 'aggregate':
+        return { op, ...common, query: generators.drawAggregate(rng) };
       case 'countByTerm':
         return { op, ...common, query: generators.drawTermQuery(rng) };
       case 'indexStats':
@@ -266,6 +270,7 @@ export class Workload {
       const lot = rng.below(this.#keys * LOTS_PER_KEY);
       return rng.chance(0.5) ? { index: 'shelf_bin', eq: 'top' } : { index: 'lot_int', gte: lot, lt: lot + 40 };
     }
+    if (rng.chance(0.3)) return generators.drawValueQuery(rng, this.#hasPlaces);
     const isDeclared = this.traits.isRich && bucket === 'plain' && rng.chance(0.15);
     return isDeclared
       ? { index: 'hue_bin', eq: rng.pick(generators.COLOURS) }

@@ -87,6 +87,21 @@ export function overlap(one: Span, other: Span): Span {
   return { gte: one.gte > other.gte ? one.gte : other.gte, lt: one.lt < other.lt ? one.lt : other.lt };
 }
 
+export function isEmpty({ gte, lt }: Span): boolean {
+  return gte >= lt;
+}
+
+/** The smallest span that holds all of these, or undefined if there are none. */
+export function widest(spans: readonly (Span | undefined)[]): Span | undefined {
+  return spans.reduce(
+    (one, other) =>
+      one && other
+        ? { gte: one.gte < other.gte ? one.gte : other.gte, lt: one.lt > other.lt ? one.lt : other.lt }
+        : (one ?? other),
+    undefined,
+  );
+}
+
 export function contains(span: Span, bytes: ByteString): boolean {
   return span.gte <= bytes && bytes < span.lt;
 }

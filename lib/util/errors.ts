@@ -95,6 +95,16 @@ export function ignoreFailure(error: unknown): void {
   if (!(error instanceof RingdexError)) throw error;
 }
 
+/** The result of `work`, or undefined if it refuses its input. */
+export function unlessRefused<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    ignoreFailure(error);
+    return undefined;
+  }
+}
+
 /** Lists partitions for a message, which stays short however many there are. */
 export function listed(numbers: readonly number[]): string {
   const shown = numbers.slice(0, 32).join(', ');

@@ -36,6 +36,11 @@ export const limits = Object.freeze({
   /** The tests and values in one filter. */
   filterSizeMax: 100_000,
   queryKeysMax: 100_000,
+  /** The paths of one sort, field index or `groupBy`. */
+  orderedPathsMax: 32,
+  /** The fields that one `aggregate` computes, and the groups that it finds. */
+  measuresMax: 64,
+  groupsMax: 100_000,
   /** Declared indexes in one bucket. */
   indexesMax: 1024,
   /** The positions in one polygon or multipolygon. */

@@ -2,14 +2,17 @@ import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import type { Row } from '../index/term.js';
 import { byWallClock, decodeRecord, hasExpired, latestPastExpiry, liveAt, type MaybeObject } from '../object/record.js';
-import type { Candidates, ScanPart, ScanSpec } from '../protocol/scan.js';
+import type { Candidates, ScanChunk, ScanPart, ScanSpec } from '../protocol/scan.js';
 import type { Store } from '../runtime/store.js';
 import { beyond, type ByteString, encodeShort, prefixed, type Span } from '../util/bytes.js';
 import { checked } from './apply.js';
 import { hashOf } from './bloom-filter.js';
 import type { IndexCache } from './index-cache.js';
 import type { KeyRange } from './key-ranges.js';
-import { checkEntry, entryExpiry, entryPartition, indexPrefix, objectKey } from './keys.js';
+import { checkEntry, entryExpiry, entryPartition, entryView, indexPrefix, objectKey } from './keys.js';
+
+/** What a vnode has found for one chunk. */
+export type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy' | 'groups'>;
 
 /** Does the reads for one chunk of a query on one vnode, and counts what they cost. */
 export class ChunkReader {
@@ -24,11 +27,18 @@ export class ChunkReader {
     private readonly cache: IndexCache,
     readonly spec: ScanSpec,
     readonly part: ScanPart,
+    /** Lets other work run, if the node has kept it waiting. Reads from memory would otherwise never do so. */
+    readonly yieldIfBusy: () => Promise<void> | undefined,
   ) {}
 
   /** Reads an index's next entries from one view, and keeps the part's own. From the cache, it answers at once. */
-  entries(condition: Condition, span: Span, countMax: number): Candidates | Promise<Candidates> {
-    return this.#collect(condition, span, countMax, false);
+  entries(
+    condition: Condition,
+    span: Span,
+    countMax: number,
+    reverse = this.spec.selection.reverse,
+  ): Candidates | Promise<Candidates> {
+    return this.#collect(condition, span, { countMax, reverse }, false);
   }
 
   /** The keys that the node has cached for a condition's range on this vnode. */
@@ -39,12 +49,12 @@ export class ChunkReader {
 
   /** Reads about `countMax` more entries into a range. */
   async extend(range: KeyRange, condition: Condition, countMax: number): Promise<void> {
-    const before = this.entriesRead;
+    const [before, { reverse }] = [this.entriesRead, this.spec.selection];
     const countEach = Math.ceil(countMax / Math.sqrt(range.spans.length));
     await Promise.all(
       range.unread.map(async (span, at) => {
         if (!span) return;
-        const read = await this.#collect(condition, span, countEach, true);
+        const read = await this.#collect(condition, span, { countMax: countEach, reverse }, true);
         for (const [index, row] of read.rows.entries()) range.add(row, read.partitions[index]!);
         // Another query may have read this span meanwhile.
         if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
@@ -53,8 +63,14 @@ export class ChunkReader {
     this.cache.ranges.noteRead(range, this.entriesRead - before);
   }
 
-  #collect(condition: Condition, span: Span, countMax: number, isShared: boolean): Candidates | Promise<Candidates> {
-    const { bucket, reverse } = this.spec.selection;
+  #collect(
+    condition: Condition,
+    span: Span,
+    bounds: { countMax: number; reverse: boolean },
+    isShared: boolean,
+  ): Candidates | Promise<Candidates> {
+    const { countMax, reverse } = bounds;
+    const { bucket } = this.spec.selection;
     const { vnode, bytesMax } = this.part;
     const index = indexPrefix(bucket, condition.field.bytes);
     if (condition.onlyTerm !== undefined && !this.cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
@@ -63,20 +79,20 @@ export class ChunkReader {
     const resident = this.cache.rowsOf(index, vnode);
     if (resident) {
       let bytes = 0;
-      const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt) => {
-        collector.offer(row, partition, expiresAt);
-        return (bytes += row.length) <= bytesMax;
+      const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt, view) => {
+        collector.offer(row, partition, expiresAt, view);
+        return (bytes += row.length + (view?.length ?? 0)) <= bytesMax;
       });
-      return collector.end(span, more);
+      return collector.end(span, more, reverse);
     }
     const prefix = index + encodeShort(vnode);
     return this.store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
       for (const [key, value] of pairs) {
         const row = key.slice(prefix.length);
         checkEntry(row, value);
-        collector.offer(row, entryPartition(value), entryExpiry(value));
+        collector.offer(row, entryPartition(value), entryExpiry(value), entryView(value));
       }
-      return collector.end(span, more);
+      return collector.end(span, more, reverse);
     });
   }
 
@@ -105,6 +121,7 @@ const NO_CANDIDATES: Candidates = { rows: [], partitions: [], rest: undefined };
 class RowCollector implements Candidates {
   readonly rows: Row[] = [];
   readonly partitions: number[] = [];
+  views: (ByteString | undefined)[] | undefined;
   rest: Span | undefined;
   readonly #test: ((row: Row) => boolean) | undefined;
   #last: Row = '';
@@ -119,7 +136,7 @@ class RowCollector implements Candidates {
     this.#test = condition.place?.test.op === 'contains' ? undefined : rowTest(condition);
   }
 
-  offer(row: Row, partition: number, expiresAt: number): void {
+  offer(row: Row, partition: number, expiresAt: number, view: ByteString | undefined): void {
     const reader = this.reader;
     reader.entriesRead += 1;
     this.#last = row;
@@ -127,12 +144,13 @@ class RowCollector implements Candidates {
     if (!this.isShared && hasExpired(expiresAt, reader.spec.now))
       return void (reader.expiredAt = Math.max(reader.expiredAt, expiresAt));
     if (this.#test && !this.#test(row)) return;
+    if (view !== undefined) (this.views ??= [])[this.rows.length] = view;
     this.rows.push(row);
     this.partitions.push(partition);
   }
 
-  end(span: Span, more: boolean): this {
-    if (more) this.rest = beyond(span, this.#last, this.reader.spec.selection.reverse);
+  end(span: Span, more: boolean, reverse: boolean): this {
+    if (more) this.rest = beyond(span, this.#last, reverse);
     return this;
   }
 }

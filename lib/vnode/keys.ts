@@ -1,9 +1,10 @@
 // Where a vnode's data sits in its node's store. docs/internals/format.md describes each key.
 import { crc32 } from 'node:zlib';
-import type { Entry } from '../index/entries.js';
+import { type Entry, fieldOfEntry } from '../index/entries.js';
 import { KEY_FIELD, type Row } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
 import { entriesIn, latestExpiry, type StoredObject } from '../object/record.js';
+import { isViewEntry, VIEW_MARK } from '../object/view.js';
 import type { Slot, StoredEntry } from '../protocol/messages.js';
 import { StoreError } from '../runtime/store.js';
 import { type ByteString, decodeShort, encodeShort } from '../util/bytes.js';
@@ -84,35 +85,42 @@ export function entriesOf(id: ObjectId, partition: number, object: StoredObject)
   const head = ENTRIES + bucket;
   const headHash = hashOf(bucket, ENTRIES_HASH);
   const tail = `\0${id.slice(bucket.length)}`;
-  const toStored = (entry: Entry, expiresAt: number): StoredEntry => {
+  const toStored = (entry: Entry, expiresAt: number, view = ''): StoredEntry => {
     const termAt = entry.indexOf('\0') + 1;
     const row = entry.slice(termAt) + tail;
-    const value = entryValue(row, partition, expiresAt);
+    const value = entryValue(row, partition, expiresAt, view);
     return { prefix: head + entry.slice(0, termAt), row, value, hash: hashOf(entry, headHash) };
   };
   const expiresAt = latestExpiry(siblings);
   const stored = [toStored(KEY_ENTRY, expiresAt)];
   const isUniform = siblings.every((sibling) => sibling.expiresAt === expiresAt);
+  let [viewField, view] = ['', ''];
   for (const entry of entriesIn(object)) {
     // A region's outline is used only by the exact test, so it stays in the record and gets no entry.
     if (entry.startsWith('_geo\0g', entry.indexOf('\0') - 4)) continue;
+    if (isViewEntry(entry)) {
+      // One sibling's view cannot speak for the object, so an object that has several must be read.
+      if (siblings.length === 1) [viewField, view] = [`${fieldOfEntry(entry)}\0`, entry.slice(entry.indexOf('\0') + 1)];
+      continue;
+    }
     const holders = isUniform ? siblings : siblings.filter(({ entries }) => entries.includes(entry));
-    stored.push(toStored(entry, latestExpiry(holders)));
+    stored.push(toStored(entry, latestExpiry(holders), view && entry.startsWith(viewField) ? view : ''));
   }
   if (expiresAt > 0)
     stored.push({ prefix: expiryPrefix(expiresAt), row: id, value: encodeShort(partition), hash: undefined });
   return stored;
 }
 
-// A value is the partition, 28 bits of checksum as two shorts, then the expiry in decimal if there is one.
+// A value is the partition, 28 bits of checksum as two shorts, the expiry in decimal if there is one, and then
+// `VIEW_MARK` and the view if there is one.
 const EXPIRY_AT = 6;
 
-function checksum(row: Row, partition: number, expiresAt: number): number {
-  return crc32(row, (partition + expiresAt) >>> 0) >>> 4;
+function checksum(row: Row, partition: number, expiresAt: number, view: ByteString): number {
+  return crc32(row + view, (partition + expiresAt) >>> 0) >>> 4;
 }
 
-function entryValue(row: Row, partition: number, expiresAt: number): string {
-  const sum = checksum(row, partition, expiresAt);
+function entryValue(row: Row, partition: number, expiresAt: number, view: ByteString): string {
+  const sum = checksum(row, partition, expiresAt, view);
   const shorts = String.fromCharCode(
     partition >> 7,
     partition & 0x7f,
@@ -121,7 +129,7 @@ function entryValue(row: Row, partition: number, expiresAt: number): string {
     (sum >> 7) & 0x7f,
     sum & 0x7f,
   );
-  return expiresAt > 0 ? shorts + expiresAt : shorts;
+  return (expiresAt > 0 ? shorts + expiresAt : shorts) + view;
 }
 
 export function entryPartition(value: string): number {
@@ -134,12 +142,27 @@ export function entryDetails(value: string): string {
 }
 
 export function entryExpiry(value: string): number {
-  return value.length > EXPIRY_AT ? Number(value.slice(EXPIRY_AT)) : 0;
+  return value.length > EXPIRY_AT ? expiryIn(value.slice(EXPIRY_AT)) : 0;
+}
+
+export function entryView(value: string): ByteString | undefined {
+  return value.length > EXPIRY_AT ? viewIn(value.slice(EXPIRY_AT)) : undefined;
+}
+
+/** These two read what follows the checksum. */
+export function expiryIn(tail: string): number {
+  return tail[0] === VIEW_MARK ? 0 : Number(tail.split(VIEW_MARK, 1)[0]);
+}
+
+export function viewIn(tail: string): ByteString | undefined {
+  const at = tail.indexOf(VIEW_MARK);
+  return at < 0 ? undefined : tail.slice(at + 1);
 }
 
 export function isEntryIntact(row: Row, value: string): boolean {
   const sum = (decodeShort(value, 2) << 14) | decodeShort(value, 4);
-  return sum === checksum(row, entryPartition(value), entryExpiry(value));
+  const view = entryView(value);
+  return sum === checksum(row, entryPartition(value), entryExpiry(value), view === undefined ? '' : VIEW_MARK + view);
 }
 
 export function checkEntry(row: Row, value: string): void {

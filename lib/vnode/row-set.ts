@@ -1,6 +1,7 @@
 import assert from 'node:assert';
 import type { Row } from '../index/term.js';
 import { type ByteString, decodeShort, type Span } from '../util/bytes.js';
+import { expiryIn, viewIn } from './keys.js';
 
 /** Small enough that making room for a row is one short move. */
 const BLOCK_BYTES = 4096;
@@ -9,7 +10,7 @@ const WAITING_SHARE = 1 / 8;
 const WAITING_BYTES_MAX = 16_384;
 
 /** Returns false to stop. */
-export type RowVisitor = (row: Row, partition: number, expiresAt: number) => boolean;
+export type RowVisitor = (row: Row, partition: number, expiresAt: number, view: ByteString | undefined) => boolean;
 
 /** One vnode's share of one index, in memory. The rows lie outside the heap, so they cost the collector nothing. */
 export class RowSet {
@@ -27,7 +28,7 @@ export class RowSet {
     return this.#blockBytes + this.#fences.sizeBytes + this.#waiting.sizeBytes;
   }
 
-  /** `details` are the partition as a short, then any expiry in decimal. */
+  /** `details` are the partition as a short, then any expiry and view, as an entry's value has them. */
   set(row: Row, details: string): void {
     const waiting = this.#waiting;
     waiting.insert(waiting.count, row, details, WAITING_BYTES_MAX);
@@ -45,8 +46,8 @@ export class RowSet {
     const text = waiting.bytes.toString('latin1', 0, waiting.usedBytes);
     let start = 0;
     for (const end of waiting.ends) {
-      const rowEnd = end - 1 - text.charCodeAt(end - 1);
-      this.#apply(text.slice(start, rowEnd), text.slice(rowEnd, end - 1));
+      const [rowEnd, detailsEnd] = [waiting.rowEndAt(end), waiting.detailsEndAt(end)];
+      this.#apply(text.slice(start, rowEnd), text.slice(rowEnd, detailsEnd));
       start = end;
     }
     waiting.ends.length = 0;
@@ -70,10 +71,11 @@ export class RowSet {
       const origin = block.startOf(low);
       const text = block.bytes.toString('latin1', origin, block.ends[high - 1]);
       for (let index = reverse ? high - 1 : low; index >= low && index < high; index += step) {
-        const end = block.ends[index]! - origin - 1;
-        const rowEnd = end - text.charCodeAt(end);
-        const expiresAt = end - rowEnd > 2 ? Number(text.slice(rowEnd + 2, end)) : 0;
-        if (!visit(text.slice(block.startOf(index) - origin, rowEnd), decodeShort(text, rowEnd), expiresAt))
+        const end = block.ends[index]!;
+        const rowEnd = block.rowEndAt(end) - origin;
+        const row = text.slice(block.startOf(index) - origin, rowEnd);
+        const tail = text.slice(rowEnd + 2, block.detailsEndAt(end) - origin);
+        if (!visit(row, decodeShort(text, rowEnd), tail ? expiryIn(tail) : 0, tail ? viewIn(tail) : undefined))
           return true;
       }
       if (high - low < to - from) return true;
@@ -113,7 +115,10 @@ export class RowSet {
 const OVERHEAD = 480;
 const ROW_OVERHEAD = 8;
 
-/** Rows end to end in one buffer, each followed by its details and their length in a byte. `rank` assumes order. */
+/** As the last byte of a row, this says that the length of its details is in the two bytes before. */
+const LONG = 255;
+
+/** Rows end to end in one buffer, each followed by its details and their length. `rank` assumes order. */
 class PackedRows {
   constructor(
     public bytes: Buffer = Buffer.allocUnsafeSlow(64),
@@ -137,7 +142,7 @@ class PackedRows {
   }
 
   get firstRow(): Row {
-    return this.bytes.toString('latin1', 0, this.#rowEnd(0));
+    return this.bytes.toString('latin1', 0, this.rowEndAt(this.ends[0]!));
   }
 
   /** How many rows sort before `row`. With `orEqual`, an equal row counts too. */
@@ -158,7 +163,7 @@ class PackedRows {
 
   /** Inserts a row. A buffer that is too small doubles, but passes `bytesMax` only if the row needs that. */
   insert(index: number, row: Row, details: string, bytesMax: number): void {
-    const size = row.length + details.length + 1;
+    const size = row.length + details.length + (details.length < LONG ? 1 : 3);
     const start = this.startOf(index);
     const used = this.usedBytes;
     if (used + size > this.bytes.length) this.resize(Math.max(used + size, Math.min(bytesMax, 2 * this.bytes.length)));
@@ -166,7 +171,8 @@ class PackedRows {
     if (start < used) bytes.copyWithin(start + size, start, used);
     for (let at = 0; at < row.length; at++) bytes[start + at] = row.charCodeAt(at);
     for (let at = 0; at < details.length; at++) bytes[start + row.length + at] = details.charCodeAt(at);
-    bytes[start + size - 1] = details.length;
+    bytes[start + size - 1] = Math.min(LONG, details.length);
+    if (details.length >= LONG) bytes.writeUInt16BE(details.length, start + size - 3);
     for (let later = ends.length; later > index; later--) ends[later] = ends[later - 1]! + size;
     ends[index] = start + size;
   }
@@ -200,16 +206,21 @@ class PackedRows {
     this.bytes = bytes;
   }
 
-  #rowEnd(index: number): number {
-    const last = this.ends[index]! - 1;
-    return last - this.bytes[last]!;
+  /** For the row that reaches to `end`, where its details end, and where its own bytes do. */
+  detailsEndAt(end: number): number {
+    return end - (this.bytes[end - 1] === LONG ? 3 : 1);
+  }
+
+  rowEndAt(end: number): number {
+    const length = this.bytes[end - 1]!;
+    return length < LONG ? end - 1 - length : end - 3 - this.bytes.readUInt16BE(end - 3);
   }
 
   /** Negative if the row at `index` is below `row`. */
   #compare(index: number, row: ByteString): number {
     const { bytes } = this;
     const start = this.startOf(index);
-    const length = this.#rowEnd(index) - start;
+    const length = this.rowEndAt(this.ends[index]!) - start;
     for (let at = 0, shared = Math.min(length, row.length); at < shared; at++) {
       const difference = bytes[start + at]! - row.charCodeAt(at);
       if (difference !== 0) return difference;

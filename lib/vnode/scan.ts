@@ -1,55 +1,78 @@
 // Answers a query on one node: finds each vnode's candidate rows, and rechecks them against their objects.
 import type { Condition } from '../index/condition.js';
-import { matches, rowsOf } from '../index/expression.js';
+import { rowsOf } from '../index/expression.js';
 import { keyOf, type Row, termOf } from '../index/term.js';
-import { compileFilter } from '../object/match.js';
 import { entriesIn, type MaybeObject, type StoredObject } from '../object/record.js';
-import {
-  type Candidates,
-  isTally,
-  type ScanChunk,
-  type ScanPart,
-  type ScanSpec,
-  type Selection,
-} from '../protocol/scan.js';
-import type { Store } from '../runtime/store.js';
+import { type Candidates, isTally, type ScanChunk, type ScanPart, type ScanSpec } from '../protocol/scan.js';
 import { beyond, type ByteString, contains, from, type Span } from '../util/bytes.js';
-import { assert } from '../util/errors.js';
-import { ChunkReader, ordered } from './chunk-reader.js';
+import { assert, RingdexError } from '../util/errors.js';
+import { Mutex } from '../util/mutex.js';
+import { type ChunkReader, type Found, ordered } from './chunk-reader.js';
 import { FETCH_COUNT } from './fold.js';
-import type { IndexCache } from './index-cache.js';
 import { intersect, type RecentWrites } from './intersect.js';
+import { matchOf } from './match.js';
+import { nearestCandidates } from './nearest.js';
+import { scanRanges } from './range-scan.js';
 
 /**
  * Returns each vnode's next chunk of a query. An object's entries are all on its vnode, so the whole query is evaluated
  * there. A chunk that the cache can answer is returned directly, and not as a promise.
  */
 export function scanVnodes(
-  store: Store,
-  cache: IndexCache,
+  readerOf: (part: ScanPart) => ChunkReader,
   recentWrites: RecentWrites,
   spec: ScanSpec,
   parts: readonly ScanPart[],
 ): (ScanChunk | Promise<ScanChunk>)[] {
-  const { where, byKey, keys, filter, distinct } = spec.selection;
-  const needsObjects = Boolean(byKey || keys || filter || distinct) || spec.output === 'objects';
+  const { byKey, byValue, keys, filter, distinct } = spec.selection;
+  const needsObjects = Boolean(byKey || byValue || keys || filter || distinct) || spec.output === 'objects';
+  // A costly tally holds many rows until it has counted them, so the node's vnodes take turns.
+  const turns = spec.access?.isCostly && isTally(spec) ? new Mutex() : undefined;
   return parts.map((part) => {
-    const reader = new ChunkReader(store, cache, spec, part);
-    const candidates = keys
-      ? amongKeys(reader)
-      : byKey
-        ? intersect(reader, recentWrites)
-        : reader.entries(where as Condition, part.span, part.countMax);
-    const found = needsObjects ? Promise.resolve(candidates).then((listed) => recheck(reader, listed)) : candidates;
-    return found instanceof Promise ? found.then((result: Found) => chunkOf(reader, result)) : chunkOf(reader, found);
+    const reader = readerOf(part);
+    const toChunk = (found: Found): ScanChunk => chunkOf(reader, found);
+    const refuse = (error: unknown): ScanChunk => ({
+      ...toChunk({ rows: [], rest: undefined }),
+      refusal: refusalOf(error),
+    });
+    if (spec.access) {
+      const scan = (): Promise<Found> => scanRanges(reader, recentWrites);
+      return (turns?.run(scan) ?? scan()).then(toChunk, refuse);
+    }
+    const candidates = candidatesOf(reader, recentWrites);
+    if (!needsObjects) return candidates instanceof Promise ? candidates.then(toChunk) : toChunk(candidates);
+    return Promise.resolve(candidates)
+      .then((listed) => recheck(reader, listed))
+      .then(toChunk, refuse);
   });
 }
 
-function chunkOf(reader: ChunkReader, { rows, rest, objects, isHeavy }: Found): ScanChunk {
+function candidatesOf(reader: ChunkReader, recentWrites: RecentWrites): Candidates | Promise<Candidates> {
+  const { listed, selection } = reader.spec;
+  const { span, countMax, partitions } = reader.part;
+  if (listed) {
+    const own = listed.filter(([row, partition]) => partitions.includes(partition) && contains(span, row));
+    return ordered(new Map(own), span, undefined, selection.reverse, countMax);
+  }
+  if (selection.keys) return amongKeys(reader);
+  if (selection.nearest) return nearestCandidates(reader, selection.nearest);
+  return selection.byKey
+    ? intersect(reader, recentWrites)
+    : reader.entries(selection.where as Condition, span, countMax);
+}
+
+/** A stored value can be beyond what a query may sort or group, or be nested too deeply to walk. Any other error goes on. */
+function refusalOf(error: unknown): ScanChunk['refusal'] {
+  if (error instanceof RingdexError) return { code: error.code, message: error.message };
+  if (!(error instanceof RangeError && error.message.includes('call stack'))) throw error;
+  return { code: 'LIMIT_EXCEEDED', message: 'a value is nested too deeply for this query' };
+}
+
+function chunkOf(reader: ChunkReader, { rows, rest, objects, isHeavy, groups }: Found): ScanChunk {
   const { spec, entriesRead, objectsRead, expiredAt, hasProbed } = reader;
   const terms = spec.output === 'terms' ? tally(rows) : undefined;
   const [sent, count] = [isTally(spec) ? [] : rows, rows.length];
-  return { rows: sent, rest, isHeavy, count, objects, terms, entriesRead, objectsRead, expiredAt, hasProbed };
+  return { rows: sent, rest, isHeavy, count, objects, terms, groups, entriesRead, objectsRead, expiredAt, hasProbed };
 }
 
 /** The candidate rows of the keys that a query names. The index is read only to avoid reading many objects twice. */
@@ -85,8 +108,6 @@ function tally(rows: readonly Row[]): Map<ByteString, number> {
   for (const term of rows.map(termOf)) counts.set(term, (counts.get(term) ?? 0) + 1);
   return counts;
 }
-
-type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy'>;
 
 /** An object this many times a chunk's size is held back, or the merge would hold one for every vnode. */
 const HEAVY_CHUNKS = 8;
@@ -147,16 +168,7 @@ async function recheckKeys(
   const { selection, output } = reader.spec;
   for (const [at, object] of (await reader.objects(keys)).entries()) {
     const [key] = keys[at]!;
-    const rows = new Set(object && confirmedRows(selection, key, object));
+    const rows = new Set(object && matchOf(selection, key, object)?.rows);
     rechecked.set(key, { object: output === 'objects' ? object : undefined, rows });
   }
-}
-
-function confirmedRows(selection: Selection, key: ByteString, object: StoredObject): Row[] {
-  const { where, byKey, distinct, reverse, filter, encoding } = selection;
-  const entries = entriesIn(object);
-  const rows = byKey ? (matches(where, entries, key) ? [`\0${key}`] : []) : rowsOf(where as Condition, entries, key);
-  if (rows.length === 0 || (filter && !compileFilter(filter)(key, object, encoding))) return [];
-  // With `distinct`, only a key's first row in the whole query is kept, so no page need remember earlier keys.
-  return distinct ? [rows.at(reverse ? -1 : 0)!] : rows;
 }

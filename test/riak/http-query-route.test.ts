@@ -164,3 +164,16 @@ test('a client that does not read holds up a query with no limit', async () => {
   expect(Math.max(...sizes)).toBeLessThan(50);
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(300);
 });
+
+test('takes where and sort, with tags for what JSON lacks, and keeps a field index through a Riak put', async () => {
+  const { ask, call, cluster } = await served();
+  const boats = cluster.bucket('boats', { encoding: 'msgpack' });
+  await boats.createIndex({ at: -1 });
+  await boats.putMany([1, 2, 3].map((n) => ({ key: `k${n}`, value: { at: new Date(n), id: BigInt(n) } })));
+  await call('PUT /buckets/boats/keys/json', JSON_BODY, '{"at":"text"}');
+  const where = { at: { $gt: { $date: '1970-01-01T00:00:00.001Z' } } };
+  expect((await ask({ where, sort: { at: -1 }, values: true, limit: 1 }, `${PATH}?encoding=msgpack`)).rows).toEqual([
+    { key: 'k3', value: { at: { $date: '1970-01-01T00:00:00.003Z' }, id: { $bigint: '3' } } },
+  ]);
+  expect(await ask({ where: { at: 'text' } })).toMatchObject({ rows: [{ key: 'json' }], stats: { objectsRead: 0 } });
+});

@@ -127,3 +127,47 @@ describe('the checker', () => {
     expect([run.anomalies, run.counts.unjudged]).toEqual([[], 0]);
   });
 });
+
+describe('the checker, on queries by value,', () => {
+  const sum = {
+    groupBy: [],
+    compute: { n: { $count: true }, sum: { $sum: 'n' }, mean: { $avg: 'n' }, most: { $max: 'n' } },
+  };
+  const right = { group: {}, n: 3, sum: 6, mean: 2, most: 3 };
+  const groups = (...list) => ({ count: list.length, groups: list });
+  const byN = { where: { n: { $lt: 3 } }, groupBy: ['n'], compute: {} };
+
+  test.each([
+    [{ where: { tags: 'X' }, caseless: true }, keys('a'), []],
+    [{ where: { n: { $gt: 1 } } }, keys('b'), ['missing-row']],
+    [{ sort: { n: -1 } }, keys('c', 'b', 'a'), []],
+    [{ sort: { tags: 1 } }, keys('b', 'c', 'a'), []],
+    [{ sort: { n: -1 } }, keys('c', 'a', 'b'), ['misordered-row']],
+    [{ sort: { n: -1 } }, keys('c', 'c', 'b', 'a'), ['duplicate-row']],
+    [{ sort: { n: -1 }, limit: 2 }, { ...keys('c', 'a'), hasMore: true }, ['missing-row']],
+    [{ sort: { n: 1 }, where: { n: 1 } }, keys('a', 'b'), ['ghost-row']],
+    [{ sort: { box: 1 } }, keys('b', 'c', 'a'), ['unjudged']],
+    [{ index: 'at_geo', nearest: [2, 0] }, keys('a', 'b', 'c'), []],
+    [{ index: 'at_geo', nearest: [2, 0] }, keys('b', 'a', 'c'), ['misordered-row']],
+    [sum, groups(right), []],
+    ...['n', 'sum', 'mean', 'most'].map((name) => [sum, groups({ ...right, [name]: 1 }), ['wrong-count']]),
+    [byN, groups({ group: { n: 1 } }, { group: { n: 2 } }), []],
+    [byN, groups({ group: { n: 1 } }), ['wrong-count']],
+    [byN, groups({ group: { n: 1 } }, { group: { n: 2 } }, { group: { n: 3 } }), ['wrong-count']],
+  ])('judges %j answered by %j as %j', (query, answer, kinds) => {
+    expect(verdict(query, answer)).toEqual(kinds);
+  });
+
+  test('follows a scenario in MessagePack, with a unique field index', async () => {
+    const scenario = async ({ cluster }) => {
+      const bucket = cluster.bucket('b', { encoding: 'msgpack' });
+      await bucket.createIndex({ at: 1 }, { unique: true });
+      await bucket.put('a', { at: new Date(2), id: 1n, raw: Buffer.of(200) });
+      await bucket.put('b', { at: new Date(1) });
+      await expect(bucket.put('c', { at: new Date(1) })).rejects.toThrow('unique');
+      await bucket.update('a', { $push: { seen: new Date(3) } });
+      expect((await bucket.query({ sort: { at: 1 }, values: true })).keys).toEqual(['b', 'a']);
+    };
+    expect(await simulate({ seed: 1, scenario })).toMatchObject({ anomalies: [], counts: { unjudged: 0 } });
+  });
+});

@@ -11,6 +11,8 @@ export interface Box {
 
 /** The mean radius. Distances are along great circles of a sphere. */
 const EARTH_METERS = 6_371_008.8;
+/** No two places are this far apart. */
+export const METERS_MAX = Math.ceil(Math.PI * EARTH_METERS);
 const RADIAN = 180 / Math.PI;
 /** Widens a circle's box past any rounding. */
 const MARGIN_DEGREES = 1e-6;

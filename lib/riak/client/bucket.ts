@@ -162,6 +162,7 @@ refuseMethods(
     'inspect',
     'count',
     'countByTerm',
+    'aggregate',
     'explain',
     'indexStats',
     'createIndex',

@@ -4,6 +4,7 @@ import { QUERY_CHECKS } from '../../api/selection.js';
 import { CONDITION_CHECKS } from '../../api/writes.js';
 import { type QUORUM_NAMES, resolveQuorum } from '../../metadata/props.js';
 import type { Quorum } from '../../metadata/types.js';
+import { ENCODINGS } from '../../object/value.js';
 import { RingdexError } from '../../util/errors.js';
 import { QUORUM_CODES } from '../pb/schema.js';
 import * as is from '../../api/is.js';
@@ -41,7 +42,7 @@ const QUERY: Checks = { ...checksLater(CONDITION), ...PAGING, consistency: event
 const CHECKS = {
   bucket: {
     type: is.checkedLater,
-    encoding: is.oneOf('json', 'utf8', 'buffer'),
+    encoding: is.oneOf(...ENCODINGS),
     binary: is.boolean,
     indexes: is.callable,
   },
@@ -49,7 +50,7 @@ const CHECKS = {
   getMany: GET,
   put: { ...CONTENT, ...WRITE },
   delete: { context: is.checkedLater, ...WRITE },
-  putMany: { onProgress: is.callable, concurrency: is.integer(1), ...WRITE },
+  putMany: { onProgress: is.callable, onError: is.callable, concurrency: is.integer(1), ...WRITE },
   'an item of putMany': { key: is.checkedLater, value: is.checkedLater, ...CONTENT },
   query: QUERY,
   'a streamed query': QUERY,

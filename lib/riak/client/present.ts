@@ -53,7 +53,7 @@ function describe(content: Content): ReturnType<typeof toPutOptions> {
 export function presentSibling({ encoding, binary }: RemoteContext, content: Content): PortableSibling<unknown, Key> {
   const described = describe(content);
   const sibling = {
-    value: decodeValue(encoding, content.value),
+    value: decodeValue(encoding, { value: content.value, contentType: described.contentType! }),
     indexes: {},
     meta: described.meta as Record<string, string>,
     contentType: described.contentType!,

@@ -2,7 +2,7 @@ import type { Encoding } from '../../api/bucket-types.js';
 import { parseName } from '../../api/check.js';
 import type { PortableBucketOptions, PortableGetOptions } from '../../api/portable-types.js';
 import { type BucketId, bucketId } from '../../object/address.js';
-import { decodeValue } from '../../object/value.js';
+import { asEncoded, decodeValue } from '../../object/value.js';
 import { type ByteString, fromBytes, toBytes, toText } from '../../util/bytes.js';
 import { invalidArgument, show } from '../../util/errors.js';
 import { openToken, sealToken } from '../../util/token.js';
@@ -45,7 +45,9 @@ export class RemoteContext {
   raw(): RemoteContext {
     const { derive, encoding } = this;
     const indexes =
-      derive && ((bytes: unknown): ReturnType<typeof derive> => derive(decodeValue(encoding, bytes as Uint8Array)));
+      derive &&
+      ((bytes: unknown): ReturnType<typeof derive> =>
+        derive(decodeValue(encoding, asEncoded(encoding, bytes as Uint8Array))));
     const options = { type: toText(this.type), encoding: 'buffer', binary: true, indexes } as const;
     return new RemoteContext(this.pool, this.indexedTypes, toText(this.name), options);
   }

@@ -9,7 +9,7 @@ import type { Attributes, RawPutOptions } from '../../api/raw.js';
 import { metaOf } from '../../api/writes.js';
 import { callIndexes, checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
 import { kindOf } from '../../index/term.js';
-import { CONTENT_TYPES, encodeValue } from '../../object/value.js';
+import { contentTypeOf, encodeValue } from '../../object/value.js';
 import { type ByteString, toBytes, toText } from '../../util/bytes.js';
 import { RingdexError, show } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
@@ -68,7 +68,7 @@ function describe(
   options: PortablePutOptions,
   attributes: Attributes = [],
 ): Encodable<'Content'> {
-  const contentType = options.contentType ?? CONTENT_TYPES[remote.encoding];
+  const contentType = contentTypeOf(remote.encoding, options.contentType);
   const meta = Object.fromEntries(metaOf(options.meta, contentType));
   const sibling = { value: NO_BYTES, indexes: {}, meta, contentType, lastModified: 0, raw: { seqNo: 0, attributes } };
   return toPbContent(toContent(sibling));

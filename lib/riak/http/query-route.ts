@@ -1,16 +1,17 @@
 // The library's query object, over HTTP. The answer is read a page at a time, as the client takes it.
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../api/check.js';
-import * as is from '../../api/is.js';
 import type { RawBucket } from '../../api/raw.js';
 import type { AnyRow } from '../../api/rows.js';
-import type { Encoding } from '../../object/value.js';
+import { tagged, untagged } from '../../filter/tagged.js';
+import { type Encoding, ENCODINGS } from '../../object/value.js';
 import type { AnyQuery, Page, QueryStats, Sibling } from '../../ringdex.js';
 import { asBuffer, toText } from '../../util/bytes.js';
 import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
 import { Refusal } from '../service/refusal.js';
 import { HttpError, JSON_TYPE, JsonError, jsonReply, mediaTypeOf, type Reply, type Request } from './exchange.js';
+import * as is from '../../api/is.js';
 
 const QUERY_BYTES_MAX = 8 << 20;
 /** Each page is sized by the rows of the last, to come to about this much text. */
@@ -56,7 +57,7 @@ function optionsOf({ parameters }: Request): { isCount: boolean; encoding: Encod
   const count = parameters.get('count') ?? 'false';
   const encoding = parameters.get('encoding') ?? 'json';
   is.oneOf('true', 'false')(count, 'count');
-  is.oneOf('json', 'utf8', 'buffer')(encoding, 'encoding');
+  is.oneOf(...ENCODINGS)(encoding, 'encoding');
   return { isCount: count === 'true', encoding: encoding as Encoding };
 }
 
@@ -141,7 +142,7 @@ function toJsonError(error: unknown): JsonError {
   }
 }
 
-// The JSON forms of a query and its rows. What JSON lacks is tagged: {"$bigint": digits} and {"$base64": bytes}.
+// The JSON forms of a query and its rows. What JSON lacks is tagged, as filter/tagged.ts describes.
 
 type Fields = Record<string, unknown>;
 
@@ -169,32 +170,26 @@ function revived(part: unknown, depth: number): unknown {
   if (!isRecord(part)) return part;
   checkLimit('queryDepthMax', depth, 'the nesting of and, or and not');
   const revive = (name: string, value: unknown): unknown => {
-    if (TERM_OPTIONS.has(name)) return untagged(value);
+    if (TERM_OPTIONS.has(name)) return readName(value);
+    if (name === 'where' || name === 'filter') return untagged(value);
     if (name === 'not') return revived(value, depth + 1);
     if (!Array.isArray(value)) return value;
-    if (name === 'keys') return value.map(untagged);
+    if (name === 'keys') return value.map(readName);
     return name === 'and' || name === 'or' ? value.map((one) => revived(one, depth + 1)) : value;
   };
   return Object.fromEntries(Object.entries(part).map(([name, value]) => [name, revive(name, value)]));
 }
 
-function untagged(given: unknown): unknown {
-  if (!isRecord(given)) return given;
-  const [[tag, text] = [], stray] = Object.entries(given);
-  if (typeof text === 'string' && stray === undefined) {
-    // Converting digits takes more than linear time, so their number is checked first.
-    if (tag === '$bigint') checkLimit('termBytesMax', text.length, 'the number of digits in a $bigint');
-    if (tag === '$bigint' && /^-?\d+$/.test(text)) return BigInt(text);
-    const bytes = Buffer.from(text, 'base64');
-    if (tag === '$base64' && bytes.toString('base64') === text) return bytes;
-  }
+function readName(given: unknown): unknown {
+  const read = untagged(given);
+  if (!isRecord(given) || typeof read === 'bigint' || read instanceof Uint8Array) return isRecord(given) ? read : given;
   throw invalidArgument('an object as a term or key must be {"$bigint":"digits"} or {"$base64":"padded base64"}');
 }
 
 /** Prints a row from a handle with `binary: true`. A value that cannot be decoded is replaced by `error`. */
 function rowText(row: AnyRow): string {
-  const { key, term, metadata } = row;
-  const shown: Fields = { term: taggedName(term), key: taggedName(key) };
+  const { key, term, meters, metadata } = row;
+  const shown: Fields = { term: taggedName(term), key: taggedName(key), meters };
   if (metadata) shown.metadata = { ...metadata, indexes: taggedIndexes(metadata.indexes) };
   const siblings = row.siblings as Sibling<unknown, Uint8Array>[] | undefined;
   if (!siblings) return withMember(shown, valueMember(row, row.raw?.[0]));
@@ -214,7 +209,7 @@ function valueMember(holder: { readonly value?: unknown }, stored: Uint8Array | 
   try {
     const { value } = holder;
     if (value === undefined) return '';
-    return `"value":${stored ? asBuffer(stored).toString() : JSON.stringify(taggedValue(value))}`;
+    return `"value":${stored ? asBuffer(stored).toString() : JSON.stringify(tagged(value))}`;
   } catch (error) {
     if (!(error instanceof RingdexError)) throw error;
     return `"error":${JSON.stringify({ code: error.code, message: error.message })}`;
@@ -222,12 +217,7 @@ function valueMember(holder: { readonly value?: unknown }, stored: Uint8Array | 
 }
 
 function taggedName(name: unknown): unknown {
-  if (typeof name === 'bigint') return { $bigint: String(name) };
-  return name instanceof Uint8Array && isUtf8(name) ? asBuffer(name).toString() : taggedValue(name);
-}
-
-function taggedValue(value: unknown): unknown {
-  return value instanceof Uint8Array ? { $base64: asBuffer(value).toString('base64') } : value;
+  return name instanceof Uint8Array && isUtf8(name) ? asBuffer(name).toString() : tagged(name);
 }
 
 function taggedIndexes(indexes: object): Fields {

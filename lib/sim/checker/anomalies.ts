@@ -64,3 +64,5 @@ export function whyImpossible(
   if (early) return { text: `${callName(early)}, which carried it, had not yet begun`, others: [early] };
   return { text: 'no put carried it', others: [] };
 }
+
+export type RowFinding = Finding & { readonly key: Bytes };

@@ -1,5 +1,6 @@
 // Checks counts, counts by term, `indexStats` and jobs' totals against the rows that must and may have existed.
 import type { Anomaly, RecordedJob, RecordedQuery } from '../history.js';
+import { problemOfAggregate } from './aggregates.js';
 import { callName, type Evidence } from './anomalies.js';
 import { expectedTermsOf } from './general-queries.js';
 import { getOrAdd } from './search.js';
@@ -11,7 +12,9 @@ interface Bounds {
   most: number;
 }
 
-export function checkCounts(call: RecordedQuery, { timelines, unjudged }: Evidence): Anomaly[] {
+export function checkCounts(call: RecordedQuery, evidence: Evidence): Anomaly[] {
+  const { timelines, unjudged } = evidence;
+  if (call.groups) return [problemOfAggregate(call, evidence) ?? []].flat().map((text) => wrongCount(call, text));
   if (call.continues !== undefined) {
     unjudged.add(call.id);
     return [];

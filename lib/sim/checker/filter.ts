@@ -1,8 +1,10 @@
 // Evaluates filters in three-valued logic. It shares no code with the store's filters.
-import type { Sibling } from './timeline.js';
+import type { RecordedQueryShape } from '../history.js';
 import { type Fields, isFields, stepsOf } from './paths.js';
 import { selectionOf } from './selection.js';
 import { type Bytes, bytesOf, signatureOf, textOf } from './terms.js';
+import type { Sibling } from './timeline.js';
+import { comparedAt, withoutCase } from './values.js';
 
 /** A RegExp could backtrack for too long on a text that is longer than this. */
 const MATCHED_LENGTH_MAX = 16;
@@ -12,7 +14,7 @@ export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Trut
   const truths = Object.entries(filter).map(([path, test]): Truth => {
     if (path.startsWith('$')) {
       const parts = (test as Fields[]).map((part) => passesFilter(part, key, sibling));
-      return path === '$and' ? all(parts) : path === '$or' ? any(parts) : not(any(parts));
+      return joined(path, parts);
     }
     const [root, ...steps] = stepsOf(path);
     let found: unknown = root === 'key' ? textOf(key) : sibling.content.value;
@@ -24,6 +26,31 @@ export function passesFilter(filter: Fields, key: Bytes, sibling: Sibling): Trut
     return passesTest(found, test);
   });
   return all(truths);
+}
+
+/** Whether a sibling passes a query's `where`, under the same limits. */
+export function passesWhere(
+  { where = {}, caseless }: Pick<RecordedQueryShape, 'where' | 'caseless'>,
+  sibling: Sibling,
+): Truth {
+  const truths = Object.entries(where).map(([path, test]): Truth => {
+    if (path === '$comment') return true;
+    if (path.startsWith('$'))
+      return joined(
+        path,
+        (test as Fields[]).map((part) => passesWhere({ where: part, caseless }, sibling)),
+      );
+    const [found, demand] = [
+      comparedAt(sibling.content.value, path, caseless),
+      caseless ? withoutCase(test) : { data: test },
+    ];
+    return found.length > 0 && demand ? passesTest(found[0], demand.data) : undefined;
+  });
+  return all(truths);
+}
+
+function joined(operator: string, parts: readonly Truth[]): Truth {
+  return operator === '$and' ? all(parts) : operator === '$or' ? any(parts) : not(any(parts));
 }
 
 /** Whether a field passes a test, which is an object of operators, a RegExp, or a value to equal. */
@@ -62,7 +89,7 @@ function applies(found: unknown, operator: string, operand: unknown): Truth {
   }
 }
 
-function matchesItem(item: unknown, test: unknown): Truth {
+export function matchesItem(item: unknown, test: unknown): Truth {
   if (Array.isArray(item) || !isFields(test)) return undefined;
   const names = Object.keys(test);
   if (names.some((name) => /\.|^\$(and|or|nor)$/.test(name))) return undefined;
@@ -74,6 +101,7 @@ function matchesItem(item: unknown, test: unknown): Truth {
 }
 
 function compare(found: unknown, operator: string, operand: unknown): Truth {
+  if ([found, operand].some((side) => typeof side === 'bigint' || Number.isNaN(side))) return undefined;
   if (operator === '$regex') return typeof found === 'string' && matchesPattern(found, operand);
   if (operator === '$type') return hasType(found, operand);
   if (operator === '$mod') {

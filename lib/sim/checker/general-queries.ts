@@ -1,8 +1,9 @@
 // Checks compound, filtered, distinct and unordered queries, and counts, by trying each on every key of the bucket.
 import type { Anomaly, RecordedQuery, RecordedQueryShape } from '../history.js';
-import { anomalyOf, callName, type Evidence, type Finding, keyOf } from './anomalies.js';
+import { anomalyOf, callName, type Evidence, keyOf, type RowFinding } from './anomalies.js';
 import { projected } from './paths.js';
 import { isByKey, listsEveryState, statesOf, termsOfRows } from './query-model.js';
+import { checkRanking, isRanked } from './ranked-queries.js';
 import {
   type Bytes,
   bytesOf,
@@ -17,8 +18,6 @@ import {
 } from './terms.js';
 import type { Interval, Sibling, Timeline } from './timeline.js';
 
-type RowFinding = Finding & { readonly key: Bytes };
-
 /** The terms of a key's rows in every possible state (`must`), and in some (`may`, undefined if it is not known). */
 interface ExpectedTerms {
   readonly must: readonly Term[];
@@ -27,8 +26,8 @@ interface ExpectedTerms {
 
 /** Whether the query is one condition with its rows in order, so that `checkSimpleQueries` can check it. */
 export function isSimple({ query, count }: RecordedQuery): boolean {
-  const { index, filter, keys, partitions, distinct, values, order } = query;
-  const hasExtras = Boolean(filter ?? keys ?? partitions) || distinct || values || order === 'any';
+  const { index, filter, where, keys, partitions, distinct, values, order } = query;
+  const hasExtras = Boolean(filter ?? where ?? keys ?? partitions) || distinct || values || order === 'any';
   return index !== undefined && count === undefined && !isByKey(query) && !hasExtras;
 }
 
@@ -38,7 +37,9 @@ export function checkGeneralQuery(
   earlier: readonly RecordedQuery[],
   evidence: Evidence,
 ): Anomaly[] {
-  const findings = [...disorder(call, earlier), ...ghosts(call, evidence), ...omissions(call, earlier, evidence)];
+  const findings = isRanked(call.query)
+    ? [...ghosts(call, evidence), ...checkRanking(call, earlier, evidence)]
+    : [...disorder(call, earlier), ...ghosts(call, evidence), ...omissions(call, earlier, evidence)];
   return findings.map((finding) => anomalyOf(call, keyOf(finding.key), finding));
 }
 

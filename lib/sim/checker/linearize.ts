@@ -1,6 +1,7 @@
 // Looks for an order of one key's calls that respects real time, and that the model accepts. It keeps every state that
 // the calls so far allow, and drops some whenever a call ends, so its cost follows how many calls overlap.
-import { afterExpiry, CannotJudge, type ModelSibling, type Outcome, type State } from './register.js';
+import { CannotJudge } from './operators.js';
+import { afterExpiry, type ModelSibling, type Outcome, type State } from './register.js';
 import { getOrAdd } from './search.js';
 import type { Interval } from './timeline.js';
 

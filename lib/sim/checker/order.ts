@@ -4,9 +4,10 @@ import type { Anomaly, RecordedContent, RecordedJob, RecordedPut } from '../hist
 import { anomalyOf, type Finding, keyOf } from './anomalies.js';
 import type { Declarations } from './declarations.js';
 import { linearize, type SearchStep, type Violation } from './linearize.js';
+import { CannotJudge } from './operators.js';
 import { isFields } from './paths.js';
 import type { Observation } from './reads.js';
-import { CannotJudge, type Outcome, Register, setsExpiry, type State } from './register.js';
+import { type Outcome, Register, setsExpiry, type State } from './register.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, showValue, toJson } from './terms.js';
 import type { Expiry, Write } from './timeline.js';

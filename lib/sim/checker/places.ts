@@ -11,7 +11,7 @@ type Geometry =
 const EARTH_RADIUS_METERS = 6_371_008.8;
 /** Rounding may put a position that is this close to an edge on either side of it. */
 const MARGIN_DEGREES = 1e-9;
-const MARGIN_METERS = 0.5;
+export const MARGIN_METERS = 0.5;
 
 export function isPlaceIndex(index: string): boolean {
   return /_geo$/i.test(index);
@@ -34,15 +34,24 @@ export function placeTerms(given: unknown): string[] {
 }
 
 /** Whether a recorded place meets a condition. Undefined means that it is too close to an edge to tell. */
-export function meetsPlace({ within, near, meters, contains }: RecordedQueryShape, term: string): boolean | undefined {
+export function meetsPlace(
+  { within, near, nearest, meters = Infinity, contains }: RecordedQueryShape,
+  term: string,
+): boolean | undefined {
   const place = JSON.parse(term) as Geometry;
-  const asked = geometryOf(within ?? near ?? contains);
+  const asked = geometryOf(within ?? near ?? nearest ?? contains);
   if (!asked) return true;
   if (asked.type !== 'Point') return place.type === 'Point' && isInside(place.coordinates, asked);
   if (contains) return place.type !== 'Point' && isInside(asked.coordinates, place);
   if (place.type !== 'Point') return false;
-  const spare = meters! - metersBetween(place.coordinates, asked.coordinates);
+  const spare = meters - metersBetween(place.coordinates, asked.coordinates);
   return Math.abs(spare) < MARGIN_METERS ? undefined : spare > 0;
+}
+
+/** How far a recorded place is from a centre. A region counts as out of reach. */
+export function distanceTo(centre: unknown, term: string): number {
+  const [place, asked] = [JSON.parse(term) as Geometry, geometryOf(centre)!];
+  return place.type === 'Point' ? metersBetween(place.coordinates, asked.coordinates as Position) : Infinity;
 }
 
 /** The length of the arc over the straight line that joins two positions through the globe. */

@@ -1,14 +1,19 @@
 // A naive model of queries: the rows that one state of one key gives. Undefined means that the model cannot tell.
 import type { RecordedQueryShape } from '../history.js';
-import { all, any, not, passesFilter, type Truth } from './filter.js';
+import { all, any, not, passesFilter, passesWhere, type Truth } from './filter.js';
 import { isPlaceIndex, meetsPlace } from './places.js';
 import { selectionOf, termsIn } from './selection.js';
 import { type Bytes, bytesOf, compareTerms, type Term } from './terms.js';
 import type { Sibling, States } from './timeline.js';
 
 /** Whether the query's rows are keys without terms. The checker gives such rows the empty term. */
-export function isByKey({ and, or, not: negated, index }: RecordedQueryShape): boolean {
-  return Boolean(and ?? or ?? negated) || isPlaceIndex(String(index));
+export function isByKey(query: RecordedQueryShape): boolean {
+  const { and, or, not: negated, index, compute } = query;
+  return Boolean(and ?? or ?? negated ?? compute) || isPlaceIndex(String(index)) || sortOf(query).length > 0;
+}
+
+export function sortOf({ sort = {} }: RecordedQueryShape): (readonly [path: string, direction: number])[] {
+  return Array.isArray(sort) ? sort : Object.entries(sort);
 }
 
 /** The terms under which a key with these siblings has a row, in the query's order. */
@@ -18,7 +23,12 @@ export function termsOfRows(query: RecordedQueryShape, key: Bytes, siblings: rea
   const isAsked = !query.partitions || (partition === undefined ? undefined : query.partitions.includes(partition));
   const passes = !query.filter || any(siblings.map((sibling) => passesFilter(query.filter!, key, sibling)));
   const matched = isByKey(query) ? holds(query, key, siblings) : true;
-  const truth = all([isAsked, passes, matched]);
+  const truth = all([
+    isAsked,
+    passes,
+    matched,
+    !query.where || any(siblings.map((sibling) => passesWhere(query, sibling))),
+  ]);
   if (!truth) return truth === false ? [] : undefined;
   if (isByKey(query)) return [''];
   const terms = matchingTerms({ ...query, index: query.index ?? '$key' }, key, siblings);
@@ -32,6 +42,7 @@ function truthsOf(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibl
   const parts = and ?? or ?? (negated && [negated]);
   return [
     filter && any(siblings.map((sibling) => passesFilter(filter, key, sibling))),
+    query.where && any(siblings.map((sibling) => passesWhere(query, sibling))),
     ...(parts?.flatMap((part) => truthsOf(part, key, siblings)) ?? [holds(query, key, siblings)]),
   ];
 }
@@ -40,7 +51,8 @@ function holds(query: RecordedQueryShape, key: Bytes, siblings: readonly Sibling
   if (query.and) return all(query.and.map((part) => holds(part, key, siblings)));
   if (query.or) return any(query.or.map((part) => holds(part, key, siblings)));
   if (query.not) return not(holds(query.not, key, siblings));
-  if (isPlaceIndex(query.index!)) {
+  if (query.index === undefined) return true;
+  if (isPlaceIndex(query.index)) {
     const places = siblings.flatMap(({ content }) => [...termsIn(query.index!.toLowerCase(), key, content)]);
     return any(places.map((place) => meetsPlace(query, String(place))));
   }
@@ -71,11 +83,14 @@ export function statesOf(states: States, query: RecordedQueryShape, key: Bytes):
     return [...(mayBeAbsent ? [[]] : []), ...possible.map((one) => [one])];
   const listsAll = listsEveryState(states);
   const seen = new Set<string>();
+  const isNew = (state: Sibling[]): boolean =>
+    isByKey(query) && seen.size < seen.add(truthsOf(query, key, state).join()).size;
   const isWorthListing = (state: Sibling[]): boolean => {
     if (listsAll) return true;
-    // A row with a term rests on two siblings at most: one that has the term, and one that passes the filter.
-    if (!isByKey(query)) return state.length <= certain.length + 2;
-    return seen.size < seen.add(truthsOf(query, key, state).join()).size;
+    // A row rests on few siblings: one that has its term or gives its place, one that passes the filter, and one the `where`.
+    if (!isByKey(query) || query.where || query.sort || query.compute)
+      return state.length <= certain.length + (query.where ? 3 : 2) || isNew(state);
+    return isNew(state);
   };
   const listed = [[...certain]];
   for (const sibling of possible.filter((one) => !certain.includes(one)))

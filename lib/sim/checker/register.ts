@@ -9,7 +9,7 @@ import type {
 } from '../history.js';
 import type { Declarations } from './declarations.js';
 import { all, any, passesFilter, type Truth } from './filter.js';
-import { type Fields, isFields, stepsOf } from './paths.js';
+import { applyOperators, CannotJudge, REFUSED } from './operators.js';
 import { termsOfRows } from './query-model.js';
 import type { Observation } from './reads.js';
 import { getOrAdd } from './search.js';
@@ -217,12 +217,8 @@ export function afterExpiry(state: State, fromMs: number, toMs: number): State[]
   return states;
 }
 
-/** Thrown where the history does not say enough, or the search would take too long. */
-export class CannotJudge extends Error {}
-
 type Pairs<Answer> = readonly (readonly [given: unknown, answer: Answer])[];
 
-const REFUSED = Symbol('refused');
 const answersByPairs = new WeakMap<object, Map<string, unknown[]>>();
 
 /** Every answer that a caller's recorded function gave for this value. */
@@ -263,33 +259,4 @@ function applyIndexEdits(
       return [name, [...left, ...(addIndexes[name] ?? [])]];
     }),
   );
-}
-
-function applyOperators(old: unknown, { $inc = {}, $set = {}, $unset = [] }: RecordedChange): unknown {
-  const raise =
-    (by: number) =>
-    (found: unknown = 0): unknown =>
-      typeof found === 'number' ? found + by : REFUSED;
-  let value = old;
-  for (const [path, by] of Object.entries($inc)) value = withField(value, stepsOf(path), raise(by));
-  for (const [path, to] of Object.entries($set)) value = withField(value, stepsOf(path), () => to);
-  for (const path of $unset) value = withField(value, stepsOf(path), undefined);
-  return value;
-}
-
-/** A copy of the value in which the field at the path is replaced, or is removed if there is no `make`. */
-function withField(
-  value: unknown,
-  [step, ...rest]: readonly string[],
-  make: ((found: unknown) => unknown) | undefined,
-): unknown {
-  if (step === undefined) return make?.(value);
-  if (value === REFUSED) return REFUSED;
-  if (Array.isArray(value)) throw new CannotJudge('an operator steps into an array');
-  if (!isFields(value) && !make) return value;
-  if (!isFields(value) && value !== undefined) return REFUSED;
-  const fields: Fields = { ...value };
-  const inner = withField(Object.hasOwn(fields, step) ? fields[step] : undefined, rest, make);
-  if (inner === REFUSED) return REFUSED;
-  return Object.fromEntries(Object.entries({ ...fields, [step]: inner }).filter(([, field]) => field !== undefined));
 }

@@ -1,5 +1,6 @@
 import type { Anomaly, RecordedKey, RecordedQuery } from '../history.js';
 import { anomalyOf, callName, type Evidence } from './anomalies.js';
+import type { Declarations } from './declarations.js';
 import type { Observation } from './reads.js';
 import { getOrAdd } from './search.js';
 import { type Bytes, bytesOf, contentOf, showTerm, type Term, termOf } from './terms.js';
@@ -29,7 +30,7 @@ export function checkUnique(
     const finals = observations.filter((observation) => observation.call.kind === 'inspect' && isBinding(observation));
     return [...heldByAnother(index, holdings, stored, timelines), ...finalDuplicates(index, finals)];
   });
-  return [...duplicates, ...falseRefusals([...indexes], timelines)];
+  return [...duplicates, ...falseRefusals([...indexes], declarations, timelines)];
 }
 
 function storedIn(index: string, timelines: Timelines): Holding[] {
@@ -82,7 +83,9 @@ function heldByAnother(
   });
 }
 
-function falseRefusals(indexes: readonly string[], timelines: Timelines): Anomaly[] {
+function falseRefusals(indexes: readonly string[], declarations: Declarations, timelines: Timelines): Anomaly[] {
+  // The history does not hold a field index's terms, so under a unique one a holder need only exist.
+  const hasFieldIndex = declarations.all.some(({ unique, keys }) => unique && keys);
   return [...timelines.values()]
     .flatMap(({ refused }) => refused)
     .flatMap((write) => {
@@ -91,7 +94,8 @@ function falseRefusals(indexes: readonly string[], timelines: Timelines): Anomal
       const states = holder === bytesOf(write.key) ? undefined : timelines.get(holder)?.during(write);
       const sharesTerm = (index: string): boolean =>
         (write.indexes[index] ?? []).some((term) => states!.possible.some(has(index, termOf(term))));
-      if (states && (states.isOpaque || indexes.some(sharesTerm))) return [];
+      if (states && (states.isOpaque || indexes.some(sharesTerm) || (hasFieldIndex && states.possible.length > 0)))
+        return [];
       const text = `was refused on account of key ${showTerm(holder)}, which had none of its unique terms`;
       return [anomalyOf(write, write.key, { kind: 'broken-unique', text })];
     });

@@ -105,8 +105,8 @@ function writeRules({ key, outcome, allowMult, condition }: Fields): Rule[] {
 
 function queryRules({ query, rows, count, error }: Fields): Rule[] {
   if (!isFields(query)) return [[false, 'query must be an object with an index']];
-  const { index = '$key', limit, filter, keys, partitions } = query;
-  const isScan = (filter ?? keys ?? partitions) !== undefined;
+  const { index = '$key', limit, filter, where, sort, compute, keys, partitions } = query;
+  const isScan = (filter ?? where ?? sort ?? compute ?? keys ?? partitions) !== undefined;
   const hasTerms =
     'index' in query && typeof index === 'string' && !isByKey(query) && index.toLowerCase() !== '$bucket';
   const isRow = (row: unknown): boolean => isFields(row) && isKey(row.key) && (!hasTerms || isTerm(index, row.term));
@@ -116,6 +116,11 @@ function queryRules({ query, rows, count, error }: Fields): Rule[] {
     [
       (filter === undefined || isFields(filter)) && (keys === undefined || every(keys, isKey)),
       'filter must be an object, and keys an array of keys',
+    ],
+    [
+      [where, compute].every((part) => part === undefined || isFields(part)) &&
+        (sort === undefined || isFields(sort) || every(sort, Array.isArray)),
+      'where, sort and compute must be objects',
     ],
     [partitions === undefined || every(partitions, Number.isInteger), 'partitions must be an array of integers'],
     [

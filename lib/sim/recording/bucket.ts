@@ -53,7 +53,7 @@ export function recordBucket(
       return calls.get(listed, given?.consistency, () => bucket.getMany(listed, given));
     },
     putMany: async (items, { onProgress, concurrency, ...given } = {}) => {
-      const start = (bucket as Bucket & Pick<BucketHandle<unknown, string>, 'batchedPuts'>).batchedPuts(given);
+      const start = (bucket as Bucket & Pick<BucketHandle, 'batchedPuts'>).batchedPuts(given);
       const put = (item: PutManyItem<unknown>): StartedWrite => {
         const { key, value, ...own } = item;
         return { done: calls.put(key, value, { ...given, ...own }, () => start(item).result()), bytes: 0 };

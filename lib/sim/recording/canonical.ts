@@ -1,6 +1,7 @@
 // Converts what bucket handles give and take to the one form of the history, which shares no memory with the caller.
 import { isUtf8 } from 'node:buffer';
 import type { Encoding } from '../../api/bucket-types.js';
+import { documentOf, isMessagePack } from '../../object/value.js';
 import { isPlaceIndex, placeTerms } from '../checker/places.js';
 import type { RecordedContent, RecordedIndexes, RecordedTerm } from '../history.js';
 
@@ -10,8 +11,9 @@ export function canonical<Given>(given: Given): Given {
   return (isUtf8(given) ? Buffer.from(given).toString() : Buffer.from(given)) as Given;
 }
 
-/** A value is recorded as JSON where its bytes are JSON, whatever the handle's encoding. */
+/** A value is recorded as JSON where its bytes are JSON, whatever the handle's encoding. MessagePack is recorded decoded. */
 export function canonicalValue(value: unknown, encoding: Encoding = 'json'): unknown {
+  if (encoding === 'msgpack') return structuredClone(value);
   const stored = encoding === 'json' ? JSON.stringify(value) : canonical(value);
   try {
     return typeof stored === 'string' ? JSON.parse(stored) : stored;
@@ -34,10 +36,17 @@ export function canonicalIndexes(given: object | undefined): RecordedIndexes {
 }
 
 export function canonicalContent(
-  { value, indexes }: { value: unknown; indexes: object },
+  { value, indexes, contentType }: { value: unknown; indexes: object; contentType: string },
   encoding?: Encoding,
 ): RecordedContent {
-  return { value: canonicalValue(value, encoding), indexes: canonicalIndexes(indexes) };
+  const unpacked =
+    encoding === 'buffer' && isMessagePack(contentType)
+      ? documentOf({ value: value as Uint8Array, contentType })
+      : undefined;
+  return {
+    value: unpacked === undefined ? canonicalValue(value, encoding) : unpacked,
+    indexes: canonicalIndexes(indexes),
+  };
 }
 
 /** A copy of plain data, with its bytes made canonical. */

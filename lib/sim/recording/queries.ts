@@ -1,5 +1,5 @@
 import type { Bucket, Encoding } from '../../api/bucket-types.js';
-import type { AnyQuery, Condition, Page, Row, RowValue, StatsOptions } from '../../api/query-types.js';
+import type { AggregateQuery, AnyQuery, Condition, Page, Row, RowValue, StatsOptions } from '../../api/query-types.js';
 import type { RecordedQuery, RecordedQueryShape, RecordedRow } from '../history.js';
 import { canonical, canonicalFields, canonicalValue } from './canonical.js';
 import { codeOf, type HistoryRecorder, type Writable } from './recorder.js';
@@ -42,6 +42,12 @@ export function recordQueries(
         begin(query),
         () => bucket.count(query),
         (count) => ({ count }),
+      ),
+    aggregate: (query: AggregateQuery) =>
+      recorder.track(
+        begin(query as AnyQuery),
+        () => bucket.aggregate(query),
+        (groups) => ({ count: groups.length, groups: structuredClone(groups) }),
       ),
     countByTerm: (query: Condition) =>
       recorder.track(

@@ -9,6 +9,7 @@ import type {
   Update,
   UpdateOptions,
 } from '../../api/bucket-types.js';
+import { isRecord } from '../../api/check.js';
 import type { AnyQuery } from '../../api/query-types.js';
 import type { Job } from '../../jobs/types.js';
 import { RingdexError } from '../../util/errors.js';
@@ -59,7 +60,7 @@ export function watchChange(
   const stop = (): void => void derivations?.delete(derived);
   try {
     const recorded = {
-      ...(isFunction ? { transformed } : operatorsOf(given)),
+      ...(isFunction ? { transformed } : operatorsOf(given, encoding)),
       ...editsOf([isFunction ? {} : given, options]),
       ...(derivations && { derived }),
       upsert: options.upsert === undefined ? undefined : copy(options.upsert),
@@ -72,9 +73,14 @@ export function watchChange(
   }
 }
 
-function operatorsOf({ $inc, $set, $unset }: Operators): RecordedChange {
+function operatorsOf(given: Operators, encoding: Encoding | undefined): RecordedChange {
+  const { $unset, $pull, addIndexes: _, removeIndexes: __, ...others } = given;
   const unset = Array.isArray($unset) ? $unset : Object.keys($unset ?? {});
-  return canonicalValue({ $inc, $set, $unset: unset.length > 0 ? unset : undefined }) as RecordedChange;
+  const copied = canonicalValue(
+    { ...others, $unset: unset.length > 0 ? unset : undefined },
+    encoding === 'msgpack' ? encoding : 'json',
+  );
+  return { ...(copied as RecordedChange), ...($pull && { $pull: canonicalFields($pull) }) };
 }
 
 function editsOf(edits: readonly IndexEdits[]): RecordedChange {
@@ -135,7 +141,7 @@ export function recordJobs(bucket: Bucket, name: string, updater: Updater, recor
     );
   const beginIndex = (index: unknown, fields: Partial<RecordedDeclaration>): Writable<RecordedDeclaration> =>
     recorder.begin<RecordedDeclaration>(
-      { kind: 'index', bucket: name, index: String(index).toLowerCase(), outcome: 'unknown', ...fields },
+      { kind: 'index', bucket: name, index: nameOf(index), outcome: 'unknown', ...fields },
       true,
     );
   return {
@@ -148,9 +154,10 @@ export function recordJobs(bucket: Bucket, name: string, updater: Updater, recor
     },
     deleteWhere: (query: AnyQuery, options?: JobOptions) =>
       follow(beginJob(query, { deletes: true }), () => bucket.deleteWhere(query, options), options),
-    createIndex(index: string, options?: IndexOptions): Promise<Job> {
-      const call = beginIndex(index, { path: options?.path, unique: options?.unique });
-      return follow(call, () => bucket.createIndex(index, options), options);
+    createIndex(index: string | object, options?: IndexOptions & { name?: string }): Promise<Job> {
+      const keys = typeof index === 'object' ? { keys: Object.keys(index ?? {}) } : {};
+      const call = beginIndex(options?.name ?? index, { path: options?.path, unique: options?.unique, ...keys });
+      return follow(call, () => bucket.createIndex(index as string, options), options);
     },
     async dropIndex(index: string): Promise<void> {
       const call = beginIndex(index, { drops: true });
@@ -158,4 +165,8 @@ export function recordJobs(bucket: Bucket, name: string, updater: Updater, recor
       recorder.end<RecordedDeclaration>(call, { outcome: 'acknowledged' });
     },
   };
+}
+
+function nameOf(index: unknown): string {
+  return (isRecord(index) ? Object.entries(index).flat().join('_') : String(index)).toLowerCase();
 }
