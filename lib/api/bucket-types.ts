@@ -33,6 +33,10 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
   ): Promise<(objects.BucketObject<Value, Text> | undefined)[]>;
   putMany(
     items: Iterable<objects.PutManyItem<Value>> | AsyncIterable<objects.PutManyItem<Value>>,
+    options: objects.PutManyOptions<objects.PutManyItem<Value>> & { onError: unknown },
+  ): Promise<Required<objects.PutManyResult>>;
+  putMany(
+    items: Iterable<objects.PutManyItem<Value>> | AsyncIterable<objects.PutManyItem<Value>>,
     options?: objects.PutManyOptions<objects.PutManyItem<Value>>,
   ): Promise<objects.PutManyResult>;
 
@@ -84,8 +88,8 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
     options?: IndexOptions<documents.CheckedPath<Value, Path>>,
   ): Promise<Job>;
   listIndexes(): Promise<IndexDefinition[]>;
-  /** Takes an index's name, or the keys that gave it its default name. Resolves once what it added is gone. */
-  dropIndex(index: string | documents.Sort): Promise<void>;
+  /** Takes an index's name, or a field index's keys. Resolves once what it added is gone. */
+  dropIndex<Path extends string>(index: string | documents.Sort<Value, Path>): Promise<void>;
 
   /**
    * Resolves to one page of rows, or to all of them without `limit`.
@@ -175,7 +179,8 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
   ): Promise<{ term: queries.TermOf<Index, Text>; count: number }[]>;
   /** Reads the whole index, and resolves to exact figures about it. */
   indexStats(index: string, options?: queries.StatsOptions): Promise<IndexStats>;
-  /** Describes how the query would run. It samples the indexes, and reads no object. */
+  /** Describes how a query or an aggregate would run. It samples the indexes, and reads no object. */
+  explain(aggregate: queries.AggregateQuery): Promise<Explanation>;
   explain<Index extends string, Path extends string = never>(
     query: queries.Selector<Index> & Options<Value, Path>,
   ): Promise<Explanation>;

@@ -100,13 +100,13 @@ export class BucketHandle implements Bucket<unknown, Key> {
   async putMany(
     items: Iterable<PutManyItem<unknown>> | AsyncIterable<PutManyItem<unknown>>,
     options: PutManyOptions = {},
-  ): Promise<PutManyResult> {
+  ): Promise<Required<PutManyResult>> {
     await this.#deps.objects.admitWrite(this.#bucket, () => {
       checkIterable(items, 'the items of putMany', true);
       checkOptions('putMany', options, PUT_MANY_CHECKS);
       this.#deps.objects.durabilityOf(this.#bucket, options);
     });
-    return this.#deps.objects.writeAll(items, this.batchedPuts(options), options);
+    return this.#deps.objects.writeAll(items, this.batchedPuts(options), options) as Promise<Required<PutManyResult>>;
   }
 
   /** Returns what starts each put of one `putMany`. It is not public: the simulator uses it to record the puts one by one. */
@@ -148,7 +148,8 @@ export class BucketHandle implements Bucket<unknown, Key> {
   }
 
   dropIndex(index: unknown): Promise<void> {
-    return this.#deps.gate.run(() => this.#deps.indexManager.drop(this.#bucket.id, parseDropped(index).bytes));
+    const [{ catalog, gate, indexManager }, { id }] = [this.#deps, this.#bucket];
+    return gate.run(() => indexManager.drop(id, parseDropped(index, catalog.settings(id).indexes)));
   }
 
   get(key: Key, options: GetOptions = {}): Promise<BucketObject<unknown, Key> | undefined> {
@@ -193,7 +194,7 @@ export class BucketHandle implements Bucket<unknown, Key> {
     return this.#deps.gate.run(() => this.#queries.indexStats(index, options));
   }
 
-  explain(query: AnyQuery): Promise<Explanation> {
+  explain(query: AnyQuery | AggregateQuery): Promise<Explanation> {
     return this.#deps.gate.run(() => this.#queries.explain(query));
   }
 

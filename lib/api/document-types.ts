@@ -66,6 +66,11 @@ export interface NoSuchPath<Path> {
   readonly noSuchPath: Path;
 }
 
+/** What an operator must be given on a field that does not suit it. */
+export interface WrongField<What> {
+  readonly theFieldMustBe: What;
+}
+
 type IfPath<Field, Path, Then> = [Field] extends [never] ? NoSuchPath<Path> : Then;
 
 /** `Path` if `Value` has it, and otherwise the names that it does have. */
@@ -96,11 +101,11 @@ export interface FieldTest<Field, Item = Each<Field>> {
   readonly $all?: readonly (Equal<Field> | Pattern<Item> | Pick<FieldTest<Field>, '$elemMatch'>)[];
   readonly $exists?: boolean;
   readonly $type?: string | number | readonly (string | number)[];
-  readonly $size?: [Items<Field>] extends [never] ? never : number;
+  readonly $size?: [Items<Field>] extends [never] ? WrongField<'an array'> : number;
   readonly $mod?: [Extract<Item, number | bigint>] extends [never]
-    ? never
+    ? WrongField<'a number'>
     : readonly [divisor: number, remainder: number];
-  readonly $regex?: [Pattern<Item>] extends [never] ? never : string | RegExp;
+  readonly $regex?: [Pattern<Item>] extends [never] ? WrongField<'a string'> : string | RegExp;
   readonly $options?: string;
   readonly $elemMatch?: ItemTest<Items<Field>>;
   readonly $not?: Test<Field>;
@@ -114,10 +119,10 @@ type ItemTest<Item> = unknown extends Item
 type Test<Field> = unknown extends Field ? unknown : Equal<Field> | Pattern<Each<Field>> | FieldTest<Field>;
 
 interface Logical<Value, Path extends string> {
-  readonly $and?: readonly Where<Value, Path>[];
-  readonly $or?: readonly Where<Value, Path>[];
-  readonly $nor?: readonly Where<Value, Path>[];
-  readonly $comment?: string;
+  $and?: readonly Where<Value, Path>[];
+  $or?: readonly Where<Value, Path>[];
+  $nor?: readonly Where<Value, Path>[];
+  $comment?: string;
 }
 
 /**
@@ -125,14 +130,14 @@ interface Logical<Value, Path extends string> {
  * `Path`. To declare a variable with a path of over two steps, name that path in `Path`.
  */
 export type Where<Value = unknown, Path extends string = ShortPath<Value>> = Logical<Value, Path> & {
-  readonly [One in Path]?: One extends keyof Logical<Value, Path>
+  [One in Path]?: One extends keyof Logical<Value, Path>
     ? unknown
     : IfPath<ValueAt<Value, One>, One, Test<ValueAt<Value, One>>>;
 };
 
 /** Paths, each with 1 for ascending or -1 for descending. Pairs keep their order even where a path is a number. */
 export type Sort<Value = unknown, Path extends string = ShortPath<Value>> =
-  | { readonly [One in Path]?: IfPath<ValueAt<Value, One>, One, 1 | -1> }
+  | { [One in Path]?: IfPath<ValueAt<Value, One>, One, 1 | -1> }
   | readonly (readonly [path: string, direction: 1 | -1])[];
 
 /** The parts of a query that look inside values. */
@@ -209,11 +214,11 @@ type ByPath<Value, Path extends string, Op> = {
 type Loose<Op> = Op extends '$inc' ? number | bigint : unknown;
 type Operand<Field, Op> = Op extends '$inc'
   ? [Extract<Field, number | bigint>] extends [never]
-    ? never
+    ? WrongField<'a number'>
     : number | Extract<Field, bigint>
   : Op extends '$push'
     ? [Items<Field>] extends [never]
-      ? never
+      ? WrongField<'an array'>
       : Items<Field> | { readonly $each: readonly Items<Field>[] }
     : Op extends '$pull'
       ? Items<Field> | Pattern<Items<Field>> | ItemTest<Items<Field>>

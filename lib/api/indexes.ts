@@ -1,19 +1,21 @@
 // Checks the arguments of `createIndex` and `dropIndex`.
+import { isDeepStrictEqual } from 'node:util';
 import { nameOf } from '../document/field-index.js';
 import { checkFieldPath, parseKeys } from '../document/keys.js';
 import { parseWhere } from '../filter/parse.js';
 import { checkPath } from '../filter/path.js';
-import type { FieldIndex } from '../index/declaration.js';
-import { kindOf, type Field, hiddenField, parseField } from '../index/term.js';
+import type { FieldIndex, IndexDeclaration } from '../index/declaration.js';
+import { type Field, hiddenField, kindOf, parseField } from '../index/term.js';
 import type { IndexRequest } from '../indexing/manager.js';
+import type { ByteString } from '../util/bytes.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
 import type { BucketContext } from './bucket-context.js';
 import type { IndexOptions } from './bucket-types.js';
 import type { Checks } from './check.js';
 import type { FieldIndexOptions } from './document-types.js';
-import * as is from './is.js';
 import { checkJobOptions } from './updates.js';
+import * as is from './is.js';
 
 const KIND_CHECKS: Checks = { lookup: is.boolean, unique: is.boolean, resident: is.boolean };
 const PATH_CHECKS: Checks = { path: (given) => checkPath(given, 'path'), ...KIND_CHECKS };
@@ -42,9 +44,15 @@ export function parseIndex(bucket: BucketContext, given: unknown, options: AnyOp
 }
 
 /** The field of the index that `dropIndex` is given: by either kind of name, or by its keys. */
-export function parseDropped(given: unknown): Field {
-  if (typeof given === 'object' && given !== null) return fieldNamed(nameOf(parseKeys(given, 'dropIndex')));
-  return typeof given === 'string' && !kindOf(given.toLowerCase()) ? fieldNamed(given) : parseField(given);
+export function parseDropped(given: unknown, declared: readonly IndexDeclaration[]): ByteString {
+  if (typeof given !== 'object' || given === null)
+    return (typeof given === 'string' && !kindOf(given.toLowerCase()) ? fieldNamed(given) : parseField(given)).bytes;
+  const keys = parseKeys(given, 'dropIndex');
+  const found = declared.filter(({ fields }) => isDeepStrictEqual(fields?.keys, keys));
+  if (found.length <= 1) return found[0]?.field ?? '';
+  throw invalidArgument(
+    `the indexes ${found.map(({ name }) => name).join(' and ')} have these keys: drop one by its name`,
+  );
 }
 
 function parseFields({ encoding }: BucketContext, given: unknown, options: FieldIndexOptions): FieldIndex {

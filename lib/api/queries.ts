@@ -1,4 +1,4 @@
-import type { QueryService, RowQuery } from '../cluster/query-service.js';
+import type { CheckedQuery, QueryService, RowQuery } from '../cluster/query-service.js';
 import { parseAggregation } from '../document/aggregate.js';
 import type { Condition } from '../index/condition.js';
 import { decodeTerm, isKeyField, type Term } from '../index/term.js';
@@ -6,7 +6,7 @@ import { isRanked, type Selection, unranked } from '../protocol/scan.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import { invalidArgument } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
-import { checkOptions, type Checks, checksLater, REQUEST_CHECKS } from './check.js';
+import { checkOptions, type Checks, checksLater, isRecord, REQUEST_CHECKS } from './check.js';
 import type { AggregateQuery, AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 import { type AnyRow, rowPresenter } from './rows.js';
@@ -70,12 +70,7 @@ export class BucketQueries {
   }
 
   aggregate(query: AggregateQuery): Promise<Record<string, unknown>[]> {
-    checkOptions('aggregate', query, AGGREGATE_CHECKS);
-    const aggregation = parseAggregation(query.groupBy, query.compute, query.caseless ?? false);
-    const found = unranked(parseSelection(this.bucket, { ...query, where: query.where ?? {} } as AnyQuery));
-    const selection = { ...found, byValue: found.byValue ?? { sort: [], caseless: false } };
-    const checked = { given: query, selection, output: 'groups', aggregation } as const;
-    return this.service.run(this.bucket, checked, (cursor) => cursor.aggregate());
+    return this.service.run(this.bucket, this.#checkAggregate('aggregate', query), (cursor) => cursor.aggregate());
   }
 
   indexStats(index: string, options: StatsOptions): Promise<IndexStats> {
@@ -86,10 +81,22 @@ export class BucketQueries {
     return this.service.run(this.bucket, checked, (cursor) => cursor.indexStats());
   }
 
-  async explain(query: AnyQuery): Promise<Explanation> {
-    const checked = this.#check('explain', query, QUERY_CHECKS);
+  async explain(query: AnyQuery | AggregateQuery): Promise<Explanation> {
+    const isAggregate = isRecord(query) && Object.hasOwn(query, 'compute');
+    const checked = isAggregate
+      ? this.#checkAggregate('explain', query as AggregateQuery)
+      : this.#check('explain', query as AnyQuery, QUERY_CHECKS);
     const { route, drivingIndex, ...rest } = await this.service.explain(checked);
-    return { route, drivingIndex, order: orderOf(query, checked.selection), ...rest };
+    return { route, drivingIndex, order: orderOf(query as AnyQuery, checked.selection), ...rest };
+  }
+
+  #checkAggregate(subject: string, query: AggregateQuery): CheckedQuery {
+    checkOptions(subject, query, AGGREGATE_CHECKS);
+    const aggregation = parseAggregation(query.groupBy, query.compute, query.caseless ?? false);
+    const found = unranked(parseSelection(this.bucket, { ...query, where: query.where ?? {} } as AnyQuery));
+    // An aggregate looks at values even where it tests none.
+    const selection = { ...found, byValue: found.byValue ?? { sort: [], caseless: false } };
+    return { given: query, selection, output: 'groups', aggregation };
   }
 
   #check(subject: string, query: AnyQuery, checks: Checks, after?: RawQueryOptions['after']): RowQuery<AnyRow> {

@@ -96,11 +96,11 @@ export type Selector<Index extends string = string> =
   | NearestSelector<Index>
   | Compound<Index>
   | ({ readonly index?: never } & (
-      | { readonly where: unknown }
-      | { readonly sort: unknown }
       | { readonly filter: Filter }
       | { readonly keys: readonly Key[] }
       | { readonly partitions: readonly number[] }
+      | { readonly sort: unknown }
+      | { readonly where: unknown }
     ));
 
 /** A query on one index. */

@@ -5,9 +5,11 @@ import { EVERY_KEY } from '../index/condition.js';
 import { type IndexDeclaration, type OrderedPath, readsValues } from '../index/declaration.js';
 import type { Expression } from '../index/expression.js';
 import { limits } from '../util/limits.js';
-import { type Bound, boundsOf, type Clause, clausesOf, isSamePath } from './bounds.js';
+import { type Bound, boundsOf, clausesOf, type Facts, isSamePath } from './bounds.js';
+import { throughFields } from './field-route.js';
+import { throughPath } from './path-route.js';
 import type { IndexRange } from './ranges.js';
-import { bestOf, type Needs, type Route, routeOfConditions, routeThrough, unionOf, viewRank } from './routes.js';
+import { bestOf, type Needs, type Route, routeOfConditions, unionOf, viewRank } from './routes.js';
 
 /** How vnodes are to find a query's rows. It is plain data. */
 export interface Access {
@@ -31,8 +33,9 @@ export interface AccessPlan {
 export interface AccessRequest extends Needs {
   /** The query's conditions on Riak-style indexes, which for a scan of the bucket is `$key`. */
   readonly conditions: Expression;
-  /** Each must hold. One sibling may pass one and another the next, so a route may rest on only one of them. */
-  readonly filters: readonly { readonly filter: Filter; readonly caseless: boolean }[];
+  /** Both must hold. One sibling may pass the one and another the other, so a route may rest on only one of them. */
+  readonly where: Filter;
+  readonly filter: Filter | undefined;
 }
 
 /** Only so many of a filter's `$or`s are tried as routes, each with at most this many branches. */
@@ -43,8 +46,10 @@ const HEAD_STARTS = { bare: 64, withViews: 1024, withInclude: 4096 };
 
 export function planAccess(request: AccessRequest, declared: readonly IndexDeclaration[]): AccessPlan {
   const usable = declared.filter((index) => index.state === 'ready' && readsValues(index));
-  const filters = request.filters.length > 0 ? request.filters : [{ filter: {}, caseless: false }];
-  const routes = filters.flatMap(({ filter, caseless }) => routesOf(clausesOf(filter), [], caseless, usable, request));
+  const { where, filter, caseless } = request;
+  const routes = routesOf(where, { clauses: [], bounds: [], caseless, givesPlace: true }, usable, request);
+  if (filter)
+    routes.push(...routesOf(filter, { clauses: [], bounds: [], caseless: false, givesPlace: false }, usable, request));
   const [scan, own] = [routeOfConditions(EVERY_KEY, request)!, routeOfConditions(request.conditions, request)];
 
   const helps = (one: Route): boolean => one.narrowness > 0 || one.isOrdered || viewRank(one) > 0;
@@ -59,36 +64,28 @@ export function planAccess(request: AccessRequest, declared: readonly IndexDecla
   const access = {
     ranges: route.ranges,
     rival: rival && { ranges: rival.ranges, headStart },
-    isCostly: !route.isTotal,
+    isCostly: !route.ranges.every(({ order }) => order?.isTotal),
   };
   return { access, route, indexes: [...route.indexes, ...(rival?.indexes ?? [])] };
 }
 
-/** The routes for values that meet `own` and `outer` together. Each `$or` of `own` gives one, made of its branches' best. */
-function routesOf(
-  own: readonly Clause[],
-  outer: readonly Clause[],
-  caseless: boolean,
-  indexes: readonly IndexDeclaration[],
-  needs: Needs,
-): Route[] {
+/** The routes for values of which `outer` is known, and that pass a filter. Each `$or` gives one, of its branches' best. */
+function routesOf(filter: Filter, outer: Facts, indexes: readonly IndexDeclaration[], needs: Needs): Route[] {
   if (indexes.length === 0) return [];
-  const clauses = [...outer, ...own];
-  const facts = { clauses, bounds: boundsOf(clauses), caseless };
+  const own = clausesOf(filter);
+  const facts = { ...outer, clauses: [...outer.clauses, ...own], bounds: [...outer.bounds, ...boundsOf(own)] };
   const ors = own.filter(({ operator, operand }) => operator === '$or' && (operand as Filter[]).length <= BRANCHES_MAX);
-  const unions = ors.slice(0, ORS_MAX).map(({ operand }) => {
-    const ofBranch = (branch: Filter): Route | undefined =>
-      bestOf(routesOf(clausesOf(branch), clauses, caseless, indexes, needs));
-    return unionOf((operand as Filter[]).map(ofBranch));
-  });
-  return [...indexes.map((index) => routeThrough(index, facts, needs)), ...unions].filter(
-    (route) => route !== undefined,
+  const ofBranch = (branch: Filter): Route | undefined => bestOf(routesOf(branch, facts, indexes, needs));
+  const unions = ors.slice(0, ORS_MAX).map(({ operand }) => unionOf((operand as Filter[]).map(ofBranch)));
+  const direct = indexes.map((index) =>
+    index.fields ? throughFields(index, index.fields, facts, needs) : throughPath(index, facts, needs),
   );
+  return [...direct, ...unions].filter((route) => route !== undefined);
 }
 
 /** The index that would serve a query best: its equalities, then its sort, then a range. It is empty if none would. */
-export function idealKeys({ filters, sort }: AccessRequest): OrderedPath[] {
-  const bounds = filters.flatMap(({ filter }) => boundsOf(clausesOf(filter)));
+export function idealKeys({ where, filter = {}, sort }: AccessRequest): OrderedPath[] {
+  const bounds = boundsOf([...clausesOf(where), ...clausesOf(filter)]);
   const ascending = ({ steps }: Bound): OrderedPath => ({ steps, direction: 1 });
   const fixed = bounds.filter(({ operator }) => operator === 'in').map(ascending);
   const bounded = bounds.filter(({ operator }) => operator !== 'in').map(ascending);

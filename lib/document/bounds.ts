@@ -21,9 +21,9 @@ export function clausesOf(filter: Filter): Clause[] {
   });
 }
 
-function operatorsOf(key: string, { $matches, $jsFlags: _, ...others }: Filter): Clause[] {
+function operatorsOf(key: string, { $matches, $jsFlags, ...others }: Filter): Clause[] {
   const operands = Object.entries(others);
-  if ($matches !== undefined) operands.push(['$matches', { $matches, $jsFlags: _ }]);
+  if ($matches !== undefined) operands.push(['$matches', { $matches, $jsFlags }]);
   return operands.map(([operator, operand]) => ({ key, operator, operand }));
 }
 
@@ -33,6 +33,17 @@ export interface Bound {
   readonly steps: readonly string[];
   readonly operator: 'in' | 'gt' | 'gte' | 'lt' | 'lte' | 'prefix';
   readonly operands: readonly unknown[];
+  /** Bounds that have the same `item` come from one `$elemMatch`, so one item of an array meets them all. */
+  readonly item?: object | undefined;
+}
+
+/** What is known to hold of every match. */
+export interface Facts {
+  readonly clauses: readonly Clause[];
+  readonly bounds: readonly Bound[];
+  readonly caseless: boolean;
+  /** Whether they hold of the sibling that gives an object its place in a sort, as a `where` does and a `filter` may not. */
+  readonly givesPlace: boolean;
 }
 
 /** The bounds that follow from the clauses. A value may meet them all, and still fail the clauses. */
@@ -43,15 +54,16 @@ export function boundsOf(clauses: readonly Clause[]): Bound[] {
   });
 }
 
-function boundsAt(steps: readonly string[], { operator, operand }: Clause): Bound[] {
+function boundsAt(steps: readonly string[], { operator, operand }: Clause, item?: object): Bound[] {
   // An index holds an array's items, and not the array.
   const bound = (name: Bound['operator'], given: readonly unknown[]): Bound[] => {
     const operands = untagged(given) as unknown[];
     return operands.some((one) => Array.isArray(one) || isOperatorTest(one))
       ? []
-      : [{ steps, operator: name, operands }];
+      : [{ steps, operator: name, operands, item }];
   };
-  const ofTest = (test: Filter): Bound[] => operatorsOf('', test).flatMap((clause) => boundsAt(steps, clause));
+  const ofTest = (test: Filter, within = item): Bound[] =>
+    operatorsOf('', test).flatMap((clause) => boundsAt(steps, clause, within));
   switch (operator) {
     case '$eq':
       return bound('in', [operand]);
@@ -69,7 +81,9 @@ function boundsAt(steps: readonly string[], { operator, operand }: Clause): Boun
       return prefix ? bound('prefix', [prefix]) : [];
     }
     case '$elemMatch':
-      return isOperatorTest(operand) ? ofTest(operand) : boundsInItems(steps, operand as Filter);
+      // An index holds an array within an array whole, and not its items.
+      if (item) return [];
+      return isOperatorTest(operand) ? ofTest(operand, operand) : boundsInItems(steps, operand as Filter);
     default:
       return [];
   }
@@ -93,17 +107,24 @@ export function hasText(operand: unknown): boolean {
   return typeof operand === 'string' || (isContainer(operand) && Object.values(operand).some(hasText));
 }
 
+/** Each branch of a `$or` asks again for the points of the bounds around it. */
+const points = new WeakMap<Bound, Map<string, ByteString[]>>();
+
 /** The components that meet a bound whose operator is `'in'`, in order. */
-export function pointsOf({ operands }: Bound, direction: Direction, caseless: boolean): ByteString[] {
-  return [...new Set(operands.map((one) => componentOf(encodeOrdered(one, caseless), direction)))].sort();
+export function pointsOf(bound: Bound, direction: Direction, caseless: boolean): ByteString[] {
+  const known = points.get(bound) ?? new Map<string, ByteString[]>();
+  const form = `${direction} ${caseless}`;
+  const encode = (one: unknown): ByteString => componentOf(encodeOrdered(one, caseless), direction);
+  if (!known.has(form)) points.set(bound, known.set(form, [...new Set(bound.operands.map(encode))].sort()));
+  return known.get(form)!;
 }
 
 /** A span of components that holds all that meet a bound. A comparison holds only among values of its operand's kind. */
 export function spanOf(bound: Bound, direction: Direction, caseless: boolean): Span {
   const { operator, operands } = bound;
   if (operator === 'in') {
-    const points = pointsOf(bound, direction, caseless);
-    return { gte: points[0] ?? AFTER, lt: (points.at(-1) ?? '') + AFTER };
+    const listed = pointsOf(bound, direction, caseless);
+    return { gte: listed[0] ?? AFTER, lt: (listed.at(-1) ?? '') + AFTER };
   }
   const turned = (encoded: ByteString): ByteString => (direction === 1 ? encoded : flip(encoded));
   if (operator === 'prefix') return startingWith(turned(textPrefix(operands[0] as string)));
@@ -115,16 +136,27 @@ export function spanOf(bound: Bound, direction: Direction, caseless: boolean): S
     : { gte: kind.gte, lt: isClosed ? equal.lt : equal.gte };
 }
 
+/** The bound that lists the fewest values. */
+export function fewestOf(bounds: readonly Bound[]): Bound | undefined {
+  return bounds.filter(({ operator }) => operator === 'in').sort((a, b) => a.operands.length - b.operands.length)[0];
+}
+
+/** Whether an array could meet these bounds with no one item that meets them all. */
+export function maySplit(bounds: readonly Bound[]): boolean {
+  return new Set(bounds.map((bound) => bound.item ?? bound)).size > 1;
+}
+
 export function isSamePath(one: readonly string[], other: readonly string[]): boolean {
   return one.length === other.length && one.every((step, at) => step === other[at]);
 }
 
 /** Whether every value that meets the clauses passes a partial index's `where`. It may say no where the truth is yes. */
-export function implies(clauses: readonly Clause[], caseless: boolean, where: Filter): boolean {
+export function implies({ clauses, bounds: all, caseless }: Facts, where: Filter): boolean {
   // The index's `where` heeds case, so what a caseless query says of text proves nothing.
-  const known = caseless ? clauses.filter(({ operand }) => !hasText(untagged(operand))) : clauses;
+  const known = clauses.filter(({ operand }) => !caseless || !hasText(operand));
+  const textless = all.filter(({ operands }) => !caseless || !hasText(operands));
   // Where a path ends in a position, `$elemMatch` looks inside an array that the other operators test whole.
-  const bounds = boundsOf(known).filter(({ steps }) => !/^\d+$/.test(steps.at(-1)!));
+  const bounds = textless.filter(({ steps }) => !/^\d+$/.test(steps.at(-1)!));
   return clausesOf(where).every((clause) => {
     if (known.some((one) => isDeepStrictEqual(one, clause))) return true;
     const own = bounds.filter(({ steps }) => isSamePath(['value', ...steps], stepsOfKey(clause.key)));

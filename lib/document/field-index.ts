@@ -27,7 +27,7 @@ export function termsOf(value: unknown, { keys, caseless }: FieldIndex): ByteStr
   return [...tuples, ...marks];
 }
 
-type Paths = readonly (readonly string[])[];
+export type Paths = readonly (readonly string[])[];
 
 /** The paths that the index's views hold: its keys, what it includes, and what its `where` tests. */
 export function viewPaths({ keys, include, where = {} }: FieldIndex): Paths {

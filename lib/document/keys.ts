@@ -48,7 +48,12 @@ function reachedAt(value: unknown, steps: readonly string[]): unknown[] {
   for (const step of steps) {
     if (Array.isArray(found)) {
       const reached: unknown[] = [];
-      someAt(['value', ...steps], (one) => reached.push(one) < 0, 'whole')({ value });
+      const collect = (one: unknown): boolean => {
+        reached.push(one);
+        // A test that passes would end the walk.
+        return false;
+      };
+      someAt(['value', ...steps], collect, 'whole')({ value });
       return reached.length > 0 ? reached : [undefined];
     }
     found = ownField(found, step);

@@ -8,9 +8,8 @@ import { compileRegExp } from './regexp.js';
 import { tagOf } from './tagged.js';
 
 /**
- * A filter that has been checked. It is plain JSON, in which a `Pattern` has replaced every regex, and what JSON lacks is tagged.
- * Unfinished jobs store
- * it and continuations hash it, so a filter must parse to the same JSON in every release.
+ * A filter that has been checked. It is plain JSON: a `Pattern` has replaced every regex, and what JSON lacks is tagged.
+ * Unfinished jobs store it and continuations hash it, so a filter must parse to the same JSON in every release.
  */
 export type Filter = Readonly<Record<string, unknown>>;
 
@@ -203,6 +202,7 @@ class Parser {
     const tag = isOfValue ? tagOf(given) : undefined;
     if (tag?.$bigint) checkLimit('termBytesMax', tag.$bigint.length, `the number of digits in an operand of ${path}`);
     if (tag && (!this.isJson || typeof given === 'bigint')) return tag;
+    if (types.isDate(given) && !tagOf(given)) throw this.#refusal(`compares ${path} with an invalid Date`);
     if (Array.isArray(given)) return Array.from(given, (item) => this.#literal(path, item, depth + 1));
     if (!isPlain(given)) {
       const advice = tag ? ": compare with the form that is stored, or use encoding 'msgpack'" : '';

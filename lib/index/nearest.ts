@@ -2,7 +2,7 @@
 import { invalidArgument } from '../util/errors.js';
 import type { Entry } from './entries.js';
 import { conditionsOf, type Expression } from './expression.js';
-import { metersBetween } from './geo/measure.js';
+import { METERS_MAX, metersBetween } from './geo/measure.js';
 import type { Position } from './geo/types.js';
 import { decodePlace, type PlaceTest } from './place.js';
 import type { EncodedTerm, Field, Row } from './term.js';
@@ -20,7 +20,7 @@ export function nearestOf(where: Expression): Nearest | undefined {
   if (other || !('and' in where ? where.and : [where]).includes(condition))
     throw invalidArgument('a query takes one nearest, at its top or directly under its and');
   const { centre, meters } = condition.place!.test as Extract<PlaceTest, { op: 'near' }>;
-  return { field: condition.field, centre, meters };
+  return { field: condition.field, centre, meters: Math.min(meters, METERS_MAX) };
 }
 
 export function distanceTerm(meters: number): EncodedTerm {

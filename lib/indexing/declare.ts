@@ -53,7 +53,7 @@ export function declare(
     const declared = JSON.stringify(tagged(options));
     throw new RingdexError(
       'CONFLICT',
-      `index ${name} exists with other options, ${declared}: repeat those, or to change them drop it first`,
+      `index ${name} exists with other options, ${declared}: repeat those, or to change them drop it first${fields ? ', or give this one a name of its own' : ''}`,
     );
   }
   if (!existing) checkLimit('indexesMax', indexes.length + 1, 'the number of declared indexes');

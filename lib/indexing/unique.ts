@@ -97,7 +97,7 @@ function conflict(
   const { index, term } = decodeEntry(entry, true);
   const value = documentOf(held.siblings.find(({ entries }) => entries.includes(entry))!);
   const fields = declared?.fields?.keys.map(
-    ({ steps }) => `${pathOf(steps)} ${valuesAt(value, steps).slice(0, 3).map(show).join(', ')}`,
+    ({ steps }) => `${valuesAt(value, steps).slice(0, 3).map(show).join(', ')} at ${show(pathOf(steps))}`,
   );
   const shown =
     fields?.join(' and ') ?? `the term ${show(term instanceof Uint8Array ? Buffer.from(term).toString() : term)}`;

@@ -19,7 +19,7 @@ export function belongsTo(index: IndexDeclaration | undefined, origin: Origin): 
 
 const stepsByIndex = new WeakMap<IndexDeclaration, readonly string[]>();
 
-function stepsOf(index: IndexDeclaration): readonly string[] {
+function pathSteps(index: IndexDeclaration): readonly string[] {
   if (!stepsByIndex.has(index)) stepsByIndex.set(index, checkPath(index.path, 'path'));
   return stepsByIndex.get(index)!;
 }
@@ -42,8 +42,8 @@ export function yielded(stored: Encoded, indexes: readonly IndexDeclaration[]): 
 
 function entriesOfPath(index: IndexDeclaration, value: unknown): Entry[] {
   if (value === undefined) throw new RingdexError('ENCODING', 'the value is not JSON');
-  checkRoot(value, stepsOf(index));
-  const entries = parseEntries({ [index.name]: valuesAt(value, stepsOf(index)) });
+  checkRoot(value, pathSteps(index));
+  const entries = parseEntries({ [index.name]: valuesAt(value, pathSteps(index)) });
   return index.hasMarks && entries.length > 1 ? [...entries, markOf(index)] : entries;
 }
 

@@ -15,7 +15,10 @@ export const OPERATOR_NAMES = ['$inc', '$set', '$unset', '$min', '$max', '$push'
 type Name = (typeof OPERATOR_NAMES)[number];
 
 /** `encoding` says which values an operand may be. */
-export function parseOperators(given: { readonly [Op in Name]?: unknown }, encoding: 'json' | 'msgpack'): Operator[] {
+export function parseOperators(
+  given: { readonly [Op in Name]?: unknown },
+  encoding: 'json' | 'msgpack' = 'json',
+): Operator[] {
   const operators = OPERATOR_NAMES.flatMap((op) => {
     const listed = given[op];
     const pairs =

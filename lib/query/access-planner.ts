@@ -3,7 +3,7 @@ import { inputPaths } from '../document/aggregate.js';
 import { pathsOf } from '../filter/parse.js';
 import type { IndexDeclaration } from '../index/declaration.js';
 import { type Expression, isCondition } from '../index/expression.js';
-import { isKeyField } from '../index/term.js';
+import { hiddenField, isKeyField } from '../index/term.js';
 import type { Catalog } from '../metadata/catalog.js';
 import { isStructured } from '../object/value.js';
 import { isRanked, type ScanSpec, type Selection, valuePaths } from '../protocol/scan.js';
@@ -34,7 +34,9 @@ export class AccessPlanner {
   static of(catalog: Catalog, selection: Selection, output: Output): AccessPlanner | undefined {
     const { byValue, filter, keys, nearest, where } = selection;
     const isScan = isOnKeys(where) && !keys && (byValue?.where ?? filter) !== undefined;
-    const isPlanned = nearest ? keys !== undefined : isScan || isRanked(selection) || output.aggregation;
+    // A `nearest` has a search of its own, unless it is among listed keys.
+    if (nearest && !keys) return undefined;
+    const isPlanned = isScan || isRanked(selection) || output.aggregation !== undefined;
     return isPlanned ? new AccessPlanner(catalog, selection, output) : undefined;
   }
 
@@ -45,7 +47,12 @@ export class AccessPlanner {
     return this.#needsAccess || this.#plan!.indexes.length > 0 ? this.#plan : undefined;
   }
 
-  /** The same for a scan, which reads no range if it has a list of keys. */
+  /** Whether the bucket has an index of this name. */
+  has(name: string): boolean {
+    return this.catalog.index(this.selection.bucket, hiddenField(name).bytes) !== undefined;
+  }
+
+  /** The same as `plan`, for a scan, which reads no range if it has a list of keys. */
   planFor({ listed, selection }: ScanSpec): Pick<AccessPlan, 'access' | 'indexes'> | undefined {
     if (listed) return undefined;
     if (!selection.keys) return this.plan;
@@ -77,13 +84,10 @@ function requestOf(
     ...(byValue ? valuePaths(byValue) : []),
     ...(aggregation ? inputPaths(aggregation) : []),
   ];
-  const filters = [
-    ...(byValue?.where ? [{ filter: byValue.where, caseless }] : []),
-    ...(filter && seesFields ? [{ filter, caseless: false }] : []),
-  ];
   return {
     conditions: where,
-    filters,
+    where: byValue?.where ?? {},
+    filter: seesFields ? filter : undefined,
     sort,
     caseless,
     tested: isOfValueAlone ? tested : undefined,

@@ -1,3 +1,5 @@
+import { fieldsOf } from '../filter/compare.js';
+import { isContainer } from '../filter/path.js';
 import type { Condition } from '../index/condition.js';
 import type { Row } from '../index/term.js';
 import { isRanked, type Selection } from '../protocol/scan.js';
@@ -23,7 +25,15 @@ function scopeOf({ selection, isUnordered }: Sequence): string {
   // A pattern's source and flags are in `$matches`, which is all that the tokens that users hold were sealed with.
   const sealed = (name: string, value: unknown): unknown => (name === '$jsFlags' ? undefined : value);
   const scope = [bucket, where, distinct, reverse, filter, partitions, keys, isUnordered];
-  return JSON.stringify(selection.byValue ? [...scope, selection.byValue] : scope, sealed);
+  return JSON.stringify(selection.byValue ? [...scope, inNameOrder(selection.byValue)] : scope, sealed);
+}
+
+/** The order in which a `where` was written means nothing, so it must not tell one query from another. */
+function inNameOrder(data: unknown): unknown {
+  if (Array.isArray(data)) return data.map(inNameOrder);
+  return isContainer(data)
+    ? Object.fromEntries(fieldsOf(data).map(([name, field]) => [name, inNameOrder(field)]))
+    : data;
 }
 
 export function wholeSpan(selection: Selection): Span {

@@ -1,6 +1,8 @@
 // The estimates and advice of `explain`, which come from samples of the indexes.
 import { idealKeys } from '../document/access.js';
+import { nameOf } from '../document/field-index.js';
 import { presentKeys } from '../document/keys.js';
+import { viewRank } from '../document/routes.js';
 import { type Condition, parseCondition } from '../index/condition.js';
 import { conditionsOf, type Expression, isCondition } from '../index/expression.js';
 import { isKeyField, type Row, termOf } from '../index/term.js';
@@ -48,21 +50,33 @@ export async function analyse(
 }
 
 /** Adds the field and path indexes that a query would use, and the one that it lacks. */
-export function withAccess(analysis: Analysis, { plan, request }: AccessPlanner): Analysis {
+export function withAccess(analysis: Analysis, planner: AccessPlanner): Analysis {
+  const { plan, request } = planner;
   const names = plan?.route.indexes.map(({ name }) => name) ?? [];
-  const route = names.length > 0 && analysis.route !== 'lookup' ? 'index' : analysis.route;
+  // An index that is read whole, for its views alone, narrows nothing.
+  const isServed = names.length > 0 && (plan!.route.narrowness > 0 || plan!.route.isOrdered);
   const advice = analysis.advice.filter((text) => names.length === 0 || text !== SCAN_ADVICE);
   const ideal = idealKeys(request);
   const lacksOrder = request.sort.length > 0 && !plan!.route.isOrdered;
   const lacksBounds = (plan?.route.narrowness ?? 0) < 1 && ideal.length > request.sort.length;
   const suggestedIndex = lacksOrder || lacksBounds ? presentKeys(ideal) : undefined;
   if (suggestedIndex) {
-    const options = request.caseless ? ', { caseless: true }' : '';
+    let name = nameOf(ideal);
+    for (let number = 2; planner.has(name); number++) name = `${nameOf(ideal)}_${number}`;
+    const options = { ...(name !== nameOf(ideal) && { name }), ...(request.caseless && { caseless: true }) };
+    const given = Object.keys(options).length > 0 ? [suggestedIndex, options] : [suggestedIndex];
     const problem = lacksOrder ? 'each page sorts all that matches' : 'no index bounds this query';
-    advice.push(`${problem}: createIndex(${JSON.stringify(suggestedIndex)}${options}) would serve it`);
+    advice.push(`${problem}: createIndex(${given.map((one) => JSON.stringify(one)).join(', ')}) would serve it`);
   }
-  const drivingIndex = names.length > 0 ? names.join(', ') : analysis.drivingIndex;
-  return { ...analysis, route, drivingIndex, ...(suggestedIndex && { suggestedIndex }), advice };
+  return {
+    route: isServed && analysis.route !== 'lookup' ? 'index' : analysis.route,
+    drivingIndex: names.length > 0 ? names.join(', ') : analysis.drivingIndex,
+    isCovered: names.length > 0 && viewRank(plan!.route) === 2 && analysis.route !== 'lookup',
+    ...(suggestedIndex && { suggestedIndex }),
+    // The size of the bucket says nothing of a query that an index narrows.
+    estimates: analysis.estimates.filter(({ index }) => !isServed || index !== '$key'),
+    advice,
+  };
 }
 
 /** Keys are hashed, so a few partitions are a fair sample of them all. */

@@ -22,7 +22,9 @@ export interface Explanation {
   readonly route: 'index' | 'lookup' | 'keys' | 'bucket scan';
   /** The index whose entries should pick the objects to test; several, under `or`. Each vnode decides by its own data. */
   readonly drivingIndex: string | undefined;
-  /** What to pass to `createIndex`, if the query's `where`, `filter` or `sort` lacks an index. */
+  /** For a query by value: whether its index's views hold all that it needs, so that it reads no object. */
+  readonly isCovered?: boolean;
+  /** The keys to pass to `createIndex`, if the query's `where`, `filter` or `sort` lacks an index. */
   readonly suggestedIndex?: Record<string, 1 | -1>;
   readonly order: 'term, key' | 'key' | 'sort, key' | 'distance, key' | 'any';
   readonly plan: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];

@@ -5,36 +5,50 @@ import { distanceOf, distanceTerm, metersTo, type Nearest } from '../index/neare
 import { circle } from '../index/place.js';
 import { keyOf, termOf } from '../index/term.js';
 import type { Candidates } from '../protocol/scan.js';
-import { AFTER, type Span, startingWith } from '../util/bytes.js';
+import { AFTER, isEmpty, overlap, type Span, startingWith } from '../util/bytes.js';
 import { allEnded } from '../util/mutex.js';
 import { BestRows } from './best-rows.js';
 import type { ChunkReader } from './chunk-reader.js';
 
-/** Each chunk's circle reaches at least this many times as far as the rows before it. */
-const WIDENING = 1.4;
+/** A circle that leaves the chunk short is followed by one that reaches this many times as far. */
+const WIDENING = 3;
 const READ_COUNT = 1024;
 
 export async function nearestCandidates(reader: ChunkReader, nearest: Nearest): Promise<Candidates> {
   const { span } = reader.part;
   const { field, centre } = nearest;
   const condition = { index: field.name, field, span: startingWith('p'), regex: undefined, onlyTerm: undefined };
-  const guess = await guessRadius(reader, condition, nearest);
-  const radius = Math.min(nearest.meters, Math.max(guess, distanceOf(span.gte) * WIDENING + 1));
   const best = new BestRows<number>(reader.part, false);
   const readAll = async (cells: Span): Promise<void> => {
     for (let unread: Span | undefined = cells; unread; await reader.yieldIfBusy()) {
       const { rows, partitions, rest }: Candidates = await reader.entries(condition, unread, READ_COUNT);
       for (const [at, row] of rows.entries()) {
         const meters = metersTo(nearest, termOf(row));
-        if (meters <= radius) best.offer(`${distanceTerm(meters)}\0${keyOf(row)}`, partitions[at]!);
+        if (meters <= nearest.meters) best.offer(`${distanceTerm(meters)}\0${keyOf(row)}`, partitions[at]!);
       }
       unread = rest;
     }
   };
-  await allEnded(circle(radius, centre).spans.map(readAll));
-  const outside = radius < nearest.meters ? { gte: distanceTerm(radius) + AFTER, lt: span.lt } : undefined;
-  const { rows, payloads, rest } = best.finish(outside);
-  return { rows, partitions: payloads, rest };
+  const read: Span[] = [];
+  const guess = Math.max(await guessRadius(reader, condition, nearest), distanceOf(span.gte) + 1);
+  for (let radius = guess; ; radius *= WIDENING) {
+    const spans = circle(Math.min(radius, nearest.meters), centre).spans.flatMap((cells) => without(cells, read));
+    await allEnded(spans.map(readAll));
+    read.push(...spans);
+    const outside = radius < nearest.meters ? { gte: distanceTerm(radius) + AFTER, lt: span.lt } : undefined;
+    if (outside && best.couldTake(outside)) continue;
+    const { rows, payloads, rest } = best.finish(outside);
+    return { rows, partitions: payloads, rest };
+  }
+}
+
+/** The parts of a span that lie in none of the others. */
+function without(span: Span, others: readonly Span[]): Span[] {
+  const cut = (parts: readonly Span[], { gte, lt }: Span): Span[] =>
+    parts
+      .flatMap((part) => [overlap(part, { gte: '', lt: gte }), overlap(part, { gte: lt, lt: AFTER })])
+      .filter((part) => !isEmpty(part));
+  return others.reduce<Span[]>(cut, [span]);
 }
 
 /** Points whose cells sort next to the centre's are mostly near it. So a circle through some of them is seldom far too large. */

@@ -17,8 +17,14 @@ import { FETCH_COUNT } from './fold.js';
 import type { RecentWrites } from './intersect.js';
 import { type Match, matchOf, matchOfView } from './match.js';
 
-/** What is kept with a row, for the output: its object or one made from its view, or the value to aggregate. */
-type Payload = unknown;
+/** What is kept with a row for the output, if anything: its object, its view, or the value to aggregate. */
+interface Payload {
+  readonly object?: StoredObject;
+  readonly view?: ByteString;
+  readonly value?: unknown;
+}
+
+const BARE: Payload = {};
 
 /** An object weighs this many entries in the race between two routes. */
 const OBJECT_COST = 4;
@@ -127,8 +133,8 @@ class Pass {
         if (!match) continue;
         const bytes = sizeOf(object.siblings);
         if (aggregation) this.#offerValue(match, aggregation);
-        else if (isCarrying && bytes <= CARRIED_BYTES_MAX) this.#best.offer(match.rows[0]!, object, bytes);
-        else this.#best.offer(match.rows[0]!, undefined);
+        else if (isCarrying && bytes <= CARRIED_BYTES_MAX) this.#best.offer(match.rows[0]!, { object }, bytes);
+        else this.#best.offer(match.rows[0]!, BARE);
       }
     }
   }
@@ -139,10 +145,11 @@ class Pass {
       widest(this.#cursors.map((cursor) => cursor.rest)),
       !isTally(spec),
     );
-    if (spec.output === 'objects') return { rows, rest, objects: payloads.map(objectOf) };
+    if (spec.output === 'objects')
+      return { rows, rest, objects: payloads.map(({ object, view }) => (view ? objectOfView(view) : object)) };
     if (!spec.aggregation) return { rows, rest };
     const groups: Groups = new Map();
-    for (const value of payloads) addValue(groups, spec.aggregation, value);
+    for (const { value } of payloads) addValue(groups, spec.aggregation, value);
     return { rows, rest, groups };
   }
 
@@ -162,7 +169,7 @@ class Pass {
 
   async #read(cursor: Cursor): Promise<void> {
     const { range, unread, countMax } = cursor;
-    const { selection, output, aggregation } = this.reader.spec;
+    const { selection } = this.reader.spec;
     const isBackwards = selection.reverse !== (range.order?.isFlipped ?? false);
     const { rows, partitions, views, rest } = await this.reader.entries(range.condition, unread, countMax, isBackwards);
     const undecided: [ByteString, number][] = [];
@@ -170,17 +177,8 @@ class Pass {
       const key = keyOf(row);
       if (!this.#wants(key)) continue;
       const view = range.view === 'nothing' ? undefined : views?.[at];
-      const match =
-        view === undefined
-          ? void undecided.push([key, partitions[at]!])
-          : matchOfView(selection, key, decodeView(view));
-      if (!match) continue;
-      const isKept = aggregation !== undefined || (output === 'objects' && range.view === 'values');
-      this.#best.offer(
-        match.rows[0]!,
-        isKept ? (aggregation ? match.value : view) : undefined,
-        isKept ? view!.length : 0,
-      );
+      if (view === undefined) undecided.push([key, partitions[at]!]);
+      else this.#offerView(key, view, range);
     }
     await this.visit(undecided);
     cursor.unread = rest ?? NOTHING;
@@ -189,17 +187,22 @@ class Pass {
     cursor.countMax = Math.min(READ_COUNT_MAX, countMax * 2);
   }
 
+  #offerView(key: ByteString, view: ByteString, range: IndexRange): void {
+    const { selection, output, aggregation } = this.reader.spec;
+    const match = matchOfView(selection, key, decodeView(view));
+    if (!match) return;
+    if (aggregation) this.#best.offer(match.rows[0]!, { value: match.value }, view.length);
+    else if (output === 'objects' && range.view === 'values') this.#best.offer(match.rows[0]!, { view }, view.length);
+    else this.#best.offer(match.rows[0]!, BARE);
+  }
+
   #offerValue({ rows, value }: Match, aggregation: Aggregation): void {
     const inputs = viewOf(value, inputPaths(aggregation));
-    this.#best.offer(rows[0]!, inputs, roughSize(inputs));
+    this.#best.offer(rows[0]!, { value: inputs }, roughSize(inputs));
   }
 }
 
 const NOTHING: Span = { gte: '', lt: '' };
-
-function objectOf(payload: Payload): StoredObject | undefined {
-  return typeof payload === 'string' ? objectOfView(payload) : (payload as StoredObject | undefined);
-}
 
 function roughSize(value: unknown): number {
   if (typeof value === 'string' || value instanceof Uint8Array) return value.length;

@@ -174,6 +174,65 @@ test('objects that move within a range while it is read are each counted once', 
   expect(new Set(counts)).toEqual(new Set([1500]));
 });
 
+test.each([
+  [{ a: [[5]] }, { a: 1 }, { a: { $elemMatch: { $elemMatch: { $gt: 1 } } } }],
+  [{ a: [[{ x: 1 }]] }, { 'a.x': 1 }, { a: { $elemMatch: { $elemMatch: { x: 1 } } } }],
+  [{ a: [[5]] }, { a: 1 }, { a: { $elemMatch: { $all: [{ $elemMatch: { $eq: 5 } }] } } }],
+  [{ a: [{ x: [0, 9] }] }, { 'a.x': 1 }, { a: { $elemMatch: { x: { $gt: 1, $lt: 5 } } } }],
+  [{ a: [{ 0: 'x' }, 'y'] }, { 'a.0': 1 }, { 'a.0': 'x' }],
+])('%j is found through the index %j by %j', async (value, keys, where) => {
+  const bucket = await things();
+  await bucket.put('k', value);
+  expect(await keysOf(bucket, { where })).toEqual(['k']);
+  await bucket.createIndex(keys);
+  expect(await keysOf(bucket, { where })).toEqual(['k']);
+});
+
+test('an object keeps its place in a sort when another of its siblings passes the filter', async () => {
+  const bucket = (await openInMemory({ ringSize: 8, nVal: 8 })).bucket('things');
+  await bucket.setProps({ allowMult: true });
+  await bucket.createIndex({ a: 1, b: 1 });
+  await bucket.putMany(Array.from({ length: 40 }, (_, b) => ({ key: `k${b}`, value: { a: 1, b } })));
+  for (const value of [
+    { a: 1, b: 999 },
+    { a: 2, b: -1 },
+  ])
+    await bucket.put('both', value);
+  expect(await keysOf(bucket, { filter: { 'value.a': 1 }, sort: { b: 1 }, limit: 2 })).toEqual(['both', 'k0']);
+});
+
+test('bounds within one $elemMatch read only their own range', async () => {
+  const bucket = await things();
+  await bucket.createIndex({ t: 1 });
+  await bucket.putMany(Array.from({ length: 200 }, (_, n) => ({ key: `k${n}`, value: { t: [n, n + 1] } })));
+  const { keys, stats } = await bucket.query({ where: { t: { $elemMatch: { $gte: 5, $lte: 6 } } } });
+  expect([keys, stats.entriesRead < 10]).toEqual([['k4', 'k5', 'k6'], true]);
+});
+
+test('the advice of explain can be followed beside an index with the same keys, and neither is dropped by those', async () => {
+  const bucket = await things();
+  await bucket.createIndex({ s: 1 }, { include: ['n'] });
+  expect(await bucket.explain({ groupBy: ['s'], compute: { n: { $sum: 'n' } } })).toMatchObject({
+    route: 'bucket scan',
+    isCovered: true,
+  });
+  const { advice } = await bucket.explain({ where: { s: 'LATE' }, caseless: true });
+  await bucket.createIndex(...JSON.parse(`[${/createIndex\((.*)\)/.exec(advice.at(-1))[1]}]`));
+  expect((await bucket.explain({ where: { s: 'LATE' }, caseless: true })).drivingIndex).toBe('s_1_2');
+  await failure(bucket.dropIndex({ s: 1 }), 'INVALID_ARGUMENT', /by its name/);
+  await bucket.dropIndex('s_1');
+  await bucket.dropIndex({ s: 1 });
+  expect(await bucket.listIndexes()).toEqual([]);
+});
+
+test('a continuation does not depend on the order in which where is written', async () => {
+  const bucket = await things();
+  await putAll(bucket, { j: { a: 1, b: 2 }, k: { a: 1, b: 2 } });
+  const { continuation } = await bucket.query({ where: { a: 1, b: 2 }, limit: 1 });
+  expect(await keysOf(bucket, { where: { b: 2, a: 1 }, continuation })).toEqual(['k']);
+  await failure(bucket.query({ where: { a: 1 }, continuation }), 'INVALID_CONTINUATION');
+});
+
 test('jobs take where', async () => {
   const bucket = await things();
   await bucket.createIndex({ n: 1 });

@@ -179,6 +179,8 @@ await flights.query({ not: { and: [{ index: 'seats_int', gte: 'x' }] } });
 
 // Queries that are built apart from their call.
 const where: Where<Flight> = { origin: 'SFO', 'plane.seats': { $gt: 5 } };
+where.delay = { $gt: 5 };
+same<number>()((await flights.putMany([], { onError: (error, item) => console.log(error.code, item.value.origin) })).failed);
 const sort: Sort<Flight> = { date: -1 };
 await flights.query({ where, sort });
 // @ts-expect-error

@@ -1,3 +1,5 @@
+import * as aggregate from '../../lib/document/aggregate.js';
+import * as keys from '../../lib/document/keys.js';
 import { type AnomalyKind, type SimulateOptions, simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Shard } from '../../lib/metadata/shard.js';
@@ -79,10 +81,10 @@ const BUGS: Bug[] = [
     kinds: ['duplicate-row'],
     options: { cluster: { ringSize: 8 } },
     plant: () =>
-      wrap(scan, 'scanVnodes', (real, store, cache, changes, spec, parts) => {
+      wrap(scan, 'scanVnodes', (real, readerOf, changes, spec, parts) => {
         const unfiltered = parts.map((part) => ({ ...part, partitions: [0, 1, 2, 3, 4, 5, 6, 7] }));
         // A repeated row that carries its object would crash the query before the checker saw it.
-        return real(store, cache, changes, spec, spec.output === 'rows' ? unfiltered : parts);
+        return real(readerOf, changes, spec, spec.output === 'rows' && !spec.access ? unfiltered : parts);
       }),
   },
   {
@@ -138,6 +140,16 @@ const BUGS: Bug[] = [
     name: 'a mapping not written',
     kinds: ['missing-row'],
     plant: () => vi.spyOn(Mappings.prototype, 'write').mockResolvedValue(),
+  },
+  {
+    name: 'a sort that places an object by its key alone',
+    kinds: ['misordered-row'],
+    plant: () => vi.spyOn(keys, 'sortTerm').mockReturnValue('A\x01'),
+  },
+  {
+    name: "a vnode's groups counted twice",
+    kinds: ['wrong-count'],
+    plant: () => wrap(aggregate, 'addGroups', (real, ...given) => real(...given) ?? real(...given)),
   },
   {
     name: 'the unique claim skipped',

@@ -5,7 +5,7 @@ import { failure } from '../support/errors.js';
 const options = { operations: 60, consistency: 'eventual', cluster: { nodes: 5, ringSize: 8 } };
 
 async function firstFailingRun() {
-  for (let seed = 1; seed <= 50; seed++) {
+  for (let seed = 10; seed <= 60; seed++) {
     const run = await simulate({ ...options, seed });
     if (run.anomalies.length > 0) return run;
   }

@@ -5,7 +5,8 @@ import { RowSet } from '../../lib/vnode/row-set.js';
 
 const EVERYTHING = { gte: '', lt: '\xff'.repeat(9) };
 
-const detailsOf = (partition, expiresAt) => encodeShort(partition) + (expiresAt === 0 ? '' : expiresAt);
+const detailsOf = (partition, expiresAt, view?) =>
+  encodeShort(partition) + (expiresAt === 0 ? '' : expiresAt) + (view ? `\x01${view}` : '');
 
 function scanned(set, span, reverse = false, countMax = Infinity, stopAt = Infinity) {
   const seen = [];
@@ -19,8 +20,10 @@ const stem = fc.string({ unit: fc.constantFrom('\0', 'a', '\x80', '\xff'), maxLe
 const row = fc
   .tuple(stem, fc.constantFrom(0, 0, 1, 180, 180, 800, 5000))
   .map(([start, padding]) => start + 'x'.repeat(padding));
+// Details of 255 bytes or more have their length in another form.
+const view = fc.constantFrom(0, 0, 1, 251, 252, 9000).map((length) => '\xff'.repeat(length) || undefined);
 const step = fc.oneof(
-  fc.record({ set: row, partition: fc.nat(1023), expiresAt: fc.constantFrom(0, 7, 1_900_000_000_000) }),
+  fc.record({ set: row, partition: fc.nat(1023), expiresAt: fc.constantFrom(0, 7, 1_900_000_000_000), view }),
   fc.record({ remove: row }),
   fc.record({ removeFrom: fc.nat(), count: fc.integer({ min: 1, max: 3 }) }),
   fc.record({ set: row, partition: fc.nat(1023), expiresAt: fc.constant(0) }),
@@ -32,10 +35,10 @@ const read = fc.record({
   stopAt: fc.constantFrom(1, 5, Infinity, Infinity),
 });
 
-function play(set, model, { set: added, partition, expiresAt, remove, removeFrom, count }) {
+function play(set, model, { set: added, partition, expiresAt, view: held, remove, removeFrom, count }) {
   if (added !== undefined) {
-    set.set(added, detailsOf(partition, expiresAt));
-    model.set(added, [added, partition, expiresAt]);
+    set.set(added, detailsOf(partition, expiresAt, held));
+    model.set(added, [added, partition, expiresAt, held]);
     return;
   }
   const from = removeFrom % model.size;

@@ -1,5 +1,6 @@
 // Drills in which an object expires, or is about to.
 import type { Bucket } from '../../api/bucket-types.js';
+import { rethrowIfBug } from '../errors.js';
 import { HEALING_MS } from '../final-checks.js';
 import type { Harness } from '../harness.js';
 import type { Rng } from '../rng.js';
@@ -44,6 +45,8 @@ export async function drillRenewal(harness: Harness, rng: Rng): Promise<void> {
   await bucket.put('k', { name: 'k' }, { ttlMs: TTL_MS });
   const writes = faults.hold({ kind: 'put' });
   const renewing = bucket.update('k', { $set: { renewed: true } }, { ttlMs: null, timeoutMs: HEALING_MS });
+  // It is awaited below, and may fail before then.
+  renewing.catch(rethrowIfBug);
   await writes.reached();
   await clock.sleep(TTL_MS + 1);
 

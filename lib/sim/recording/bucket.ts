@@ -1,6 +1,14 @@
 import type { BucketHandle } from '../../api/bucket.js';
 import type { Bucket, BucketOptions, Update, UpdateOptions } from '../../api/bucket-types.js';
-import type { BucketObject, DeleteOptions, Key, PutManyItem, PutOptions, PutResult } from '../../api/object-types.js';
+import type {
+  BucketObject,
+  DeleteOptions,
+  Key,
+  PutManyItem,
+  PutManyOptions,
+  PutOptions,
+  PutResult,
+} from '../../api/object-types.js';
 import { type StartedWrite, writeAll } from '../../kv/bulk.js';
 import type { BucketProps } from '../../metadata/types.js';
 import { RingdexError, type WriteOutcome } from '../../util/errors.js';
@@ -43,7 +51,9 @@ export function recordBucket(
   const bucket = open(forStore ? { ...options, indexes: reporting(forStore, updater) } : options);
   const calls = new ObjectRecorder(bucket, forHistory, updater, recorder);
   const overrides: Partial<Record<keyof Bucket, unknown>> &
-    Pick<Bucket, 'put' | 'delete' | 'get' | 'getMany' | 'putMany'> = {
+    Pick<Bucket, 'put' | 'delete' | 'get' | 'getMany'> & {
+      putMany(items: Iterable<PutManyItem<unknown>>, options?: PutManyOptions): Promise<unknown>;
+    } = {
     put: (key, value, given) => calls.put(key, value, given),
     delete: (key, given) => calls.delete(key, given),
     get: async (key, given) =>
@@ -52,13 +62,13 @@ export function recordBucket(
       const listed = Array.from(keys);
       return calls.get(listed, given?.consistency, () => bucket.getMany(listed, given));
     },
-    putMany: async (items, { onProgress, concurrency, ...given } = {}) => {
+    putMany: async (items, { onProgress, onError, concurrency, ...given } = {}) => {
       const start = (bucket as Bucket & Pick<BucketHandle, 'batchedPuts'>).batchedPuts(given);
       const put = (item: PutManyItem<unknown>): StartedWrite => {
         const { key, value, ...own } = item;
         return { done: calls.put(key, value, { ...given, ...own }, () => start(item).result()), bytes: 0 };
       };
-      return writeAll(items, put, { onProgress, concurrency });
+      return writeAll(items, put, { onProgress, onError, concurrency });
     },
     update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => calls.update(key, update, given),
     ...recordJobs(bucket, recordedNameOf(bucket), updater, recorder),
