@@ -40,6 +40,8 @@ export class ValueScan implements RowSource {
 
   async next(wanted: number): Promise<Row[]> {
     this.#source ??= this.open(await this.#narrowed());
+    // A lookup that lists no key leaves nothing to read.
+    if (this.isDone) return [];
     if (this.spec.output !== 'objects') return this.#source.next(wanted);
     const { objects } = this.query.results;
     if (this.#pending.length === 0) this.#pending = await this.#source.next(wanted);

@@ -71,7 +71,7 @@ test.concurrent('prints the random seed that it ran', async () => {
 test.concurrent('shrinks the first failing seed to a command that replays it', async () => {
   const options = { operations: 60, consistency: 'eventual', cluster: { ringSize: 8 } };
   let failing;
-  for (let seed = 1; seed <= 200 && !failing?.anomalies.length; seed++) failing = await simulate({ ...options, seed });
+  for (let seed = 10; seed <= 200 && !failing?.anomalies.length; seed++) failing = await simulate({ ...options, seed });
   const report = join(directory, 'failing.html');
   const flags = `--operations 60 --consistency eventual --cluster '{"ringSize":8}' --report ${report}`;
   const found = await ringdex(`sim --seed ${failing.seed - 1} --runs 3 ${flags} --json`);

@@ -102,6 +102,7 @@ test('a unique index binds the objects that pass its where and have its fields, 
   expect([keys, (await bucket.explain(query)).route]).toEqual([['ann'], 'lookup']);
   expect(stats.vnodes.length).toBeLessThanOrEqual(2);
   expect(await keysOf(bucket, { ...query, caseless: false })).toEqual([]);
+  expect(await keysOf(bucket, { where: { email: 'nobody', active: true }, order: 'any' })).toEqual([]);
   await bucket.update('ann', { $set: { active: false } });
   await bucket.update('old', { $set: { active: true } });
 });

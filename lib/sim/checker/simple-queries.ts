@@ -51,7 +51,7 @@ function pageOf(call: RecordedQuery, previousOf: (query: RecordedQuery) => Recor
 }
 
 function rowsOf({ query, rows = [] }: RecordedQuery): Row[] {
-  const listsKeys = query.index!.toLowerCase() === '$bucket';
+  const listsKeys = (query.index ?? '$bucket').toLowerCase() === '$bucket';
   return rows.map(({ term, key }) => ({ term: termOf(listsKeys ? key : term!), key: bytesOf(key) }));
 }
 
