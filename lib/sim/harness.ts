@@ -129,7 +129,9 @@ export class Harness {
       this.report('unavailable', `the cluster did not open again: ${messageOf(error)}`);
       throw error;
     });
-    const { detector, members } = this.modules;
+    const { detector, members, supervisor } = this.modules;
+    // A node that finds damage as it starts is out until its store has been replaced.
+    if (!supervisor.isIdle) await supervisor.idle();
     for (const name of members.keys())
       if (!detector.isRunning(name)) this.report('unavailable', `${name} did not start with the cluster`);
   }
