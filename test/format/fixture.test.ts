@@ -72,6 +72,20 @@ describe.each(FORMATS)('the committed cluster of format %i', (format) => {
     }
   });
 
+  test.runIf(format >= 2)('answers from its indexes of fields, and keeps their unique values taken', async () => {
+    const flights = (await openOnDisk({ dir: copyOf(FIXTURE) })).bucket('flights', { encoding: 'msgpack' });
+    const latest = { where: { origin: 'OSL' }, sort: { date: -1 }, caseless: true, values: ['delay'] };
+    expect((await flights.listIndexes()).map(({ state }) => state)).toEqual(['ready', 'ready']);
+    expect(await flights.explain(latest)).toMatchObject({ drivingIndex: 'origin_1_date_-1', isCovered: true });
+    expect((await flights.query(latest)).rows).toEqual([
+      { key: 'late', value: { delay: 20 } },
+      { key: 'early', value: { delay: -5 } },
+      { key: 'other', value: { delay: 1.5 } },
+    ]);
+    expect((await flights.get('late')).value).toEqual({ origin: 'OSL', date: new Date(2000), delay: 20, code: 7n });
+    expect((await failure(flights.put('again', { delay: 0, code: 7 }), 'CONFLICT')).holder).toBe('late');
+  });
+
   test('takes a write that replaces a stored one', async () => {
     const people = (await openOnDisk({ dir: copyOf(FIXTURE) })).bucket('people');
     await people.put('moved', 'again');
