@@ -1,4 +1,12 @@
-const names = ['returning-node', 'wiped-node', 'paused-node', 'split-network', 'join-under-load', 'availability'];
+const names = [
+  'returning-node',
+  'wiped-node',
+  'paused-node',
+  'split-network',
+  'join-under-load',
+  'availability',
+  'sweep',
+];
 const chosen = process.argv.slice(2);
 
 if (!chosen.every((name) => names.includes(name))) {

@@ -14,7 +14,7 @@ export function handleOf(modules: Modules): ClusterHandle {
   const forContexts = { clusterId, placement, time };
   const forBuckets = { catalog, metadataStore, whereJobs, indexManager, gate, objects, queries, inspector };
   const faults = new FaultsHandle(injector, { shutdown, members, placement, supervisor, gate, inspector,
-    addressOf: (name, type, key) => new BucketContext(forContexts, name, { type }).address(key) });
+    bucketOf: (name, type) => new BucketContext(forContexts, name, { type }) });
   return new ClusterHandle({ clock, events, members, catalog, placement, metadataStore, jobManager, supervisor,
     membership, maintenance, settler, gate, meter, queries, lifecycle, status, backup,
     bucket: (...named) => new BucketHandle(forBuckets, new BucketContext(forContexts, ...named)) }, faults);

@@ -1,6 +1,15 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type * as cluster from '../cluster/types.js';
-import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
+import type {
+  BucketRef,
+  CorruptOptions,
+  CrashOptions,
+  DiskRule,
+  Fault,
+  HoldFault,
+  MessageRule,
+  WriteRule,
+} from '../faults/types.js';
 import type { Job } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Quota, QuotaOptions } from '../rpc/types.js';
@@ -119,6 +128,11 @@ export interface Cluster extends AsyncDisposable {
 
 /** Faults act between the nodes, on their files and on time. They never cut off the control plane. */
 export interface Faults {
+  /**
+   * Makes puts, updates and deletes fail at once with `TIMEOUT` and the outcome `'unknown'`.
+   * @example cluster.faults.failWrite({ bucket: 'accounts', key: 'ann', applied: true, times: 1 });
+   */
+  failWrite(rule?: WriteRule): Fault;
   drop(rule?: MessageRule): Fault;
   delay(rule: MessageRule & { readonly ms: number }): Fault;
   /** Delivers twice: the second time at once, or after `ms`. */
@@ -141,6 +155,6 @@ export interface Faults {
   /** Kills a node without telling anyone. Only `cluster.start` brings it back. */
   crash(node: string, options?: CrashOptions): Promise<Fault>;
   /** Damages what one node holds of a key. Only a repair or a rebuild undoes that. */
-  corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault>;
+  corrupt(bucket: BucketRef, key: Key, options: CorruptOptions): Promise<Fault>;
   healAll(): void;
 }

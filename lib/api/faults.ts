@@ -2,13 +2,26 @@ import type { CallGate } from '../cluster/gate.js';
 import type { Inspector } from '../cluster/inspect.js';
 import type { Supervisor } from '../cluster/supervisor.js';
 import type { FaultInjector } from '../faults/injector.js';
-import type { CorruptOptions, CrashOptions, DiskRule, Fault, HoldFault, MessageRule } from '../faults/types.js';
+import type { Target } from '../faults/target.js';
+import type { TargetedRule } from '../faults/transport.js';
+import type {
+  BucketRef,
+  CorruptOptions,
+  CrashOptions,
+  DiskRule,
+  Fault,
+  HoldFault,
+  MessageRule,
+  ObjectRule,
+  WriteRule,
+} from '../faults/types.js';
 import type { Metadata } from '../metadata/metadata.js';
 import type { Placement } from '../metadata/placement.js';
-import type { Address } from '../object/address.js';
+
 import { checkMember } from '../ring/node-name.js';
 import { invalidArgument } from '../util/errors.js';
 import type { Shutdown } from '../util/signal.js';
+import type { BucketContext } from './bucket-context.js';
 import { checkOptions, type Checks } from './check.js';
 import type { Faults } from './cluster-types.js';
 import type { Key } from './object-types.js';
@@ -19,6 +32,11 @@ const BOUND_CHECKS: Checks = {
   after: is.integer(0),
   times: is.integer(0),
 };
+const checkBucket = is.suchThat(
+  "a bucket's name or handle",
+  (bucket) => typeof bucket === 'string' || typeof (bucket as { name?: unknown } | null)?.name === 'string',
+);
+const OBJECT_CHECKS: Checks = { bucket: checkBucket, key: is.checkedLater, ...BOUND_CHECKS };
 const checkDelay = is.suchThat(
   'a number of milliseconds, from 0 to 2^31',
   (ms) => typeof ms === 'number' && ms >= 0 && ms < 2 ** 31,
@@ -39,7 +57,7 @@ export interface FaultsDeps {
   readonly supervisor: Pick<Supervisor, 'crash'>;
   readonly gate: CallGate;
   readonly inspector: Pick<Inspector, 'corrupt'>;
-  addressOf(bucket: string, type: string, key: Key): Address;
+  bucketOf(name: string, type: string | undefined): Pick<BucketContext, 'id' | 'address'>;
 }
 
 export class FaultsHandle implements Faults {
@@ -56,24 +74,27 @@ export class FaultsHandle implements Faults {
   }
 
   drop(rule: MessageRule = {}): Fault {
-    this.#checkRule('drop', rule);
-    return this.#injector.drop(rule);
+    return this.#injector.drop(this.#parseRule('drop', rule));
   }
 
   delay(rule: MessageRule & { readonly ms: number }): Fault {
-    this.#checkRule('delay', rule, { ms: checkDelay });
+    const parsed = this.#parseRule('delay', rule, { ms: checkDelay });
     checkDelay(rule.ms, 'ms');
-    return this.#injector.delay(rule, rule.ms);
+    return this.#injector.delay(parsed, rule.ms);
   }
 
   duplicate(rule: MessageRule & { readonly ms?: number | undefined } = {}): Fault {
-    this.#checkRule('duplicate', rule, { ms: checkDelay });
-    return this.#injector.duplicate(rule, rule.ms);
+    return this.#injector.duplicate(this.#parseRule('duplicate', rule, { ms: checkDelay }), rule.ms);
   }
 
   hold(rule: MessageRule = {}): HoldFault {
-    this.#checkRule('hold', rule);
-    return this.#injector.hold(rule);
+    return this.#injector.hold(this.#parseRule('hold', rule));
+  }
+
+  failWrite(rule: WriteRule = {}): Fault {
+    this.#deps.shutdown.check();
+    checkOptions('failWrite', rule, { applied: is.boolean, ...OBJECT_CHECKS });
+    return this.#injector.failWrite(rule, this.#targetOf(rule), rule.applied ?? true);
   }
 
   partition(groups: readonly (readonly string[])[], options: { readonly oneWay?: boolean | undefined } = {}): Fault {
@@ -138,13 +159,14 @@ export class FaultsHandle implements Faults {
     });
   }
 
-  corrupt(bucket: { readonly name: string; readonly type: string }, key: Key, options: CorruptOptions): Promise<Fault> {
+  corrupt(bucket: BucketRef, key: Key, options: CorruptOptions): Promise<Fault> {
     const { gate, inspector } = this.#deps;
     return gate.run(async () => {
       checkOptions('corrupt', options, { node: this.#checkNode, part: checkPart, silent: is.boolean });
       this.#checkNode(options.node, 'node');
       checkPart(options.part, 'part');
-      const address = this.#deps.addressOf(bucket?.name, bucket?.type, key);
+      checkBucket(bucket, 'the bucket');
+      const address = this.#bucketOf(bucket).address(key);
       return this.#injector.spent(await inspector.corrupt(address, options));
     });
   }
@@ -153,7 +175,7 @@ export class FaultsHandle implements Faults {
     this.#injector.healAll();
   }
 
-  #checkRule(subject: string, rule: MessageRule, more: Checks = {}): void {
+  #parseRule(subject: string, rule: MessageRule, more: Checks = {}): TargetedRule {
     const { placement, shutdown } = this.#deps;
     shutdown.check();
     checkOptions(subject, rule, {
@@ -162,8 +184,25 @@ export class FaultsHandle implements Faults {
       vnode: is.integer(0, placement.ringSize - 1),
       kind: is.oneOf('put', 'get', 'scan', 'handoff', 'repair', 'ping'),
       phase: is.oneOf('request', 'reply'),
-      ...BOUND_CHECKS,
+      ...OBJECT_CHECKS,
       ...more,
     });
+    if (rule.kind === 'ping' && rule.bucket !== undefined) throw invalidArgument('a ping concerns no bucket');
+    if (rule.kind === 'scan' && rule.key !== undefined)
+      throw invalidArgument('a scan concerns a bucket, and no one key');
+    return { ...rule, target: this.#targetOf(rule) };
+  }
+
+  #targetOf({ bucket, key }: ObjectRule): Target | undefined {
+    if (bucket === undefined && key !== undefined)
+      throw invalidArgument('a rule that names a key must name its bucket');
+    if (bucket === undefined) return undefined;
+    const context = this.#bucketOf(bucket);
+    return { bucket: context.id, id: key === undefined ? undefined : context.address(key).id };
+  }
+
+  #bucketOf(bucket: BucketRef): ReturnType<FaultsDeps['bucketOf']> {
+    const { name, type } = typeof bucket === 'string' ? { name: bucket, type: undefined } : bucket;
+    return this.#deps.bucketOf(name, type);
   }
 }

@@ -24,10 +24,11 @@ Examples:
   ringdex copy riak://127.0.0.1:8087 ./snapshot --type carts --bucket open`;
 
 const SIM_HELP = `
-Exit status: 0 if all was well, 1 on an anomaly, 2 on bad usage, 3 on any other failure.
+Exit status: 0 if all was well, 1 on an anomaly or a scenario's error, 2 on bad usage, 3 on any other failure.
 
 Examples:
   ringdex sim --runs 100
+  ringdex sim --scenario ledger.mjs --runs 200
   ringdex sim --seed 9 --consistency eventual --report run.html`;
 
 function complain(message: string): void {
@@ -73,6 +74,13 @@ program
   .option('--pb-port <PORT>', 'the Protocol Buffers port, or 0 for any free one (default: 8087)', port)
   .option('--bucket-type <NAME>', 'make this type, with allow_mult true, unless it exists; can be repeated', collect)
   .option('--host <ADDRESS>', 'listen here, with no authentication (default: 127.0.0.1)')
+  .addOption(new Option('--consistency <MODE>', 'how reads behave (default: current)').choices(['current', 'eventual']))
+  .option(
+    '--seed <N>',
+    "the seed of the cluster's random choices, those of faults among them",
+    wholeNumber(0, 2 ** 32 - 1),
+  )
+  .option('--timeout-ms <N>', 'how long a request may take', wholeNumber(1, 2 ** 31 - 1))
   .option('--control', 'serve ring and fault control as JSON, under /ringdex/control')
   .addHelpText('after', SERVE_HELP)
   .action(runServe);
@@ -98,13 +106,18 @@ const operations = wholeNumber(0, limits.simulatedOperationsMax);
 program
   .command('sim')
   .description('run a cluster under seeded faults on virtual time, and check every answer')
+  .option('--scenario <FILE.mjs>', "run this file's default export, and stop at the first seed that fails")
+  .option(
+    '--faults <KINDS>',
+    'the faults beside a scenario: random, none, or kinds such as crash,drop (default: random)',
+  )
   .option('--seed <N>', 'the first seed (default: a random one)', wholeNumber(0, 2 ** 32 - 1))
   .option('--runs <N>', 'how many seeds to run, counting up from the first', wholeNumber(1, 2 ** 32), 1)
   .option('--jobs <N>', 'how many seeds to run at once (default: one for each core)', wholeNumber(1, 1024))
   .option('--operations <N>', 'how many calls the clients make in each run (default: 500)', operations)
   .addOption(new Option('--consistency <MODE>', 'how reads behave').choices(['current', 'eventual']).default('current'))
   .option('--cluster <JSON>', 'settings that replace the seed\'s, such as \'{"nodes":5,"ringSize":64}\'', jsonObject)
-  .option('--keep <STEPS>', "run only these steps of the seed's script: 1,2,3 or none", stepNumbers)
+  .option('--keep <STEPS>', 'run only these steps of one seed: 1,2,3 or none', stepNumbers)
   .option('--report <FILE.html>', 'write a report of the first failing run, or else the last')
   .option('--json', 'print the results as one JSON object')
   .option('--no-shrink', 'do not cut the first failing seed down')

@@ -1,5 +1,5 @@
 import type { Server } from '../riak/server.js';
-import type { Cluster } from '../ringdex.js';
+import type { Cluster, Consistency } from '../ringdex.js';
 import { invalidArgument } from '../util/errors.js';
 
 interface ServeFlags {
@@ -7,6 +7,9 @@ interface ServeFlags {
   readonly memory?: boolean;
   readonly nodes?: number;
   readonly ringSize?: number;
+  readonly consistency?: Consistency;
+  readonly seed?: number;
+  readonly timeoutMs?: number;
   readonly httpPort?: number;
   readonly pbPort?: number;
   readonly bucketType?: readonly string[];
@@ -17,14 +20,28 @@ interface ServeFlags {
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
 export async function runServe(flags: ServeFlags): Promise<void> {
-  const { dir, memory, nodes, ringSize, bucketType = [], httpPort, pbPort, host, control } = flags;
+  const { dir, memory, bucketType = [], httpPort, pbPort, host, control, ...settings } = flags;
   if (dir === undefined && !memory) throw invalidArgument('serve needs --dir DIR or --memory');
   const signalled = firstSignal();
   const [{ openCluster }, { serve }] = await Promise.all([import('../ringdex.js'), import('../riak/server.js')]);
-  const cluster = await openCluster({ nodes, ringSize, ...(dir === undefined ? { memory: true } : { dir }) });
+  const open = async (): Promise<Cluster> => {
+    const opened = await openCluster({ ...settings, ...(dir === undefined ? { memory: true } : { dir }) });
+    try {
+      for (const name of bucketType) await ensureType(opened, name);
+    } catch (error) {
+      await opened.close();
+      throw error;
+    }
+    return opened;
+  };
+  let cluster = await open();
+  const reset = async (): Promise<Cluster> => {
+    await cluster.close();
+    return (cluster = await open());
+  };
   try {
-    for (const name of bucketType) await ensureType(cluster, name);
-    const server = await serve(cluster, { httpPort, pbPort, host, control });
+    // A reset never touches a directory, whose data may be someone's only copy.
+    const server = await serve(cluster, { httpPort, pbPort, host, control, reset: memory ? reset : undefined });
     announce(server, control ?? false);
     await signalled;
     await server.close();

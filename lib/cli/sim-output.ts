@@ -1,6 +1,6 @@
 import { count, visible } from '../sim/report/words.js';
-import type { Anomaly, Run, Shrunk } from '../sim/sim.js';
-import type { Totals } from './sim-totals.js';
+import type { Run, Shrunk } from '../sim/sim.js';
+import { hasFailed, type Totals } from './sim-totals.js';
 
 export interface Results {
   /** The first seed. */
@@ -15,10 +15,13 @@ export interface Results {
 const ANOMALIES_MAX = 5;
 const SEEDS_MAX = 20;
 
-function outlineOf({ seed, digest, anomalies }: Run): object {
+function outlineOf({ seed, digest, command, thrown, measures, anomalies }: Run): object {
   return {
     seed,
     digest,
+    command,
+    thrown,
+    measures,
     anomalies: anomalies.map(({ key, ...anomaly }) => ({
       ...anomaly,
       key: key instanceof Uint8Array ? { hex: Buffer.from(key).toString('hex') } : key,
@@ -32,7 +35,7 @@ export function asJson({ seed, totals, shown, shrunk, report }: Results): string
     consistency: shown.consistency,
     ...totals,
     run: outlineOf(shown),
-    shrunk: shrunk && { ...shrunk, run: outlineOf(shrunk.run) },
+    shrunk: shrunk && { ...shrunk, error: undefined, run: outlineOf(shrunk.run) },
     report,
   });
 }
@@ -42,8 +45,15 @@ function listTally(tally: Readonly<Record<string, number>>): string {
   return names.map((name) => `${name} ${count(tally[name]!)}`).join(', ') || 'none';
 }
 
-function listAnomalies(anomalies: readonly Anomaly[]): string[] {
+function listFailures({ anomalies, thrown }: Run): string[] {
   const lines = anomalies.slice(0, ANOMALIES_MAX).map(({ kind, message }) => `  ${kind}: ${visible(message)}`);
+  if (thrown !== undefined)
+    lines.unshift(
+      ...`the scenario threw: ${thrown}`
+        .trim()
+        .split('\n')
+        .map((line) => `  ${visible(line)}`),
+    );
   return anomalies.length > ANOMALIES_MAX ? [...lines, `  and ${count(anomalies.length - ANOMALIES_MAX)} more`] : lines;
 }
 
@@ -75,7 +85,7 @@ function listShrunk({ keep, steps, run, command }: Shrunk): string[] {
     `Shrunk to ${keep.length === 1 ? '1 step' : `${keep.length} steps`}:`,
     ...steps.map((step) => `  ${visible(step)}`),
     'which give:',
-    ...listAnomalies(run.anomalies),
+    ...listFailures(run),
     '',
     'Replay it with:',
     `  ${command}`,
@@ -85,8 +95,9 @@ function listShrunk({ keep, steps, run, command }: Shrunk): string[] {
 export function asText(results: Results): string {
   const { shown, shrunk, report } = results;
   const paragraphs = [listTotals(results)];
-  if (shown.anomalies.length > 0) paragraphs.push([`Seed ${shown.seed} failed:`, ...listAnomalies(shown.anomalies)]);
+  if (hasFailed(shown)) paragraphs.push([`Seed ${shown.seed} failed:`, ...listFailures(shown)]);
   if (shrunk) paragraphs.push(listShrunk(shrunk));
+  else if (hasFailed(shown)) paragraphs.push(['Replay it with:', `  ${shown.command}`]);
   if (report !== undefined) paragraphs.push([`The report of seed ${shown.seed} is in ${report}`]);
   return paragraphs.map((lines) => lines.join('\n')).join('\n\n');
 }

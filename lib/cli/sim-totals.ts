@@ -38,12 +38,16 @@ function add(tally: Tally, more: Readonly<Tally>): void {
   for (const [name, count] of Object.entries(more)) tally[name] = (tally[name] ?? 0) + count;
 }
 
+export function hasFailed({ anomalies, thrown }: Run): boolean {
+  return anomalies.length > 0 || thrown !== undefined;
+}
+
 export function totalsOf(run: Run): Totals {
   const anomalyKinds: Tally = {};
   for (const { kind } of run.anomalies) add(anomalyKinds, { [kind]: 1 });
   return {
     runs: 1,
-    failingSeeds: run.anomalies.length > 0 ? [run.seed] : [],
+    failingSeeds: hasFailed(run) ? [run.seed] : [],
     anomalyKinds,
     counts: run.counts,
     faults: run.faults,

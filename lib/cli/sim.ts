@@ -5,15 +5,19 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { SingleBar } from 'cli-progress';
 import { pMapIterable } from 'p-map';
-import { renderReport, type Run, shrink, simulate, type SimulateOptions } from '../sim/sim.js';
-import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
+import { type RandomFaultKind, renderReport, type Run, shrink } from '../sim/sim.js';
+import { invalidArgument, messageOf } from '../util/errors.js';
 import { EXIT } from './arguments.js';
 import { asJson, asText, type Results } from './sim-output.js';
-import { addTotals, noTotals, type Totals, totalsOf } from './sim-totals.js';
+import { type PlainOptions, runSeed, withScenario } from './sim-run.js';
+import { addTotals, hasFailed, noTotals, type Totals, totalsOf } from './sim-totals.js';
 
-type RunOptions = Pick<SimulateOptions, 'operations' | 'consistency' | 'cluster' | 'keep'>;
+type RunOptions = Omit<PlainOptions, 'seed'>;
 
-export interface SimFlags extends RunOptions {
+export interface SimFlags extends Pick<RunOptions, 'operations' | 'consistency' | 'cluster' | 'keep'> {
+  readonly scenario?: string;
+  /** `random`, `none`, or kinds with commas between. */
+  readonly faults?: string;
   readonly seed?: number;
   readonly runs: number;
   readonly jobs?: number;
@@ -26,20 +30,30 @@ const SEEDS = 2 ** 32;
 
 /** Runs `ringdex sim`, and resolves to the exit status. */
 export async function runSim(flags: SimFlags): Promise<number> {
-  const { seed = randomInt(SEEDS), runs, jobs, report, json, shrink: shrinks, ...options } = flags;
+  const { seed = randomInt(SEEDS), runs, jobs, report, json, shrink: shrinks, scenario, faults, ...plain } = flags;
+  const options = { ...plain, ...scenarioOptions(scenario, faults) };
   if (options.keep && (flags.seed === undefined || runs > 1))
     throw invalidArgument("--keep names one seed's steps, so it needs --seed and a single run");
   if (report !== undefined) checkWritable(report);
   // The seed is printed at once, so that a run that is interrupted can still be repeated.
   if (flags.seed === undefined && process.stderr.isTTY) process.stderr.write(`Starting from seed ${seed}\n`);
   const { totals, shown } = await runSeeds(seed, runs, Math.min(jobs ?? availableParallelism(), runs), options);
+  const willShrink = shrinks && hasFailed(shown);
+  // The report is written before shrinking too, which can take minutes and be interrupted.
   if (report !== undefined) writeFileSync(report, renderReport(shown));
-  const hasFailed = shown.anomalies.length > 0;
-  if (hasFailed && shrinks && process.stderr.isTTY) process.stderr.write(`Shrinking seed ${shown.seed}…\n`);
-  const shrunk = hasFailed && shrinks ? await shrink({ ...options, seed: shown.seed }) : undefined;
+  if (willShrink && process.stderr.isTTY) process.stderr.write(`Shrinking seed ${shown.seed}…\n`);
+  const shrunk = willShrink ? await shrink(await withScenario({ ...options, seed: shown.seed })) : undefined;
+  if (report !== undefined && shrunk) writeFileSync(report, renderReport(shown, shrunk));
   const results: Results = { seed, totals, shown, shrunk, report };
   process.stdout.write(`${json ? asJson(results) : asText(results)}\n`);
-  return hasFailed ? EXIT.anomaly : 0;
+  return hasFailed(shown) ? EXIT.anomaly : 0;
+}
+
+function scenarioOptions(file: string | undefined, faults: string | undefined): RunOptions {
+  if (file === undefined && faults !== undefined) throw invalidArgument('--faults needs --scenario');
+  if (file === undefined) return {};
+  if (faults === undefined || faults === 'random' || faults === 'none') return { file, faults: faults ?? 'random' };
+  return { file, faults: 'random', faultKinds: faults.split(',').map((kind) => kind.trim()) as RandomFaultKind[] };
 }
 
 /** Finds a bad path before the runs, not after them, and leaves the file as it was. */
@@ -59,22 +73,26 @@ async function runSeeds(
   jobs: number,
   options: RunOptions,
 ): Promise<{ totals: Totals; shown: Run }> {
-  const optionsAt = (index: number): SimulateOptions => ({ ...options, seed: (first + index) % SEEDS });
+  const optionsAt = (index: number): PlainOptions => ({ ...options, seed: (first + index) % SEEDS });
   const totals = noTotals();
   const progress = startProgress(runs, process.stderr);
   const record = (more: Totals): void => {
     addTotals(totals, more);
     progress.advance(totals.failingSeeds.length);
   };
+  // Seeded runs all go on, to count the failures. A scenario stops at its first.
+  const isCutShort = (): boolean => options.file !== undefined && totals.failingSeeds.length > 0;
   let shown: Run | undefined;
   try {
     if (jobs > 1) {
-      for await (const more of runOnWorkers(runs, jobs, optionsAt))
+      for await (const more of runOnWorkers(runs, jobs, optionsAt)) {
         record(more ?? totalsOf(await runSeed(optionsAt(totals.runs))));
+        if (isCutShort()) break;
+      }
     } else {
-      while (totals.runs < runs) {
+      while (totals.runs < runs && !isCutShort()) {
         const run = await runSeed(optionsAt(totals.runs));
-        if (!shown?.anomalies.length) shown = run;
+        if (!shown || !hasFailed(shown)) shown = run;
         record(totalsOf(run));
       }
     }
@@ -86,15 +104,6 @@ async function runSeeds(
   return { totals, shown };
 }
 
-async function runSeed(options: SimulateOptions): Promise<Run> {
-  try {
-    return await simulate(options);
-  } catch (error) {
-    if (error instanceof RingdexError && error.code === 'INVALID_ARGUMENT') throw error;
-    throw new Error(`seed ${options.seed} could not be run`, { cause: error });
-  }
-}
-
 /** How many runs each worker may be given ahead of the oldest unfinished one. */
 const RUNS_AHEAD = 16;
 
@@ -102,7 +111,7 @@ const RUNS_AHEAD = 16;
 async function* runOnWorkers(
   runs: number,
   jobs: number,
-  optionsAt: (index: number) => SimulateOptions,
+  optionsAt: (index: number) => PlainOptions,
 ): AsyncGenerator<Totals | undefined> {
   const workers = Array.from({ length: jobs }, () => new Worker(new URL('./sim-worker.js', import.meta.url)));
   const idle = [...workers];

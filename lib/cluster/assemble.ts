@@ -165,7 +165,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
     backUp({ disk, shutdown, members, placement, metadataStore, detector, supervisor, failedStores }, dir, options);
   const inspector = new Inspector(catalog, placement, detector, supervisor);
   const meter = new Meter(clock, counters, shutdown);
-  const objects = new ObjectService(clock, shutdown, catalog, requests, getter, pipeline, gate, meter, settings);
+  const objects = new ObjectService(clock, shutdown, catalog, requests, getter, pipeline, gate, meter, injector.writes, settings);
   const queries = new QueryService(shutdown, requests, executor, gate, meter);
 
   return { clusterId, isNew, settings, clock, disk, injector, shutdown, changes, events, counters, budget, time, metadata,

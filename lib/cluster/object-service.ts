@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import type { FaultyWrites } from '../faults/writes.js';
 import { type BulkOptions, GETS_AT_ONCE, type StartedWrite, writeAll } from '../kv/bulk.js';
 import type { Getter } from '../kv/get.js';
 import { type Durability, durabilityOf } from '../kv/quorum.js';
@@ -47,6 +48,7 @@ export class ObjectService {
     private readonly pipeline: WritePipeline,
     private readonly gate: CallGate,
     private readonly meter: Meter,
+    private readonly faults: Pick<FaultyWrites, 'pass'>,
     private readonly defaults: { readonly sync: boolean; readonly consistency: Consistency },
   ) {}
 
@@ -76,7 +78,7 @@ export class ObjectService {
     const { operation, address, intent } = prepared;
     const durability = this.durabilityOf(caller, options);
     const write = (request: RequestContext): Promise<unknown> =>
-      this.pipeline.write(request, address, intent, durability, batcher);
+      this.faults.pass(address.id, () => this.pipeline.write(request, address, intent, durability, batcher));
     return this.#timed(caller, operation, options, write) as Promise<StoredObject>;
   }
 

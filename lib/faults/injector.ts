@@ -2,8 +2,18 @@ import type { NodeName } from '../ring/ring.js';
 import type { Clock, Runtime } from '../runtime/runtime.js';
 import { type FaultyDisk, faultyDisk } from './disk.js';
 import { ActiveList, Rule } from './rule.js';
-import { crossing, FaultyTransport, type Forward, HoldRule, matcherOf, type PacketTest } from './transport.js';
-import type { CrashOptions, DiskRule, Fault, FaultBounds, HoldFault, MessageRule } from './types.js';
+import type { Target } from './target.js';
+import {
+  crossing,
+  FaultyTransport,
+  type Forward,
+  HoldRule,
+  matcherOf,
+  type PacketTest,
+  type TargetedRule,
+} from './transport.js';
+import type { CrashOptions, DiskRule, Fault, FaultBounds, HoldFault } from './types.js';
+import { FaultyWrites } from './writes.js';
 
 interface Skew {
   readonly rule: Rule;
@@ -15,6 +25,7 @@ interface Skew {
 /** Wraps a runtime so that rules can make it misbehave. The cluster above sees only what a real fault would show it. */
 export class FaultInjector {
   readonly runtime: Runtime;
+  readonly writes = new FaultyWrites();
   readonly #disk: FaultyDisk;
   readonly #transport: FaultyTransport;
   readonly #skews = new ActiveList<Skew>();
@@ -35,15 +46,15 @@ export class FaultInjector {
     this.runtime = { clock, random: inner.random, transport: this.#transport, disk: this.#disk };
   }
 
-  drop(rule: MessageRule): Fault {
+  drop(rule: TargetedRule): Fault {
     return this.#intercept(this.#rule(rule), matcherOf(rule), () => {});
   }
 
-  delay(rule: MessageRule, ms: number): Fault {
+  delay(rule: TargetedRule, ms: number): Fault {
     return this.#intercept(this.#rule(rule), matcherOf(rule), (forward) => this.#later(ms, forward));
   }
 
-  duplicate(rule: MessageRule, ms: number | undefined): Fault {
+  duplicate(rule: TargetedRule, ms: number | undefined): Fault {
     return this.#intercept(this.#rule(rule), matcherOf(rule), (forward) => {
       forward();
       if (ms === undefined) forward();
@@ -51,7 +62,7 @@ export class FaultInjector {
     });
   }
 
-  hold(rule: MessageRule): HoldFault {
+  hold(rule: TargetedRule): HoldFault {
     return this.#hold(rule, matcherOf(rule));
   }
 
@@ -73,6 +84,12 @@ export class FaultInjector {
   failDisk(node: NodeName | undefined, given: DiskRule): Fault {
     const rule = this.#rule(given);
     this.#disk.faults.add(rule, { rule, node, error: given.error });
+    return rule;
+  }
+
+  failWrite(bounds: FaultBounds, target: Target | undefined, isApplied: boolean): Fault {
+    const rule = this.#rule(bounds);
+    this.writes.faults.add(rule, { rule, target, isApplied });
     return rule;
   }
 

@@ -1,6 +1,8 @@
+import type { NodeRequest } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, DeliveryStatus, Handler, Message, Random, Reply, Transport } from '../runtime/runtime.js';
 import { ActiveList, Rule } from './rule.js';
+import { concerns, type Target } from './target.js';
 import type { FaultBounds, HoldFault, MessageRule } from './types.js';
 
 /** A request on its way out, or its reply on the way back. */
@@ -21,13 +23,17 @@ export interface Interceptor {
   act(forward: Forward): void;
 }
 
-export function matcherOf({ from, to, vnode, kind, phase = 'request' }: MessageRule): PacketTest {
+/** A message rule whose bucket and key have been looked up. */
+export type TargetedRule = Omit<MessageRule, 'bucket' | 'key'> & { readonly target?: Target | undefined };
+
+export function matcherOf({ from, to, vnode, kind, target, phase = 'request' }: TargetedRule): PacketTest {
   return ({ message, phase: actual }) =>
     actual === phase &&
     (from === undefined || from === message.from) &&
     (to === undefined || to === message.to) &&
     (kind === undefined || kind === message.kind) &&
-    (vnode === undefined || message.vnodes.includes(vnode));
+    (vnode === undefined || message.vnodes.includes(vnode)) &&
+    (target === undefined || concerns(message.body as NodeRequest, target));
 }
 
 /** Matches what travels between groups; with `oneWay`, only from an earlier group to a later one. */

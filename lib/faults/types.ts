@@ -27,8 +27,22 @@ export interface FaultBounds {
 /** `'put'` includes deletes, and `'handoff'` catch-up. A `'ping'` checks a link on which a message went unanswered. */
 export type FaultKind = 'put' | 'get' | 'scan' | 'handoff' | 'repair' | 'ping';
 
+/** A bucket's handle, or the name of a bucket of the default type. */
+export type BucketRef = string | { readonly name: string; readonly type: string };
+
+/** Narrows a rule to one bucket, or to one key of it. */
+export interface ObjectRule extends FaultBounds {
+  readonly bucket?: BucketRef | undefined;
+  readonly key?: string | Uint8Array | undefined;
+}
+
+export interface WriteRule extends ObjectRule {
+  /** Whether the write is stored all the same. The default is true. */
+  readonly applied?: boolean | undefined;
+}
+
 /** A field that is left out matches everything. `from` and `to` are the request's, in either phase. */
-export interface MessageRule extends FaultBounds {
+export interface MessageRule extends ObjectRule {
   readonly from?: string | undefined;
   readonly to?: string | undefined;
   readonly vnode?: number | undefined;

@@ -19,6 +19,8 @@ export interface ServeOptions {
   readonly host?: string | undefined;
   /** Serve ring and fault control as JSON, under /ringdex/control. The default is false. */
   readonly control?: boolean | undefined;
+  /** Answers the control route `/reset` with the cluster to serve from then on. Closing the old one is up to it. */
+  readonly reset?: (() => Promise<Cluster>) | undefined;
 }
 
 export interface Server extends AsyncDisposable {
@@ -36,6 +38,7 @@ const CHECKS: Checks = {
   // Node takes an empty host to mean every interface.
   host: is.suchThat('an address or a host name', (host) => typeof host === 'string' && /^[\w.:%-]+$/.test(host)),
   control: is.boolean,
+  reset: is.callable,
 };
 
 /**
@@ -49,7 +52,7 @@ export async function serve(cluster: Cluster, options: ServeOptions = {}): Promi
     throw invalidArgument(`serve takes a cluster from openCluster, not ${show(cluster)}`);
   }
   checkOptions('serve', options, CHECKS);
-  const { httpPort = 8098, pbPort = 8087, host = '127.0.0.1', control = false } = options;
+  const { httpPort = 8098, pbPort = 8087, host = '127.0.0.1', control = false, reset } = options;
   if (httpPort === pbPort && httpPort !== 0) {
     throw invalidArgument(`HTTP and Protocol Buffers cannot share port ${httpPort}`);
   }
@@ -57,7 +60,14 @@ export async function serve(cluster: Cluster, options: ServeOptions = {}): Promi
   await cluster.bucketTypeProps('default');
 
   const service = new Service(cluster);
-  const controlApi = control ? new ControlApi(cluster) : undefined;
+  const renew =
+    reset &&
+    (async (): Promise<Cluster> => {
+      const next = await reset();
+      service.switchTo(next);
+      return next;
+    });
+  const controlApi = control ? new ControlApi(cluster, renew) : undefined;
   const httpServer = createHttpServer(service, { host, control: controlApi?.answer.bind(controlApi) });
   const pbServer = createPbServer(service);
   const http = await listen(httpServer, 'HTTP', host, httpPort);

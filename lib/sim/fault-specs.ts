@@ -36,12 +36,13 @@ export type FaultSpec = { readonly node: number; readonly forMs: number } & (
   | { readonly op: 'harmControl'; readonly harm: ControlHarm; readonly depth: number; readonly how: ProcessEnd }
   | { readonly op: 'nVal'; readonly nVal: number; readonly ofType: boolean; readonly isUndone: boolean }
   | ({ readonly op: 'chore' } & BackgroundTask)
+  | { readonly op: 'failWrite'; readonly applied: boolean }
   | { readonly op: 'abortQueries' }
   | { readonly op: 'pause' | 'stop' | 'join' | 'leave' | 'replace' | 'remove' | 'repair' | 'compact' | 'backup' }
 );
 
 /** Three message faults have weights of their own: two leave writes in doubt, and `blockHealing` keeps them so. */
-type Kind = Exclude<FaultSpec['op'], 'chore'> | 'loseAcks' | 'slowReplica' | 'blockHealing';
+type Kind = Exclude<FaultSpec['op'], 'chore' | 'failWrite'> | 'loseAcks' | 'slowReplica' | 'blockHealing';
 
 const WEIGHTS: Readonly<Record<Kind, number>> = {
   drop: 4,

@@ -18,14 +18,19 @@ import { canonicalContent, canonicalFields } from './recording/canonical.js';
 /** The time allowed for healing, however short the cluster's own timeout is. */
 export const HEALING_MS = 120_000;
 
-/** Heals every fault and starts every node. Returns whether the cluster then settles, and reports it if not. */
+/** Heals every fault and starts every node. */
+export async function undoFaults({ cluster }: Harness): Promise<void> {
+  cluster.faults.healAll();
+  // A node that was leaving may be gone by the time that its turn comes.
+  for (const { name } of cluster.status().nodes) await cluster.start(name).catch(rethrowIfBug);
+}
+
+/** Undoes the faults. Returns whether the cluster then settles, and reports it if not. */
 export async function heal(harness: Harness): Promise<boolean> {
   try {
     if (harness.modules.shutdown.hasBegun) await harness.restart('close');
     const { cluster, inventory } = harness;
-    cluster.faults.healAll();
-    // A node that was leaving may be gone by the time that its turn comes.
-    for (const { name } of cluster.status().nodes) await cluster.start(name).catch(rethrowIfBug);
+    await undoFaults(harness);
     if (!(await awaitQuiet(harness))) {
       harness.report('unavailable', 'a job or a request did not end after healing');
       return false;

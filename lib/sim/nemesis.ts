@@ -51,6 +51,8 @@ export class Nemesis {
         if (fault.node % 2 === 0) groups.reverse();
         return few.length < length && healLater(faults.partition(groups, { oneWay: fault.oneWay }));
       }
+      case 'failWrite':
+        return healLater(faults.failWrite({ applied: fault.applied, times: 1 }));
       case 'pause':
         return healLater(faults.pause(node));
       case 'skew':

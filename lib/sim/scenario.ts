@@ -1,56 +1,102 @@
 import type { Cluster } from '../api/cluster-types.js';
+import { watchRealWaits } from '../runtime/real-waits.js';
+import type { Surroundings } from '../runtime/virtual-globals.js';
+import { VirtualTimers } from '../runtime/virtual-timers.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { HEALING_MS, undoFaults } from './final-checks.js';
 import type { Harness } from './harness.js';
 import { never } from './recording/bucket.js';
 import type { Rng } from './rng.js';
-import type { SimulateOptions } from './types.js';
+import { type FaultChoice, ScenarioFaults } from './scenario-faults.js';
+import type { FaultStep, Scenario, ScenarioTools } from './types.js';
 
-export type Scenario = NonNullable<SimulateOptions['scenario']>;
-
-/** The shortest sleep, so that a loop of `sleep(0)` lets time pass. */
-const SLEEP_MS_MIN = 0.125;
 /** A scenario that neither sleeps nor calls for this long is waiting for something that will not come. */
 const IDLE_MS_MAX = 120_000;
 
-/** Runs a user's script. Whatever it leaves running goes no further than its next sleep or call. */
-export async function playScenario(harness: Harness, scenario: Scenario, rng: Rng): Promise<void> {
-  const { clock } = harness;
-  let isOver = false;
-  let sleepers = 0;
-  let wokeAt = 0;
-  const sleep = async (ms: number): Promise<void> => {
-    if (!Number.isFinite(ms) || ms < 0)
-      throw invalidArgument(`sleep takes a number of milliseconds from 0, not ${show(ms)}`);
-    sleepers += 1;
-    await new Promise<void>((resolve) => clock.after(Math.max(ms, SLEEP_MS_MIN), () => isOver || resolve()));
-    sleepers -= 1;
-    wokeAt = clock.elapsed();
-  };
-  const watch = async (): Promise<void> => {
-    for (let entries = -1; ; await clock.sleep(IDLE_MS_MAX)) {
-      if (isOver) return;
-      const isActive = sleepers > 0 || clock.elapsed() - wokeAt <= IDLE_MS_MAX || harness.isBusy;
-      if (!isActive && entries === harness.recorder.entries.length) {
-        const hint =
-          'it may wait only for the cluster and for sleep, not for real timers or I/O, or for a message that nobody sends';
-        throw new RingdexError('TIMEOUT', `the scenario did not end: ${hint}`);
-      }
-      entries = harness.recorder.entries.length;
+/** Runs a user's script once, with its timers and its faults. */
+export class ScenarioPlayer {
+  readonly surroundings: Surroundings;
+  readonly #faults: ScenarioFaults | undefined;
+  readonly #realWaits = watchRealWaits();
+  /** Rejects with what a timer's callback throws. */
+  readonly #failure: Promise<never>;
+  #isOver = false;
+
+  constructor(
+    private readonly harness: Harness,
+    private readonly scenario: Scenario,
+    rng: Rng,
+    choice: FaultChoice | undefined,
+  ) {
+    let fail!: (error: unknown) => void;
+    this.#failure = new Promise((_, reject) => (fail = reject));
+    const { clock } = harness;
+    this.#faults = choice && new ScenarioFaults(harness, rng.split(), choice, fail);
+    this.surroundings = { clock, timers: new VirtualTimers(clock, fail), random: () => rng.fraction() };
+  }
+
+  /** The random faults that have begun. */
+  get steps(): readonly FaultStep[] {
+    return this.#faults?.steps ?? [];
+  }
+
+  /** Whatever the script leaves running goes no further than its next timer or call. */
+  async play(): Promise<void> {
+    const { recorder } = this.harness;
+    recorder.beforeCall = () => this.#faults?.beforeCall();
+    try {
+      await Promise.race([this.scenario(this.#tools()), this.#watch(), this.#failure]);
+    } finally {
+      this.#isOver = true;
+      this.surroundings.timers.stop();
+      recorder.beforeCall = undefined;
+      recorder.era += 1;
     }
-  };
-  try {
-    await Promise.race([
-      scenario({
-        cluster: fenced(harness.cluster, () => isOver),
-        sleep,
-        random: () => rng.fraction(),
-        now: () => clock.elapsed(),
-      }),
-      watch(),
-    ]);
-  } finally {
-    isOver = true;
-    harness.recorder.era += 1;
+    await Promise.race([this.#faults?.end(), this.#failure]);
+  }
+
+  /** The error for a script that has not ended. It names the real I/O that the script began. */
+  stuckError(when: string): RingdexError {
+    const waits = this.#realWaits();
+    const cause =
+      waits.length > 0
+        ? `it waits for ${waits.join(' or ')}`
+        : 'it may be waiting for a message that nobody sends, for `import()`, or for work on another thread, as in zlib or crypto';
+    const rule = 'Real timers or I/O get no turn in a scenario, so do that work beforehand';
+    return new RingdexError('TIMEOUT', `the scenario did not end ${when}: ${cause}. ${rule}`);
+  }
+
+  #tools(): ScenarioTools {
+    const { clock, random, timers } = this.surroundings;
+    return {
+      cluster: fenced(this.harness.cluster, () => this.#isOver),
+      sleep: async (ms) => {
+        if (!Number.isFinite(ms) || ms < 0)
+          throw invalidArgument(`sleep takes a number of milliseconds from 0, not ${show(ms)}`);
+        await timers.sleep(ms);
+      },
+      random,
+      now: () => clock.elapsed(),
+      heal: () => (this.#isOver ? never() : this.#heal().finally(() => (this.#isOver ? never() : undefined))),
+    };
+  }
+
+  async #heal(): Promise<void> {
+    const { harness } = this;
+    const ending = this.#faults?.end();
+    await undoFaults(harness);
+    await ending;
+    await harness.cluster.settle({ timeoutMs: HEALING_MS });
+  }
+
+  async #watch(): Promise<void> {
+    const { clock, timers } = this.surroundings;
+    const { entries } = this.harness.recorder;
+    for (let seen = -1; !this.#isOver; await clock.sleep(IDLE_MS_MAX)) {
+      const isActive = timers.isWaiting || clock.elapsed() - timers.wokeAtMs <= IDLE_MS_MAX || this.harness.isBusy;
+      if (!isActive && seen === entries.length) throw this.stuckError('and has stopped making calls');
+      seen = entries.length;
+    }
   }
 }
 

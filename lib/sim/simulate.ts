@@ -1,65 +1,81 @@
 import { createHash } from 'node:crypto';
-import { checkOptions, type Checks, withoutUndefined } from '../api/check.js';
-import { CLUSTER_CHECKS, parseShape } from '../api/cluster-options.js';
+import { withoutUndefined } from '../api/check.js';
+import { parseShape } from '../api/cluster-options.js';
 import { systemClock } from '../runtime/system.js';
-import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
+import { withVirtualGlobals } from '../runtime/virtual-globals.js';
+import { invalidArgument, messageOf } from '../util/errors.js';
 import { limits } from '../util/limits.js';
 import { judgeHistory } from './checker/check.js';
 import { toJson } from './checker/terms.js';
+import { commandOf } from './command.js';
 import { prepareDrill } from './drills/drills.js';
 import { hasFailed, rethrowIfBug } from './errors.js';
 import { heal, readEverything, reportLeftovers } from './final-checks.js';
 import { Harness } from './harness.js';
 import type { History } from './history.js';
+import { measure } from './measures.js';
+import { checkSimulateOptions } from './options.js';
 import { type PlayedStep, Player } from './player.js';
 import { endTransfers } from './recording/cluster.js';
 import { Rng } from './rng.js';
-import { playScenario, type Scenario } from './scenario.js';
+import { ScenarioPlayer } from './scenario.js';
+import { RANDOM_FAULT_KINDS } from './scenario-faults.js';
 import { isAfterHealing, type Script, scriptOf } from './script.js';
-import type { Run, RunCounts, SimulateOptions } from './types.js';
-import * as is from '../api/is.js';
+import type { FaultStep, Run, RunCounts, SimulateOptions } from './types.js';
 
-const TIMEOUT_MS_MIN = 20;
-const { seed: checkSeed, consistency: _, ...SHAPE_CHECKS } = CLUSTER_CHECKS;
+/** How a run ended. */
+export interface Attempt {
+  readonly run: Run;
+  /** Holds what the scenario threw, if it did. */
+  readonly thrown: { readonly error: unknown } | undefined;
+  /** The random faults that ran beside the scenario. */
+  readonly faultSteps: readonly FaultStep[];
+}
 
-const CHECKS: Checks = {
-  seed: checkSeed!,
-  operations: is.integer(0, limits.simulatedOperationsMax),
-  consistency: is.consistency,
-  cluster: (given) => checkOptions('cluster', given, SHAPE_CHECKS),
-  scenario: is.callable,
-  keep: is.suchThat('an array of step numbers', (given) => Array.isArray(given) && given.every(Number.isInteger)),
-};
-
-/** Runs the real cluster on virtual time under a seed's workload and faults, or a scenario, and checks every answer. */
+/**
+ * Runs the real cluster on virtual time under a seed's workload and faults, or a scenario, and checks every answer. What
+ * a scenario throws is thrown again, with the run so far as its `run`.
+ */
 export async function simulate(options: SimulateOptions): Promise<Run> {
-  checkOptions('simulate', options, CHECKS);
-  checkSeed!(options.seed, 'seed');
-  const { seed, scenario } = options;
-  if (scenario && (options.keep || options.operations !== undefined))
-    throw invalidArgument('a scenario takes neither operations nor keep');
-  if (!scenario && (options.cluster?.timeoutMs ?? Infinity) < TIMEOUT_MS_MIN) {
-    const cause = 'since a simulated message can take that long';
-    throw invalidArgument(`a seeded run needs a timeoutMs of at least ${TIMEOUT_MS_MIN}, ${cause}`);
-  }
-  const script = scenario ? undefined : scriptOf(options);
+  const { run, thrown } = await attempt(options);
+  if (thrown) throw thrown.error;
+  return run;
+}
+
+/** Like `simulate`, but returns what a scenario throws. */
+export async function attempt(options: SimulateOptions): Promise<Attempt> {
+  checkSimulateOptions(options);
+  const { seed, scenario, keep, faults, faultKinds: kinds = RANDOM_FAULT_KINDS } = options;
+  const script = scenario ? undefined : keeping(scriptOf(options), keep);
   const given = withoutUndefined(options.cluster ?? {});
   const drawn = given.owners ? { ...script?.cluster, nodes: undefined, ringSize: undefined } : script?.cluster;
   const settings = { ...drawn, ...given, consistency: options.consistency ?? 'current' };
   parseShape(settings);
   const rng = new Rng(seed ^ 0x5bd1e995);
   const harness = new Harness(rng.split(), settings, script?.traits.disk);
-  const { clock, recorder, world } = harness;
-  const run = scenario ? runScenario(harness, scenario, rng) : runScript(harness, keeping(script!, options.keep));
-  const ended = await clock.drive(run, limits.simulatedMsMax).finally(() => world.kill(false));
-  recorder.cutOff(true);
-  recorder.endEvents(() => true);
-  if (!ended && scenario) {
-    throw new RingdexError('TIMEOUT', `the scenario did not end within ${limits.simulatedMsMax} virtual ms`);
-  }
-  if (!ended) harness.report('unavailable', 'some call never ended');
+  const choice = faults === 'random' ? { kinds, keep } : undefined;
+  const player = scenario && new ScenarioPlayer(harness, scenario, rng, choice);
+  const driving = player ? driveScenario(harness, player) : driveScript(harness, script!);
+  const thrown = await driving.finally(() => harness.world.kill(false));
+  harness.recorder.cutOff(true);
+  harness.recorder.endEvents(() => true);
   await systemClock.yield();
-  return runOf(harness, seed, settings.consistency);
+  const run = runOf(harness, options, thrown);
+  // It is not enumerable, so that a test runner does not print the whole history.
+  if (thrown) Reflect.defineProperty(Object(thrown.error), 'run', { value: run, configurable: true, writable: true });
+  return { run, thrown, faultSteps: player?.steps ?? [] };
+}
+
+async function driveScript(harness: Harness, script: Script): Promise<undefined> {
+  const ended = await harness.clock.drive(runScript(harness, script), limits.simulatedMsMax);
+  if (!ended) harness.report('unavailable', 'some call never ended');
+}
+
+function driveScenario(harness: Harness, player: ScenarioPlayer): Promise<Attempt['thrown']> {
+  return withVirtualGlobals(player.surroundings, async () => {
+    const ended = await harness.clock.drive(runScenario(harness, player), limits.simulatedMsMax);
+    return ended ? ended.result : { error: player.stuckError(`within ${limits.simulatedMsMax} virtual ms`) };
+  });
 }
 
 function keeping(script: Script, keep: SimulateOptions['keep']): Script {
@@ -72,7 +88,7 @@ function keeping(script: Script, keep: SimulateOptions['keep']): Script {
 }
 
 /** Checks and sums up a run that has ended. */
-function runOf(harness: Harness, seed: number, mode: Run['consistency']): Run {
+function runOf(harness: Harness, options: SimulateOptions, thrown: Attempt['thrown']): Run {
   const history = harness.recorder.entries;
   const faults: Record<string, number> = {};
   for (const { name, fault, event } of harness.inventory.faults) {
@@ -81,16 +97,19 @@ function runOf(harness: Harness, seed: number, mode: Run['consistency']): Run {
   }
   const { anomalies, unjudged } = judgeHistory(history);
   return {
-    seed,
-    consistency: mode,
+    seed: options.seed,
+    consistency: options.consistency ?? 'current',
     anomalies: [...anomalies, ...harness.anomalies],
     digest: createHash('sha256').update(toJson(history)).digest('hex').slice(0, 32),
+    command: commandOf(options),
+    thrown: thrown && messageOf(thrown.error),
     history,
     counts: {
       ...countCalls(history),
       unjudged: unjudged.size,
       faultHits: Object.values(faults).reduce((sum, hits) => sum + hits, 0),
     },
+    measures: measure(history, anomalies),
     faults,
     paths: harness.paths,
   };
@@ -113,11 +132,16 @@ function countCalls(history: History): Omit<RunCounts, 'faultHits' | 'unjudged'>
 }
 
 /** Runs a phase under faults, in which calls may fail, and then others after healing, in which none may. */
-async function runScenario(harness: Harness, scenario: Scenario, rng: Rng): Promise<void> {
+async function runScenario(harness: Harness, player: ScenarioPlayer): Promise<Attempt['thrown']> {
   await harness.open();
   enter(harness, 'faults');
-  await playScenario(harness, scenario, rng);
+  try {
+    await player.play();
+  } catch (error) {
+    return { error };
+  }
   if ((await enterHealed(harness)) && (await heal(harness))) await readFinally(harness);
+  return undefined;
 }
 
 async function runScript(harness: Harness, { steps, traits }: Script): Promise<void> {

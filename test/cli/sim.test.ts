@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { simulate } from 'ringdex/sim';
+import { explore, simulate } from 'ringdex/sim';
 import { afterAll, expect, test } from 'vitest';
 import { queriesUnderFaults } from '../../lib/cli/sim-totals.js';
 import { commandArgs, repoRoot } from '../support/processes.js';
@@ -33,6 +33,7 @@ test.concurrent.each([
   ['sim --cluster {', 'not JSON'],
   [`sim --cluster '{"ringSize":7}'`, 'ringSize'],
   ['sim --keep 1,2', 'needs --seed'],
+  ['sim --scenario absent.mjs', 'cannot load'],
   [`sim --report ${join(directory, 'absent', 'run.html')}`, 'cannot write the report'],
 ])('bad usage %# is refused in one line', async (words, cause) => {
   const { status, stdout, stderr } = await ringdex(words);
@@ -84,6 +85,25 @@ test.concurrent('shrinks the first failing seed to a command that replays it', a
   expect(replayed.stdout).toContain(shrunk.run.digest);
   expect(replayed.stdout).toContain(shrunk.run.anomalies[0].message);
   expect(replayed.stdout).not.toContain('Shrunk');
+});
+
+test.concurrent("finds a scenario's bug, and replays it with the digest that another process got", async () => {
+  const file = join(directory, 'my scenario.mjs');
+  const source = `import { setTimeout } from 'node:timers/promises';
+    export default async ({ cluster }) => {
+      for (let n = 0; n < 4; n++) {
+        await setTimeout(1000 * Math.random());
+        await cluster.bucket('b').put('k', Date.now());
+      }
+    };`;
+  writeFileSync(file, source);
+  const { default: scenario } = await import(file);
+  const found = await explore({ scenario, file, cluster: { ringSize: 8 } });
+  const searched = await ringdex(`sim --scenario '${file}' --seed 1 --runs 100 --cluster '{"ringSize":8}'`);
+  expect(searched.status).toBe(1);
+  for (const text of [found.command, found.steps[0], found.error.message]) expect(searched.stdout).toContain(text);
+  const replayed = await ringdex(found.command.replace('npx ringdex ', ''));
+  expect(replayed).toMatchObject({ status: 1, stdout: expect.stringContaining(found.run.digest) });
 });
 
 test.concurrent('says nothing when its reader has gone', async () => {

@@ -1,6 +1,5 @@
 import { shrink, simulate } from 'ringdex/sim';
 import { expect, test } from 'vitest';
-import { failure } from '../support/errors.js';
 
 const options = { operations: 60, consistency: 'eventual', cluster: { nodes: 5, ringSize: 8 } };
 
@@ -27,5 +26,3 @@ test('a failing seed is cut to under half of its steps, which replay the same ki
 test('a seed that passes has nothing to shrink', async () => {
   expect(await shrink({ seed: 1, operations: 20 })).toBeUndefined();
 });
-
-test('a scenario cannot be shrunk', () => failure(shrink({ seed: 1, scenario() {} }), 'INVALID_ARGUMENT', /scenario/));

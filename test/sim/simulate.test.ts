@@ -179,12 +179,13 @@ describe('a scenario', () => {
 
   test('that waits on a real timer is told so', async () => {
     let timer;
-    const scenario = () => new Promise((resolve) => (timer = setTimeout(resolve, 50_000)));
+    const realSetTimeout = setTimeout;
+    const scenario = () => new Promise((resolve) => (timer = realSetTimeout(resolve, 50_000)));
     const run = simulate({ seed: 1, cluster: idle, scenario });
     await failure(
       run.finally(() => clearTimeout(timer)),
       'TIMEOUT',
-      /real timers or I\/O/,
+      /a timer function that was saved/,
     );
   });
 });

@@ -3,6 +3,7 @@ import { isRecord } from '../../api/check.js';
 import type { Cluster, CorruptOptions, DiskRule, Fault, Faults, HoldFault } from '../../ringdex.js';
 import { asBuffer } from '../../util/bytes.js';
 import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
+import { Mutex } from '../../util/mutex.js';
 import { JSON_BYTES_MAX, jsonReply, mediaTypeOf, type Reply, type Request } from './exchange.js';
 
 /** Answers a call under /ringdex/control. `path` is what follows that, and `body` is undefined if there was none. */
@@ -63,6 +64,7 @@ const RING_CALLS: Readonly<Record<string, (cluster: Cluster, fields: Fields, sig
 };
 
 const FAULT_CALLS: Readonly<Record<string, (faults: Faults, fields: Fields) => Fault | Promise<Fault>>> = {
+  failWrite: (faults, rule) => faults.failWrite(rule),
   drop: (faults, rule) => faults.drop(rule),
   delay: (faults, rule) => faults.delay(rule as { ms: number }),
   duplicate: (faults, rule) => faults.duplicate(rule),
@@ -83,10 +85,15 @@ const FAULT_CALLS: Readonly<Record<string, (faults: Faults, fields: Fields) => F
 /** Answers the routes under /ringdex/control, and keeps the faults that they make until they are healed. */
 export class ControlApi {
   readonly #rules = new Map<string, InjectedFault>();
-  readonly #closing = new AbortController();
+  readonly #resets = new Mutex();
+  #closing = new AbortController();
   #lastId = 0;
 
-  constructor(private readonly cluster: Cluster) {}
+  /** `renew` puts a new cluster in the place of the one that is served, and returns it. */
+  constructor(
+    private cluster: Cluster,
+    private readonly renew: (() => Promise<Cluster>) | undefined,
+  ) {}
 
   async answer(method: string, path: readonly string[], body: unknown): Promise<ControlReply> {
     const methods = this.#route(path);
@@ -115,8 +122,18 @@ export class ControlApi {
     if (name === 'faults') return this.#faultRoute(rest);
     if (rest.length > 0) return undefined;
     if (name === 'status') return { GET: () => ({ ...cluster.status(), ring: cluster.ring }) };
+    if (name === 'inspect') return { POST: (fields) => inspect(cluster, fields) };
+    if (name === 'reset')
+      return { POST: (fields) => withNoOtherFields(fields, () => this.#resets.run(() => this.#reset())) };
     const call = own(RING_CALLS, name);
     return call && { POST: (fields) => call(cluster, fields, this.#closing.signal) };
+  }
+
+  async #reset(): Promise<void> {
+    if (!this.renew) throw invalidArgument('only a server with --memory, or with the option reset, can be reset');
+    this.close();
+    this.#closing = new AbortController();
+    this.cluster = await this.renew();
   }
 
   #faultRoute([id, action, ...rest]: readonly string[]): Methods | undefined {
@@ -152,6 +169,22 @@ export class ControlApi {
     this.#rules.delete(String(rule.id));
     return describe(rule);
   }
+}
+
+/** What each replica holds of a key. A value may be any bytes, so it is given in base64, and an integer term as text. */
+function inspect(cluster: Cluster, { bucket, type, key, ...rest }: Fields): Promise<Fields> {
+  return withNoOtherFields(rest, async () => {
+    const handle = cluster.bucket<Uint8Array>(bucket as string, {
+      type: type as string | undefined,
+      encoding: 'buffer',
+    });
+    const copies = (await handle.inspect(key as string)).map(({ siblings, entries, ...place }) => ({
+      ...place,
+      siblings: siblings.map(({ value, contentType }) => ({ base64: asBuffer(value).toString('base64'), contentType })),
+      entries: entries.map(({ index, term }) => ({ index, term: typeof term === 'object' ? term : String(term) })),
+    }));
+    return { copies };
+  });
 }
 
 /** Waits for a held message before it steps, so that a step which times out cannot release a later message. */

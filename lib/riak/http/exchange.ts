@@ -20,6 +20,8 @@ export interface Request {
   readonly rawHeaders: readonly string[];
   /** Aborts when the client leaves. */
   readonly signal: AbortSignal;
+  /** The node that `X-Ringdex-Via` names. */
+  readonly via: string | undefined;
   body(bytesMax: number): Promise<Buffer>;
 }
 

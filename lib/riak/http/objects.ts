@@ -27,13 +27,18 @@ export async function putObject(request: http.Request): Promise<http.Reply> {
   const { service, type, names, isOldForm } = request;
   const [bucket, key] = names as [Uint8Array, Uint8Array?];
   const description = parseDescription(request.rawHeaders);
-  const { timeoutMs } = timeoutsOf(request);
-  const options = { ...quorumsOf(request), timeoutMs, returnBody: request.parameters.get('returnbody') === 'true' };
+  const { timeoutMs, via } = timeoutsOf(request);
+  const options = {
+    ...quorumsOf(request),
+    timeoutMs,
+    via,
+    returnBody: request.parameters.get('returnbody') === 'true',
+  };
   const content = { ...description, value: await request.body(limits.valueBytesMax) };
   const store = (conditions: StoreOptions): Promise<Stored> =>
     service.store({ type, bucket, key }, content, { ...options, ...conditions });
   if (key !== undefined) {
-    const { object } = await writeIf(request, locationOf(request), { timeoutMs }, store);
+    const { object } = await writeIf(request, locationOf(request), { timeoutMs, via }, store);
     return object ? present(request, object) : http.noContent(contentTypeOf(content));
   }
   isCached(request.headers, undefined);
@@ -46,7 +51,7 @@ export async function putObject(request: http.Request): Promise<http.Reply> {
 export async function deleteObject(request: http.Request): Promise<http.Reply> {
   const { service } = request;
   const location = locationOf(request);
-  const options = { ...quorumsOf(request), timeoutMs: timeoutsOf(request).timeoutMs };
+  const options = { ...quorumsOf(request), timeoutMs: timeoutsOf(request).timeoutMs, via: request.via };
   await writeIf(request, location, options, async (conditions) => {
     const isBlind = conditions.vclock === undefined && conditions.ifStill === undefined;
     if (isBlind && (conditions.ifNoneMatch || !(await service.fetch(location, options)))) throw http.notFound();

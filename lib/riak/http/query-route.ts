@@ -33,14 +33,14 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
 };
 
 export async function postQuery(request: Request): Promise<Reply> {
-  const { service, type, names, headers, signal } = request;
+  const { service, type, names, headers, signal, via } = request;
   // A web page can post a form to any address without a CORS preflight, but it cannot post JSON.
   if (mediaTypeOf(headers['content-type']) !== 'application/json') {
     throw new JsonError(415, { code: 'INVALID_ARGUMENT', message: 'a query needs Content-Type: application/json' });
   }
   try {
     const { isCount, encoding } = optionsOf(request);
-    const query = { ...parseQuery(await request.body(QUERY_BYTES_MAX)), signal };
+    const query = { via, ...parseQuery(await request.body(QUERY_BYTES_MAX)), signal };
     const bucket = await service.handle({ type, bucket: names[0]! }, encoding);
     if (isCount) return jsonReply({ count: await bucket.count(query) });
     return { status: 200, headers: [JSON_TYPE], body: answerText(bucket, query) };

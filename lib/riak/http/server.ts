@@ -36,9 +36,12 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
     const { authority, segments, parameters } = parseTarget(url);
     checkCaller(authority === undefined ? headers : { ...headers, host: authority }, options.host);
     if (headers.authorization !== undefined) throw unsupported('security: send no credentials');
+    const via = headers['x-ringdex-via']?.toString();
+    if (via !== undefined && !options.control)
+      throw new HttpError(400, 'X-Ringdex-Via needs a server with --control\n');
     const { handler, ...match } = findRoute(routes, method, segments);
     const body = (bytesMax: number): Promise<Buffer> => bodies.read(request, response, bytesMax);
-    return handler({ ...match, service, method, parameters, headers, rawHeaders, signal, body });
+    return handler({ ...match, service, method, parameters, headers, rawHeaders, signal, via, body });
   };
 
   const accept = (request: IncomingMessage, response: ServerResponse): void => {
@@ -48,7 +51,8 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
       } catch (error) {
         // Dropping the connection is the only way left to say that the answer is not whole.
         if (response.headersSent) throw error;
-        await send(response, replyToError(error), signal);
+        const reply = replyToError(error);
+        await send(response, options.control ? withOutcome(reply, error) : reply, signal);
       }
     });
   };
@@ -103,6 +107,12 @@ class HttpConnection {
       this.#waiting -= 1;
     });
   }
+}
+
+/** Tells a test whether a write that the store failed may have been stored. */
+function withOutcome(reply: Reply, error: unknown): Reply {
+  const { outcome } = refusalOf(error);
+  return outcome ? { ...reply, headers: [...reply.headers, ['X-Ringdex-Outcome', outcome]] } : reply;
 }
 
 // Riak's status and words for each refusal.

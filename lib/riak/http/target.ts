@@ -78,11 +78,11 @@ function parseQuorum(name: string, text: string): RiakQuorum {
   throw new HttpError(400, `${name} query parameter must be an integer or one of the following words: ${words}\n`);
 }
 
-export function timeoutsOf({ parameters, signal }: Request): Timeouts {
+export function timeoutsOf({ parameters, signal, via }: Request): Timeouts {
   const text = parameters.get('timeout');
-  if (text === undefined) return { signal };
+  if (text === undefined) return { signal, via };
   const timeoutMs = parseInteger(text);
-  if (timeoutMs !== undefined && timeoutMs >= 0) return { timeoutMs, signal };
+  if (timeoutMs !== undefined && timeoutMs >= 0) return { timeoutMs, signal, via };
   throw new HttpError(400, `Bad timeout value ${show(toText(text))}. Must be a non-negative integer\n`);
 }
 

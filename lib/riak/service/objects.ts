@@ -27,7 +27,12 @@ export async function fetchObject(
 ): Promise<RiakObject | undefined> {
   const read = namesQuorums(options) ? resolveQuorums(options, await bucket.props()).read : {};
   try {
-    const object = await bucket.get(key, { ...read, timeoutMs: timeoutOf(options), signal: options.signal });
+    const object = await bucket.get(key, {
+      ...read,
+      timeoutMs: timeoutOf(options),
+      signal: options.signal,
+      via: options.via,
+    });
     return object && toRiakObject(object);
   } catch (error) {
     if (!hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) throw error;
@@ -77,12 +82,13 @@ async function write<Result>(
 ): Promise<Result> {
   const props = await bucket.props();
   const quorums = resolveQuorums(withDefaults(options, props, operation), props).write;
-  const timeouts = { timeoutMs: timeoutOf(options), signal: options.signal };
+  const timeouts = { timeoutMs: timeoutOf(options), signal: options.signal, via: options.via };
   try {
     return await submit({ ...quorums, ...timeouts, ...conditionsOf(options) });
   } catch (error) {
     if (hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) {
-      throw unsatisfied('write', quorums, props, bucket.preflist(key), error.message);
+      const refusal = unsatisfied('write', quorums, props, bucket.preflist(key), error.message);
+      throw Object.assign(refusal, { outcome: error.outcome });
     }
     if (hasCode(error, 'CONFLICT')) throw new Refusal({ kind: 'term_held' }, error.message);
     if (hasCode(error, 'INVALID_INDEX')) throw new Refusal({ kind: 'invalid_index' }, error.message);

@@ -88,7 +88,10 @@ async function* readBatches(
     let bytes = 0;
     let left = query.limit ?? Infinity;
     const limit = accepts ? undefined : query.limit;
-    for await (const row of bucket.stream({ ...query, termRegex, limit, timeoutMs, signal: stop.signal }, { after })) {
+    for await (const row of bucket.stream(
+      { ...query, termRegex, limit, timeoutMs, via: timeouts.via, signal: stop.signal },
+      { after },
+    )) {
       if (accepts && !accepts(row)) continue;
       batch.push(row);
       if (--left === 0) break;

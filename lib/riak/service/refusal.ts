@@ -1,5 +1,5 @@
 import { fromBytes } from '../../util/bytes.js';
-import { messageOf, RingdexError } from '../../util/errors.js';
+import { messageOf, RingdexError, type WriteOutcome } from '../../util/errors.js';
 
 export type IndexProblem =
   | { readonly kind: 'unknown_field_type'; readonly field: Uint8Array }
@@ -39,6 +39,8 @@ export type Reason =
 /** The only error that the service throws. Its message is in plain words, and each protocol adds Riak's wording. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
+  /** From a write that the store failed. */
+  outcome: WriteOutcome | undefined;
 
   constructor(
     readonly reason: Reason,
@@ -58,8 +60,12 @@ export function unsupported(feature: string): Refusal {
 
 export function refusalOf(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
-  const message = messageOf(error);
-  switch (error instanceof RingdexError ? error.code : undefined) {
+  const { code, outcome } = error instanceof RingdexError ? error : { code: undefined, outcome: undefined };
+  return Object.assign(refusalFor(code, messageOf(error)), { outcome });
+}
+
+function refusalFor(code: RingdexError['code'] | undefined, message: string): Refusal {
+  switch (code) {
     case 'INVALID_ARGUMENT':
     case 'INVALID_INDEX':
     case 'INVALID_CONTINUATION':

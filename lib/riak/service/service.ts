@@ -22,15 +22,22 @@ export class Service {
   /** Clients choose features by the version, so this is the version of Riak that the server imitates. */
   readonly info = { node: 'ringdex@127.0.0.1', version: '3.2.0' } as const;
   readonly requestStats = new RequestStats();
-  readonly #cluster: RawCluster;
+  #cluster: RawCluster;
   /** A change of props depends on the props as they stand, so those of one bucket or type go one at a time. */
   readonly #changes = new KeyedMutex();
-  /** A bucket type is never dropped, so each is looked up only once. */
   readonly #handles = new LRUCache<string, RawBucket>({ max: 256 });
-  readonly #knownTypes = new Set([DEFAULT_TYPE]);
+  /** A bucket type is never dropped, so each is looked up only once. */
+  #knownTypes = new Set([DEFAULT_TYPE]);
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster as RawCluster;
+  }
+
+  /** Serves another cluster from now on. */
+  switchTo(cluster: Cluster): void {
+    this.#cluster = cluster as RawCluster;
+    this.#handles.clear();
+    this.#knownTypes = new Set([DEFAULT_TYPE]);
   }
 
   /** Resolves to undefined if the key is missing or deleted. */
@@ -75,8 +82,8 @@ export class Service {
   }
 
   /** Lists the bucket's keys as rows, in ascending order. */
-  listKeys(location: riak.BucketLocation, { timeoutMs, signal }: riak.Timeouts = {}): Promise<riak.IndexAnswer> {
-    return this.query(location, { ...EVERY_KEY, timeoutMs, signal });
+  listKeys(location: riak.BucketLocation, { timeoutMs, signal, via }: riak.Timeouts = {}): Promise<riak.IndexAnswer> {
+    return this.query(location, { ...EVERY_KEY, timeoutMs, signal, via });
   }
 
   listBuckets(typeName: TypeName, timeouts: riak.Timeouts = {}): Promise<Uint8Array[]> {

@@ -60,6 +60,8 @@ export interface Timeouts {
   /** 0 is the same as none: the cluster's own timeout then bounds each step. */
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** The node that is to coordinate, which only a test chooses. */
+  readonly via?: string | undefined;
 }
 
 export type FetchOptions = Quorums & Timeouts;

@@ -1,13 +1,14 @@
 import type { Bucket, BucketOptions } from '../../api/bucket-types.js';
 import type { Cluster, Faults } from '../../api/cluster-types.js';
 import type { StartOptions } from '../../cluster/types.js';
-import type { Fault } from '../../faults/types.js';
+import type { BucketRef, Fault } from '../../faults/types.js';
 import type { Transfer } from '../../runtime/telemetry.js';
 import type { RecordedEvent } from '../history.js';
 import { overriding, recordBucket, recordedNameOf } from './bucket.js';
 import type { HistoryRecorder, Writable } from './recorder.js';
 
 const FAULTS = [
+  'failWrite',
   'drop',
   'delay',
   'duplicate',
@@ -38,10 +39,19 @@ export function nodeNames(cluster: Cluster): string[] {
   return cluster.status().nodes.map(({ name }) => name);
 }
 
+function nameOf(bucket: BucketRef): string {
+  return recordedNameOf(typeof bucket === 'string' ? { name: bucket, type: 'default' } : bucket);
+}
+
+/** Shows a rule's bucket by its name, where the rule has a handle. */
+function asNamed(field: string, value: unknown): unknown {
+  return field === 'bucket' && value ? nameOf(value as BucketRef) : value;
+}
+
 function describeCall(name: string, given: readonly unknown[]): string {
   const shown = given
     .filter((one) => one !== undefined)
-    .map((one) => (typeof one === 'string' ? one : JSON.stringify(one)));
+    .map((one) => (typeof one === 'string' ? one : JSON.stringify(one, asNamed)));
   return [name, ...shown].join(' ');
 }
 
@@ -132,7 +142,7 @@ function recordFaults(cluster: Cluster, recorder: HistoryRecorder, injected: Inj
     },
     crash: async (...given) => note('crash', given, await faults.crash(...given), 'down', true),
     corrupt: async (...given) =>
-      note('corrupt', [recordedNameOf(given[0]), ...given.slice(1)], await faults.corrupt(...given), 'fault', false),
+      note('corrupt', [nameOf(given[0]), ...given.slice(1)], await faults.corrupt(...given), 'fault', false),
     healAll: () => {
       faults.healAll();
       recorder.endEvents(({ topic }) => topic === 'fault');

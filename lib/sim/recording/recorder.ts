@@ -20,6 +20,8 @@ export class HistoryRecorder {
   readonly jobs = new Map<number, Writable<RecordedCall>>();
   /** Raised when a scenario ends. Bucket handles from an earlier era make no more calls. */
   era = 0;
+  /** Runs just before each call begins. */
+  beforeCall: (() => void) | undefined;
   readonly #open = new Set<Writable<RecordedCall>>();
   readonly #outlivingProcess = new WeakSet<object>();
   readonly #openEvents = new Set<Writable<RecordedEvent>>();
@@ -34,6 +36,7 @@ export class HistoryRecorder {
 
   /** Records the start of a call. A call that `outlivesProcess` stays open through restarts. */
   begin<Entry extends Call>(fields: Omit<Entry, 'id' | 'start' | 'end'>, outlivesProcess = false): Writable<Entry> {
+    this.beforeCall?.();
     const start = ++this.#lastMark;
     const call = { id: this.entries.length, start, end: start, startMs: this.now(), ...fields } as Writable<Entry>;
     this.entries.push(call as Entry);

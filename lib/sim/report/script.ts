@@ -1,19 +1,18 @@
-import type { Call } from '../checker/validate.js';
-import { hasFailed } from '../errors.js';
-import { xOf } from './figures.js';
-import { colorOf, type RunView } from './view.js';
-import { clip, duration, fieldsOf, headingOf } from './words.js';
+import { ZOOM_SCRIPT } from './zoom-script.js';
 
 /** The page's script. It keeps the chosen call in the URL's fragment, so that Back works, and writes only text. */
 export const SCRIPT = `
-const LISTED_MAX = 200;
+const LISTED_STEP = 200;
+const FIELD_SHOWN_MAX = 300;
 const one = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const make = (tag, textContent, more) => Object.assign(document.createElement(tag), { textContent }, more);
 const data = JSON.parse(one('data').textContent);
-const calls = data.calls.map(([id, heading, result, state, x, ring, vnodes, fields]) =>
-  ({ id, heading, result, state, x, ring, vnodes, fields }));
+const calls = data.calls.map(([id, kind, heading, result, state, hasFailed, startMs, endMs, ring, vnodes, fields]) =>
+  ({ id, kind, heading, result, state, hasFailed, startMs, endMs, ring, vnodes, fields }));
 let chosen;
+let found = [];
+${ZOOM_SCRIPT}
 
 function paintRing({ ring, vnodes }) {
   const owners = data.rings[ring] ?? [];
@@ -38,106 +37,74 @@ function markLinks() {
   for (const link of all('a[href^="#call-"]')) link.classList.toggle('chosen', link.getAttribute('href') === '#call-' + chosen?.id);
 }
 
+function renderField(text) {
+  if (text.length <= FIELD_SHOWN_MAX) return make('dd', text);
+  const [field, details] = [make('dd', ''), make('details', text)];
+  details.prepend(make('summary', text.slice(0, FIELD_SHOWN_MAX / 2) + '…'));
+  field.append(details);
+  return field;
+}
+
 function choose() {
-  const id = Number(/^#call-(\\d+)$/.exec(location.hash)?.[1] ?? data.first);
+  const id = Number(/^#call-(\\d+)$/.exec(location.hash)?.[1] ?? chosen?.id ?? data.first);
   const call = calls.find((other) => other.id === id);
   if (!call) return;
   chosen = call;
   one('heading').textContent = '#' + id + ' ' + call.heading;
   Object.assign(one('result'), { textContent: call.result, className: call.state });
-  one('fields').replaceChildren(...call.fields.flatMap(([name, text]) => [make('dt', name), make('dd', text)]));
-  for (const cursor of all('.cursor')) {
-    cursor.setAttribute('transform', 'translate(' + call.x + ')');
-    cursor.removeAttribute('visibility');
-  }
+  one('fields').replaceChildren(...call.fields.flatMap(([name, text]) => [make('dt', name), renderField(text)]));
+  moveCursor(call.startMs);
   paintRing(call);
   markLinks();
 }
 
+/** These words ask for a state. As text, "failed" would also match a CONDITION_FAILED, which is an answer. */
+const STATES = new Map([
+  ['failed', (call) => call.hasFailed],
+  ['answered', (call) => !call.hasFailed],
+  ['anomalous', (call) => call.state === 'anomalous'],
+]);
+
 function list() {
   const words = one('search').value.toLowerCase().split(' ').filter(Boolean);
-  const found = calls.filter(({ id, heading, result, state }) => {
-    const text = ('#' + id + ' ' + heading + ' ' + result + ' ' + state).toLowerCase();
-    return words.every((word) => text.includes(word));
+  found = calls.filter((call) => {
+    const text = ('#' + call.id + ' ' + call.heading + ' ' + call.result).toLowerCase();
+    return words.every((word) => STATES.get(word)?.(call) ?? text.includes(word));
   });
-  one('calls').replaceChildren(...found.slice(0, LISTED_MAX).map(({ id, heading, result, state }) => {
+  one('calls').replaceChildren();
+  listMore(LISTED_STEP);
+}
+
+/** Returns the first link that it adds. */
+function listMore(count) {
+  const from = one('calls').childElementCount;
+  for (const { id, heading, result, state } of found.slice(from, from + count)) {
     const link = make('a', '', { href: '#call-' + id });
     link.append(make('b', '#' + id), make('span', heading), make('small', result, { className: state }));
-    return link;
-  }));
-  one('found').textContent = (found.length > LISTED_MAX ? 'the first ' + LISTED_MAX + ' of ' : '') + found.length.toLocaleString('en-US');
+    one('calls').append(link);
+  }
+  const listed = one('calls').childElementCount;
+  one('more').hidden = listed === found.length;
+  one('found').textContent = (listed < found.length ? 'the first ' + listed.toLocaleString('en-US') + ' of ' : '') + found.length.toLocaleString('en-US');
   markLinks();
+  return one('calls').children[from];
 }
 
 function stepQuery(way) {
   const from = calls.indexOf(chosen);
-  const isNext = (call, place) => (place - from) * way > 0 && call.heading.startsWith('query ');
+  const isNext = (call, place) => (place - from) * way > 0 && call.kind === 'query';
   const next = way > 0 ? calls.find(isNext) : calls.findLast(isNext);
   if (next) location.hash = 'call-' + next.id;
 }
 
 addEventListener('hashchange', () => {
   choose();
-  one('heading').scrollIntoView({ block: 'nearest' });
+  if (location.hash.startsWith('#call-')) one('heading').scrollIntoView({ block: 'nearest' });
 });
 one('search').addEventListener('input', list);
+one('more').addEventListener('click', () => listMore(Math.max(LISTED_STEP, one('calls').childElementCount))?.focus());
 one('earlier').addEventListener('click', () => stepQuery(-1));
 one('later').addEventListener('click', () => stepQuery(1));
 list();
 choose();
 `;
-
-/** Limits on the characters shown of a field. A longer run gives each call fewer, unless an anomaly involves it. */
-const FIELD_LENGTH = { min: 80, max: 20_000, run: 8_000_000 };
-
-/** A call as a tuple, since field names would be a third of a long run's file. `SCRIPT` unpacks it in this order. */
-type PageCall = readonly [
-  id: number,
-  heading: string,
-  result: string,
-  state: 'answered' | 'failed' | 'anomalous',
-  x: number,
-  ring: number,
-  vnodes: readonly number[] | null,
-  fields: readonly (readonly [name: string, text: string])[],
-];
-
-export interface PageData {
-  readonly nodes: readonly { readonly name: string; readonly color: string }[];
-  readonly rings: readonly (readonly number[])[];
-  readonly calls: readonly PageCall[];
-  /** The call that is chosen at first. */
-  readonly first: number | undefined;
-}
-
-function vnodesOf(call: Call): readonly number[] | null {
-  if (call.kind === 'inspect') return call.copies.map(({ vnode }) => vnode);
-  return ('vnodes' in call && call.vnodes) || null;
-}
-
-/** All that the page's script shows, as finished text. */
-export function pageData({ calls, nodes, rings, endMs: runEndMs, anomalous, involved }: RunView): PageData {
-  const share = Math.min(FIELD_LENGTH.max, Math.max(FIELD_LENGTH.min, FIELD_LENGTH.run / calls.length));
-  const pack = (call: Call): PageCall => {
-    const { id, startMs = 0, endMs = startMs } = call;
-    const length = involved.has(id) ? FIELD_LENGTH.max : share;
-    // A query that planned again was answered by the ring as it stood at the end.
-    const ring = rings.findLastIndex(({ fromMs }) => fromMs <= endMs);
-    return [
-      id,
-      clip(headingOf(call), Math.max(length, 300)),
-      `at ${(startMs / 1000).toFixed(3)} s, ${call.error ?? 'answered'} in ${duration(endMs - startMs)}`,
-      anomalous.has(id) ? 'anomalous' : hasFailed(call) ? 'failed' : 'answered',
-      Math.round(xOf(startMs, runEndMs)),
-      Math.max(0, ring),
-      vnodesOf(call),
-      fieldsOf(call, length),
-    ];
-  };
-  return {
-    nodes: nodes.map((name, position) => ({ name, color: colorOf(position) })),
-    rings: rings.map(({ owners }) => owners),
-    calls: calls.map(pack),
-    first: [...anomalous][0] ?? (calls.find((call) => call.kind === 'query' && call.vnodes) ?? calls[0])?.id,
-  };
-}

@@ -17,6 +17,7 @@ a { color: var(--link); text-decoration: none }
 button, input { padding: 3px 9px; border: 1px solid var(--line); border-radius: 6px; background: var(--page); color: inherit; font: inherit }
 button { cursor: pointer; font-size: 12px }
 input { width: min(340px, 100%) }
+header > div { min-width: 0 } header p { overflow-wrap: anywhere }
 header, .title { display: flex; flex-wrap: wrap; align-items: center; justify-content: space-between; gap: 6px 12px }
 .title { margin-bottom: 8px }
 .totals { display: flex; flex-wrap: wrap; gap: 6px 26px; font-size: 12px; color: var(--soft) }
@@ -26,6 +27,8 @@ main { display: grid; grid-template-columns: minmax(0, 1fr) 400px; gap: 0 14px; 
 section { margin-bottom: 14px; padding: 12px 16px; border: 1px solid var(--line); border-radius: 10px; background: var(--card) }
 aside { position: sticky; top: 14px; max-height: calc(100vh - 14px); overflow: auto }
 @media (max-width: 1000px) { main { display: block } aside { position: static; max-height: none } }
+@media (max-width: 600px) { body { padding: 10px 8px } section { padding: 10px } div.ring { flex-wrap: wrap }
+  main #anomalies li, main #calls a { display: block } main #calls span { display: block } }
 #anomalies { max-height: 190px; overflow: auto; overflow-wrap: anywhere }
 #anomalies li { display: grid; grid-template-columns: 130px minmax(0, 1fr); padding: 6px 0; border-top: 1px solid var(--line) }
 #anomalies p { margin: 0 0 3px }
@@ -33,16 +36,25 @@ aside { position: sticky; top: 14px; max-height: calc(100vh - 14px); overflow: a
 #anomalies a.chosen { background: var(--link); color: var(--card) }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 12px; font-size: 12px; color: var(--soft) }
 .legend svg, #owners svg { width: 10px; height: 10px; margin-right: 5px; border-radius: 2px }
+.figure { display: flex } .labels { flex: none }
+.scroller { flex: 1; min-width: 0; overflow-x: auto }
 .plot { display: block; width: 100% }
 svg text { fill: var(--soft); font-size: 11px; pointer-events: none }
-.label { text-anchor: end } .tick, #ring text { text-anchor: middle }
+.labels text { text-anchor: end } #ring text { text-anchor: middle }
 .rule { stroke: var(--line) } .stem { stroke: var(--down) }
 .cursor { stroke: var(--ink); stroke-dasharray: 3 3; pointer-events: none }
 svg .answered { fill: var(--answered) } svg .failed { fill: var(--failed) } svg .anomalous { fill: var(--bad) }
 svg .fault { fill: var(--fault) } svg .down { fill: var(--down) } svg .transfer, svg .median { fill: var(--transfer) }
 svg .ring, svg .cluster { fill: var(--change) } svg .slowest { fill: var(--down) } svg .phase { fill: var(--line) }
 .phase rect, .fault rect { stroke: var(--card); stroke-width: .6 }
-.fault text, .down text { fill: #1c2430; font-size: 10px }
+.bar text { fill: var(--ink) } .fault .bar rect, .down .bar rect { fill-opacity: .6 }
+svg .idle, svg .idle .bar rect { fill: var(--card); stroke: var(--soft); stroke-dasharray: 2 2 } svg .idle text { stroke: none; fill: var(--soft) }
+.legend .idle { stroke-width: .25; stroke-dasharray: .25 }
+.code { font: 12px/1.5 var(--mono); white-space: pre-wrap; overflow-wrap: anywhere }
+#command, #shrunk-command { user-select: all }
+#cause dl, #cause dd { margin: 0; overflow-wrap: anywhere } #cause dt { margin-top: 10px; font-weight: 600 }
+#events, #steps { max-height: 260px; overflow: auto } #events .idle { color: var(--soft) } #events :target { background: var(--line) }
+summary { cursor: pointer } details[open] summary { height: 1.5em; overflow: hidden; color: var(--soft) }
 div.ring { display: flex; align-items: center; gap: 10px }
 #ring { flex: none; width: 250px }
 #ring text { font-size: 9px } #ring #cover { fill: var(--ink); font-size: 21px; font-weight: 600 } #ring #cover-note { font-size: 12px }

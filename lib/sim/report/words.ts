@@ -1,4 +1,5 @@
 import type { Call } from '../checker/validate.js';
+import type { RecordedEvent } from '../history.js';
 
 const DEPTH_MAX = 8;
 /** Characters that show as nothing, or that reorder the text around them. */
@@ -35,6 +36,14 @@ export function describe(value: unknown, depth = 0): string {
   return `{${fields.map(([name, field]) => `${visible(name)}: ${describe(field, depth + 1)}`).join(', ')}}`;
 }
 
+export function describeEvent({ topic, label, nodes, startMs, endMs, hits }: RecordedEvent): string {
+  const words = label.split(/[^\w.@-]+/);
+  const where = nodes.filter((node) => !words.includes(node)).join(', ');
+  const lasted = endMs > startMs ? ` for ${duration(endMs - startMs)}` : '';
+  const effect = hits === undefined ? '' : hits === 0 ? ', hit nothing' : `, hits: ${count(hits)}`;
+  return visible(`at ${(startMs / 1000).toFixed(3)} s, ${topic}: ${label}${where && ` on ${where}`}${lasted}${effect}`);
+}
+
 export function headingOf(call: Call): string {
   const { key, query } = call as { key?: unknown; query?: unknown };
   const subject = [key, query].filter((part) => part !== undefined).map((part) => describe(part));
@@ -42,11 +51,11 @@ export function headingOf(call: Call): string {
 }
 
 /** Every other field, whatever the kind of call, as a name and its text. A list of records has a line for each. */
-export function fieldsOf(call: Call, lengthMax: number): [name: string, text: string][] {
+export function fieldsOf(call: Call): [name: string, text: string][] {
   return Object.entries(call)
-    .filter(([name, value]) => value !== undefined && value !== false && !IN_HEADING.has(name))
+    .filter(([name, value]) => value !== undefined && !IN_HEADING.has(name))
     .map(([name, value]: [string, unknown]) => {
-      if (!Array.isArray(value) || typeof value[0] !== 'object') return [name, clip(describe(value), lengthMax)];
-      return [`${name} (${value.length})`, clip(value.map((item) => describe(item)).join('\n'), lengthMax)];
+      if (!Array.isArray(value) || typeof value[0] !== 'object') return [name, describe(value)];
+      return [`${name} (${value.length})`, value.map((item) => describe(item)).join('\n')];
     });
 }

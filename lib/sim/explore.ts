@@ -1,0 +1,25 @@
+import { checkExploreOptions } from './options.js';
+import { failuresOf, shrink } from './shrink.js';
+import { attempt } from './simulate.js';
+import type { ExploreOptions, Shrunk } from './types.js';
+import { invalidArgument } from '../util/errors.js';
+
+/**
+ * Runs a scenario under the random faults of many seeds. It resolves to the first run that throws or has an anomaly, with
+ * its faults cut down to those that matter, or to undefined if every run passes.
+ * @example expect(await explore({ scenario, runs: 200 })).toBeUndefined();
+ */
+export async function explore(options: ExploreOptions): Promise<Shrunk | undefined> {
+  checkExploreOptions(options);
+  const { seed: first = 1, runs = 100, faults = 'random', ...shared } = options;
+  for (let index = 0; index < runs; index++) {
+    const one = { ...shared, faults, seed: (first + index) % 2 ** 32 };
+    if (failuresOf(await attempt(one)).length === 0) continue;
+    const shrunk = await shrink(one);
+    if (shrunk) return shrunk;
+    throw invalidArgument(
+      `seed ${one.seed} failed once and then passed, so the scenario depends on more than its seed`,
+    );
+  }
+  return undefined;
+}
