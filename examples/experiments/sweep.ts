@@ -11,7 +11,7 @@ function scenarioOf(down: number, lossRate: number): Scenario {
   return async (tools) => {
     const { cluster } = tools;
     const witness = new Witness(tools);
-    for (const node of ['n2', 'n4'].slice(0, down)) await cluster.stop(node);
+    for (const node of ['n2', 'n3', 'n4'].slice(0, down)) await cluster.stop(node);
     cluster.faults.drop({ probability: lossRate });
     for (let round = 0; round < ROUNDS; round++) {
       await witness.write(1);
@@ -40,8 +40,8 @@ async function measureOne(consistency: Consistency, nVal: number, down: number, 
 for (const consistency of ['current', 'eventual'] as const) {
   const rows = [];
   for (const nVal of [2, 3, 5]) {
-    for (const down of [0, 1, 2]) {
-      for (const lossRate of [0, 0.2]) {
+    for (const down of [0, 2, 3]) {
+      for (const lossRate of [0, 0.3]) {
         const { availability, staleness, coverSize, latencyMs } = await measureOne(consistency, nVal, down, lossRate);
         const shares = [availability.writes, availability.queries, staleness.queries].map(bar);
         rows.push([nVal, down, `${100 * lossRate}%`, ...shares, coverSize?.p50, Math.round(latencyMs.queries!.p90)]);

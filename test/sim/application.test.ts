@@ -84,7 +84,7 @@ describe('virtual time', () => {
       Date.now,
       Math.random,
       delay,
-      performance.now,
+      Reflect.get(performance, 'now'),
       Date.prototype.constructor,
     ];
     const [before, startedAt] = [globals(), Date.now()];

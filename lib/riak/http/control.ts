@@ -174,7 +174,7 @@ export class ControlApi {
 /** What each replica holds of a key. A value may be any bytes, so it is given in base64, and an integer term as text. */
 function inspect(cluster: Cluster, { bucket, type, key, ...rest }: Fields): Promise<Fields> {
   return withNoOtherFields(rest, async () => {
-    const handle = cluster.bucket<Uint8Array>(bucket as string, {
+    const handle = cluster.bucket(bucket as string, {
       type: type as string | undefined,
       encoding: 'buffer',
     });
