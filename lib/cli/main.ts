@@ -111,6 +111,7 @@ program
     '--faults <KINDS>',
     'the faults beside a scenario: random, none, or kinds such as crash,drop (default: random)',
   )
+  .option('--limit-ms <N>', 'the virtual time in which a scenario must end', wholeNumber(1, limits.simulatedMsMax))
   .option('--seed <N>', 'the first seed (default: a random one)', wholeNumber(0, 2 ** 32 - 1))
   .option('--runs <N>', 'how many seeds to run, counting up from the first', wholeNumber(1, 2 ** 32), 1)
   .option('--jobs <N>', 'how many seeds to run at once (default: one for each core)', wholeNumber(1, 1024))

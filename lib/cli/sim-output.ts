@@ -81,10 +81,13 @@ function listTotals({ seed, totals, shown }: Results): string[] {
 }
 
 function listShrunk({ keep, steps, run, command }: Shrunk): string[] {
-  return [
+  const cut = [
     `Shrunk to ${keep.length === 1 ? '1 step' : `${keep.length} steps`}:`,
     ...steps.map((step) => `  ${visible(step)}`),
     'which give:',
+  ];
+  return [
+    ...(keep.length === 0 ? ['It fails with no fault too:'] : cut),
     ...listFailures(run),
     '',
     'Replay it with:',

@@ -1,7 +1,8 @@
 // One run of `ringdex sim`, which the main thread or a worker may make.
 import { pathToFileURL } from 'node:url';
+import { withGlobalsReplaced } from '../runtime/virtual-globals.js';
 import type { Run, Scenario, SimulateOptions } from '../sim/sim.js';
-import { attempt } from '../sim/simulate.js';
+import { attempt, checkKept } from '../sim/simulate.js';
 import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
 
 /** The options of a run as plain data, which can be sent to a worker. */
@@ -11,7 +12,7 @@ export type PlainOptions = Omit<SimulateOptions, 'scenario'>;
 export async function withScenario(options: PlainOptions): Promise<SimulateOptions> {
   const { file } = options;
   if (file === undefined) return options;
-  const module = (await import(pathToFileURL(file).href).catch((error: unknown) => {
+  const module = (await withGlobalsReplaced(() => import(pathToFileURL(file).href)).catch((error: unknown) => {
     throw invalidArgument(`cannot load the scenario ${file}: ${messageOf(error)}`);
   })) as { default?: unknown };
   if (typeof module.default !== 'function') throw invalidArgument(`the default export of ${file} must be a function`);
@@ -20,7 +21,8 @@ export async function withScenario(options: PlainOptions): Promise<SimulateOptio
 
 export async function runSeed(options: PlainOptions): Promise<Run> {
   try {
-    return (await attempt(await withScenario(options))).run;
+    const loaded = await withScenario(options);
+    return checkKept(await attempt(loaded), loaded).run;
   } catch (error) {
     if (error instanceof RingdexError && error.code === 'INVALID_ARGUMENT') throw error;
     throw new Error(`seed ${options.seed} could not be run`, { cause: error });

@@ -5,6 +5,7 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { SingleBar } from 'cli-progress';
 import { pMapIterable } from 'p-map';
+import { unrepeatable } from '../sim/shrink.js';
 import { type RandomFaultKind, renderReport, type Run, shrink } from '../sim/sim.js';
 import { invalidArgument, messageOf } from '../util/errors.js';
 import { EXIT } from './arguments.js';
@@ -14,7 +15,7 @@ import { addTotals, hasFailed, noTotals, type Totals, totalsOf } from './sim-tot
 
 type RunOptions = Omit<PlainOptions, 'seed'>;
 
-export interface SimFlags extends Pick<RunOptions, 'operations' | 'consistency' | 'cluster' | 'keep'> {
+export interface SimFlags extends Pick<RunOptions, 'operations' | 'consistency' | 'cluster' | 'keep' | 'limitMs'> {
   readonly scenario?: string;
   /** `random`, `none`, or kinds with commas between. */
   readonly faults?: string;
@@ -38,11 +39,13 @@ export async function runSim(flags: SimFlags): Promise<number> {
   // The seed is printed at once, so that a run that is interrupted can still be repeated.
   if (flags.seed === undefined && process.stderr.isTTY) process.stderr.write(`Starting from seed ${seed}\n`);
   const { totals, shown } = await runSeeds(seed, runs, Math.min(jobs ?? availableParallelism(), runs), options);
+  if (totals.failingSeeds.length > 0 && !hasFailed(shown)) throw unrepeatable(shown.seed);
   const willShrink = shrinks && hasFailed(shown);
   // The report is written before shrinking too, which can take minutes and be interrupted.
   if (report !== undefined) writeFileSync(report, renderReport(shown));
   if (willShrink && process.stderr.isTTY) process.stderr.write(`Shrinking seed ${shown.seed}…\n`);
   const shrunk = willShrink ? await shrink(await withScenario({ ...options, seed: shown.seed })) : undefined;
+  if (willShrink && !shrunk) throw unrepeatable(shown.seed);
   if (report !== undefined && shrunk) writeFileSync(report, renderReport(shown, shrunk));
   const results: Results = { seed, totals, shown, shrunk, report };
   process.stdout.write(`${json ? asJson(results) : asText(results)}\n`);

@@ -4,7 +4,10 @@ const KINDS: readonly (readonly [pattern: RegExp, words: string])[] = [
   [/^(TCP|UDP|Connect|GetAddrInfo|GetNameInfo|Query)/, 'the network'],
   [/^Process/, 'a child process'],
   [/^MessagePort/, 'a worker thread'],
-  [/^(Timeout|Immediate)/, 'a timer function that was saved before the run began'],
+  [
+    /^(Timeout|Immediate)/,
+    'a timer function that was saved before the run began, as by promisify(setTimeout) at the top of a file',
+  ],
 ];
 
 /** Returns a function that says, in words, which kinds of real I/O have begun since this call and are still under way. */

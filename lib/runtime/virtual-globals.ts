@@ -1,6 +1,7 @@
 // Puts an application's timers, clocks and `Math.random` on virtual time. The globals are replaced for the whole
 // process, but each replacement calls the real one unless its caller descends from a simulated application.
 import { AsyncLocalStorage } from 'node:async_hooks';
+import nodeCrypto from 'node:crypto';
 import { syncBuiltinESMExports } from 'node:module';
 import timers from 'node:timers';
 import promises from 'node:timers/promises';
@@ -13,6 +14,8 @@ export interface Surroundings {
   readonly clock: VirtualClock;
   readonly timers: VirtualTimers;
   readonly random: () => number;
+  /** Takes a rejection that nothing in the application handled. */
+  readonly onUnhandled: (error: unknown) => void;
 }
 
 type AnyFunction = (...given: never[]) => unknown;
@@ -22,26 +25,38 @@ type Replacement = readonly [owner: object, name: string, replace: Replacer];
 
 const context = new AsyncLocalStorage<Surroundings>();
 const running = new Set<Surroundings>();
+let holders = 0;
 let restore: (() => void) | undefined;
 
-/** Runs `work`, and all that it starts, in these surroundings. Several may run at once. */
-export async function withVirtualGlobals<Result>(
-  surroundings: Surroundings,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  restore ??= install();
-  running.add(surroundings);
+/** Keeps the globals replaced while `work` runs. A module that it loads may save one, and gets the replacement. */
+export async function withGlobalsReplaced<Result>(work: () => Promise<Result>): Promise<Result> {
+  if (holders++ === 0) restore = install();
   try {
-    return await context.run(surroundings, work);
+    return await work();
   } finally {
-    running.delete(surroundings);
-    if (running.size === 0) {
-      restore();
-      restore = undefined;
-      // Following asynchronous calls slows every promise in the process.
-      context.disable();
-    }
+    if (--holders === 0) restore!();
   }
+}
+
+/** Runs `work`, and all that it starts, in these surroundings. Several may run at once. */
+export function withVirtualGlobals<Result>(surroundings: Surroundings, work: () => Promise<Result>): Promise<Result> {
+  return withGlobalsReplaced(async () => {
+    running.add(surroundings);
+    try {
+      return await context.run(surroundings, work);
+    } finally {
+      // Node tells of unhandled rejections only once the real event loop has a turn.
+      await promises.setImmediate();
+      running.delete(surroundings);
+    }
+  });
+}
+
+function onUnhandledRejection(error: unknown): void {
+  const surroundings = current();
+  if (surroundings) surroundings.onUnhandled(error);
+  // Any listener turns off Node's default, which is to end the process.
+  else if (process.listenerCount('unhandledRejection') === 1) throw error;
 }
 
 function current(): Surroundings | undefined {
@@ -86,6 +101,11 @@ const divertDate: Replacer = (real) =>
       return Reflect.construct(real, surroundings ? [surroundings.clock.now()] : given, newTarget) as object;
     },
   });
+
+function uuidFrom(random: () => number): string {
+  const digit = (mark: string): string => Math.floor(mark === 'x' ? 16 * random() : 8 + 4 * random()).toString(16);
+  return 'xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx'.replaceAll(/[xy]/g, digit);
+}
 
 function replacements(): Replacement[] {
   return [
@@ -138,6 +158,17 @@ function replacements(): Replacement[] {
       ),
     ],
     [Math, 'random', divert(({ random }) => random)],
+    ...[nodeCrypto, crypto].map(
+      (owner): Replacement => [
+        owner,
+        'randomUUID',
+        divert(
+          ({ random }) =>
+            () =>
+              uuidFrom(random),
+        ),
+      ],
+    ),
   ];
 }
 
@@ -145,11 +176,22 @@ function replacements(): Replacement[] {
 function install(): () => void {
   const undos = replacements().map(([owner, name, replace]) => {
     const [real, isOwn] = [Reflect.get(owner, name) as AnyFunction, Object.hasOwn(owner, name)];
-    Reflect.set(owner, name, replace(real));
-    return () => (isOwn ? Reflect.set(owner, name, real) : Reflect.deleteProperty(owner, name));
+    const replacement = replace(real);
+    Reflect.set(owner, name, replacement);
+    return (): void => {
+      // A mock that was put in meanwhile stays.
+      if (Reflect.get(owner, name) !== replacement) return;
+      if (isOwn) Reflect.set(owner, name, real);
+      else Reflect.deleteProperty(owner, name);
+    };
   });
   syncBuiltinESMExports();
+  process.on('unhandledRejection', onUnhandledRejection);
   return () => {
+    process.off('unhandledRejection', onUnhandledRejection);
+    // Following asynchronous calls slows every promise in the process.
+    context.disable();
+
     for (const undo of undos) undo();
     syncBuiltinESMExports();
   };

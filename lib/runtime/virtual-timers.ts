@@ -74,10 +74,12 @@ export class VirtualTimeout {
 /** The timers of one simulated application. */
 export class VirtualTimers {
   readonly #pending = new Map<number, VirtualTimeout>();
-  #lastId = 0;
+  /** It starts high, so that no virtual timer has the number of a real one. */
+  #lastId = 2 ** 40;
   #isStopped = false;
   /** When a timer that would keep a real process running last fired, by `clock.elapsed`. */
   wokeAtMs = 0;
+  firings = 0;
 
   /** What a callback throws goes to `onError`. */
   constructor(
@@ -157,6 +159,7 @@ export class VirtualTimers {
     const timeout: VirtualTimeout = new VirtualTimeout(this.clock, this.#pending, ++this.#lastId, ms, () => {
       if (this.#isStopped) return;
       if (timeout.hasRef()) this.wokeAtMs = this.clock.elapsed();
+      this.firings += 1;
       if (repeats) timeout.refresh();
       try {
         const result: unknown = bound.apply(timeout, given);

@@ -16,6 +16,7 @@ export function commandOf(options: SimulateOptions): string {
     consistency: consistency === 'eventual' && consistency,
     cluster: cluster && JSON.stringify(cluster),
     faults: scenario && (faults === 'random' ? faultKinds?.join(',') : 'none'),
+    'limit-ms': options.limitMs?.toString(),
     keep: keep && (keep.join(',') || 'none'),
   };
   const words = Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}`, quoted(value)] : []));

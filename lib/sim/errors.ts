@@ -1,4 +1,5 @@
 // Tells the errors that are answers from those that are failures, and both from bugs.
+import { format } from 'node:util';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
 import type { Call } from './checker/validate.js';
 import type { HistoryEntry } from './history.js';
@@ -41,4 +42,16 @@ export function problemWith(error: RingdexError, op: Operation['op'], isDamaged:
   if (WRITES.includes(op) && error.outcome === undefined) return 'and no outcome';
   if (error.holder instanceof Uint8Array) return 'and gave the holder, whose key is text, as bytes';
   return undefined;
+}
+
+/** The file, line and column in the user's own code at which an error was made, if its stack shows them. */
+export function siteOf(error: unknown): string | undefined {
+  if (!(error instanceof Error) || error instanceof RingdexError) return undefined;
+  const frame = error.stack?.match(/^\s+at .*:\d+:\d+/gm)?.find((line) => !/node:|node_modules/.test(line));
+  return frame?.replace(/^\s+at (async )?(.*? \()?/, '');
+}
+
+export function describeThrown(error: unknown): string {
+  const site = siteOf(error);
+  return error instanceof Error ? `${error.message.trimEnd()}${site ? `\n  at ${site}` : ''}` : format(error);
 }

@@ -1,8 +1,7 @@
 import { checkExploreOptions } from './options.js';
-import { failuresOf, shrink } from './shrink.js';
+import { failuresOf, shrink, unrepeatable } from './shrink.js';
 import { attempt } from './simulate.js';
 import type { ExploreOptions, Shrunk } from './types.js';
-import { invalidArgument } from '../util/errors.js';
 
 /**
  * Runs a scenario under the random faults of many seeds. It resolves to the first run that throws or has an anomaly, with
@@ -17,9 +16,7 @@ export async function explore(options: ExploreOptions): Promise<Shrunk | undefin
     if (failuresOf(await attempt(one)).length === 0) continue;
     const shrunk = await shrink(one);
     if (shrunk) return shrunk;
-    throw invalidArgument(
-      `seed ${one.seed} failed once and then passed, so the scenario depends on more than its seed`,
-    );
+    throw unrepeatable(one.seed);
   }
   return undefined;
 }

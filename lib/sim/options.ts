@@ -16,10 +16,12 @@ const SHARED_CHECKS: Checks = {
   scenario: is.callable,
   faults: is.oneOf('random', 'none'),
   faultKinds: (given, name) => {
-    is.suchThat('an array of one or more kinds', (kinds) => Array.isArray(kinds) && kinds.length > 0)(given, name);
+    is.suchThat('an array', Array.isArray)(given, name);
+    if ((given as unknown[]).length === 0) throw invalidArgument('faultKinds must name at least one kind');
     for (const kind of given as unknown[]) is.oneOf(...RANDOM_FAULT_KINDS)(kind, 'a kind of fault');
   },
   file: is.path,
+  limitMs: is.integer(1, limits.simulatedMsMax),
 };
 
 export function checkSimulateOptions(options: SimulateOptions): void {
@@ -29,13 +31,13 @@ export function checkSimulateOptions(options: SimulateOptions): void {
     keep: is.suchThat('an array of step numbers', (given) => Array.isArray(given) && given.every(Number.isInteger)),
   });
   checkSeed!(options.seed, 'seed');
-  const { scenario, faults, faultKinds, file, keep, operations, cluster } = options;
+  const { scenario, faults, faultKinds, file, limitMs, keep, operations, cluster } = options;
   if (scenario) {
     if (operations !== undefined) throw invalidArgument('a scenario makes its own calls, so it takes no operations');
     if ((keep || faultKinds) && faults !== 'random')
       throw invalidArgument("a scenario takes keep and faultKinds only with faults: 'random'");
-  } else if (faults || faultKinds || file) {
-    throw invalidArgument('faults, faultKinds and file need a scenario');
+  } else if (faults || faultKinds || file || limitMs) {
+    throw invalidArgument('faults, faultKinds, file and limitMs need a scenario');
   } else if ((cluster?.timeoutMs ?? Infinity) < TIMEOUT_MS_MIN) {
     const cause = 'since a simulated message can take that long';
     throw invalidArgument(`a seeded run needs a timeoutMs of at least ${TIMEOUT_MS_MIN}, ${cause}`);

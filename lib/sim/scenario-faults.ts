@@ -87,6 +87,7 @@ export class ScenarioFaults {
   ) {
     this.#nemesis = new Nemesis(harness, false);
     this.#chance = rng.pick([0.1, 0.25, 0.5]);
+    // Each seed favours some kinds, which finds more bugs than an even mix would.
     this.#weights = { ...WEIGHTS };
     for (const kind of RANDOM_FAULT_KINDS) this.#weights[kind] *= rng.pick([1, 1, 4]) * Number(kinds.includes(kind));
     this.#keep = keep && new Set(keep);
@@ -98,6 +99,7 @@ export class ScenarioFaults {
     // Every call has a generator of its own, so that leaving one fault out changes no other.
     const rng = this.rng.split();
     if (this.#hasEnded || !rng.chance(this.#chance)) return;
+    // A kept fault began in the run that it was kept from, so it begins in this one, whatever else is under way.
     if (this.#keep ? !this.#keep.has(number) : this.#underWay.size >= AT_ONCE_MAX) return;
     const { settings } = this.harness.modules;
     const fault = drawFault(rng, rng.weighted(this.#weights), settings.timeoutMs);

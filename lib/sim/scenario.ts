@@ -12,6 +12,8 @@ import type { FaultStep, Scenario, ScenarioTools } from './types.js';
 
 /** A scenario that neither sleeps nor calls for this long is waiting for something that will not come. */
 const IDLE_MS_MAX = 120_000;
+/** So is one whose timers fire this often with no call, as a heartbeat's do while the rest of it waits. */
+const IDLE_FIRINGS_MAX = { besideIo: 1000, alone: 500_000 };
 
 /** Runs a user's script once, with its timers and its faults. */
 export class ScenarioPlayer {
@@ -21,6 +23,8 @@ export class ScenarioPlayer {
   /** Rejects with what a timer's callback throws. */
   readonly #failure: Promise<never>;
   #isOver = false;
+  /** The first rejection that the script left unhandled. */
+  unhandled: { readonly error: unknown } | undefined;
 
   constructor(
     private readonly harness: Harness,
@@ -32,7 +36,12 @@ export class ScenarioPlayer {
     this.#failure = new Promise((_, reject) => (fail = reject));
     const { clock } = harness;
     this.#faults = choice && new ScenarioFaults(harness, rng.split(), choice, fail);
-    this.surroundings = { clock, timers: new VirtualTimers(clock, fail), random: () => rng.fraction() };
+    this.surroundings = {
+      clock,
+      timers: new VirtualTimers(clock, fail),
+      random: () => rng.fraction(),
+      onUnhandled: (error) => void (this.unhandled ??= { error }),
+    };
   }
 
   /** The random faults that have begun. */
@@ -50,20 +59,27 @@ export class ScenarioPlayer {
       this.#isOver = true;
       this.surroundings.timers.stop();
       recorder.beforeCall = undefined;
+      // The script's bucket handles send nothing from now on.
       recorder.era += 1;
     }
     await Promise.race([this.#faults?.end(), this.#failure]);
   }
 
-  /** The error for a script that has not ended. It names the real I/O that the script began. */
-  stuckError(when: string): RingdexError {
+  overtimeError(limitMs: number): RingdexError {
+    return this.#stuckError(
+      `within ${limitMs} virtual ms`,
+      'it may poll for something that never comes, or need a higher limitMs',
+    );
+  }
+
+  /** Names the real I/O that the script began, or else makes a `guess`. */
+  #stuckError(when: string, guess: string): RingdexError {
     const waits = this.#realWaits();
     const cause =
       waits.length > 0
-        ? `it waits for ${waits.join(' or ')}`
-        : 'it may be waiting for a message that nobody sends, for `import()`, or for work on another thread, as in zlib or crypto';
-    const rule = 'Real timers or I/O get no turn in a scenario, so do that work beforehand';
-    return new RingdexError('TIMEOUT', `the scenario did not end ${when}: ${cause}. ${rule}`);
+        ? `it waits for ${waits.join(' or ')}. That gets no turn in a scenario, so do it beforehand`
+        : guess;
+    return new RingdexError('TIMEOUT', `the scenario did not end ${when}: ${cause}`);
   }
 
   #tools(): ScenarioTools {
@@ -77,12 +93,13 @@ export class ScenarioPlayer {
       },
       random,
       now: () => clock.elapsed(),
-      heal: () => (this.#isOver ? never() : this.#heal().finally(() => (this.#isOver ? never() : undefined))),
+      heal: () => (this.#isOver ? never() : unlessOver(this.#heal(), () => this.#isOver)),
     };
   }
 
   async #heal(): Promise<void> {
     const { harness } = this;
+    harness.recorder.event({ topic: 'cluster', label: 'healing', nodes: [] });
     const ending = this.#faults?.end();
     await undoFaults(harness);
     await ending;
@@ -92,20 +109,32 @@ export class ScenarioPlayer {
   async #watch(): Promise<void> {
     const { clock, timers } = this.surroundings;
     const { entries } = this.harness.recorder;
-    for (let seen = -1; !this.#isOver; await clock.sleep(IDLE_MS_MAX)) {
+    for (let [seen, firedBefore] = [-1, 0]; !this.#isOver; await clock.sleep(IDLE_MS_MAX)) {
+      if (seen !== entries.length) {
+        [seen, firedBefore] = [entries.length, timers.firings];
+        continue;
+      }
       const isActive = timers.isWaiting || clock.elapsed() - timers.wokeAtMs <= IDLE_MS_MAX || this.harness.isBusy;
-      if (!isActive && seen === entries.length) throw this.stuckError('and has stopped making calls');
-      seen = entries.length;
+      const firingsMax = this.#realWaits().length > 0 ? IDLE_FIRINGS_MAX.besideIo : IDLE_FIRINGS_MAX.alone;
+      if (isActive && timers.firings - firedBefore <= firingsMax) continue;
+      const guess =
+        'it may be waiting for a message that nobody sends, for `import()`, or for a real thread, as in zlib or crypto';
+      throw this.#stuckError('and has stopped making calls', guess);
     }
   }
+}
+
+/** Settles as `promise` does, unless the scenario is over by then. */
+function unlessOver<Result>(promise: Promise<Result>, isOver: () => boolean): Promise<Result> {
+  return promise.finally(() => (isOver() ? never() : undefined));
 }
 
 /** Wraps a cluster so that, once `isOver`, no call on it or its buckets returns. A loop left running then stops. */
 function fenced(cluster: Cluster, isOver: () => boolean): Cluster {
   const fenceResult = (name: string | symbol, result: unknown): unknown => {
-    if (name === 'bucket') return fence(result as object);
     if (name === 'stream' && isOver()) return { next: never, [Symbol.asyncIterator]: () => ({ next: never }) };
-    return result instanceof Promise ? result.finally(() => (isOver() ? never() : undefined)) : result;
+    if (name === 'bucket' || name === 'stream' || name === Symbol.asyncIterator) return fence(result as object);
+    return result instanceof Promise ? unlessOver(result, isOver) : result;
   };
   const fence = <Target extends object>(target: Target): Target =>
     new Proxy(target, {

@@ -1,3 +1,5 @@
+import { invalidArgument, RingdexError } from '../util/errors.js';
+import { siteOf } from './errors.js';
 import { describeStep, scriptOf } from './script.js';
 import { type Attempt, attempt } from './simulate.js';
 import type { Shrunk, SimulateOptions } from './types.js';
@@ -5,12 +7,23 @@ import type { Shrunk, SimulateOptions } from './types.js';
 /** Leaving steps out shifts the timing of the rest, so the search is bounded rather than complete. */
 const TRIALS_MAX = 600;
 
-/** The ways in which a run failed, the foremost first. Errors count as alike if their names and codes are the same. */
+/** The ways in which a run failed, the foremost first. */
 export function failuresOf({ run, thrown }: Attempt): string[] {
   const kinds = run.anomalies.map(({ kind }) => kind);
-  if (!thrown) return kinds;
-  const { name, code } = Object(thrown.error) as { name?: unknown; code?: unknown };
-  return [`thrown ${String(name)} ${String(code)}`, ...kinds];
+  return thrown ? [`thrown ${likenessOf(thrown.error)}`, ...kinds] : kinds;
+}
+
+/** Two of the store's errors are alike if their codes are. Two others must come from the same line of the user's code. */
+function likenessOf(error: unknown): string {
+  return error instanceof RingdexError ? error.code : `at ${siteOf(error)}`;
+}
+
+/** The error for a seed that failed, and passed when it was run again. */
+export function unrepeatable(seed: number): RingdexError {
+  const causes = 'state that is kept between runs, or random bytes from node:crypto';
+  return invalidArgument(
+    `seed ${seed} failed once and then passed, so the scenario depends on more than its seed, such as ${causes}`,
+  );
 }
 
 /**

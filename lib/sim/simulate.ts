@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+
 import { withoutUndefined } from '../api/check.js';
 import { parseShape } from '../api/cluster-options.js';
 import { systemClock } from '../runtime/system.js';
@@ -9,7 +10,7 @@ import { judgeHistory } from './checker/check.js';
 import { toJson } from './checker/terms.js';
 import { commandOf } from './command.js';
 import { prepareDrill } from './drills/drills.js';
-import { hasFailed, rethrowIfBug } from './errors.js';
+import { describeThrown, hasFailed, rethrowIfBug } from './errors.js';
 import { heal, readEverything, reportLeftovers } from './final-checks.js';
 import { Harness } from './harness.js';
 import type { History } from './history.js';
@@ -22,6 +23,9 @@ import { ScenarioPlayer } from './scenario.js';
 import { RANDOM_FAULT_KINDS } from './scenario-faults.js';
 import { isAfterHealing, type Script, scriptOf } from './script.js';
 import type { FaultStep, Run, RunCounts, SimulateOptions } from './types.js';
+
+/** The default limit under random faults, where a poll that never ends is a likely failure and must show soon. */
+const RANDOM_LIMIT_MS = 3_600_000;
 
 /** How a run ended. */
 export interface Attempt {
@@ -37,9 +41,18 @@ export interface Attempt {
  * a scenario throws is thrown again, with the run so far as its `run`.
  */
 export async function simulate(options: SimulateOptions): Promise<Run> {
-  const { run, thrown } = await attempt(options);
+  const { run, thrown } = checkKept(await attempt(options), options);
   if (thrown) throw thrown.error;
   return run;
+}
+
+/** Refuses a scenario's run that passed without a fault that `keep` names, since it has not tested what it was to. */
+export function checkKept(ended: Attempt, { scenario, keep }: SimulateOptions): Attempt {
+  const stray = keep?.find((kept) => ended.faultSteps.every(({ number }) => number !== kept));
+  if (!scenario || stray === undefined || ended.thrown || ended.run.anomalies.length > 0) return ended;
+  throw invalidArgument(
+    `keep names fault ${stray}, which did not begin: the scenario or the seed has changed, so search again`,
+  );
 }
 
 /** Like `simulate`, but returns what a scenario throws. */
@@ -54,8 +67,9 @@ export async function attempt(options: SimulateOptions): Promise<Attempt> {
   const rng = new Rng(seed ^ 0x5bd1e995);
   const harness = new Harness(rng.split(), settings, script?.traits.disk);
   const choice = faults === 'random' ? { kinds, keep } : undefined;
+  const { limitMs = choice ? RANDOM_LIMIT_MS : limits.simulatedMsMax } = options;
   const player = scenario && new ScenarioPlayer(harness, scenario, rng, choice);
-  const driving = player ? driveScenario(harness, player) : driveScript(harness, script!);
+  const driving = player ? driveScenario(harness, player, limitMs) : driveScript(harness, script!);
   const thrown = await driving.finally(() => harness.world.kill(false));
   harness.recorder.cutOff(true);
   harness.recorder.endEvents(() => true);
@@ -71,11 +85,12 @@ async function driveScript(harness: Harness, script: Script): Promise<undefined>
   if (!ended) harness.report('unavailable', 'some call never ended');
 }
 
-function driveScenario(harness: Harness, player: ScenarioPlayer): Promise<Attempt['thrown']> {
-  return withVirtualGlobals(player.surroundings, async () => {
-    const ended = await harness.clock.drive(runScenario(harness, player), limits.simulatedMsMax);
-    return ended ? ended.result : { error: player.stuckError(`within ${limits.simulatedMsMax} virtual ms`) };
+async function driveScenario(harness: Harness, player: ScenarioPlayer, limitMs: number): Promise<Attempt['thrown']> {
+  const thrown = await withVirtualGlobals(player.surroundings, async () => {
+    const ended = await harness.clock.drive(runScenario(harness, player), limitMs);
+    return ended ? ended.result : { error: player.overtimeError(limitMs) };
   });
+  return thrown ?? player.unhandled;
 }
 
 function keeping(script: Script, keep: SimulateOptions['keep']): Script {
@@ -102,7 +117,7 @@ function runOf(harness: Harness, options: SimulateOptions, thrown: Attempt['thro
     anomalies: [...anomalies, ...harness.anomalies],
     digest: createHash('sha256').update(toJson(history)).digest('hex').slice(0, 32),
     command: commandOf(options),
-    thrown: thrown && messageOf(thrown.error),
+    thrown: thrown && describeThrown(thrown.error),
     history,
     counts: {
       ...countCalls(history),

@@ -57,6 +57,8 @@ export interface SimulateOptions {
   readonly keep?: readonly number[] | undefined;
   /** The file whose default export is the scenario. It is not read: only the command that replays the run names it. */
   readonly file?: string | undefined;
+  /** The virtual time in which a scenario must end. The default is 48 hours, or one under random faults. */
+  readonly limitMs?: number | undefined;
 }
 
 export interface ExploreOptions extends Omit<SimulateOptions, 'seed' | 'operations' | 'scenario' | 'keep'> {
@@ -93,7 +95,7 @@ export interface Percentiles {
 /** One figure for each kind of call. It is undefined if there was no call to take it from. */
 export type ByCall<Figure> = Readonly<Record<'gets' | 'writes' | 'queries', Figure | undefined>>;
 
-/** How well the cluster served the calls that began before the simulator healed it. */
+/** How well the cluster served the calls that began before it was healed. */
 export interface Measures {
   /** The share of calls that were answered. A refusal, such as of an unmet condition, is an answer. */
   readonly availability: ByCall<number>;
@@ -109,7 +111,7 @@ export interface Run {
   readonly seed: number;
   readonly consistency: Consistency;
   readonly anomalies: readonly Anomaly[];
-  /** The message of what the scenario threw, if it did. */
+  /** What the scenario threw and where, in words, if it did. */
   readonly thrown: string | undefined;
   /** A hash of the history. The same options give the same digest. */
   readonly digest: string;

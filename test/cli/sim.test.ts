@@ -106,6 +106,22 @@ test.concurrent("finds a scenario's bug, and replays it with the digest that ano
   expect(replayed).toMatchObject({ status: 1, stdout: expect.stringContaining(found.run.digest) });
 });
 
+test.concurrent.each([
+  ['an unhandled rejection', "export default () => void Promise.reject(new Error('forgotten'))", 1, /threw: forgotten/],
+  ['a saved clock', 'const now = Date.now; export default () => { throw now(); }', 1, /threw: 18934560/],
+  [
+    'a failure that does not repeat',
+    "import { isMainThread } from 'node:worker_threads'; export default () => { if (!isMainThread) throw 1; }",
+    2,
+    /failed once and then passed/,
+  ],
+])('reports %s in a scenario', async (name, source, status, text) => {
+  const file = join(directory, `${name}.mjs`);
+  writeFileSync(file, source);
+  const ended = await ringdex(`sim --scenario '${file}' --runs 2 --jobs 2 --cluster '{"ringSize":8}'`);
+  expect([ended.status, ended.stdout + ended.stderr]).toEqual([status, expect.stringMatching(text)]);
+});
+
 test.concurrent('says nothing when its reader has gone', async () => {
   expect(await ringdex('sim --seed 1 --keep none', { isRead: false })).toMatchObject({ status: 0, stderr: '' });
 });

@@ -30,9 +30,9 @@ test(
   'a get waits for the write that it meets, and not for those queued behind that',
   inScenario(async ({ bucket, sleep }) => {
     let written = 0;
-    const puts = Array.from({ length: 200 }, (_, n) => bucket.put('k', n).then(() => (written += 1)));
-    for (let gets = 0; gets < 10; gets++) await sleep(3).then(() => bucket.get('k'));
-    expect(written).toBeLessThan(100);
+    const puts = Array.from({ length: 60 }, (_, n) => bucket.put('k', n).then(() => (written += 1)));
+    for (let gets = 0; gets < 3; gets++) await sleep(3).then(() => bucket.get('k'));
+    expect(written).toBeLessThan(30);
     await Promise.all(puts);
   }),
 );

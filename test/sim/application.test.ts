@@ -70,7 +70,7 @@ describe('virtual time', () => {
         0,
       ]);
       expect(new (class extends Date {})().getUTCFullYear()).toBe(2030);
-      drawn.push(Math.random());
+      drawn.push(`${Math.random()} ${crypto.randomUUID()}`);
     };
     for (const seed of [1, 1, 2]) await play(scenario, { seed });
     expect([drawn[0] === drawn[1], drawn[0] === drawn[2]]).toEqual([true, false]);
@@ -110,6 +110,22 @@ describe('virtual time', () => {
       return delay(10);
     };
     await expect(play(scenario)).rejects.toBe(error);
+  });
+
+  test('real I/O is named beside a heartbeat too', () => {
+    const scenario = () => {
+      setInterval(() => {}, 100);
+      return readFile(import.meta.filename);
+    };
+    return failure(play(scenario), 'TIMEOUT', /stopped making calls: it waits for a file/);
+  });
+
+  test('a poll that never ends fails at the limit, which its command repeats', async () => {
+    const scenario = async ({ cluster: ring }) => {
+      while (!(await ring.bucket('b').get('k'))) await delay(100);
+    };
+    const { run } = await failure(play(scenario, { limitMs: 5000 }), 'TIMEOUT', /within 5000 virtual ms.*limitMs/);
+    expect(run.command).toContain('--limit-ms 5000');
   });
 
   test('real I/O is named', () =>
@@ -157,13 +173,34 @@ describe('random faults', () => {
       throw new RangeError('mine');
     };
     const error = await play(scenario, { faults: 'random' }).catch((thrown) => thrown);
-    expect(error.run).toMatchObject({ thrown: 'mine', seed: 1 });
+    expect(error.run).toMatchObject({
+      thrown: expect.stringMatching(/^mine\n +at .*application.test.ts:\d+/),
+      seed: 1,
+    });
     expect(error.run.history.filter(({ kind }) => kind === 'put')).toHaveLength(9);
     expect(await shrink({ seed: 1, cluster, scenario, faults: 'random', file: "it's.mjs" })).toMatchObject({
       keep: [],
       error: { message: 'mine' },
       command: expect.stringMatching(/--scenario 'it'\\''s.mjs' --seed 1 .* --keep none$/),
     });
+  });
+
+  test('shrinking keeps to the error that was found', async () => {
+    const scenario = async ({ cluster: ring }) => {
+      let failed = 0;
+      for (let n = 0; n < 30; n++)
+        failed += await ring
+          .bucket('b')
+          .put('k', n)
+          .then(
+            () => 0,
+            () => 1,
+          );
+      if (failed >= 2) throw new Error('two');
+      throw new Error('fewer');
+    };
+    const found = await shrink({ seed: 1, cluster, scenario, faults: 'random', faultKinds: ['failWrite'] });
+    expect([found.error.message, found.keep.length]).toEqual(['two', 2]);
   });
 
   test('explore refuses a scenario that keeps state between runs', async () => {
@@ -174,8 +211,9 @@ describe('random faults', () => {
 
   test.each([
     [{ faults: 'random', faultKinds: ['flood'] }, /kind of fault/],
-    [{ faults: 'random', faultKinds: [] }, /one or more/],
+    [{ faults: 'random', faultKinds: [] }, /at least one/],
     [{ keep: [1] }, /only with faults/],
+    [{ faults: 'random', keep: [999] }, /fault 999, which did not begin/],
     [{ faults: 'random', scenario: undefined }, /need a scenario/],
   ])('%j is refused', (more, message) =>
     failure(
