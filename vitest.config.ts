@@ -4,11 +4,11 @@ import { defaultExclude, defineConfig } from 'vitest/config';
 
 const source = (path: string): string => fileURLToPath(new URL(`lib/${path}`, import.meta.url));
 
-const BROWSER = 'test/browser/*.test.ts';
+/** Each of these runs only with `--mode NAME`. The browser tests need Chromium, and the planted bugs take long to find. */
+const APART: Record<string, string> = { browser: 'test/browser/*.test.ts', planted: 'test/sim/*planted.test.ts' };
 /** These replace modules, so each needs a worker of its own. */
 const MOCKING = ['test/cluster/backup-target.test.ts', 'test/hazards/failed-writes.test.ts'];
 
-// The browser tests need Chromium, so they run only with `--mode browser`.
 export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
@@ -24,8 +24,8 @@ export default defineConfig(({ mode }) => ({
     testTimeout: 300_000,
     hookTimeout: 300_000,
     projects:
-      mode === 'browser'
-        ? [{ extends: true, test: { name: 'browser', include: [BROWSER] } }]
+      mode in APART
+        ? [{ extends: true, test: { name: mode, include: [APART[mode]!] } }]
         : [
             // Files share their workers, which spares loading and warming the library for each.
             {
@@ -33,7 +33,7 @@ export default defineConfig(({ mode }) => ({
               test: {
                 name: 'shared',
                 include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
-                exclude: [...defaultExclude, BROWSER, ...MOCKING],
+                exclude: [...defaultExclude, ...Object.values(APART), ...MOCKING],
                 isolate: false,
               },
             },

@@ -11,7 +11,7 @@ import { BUSY_KEYS, KEYS } from './model.js';
 /** `npm run test:harm` sets the mode. */
 const IS_LONG = import.meta.env.MODE === 'harm';
 const SEEDS = Array.from({ length: IS_LONG ? 10 : 1 }, (_, at) => at + 1);
-const CASES = IS_LONG ? 200 : 50;
+const CASES = IS_LONG ? 200 : 80;
 
 /** `compacts` is the round after which the stores are compacted. With `stops`, a node is down for the last writes. */
 const HISTORIES = [

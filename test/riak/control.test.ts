@@ -93,7 +93,7 @@ test('says what is wrong with a call, and changes nothing', async () => {
     ['POST stop', { node: 'n1', dryRun: true }, 400, 'dryRun'],
     ['POST stop', ['n1'], 400, 'JSON object'],
     ['POST join', {}, 400, 'undefined'],
-    ['POST faults', { fault: 'toString' }, 400, 'one of drop'],
+    ['POST faults', { fault: 'toString' }, 400, 'one of failWrite, drop'],
     ['POST faults', { fault: 'drop', too: 'n1' }, 400, 'too'],
     ['POST faults/1/step', {}, 400, 'only a hold'],
     ['POST faults/2/step', {}, 404, 'faults/2'],

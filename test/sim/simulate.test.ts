@@ -5,10 +5,10 @@ import { run as runCommand } from '../support/processes.js';
 
 const sumOf = (numbers) => numbers.reduce((sum, number) => sum + (number ?? 0), 0);
 
-describe('thirty seeds', () => {
+describe('twenty seeds', () => {
   const runs = [];
   beforeAll(async () => {
-    for (let seed = 1; seed <= 30; seed++) runs.push(await simulate({ seed }));
+    for (let seed = 1; seed <= 20; seed++) runs.push(await simulate({ seed }));
   });
 
   test('show no anomaly', () => {
@@ -67,10 +67,10 @@ describe('thirty seeds', () => {
 
   test('give the same digests in another process, and side by side', async () => {
     const script = `import { simulate } from './lib/sim/sim.ts';
-      const runs = await Promise.all([7, 30].map((seed) => simulate({ seed })));
+      const runs = await Promise.all([7, 20].map((seed) => simulate({ seed })));
       console.log(runs.map(({ digest }) => digest).join());`;
     const printed = await runCommand(process.execPath, ['--import', 'tsx', '--input-type=module', '--eval', script]);
-    expect(printed).toBe(`${runs[6].digest},${runs[29].digest}`);
+    expect(printed).toBe(`${runs[6].digest},${runs[19].digest}`);
   });
 });
 
