@@ -25,7 +25,7 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 300_000,
     projects:
       mode in APART
-        ? [{ extends: true, test: { name: mode, include: [APART[mode]!] } }]
+        ? [{ extends: true, test: { name: mode, include: [APART[mode]] } }]
         : [
             // Files share their workers, which spares loading and warming the library for each.
             {
