@@ -36,6 +36,11 @@ export class DoubtResolver {
     return doubts.hasAnyAbove(object.seqNo) && latestPastExpiry(object, now) > 0;
   }
 
+  /** Whether a write in doubt could yet replace what was read. Resolving the version that was read rules that out. */
+  mayBeOvertaken({ bucket, partition }: Address, { object }: Read): boolean {
+    return this.catalog.shard(bucket, partition).doubts.hasAnyAbove(object?.seqNo ?? 0);
+  }
+
   /** Stores what is live of `object` on a quorum, and returns that version. The caller holds the key's lock. */
   async resolve(request: RequestContext, address: Address, object: MaybeObject): Promise<StoredObject> {
     const { w, nVal } = this.catalog.settings(address.bucket).props;

@@ -58,7 +58,10 @@ export class ReplicaReader {
       const replies = await request.sendToEach(plan, 'get', get, leftMs);
       if (!replies.every((reply) => reply.ok)) continue;
       // A replica that was emptied meanwhile answers as if the objects were missing.
-      if (needsCurrent && !this.catalog.shard(bucket, partition).hasKept(plan[0]!, askedAt)) continue;
+      const answered = this.catalog.shard(bucket, partition);
+      if (needsCurrent && !answered.hasKept(plan[0]!, askedAt)) continue;
+      // A write in doubt may have reached the replica since it answered, and others may be showing it already.
+      if (needsCurrent && answered.doubts.changedAt >= askedAt) continue;
       const copiesAt = (at: number): MaybeObject[] => replies.map(({ body }) => body[at] && decodeRecord(body[at]));
       return ids.map((_, at) => latestOf(copiesAt(at), askedAt));
     }

@@ -105,7 +105,7 @@ export class WritePipeline {
         let stored = reads[at]?.object;
         const needsStored = bucketNeedsStored || write.intent.needsStored;
         // Such a write's outcome reveals the stored version, so any doubt about that version is resolved first.
-        if (needsStored && this.doubtResolver.isUncertain(write.address, reads[at]!, context.now)) {
+        if (needsStored && this.#isUnsettled(write.address, reads[at]!, context)) {
           if (!isAlone) {
             void this.#run([write]);
             continue;
@@ -125,6 +125,15 @@ export class WritePipeline {
         else write.fail(error, false);
       }
     }
+  }
+
+  /** A write with mappings opens long after its read, so the replicas could agree on another version in between. */
+  #isUnsettled(address: Address, read: Read, { now, indexes }: WriteContext): boolean {
+    const { doubtResolver } = this;
+    return (
+      doubtResolver.isUncertain(address, read, now) ||
+      (indexes.some(isMapped) && doubtResolver.mayBeOvertaken(address, read))
+    );
   }
 
   /** Reads a current replica. A plain overwrite wins whatever is stored, so it goes on with any replica, or with none. */

@@ -16,6 +16,8 @@ export class Doubts {
   #absent: readonly NodeName[] | undefined;
   /** When writes last left doubt, or came back into it. An answer from before then says nothing certain. */
   changedAt: SeqNo = 0;
+  /** When a node last started that may bring writes from before the crash. */
+  reopenedAt: SeqNo = 0;
 
   get hasCrashed(): boolean {
     return this.#crashedAt > 0;
@@ -52,7 +54,7 @@ export class Doubts {
     const wasAmongThoseAgreed = this.#absent !== undefined && !this.#absent.includes(node);
     if (!this.hasCrashed || wasAmongThoseAgreed) return false;
     this.#absent = undefined;
-    this.changedAt = at;
+    this.changedAt = this.reopenedAt = at;
     return true;
   }
 

@@ -6,11 +6,11 @@ import type { MetadataStore } from '../metadata/store.js';
 import { decodeRecord, type SeqNo } from '../object/record.js';
 import type { FoldStep } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
-import { type BackgroundRpc, RetryableError } from '../rpc/network.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
+import { type BackgroundRpc, RetryableError } from '../rpc/network.js';
 import type { Counters } from '../runtime/telemetry.js';
-import { assert } from '../util/errors.js';
 import { EVERYTHING, type Span } from '../util/bytes.js';
+import { assert } from '../util/errors.js';
 import { versionOf } from '../vnode/apply.js';
 import type { Pacer } from './pacer.js';
 import { isRetired, type Step, surplusOf } from './plan.js';
@@ -108,7 +108,7 @@ export class ShardCopier {
       if (canStandAlone && shard.record(holders)) this.placement.changed(shard);
       if (canStandAlone) await this.metadataStore.save(shard.revision);
       // A node that has started meanwhile calls for another round.
-      if (doubts.changedAt > below) return;
+      if (doubts.reopenedAt > below) return;
       if (canStandAlone) doubts.agreeWithout(absent, this.sequencer.take());
     }
     shard.agreed = { below, among };

@@ -1,8 +1,8 @@
 import type { Placement } from '../metadata/placement.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { Shard } from '../metadata/shard.js';
-import { RetryableError } from '../rpc/network.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
+import { RetryableError } from '../rpc/network.js';
 import type { Clock, Timer } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
 import type { Shutdown, Signal } from '../util/signal.js';
@@ -170,9 +170,23 @@ export class Replicator {
       });
       progress.finish();
     }
-    if (resolvesAmong) await this.copier.recordAgreement(shard, resolvesAmong, below);
+    if (resolvesAmong) {
+      await this.#awaitEarlierReaders(shard);
+      await this.copier.recordAgreement(shard, resolvesAmong, below);
+    }
     this.placement.review(shard);
     this.transfers.prune();
+  }
+
+  /**
+   * A write may be based on a read from before the copying, and so replace a version that it never saw. That version must
+   * stay in doubt until such writes have ended. The reads that are still under way are made again.
+   */
+  async #awaitEarlierReaders(shard: Shard): Promise<void> {
+    shard.doubts.changedAt = this.sequencer.take();
+    // A read that has just been answered opens its write within this turn of the event loop.
+    await this.clock.yield();
+    await this.sequencer.drain(shard.partition);
   }
 
   #pause(shard: Shard, error: unknown): void {

@@ -248,3 +248,31 @@ describe('after an unclean end, with some disks missing', () => {
     expect(cluster.metrics().counters.settledWrites).toBe(1);
   });
 });
+
+describe('a write in doubt is not shown between the read and the write of', () => {
+  test.each([
+    { name: 'an update whose write is slow', slow: { kind: 'put' } },
+    { name: 'an update whose read is slow', slow: { kind: 'get', phase: 'reply', times: 1 } },
+    { name: 'an update whose mapping is slow', slow: { kind: 'put' }, isMapped: true },
+  ])(
+    '$name',
+    inScenario(async (scene, { slow, isMapped }) => {
+      const { cluster, faults, bucket, primaries, sleep } = scene;
+      if (isMapped) await bucket.createIndex('name_bin', { lookup: true });
+      await bucket.put('k', 'old');
+      const stalled = stopHealing(scene);
+      const split = await failHalfway(scene, 'doubtful');
+      const delay = faults.delay({ ...slow, ms: 20_000 });
+      const options = { via: primaries[1], timeoutMs: 300_000, addIndexes: { name_bin: 'x' } };
+      const updating = bucket.update('k', (value) => `${value}!`, options);
+      await sleep(100);
+      delay.heal();
+      expect(delay.hits).toBeGreaterThan(0);
+      split.heal();
+      stalled.heal();
+      await cluster.settle({ timeoutMs: 10_000 }).catch(() => {});
+      const shown = (await bucket.get('k', { timeoutMs: 300_000 })).value;
+      expect([shown, `${shown}!`]).toContain((await updating).value);
+    }),
+  );
+});
