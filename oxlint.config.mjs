@@ -1,7 +1,7 @@
 /** The folders of lib. Each may import only from those before it. */
 export const LAYERS =
   `util ring coverage index filter document object runtime protocol vnode node metadata rpc kv query jobs
-  indexing replication faults cluster api sim riak cli`.split(/\s+/);
+  indexing feed transactions replication faults cluster api sim riak cli`.split(/\s+/);
 
 /** Only these reach the clock, timers and randomness directly. The others go through lib/runtime, so that a seed replays a run. */
 const FACING_THE_WORLD = ['runtime', 'riak', 'cli'];

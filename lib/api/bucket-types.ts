@@ -1,11 +1,12 @@
+import type { IndexDefinition } from '../indexing/types.js';
 import type { Job, JobProgress } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { Quota } from '../rpc/types.js';
-import type { IndexDefinition } from '../indexing/types.js';
+import type { Change, ChangesOptions } from './change-types.js';
+import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
 import type * as documents from './document-types.js';
 import type * as objects from './object-types.js';
-import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
 import type * as queries from './query-types.js';
 
 export type { Encoding } from './portable-types.js';
@@ -173,6 +174,15 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
       readonly compute: Compute & documents.CheckedCompute<Value, Compute>;
     },
   ): Promise<documents.AggregateRow<Value, GroupPath, Compute>[]>;
+  /**
+   * Yields each key that has changed since a cursor, in commit order. The bucket needs the prop `keepChangesMs`.
+   * @example
+   * await users.setProps({ keepChangesMs: 7 * 864e5 });
+   * for await (const { key, deleted, value, cursor } of users.changes({ values: true })) console.log(key, value);
+   */
+  changes<const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
+    options?: ChangesOptions<Values, Metadata>,
+  ): AsyncGenerator<Change<Text, queries.RowExtras<Value, Text, Values, Metadata>>, void>;
   /** Counts a query's rows for each term, in the terms' order. */
   countByTerm<Index extends string, Path extends string = never>(
     query: queries.Condition<Index> & Omit<Options<Value, Path>, 'allowPartial' | 'limit' | 'distinct' | 'sort'>,

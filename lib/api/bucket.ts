@@ -1,7 +1,9 @@
+import type { FeedService } from '../cluster/feed-service.js';
 import type { CallGate } from '../cluster/gate.js';
 import type { Inspector } from '../cluster/inspect.js';
 import type { ObjectService } from '../cluster/object-service.js';
 import type { QueryService } from '../cluster/query-service.js';
+import type { FeedJobs } from '../feed/jobs.js';
 import { presentIndex } from '../indexing/declare.js';
 import type { IndexManager } from '../indexing/manager.js';
 import type { IndexDefinition } from '../indexing/types.js';
@@ -10,11 +12,13 @@ import type { Job } from '../jobs/types.js';
 import type { WhereJobs } from '../jobs/where.js';
 import type { StartedWrite } from '../kv/bulk.js';
 import type { Catalog } from '../metadata/catalog.js';
-import type { MetadataStore } from '../metadata/store.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
+import { invalidArgument, show } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import type { Bucket, IndexOptions, JobOptions, Update, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
+import type { ChangesOptions } from './change-types.js';
+import { checkFeed } from './changes.js';
 import { checkIterable, checkOptions, type Checks, parseProps, REQUEST_CHECKS } from './check.js';
 import type { FieldIndexOptions } from './document-types.js';
 import { parseDropped, parseIndex } from './indexes.js';
@@ -36,13 +40,14 @@ import { presentCopy, presentObject, presentRead, presentWritten } from './prese
 import { BucketQueries } from './queries.js';
 import type { AggregateQuery, AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawBucket, RawPutOptions, RawQueryOptions } from './raw.js';
-import { parseWhereJob, prepareUpdate } from './updates.js';
+import { parseWhereJob, prepareUpdate, UPDATE_CHECKS } from './updates.js';
 import { CONDITION_CHECKS, CONTENT_CHECKS, prepareDelete, preparePut, WRITE_CHECKS } from './writes.js';
 import * as is from './is.js';
 
 const GET_CHECKS: Checks = { r: is.checkedLater, pr: is.checkedLater, consistency: is.consistency, ...REQUEST_CHECKS };
 const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
 const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
+const PLAIN_UPDATE_CHECKS: Checks = { ...UPDATE_CHECKS, ...WRITE_CHECKS };
 const ITEM_CHECKS: Checks = { key: is.checkedLater, value: is.checkedLater, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
 const PUT_MANY_CHECKS: Checks = {
   onProgress: is.callable,
@@ -53,7 +58,8 @@ const PUT_MANY_CHECKS: Checks = {
 
 export interface BucketDeps {
   readonly catalog: Pick<Catalog, 'settings'>;
-  readonly metadataStore: Pick<MetadataStore, 'commit'>;
+  readonly feedJobs: Pick<FeedJobs, 'setProps'>;
+  readonly feeds: FeedService;
   readonly whereJobs: WhereJobs;
   readonly indexManager: IndexManager;
   readonly gate: CallGate;
@@ -122,6 +128,7 @@ export class BucketHandle implements Bucket<unknown, Key> {
 
   update(key: Key, update: Update<unknown>, options: UpdateOptions<unknown> = {}): Promise<BucketObject<unknown, Key>> {
     return this.#deps.objects.admitWrite(this.#bucket, async () => {
+      checkOptions('update', options, PLAIN_UPDATE_CHECKS);
       const write = prepareUpdate(this.#bucket, key, update, options);
       const object = await this.#deps.objects.write(this.#bucket, write, options);
       return presentObject(this.#bucket, write.address, object);
@@ -178,6 +185,13 @@ export class BucketHandle implements Bucket<unknown, Key> {
     return this.#queries.stream(query, this.#ifRaw(raw)) as AsyncGenerator<never, void>;
   }
 
+  changes(options: ChangesOptions = {}): AsyncGenerator<never, void> {
+    return this.#deps.feeds.changes(this.#bucket, () => checkFeed(this.#bucket, options)) as AsyncGenerator<
+      never,
+      void
+    >;
+  }
+
   count(query: AnyQuery): Promise<number> {
     return this.#deps.gate.run(() => this.#queries.count(query));
   }
@@ -225,6 +239,11 @@ export class BucketHandle implements Bucket<unknown, Key> {
     });
   }
 
+  /** What the handle stands for, if it was made with these modules. It is not public: `tx.use` calls it. */
+  contextIn(deps: BucketDeps): BucketContext | undefined {
+    return deps.gate === this.#deps.gate ? this.#bucket : undefined;
+  }
+
   /** The raw handle on the same bucket. It is not public. */
   raw(): RawBucket {
     return new BucketHandle(this.#deps, this.#bucket.raw()) as RawBucket;
@@ -243,6 +262,13 @@ export class BucketHandle implements Bucket<unknown, Key> {
   }
 
   #commitProps(props: Partial<BucketProps> | undefined): Promise<void> {
-    return this.#deps.metadataStore.commit(({ catalog }) => catalog.setProps(this.#bucket.id, props));
+    return this.#deps.feedJobs.setProps(this.#bucket.id, props);
   }
+}
+
+/** What a handle stands for. The simulator wraps handles, so this asks the handle, and does not test its class. */
+export function contextIn(deps: BucketDeps, bucket: unknown): BucketContext {
+  const context = (bucket as Partial<BucketHandle> | undefined)?.contextIn?.(deps);
+  if (!context) throw invalidArgument(`tx.use takes a handle from this cluster's bucket(), not ${show(bucket)}`);
+  return context;
 }

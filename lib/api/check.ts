@@ -70,7 +70,7 @@ export function checkIterable(given: unknown, subject: string, allowAsync: boole
   throw invalidArgument(`${subject} must be an array or another iterable, not ${show(given)}`);
 }
 
-const PROP_CHECKS: Checks = checksLater([...Object.keys(DEFAULT_PROPS), 'ttlMs']);
+const PROP_CHECKS: Checks = checksLater([...Object.keys(DEFAULT_PROPS), 'ttlMs', 'keepChangesMs']);
 
 /** The catalog checks the values, since they must suit one another. */
 export function parseProps(subject: string, given: Partial<BucketProps>, extra?: unknown[]): Partial<BucketProps> {

@@ -17,6 +17,7 @@ import type { ClusterEvents, RepairResult } from '../runtime/telemetry.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
 import type { Key, RequestOptions } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
+import type { Transaction, TransactionOptions } from './transaction-types.js';
 
 export interface OnDisk {
   readonly dir: string;
@@ -76,6 +77,16 @@ export interface Cluster extends AsyncDisposable {
   bucket<Value = unknown>(name: string, options?: BucketOptions<Value> & Textual): Bucket<Value>;
   bucket<Value = unknown>(name: string, options: BucketOptions<Value> & Binary): Bucket<Value, Uint8Array>;
   bucket<Value = unknown>(name: string, options?: BucketOptions<Value>): Bucket<Value, string | Uint8Array>;
+  /**
+   * Runs a function whose reads and writes, of any keys, take effect at one moment or not at all. After a conflict the
+   * function runs again, so it should have no other effects. If it throws, so does this, with nothing written.
+   * @example
+   * await cluster.transaction(async (tx) => {
+   *   await tx.use(users).update('ann', { $inc: { age: -1 } });
+   *   await tx.use(users).update('bob', { $inc: { age: 1 } });
+   * });
+   */
+  transaction<Result>(work: (tx: Transaction) => Result, options?: TransactionOptions): Promise<Awaited<Result>>;
   /** The buckets of one type that hold an object. */
   listBuckets(options?: ListBucketsOptions): Promise<string[]>;
   /** The same call again does nothing. */

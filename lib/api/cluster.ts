@@ -6,6 +6,8 @@ import type { Meter } from '../cluster/metrics.js';
 import type { QueryService } from '../cluster/query-service.js';
 import type { Settler } from '../cluster/settle.js';
 import type { Supervisor } from '../cluster/supervisor.js';
+import type { TransactionService } from '../cluster/transaction-service.js';
+import type { FeedJobs } from '../feed/jobs.js';
 import type { JobManager } from '../jobs/manager.js';
 import type { Job } from '../jobs/types.js';
 import { type Catalog, DEFAULT_TYPE } from '../metadata/catalog.js';
@@ -27,6 +29,8 @@ import type { Key } from './object-types.js';
 import type { ActiveQuery } from './query-types.js';
 import type { RawBucket, RawCluster } from './raw.js';
 import { printable, renderRing, renderStatus } from './tables.js';
+import { type ContextOf, transactionOf } from './transaction.js';
+import type { Transaction, TransactionOptions } from './transaction-types.js';
 import type * as cluster from '../cluster/types.js';
 import * as is from './is.js';
 
@@ -39,6 +43,9 @@ export interface ClusterDeps {
   readonly catalog: Pick<Catalog, 'type'>;
   readonly placement: Pick<Placement, 'owners' | 'ringVersion'>;
   readonly metadataStore: Pick<MetadataStore, 'commit'>;
+  readonly feedJobs: Pick<FeedJobs, 'updateType'>;
+  readonly transactions: TransactionService;
+  readonly contextOf: ContextOf;
   readonly jobManager: Pick<JobManager, 'list'>;
   readonly supervisor: Pick<Supervisor, 'start' | 'stop'>;
   readonly membership: Membership;
@@ -74,6 +81,15 @@ export class ClusterHandle implements RawCluster {
     return this.#deps.bucket(toText(bytes), { ...options, binary: true }, bytes) as RawBucket;
   }
 
+  transaction<Result>(work: (tx: Transaction) => Result, options: TransactionOptions = {}): Promise<Awaited<Result>> {
+    const { contextOf, gate, transactions } = this.#deps;
+    return gate.write(() => {
+      is.callable(work, "a transaction's first argument");
+      checkOptions('transaction', options, REQUEST_CHECKS);
+      return transactions.run(options, (run, charge) => work(transactionOf(run, charge, contextOf)));
+    });
+  }
+
   async listBuckets(options: ListBucketsOptions = {}): Promise<string[]> {
     return (await this.listRawBuckets(options)).map(toText);
   }
@@ -98,7 +114,7 @@ export class ClusterHandle implements RawCluster {
   updateBucketType(name: string, props: Partial<BucketProps>, ...extra: unknown[]): Promise<void> {
     return this.#deps.gate.run(() => {
       const [type, given] = [parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)];
-      return this.#deps.metadataStore.commit(({ catalog }) => catalog.updateType(type, given));
+      return this.#deps.feedJobs.updateType(type, given);
     });
   }
 

@@ -7,6 +7,7 @@ import { entriesIn, type StoredObject } from '../object/record.js';
 import { decodeValue } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';
 import type { QueryCursor } from '../query/cursor.js';
+import type { ByteString } from '../util/bytes.js';
 import type { BucketContext } from './bucket-context.js';
 import type { Key } from './object-types.js';
 import { conflict, hasFailed, presentSibling, setOrFail } from './present.js';
@@ -32,10 +33,18 @@ export function rowPresenter(
 ): (row: Row) => AnyRow {
   const bare = barePresenter(bucket, cursor.selection, 'index' in query);
   if (!query.values && !query.metadata) return bare;
+  const addContents = contentsPresenter(bucket, query, paths);
+  return (row) => addContents(bare(row), keyOf(row), cursor.takeObject(row));
+}
+
+/** Adds to a row or a change what `values` and `metadata` ask for. */
+export function contentsPresenter(
+  bucket: BucketContext,
+  query: Pick<AnyQuery, 'values' | 'metadata'>,
+  paths: string[][] | undefined,
+): (presented: AnyRow, key: ByteString, object: StoredObject) => AnyRow {
   const narrow = paths && narrower(paths);
-  return (row) => {
-    const presented = bare(row);
-    const object = cursor.takeObject(row);
+  return (presented, key, object) => {
     const { siblings } = object;
     if (query.metadata) presented.metadata = metadataOf(bucket, object);
     if (!query.values) return presented;
@@ -48,7 +57,7 @@ export function rowPresenter(
     const all = siblings.map((sibling) => presentSibling(bucket, sibling));
     if (narrow) all.forEach(narrow);
     presented.siblings = all;
-    return setOrFail(presented, 'value', () => conflict(keyOf(row), siblings.length));
+    return setOrFail(presented, 'value', () => conflict(key, siblings.length));
   };
 }
 

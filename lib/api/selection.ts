@@ -110,7 +110,7 @@ function ascending(partitions: ReadonlySet<number>): number[] {
 }
 
 /** The paths that `values` picks, if it picks any. */
-export function parseProjection(bucket: BucketContext, { values }: AnyQuery): string[][] | undefined {
+export function parseProjection(bucket: BucketContext, { values }: Pick<AnyQuery, 'values'>): string[][] | undefined {
   if (values === undefined || typeof values === 'boolean') return;
   if (!isStructured(bucket.encoding))
     throw invalidArgument(`values takes paths only with encoding 'json' or 'msgpack', not '${bucket.encoding}'`);

@@ -14,12 +14,12 @@ import { checkOptions, type Checks, checksLater, isRecord, WAIT_CHECKS } from '.
 import type { Key } from './object-types.js';
 import type { AnyQuery } from './query-types.js';
 import { parseSelection, SELECTION_CHECKS } from './selection.js';
-import { parseWriteSettings, WRITE_CHECKS } from './writes.js';
+import { parseWriteSettings } from './writes.js';
 import * as is from './is.js';
 
 const EDIT_CHECKS = checksLater(['addIndexes', 'removeIndexes']);
 const OPERATOR_CHECKS: Checks = { ...checksLater(OPERATOR_NAMES), ...EDIT_CHECKS };
-const UPDATE_CHECKS: Checks = { ...checksLater(['if', 'upsert']), ttlMs: checkTtl, ...EDIT_CHECKS, ...WRITE_CHECKS };
+export const UPDATE_CHECKS: Checks = { ...checksLater(['if', 'upsert']), ttlMs: checkTtl, ...EDIT_CHECKS };
 
 type AnyOptions = UpdateOptions<unknown>;
 
@@ -46,7 +46,6 @@ function parseUpdate(bucket: BucketContext, given: unknown, options: AnyOptions)
 }
 
 export function prepareUpdate(bucket: BucketContext, key: Key, given: unknown, options: AnyOptions): PreparedWrite {
-  checkOptions('update', options, UPDATE_CHECKS);
   const address = bucket.address(key);
   const intent = updateIntent(address.key, parseUpdate(bucket, given, options));
   return { operation: 'put', address, intent, bytes: 0 };

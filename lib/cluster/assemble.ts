@@ -1,6 +1,7 @@
 // The composition root. It makes each module once, in the order of the layers, and hands it the others that it uses.
 // biome-ignore-all format: A module's dependencies are easier to compare on a line or two than on fifteen.
 import { FaultInjector } from '../faults/injector.js';
+import { FeedJobs } from '../feed/jobs.js';
 import { Backfill } from '../indexing/backfill.js';
 import { LookupQueries } from '../indexing/lookup-scan.js';
 import { LookupWrites } from '../indexing/lookup-writes.js';
@@ -9,14 +10,18 @@ import { Mappings } from '../indexing/mappings.js';
 import { UniqueTerms } from '../indexing/unique.js';
 import { FailedWrites } from '../jobs/failed-writes.js';
 import { JobManager } from '../jobs/manager.js';
+import { Rewriter } from '../jobs/rewriter.js';
 import { WhereJobs } from '../jobs/where.js';
+import { FeedWrites } from '../kv/feed-writes.js';
 import { Getter } from '../kv/get.js';
 import { DoubtResolver } from '../kv/in-doubt.js';
 import { Locks } from '../kv/locks.js';
 import { QuorumWriter } from '../kv/quorum-write.js';
 import { ReplicaReader } from '../kv/read.js';
 import { ReadRepair } from '../kv/read-repair.js';
+import { ReadSets } from '../kv/read-sets.js';
 import { Renewals } from '../kv/renewals.js';
+import { Reservations } from '../kv/reservations.js';
 import { WritePipeline } from '../kv/write.js';
 import type { MetadataState } from '../metadata/format.js';
 import { checkNotOutvoted, recoverMetadata } from '../metadata/recovery.js';
@@ -37,10 +42,15 @@ import { Requests } from '../rpc/request.js';
 import { Router } from '../rpc/router.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Counters, Events } from '../runtime/telemetry.js';
+import { CommitLog } from '../transactions/commit-log.js';
+import { Committer } from '../transactions/committer.js';
+import { Finisher } from '../transactions/finisher.js';
+import { Transactions } from '../transactions/transactions.js';
 import { Shutdown, Signal } from '../util/signal.js';
 import { backUp } from './backup.js';
 import { controlPlaneOf } from './control-plane.js';
 import { FailedStores } from './failed-stores.js';
+import { FeedService } from './feed-service.js';
 import { CallGate } from './gate.js';
 import { Inspector } from './inspect.js';
 import { Lifecycle } from './lifecycle.js';
@@ -53,6 +63,7 @@ import { Settler } from './settle.js';
 import { statusOf } from './status.js';
 import { StoreOpener } from './store-opener.js';
 import { Supervisor } from './supervisor.js';
+import { TransactionService } from './transaction-service.js';
 import type { BackupOptions, ClusterSettings, ClusterStatus } from './types.js';
 
 /** The options of one opening of a cluster, with their defaults filled in. */
@@ -99,7 +110,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const sequencer = new Sequencer(state.stampFloor, state.owners.length);
   const metadataStore = new MetadataStore(state, runtime, sequencer, time);
   const metadata = metadataStore.live;
-  const { catalog, departed, jobs, members, placement } = metadata;
+  const { catalog, departed, jobs, members, placement, transacting } = metadata;
 
   // rpc
   const detector = new FailureDetector();
@@ -109,31 +120,46 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const router = new Router(detector, shutdown, (shard) => replicator.prioritize(shard));
 
   // kv, with the lookup indexes that its writes keep up
-  const locks = new Locks();
+  const [readSets, reservations] = [new ReadSets(), new Reservations(changes)];
+  const feedWrites = new FeedWrites(sequencer, time);
+  const locks = new Locks(reservations);
   const renewals = new Renewals(time, changes);
   const reader = new ReplicaReader(catalog, placement, sequencer, router);
-  const quorumWriter = new QuorumWriter({ catalog, placement, sequencer, metadataStore, detector, counters });
+  const quorumWriter = new QuorumWriter({ catalog, placement, sequencer, metadataStore, detector, feedWrites, counters });
   const doubtResolver = new DoubtResolver(catalog, sequencer, time, quorumWriter, counters, sync);
   const readRepair = new ReadRepair(catalog, sequencer, time, locks);
-  const getter = new Getter(requests, sequencer, time, locks, renewals, reader, doubtResolver, readRepair, counters);
+  const getter = new Getter(requests, sequencer, time, locks, renewals, reservations, reader, doubtResolver, readRepair,
+    counters);
   const mappings = new Mappings(catalog, placement, sequencer, router, locks, quorumWriter);
   const uniqueTerms = new UniqueTerms(catalog, placement, time, locks, reader, doubtResolver, mappings);
-  const pipeline = new WritePipeline(clock, time, catalog, (job) => metadata.isJobLive(job), locks, renewals, reader,
-    quorumWriter, doubtResolver, new LookupWrites(mappings, uniqueTerms));
+  const lookupWrites = new LookupWrites(mappings, uniqueTerms);
+  const pipeline = new WritePipeline(clock, time, catalog, (job) => metadata.isJobLive(job), locks, renewals, readSets,
+    reader, quorumWriter, doubtResolver, lookupWrites);
 
   // query, jobs and indexing
   const planner = new Planner(catalog, placement, sequencer, detector, router, counters);
   const lookups = new LookupQueries(catalog, mappings);
   const executor = new QueryExecutor({ clock, time, catalog, metadata, locks, planner, renewals, lookups, consistency,
     memoryBytes: settings.memoryBytes });
-  const failedWrites = new FailedWrites(catalog, sequencer, detector, quorumWriter);
+  const failedWrites = new FailedWrites(catalog, sequencer, detector, quorumWriter, reservations);
   const jobManager = new JobManager({ clock, shutdown, requests, catalog, placement, metadata, metadataStore, sequencer,
     executor });
   const whereJobs = new WhereJobs(requests, catalog, sequencer, metadataStore, pipeline, executor, jobManager,
     failedWrites);
-  const backfill = new Backfill(sequencer, pipeline, failedWrites, mappings);
+  const rewriter = new Rewriter(sequencer, pipeline, failedWrites);
+  const backfill = new Backfill(sequencer, rewriter, mappings);
   const indexManager = new IndexManager(requests, changes, catalog, jobs, metadataStore, executor, jobManager,
     backfill, () => supervisor.loadResidents());
+
+  // feed and transactions
+  const feedJobs = new FeedJobs({ catalog, sequencer, time, metadataStore, requests, feedWrites, pipeline, executor,
+    jobManager, rewriter });
+  const finisher = new Finisher(clock, shutdown, reservations, timeoutMs / 20);
+  const commitLog = new CommitLog({ catalog, placement, sequencer, transacting, metadataStore, requests, reservations,
+    readSets, quorumWriter, executor, finisher, sync });
+  const committer = new Committer(catalog, locks, renewals, quorumWriter, lookupWrites, commitLog, injector.writes, sync);
+  const runner = new Transactions({ catalog, sequencer, time, locks, reservations, readSets, reader, doubtResolver,
+    pipeline }, committer, counters);
 
   // replication
   const pacer = new Pacer(clock, requests, () => replicator.hasUrgent);
@@ -158,20 +184,23 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
     planner, supervisor, membership, settings.antiEntropy ? antiEntropy : undefined);
   const gate = new CallGate(shutdown);
   const settler = new Settler(requests, gate, placement, members, detector, network, replicator, antiEntropy,
-    supervisor, failedStores, maintenance);
+    supervisor, failedStores, maintenance, finisher);
   const status = (): Omit<ClusterStatus, 'toString'> => statusOf({ disk, members, catalog, placement, metadataStore, time,
-    detector, transfers, jobManager, supervisor, failedStores });
+    detector, transfers, jobManager, finisher, supervisor, failedStores });
   const backup = (dir: string, options: BackupOptions): Promise<void> =>
     backUp({ disk, shutdown, members, placement, metadataStore, detector, supervisor, failedStores }, dir, options);
   const inspector = new Inspector(catalog, placement, detector, supervisor);
   const meter = new Meter(clock, counters, shutdown);
   const objects = new ObjectService(clock, shutdown, catalog, requests, getter, pipeline, gate, meter, injector.writes, settings);
   const queries = new QueryService(shutdown, requests, executor, gate, meter);
+  const feeds = new FeedService({ clusterId, shutdown, time, catalog, placement, sequencer, metadataStore, locks, reader,
+    doubtResolver, getter, feedWrites, pipeline, executor, feedJobs, sync }, requests, gate);
+  const transactions = new TransactionService(clock, requests, runner, meter);
 
   return { clusterId, isNew, settings, clock, disk, injector, shutdown, changes, events, counters, budget, time, metadata,
     metadataStore, catalog, placement, members, departed, jobs, detector, network, requests, objects, queries,
     jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, settler, gate,
-    meter, inspector, status, backup };
+    meter, inspector, status, backup, feedJobs, feeds, commitLog, transactions };
 }
 
 /** Two clusters on disk must be told apart by their files, even if they were created with one seed. */

@@ -13,6 +13,7 @@ export function controlPlaneOf(metadataStore: MetadataStore, sequencer: Sequence
     watermark: (bucket, partition) => catalog.shard(bucket, partition).watermark,
     isHealthy: (partition) => placement.isHealthy(partition),
     groupOf: (bucket) => catalog.settings(bucket).group.id,
+    keepChangesMs: (bucket) => catalog.settings(bucket).feed?.keepMs ?? 0,
     now: () => time.now(),
     secureTime: (until) => metadataStore.secureTime(until),
     residentIndexes: () => catalog.residents().map(([bucket, { field }]) => indexPrefix(bucket, field)),

@@ -6,6 +6,7 @@ import { KEY_FIELD, termOf } from '../index/term.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { Placement } from '../metadata/placement.js';
 import type { Address } from '../object/address.js';
+import { isFeedField } from '../object/feed-mark.js';
 import { decodeRecord, type MaybeObject } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import { type NodeName, preferenceList, type Replica } from '../ring/ring.js';
@@ -54,7 +55,8 @@ export class Inspector {
       const object = record && isIntact(id, record) ? decodeRecord(record) : undefined;
       const entries = pairs.flatMap(([key, value]) => {
         const { field, row } = parseEntryKey(key);
-        return field !== KEY_FIELD.bytes && isEntryIntact(row, value) ? `${field}\0${termOf(row)}` : [];
+        const isUsers = field !== KEY_FIELD.bytes && !isFeedField(field);
+        return isUsers && isEntryIntact(row, value) ? `${field}\0${termOf(row)}` : [];
       });
       inspected.push({ vnode, node, primary, current: current.includes(copy), object, entries });
     }

@@ -1,4 +1,4 @@
-import { isIndexJob } from '../jobs/manager.js';
+import { isIndexJob, isWhereJob } from '../jobs/manager.js';
 import { RingdexError } from '../util/errors.js';
 import type { Wired } from './assemble.js';
 
@@ -8,9 +8,10 @@ export class Lifecycle {
 
   constructor(private readonly modules: Wired) {}
 
-  /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way. */
+  /** Starts the nodes. After a crash, it also waits until the replicas agree on the writes that were under way, and finishes transactions. */
   async open(): Promise<void> {
     const { clock, events, isNew, maintenance, membership, metadata, replicator, requests, supervisor } = this.modules;
+    const recoverTransactions = this.modules.commitLog.reserveUnfinished();
     if (isNew) await membership.markDirectories([...metadata.members.keys()]);
     await supervisor.startAll(isNew).catch((error: unknown) => {
       // To a write, metadata that cannot be saved is a quorum that cannot be met. Here it is only the disk.
@@ -23,14 +24,19 @@ export class Lifecycle {
       await request.awaitChange(request.leftMs);
       if (replicator.progress !== seen) request.renew();
     }
+    await recoverTransactions();
     await maintenance.start();
     void clock.yield().then(() => events.release());
   }
 
   /** Takes up the jobs that were running when the cluster last closed or crashed. */
   resumeJobs(): void {
-    const { indexManager, metadata, whereJobs } = this.modules;
-    for (const job of metadata.jobs.values()) (isIndexJob(job) ? indexManager : whereJobs).resume(job);
+    const { feedJobs, indexManager, metadata, whereJobs } = this.modules;
+    for (const job of metadata.jobs.values()) {
+      if (isIndexJob(job)) indexManager.resume(job);
+      else if (isWhereJob(job)) whereJobs.resume(job);
+      else feedJobs.start(job);
+    }
   }
 
   close(): Promise<void> {
@@ -45,6 +51,7 @@ export class Lifecycle {
     injector.healAll();
     await gate.drain();
     await jobManager.idle();
+    await this.modules.commitLog.close();
     try {
       const maintained = maintenance.stop();
       network.close();

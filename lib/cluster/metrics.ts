@@ -7,7 +7,7 @@ import { RingdexError } from '../util/errors.js';
 import type { Shutdown } from '../util/signal.js';
 import type { Metrics, OperationMetrics, OperationName, RequestMessage } from './types.js';
 
-const NAMES: readonly OperationName[] = ['get', 'put', 'delete', 'query'];
+const NAMES: readonly OperationName[] = ['get', 'put', 'delete', 'query', 'transaction'];
 const MICROSECONDS_MAX = 3_600_000_000;
 
 type Names = Pick<RequestMessage, 'type' | 'bucket'>;

@@ -78,7 +78,7 @@ export class ObjectService {
     const { operation, address, intent } = prepared;
     const durability = this.durabilityOf(caller, options);
     const write = (request: RequestContext): Promise<unknown> =>
-      this.faults.pass(address.id, () => this.pipeline.write(request, address, intent, durability, batcher));
+      this.faults.pass([address.id], () => this.pipeline.write(request, address, intent, durability, batcher));
     return this.#timed(caller, operation, options, write) as Promise<StoredObject>;
   }
 

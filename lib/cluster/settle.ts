@@ -9,6 +9,7 @@ import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Network } from '../rpc/network.js';
 import type { RequestContext, Requests, RequestSettings } from '../rpc/request.js';
 import type { RepairResult } from '../runtime/telemetry.js';
+import type { Finisher } from '../transactions/finisher.js';
 import { listed, RingdexError } from '../util/errors.js';
 import type { FailedStores } from './failed-stores.js';
 import type { CallGate } from './gate.js';
@@ -29,6 +30,7 @@ export class Settler {
     private readonly supervisor: Supervisor,
     private readonly failedStores: FailedStores,
     private readonly maintenance: Maintenance,
+    private readonly finisher: Pick<Finisher, 'failure' | 'hurry'>,
   ) {}
 
   async settle(options: RequestSettings): Promise<void> {
@@ -43,6 +45,8 @@ export class Settler {
       } while (!this.supervisor.isIdle);
       this.#checkNothingLost();
       this.#checkNothingStuck();
+      await wait(this.finisher.hurry());
+      if (this.finisher.failure) throw new RingdexError('QUORUM_UNMET', this.finisher.failure);
       this.supervisor.reviewDamaged();
       await wait(this.maintenance.run(false));
       // Maintenance may have come upon a damaged store.

@@ -9,6 +9,7 @@ import type { Transfers } from '../replication/transfers.js';
 import type { NodeName } from '../ring/ring.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Disk } from '../runtime/runtime.js';
+import type { Finisher } from '../transactions/finisher.js';
 import { toText } from '../util/bytes.js';
 import { listed } from '../util/errors.js';
 import { indexPrefix } from '../vnode/keys.js';
@@ -27,6 +28,7 @@ export interface StatusDeps {
   readonly detector: FailureDetector;
   readonly transfers: Pick<Transfers, 'list'>;
   readonly jobManager: Pick<JobManager, 'warnings'>;
+  readonly finisher: Pick<Finisher, 'failure'>;
   readonly supervisor: Pick<Supervisor, 'overBudget'>;
   readonly failedStores: FailedStores;
 }
@@ -67,7 +69,7 @@ function warningsOf(deps: StatusDeps): string[] {
   return [
     ...(lostPartitions.length > 0 ? [`partitions ${listed(lostPartitions)} ${loss}`] : []),
     ...failedStores.warnings,
-    ...(metadataStore.failure === undefined ? [] : [metadataStore.failure]),
+    ...[metadataStore.failure, deps.finisher.failure].filter((failure) => failure !== undefined),
     ...Array.from(
       metadataStore.hostFailures,
       ([node, cause]) => `${node} has no current copy of the metadata: ${cause}`,

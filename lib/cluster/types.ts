@@ -15,7 +15,7 @@ export interface BackupOptions {
 }
 
 /** `'query'` includes streams and counts. Each object of a bulk call counts as one `'get'` or `'put'`. */
-export type OperationName = 'get' | 'put' | 'delete' | 'query';
+export type OperationName = 'get' | 'put' | 'delete' | 'query' | 'transaction';
 
 export interface OperationMetrics {
   readonly count: number;
@@ -33,6 +33,7 @@ export interface Metrics {
 /** Published on the diagnostics channel `ringdex:request` as each operation ends. */
 export interface RequestMessage {
   readonly operation: OperationName;
+  /** These two are empty for a transaction. */
   readonly type: string;
   readonly bucket: string;
   readonly durationMs: number;

@@ -14,22 +14,22 @@ interface WriteFault {
 export class FaultyWrites {
   readonly faults = new ActiveList<WriteFault>();
 
-  /** Makes a write, unless a rule loses it. A write that fails by itself keeps its own error. */
-  pass<Result>(id: ObjectId, write: () => Promise<Result>): Promise<Result> {
-    return this.faults.items.length === 0 ? write() : this.#passRules(id, write);
+  /** Makes a write of these objects, unless a rule loses it. A write that fails by itself keeps its own error. */
+  pass<Result>(ids: readonly ObjectId[], write: () => Promise<Result>): Promise<Result> {
+    return this.faults.items.length === 0 ? write() : this.#passRules(ids, write);
   }
 
-  async #passRules<Result>(id: ObjectId, write: () => Promise<Result>): Promise<Result> {
-    this.#failIfHit(id, false);
+  async #passRules<Result>(ids: readonly ObjectId[], write: () => Promise<Result>): Promise<Result> {
+    this.#failIfHit(ids, false);
     const result = await write();
-    this.#failIfHit(id, true);
+    this.#failIfHit(ids, true);
     return result;
   }
 
-  #failIfHit(id: ObjectId, isApplied: boolean): void {
+  #failIfHit(ids: readonly ObjectId[], isApplied: boolean): void {
     const isHit = this.faults.items.some(
       ({ rule, target, ...fault }) =>
-        fault.isApplied === isApplied && (!target || includes(target, id)) && rule.fires(),
+        fault.isApplied === isApplied && (!target || ids.some((id) => includes(target, id))) && rule.fires(),
     );
     if (isHit)
       throw new RingdexError('TIMEOUT', 'the write got no answer, because of failWrite', { outcome: 'unknown' });

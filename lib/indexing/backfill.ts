@@ -3,12 +3,11 @@ import { EVERY_KEY } from '../index/condition.js';
 import { readsValues } from '../index/declaration.js';
 import { type Deriver, type Entry, fieldOfEntry } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
-import type { FailedWrites } from '../jobs/failed-writes.js';
+import type { Rewriter } from '../jobs/rewriter.js';
 import type { Visit, Walker } from '../jobs/walker.js';
-import type { WritePipeline } from '../kv/write.js';
 import type { IndexState } from '../metadata/format.js';
 import type { Sequencer } from '../metadata/sequencer.js';
-import { type Address, mappingBucket } from '../object/address.js';
+import { mappingBucket } from '../object/address.js';
 import { reissue } from '../object/change.js';
 import { belongsTo, checkEntryCount, isEntryOf, wouldErase, yielded } from '../object/declared.js';
 import type { Intent } from '../object/intent.js';
@@ -17,15 +16,11 @@ import { plainSelection } from '../protocol/scan.js';
 import { startingWith } from '../util/bytes.js';
 import type { Mappings } from './mappings.js';
 
-/** Past this many keys to visit again, a job keeps none in the metadata, and a restart begins its pass anew. */
-const REVISITS_SAVED_MAX = 1000;
-
 /** Adds an index's entries to the objects that were stored before it was declared, and takes them out again for a drop. */
 export class Backfill {
   constructor(
     private readonly sequencer: Sequencer,
-    private readonly pipeline: WritePipeline,
-    private readonly failedWrites: FailedWrites,
+    private readonly rewriter: Rewriter,
     private readonly mappings: Mappings,
   ) {}
 
@@ -50,41 +45,10 @@ export class Backfill {
     await this.#dropMappings(walker, index);
   }
 
-  /** Changes the entries of every object, going on from the job's cursor. */
-  async #rewriteAll(walker: Walker, index: IndexState, change: (sibling: Sibling) => Sibling): Promise<void> {
-    const { state } = walker;
-    const intent = rewriteIntent(index, change);
+  #rewriteAll(walker: Walker, index: IndexState, change: (sibling: Sibling) => Sibling): Promise<void> {
     // A build that is being undone keeps the counts that it failed with.
-    const isCounted = state.kind === 'dropIndex' || index.state === 'building';
-    const visit: Visit = async (request, address) => {
-      const isChanged = await this.pipeline.write(request, address, intent, walker.durability);
-      return !isCounted ? 'passed' : isChanged ? 'changed' : 'matched';
-    };
-    const revisit: Visit = async (...given) => ((await visit(...given)) === 'changed' ? 'changed' : 'passed');
-
-    // A failed write can hide its object from the pass and later be undone, so each such key gets a visit of its own.
-    if (!state.revisits) {
-      Object.assign(state, { cursor: null, revisits: [] });
-      if (isCounted) Object.assign(state, { matched: 0, failed: 0, failedKeys: [], firstFailure: null });
-    }
-    const inDoubt = new Set(state.revisits);
-    const note = ({ key }: Address): void => {
-      inDoubt.add(key);
-      if (state.revisits && state.revisits.push(key) > REVISITS_SAVED_MAX) state.revisits = undefined;
-    };
-    await this.failedWrites.during(state.bucket, note, async () => {
-      await this.failedWrites.awaitAgreement(walker);
-      // The cursor passes a key only once any write that hid it has been acknowledged, or has failed and been noted.
-      const afterRead = (): Promise<void> => this.sequencer.drainAll();
-      await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, { ignoresDeclarations: true, afterRead });
-      for (await this.sequencer.drainAll(); inDoubt.size > 0; await this.sequencer.drainAll()) {
-        const keys = [...inDoubt];
-        inDoubt.clear();
-        await this.failedWrites.awaitAgreement(walker);
-        await walker.visitAll(state.bucket, keys, revisit);
-      }
-      state.revisits = undefined;
-    });
+    const isCounted = walker.state.kind === 'dropIndex' || index.state === 'building';
+    return this.rewriter.rewriteAll(walker, rewriteIntent(index, change), isCounted);
   }
 
   /** Removes all of an index's mappings, those left over from failed writes too. */

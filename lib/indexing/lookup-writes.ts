@@ -1,12 +1,12 @@
-// Keeps lookup indexes in step with one write. A mapping is stored before its object and removed after it, so every
+// Keeps lookup indexes in step with writes. A mapping is stored before its object and removed after it, so every
 // entry that any replica could show has one. Readers check each mapping against its object.
 import { isMapped } from '../index/declaration.js';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
-import type { PendingWrite } from '../kv/pending-write.js';
-import type { IndexUpkeep } from '../kv/write.js';
+import type { IndexedChange, IndexUpkeep, Outlook } from '../kv/index-upkeep.js';
 import type { IndexState } from '../metadata/format.js';
 import { isListed } from '../object/declared.js';
 import type { MaybeObject } from '../object/record.js';
+import type { RequestContext } from '../rpc/request.js';
 import { ignoreFailure } from '../util/errors.js';
 import { allEnded } from '../util/mutex.js';
 import type { Mappings } from './mappings.js';
@@ -56,30 +56,54 @@ function planMappings(
 
 const WRITES_AT_ONCE = 64;
 
-/** Wraps an object's write in the writes of its mappings, and in the checks of its unique terms. */
+/** What one object's change asks of its bucket's lookup indexes. */
+interface Upkeep extends MappingPlan {
+  readonly change: IndexedChange;
+  /** The unique terms that the object takes, keeps or gives up. */
+  readonly unique: readonly Entry[];
+}
+
+function upkeepOf(change: IndexedChange): Upkeep {
+  const { live, isExact, isInDoubt } = change.basis;
+  const lookups = change.indexes.filter(isMapped);
+  const [old, next] = [lifetimesOf(live, lookups), lifetimesOf(change.next, lookups)];
+  const indexOf = (entry: Entry): IndexState => lookups.find(({ field }) => field === fieldOfEntry(entry))!;
+  const isTrusted = (entry: Entry): boolean => isExact && !isInDoubt && indexOf(entry).state === 'ready';
+  const unique = [...new Set([...old.keys(), ...next.keys()])].filter((entry) => indexOf(entry).unique);
+  return { change, unique, ...planMappings(old, next, isTrusted, isInDoubt) };
+}
+
+/** Wraps the writes of objects in the writes of their mappings, and in the checks of their unique terms. */
 export class LookupWrites implements IndexUpkeep {
   constructor(
     private readonly mappings: Mappings,
     private readonly uniqueTerms: UniqueTerms,
   ) {}
 
-  async around(write: PendingWrite, indexes: readonly IndexState[], store: () => Promise<boolean>): Promise<boolean> {
-    const { request, address, intent, basis } = write;
-    const { live, isExact, isInDoubt } = basis;
-    const lookups = indexes.filter(isMapped);
-    const [old, next] = [lifetimesOf(live, lookups), lifetimesOf(write.preview(indexes), lookups)];
-    const indexOf = (entry: Entry): IndexState => lookups.find(({ field }) => field === fieldOfEntry(entry))!;
-    const isTrusted = (entry: Entry): boolean => isExact && !isInDoubt && indexOf(entry).state === 'ready';
-    const { before, after } = planMappings(old, next, isTrusted, isInDoubt);
-    const unique = new Set([...old.keys(), ...next.keys()].filter((entry) => indexOf(entry).unique));
+  async around(
+    request: RequestContext,
+    changes: readonly IndexedChange[],
+    store: () => Promise<boolean>,
+    outlook?: Outlook,
+  ): Promise<boolean> {
+    const upkeeps = changes.map(upkeepOf);
+    const terms = upkeeps.flatMap(({ change, unique }) => unique.map((entry) => change.address.bucket + entry));
     try {
-      return await this.uniqueTerms.withTerms(request, address.bucket, unique, async () => {
-        for (const entry of unique)
-          if (before.has(entry) && (intent.reserves?.(entry) ?? true)) await this.uniqueTerms.reserve(write, entry);
-        await this.#writeAll(write, before);
+      return await this.uniqueTerms.withTerms(request, terms, async () => {
+        const claims = upkeeps.flatMap(({ change, unique, before }) =>
+          unique
+            .filter((entry) => before.has(entry) && (change.reserves?.(entry) ?? true))
+            .map((entry) => ({ change, entry })),
+        );
+        await this.uniqueTerms.reserve(request, claims, outlook);
+        await this.#writeAll(request, upkeeps, 'before');
         const isStored = await store();
-        // The object is stored by now, and a mapping that is left over costs only space.
-        if (write.hasVersion) await this.#writeAll(write, after).catch(ignoreFailure);
+        // The objects are stored by now, and a mapping that is left over costs only space.
+        await this.#writeAll(
+          request,
+          upkeeps.filter(({ change }) => change.wasStored()),
+          'after',
+        ).catch(ignoreFailure);
         return isStored;
       });
     } catch (error) {
@@ -89,10 +113,13 @@ export class LookupWrites implements IndexUpkeep {
     }
   }
 
-  /** It settles only when none of the writes is under way, since they rely on the object's lock. */
-  async #writeAll({ request, address, durability }: PendingWrite, lifetimes: Lifetimes): Promise<void> {
-    for (const waiting = [...lifetimes]; waiting.length > 0; ) {
-      const writes = waiting.splice(0, WRITES_AT_ONCE).map(([entry, until]) => {
+  /** It settles only when none of the writes is under way, since they rely on the objects' locks. */
+  async #writeAll(request: RequestContext, upkeeps: readonly Upkeep[], when: keyof MappingPlan): Promise<void> {
+    const waiting = upkeeps.flatMap((upkeep) =>
+      Array.from(upkeep[when], (lifetime) => [upkeep.change, ...lifetime] as const),
+    );
+    while (waiting.length > 0) {
+      const writes = waiting.splice(0, WRITES_AT_ONCE).map(([{ address, durability }, entry, until]) => {
         const expiresAt = until === Infinity ? 0 : until || undefined;
         return this.mappings.write(request, address, entry, expiresAt, durability);
       });

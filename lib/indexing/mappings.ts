@@ -14,7 +14,6 @@ import type { Replica } from '../ring/ring.js';
 import type { RequestContext, Usable } from '../rpc/request.js';
 import type { Attempt, Router } from '../rpc/router.js';
 import { type ByteString, prefixed, type Span } from '../util/bytes.js';
-import { versionOf } from '../vnode/apply.js';
 
 const NOTHING: Content = { value: new Uint8Array(), contentType: '', meta: [], entries: [] };
 const BYTES_MAX = 1 << 20;
@@ -64,7 +63,7 @@ export class Mappings {
     await this.locks.run(request, address, () =>
       this.quorumWriter.begin(request, [address], durability).run((seqNo) => {
         const siblings = expiresAt === undefined ? [] : [{ seqNo, lastModified: 0, expiresAt, ...NOTHING }];
-        return [versionOf(address.id, address.partition, { seqNo, generation: 1, siblings, jobs: [] })];
+        return [{ address, previous: 'unknown', object: { seqNo, generation: 1, siblings, jobs: [] } }];
       }),
     );
   }

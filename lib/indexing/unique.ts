@@ -2,13 +2,13 @@ import { pathOf, valuesAt } from '../filter/path.js';
 import type { IndexDeclaration } from '../index/declaration.js';
 import { decodeEntry, type Entry, fieldOfEntry } from '../index/entries.js';
 import type { DoubtResolver } from '../kv/in-doubt.js';
+import type { IndexedChange, Outlook } from '../kv/index-upkeep.js';
 import type { Locks } from '../kv/locks.js';
-import type { PendingWrite } from '../kv/pending-write.js';
 import { ONE_CURRENT, type ReplicaReader } from '../kv/read.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { Placement } from '../metadata/placement.js';
 import type { ClusterTime } from '../metadata/time.js';
-import type { Address, BucketId } from '../object/address.js';
+import type { Address } from '../object/address.js';
 import { entriesIn, latestPastExpiry, liveAt, type StoredObject } from '../object/record.js';
 import { documentOf } from '../object/value.js';
 import type { RequestContext } from '../rpc/request.js';
@@ -19,6 +19,12 @@ import type { MappingRead, Mappings } from './mappings.js';
 
 /** The write must let go of its terms and try again, because it has to rewrite an object whose lock another holds. */
 export class Contended extends Error {}
+
+/** A change that gives an object a unique term. */
+interface Claim {
+  readonly change: IndexedChange;
+  readonly entry: Entry;
+}
 
 /** Keeps two objects from holding one term of a unique index. */
 export class UniqueTerms {
@@ -35,17 +41,16 @@ export class UniqueTerms {
     private readonly mappings: Mappings,
   ) {}
 
-  /** Runs `work` as the only write that takes, keeps or gives up any of these terms. */
+  /** Runs `work` as the only write that takes, keeps or gives up any of these terms, each a bucket id and an entry. */
   async withTerms<Result>(
     request: RequestContext,
-    bucket: BucketId,
-    entries: Iterable<Entry>,
+    terms: readonly string[],
     work: () => Promise<Result>,
   ): Promise<Result> {
     const held: string[] = [];
     try {
       // Every write locks in the same order, so none can deadlock.
-      for (const lock of Array.from(entries, (entry) => bucket + entry).sort()) {
+      for (const lock of [...new Set(terms)].sort()) {
         await this.#termLocks.enter(lock, request);
         held.push(lock);
       }
@@ -55,22 +60,40 @@ export class UniqueTerms {
     }
   }
 
-  /** Throws unless no other object has the entry, or can come to have it through a write that failed. */
-  async reserve(write: PendingWrite, entry: Entry): Promise<void> {
-    const { request, address } = write;
-    const { bucket } = address;
+  /** Throws unless no other object has any of the terms, or can come to have one through a write that failed. */
+  async reserve(request: RequestContext, claims: readonly Claim[], outlook?: Outlook): Promise<void> {
+    const claimants = new Map<string, IndexedChange>();
+    for (const { change, entry } of claims) {
+      const rival = claimants.get(change.address.bucket + entry);
+      if (rival) throw this.#conflict(rival.address, entry, rival.next!);
+      claimants.set(change.address.bucket + entry, change);
+    }
+    for (const claim of claims) await this.#checkRivals(request, claim, outlook);
+  }
+
+  async #checkRivals(request: RequestContext, claim: Claim, outlook: Outlook | undefined): Promise<void> {
+    const [{ entry }, { bucket, key: own }] = [claim, claim.change.address];
     const now = this.time.now();
     for (let span: Span | undefined = EVERYTHING; span; ) {
       const read: MappingRead = { bucket, entry, span, countMax: 16, reverse: false, now };
       const { keys, more } = await this.mappings.read(request, read);
-      for (const key of keys)
-        if (key !== address.key) await this.#checkRival(write, this.placement.addressOf(bucket, key), entry, now);
+      for (const other of keys.filter((key) => key !== own).map((key) => this.placement.addressOf(bucket, key))) {
+        // Of a transaction's own keys only the outcome counts, which is how two of them can swap a term.
+        const known = outlook?.(other.id);
+        if (!known) await this.#checkRival(request, claim, other, now);
+        else if (known.object && entriesIn(known.object).includes(entry))
+          throw this.#conflict(other, entry, known.object);
+      }
       span = more ? beyond(span, keys.at(-1)!) : undefined;
     }
   }
 
+  #conflict({ bucket, key }: Address, entry: Entry, held: StoredObject): RingdexError {
+    return conflict(this.catalog.index(bucket, fieldOfEntry(entry)), entry, key, held);
+  }
+
   /** Deals with another key's mapping: either that object holds the term, or the mapping is left over and is removed. */
-  #checkRival({ request, durability }: PendingWrite, other: Address, entry: Entry, now: number): Promise<void> {
+  #checkRival(request: RequestContext, { change, entry }: Claim, other: Address, now: number): Promise<void> {
     // Waiting for the lock could deadlock, since its holder may be waiting for this term.
     return this.locks.tryWithKey(request, other, async (isLocked) => {
       const isBeyondDoubt = this.catalog.shard(other.bucket, other.partition).lastDoubtAt === 0;
@@ -80,10 +103,10 @@ export class UniqueTerms {
       // A refusal shows the holder's version. Taking the term needs more: that no write in doubt could give it back.
       const mayChange = isHolder ? this.doubtResolver.isUncertain(other, read, now) : !isBeyondDoubt;
       if (mayChange && !isLocked) throw new Contended();
-      if (mayChange) await this.doubtResolver.resolve(request, other, live);
-      if (isHolder) throw conflict(this.catalog.index(other.bucket, fieldOfEntry(entry)), entry, other.key, live);
+      if (mayChange) await this.doubtResolver.resolve(request, other, read.object);
+      if (isHolder) throw this.#conflict(other, entry, live);
       await request.secureExpiry(latestPastExpiry(read.object, now));
-      await this.mappings.write(request, other, entry, undefined, durability);
+      await this.mappings.write(request, other, entry, undefined, change.durability);
     });
   }
 }

@@ -1,8 +1,9 @@
 import type { QuorumWriter } from '../kv/quorum-write.js';
+import type { Reservations } from '../kv/reservations.js';
 import type { Catalog } from '../metadata/catalog.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { Shard } from '../metadata/shard.js';
-import type { Address, BucketId } from '../object/address.js';
+import type { Address } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
 import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { Walker } from './walker.js';
@@ -17,14 +18,18 @@ export class FailedWrites {
     private readonly sequencer: Sequencer,
     private readonly detector: FailureDetector,
     private readonly quorumWriter: Pick<QuorumWriter, 'watchFailures'>,
+    private readonly reservations: Pick<Reservations, 'drain'>,
   ) {}
 
   /** Runs a pass of a job, and tells `note` of each write to the bucket that fails meanwhile. */
-  async during(bucket: BucketId, note: (address: Address) => void, pass: () => Promise<void>): Promise<void> {
+  async during(walker: Walker, note: (address: Address) => void, pass: () => Promise<void>): Promise<void> {
+    const { bucket } = walker.state;
     const unwatch = this.quorumWriter.watchFailures((address) => {
       if (address.bucket === bucket) note(address);
     });
     try {
+      // A commit that began before the job has worked out its entries already, and may store them at any time.
+      await this.reservations.drain(bucket, () => walker.request());
       await this.sequencer.drainAll();
       await pass();
     } finally {

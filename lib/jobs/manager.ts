@@ -80,8 +80,8 @@ export class JobManager {
     const onFailure = (error: unknown): never => {
       if (phase === 'running')
         phase = stopper.signal.aborted ? 'cancelled' : shutdown.hasBegun ? 'interrupted' : 'failed';
-      // An index's job changes no value, and its failure shows in the index's state.
-      if (isIndexJob(state) || !(error instanceof RingdexError)) throw error;
+      // The job of an index or a feed changes no value, and its failure shows where that is next used.
+      if (!isWhereJob(state) || !(error instanceof RingdexError)) throw error;
       const isUnheard = (phase === 'failed' || !task.run) && !walker.isWatched;
       if (isUnheard) this.#warn(`${state.kind} on bucket ${toText(name)} did not finish: ${error.message}`);
       // Only a job that is sure to have written nothing may say so.
@@ -149,6 +149,10 @@ export class JobManager {
     await metadataStore.save();
     metadata.forgetJob(id);
   }
+}
+
+export function isWhereJob({ kind }: JobState): boolean {
+  return kind === 'updateWhere' || kind === 'deleteWhere';
 }
 
 export function isIndexJob({ kind }: JobState): boolean {

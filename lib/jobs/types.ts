@@ -14,7 +14,7 @@ export interface JobProgress extends JobResult {
 /** Work that goes on in the background, through outages and ring changes. */
 export interface Job {
   readonly id: number;
-  readonly kind: 'createIndex' | 'dropIndex' | 'updateWhere' | 'deleteWhere';
+  readonly kind: 'createIndex' | 'dropIndex' | 'updateWhere' | 'deleteWhere' | 'fillFeed' | 'dropFeed';
   readonly type: string;
   readonly bucket: string;
   /** Rejects with `ABORTED` if it is cancelled or was interrupted, `CLOSED` on close, or with `failedKeys`. */

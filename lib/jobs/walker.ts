@@ -13,12 +13,10 @@ import type { RequestContext, Requests } from '../rpc/request.js';
 import type { Clock } from '../runtime/runtime.js';
 import { Throttle } from '../runtime/throttle.js';
 import { type ByteString, toText } from '../util/bytes.js';
-import { assert, type ErrorCode, RingdexError } from '../util/errors.js';
+import { assert, isTransient, RingdexError } from '../util/errors.js';
 import { reasonsOf } from '../util/mutex.js';
 import type { Shutdown } from '../util/signal.js';
 
-/** These errors pass with the outage that caused them, so a job waits and tries again. */
-const TRANSIENT: readonly ErrorCode[] = ['COVERAGE_INCOMPLETE', 'QUORUM_UNMET', 'TIMEOUT'];
 const BATCH_MAX = 256;
 const FAILURES_KEPT = 1000;
 
@@ -147,7 +145,7 @@ export class Walker {
         return await work(this.request(), isRetry);
       } catch (error) {
         this.hasUnknownWrite ||= error instanceof RingdexError && error.outcome === 'unknown';
-        if (!(error instanceof RingdexError) || !TRANSIENT.includes(error.code)) throw error;
+        if (!isTransient(error)) throw error;
         isRetry ||= error.outcome === 'unknown';
         const request = this.request();
         await request.pause(request.timeoutMs / 20);

@@ -84,7 +84,7 @@ export class WhereJobs {
       const isAsked = selection.keys?.some(([asked]) => asked === key) ?? true;
       if (isAsked && (selection.partitions?.includes(partition) ?? true)) strays.add(key);
     };
-    await this.failedWrites.during(selection.bucket, note, async () => {
+    await this.failedWrites.during(walker, note, async () => {
       const begunAt = this.sequencer.next;
       // A node that has returned since may have shown the scan a failed write, which must then reach the others.
       const afterRead = (): Promise<void> =>

@@ -10,6 +10,7 @@ import { type Locks, NO_LOCK } from './locks.js';
 import type { Read, ReadNeeds, ReplicaReader } from './read.js';
 import type { ReadRepair } from './read-repair.js';
 import type { Renewals } from './renewals.js';
+import type { Reservations } from './reservations.js';
 
 /** Coordinates gets. A get repairs any stale copy that it meets, and never shows a write that may yet vanish. */
 export class Getter {
@@ -19,6 +20,7 @@ export class Getter {
     private readonly time: ClusterTime,
     private readonly locks: Locks,
     private readonly renewals: Renewals,
+    private readonly reservations: Reservations,
     private readonly reader: ReplicaReader,
     private readonly doubtResolver: DoubtResolver,
     private readonly readRepair: ReadRepair,
@@ -27,6 +29,8 @@ export class Getter {
 
   async get(request: RequestContext, address: Address, needs: ReadNeeds): Promise<MaybeObject> {
     request.checkAborted();
+    const committing = this.#awaitCommit(request, address, needs);
+    if (committing) await committing;
     let now = this.time.now();
     const renewing = this.renewals.wait(request, now, address.bucket, address.key);
     if (renewing) await renewing;
@@ -41,7 +45,14 @@ export class Getter {
     if (differs && request.leftMs > 0) await this.#repairBriefly(request, address);
     const live = liveAt(object, now);
     if (live !== object) await request.secureExpiry(latestPastExpiry(object, now));
+    // What was read may be of a commit that began meanwhile, whose other writes a later query must find.
+    const finishing = this.#awaitCommit(request, address, needs);
+    if (finishing) await finishing;
     return live;
+  }
+
+  #awaitCommit(request: RequestContext, address: Address, { source }: ReadNeeds): Promise<void> | undefined {
+    return source === 'current' ? this.reservations.wait(request, address, 'read') : undefined;
   }
 
   /** With the key's lock, no write is under way. So a version that is still uncertain has failed, and is resolved. */

@@ -1,5 +1,4 @@
 import type { Catalog } from '../metadata/catalog.js';
-import { resolveQuorum } from '../metadata/props.js';
 import type { Sequencer } from '../metadata/sequencer.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
@@ -8,7 +7,7 @@ import { latestPastExpiry, liveAt, type MaybeObject, type StoredObject } from '.
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { RingdexError } from '../util/errors.js';
-import { versionOf } from '../vnode/apply.js';
+import { finishingDurability } from './quorum.js';
 import type { QuorumWriter } from './quorum-write.js';
 import type { Read } from './read.js';
 
@@ -43,13 +42,12 @@ export class DoubtResolver {
 
   /** Stores what is live of `object` on a quorum, and returns that version. The caller holds the key's lock. */
   async resolve(request: RequestContext, address: Address, object: MaybeObject): Promise<StoredObject> {
-    const { w, nVal } = this.catalog.settings(address.bucket).props;
-    const quorum = Math.min(resolveQuorum('w', w, nVal), resolveQuorum('w', 'quorum', nVal));
+    const durability = finishingDurability(this.catalog.settings(address.bucket).props, this.sync);
     const live = liveAt(object, this.time.now());
     let resolved!: StoredObject;
     try {
-      const write = this.quorumWriter.begin(request, [address], { w: quorum, pw: 0, sync: this.sync });
-      await write.run((seqNo) => [versionOf(address.id, address.partition, (resolved = reissue(live, seqNo)))]);
+      const write = this.quorumWriter.begin(request, [address], durability);
+      await write.run((seqNo) => [{ address, previous: object, object: (resolved = reissue(live, seqNo)) }]);
     } catch (cause) {
       if (!(cause instanceof RingdexError) || cause.code === 'ABORTED') throw cause;
       const message = `an earlier write to the key is in doubt, and cannot be settled: ${cause.message}`;

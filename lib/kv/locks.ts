@@ -1,6 +1,7 @@
 import { type Address, isMappingBucket } from '../object/address.js';
 import type { RequestContext } from '../rpc/request.js';
 import { KeyLocks, Semaphore } from '../util/semaphore.js';
+import type { Reservations } from './reservations.js';
 
 /** More gets and writes than this wait their turn, so that a burst cannot make healthy nodes look silent. */
 const REQUESTS_MAX = 512;
@@ -10,8 +11,11 @@ export const NO_LOCK = undefined;
 
 /** A lock for each key, and a bound on the gets and writes that are under way. */
 export class Locks {
-  readonly #keys = new KeyLocks();
+  /** Only a transaction takes these directly. It takes several in order of id, and then at most one permit. */
+  readonly keys = new KeyLocks();
   readonly #requests = new Semaphore(REQUESTS_MAX);
+
+  constructor(private readonly reservations: Reservations) {}
 
   /** Whether requests are waiting for their turn. */
   get isOverloaded(): boolean {
@@ -25,10 +29,12 @@ export class Locks {
     work: () => Promise<Result>,
   ): Promise<Result> {
     request.checkAborted();
-    const locking = address && this.#keys.enter(address.id, request);
+    const locking = address && this.keys.enter(address.id, request);
     if (locking) await locking;
     let hasPermit = false;
     try {
+      const committing = address && this.reservations.wait(request, address, 'write');
+      if (committing) await committing;
       // A write that holds a permit waits for the locks of its mappings, so the holder of one must not wait for a permit.
       if (!address || !isMappingBucket(address.bucket)) {
         const entering = this.#requests.enter(request);
@@ -39,17 +45,18 @@ export class Locks {
     } finally {
       const { progressAt } = request;
       if (hasPermit) this.#requests.leave(progressAt);
-      if (address) this.#keys.leave(address.id, progressAt);
+      if (address) this.keys.leave(address.id, progressAt);
     }
   }
 
-  /** Runs `work` at once, with the key's lock if that is free. It is for callers that could deadlock by waiting. */
-  async tryWithKey(request: RequestContext, { id }: Address, work: (isHeld: boolean) => Promise<void>): Promise<void> {
-    const isLocked = this.#keys.tryEnter(id);
+  /** Runs `work` without waiting for the key's lock, and with it if it is free. It is for callers that could deadlock. */
+  async tryWithKey(request: RequestContext, address: Address, work: (isHeld: boolean) => Promise<void>): Promise<void> {
+    const isLocked = this.keys.tryEnter(address.id);
     try {
+      await this.reservations.wait(request, address, 'write');
       await work(isLocked);
     } finally {
-      if (isLocked) this.#keys.leave(id, request.progressAt);
+      if (isLocked) this.keys.leave(address.id, request.progressAt);
     }
   }
 }

@@ -1,17 +1,20 @@
 import type { IndexDeclaration } from '../index/declaration.js';
+import type { IndexState } from '../metadata/format.js';
 import type { Address } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
 import type { Compose, Intent } from '../object/intent.js';
 import type { MaybeObject, SeqNo } from '../object/record.js';
-import type { Version } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
 import { ignoreFailure, withOutcome } from '../util/errors.js';
-import { versionOf } from '../vnode/apply.js';
+import type { Successor } from './feed-writes.js';
+import type { IndexedChange } from './index-upkeep.js';
 import type { Durability } from './quorum.js';
 import type { Renewals } from './renewals.js';
 
 /** What was known of the stored object when a write was decided. */
 export interface WriteBasis {
+  /** The version that was read, which may be a tombstone or have expired. */
+  readonly stored: MaybeObject;
   readonly live: MaybeObject;
   /** The latest expiry that a refusal would show, or 0. */
   readonly expiredAt: number;
@@ -25,7 +28,7 @@ export interface WriteBasis {
 export class PendingWrite {
   /** Settles with the version that was stored, or with undefined if the intent chose to write nothing. */
   readonly done: Promise<MaybeObject>;
-  basis: WriteBasis = { live: undefined, expiredAt: 0, isExact: false, isInDoubt: false };
+  basis: WriteBasis = { stored: undefined, live: undefined, expiredAt: 0, isExact: false, isInDoubt: false };
   #compose: Compose | undefined;
   #next: MaybeObject;
   #endRenewal: (() => void) | undefined;
@@ -49,7 +52,7 @@ export class PendingWrite {
   decide(basis: WriteBasis, context: WriteContext, renewals: Renewals): boolean {
     this.basis = basis;
     try {
-      this.#compose = this.intent.decide(basis.live, context);
+      this.#compose = this.intent.decide(basis.live, context, basis.stored);
       if (this.#compose) this.#endRenewal = renewals.begin(this.address, basis.live);
       else this.succeed();
     } catch (error) {
@@ -58,13 +61,23 @@ export class PendingWrite {
     return !this.#hasEnded;
   }
 
-  /** The object as this write would leave it. */
-  preview(indexes: readonly IndexDeclaration[]): MaybeObject {
-    return this.#compose!(0, indexes) ?? this.basis.live;
+  /** The change as the upkeep of lookup indexes needs it. */
+  preview(indexes: readonly IndexState[]): IndexedChange {
+    const { address, basis, durability, intent } = this;
+    const next = this.#compose!(0, indexes) ?? basis.live;
+    return {
+      address,
+      basis,
+      durability,
+      indexes,
+      next,
+      reserves: intent.reserves,
+      wasStored: () => this.#next !== undefined,
+    };
   }
 
   /** The version to send, if any. A write that is refused here ends, and does not stop the others of its batch. */
-  version(seqNo: SeqNo, indexes: readonly IndexDeclaration[]): Version | undefined {
+  successor(seqNo: SeqNo, indexes: readonly IndexDeclaration[]): Successor | undefined {
     try {
       this.#next = this.#compose!(seqNo, indexes);
     } catch (error) {
@@ -73,11 +86,7 @@ export class PendingWrite {
     if (!this.#next) return;
     // Without a current replica the stored generation is unknown. It counts writes, so it is below the sequence number.
     if (!this.basis.isExact) this.#next = { ...this.#next, generation: seqNo };
-    return versionOf(this.address.id, this.address.partition, this.#next);
-  }
-
-  get hasVersion(): boolean {
-    return this.#next !== undefined;
+    return { address: this.address, previous: this.basis.isExact ? this.basis.stored : 'unknown', object: this.#next };
   }
 
   /** Like `fail`, it does nothing to a write that has ended. */

@@ -11,6 +11,8 @@ import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { assert, RingdexError } from '../util/errors.js';
+import { versionOf } from '../vnode/apply.js';
+import type { FeedWrites, Successor } from './feed-writes.js';
 import { type Durability, isSame, shortfall, targetsOf } from './quorum.js';
 
 export interface QuorumWriterDeps {
@@ -19,6 +21,7 @@ export interface QuorumWriterDeps {
   readonly sequencer: Sequencer;
   readonly metadataStore: Pick<MetadataStore, 'isSaved' | 'isShortOfSeqNos'>;
   readonly detector: FailureDetector;
+  readonly feedWrites: FeedWrites;
   readonly counters: Pick<Counters, 'fallbackWrites'>;
 }
 
@@ -64,16 +67,22 @@ export class QuorumWrite {
   }
 
   /** Has `build` make the versions for a new sequence number. Resolves once they may be acknowledged: to false if it declined. */
-  async run(build: (seqNo: SeqNo) => readonly Version[] | undefined): Promise<boolean> {
-    const { metadataStore, placement, sequencer } = this.deps;
-    const { partition } = this.addresses[0]!;
+  async run(build: (seqNo: SeqNo) => readonly Successor[] | undefined): Promise<boolean> {
+    const { catalog, feedWrites, metadataStore, placement, sequencer } = this.deps;
+    const { bucket, partition } = this.addresses[0]!;
     if (metadataStore.isShortOfSeqNos) await this.request.awaitSave();
     const seqNo = sequencer.openWrite(partition);
     let holders: Copy[] | undefined;
+    let marked: Successor[] | undefined;
     let isAcknowledged = false;
     try {
-      const versions = build(seqNo);
-      if (!versions?.length) return versions !== undefined;
+      const successors = build(seqNo);
+      if (!successors?.length) return successors !== undefined;
+      const { feed } = catalog.settings(bucket);
+      marked = feed && feedWrites.open(feed, seqNo, successors);
+      const versions = (marked ?? successors).map(({ address, object }) =>
+        versionOf(address.id, address.partition, object.mark && !marked ? { ...object, mark: undefined } : object),
+      );
       for (const version of versions)
         assert(version.seqNo === seqNo && version.partition === partition, 'a write has one number and one partition');
       while (!holders) {
@@ -88,8 +97,9 @@ export class QuorumWrite {
       if (!metadataStore.isSaved(revision)) await this.request.awaitSave(revision);
       isAcknowledged = true;
     } finally {
-      if (this.wasSent && !isAcknowledged) this.#reportFailure(seqNo);
+      if (this.wasSent && !isAcknowledged) this.#reportFailure(seqNo, marked);
       sequencer.endWrite(partition, seqNo);
+      if (marked) feedWrites.end(seqNo, marked, isAcknowledged);
     }
     placement.advance(this.#shard);
     return true;
@@ -146,9 +156,10 @@ export class QuorumWrite {
   }
 
   /** A failed write never changes which replicas are current. The replicator later makes the copies agree on it. */
-  #reportFailure(seqNo: SeqNo): void {
+  #reportFailure(seqNo: SeqNo, marked: readonly Successor[] = []): void {
     for (const watcher of this.watchers) for (const address of this.addresses) watcher(address);
     this.#shard.doubt(seqNo);
+    for (const { address } of marked) this.#shard.doubts.keys.set(address.id, address);
     this.deps.placement.review(this.#shard);
   }
 

@@ -28,6 +28,11 @@ export function durabilityOf(
   };
 }
 
+/** The durability of a write that the cluster makes to finish what a caller began. It asks for no more than a majority. */
+export function finishingDurability({ w, nVal }: BucketProps, sync: boolean): Durability {
+  return { w: Math.min(resolveQuorum('w', w, nVal), resolveQuorum('w', 'quorum', nVal)), pw: 0, sync };
+}
+
 function countNodes(replicas: readonly Replica[]): number {
   let count = 0;
   for (let at = 0; at < replicas.length; at++) {

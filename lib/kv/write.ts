@@ -1,21 +1,22 @@
 import { isMapped } from '../index/declaration.js';
 import type { Catalog } from '../metadata/catalog.js';
-import type { IndexState } from '../metadata/format.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
 import type { WriteContext } from '../object/change.js';
 import type { Intent } from '../object/intent.js';
 import { latestPastExpiry, liveAt, type MaybeObject, type SeqNo } from '../object/record.js';
-import type { Version } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Clock } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
+import type { Successor } from './feed-writes.js';
 import type { DoubtResolver } from './in-doubt.js';
+import { checkMayRetry, type IndexUpkeep } from './index-upkeep.js';
 import type { Locks } from './locks.js';
 import { PendingWrite } from './pending-write.js';
 import type { Durability } from './quorum.js';
 import type { QuorumWriter } from './quorum-write.js';
 import { ONE_CURRENT, type Read, type ReplicaReader } from './read.js';
+import type { ReadSets } from './read-sets.js';
 import type { Renewals } from './renewals.js';
 
 /** A write that can do without a current replica gives up reading one when this share of its time is left. */
@@ -24,12 +25,6 @@ const READ_RESERVE = 0.6;
 const ANY_READ_RESERVE = 0.5;
 /** A batch has one deadline, so a write that has less than this share of its time left goes alone. */
 const TIME_LEFT_MIN = 0.9;
-
-/** Keeps up the indexes that need writes of their own, before and after the object's. `indexing` provides it. */
-export interface IndexUpkeep {
-  /** Calls `store` between those writes. Both resolve to false if nothing was stored, and the write must try again. */
-  around(write: PendingWrite, indexes: readonly IndexState[], store: () => Promise<boolean>): Promise<boolean>;
-}
 
 /** Takes a write, and passes it on to the pipeline with others of its partition. */
 export type Batcher = (write: PendingWrite) => void;
@@ -47,6 +42,7 @@ export class WritePipeline {
     private readonly isJobLive: (job: number) => boolean,
     private readonly locks: Locks,
     private readonly renewals: Renewals,
+    private readonly readSets: ReadSets,
     private readonly reader: ReplicaReader,
     private readonly quorumWriter: QuorumWriter,
     private readonly doubtResolver: DoubtResolver,
@@ -99,7 +95,7 @@ export class WritePipeline {
       const bucketNeedsStored = props.allowMult || indexes.some((index) => index.unique);
       const canOverwrite = isAlone && !bucketNeedsStored && !first.intent.needsStored;
       const { reads, isExact } = await this.#read(request, addresses, canOverwrite);
-      let context = this.#contextOf(request, bucket);
+      let context = this.contextOf(request, bucket);
       const decided: PendingWrite[] = [];
       for (const [at, write] of batch.entries()) {
         let stored = reads[at]?.object;
@@ -111,11 +107,11 @@ export class WritePipeline {
             continue;
           }
           stored = await this.doubtResolver.resolve(request, write.address, stored);
-          context = this.#contextOf(request, bucket);
+          context = this.contextOf(request, bucket);
         }
         const live = liveAt(stored, context.now);
         const expiredAt = needsStored && live !== stored ? latestPastExpiry(stored, context.now) : 0;
-        if (write.decide({ live, expiredAt, isExact, isInDoubt }, context, this.renewals)) decided.push(write);
+        if (write.decide({ stored, live, expiredAt, isExact, isInDoubt }, context, this.renewals)) decided.push(write);
       }
       if (decided.length > 0) void this.#store(request, decided);
     } catch (error) {
@@ -162,7 +158,8 @@ export class WritePipeline {
     return { reads, isExact: false };
   }
 
-  #contextOf(request: RequestContext, bucket: BucketId): WriteContext {
+  /** What an intent needs to know, as of now. */
+  contextOf(request: RequestContext, bucket: BucketId): WriteContext {
     const { clock, isJobLive, time } = this;
     const { props, indexes } = this.catalog.settings(bucket);
     const { allowMult, ttlMs } = props;
@@ -181,15 +178,16 @@ export class WritePipeline {
         const { indexes } = this.catalog.settings(bucket);
         const needsUpkeep = indexes.some(isMapped);
         if (needsUpkeep && batch.length > 1) return batch.forEach((write) => void this.#store(write.request, [write]));
-        const build = (seqNo: SeqNo): Version[] | undefined => {
+        const build = (seqNo: SeqNo): Successor[] | undefined => {
           // A build waits only for writes that have a number. So if the indexes changed first, send nothing and retry.
           if (indexes !== this.catalog.settings(bucket).indexes) return undefined;
-          return batch.map((write) => write.version(seqNo, indexes)).filter((one) => !!one);
+          const successors = batch.map((write) => write.successor(seqNo, indexes)).filter((one) => !!one);
+          for (const { address } of successors) this.readSets.invalidate(address.id);
+          return successors;
         };
         const store = (): Promise<boolean> => quorumWrite.run(build);
-        if (await (needsUpkeep ? this.indexUpkeep.around(first, indexes, store) : store())) break;
-        request.checkAborted();
-        if (request.leftMs <= 0) throw request.timeout('another write kept a unique term in doubt, and did not finish');
+        if (await (needsUpkeep ? this.indexUpkeep.around(request, [first.preview(indexes)], store) : store())) break;
+        checkMayRetry(request);
       }
       for (const write of batch) write.succeed();
     } catch (error) {

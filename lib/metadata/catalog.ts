@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { type BucketId, ownerOf, splitBucketId, typePrefix } from '../object/address.js';
+import type { FeedSettings } from '../object/feed-mark.js';
+import type { SeqNo } from '../object/record.js';
 import { type ByteString, toText } from '../util/bytes.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
 import { BucketTable } from './bucket-table.js';
+import { feedOf, historyAfter, type Moment } from './feed-settings.js';
 import type { BucketState, IndexState, MetadataState, TypeState } from './format.js';
 import type { Placement, ReplicationGroup } from './placement.js';
 import { checkProps, DEFAULT_PROPS } from './props.js';
@@ -17,6 +20,8 @@ export interface BucketSettings {
   readonly group: ReplicationGroup;
   /** The same array for as long as none of them changes. */
   readonly indexes: readonly IndexState[];
+  /** Undefined unless the bucket has a change feed. */
+  readonly feed: FeedSettings | undefined;
 }
 
 const NO_INDEXES: readonly IndexState[] = [];
@@ -57,6 +62,7 @@ export class Catalog {
       props,
       group: this.#group(own?.lane ?? type.lane),
       indexes: own?.indexes.length ? own.indexes : NO_INDEXES,
+      feed: owner === bucket ? feedOf(type, own) : undefined,
     };
 
     this.#cache.set(bucket, settings);
@@ -96,7 +102,7 @@ export class Catalog {
     }
   }
 
-  updateType(name: ByteString, given: Partial<BucketProps>): void {
+  updateType(name: ByteString, given: Partial<BucketProps>, moment: Moment): void {
     if (name === DEFAULT_TYPE)
       throw invalidArgument("the default bucket type cannot be changed: use a bucket's setProps");
     const type = this.type(name);
@@ -109,7 +115,8 @@ export class Catalog {
       own.lane !== null || own.props.nVal !== undefined;
     const apart =
       props.nVal !== type.props.nVal && profiles.some(standsApart) ? this.#bucketsOf(name).filter(standsApart) : [];
-    this.#setType({ name, props, lane: this.#moved(type.lane, props.nVal) });
+    const feed = props.keepChangesMs === type.props.keepChangesMs ? type.feed : historyAfter(feedOf(type), moment);
+    this.#setType({ name, props, feed, lane: this.#moved(type.lane, props.nVal) });
     for (const bucket of apart) {
       this.#setBucket({ ...bucket, lane: this.#moved(bucket.lane ?? type.lane, bucket.props.nVal ?? props.nVal) });
     }
@@ -117,14 +124,30 @@ export class Catalog {
   }
 
   /** Merges `given` into the bucket's own props, or without it drops them. */
-  setProps(id: BucketId, given: Partial<BucketProps> | undefined): void {
+  setProps(id: BucketId, given: Partial<BucketProps> | undefined, moment: Moment): void {
     const type = this.type(splitBucketId(id).type);
-    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
+    const bucket = this.#stateOf(id);
     const own = given ? { ...bucket.props, ...given } : {};
     const props = { ...type.props, ...own };
     checkProps(props, this.placement.ringSize);
-    this.#setBucket({ ...bucket, props: own, lane: this.#moved(bucket.lane ?? type.lane, props.nVal) });
+    const feed =
+      own.keepChangesMs === bucket.props.keepChangesMs
+        ? bucket.feed
+        : props.keepChangesMs
+          ? historyAfter(feedOf(type, bucket), moment)
+          : undefined;
+    this.#setBucket({ ...bucket, props: own, feed, lane: this.#moved(bucket.lane ?? type.lane, props.nVal) });
     this.#tidy();
+  }
+
+  /** Whether every object of a bucket that has a feed is known to be in it. */
+  isFeedFilled(id: BucketId): boolean {
+    return (this.#buckets.get(id)?.filledSince ?? 0) === this.settings(id).feed?.since;
+  }
+
+  /** Notes that every object has a mark from `since` on, or with undefined forgets that. */
+  setFeedFilled(id: BucketId, filledSince: SeqNo | undefined): void {
+    this.#setBucket({ ...this.#stateOf(id), filledSince });
   }
 
   residents(): [BucketId, IndexState][] {
@@ -138,7 +161,7 @@ export class Catalog {
   /** Declares or changes an index, or without `index` forgets it. A change in place is not saved without this call. */
   setIndex(id: BucketId, field: ByteString, index: IndexState | undefined): void {
     const { group } = this.settings(id);
-    const bucket = this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
+    const bucket = this.#stateOf(id);
     const others = bucket.indexes.filter((other) => other.field !== field);
     const indexes = index ? [...others, index].sort((a, b) => (a.field < b.field ? -1 : 1)) : others;
     this.#setBucket({ ...bucket, indexes });
@@ -184,6 +207,10 @@ export class Catalog {
     return this.placement.groups.get(id)!;
   }
 
+  #stateOf(id: BucketId): BucketState {
+    return this.#buckets.get(id) ?? { id, props: {}, lane: null, indexes: NO_INDEXES };
+  }
+
   #typeOf({ id }: BucketState): Readonly<TypeState> {
     return this.type(splitBucketId(id).type);
   }
@@ -212,7 +239,8 @@ export class Catalog {
     const lane = bucket.lane === this.#typeOf(bucket).lane ? null : bucket.lane;
     this.#countUser(this.#buckets.get(bucket.id)?.lane, -1);
     this.#countUser(lane, 1);
-    if (lane === null && Object.keys(bucket.props).length + bucket.indexes.length === 0)
+    const hasFeedState = (bucket.feed ?? bucket.filledSince) !== undefined;
+    if (lane === null && !hasFeedState && Object.keys(bucket.props).length + bucket.indexes.length === 0)
       this.#buckets.delete(bucket.id);
     else this.#buckets.set({ ...bucket, lane });
   }

@@ -1,3 +1,4 @@
+import type { Address, ObjectId } from '../object/address.js';
 import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 
@@ -14,6 +15,8 @@ export class Doubts {
   #crashedAt: SeqNo = 0;
   /** Set while the running copies agree on the writes before the crash. It names the nodes that have the others. */
   #absent: readonly NodeName[] | undefined;
+  /** The keys of those writes, in buckets that have a change feed. A reader of the feed resolves them, and takes them out. */
+  keys = new Map<ObjectId, Address>();
   /** When writes last left doubt, or came back into it. An answer from before then says nothing certain. */
   changedAt: SeqNo = 0;
   /** When a node last started that may bring writes from before the crash. */
@@ -61,11 +64,13 @@ export class Doubts {
   /** Every copy agrees. */
   clear(at: SeqNo): void {
     [this.#ranges, this.#crashedAt, this.#absent] = [[], 0, undefined];
+    this.keys.clear();
     this.changedAt = at;
   }
 
   clone(): Doubts {
     const twin = new Doubts();
+    twin.keys = new Map(this.keys);
     twin.#ranges = this.#ranges.map((range) => ({ ...range }));
     [twin.#crashedAt, twin.#absent, twin.changedAt] = [this.#crashedAt, this.#absent, this.changedAt];
     return twin;

@@ -3,6 +3,7 @@ import { crc32 } from 'node:zlib';
 import { pathOf } from '../filter/path.js';
 import type { IndexDeclaration } from '../index/declaration.js';
 import type { BucketId } from '../object/address.js';
+import type { FeedSettings } from '../object/feed-mark.js';
 import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { asBuffer, type ByteString } from '../util/bytes.js';
@@ -34,7 +35,11 @@ export interface TypeState {
   readonly name: ByteString;
   props: BucketProps;
   lane: number;
+  /** Present once a change of props has touched the feed. Without it, a feed has been on from the start. */
+  feed?: FeedHistory | undefined;
 }
+
+export type FeedHistory = Pick<FeedSettings, 'since' | 'floorMs'>;
 
 export interface IndexState extends IndexDeclaration {
   /** The build that a restart cut short. It goes on when `createIndex` brings the function again. */
@@ -43,7 +48,7 @@ export interface IndexState extends IndexDeclaration {
 
 export interface JobState {
   readonly id: number;
-  readonly kind: 'createIndex' | 'dropIndex' | 'updateWhere' | 'deleteWhere';
+  readonly kind: 'createIndex' | 'dropIndex' | 'updateWhere' | 'deleteWhere' | 'fillFeed' | 'dropFeed';
   readonly bucket: BucketId;
   readonly recordsPerSecond: number | undefined;
   /** What it is to do, as JSON. Null if that involves a function, so that it cannot resume. */
@@ -70,6 +75,9 @@ export interface BucketState {
   /** Null while it shares its type's group. */
   lane: number | null;
   indexes: readonly IndexState[];
+  feed?: FeedHistory | undefined;
+  /** The feed's `since` when every object was last known to have a mark. */
+  filledSince?: SeqNo | undefined;
 }
 
 export interface ShardState {
@@ -134,6 +142,10 @@ export interface MetadataState extends Versioned, TimeState {
   readonly buckets: readonly BucketState[];
   readonly lanes: readonly GroupState[];
   readonly jobs: readonly JobState[];
+  /** The buckets that a transaction may have left half written, each with the least number that its records can have. */
+  readonly transacting?: readonly (readonly [bucket: BucketId, since: SeqNo])[] | undefined;
+  /** In a backup and all that descends from it, the sequence numbers that the original cluster went on to use. */
+  readonly foreignSeqNos?: readonly (readonly [from: SeqNo, below: SeqNo])[] | undefined;
 }
 
 /** It starts from the number before the format's, so that a file cannot pass for one of another format. */

@@ -1,15 +1,17 @@
 import type { BucketId } from '../object/address.js';
+import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { Catalog } from './catalog.js';
-import { Sequencer } from './sequencer.js';
+import type { Departed, JobState, Member, MetadataState } from './format.js';
 import { Placement, type Revisions } from './placement.js';
-import type { MetadataState, Departed, JobState, Member } from './format.js';
+import { Sequencer } from './sequencer.js';
 
 /** What a cluster must remember besides its objects: its members, ring, in-sync sets, buckets and jobs. */
 export class Metadata {
   readonly members: Map<NodeName, Member>;
   readonly departed: Map<NodeName, Departed>;
   readonly jobs: Map<number, JobState>;
+  readonly transacting: Map<BucketId, SeqNo>;
   readonly placement: Placement;
   readonly catalog: Catalog;
   /** The jobs that have ended, but that a crash would still bring back because their end has yet to be saved. */
@@ -20,6 +22,7 @@ export class Metadata {
     this.members = new Map(state.members.map((member) => [member.name, member]));
     this.departed = new Map(state.departed?.map((node) => [node.name, node]));
     this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
+    this.transacting = new Map(state.transacting);
     this.placement = new Placement(state, sequencer, revisions);
     this.catalog = new Catalog(state, this.placement, base);
   }
@@ -71,7 +74,10 @@ export class Metadata {
   /** It shares objects with the live metadata, so encode or copy it before waiting. */
   snapshot(
     withBuckets = true,
-  ): Pick<MetadataState, 'ringVersion' | 'owners' | 'members' | 'departed' | 'types' | 'buckets' | 'lanes' | 'jobs'> {
+  ): Pick<
+    MetadataState,
+    'ringVersion' | 'owners' | 'members' | 'departed' | 'types' | 'buckets' | 'lanes' | 'jobs' | 'transacting'
+  > {
     const { placement } = this;
     return {
       ringVersion: placement.ringVersion,
@@ -81,6 +87,7 @@ export class Metadata {
       ...this.catalog.snapshot(withBuckets),
       lanes: placement.snapshot(),
       jobs: [...this.jobs.values()],
+      transacting: this.transacting.size > 0 ? [...this.transacting] : undefined,
     };
   }
 }

@@ -28,6 +28,7 @@ export function checkProps(props: BucketProps, ringSize: number): void {
   }
   if (typeof allowMult !== 'boolean') throw invalidArgument(`allowMult must be true or false, not ${show(allowMult)}`);
   checkTtl(props.ttlMs ?? null);
+  checkSpan(props.keepChangesMs ?? null, 'keepChangesMs', 'no change feed');
   for (const name of QUORUM_NAMES) resolveQuorum(name, props[name], nVal);
   checkRiakProps(props);
 }
@@ -56,6 +57,12 @@ function isJsonText(text: unknown): text is string {
 const TTL_MS_MAX = 1000 * 365 * 86_400_000;
 
 export function checkTtl(ttlMs: unknown): void {
-  if (ttlMs === null || (typeof ttlMs === 'number' && ttlMs > 0 && ttlMs <= TTL_MS_MAX)) return;
-  throw invalidArgument(`ttlMs must be a positive number of milliseconds, or null for never, not ${show(ttlMs)}`);
+  checkSpan(ttlMs, 'ttlMs', 'never');
+}
+
+function checkSpan(ms: unknown, name: string, meaningOfNull: string): void {
+  if (ms === null || (typeof ms === 'number' && ms > 0 && ms <= TTL_MS_MAX)) return;
+  throw invalidArgument(
+    `${name} must be a positive number of milliseconds, or null for ${meaningOfNull}, not ${show(ms)}`,
+  );
 }

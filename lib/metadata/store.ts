@@ -3,7 +3,7 @@ import type { NodeName } from '../ring/ring.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { DEFAULT_TYPE } from './catalog.js';
 import { encodeState, type MetadataState, newMember, NO_TIME, type Versioned } from './format.js';
-import { Lineage } from './lineage.js';
+import { descendsFrom, Lineage, type MetadataVersion } from './lineage.js';
 import { Metadata } from './metadata.js';
 import { DEFAULT_PROPS } from './props.js';
 import { Saver } from './saver.js';
@@ -41,6 +41,7 @@ export class MetadataStore extends Saver<Metadata> {
   readonly #runtime: Pick<Runtime, 'clock' | 'disk' | 'random'>;
   readonly #clusterId: string;
   readonly #lineage: Lineage;
+  readonly #foreignSeqNos: MetadataState['foreignSeqNos'];
   /** The nodes that get a copy. A stopped node's directory is left alone, so that it can be moved or unmounted. */
   readonly #hosts = new Set<NodeName>();
   #lastHosts: NodeName[] = [];
@@ -58,6 +59,7 @@ export class MetadataStore extends Saver<Metadata> {
     super({ live: () => this.live, draft: () => this.#draft(), write: (metadata) => this.#write(metadata) });
     this.#runtime = runtime;
     this.#clusterId = state.clusterId;
+    this.#foreignSeqNos = state.foreignSeqNos;
     this.#lineage = new Lineage(state, this.#newOpeningId());
     this.live = new Metadata(state, sequencer, this);
   }
@@ -94,7 +96,15 @@ export class MetadataStore extends Saver<Metadata> {
   /** The metadata that a crash at this moment would leave, for a backup. The cluster itself never saves this version. */
   fork(): MetadataState {
     this.touch();
-    return structuredClone({ ...this.#stateOf(this.live, true), ...this.#lineage.next() });
+    const state = this.#stateOf(this.live, true);
+    const foreignSeqNos = [...(state.foreignSeqNos ?? []), [this.sequencer.next, state.stampFloor] as const];
+    return structuredClone({ ...state, foreignSeqNos, ...this.#lineage.next() });
+  }
+
+  /** Whether a sequence number that was taken under this version of the metadata is in this cluster's own past. */
+  hasPassed(version: MetadataVersion, seqNo: SeqNo): boolean {
+    const isForeign = this.#foreignSeqNos?.some(([first, below]) => first <= seqNo && seqNo < below);
+    return !isForeign && seqNo < this.sequencer.next && descendsFrom(this.savedVersion, version);
   }
 
   /** Gives a fork an opening of its own, so that a backup is never taken for an earlier state of this cluster. */
@@ -115,6 +125,7 @@ export class MetadataStore extends Saver<Metadata> {
   #stateOf(metadata: Metadata, withBuckets: boolean): Omit<MetadataState, keyof Versioned> {
     return {
       clusterId: this.#clusterId,
+      foreignSeqNos: this.#foreignSeqNos,
       clean: this.#isClosed && !this.live.hasDoubts,
       stampFloor: this.sequencer.next + (this.#isClosed ? 0 : SEQ_NOS_RESERVED),
       ...metadata.snapshot(withBuckets),

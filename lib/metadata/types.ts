@@ -23,6 +23,8 @@ export interface BucketProps {
   readonly pw: Quorum;
   /** How long an object lasts, if its write does not say. Absent or null for ever. */
   readonly ttlMs?: number | null;
+  /** Turns the change feed on, and says how long it remembers a delete. Absent or null for no feed. */
+  readonly keepChangesMs?: number | null;
   /** A prop that a Riak client has set and the library has no name for, such as `riak.rw`. Its value is JSON text. */
   readonly [name: `riak.${string}`]: string | undefined;
 }

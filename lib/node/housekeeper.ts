@@ -1,16 +1,17 @@
 import { bucketOf } from '../object/address.js';
+import { endOfLife } from '../object/feed-mark.js';
 import { decodeRecord, liveAt } from '../object/record.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
 import type { Slot } from '../protocol/messages.js';
 import { chunksOf, type Operation, type Store } from '../runtime/store.js';
 import { type ByteString, EVERYTHING, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import { checked, removeObject } from '../vnode/apply.js';
+import { checked, removeObject, replaceObject, versionOf } from '../vnode/apply.js';
 import { readChangeLog } from '../vnode/fold.js';
-import * as layout from '../vnode/keys.js';
 import { prefixesIn } from '../vnode/search.js';
 import type { NodeStore } from './node-store.js';
 import type { Writer } from './writer.js';
+import * as layout from '../vnode/keys.js';
 
 const TRIM_COUNT = 256;
 const REAP_BOUNDS = { countMax: TRIM_COUNT, bytesMax: 1 << 20 };
@@ -85,7 +86,8 @@ export class Housekeeper {
   }
 
   /**
-   * Removes expired objects under the same rule as tombstones. Those of a degraded partition are skipped, and are not
+   * Removes expired objects, and the tombstones that a change feed has kept, under the same rule as other tombstones.
+   * Those of a degraded partition are skipped, and are not
    * read again until one of the skipped partitions is healthy.
    */
   async #reapExpired(): Promise<void> {
@@ -131,8 +133,16 @@ export class Housekeeper {
       const slot = { vnode, partition: layout.entryPartition(value) };
       const [record] = await store.getMany([layout.objectKey(slot, id)]);
       const before = batch.length;
-      if (!record || liveAt(decodeRecord(checked(id, record)), now)) batch.push({ key });
-      else removeObject(batch, slot, id, record, this.controlPlane.watermark(bucketOf(id), slot.partition));
+      const held = record && decodeRecord(checked(id, record));
+      const keepMs = held?.mark ? this.controlPlane.keepChangesMs(bucketOf(id)) : 0;
+      if (!held || liveAt(held, now)) {
+        batch.push({ key });
+      } else if (held.mark && endOfLife(held) + keepMs > now) {
+        // The feed's retention has been raised since the record was written.
+        replaceObject(batch, vnode, held, versionOf(id, slot.partition, { ...held, mark: { ...held.mark, keepMs } }));
+      } else {
+        removeObject(batch, slot, id, record, this.controlPlane.watermark(bucketOf(id), slot.partition));
+      }
       // The key stayed: either the watermark has yet to pass the object, or the object has a different expiry key.
       if (!batch.slice(before).some((operation) => operation.key === key)) revisit(key);
     }

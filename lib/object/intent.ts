@@ -18,10 +18,13 @@ export type Compose = (seqNo: SeqNo, indexes: readonly IndexDeclaration[]) => Ma
 export interface Intent {
   /** Whether the write depends on the stored object, and so fails if no current replica can be read. */
   readonly needsStored: boolean;
-  /** Runs once, under the key's lock. It throws to refuse the write, and returns undefined to write nothing. */
-  decide(live: MaybeObject, context: WriteContext): Compose | undefined;
+  /**
+   * Runs once, under the key's lock. It throws to refuse the write, and returns undefined to write nothing. `stored` is
+   * the record that `live` comes from, which may be a tombstone or have expired.
+   */
+  decide(live: MaybeObject, context: WriteContext, stored?: MaybeObject): Compose | undefined;
   /** Says which unique terms to reserve. The default is all that the object is not known to hold already. */
-  reserves?(entry: Entry): boolean;
+  readonly reserves?: (entry: Entry) => boolean;
 }
 
 /** The options that puts, deletes and updates share. */

@@ -34,6 +34,17 @@ export interface StoredObject {
   readonly siblings: readonly Sibling[];
   /** The running jobs that have changed it. */
   readonly jobs: readonly number[];
+  /** Its place in the bucket's change feed, if the bucket has one. */
+  readonly mark?: FeedMark | undefined;
+}
+
+/** Says when an object last changed. A write that leaves the siblings as they were keeps the mark that it finds. */
+export interface FeedMark {
+  readonly seqNo: SeqNo;
+  /** The cluster's time at the change. */
+  readonly at: number;
+  /** How long the record stays after its delete or its expiry. */
+  readonly keepMs: number;
 }
 
 /** What a read finds. It is undefined where there is no version, or none that is live. */
@@ -50,10 +61,11 @@ type PackedSibling = [
   Content['meta']?,
   string?,
 ];
-type PackedObject = [SeqNo, number, PackedSibling[], ...jobs: number[]];
+type PackedMark = [seqNo: SeqNo, at: number, keepMs: number];
+type PackedObject = [SeqNo, number, PackedSibling[], ...jobsAndThenMark: (number | PackedMark)[]];
 
 /** The checksum covers the object's id as well, so damage to the record's key is detected too. */
-export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs }: StoredObject): Uint8Array {
+export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs, mark }: StoredObject): Uint8Array {
   const packed = siblings.map((one) => {
     const { lastModified, expiresAt, contentType, meta, entries, value, attributes, origins } = one;
     const fields: PackedSibling = [one.seqNo, lastModified, expiresAt, contentType, meta, entries, value];
@@ -61,17 +73,21 @@ export function encodeRecord(id: ObjectId, { seqNo, generation, siblings, jobs }
     if (origins) fields[8] = origins;
     return fields;
   });
-  return seal(id, [seqNo, generation, packed, ...jobs] satisfies PackedObject);
+  const record: PackedObject = [seqNo, generation, packed, ...jobs];
+  if (mark) record.push([mark.seqNo, mark.at, mark.keepMs]);
+  return seal(id, record);
 }
 
 /** Decodes an intact record. The values share its memory. */
 export function decodeRecord(record: Uint8Array): StoredObject {
-  const [seqNo, generation, packed, ...jobs] = unseal(record) as PackedObject;
+  const [seqNo, generation, packed, ...rest] = unseal(record) as PackedObject;
+  const last = Array.isArray(rest.at(-1)) ? (rest.pop() as PackedMark) : undefined;
   const siblings = packed.map((fields): Sibling => {
     const [writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins] = fields;
     return { seqNo: writtenAt, lastModified, expiresAt, contentType, meta, entries, value, attributes, origins };
   });
-  return { seqNo, generation, siblings, jobs };
+  const mark = last && { seqNo: last[0], at: last[1], keepMs: last[2] };
+  return { seqNo, generation, siblings, jobs: rest as number[], mark };
 }
 
 /** The entries of all siblings, sorted and each once. */

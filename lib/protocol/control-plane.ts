@@ -16,6 +16,8 @@ export interface ControlPlane {
   isHealthy(partition: number): boolean;
   /** The id of the bucket's replication group. */
   groupOf(bucket: BucketId): number;
+  /** How long the bucket's change feed needs a record after its delete or expiry. It is 0 without a feed. */
+  keepChangesMs(bucket: BucketId): number;
   /** The cluster's time, by which objects expire. It never goes back. */
   now(): number;
   /** Resolves once no crash can take the cluster's time back before `time`. Rejects if the metadata cannot be saved. */

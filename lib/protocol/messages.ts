@@ -64,7 +64,7 @@ export interface Version {
   readonly partition: number;
   readonly seqNo: SeqNo;
   readonly record: Uint8Array;
-  /** Empty only for a tombstone. */
+  /** Empty only for a tombstone that no change feed needs. */
   readonly entries: readonly StoredEntry[];
 }
 

@@ -6,7 +6,7 @@ import type { Condition } from '../index/condition.js';
 import type { OrderedPath } from '../index/declaration.js';
 import { type Expression, isByKey } from '../index/expression.js';
 import type { Nearest } from '../index/nearest.js';
-import type { Row } from '../index/term.js';
+import type { Field, Row } from '../index/term.js';
 import type { BucketId } from '../object/address.js';
 import type { StoredObject } from '../object/record.js';
 import type { Encoding } from '../object/value.js';
@@ -25,6 +25,8 @@ export interface Selection {
   /** What the query's `where`, `sort` and `caseless` ask of values. */
   readonly byValue?: ValueQuery | undefined;
   readonly nearest?: Nearest | undefined;
+  /** The condition is on an index of the change feed, whose rows are of tombstones and expired objects too. */
+  readonly isOfFeed?: boolean | undefined;
   /** How the filter reads values. */
   readonly encoding: Encoding;
   /** The partitions to read, ascending. Undefined for the whole ring. */
@@ -61,6 +63,14 @@ export function unranked(selection: Selection): Selection {
 
 export function plainSelection(bucket: BucketId, where: Condition): Selection {
   return { bucket, where, byKey: isByKey(where), distinct: false, reverse: false, encoding: 'json' };
+}
+
+/** The rows of one of a change feed's two indexes. */
+export function feedSelection(bucket: BucketId, field: Field, span: Span): Selection {
+  return {
+    ...plainSelection(bucket, { index: field.name, field, span, regex: undefined, onlyTerm: undefined }),
+    isOfFeed: true,
+  };
 }
 
 /** What a query asks of every vnode. */

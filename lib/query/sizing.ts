@@ -66,7 +66,7 @@ export class ReadAhead {
 
   join(output: keyof typeof WEIGHTS): ReadAheadShare {
     const weight = WEIGHTS[output];
-    let held = 0;
+    let [held, isReleased] = [0, false];
     const hold = (amount: number): void => {
       this.#granted += amount - held;
       held = amount;
@@ -80,8 +80,9 @@ export class ReadAhead {
         return held / weight;
       },
       release: (): void => {
+        if (!isReleased) this.#streams -= 1;
+        isReleased = true;
         hold(0);
-        this.#streams -= 1;
       },
     };
   }

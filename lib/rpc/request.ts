@@ -28,6 +28,7 @@ type Cancel = () => void;
 
 /** A replica that has refused a request this often is not asked again. */
 const REFUSALS_MAX = 2;
+const TIMER_MS_MAX = 2 ** 31 - 1;
 
 export interface RequestDeps {
   readonly clock: Clock;
@@ -243,13 +244,18 @@ export class RequestContext implements Queuer {
   /** Waits for a shard or a node to change, for at most `ms`. It may end sooner, so call it in a loop. */
   async awaitChange(ms: number): Promise<void> {
     const { changes, disk, network } = this.deps;
-    if (this.#timer.isStrict) return this.#await(changes, ms);
+    if (this.#timer.isStrict) return this.idle(changes, ms);
     const [start, sliceMs] = [this.#now, Math.min(ms, network.attemptMs)];
     this.#timer.start(start);
-    await this.#await(changes, sliceMs);
+    await this.idle(changes, sliceMs);
     const isHostBusy = network.slowAt >= start || (disk.longestWaitMs?.() ?? 0) >= network.attemptMs / 2;
     if (isHostBusy) this.#timer.excuseForNow(this.#now - start);
     else this.#timer.excuse(this.#now - start - sliceMs);
+  }
+
+  /** Waits for a signal, for at most `ms`. It is no trouble, so only a bound that the caller gave runs meanwhile. */
+  rest(signal: Signal, ms: number = Infinity): Promise<void> {
+    return this.idle(signal, this.#timer.isStrict ? Math.min(ms, this.leftMs) : ms);
   }
 
   /** Waits until this revision of the metadata is on disk. */
@@ -271,7 +277,8 @@ export class RequestContext implements Queuer {
     this.#timer.excuse(this.#now - start);
   }
 
-  #await(signal: Signal, ms: number): Promise<void> {
+  /** Waits for a signal or an abort, for at most `ms`, whatever time the request has left. */
+  idle(signal: Signal, ms: number): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
         timer.cancel();
@@ -279,7 +286,7 @@ export class RequestContext implements Queuer {
         this.#unwatch(wake);
         resolve();
       };
-      const timer = this.deps.clock.after(ms, wake, true);
+      const timer = this.deps.clock.after(Math.min(ms, TIMER_MS_MAX), wake, true);
       const unsubscribe = signal.once(wake);
       this.#watch(wake);
     });
@@ -290,7 +297,7 @@ export class RequestContext implements Queuer {
     const start = this.#now;
     for (let leftMs = ms; leftMs >= 1; leftMs = start + ms - this.#now) {
       this.checkOpen();
-      await this.#await(this.deps.shutdown, Math.min(leftMs, 2 ** 31 - 1));
+      await this.idle(this.deps.shutdown, leftMs);
       this.checkAborted();
     }
     this.#timer.postpone(this.#now - start);
@@ -301,7 +308,7 @@ export class RequestContext implements Queuer {
     let end: () => void;
     return new Promise<Result>((resolve, reject) => {
       const giveUp = (): void => reject(this.timeout(what));
-      const ms = this.#timer.isStrict ? this.leftMs : 2 ** 31 - 1;
+      const ms = this.#timer.isStrict ? this.leftMs : TIMER_MS_MAX;
       // The timer also keeps the process alive, which background work does not.
       const timer = this.deps.clock.after(ms, giveUp, true);
       this.#watch(giveUp);

@@ -20,6 +20,8 @@ export class Counters {
   /** Writes in doubt that a read met, and stored again on a quorum before showing them. */
   settledWrites = 0;
   storesLost = 0;
+  /** Runs of a transaction's function that a conflict made void. */
+  transactionRetries = 0;
 }
 
 /** Data on its way to one vnode, counted in objects. */

@@ -95,6 +95,11 @@ export function ignoreFailure(error: unknown): void {
   if (!(error instanceof RingdexError)) throw error;
 }
 
+/** Whether an error passes with the outage that caused it, so that work without a deadline can wait and try again. */
+export function isTransient(error: unknown): error is RingdexError {
+  return error instanceof RingdexError && ['COVERAGE_INCOMPLETE', 'QUORUM_UNMET', 'TIMEOUT'].includes(error.code);
+}
+
 /** The result of `work`, or undefined if it refuses its input. */
 export function unlessRefused<Result>(work: () => Result): Result | undefined {
   try {

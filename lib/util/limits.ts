@@ -41,6 +41,9 @@ export const limits = Object.freeze({
   /** The fields that one `aggregate` computes, and the groups that it finds. */
   measuresMax: 64,
   groupsMax: 100_000,
+  /** The keys that one transaction reads or writes, and the keys, values, terms and meta that it writes. */
+  transactionKeysMax: 10_000,
+  transactionBytesMax: 64 * MiB,
   /** Declared indexes in one bucket. */
   indexesMax: 1024,
   /** The positions in one polygon or multipolygon. */

@@ -110,7 +110,8 @@ export class ChunkReader {
       const object = record && decodeRecord(checked(ids[index]!, record));
       const live = liveAt(object, now);
       if (live !== object) this.expiredAt = Math.max(this.expiredAt, latestPastExpiry(object, now));
-      return live && byWallClock(live, timeOffset);
+      const shown = this.spec.selection.isOfFeed ? (live ?? object) : live;
+      return shown && byWallClock(shown, timeOffset);
     });
   }
 }

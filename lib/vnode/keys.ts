@@ -3,6 +3,7 @@ import { crc32 } from 'node:zlib';
 import { type Entry, fieldOfEntry } from '../index/entries.js';
 import { KEY_FIELD, type Row } from '../index/term.js';
 import { type BucketId, bucketOf, type ObjectId } from '../object/address.js';
+import { feedEntries, reapableAt } from '../object/feed-mark.js';
 import { entriesIn, latestExpiry, type StoredObject } from '../object/record.js';
 import { isViewEntry, VIEW_MARK } from '../object/view.js';
 import type { Slot, StoredEntry } from '../protocol/messages.js';
@@ -77,10 +78,10 @@ export function entryKey({ prefix, row }: StoredEntry, vnode: number): ByteStrin
 const KEY_ENTRY = `${KEY_FIELD.bytes}\0`;
 const ENTRIES_HASH = hashOf(ENTRIES);
 
-/** An object's entries: those of all its siblings, one for `$key`, and one for its expiry. A tombstone has none. */
+/** An object's entries: those of all its siblings, and of `$key`, its feed and its expiry. An unmarked tombstone has none. */
 export function entriesOf(id: ObjectId, partition: number, object: StoredObject): StoredEntry[] {
-  const { siblings } = object;
-  if (siblings.length === 0) return [];
+  const { siblings, mark } = object;
+  if (siblings.length === 0 && !mark) return [];
   const bucket = bucketOf(id);
   const head = ENTRIES + bucket;
   const headHash = hashOf(bucket, ENTRIES_HASH);
@@ -92,7 +93,9 @@ export function entriesOf(id: ObjectId, partition: number, object: StoredObject)
     return { prefix: head + entry.slice(0, termAt), row, value, hash: hashOf(entry, headHash) };
   };
   const expiresAt = latestExpiry(siblings);
-  const stored = [toStored(KEY_ENTRY, expiresAt)];
+  const stored = siblings.length > 0 ? [toStored(KEY_ENTRY, expiresAt)] : [];
+  // No query asks for one term of a feed, so its terms are kept out of the Bloom filter.
+  if (mark) for (const entry of feedEntries(object)) stored.push({ ...toStored(entry, 0), hash: headHash });
   const isUniform = siblings.every((sibling) => sibling.expiresAt === expiresAt);
   let [viewField, view] = ['', ''];
   for (const entry of entriesIn(object)) {
@@ -106,8 +109,9 @@ export function entriesOf(id: ObjectId, partition: number, object: StoredObject)
     const holders = isUniform ? siblings : siblings.filter(({ entries }) => entries.includes(entry));
     stored.push(toStored(entry, latestExpiry(holders), view && entry.startsWith(viewField) ? view : ''));
   }
-  if (expiresAt > 0)
-    stored.push({ prefix: expiryPrefix(expiresAt), row: id, value: encodeShort(partition), hash: undefined });
+  const reapAt = reapableAt(object);
+  if (reapAt > 0)
+    stored.push({ prefix: expiryPrefix(reapAt), row: id, value: encodeShort(partition), hash: undefined });
   return stored;
 }
 

@@ -5,6 +5,7 @@ import type { Condition } from '../index/condition.js';
 import { matches, rowsOf } from '../index/expression.js';
 import { nearestTerm } from '../index/nearest.js';
 import type { Row } from '../index/term.js';
+import { feedEntries } from '../object/feed-mark.js';
 import { compileFilter, compileWhere } from '../object/match.js';
 import { entriesIn, type StoredObject } from '../object/record.js';
 import { documentOf } from '../object/value.js';
@@ -21,7 +22,7 @@ export interface Match {
 
 export function matchOf(selection: Selection, key: ByteString, object: StoredObject): Match | undefined {
   const { where, byKey, byValue, distinct, reverse, filter, encoding, nearest } = selection;
-  const entries = entriesIn(object);
+  const entries = selection.isOfFeed ? feedEntries(object) : entriesIn(object);
   const rows = byKey ? (matches(where, entries, key) ? [`\0${key}`] : []) : rowsOf(where as Condition, entries, key);
   if (rows.length === 0 || (filter && !compileFilter(filter)(key, object, encoding))) return undefined;
   const values = byValue && object.siblings.map(documentOf).filter((value) => passes(byValue, value));

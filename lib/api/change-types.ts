@@ -1,0 +1,25 @@
+// The types of `bucket.changes`.
+import type * as objects from './object-types.js';
+import type * as queries from './query-types.js';
+
+export interface ChangesOptions<Values = queries.ValuesOption, Metadata = boolean | undefined>
+  extends objects.RequestOptions {
+  /** The cursor of the last change that was dealt with. Null or undefined begins with every live object. */
+  readonly since?: string | null | undefined;
+  /** Wait for more changes, through outages too, until the signal aborts or the loop is left. */
+  readonly live?: boolean | undefined;
+  /** As in a query: true for whole values, or the paths to keep. */
+  readonly values?: Values;
+  readonly metadata?: Metadata;
+  /** End after this many changes. */
+  readonly limit?: number | undefined;
+}
+
+/** A key's latest state. `Extras` are what `values` and `metadata` add to a query's row. */
+export type Change<Text extends objects.Key = string, Extras = object> = {
+  readonly key: Text;
+  readonly cursor: string;
+} & (
+  | ({ readonly deleted: false } & Extras)
+  | ({ readonly deleted: true } & { readonly [Name in keyof Extras]?: undefined })
+);

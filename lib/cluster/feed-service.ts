@@ -1,0 +1,79 @@
+import { type FeedChange, FeedReader, type FeedReaderDeps, type FeedRequest } from '../feed/reader.js';
+import type { RequestContext, Requests, RequestSettings } from '../rpc/request.js';
+import { ignoreFailure } from '../util/errors.js';
+import type { CallGate } from './gate.js';
+import type { Caller } from './object-service.js';
+
+/** A feed that is dropped without being ended stops being told of writes once it is collected. */
+const dropped = new FinalizationRegistry<{ reader?: FeedReader }>(({ reader }) => reader?.release());
+
+/** A client's call of `changes`, once it has been checked. */
+export interface CheckedFeed<Out> extends Pick<FeedRequest, 'since' | 'isLive' | 'wantsObjects'> {
+  readonly settings: RequestSettings;
+  readonly limit: number;
+  present(change: FeedChange): Out;
+}
+
+/** Serves clients' change feeds. */
+export class FeedService {
+  constructor(
+    private readonly deps: FeedReaderDeps,
+    private readonly requests: Requests,
+    private readonly gate: CallGate,
+  ) {}
+
+  /** Nothing happens until the first change is asked for. Only then does `check` run. */
+  changes<Out>(caller: Caller, check: () => CheckedFeed<Out>): AsyncGenerator<Out, void> {
+    const hold: Hold = { isReturned: false };
+    const changes = this.#generate(caller, check, hold);
+    const finish = changes.return.bind(changes);
+    // A generator would put `return` in line behind a `next` that is waiting for a change.
+    changes.return = (value): Promise<IteratorResult<Out, void>> => {
+      hold.isReturned = true;
+      hold.request?.abort();
+      return finish(value);
+    };
+    dropped.register(changes, hold);
+    return changes;
+  }
+
+  async *#generate<Out>({ id, quota }: Caller, check: () => CheckedFeed<Out>, hold: Hold): AsyncGenerator<Out, void> {
+    const { shutdown } = this.deps;
+    shutdown.check();
+    const feed = check();
+    const request = (hold.request = this.requests.beginForClient({ ...feed.settings, isAbortable: true }));
+    const isPatient = feed.isLive && feed.settings.timeoutMs === undefined;
+    quota?.admit('reads');
+    const batches = (hold.reader = new FeedReader(this.deps, request, {
+      ...feed,
+      bucket: id,
+      quota,
+      isPatient,
+    })).batches();
+    try {
+      for (let left = feed.limit; ; ) {
+        // The time that the consumer takes does not count against the timeout.
+        request.renew();
+        const { done, value: batch } = await this.gate.run(() => batches.next());
+        if (done) return;
+        for (const change of batch) {
+          shutdown.check();
+          request.checkAborted();
+          yield feed.present(change);
+          if (--left === 0) return;
+        }
+      }
+    } catch (error) {
+      if (!hold.isReturned) throw error;
+      ignoreFailure(error);
+    } finally {
+      hold.reader.release();
+    }
+  }
+}
+
+interface Hold {
+  isReturned: boolean;
+  request?: RequestContext;
+  reader?: FeedReader;
+}

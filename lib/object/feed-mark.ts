@@ -1,0 +1,88 @@
+// A change feed is two hidden indexes over the marks in a bucket's records: one by sequence number, and one by expiry.
+import type { Entry } from '../index/entries.js';
+import type { Field, Row } from '../index/term.js';
+import type { ByteString } from '../util/bytes.js';
+import { type FeedMark, latestExpiry, type MaybeObject, type SeqNo, type StoredObject } from './record.js';
+
+/** The change feed of a bucket that has one. */
+export interface FeedSettings {
+  /** The sequence number at which it was last turned on. Earlier marks and cursors mean nothing. */
+  readonly since: SeqNo;
+  readonly keepMs: number;
+  /** Deletes from before this time may be gone, whatever `keepMs` is now. */
+  readonly floorMs: number;
+}
+
+/** What a write replaces. It is `'unknown'` if the write could read no current replica. */
+export type Predecessor = MaybeObject | 'unknown';
+
+/** Has a row for each marked record, tombstones too. Its term is the mark's sequence number and time, and a letter. */
+export const CHANGES_FIELD: Field = { name: '$changes', bytes: '$changes', kind: 'bin' };
+/** Has a row for each marked object that expires. Its term is the expiry. */
+export const EXPIRIES_FIELD: Field = { name: '$expiries', bytes: '$expiries', kind: 'bin' };
+
+const DIGITS = 11;
+const [DELETED, LIVE] = ['d', 'l'];
+
+export function isFeedField(field: ByteString): boolean {
+  return field === CHANGES_FIELD.bytes || field === EXPIRIES_FIELD.bytes;
+}
+
+/** A sequence number or a time, as text that sorts as the numbers do. A time before 1970 counts as 0. */
+export function numberTerm(number: number): ByteString {
+  return Math.max(0, number).toString(36).padStart(DIGITS, '0');
+}
+
+/** The number that a row of either index starts with. */
+export function leadingNumber(row: Row): number {
+  return Number.parseInt(row.slice(0, DIGITS), 36);
+}
+
+export function changeTerm({ seqNo, at }: FeedMark, { siblings }: StoredObject): ByteString {
+  return numberTerm(seqNo) + numberTerm(at) + (siblings.length === 0 ? DELETED : LIVE);
+}
+
+export function parseChangeRow(row: Row): { seqNo: SeqNo; at: number; isDeleted: boolean } {
+  return { seqNo: leadingNumber(row), at: leadingNumber(row.slice(DIGITS)), isDeleted: row[2 * DIGITS] === DELETED };
+}
+
+export function feedEntries(object: StoredObject): Entry[] {
+  if (!object.mark) return [];
+  const expiresAt = latestExpiry(object.siblings);
+  const change = `${CHANGES_FIELD.bytes}\0${changeTerm(object.mark, object)}`;
+  return expiresAt > 0 ? [change, `${EXPIRIES_FIELD.bytes}\0${numberTerm(expiresAt)}`] : [change];
+}
+
+/** When a record's object was deleted or will have expired, or 0 if it lasts for ever. It is 0 for an unmarked tombstone. */
+export function endOfLife({ siblings, mark }: StoredObject): number {
+  return siblings.length === 0 && mark ? Math.max(1, mark.at) : latestExpiry(siblings);
+}
+
+/** When a node may reap the record, or 0 if it need never look at it. */
+export function reapableAt(object: StoredObject): number {
+  const end = endOfLife(object);
+  return end && end + (object.mark?.keepMs ?? 0);
+}
+
+export function hasValidMark(object: MaybeObject, { since }: FeedSettings): boolean {
+  return object?.mark !== undefined && object.mark.seqNo >= since;
+}
+
+/** The mark for an object's next version. Deleting a missing key and storing the same siblings again are no changes. */
+export function nextMark(
+  feed: FeedSettings,
+  previous: Predecessor,
+  next: StoredObject,
+  now: number,
+): FeedMark | undefined {
+  if (previous !== 'unknown' && hasSameSiblings(previous, next)) {
+    if (hasValidMark(previous, feed)) return previous!.mark;
+    if (next.siblings.length === 0) return undefined;
+  }
+  return { seqNo: next.seqNo, at: now, keepMs: feed.keepMs };
+}
+
+function hasSameSiblings(one: MaybeObject, { siblings }: StoredObject): boolean {
+  const others = one?.siblings ?? [];
+  return others.length === siblings.length && others.every(({ seqNo }, at) => seqNo === siblings[at]!.seqNo);
+}
