@@ -165,7 +165,8 @@ export class FeedReader {
   async *#fetchMoved({ moved }: Tail): AsyncGenerator<FeedChange[], void> {
     const { getter, time } = this.deps;
     const cursor = this.#cursorAt(this.#position);
-    for (const address of [...moved.values()]) {
+    // A key that moves from now on has been read, so the list is complete.
+    for (const address of Array.from(moved.values())) {
       const live = await getter.get(this.request, address, ONE_CURRENT);
       yield [{ key: address.key, isDeleted: !live, object: live && byWallClock(live, time.offsetMs), cursor }];
     }

@@ -1,5 +1,6 @@
-import type { Address, BucketId, ObjectId } from '../object/address.js';
+import type { Address, BucketId } from '../object/address.js';
 import type { RequestContext } from '../rpc/request.js';
+import type { ByteString } from '../util/bytes.js';
 import { assert } from '../util/errors.js';
 import { Signal } from '../util/signal.js';
 
@@ -12,16 +13,16 @@ export class Reservation {
   readonly changed = new Signal();
 
   /** `names` are object ids, or the ids of buckets that are reserved whole. No key is empty, so the two cannot clash. */
-  constructor(readonly names: readonly (ObjectId | BucketId)[]) {}
+  constructor(readonly names: readonly ByteString[]) {}
 }
 
 /** The reservations that are in force. Unlike a lock, one can outlast its call, and lasts through an outage. */
 export class Reservations {
-  readonly #byName = new Map<ObjectId | BucketId, Reservation>();
+  readonly #byName = new Map<ByteString, Reservation>();
 
   constructor(private readonly changes: Signal) {}
 
-  reserve(names: readonly (ObjectId | BucketId)[]): Reservation {
+  reserve(names: readonly ByteString[]): Reservation {
     const reservation = new Reservation(names);
     for (const name of names) {
       assert(!this.#byName.has(name), 'a key is in one commit at a time');

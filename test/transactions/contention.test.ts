@@ -21,17 +21,17 @@ test('transfers in opposite directions neither deadlock nor lose an amount, and 
 
 /** Writes a key without a pause, until the returned function is called. That resolves to the longest write. */
 function hammer({ bucket, now }) {
-  let isOver = false;
+  const stopper = new AbortController();
   const loop = async () => {
     let longestMs = 0;
-    for (let start = now(); !isOver; start = now()) {
+    for (let start = now(); !stopper.signal.aborted; start = now()) {
       await add(bucket, 'hot', 1);
       longestMs = Math.max(longestMs, now() - start);
     }
     return longestMs;
   };
   const looping = loop();
-  return () => ((isOver = true), looping);
+  return () => (stopper.abort(), looping);
 }
 
 test('a transaction is not starved by a key that is written all the time', () =>
