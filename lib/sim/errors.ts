@@ -10,6 +10,8 @@ const REFUSALS_OF_WRITES = ['CONDITION_FAILED', 'CONFLICT', 'INVALID_INDEX', 'LI
 const REFUSALS: Partial<Record<HistoryEntry['kind'], readonly string[]>> = {
   get: ['QUOTA_EXCEEDED'],
   query: ['QUOTA_EXCEEDED', 'INVALID_INDEX'],
+  // The feed may be off, or may no longer remember the cursor.
+  changes: ['QUOTA_EXCEEDED', 'INVALID_ARGUMENT', 'INVALID_CONTINUATION'],
 };
 
 /** A refusal, such as of an unmet condition, is an answer and not a failure. */

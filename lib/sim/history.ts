@@ -19,6 +19,8 @@ export interface RecordedCall {
   readonly endMs?: number;
   /** The error's code, if the call failed. */
   readonly error?: string;
+  /** For a get, put or delete, the id of the run of a transaction that it is part of. */
+  readonly transaction?: number;
 }
 
 export interface RecordedContent {
@@ -69,6 +71,8 @@ export interface RecordedPut extends RecordedWrite, RecordedContent {
   readonly expiresAtMs?: number;
   /** The put carried a context and no TTL, so it takes the expiry of what it replaces. */
   readonly keepsExpiry?: boolean;
+  /** The object has an expiry, and the history does not say which. */
+  readonly mayExpire?: boolean;
   /** An update is a put that has this. If it was acknowledged, its value, indexes and `expires` are what it returned. */
   readonly update?: RecordedChange;
   readonly expires?: boolean;
@@ -120,6 +124,36 @@ export interface RecordedGet extends RecordedCall {
   readonly vnodes?: readonly number[];
 }
 
+/**
+ * One run of a transaction's function, with its commit. Its `bucket` is empty. Its parts are its reads of keys that it had
+ * not written, and its last write of each key, which has the run's outcome. A run that was retried is `'not-applied'`.
+ */
+export interface RecordedTransaction extends RecordedCall, Pick<RecordedPut, 'outcome'> {
+  readonly kind: 'transaction';
+}
+
+/** One change that a feed gave. */
+export interface RecordedFeedChange {
+  readonly key: RecordedKey;
+  readonly deleted: boolean;
+  /** If the call asked for whole values, those of the key's siblings. */
+  readonly values?: readonly unknown[];
+  /** When it arrived, on the scale of `start` and `end`. */
+  readonly at: number;
+  readonly atMs?: number;
+}
+
+/** A call of `changes`, with what it gave before it ended. */
+export interface RecordedFeed extends RecordedCall {
+  readonly kind: 'changes';
+  /** The call that gave its cursor, and how many changes that call had then given. Absent if it had no cursor. */
+  readonly since?: { readonly call: number; readonly count: number } | 'unknown';
+  readonly live?: boolean;
+  readonly changes: readonly RecordedFeedChange[];
+  /** The call ended because there were no more changes. */
+  readonly isComplete?: boolean;
+}
+
 /** What each copy of a key held once the cluster had healed and all calls had ended. */
 export interface RecordedInspection extends RecordedCall {
   readonly kind: 'inspect';
@@ -151,6 +185,8 @@ export type HistoryEntry =
   | RecordedDelete
   | RecordedGet
   | RecordedQuery
+  | RecordedTransaction
+  | RecordedFeed
   | RecordedJob
   | RecordedDeclaration
   | RecordedInspection
@@ -171,6 +207,11 @@ export type AnomalyKind =
   | 'broken-unique'
   | 'lost-update'
   | 'repeated-update'
+  | 'not-serializable'
+  | 'not-atomic'
+  | 'missing-change'
+  | 'ghost-change'
+  | 'misordered-change'
   | 'entry-mismatch'
   | 'diverged-replicas'
   /** Only from the simulator: a call failed, or the cluster did not settle, although every fault was healed. */

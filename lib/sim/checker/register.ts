@@ -196,8 +196,8 @@ function isUnchangedSince(state: State, context: number): Truth {
 }
 
 export function setsExpiry(call: Write | RecordedJob): boolean {
-  const { ttlMs, expiresAtMs, update } = call as RecordedPut;
-  return Boolean(ttlMs ?? expiresAtMs ?? update?.ttlMs);
+  const { ttlMs, expiresAtMs, mayExpire, update } = call as RecordedPut;
+  return Boolean(ttlMs ?? expiresAtMs ?? mayExpire ?? update?.ttlMs);
 }
 
 /** Whether the sibling can be one that a read showed with an expiry, or without. */

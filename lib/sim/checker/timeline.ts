@@ -43,9 +43,12 @@ export function isAcknowledged({ write }: Version): boolean {
 }
 
 /** The bounds on when a write expires, each widened to allow for the rounding of clocks. */
-export function expiryOf(write: Interval & Pick<Write, 'expiry'> & Pick<RecordedPut, 'ttlMs' | 'expiresAtMs'>): Expiry {
+export function expiryOf(
+  write: Interval & Pick<Write, 'expiry'> & Pick<RecordedPut, 'ttlMs' | 'expiresAtMs' | 'mayExpire'>,
+): Expiry {
   const { ttlMs, expiresAtMs, expiry, startMs = -Infinity, endMs = Infinity } = write;
   if (expiry) return expiry;
+  if (write.mayExpire) return [-Infinity, Infinity];
   if (expiresAtMs !== undefined) return [expiresAtMs - 1, expiresAtMs + 1];
   return ttlMs ? [startMs + ttlMs - 1, endMs + ttlMs + 1] : [Infinity, Infinity];
 }

@@ -48,6 +48,7 @@ function firstBroken(rules: readonly Rule[]): string | undefined {
 }
 
 function leftNoTrace({ kind, outcome, error, siblings, rows }: Fields): boolean {
+  if (kind === 'transaction' || kind === 'changes') return false;
   if (kind === 'put' || kind === 'delete') return outcome === 'not-applied';
   return error !== undefined && siblings === undefined && (rows === undefined || every(rows, () => false));
 }
@@ -56,7 +57,7 @@ function callRules({ kind, id, bucket, start, end, vnodes }: Fields): Rule[] {
   return [
     [
       typeof kind === 'string' && Object.hasOwn(RULES, kind),
-      'kind must be put, delete, get, query, job, index, inspect or event',
+      'kind must be put, delete, get, query, transaction, changes, job, index, inspect or event',
     ],
     [Number.isFinite(id), 'id must be a number'],
     [typeof bucket === 'string', 'bucket must be a string'],
@@ -77,6 +78,11 @@ const RULES: Readonly<Record<Call['kind'], (entry: Fields) => Rule[]>> = {
     [siblings === undefined ? error !== undefined : every(siblings, isContent), `siblings ${SIBLINGS}`],
   ],
   query: queryRules,
+  transaction: ({ outcome }) => [outcomeRule(outcome)],
+  changes: ({ changes, since }) => [
+    [every(changes, isChange), 'changes must be an array of { key, deleted, at }'],
+    [isAmong(since, undefined, 'unknown') || isFields(since), "since must be { call, count } or 'unknown'"],
+  ],
   job: ({ query }) => [[isFields(query), 'query must be an object']],
   index: ({ index, path }) => [
     [typeof index === 'string' && (path === undefined || typeof path === 'string'), 'index and path must be strings'],
@@ -91,13 +97,17 @@ function keyRule(key: unknown): Rule {
   return [isKey(key), 'key must be a string or bytes'];
 }
 
+function outcomeRule(outcome: unknown): Rule {
+  return [
+    isAmong(outcome, 'acknowledged', 'not-applied', 'unknown'),
+    'outcome must be acknowledged, not-applied or unknown',
+  ];
+}
+
 function writeRules({ key, outcome, allowMult, condition }: Fields): Rule[] {
   return [
     keyRule(key),
-    [
-      isAmong(outcome, 'acknowledged', 'not-applied', 'unknown'),
-      'outcome must be acknowledged, not-applied or unknown',
-    ],
+    outcomeRule(outcome),
     [isAmong(allowMult, undefined, true, false, 'unknown'), "allowMult must be a boolean or 'unknown'"],
     [isAmong(condition, undefined, 'ifAbsent', 'ifUnchanged'), 'condition must be ifAbsent or ifUnchanged'],
   ];
@@ -143,6 +153,15 @@ function conditionRules(query: unknown): Rule[] {
 }
 
 function brokenLink(call: Call, calls: ReadonlyMap<number, Call>): string | undefined {
+  if (call.transaction !== undefined && calls.get(call.transaction)?.kind !== 'transaction')
+    return 'transaction must be the id of a transaction';
+  if (call.kind === 'changes' && typeof call.since === 'object') {
+    const [earlier, { count }] = [calls.get(call.since.call), call.since];
+    const isSound = earlier?.kind === 'changes' && earlier.bucket === call.bucket && earlier.start < call.start;
+    return isSound && earlier.changes[count - 1]
+      ? undefined
+      : 'since must name a change of an earlier call on the same bucket';
+  }
   if (call.kind === 'query' && call.continues !== undefined) {
     const page = calls.get(call.continues);
     const isSound = page?.kind === 'query' && page.bucket === call.bucket && page.rows && page.start < call.start;
@@ -177,6 +196,11 @@ function isTerm(index: string, given: unknown): boolean {
 function isContent(given: unknown): boolean {
   if (!isFields(given) || !isFields(given.indexes)) return false;
   return Object.entries(given.indexes).every(([index, terms]) => every(terms, (term) => isTerm(index, term)));
+}
+
+function isChange(given: unknown): boolean {
+  if (!isFields(given) || !isKey(given.key) || typeof given.deleted !== 'boolean') return false;
+  return Number.isFinite(given.at) && (given.values === undefined || Array.isArray(given.values));
 }
 
 function isCopy(given: unknown): boolean {

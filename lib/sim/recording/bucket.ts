@@ -14,6 +14,7 @@ import type { BucketProps } from '../../metadata/types.js';
 import { RingdexError, type WriteOutcome } from '../../util/errors.js';
 import type { RecordedContent, RecordedDelete, RecordedGet, RecordedPut } from '../history.js';
 import { canonical, canonicalContent, canonicalFields, canonicalIndexes, canonicalValue } from './canonical.js';
+import { recordChanges } from './changes.js';
 import { recordQueries } from './queries.js';
 import { codeOf, type HistoryRecorder } from './recorder.js';
 import { recordJobs, type Updater, watchChange } from './updates.js';
@@ -35,8 +36,16 @@ export function recordedNameOf(bucket: Pick<Bucket, 'name' | 'type'>): string {
     .join('/');
 }
 
-function outcomeOf(error: unknown): WriteOutcome {
+export function outcomeOf(error: unknown): WriteOutcome {
   return (error instanceof RingdexError && error.outcome) || 'unknown';
+}
+
+/** A recorded bucket has its `HandleOptions` under this name, for the transactions that use it. */
+export const HANDLE_OPTIONS = Symbol('handle options');
+
+export interface HandleOptions {
+  readonly updater: Updater;
+  readonly derive: Derive | undefined;
 }
 
 /** Puts a bucket's gets, writes and queries into the history. */
@@ -73,8 +82,10 @@ export function recordBucket(
     update: (key: Key, update: Update<unknown>, given?: UpdateOptions<unknown>) => calls.update(key, update, given),
     ...recordJobs(bucket, recordedNameOf(bucket), updater, recorder),
     ...recordQueries(bucket, recordedNameOf(bucket), options?.encoding, recorder),
+    changes: recordChanges(bucket, recordedNameOf(bucket), options?.encoding, recorder),
   };
-  const live = overriding(bucket, overrides);
+  const handleOptions: HandleOptions = { updater, derive: forHistory };
+  const live = overriding(bucket, { ...overrides, [HANDLE_OPTIONS]: handleOptions });
 
   return new Proxy(live, {
     get: (_, name): unknown => (recorder.era > era && PARKED.has(name) ? never : Reflect.get(live, name)),

@@ -22,6 +22,16 @@ export function canonicalValue(value: unknown, encoding: Encoding = 'json'): unk
   }
 }
 
+/** The values of the siblings that a row or a change carries. */
+export function canonicalValues(
+  row: { readonly value?: unknown; readonly siblings?: readonly { value: unknown }[] | undefined },
+  encoding?: Encoding,
+): unknown[] {
+  // A value that cannot be decoded is not enumerable.
+  const shown = row.siblings?.map(({ value }) => value) ?? (Object.keys(row).includes('value') ? [row.value] : []);
+  return shown.map((value) => canonicalValue(value, encoding));
+}
+
 export function canonicalIndexes(given: object | undefined): RecordedIndexes {
   const indexes: Record<string, RecordedTerm[]> = {};
   for (const [name, terms] of Object.entries(given ?? {})) {

@@ -6,6 +6,7 @@ import type { Transfer } from '../../runtime/telemetry.js';
 import type { RecordedEvent } from '../history.js';
 import { overriding, recordBucket, recordedNameOf } from './bucket.js';
 import type { HistoryRecorder, Writable } from './recorder.js';
+import { recordTransactions } from './transactions.js';
 
 const FAULTS = [
   'failWrite',
@@ -81,6 +82,7 @@ export function recordCluster(cluster: Cluster, recorder: HistoryRecorder, inven
   return overriding(cluster, {
     ...Object.fromEntries(changes),
     faults: recordFaults(cluster, recorder, inventory.faults),
+    transaction: recordTransactions(cluster, recorder),
     bucket(name: string, options: BucketOptions = {}): Bucket {
       const bucket = recordBucket((given) => cluster.bucket(name, given) as Bucket, options, recorder);
       inventory.buckets.set(recordedNameOf(bucket), [name, bucket.type]);

@@ -1,7 +1,7 @@
 import type { Bucket, Encoding } from '../../api/bucket-types.js';
 import type { AggregateQuery, AnyQuery, Condition, Page, Row, RowValue, StatsOptions } from '../../api/query-types.js';
 import type { RecordedQuery, RecordedQueryShape, RecordedRow } from '../history.js';
-import { canonical, canonicalFields, canonicalValue } from './canonical.js';
+import { canonical, canonicalFields, canonicalValues } from './canonical.js';
 import { codeOf, type HistoryRecorder, type Writable } from './recorder.js';
 
 /** The methods that put a bucket's queries into the history. */
@@ -18,10 +18,8 @@ export function recordQueries(
     return recorder.begin<RecordedQuery>({ kind: 'query', bucket: name, query, continues });
   };
   const recordedRow = (row: Row & Partial<RowValue<unknown>>, { values }: AnyQuery): RecordedRow => {
-    // A value that cannot be decoded is not enumerable.
-    const shown = row.siblings?.map(({ value }) => value) ?? (Object.keys(row).includes('value') ? [row.value] : []);
     const recorded = { term: canonical(row.term), key: canonical(row.key) };
-    return values ? { ...recorded, values: shown.map((value) => canonicalValue(value, encoding)) } : recorded;
+    return values ? { ...recorded, values: canonicalValues(row, encoding) } : recorded;
   };
   return {
     query(query: AnyQuery): Promise<Page> {

@@ -1,6 +1,6 @@
 import { RingdexError } from '../../util/errors.js';
 import type { Call } from '../checker/validate.js';
-import type { HistoryEntry, RecordedCall, RecordedEvent } from '../history.js';
+import type { HistoryEntry, RecordedCall, RecordedEvent, RecordedFeed } from '../history.js';
 
 export type Writable<Entry> = { -readonly [Name in keyof Entry]: Entry[Name] };
 
@@ -16,6 +16,8 @@ export class HistoryRecorder {
   readonly entries: HistoryEntry[] = [];
   /** Which call returned each context and continuation. */
   readonly tokens = new Map<string, number>();
+  /** Which change of which call each cursor came with. */
+  readonly cursors = new Map<string, RecordedFeed['since']>();
   /** The call that began each job. */
   readonly jobs = new Map<number, Writable<RecordedCall>>();
   /** Raised when a scenario ends. Bucket handles from an earlier era make no more calls. */
@@ -27,7 +29,7 @@ export class HistoryRecorder {
   readonly #openEvents = new Set<Writable<RecordedEvent>>();
   #lastMark = 0;
 
-  constructor(private readonly now: () => number) {}
+  constructor(readonly now: () => number) {}
 
   /** The next number in the order of events. */
   mark(): number {

@@ -8,7 +8,7 @@ import { clip, count, fieldsOf, headingOf, visible } from './words.js';
 
 const CALLS_MAX = 4;
 /** The fields that hold a read's answer, or what a write stored. */
-const TELLING = /^(siblings|rows|count|counts|groups|copies|value|indexes|update|outcome)\b/;
+const TELLING = /^(siblings|rows|count|counts|groups|copies|value|indexes|update|outcome|changes|transaction)\b/;
 
 function renderCall(call: Call): Markup {
   const told = fieldsOf(call)

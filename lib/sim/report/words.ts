@@ -47,7 +47,7 @@ export function describeEvent({ topic, label, nodes, startMs, endMs, hits }: Rec
 export function headingOf(call: Call): string {
   const { key, query } = call as { key?: unknown; query?: unknown };
   const subject = [key, query].filter((part) => part !== undefined).map((part) => describe(part));
-  return [call.kind, visible(call.bucket), ...subject].join(' ');
+  return [call.kind, visible(call.bucket), ...subject].filter(Boolean).join(' ');
 }
 
 /** Every other field, whatever the kind of call, as a name and its text. A list of records has a line for each. */
