@@ -254,8 +254,10 @@ export class RequestContext implements Queuer {
   }
 
   /** Waits for a signal, for at most `ms`. It is no trouble, so only a bound that the caller gave runs meanwhile. */
-  rest(signal: Signal, ms: number = Infinity): Promise<void> {
-    return this.idle(signal, this.#timer.isStrict ? Math.min(ms, this.leftMs) : ms);
+  async rest(signal: Signal, ms: number = Infinity): Promise<void> {
+    const start = this.#now;
+    await this.idle(signal, this.#timer.isStrict ? Math.min(ms, this.leftMs) : ms);
+    this.#timer.excuse(this.#now - start);
   }
 
   /** Waits until this revision of the metadata is on disk. */

@@ -35,8 +35,11 @@ export class Commit {
 
   /** Stores what has yet to be stored. It settles only once no write is under way. */
   async apply(request: RequestContext, durabilityOf: DurabilityOf): Promise<void> {
-    if (!this.#isRecorded && this.#unapplied.size > 0)
+    if (!this.#isRecorded && this.#unapplied.size > 0) {
       await this.#writeRecord(request.fork(), durabilityOf, [this.record]);
+      // Only a fork is given back the time that its nodes spend at work, so each step begins with a new timeout.
+      request.noteProgress();
+    }
     this.#isRecorded = true;
     const store = async (batch: Successor[]): Promise<void> => {
       const addresses = batch.map(({ address }) => address);
@@ -44,8 +47,10 @@ export class Commit {
       await write.run((seqNo) => batch.map((one) => ({ ...one, object: reissue(one.object, seqNo) })));
       this.#unapplied.delete(batch);
     };
-    for (const waiting = [...this.#unapplied]; waiting.length > 0; )
+    for (const waiting = [...this.#unapplied]; waiting.length > 0; ) {
       await allEnded(waiting.splice(0, BATCHES_AT_ONCE).map(store));
+      request.noteProgress();
+    }
   }
 
   erase(request: RequestContext, durabilityOf: DurabilityOf): Promise<void> {

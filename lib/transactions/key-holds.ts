@@ -25,6 +25,8 @@ export class KeyHolds {
       if (entering) await entering;
       held.add(id);
     }
+    // Waiting in line starts the default timeout, which must not then run for the rest of the transaction.
+    if (this.request.leftMs > 0) this.request.noteProgress();
   }
 
   /** Runs `read` with the key's lock. If that means waiting out of order, the other locks are given up first. */
