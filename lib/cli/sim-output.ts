@@ -1,6 +1,7 @@
+import { isFailure } from '../sim/errors.js';
 import { count, visible } from '../sim/report/words.js';
 import type { Run, Shrunk } from '../sim/sim.js';
-import { hasFailed, type Totals } from './sim-totals.js';
+import type { Totals } from './sim-totals.js';
 
 export interface Results {
   /** The first seed. */
@@ -98,9 +99,9 @@ function listShrunk({ keep, steps, run, command }: Shrunk): string[] {
 export function asText(results: Results): string {
   const { shown, shrunk, report } = results;
   const paragraphs = [listTotals(results)];
-  if (hasFailed(shown)) paragraphs.push([`Seed ${shown.seed} failed:`, ...listFailures(shown)]);
+  if (isFailure(shown)) paragraphs.push([`Seed ${shown.seed} failed:`, ...listFailures(shown)]);
   if (shrunk) paragraphs.push(listShrunk(shrunk));
-  else if (hasFailed(shown)) paragraphs.push(['Replay it with:', `  ${shown.command}`]);
+  else if (isFailure(shown)) paragraphs.push(['Replay it with:', `  ${shown.command}`]);
   if (report !== undefined) paragraphs.push([`The report of seed ${shown.seed} is in ${report}`]);
   return paragraphs.map((lines) => lines.join('\n')).join('\n\n');
 }

@@ -1,3 +1,4 @@
+import { isFailure } from '../sim/errors.js';
 import type { History, Run, RunCounts } from '../sim/sim.js';
 
 type Tally = Record<string, number>;
@@ -38,16 +39,12 @@ function add(tally: Tally, more: Readonly<Tally>): void {
   for (const [name, count] of Object.entries(more)) tally[name] = (tally[name] ?? 0) + count;
 }
 
-export function hasFailed({ anomalies, thrown }: Run): boolean {
-  return anomalies.length > 0 || thrown !== undefined;
-}
-
 export function totalsOf(run: Run): Totals {
   const anomalyKinds: Tally = {};
   for (const { kind } of run.anomalies) add(anomalyKinds, { [kind]: 1 });
   return {
     runs: 1,
-    failingSeeds: hasFailed(run) ? [run.seed] : [],
+    failingSeeds: isFailure(run) ? [run.seed] : [],
     anomalyKinds,
     counts: run.counts,
     faults: run.faults,

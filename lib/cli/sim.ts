@@ -5,13 +5,14 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { SingleBar } from 'cli-progress';
 import { pMapIterable } from 'p-map';
+import { isFailure } from '../sim/errors.js';
 import { unrepeatable } from '../sim/shrink.js';
 import { type RandomFaultKind, renderReport, type Run, shrink } from '../sim/sim.js';
 import { invalidArgument, messageOf } from '../util/errors.js';
 import { EXIT } from './arguments.js';
 import { asJson, asText, type Results } from './sim-output.js';
 import { type PlainOptions, runSeed, withScenario } from './sim-run.js';
-import { addTotals, hasFailed, noTotals, type Totals, totalsOf } from './sim-totals.js';
+import { addTotals, noTotals, type Totals, totalsOf } from './sim-totals.js';
 
 type RunOptions = Omit<PlainOptions, 'seed'>;
 
@@ -39,8 +40,8 @@ export async function runSim(flags: SimFlags): Promise<number> {
   // The seed is printed at once, so that a run that is interrupted can still be repeated.
   if (flags.seed === undefined && process.stderr.isTTY) process.stderr.write(`Starting from seed ${seed}\n`);
   const { totals, shown } = await runSeeds(seed, runs, Math.min(jobs ?? availableParallelism(), runs), options);
-  if (totals.failingSeeds.length > 0 && !hasFailed(shown)) throw unrepeatable(shown.seed);
-  const willShrink = shrinks && hasFailed(shown);
+  if (totals.failingSeeds.length > 0 && !isFailure(shown)) throw unrepeatable(shown.seed);
+  const willShrink = shrinks && isFailure(shown);
   // The report is written before shrinking too, which can take minutes and be interrupted.
   if (report !== undefined) writeFileSync(report, renderReport(shown));
   if (willShrink && process.stderr.isTTY) process.stderr.write(`Shrinking seed ${shown.seed}…\n`);
@@ -49,7 +50,7 @@ export async function runSim(flags: SimFlags): Promise<number> {
   if (report !== undefined && shrunk) writeFileSync(report, renderReport(shown, shrunk));
   const results: Results = { seed, totals, shown, shrunk, report };
   process.stdout.write(`${json ? asJson(results) : asText(results)}\n`);
-  return hasFailed(shown) ? EXIT.anomaly : 0;
+  return isFailure(shown) ? EXIT.anomaly : 0;
 }
 
 function scenarioOptions(file: string | undefined, faults: string | undefined): RunOptions {
@@ -95,7 +96,7 @@ async function runSeeds(
     } else {
       while (totals.runs < runs && !isCutShort()) {
         const run = await runSeed(optionsAt(totals.runs));
-        if (!shown || !hasFailed(shown)) shown = run;
+        if (!shown || !isFailure(shown)) shown = run;
         record(totalsOf(run));
       }
     }

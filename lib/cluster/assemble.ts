@@ -200,7 +200,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   return { clusterId, isNew, settings, clock, disk, injector, shutdown, changes, events, counters, budget, time, metadata,
     metadataStore, catalog, placement, members, departed, jobs, detector, network, requests, objects, queries,
     jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, settler, gate,
-    meter, inspector, status, backup, feedJobs, feeds, commitLog, transactions };
+    meter, inspector, status, backup, feedJobs, feeds, commitLog, transactions, sequencer };
 }
 
 /** Two clusters on disk must be told apart by their files, even if they were created with one seed. */

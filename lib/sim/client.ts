@@ -2,9 +2,11 @@ import type { Bucket } from '../api/bucket-types.js';
 import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
+import { Follower } from './follower.js';
 import { TRANSFORMS } from './generators.js';
 import type { Harness } from './harness.js';
 import { recordListing } from './recording/queries.js';
+import { transact } from './transaction-client.js';
 import type { BucketName, Guard, Operation } from './workload.js';
 
 /** The options of one call, and how to open the bucket handle that it goes through. */
@@ -32,6 +34,9 @@ export class Client {
   readonly #contexts = new Map<string, string | undefined>();
   #next: { readonly bucket: BucketName; readonly query: AnyQuery } | undefined;
 
+  /** A client follows one bucket at most. */
+  follower: Follower | undefined;
+
   async perform(harness: Harness, operation: Operation, { open, request }: Access): Promise<unknown> {
     const bucket = open(operation.bucket);
     switch (operation.op) {
@@ -53,6 +58,12 @@ export class Client {
         return this.#remember(operation, await bucket.get(operation.key, { ...operation.options, ...request }));
       case 'getMany':
         return bucket.getMany(operation.keys, request);
+      case 'transaction':
+        return transact(harness, operation, request);
+      case 'follow':
+        return (this.follower ??= new Follower(harness, operation.bucket)).follow(operation, request);
+      case 'setFeed':
+        return bucket.setProps({ keepChangesMs: operation.keepChangesMs });
       case 'count':
         return bucket.count({ ...operation.query, ...request });
       case 'aggregate':

@@ -3,6 +3,7 @@ import { format } from 'node:util';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
 import type { Call } from './checker/validate.js';
 import type { HistoryEntry } from './history.js';
+import type { Run } from './types.js';
 import type { Operation } from './workload.js';
 
 const REFUSALS_OF_WRITES = ['CONDITION_FAILED', 'CONFLICT', 'INVALID_INDEX', 'LIMIT_EXCEEDED', 'QUOTA_EXCEEDED'];
@@ -17,6 +18,11 @@ const REFUSALS: Partial<Record<HistoryEntry['kind'], readonly string[]>> = {
 /** A refusal, such as of an unmet condition, is an answer and not a failure. */
 export function hasFailed({ kind, error }: Call): boolean {
   return error !== undefined && !(REFUSALS[kind] ?? REFUSALS_OF_WRITES).includes(error);
+}
+
+/** Whether a run has an anomaly, or its scenario threw. */
+export function isFailure({ anomalies, thrown }: Run): boolean {
+  return anomalies.length > 0 || thrown !== undefined;
 }
 
 /**
@@ -35,7 +41,7 @@ const CALLER_ERRORS: readonly ErrorCode[] = [
   'UNSUPPORTED',
   'LOCKED',
 ];
-const WRITES: readonly Operation['op'][] = ['put', 'putMany', 'update', 'delete'];
+const WRITES: readonly Operation['op'][] = ['put', 'putMany', 'update', 'delete', 'transaction'];
 
 /** What is wrong with the error that a client's call was given, if anything is. */
 export function problemWith(error: RingdexError, op: Operation['op'], isDamaged: boolean): string | undefined {

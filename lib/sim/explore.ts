@@ -1,5 +1,6 @@
 import { checkExploreOptions } from './options.js';
-import { failuresOf, shrink, unrepeatable } from './shrink.js';
+import { isFailure } from './errors.js';
+import { shrink, unrepeatable } from './shrink.js';
 import { attempt } from './simulate.js';
 import type { ExploreOptions, Shrunk } from './types.js';
 
@@ -13,7 +14,7 @@ export async function explore(options: ExploreOptions): Promise<Shrunk | undefin
   const { seed: first = 1, runs = 100, faults = 'random', ...shared } = options;
   for (let index = 0; index < runs; index++) {
     const one = { ...shared, faults, seed: (first + index) % 2 ** 32 };
-    if (failuresOf(await attempt(one)).length === 0) continue;
+    if (!isFailure((await attempt(one)).run)) continue;
     const shrunk = await shrink(one);
     if (shrunk) return shrunk;
     throw unrepeatable(one.seed);

@@ -1,10 +1,11 @@
 // What follows the faults: healing the cluster, reading everything back, and looking for leftovers on its disks.
 import type { Bucket } from '../api/bucket-types.js';
-import type { Catalog } from '../metadata/catalog.js';
 import { JOURNAL } from '../node/journal.js';
 import { bucketOf } from '../object/address.js';
+import { reapableAt } from '../object/feed-mark.js';
 import { decodeRecord, liveAt } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
+import { isRecordKey } from '../transactions/commit-record.js';
 import { type ByteString, startingWith } from '../util/bytes.js';
 import { messageOf, show } from '../util/errors.js';
 import * as layout from '../vnode/keys.js';
@@ -122,7 +123,7 @@ const AMPLE_BYTES = 2 ** 26;
  * it wastes space, and may bring a deleted key back after a later change of the ring.
  */
 export async function reportLeftovers(harness: Harness): Promise<void> {
-  const { catalog, departed, detector, members, placement, settings, supervisor, time } = harness.modules;
+  const { departed, detector, members, placement, settings, supervisor, time } = harness.modules;
   const now = time.now();
   try {
     await harness.cluster.settle({ timeoutMs: HEALING_MS });
@@ -139,13 +140,14 @@ export async function reportLeftovers(harness: Harness): Promise<void> {
   if (placement.nVals.length < placement.groups.size)
     harness.report('leftover', 'two replication groups with the same nVal have not been merged');
   for (const [node, diskState] of harness.media.diskStates) {
-    const [first] = members.has(node) ? leftoversOn(catalog, node, diskState, now) : ['a store, but is no member'];
+    const [first] = members.has(node) ? leftoversOn(harness, node, diskState, now) : ['a store, but is no member'];
     if (first) harness.report('leftover', `${node} has ${first}`);
   }
 }
 
 /** Describes whatever a store holds beyond its primaries' live objects and their entries, and any entry that it lacks. */
-function* leftoversOn(catalog: Catalog, node: NodeName, diskState: DiskState, now: number): Generator<string> {
+function* leftoversOn(harness: Harness, node: NodeName, diskState: DiskState, now: number): Generator<string> {
+  const { catalog } = harness.modules;
   const pairsIn = (area: ByteString): ReturnType<DiskState['read']>['pairs'] =>
     diskState.read(startingWith(area), { countMax: Infinity, bytesMax: Infinity }).pairs;
   const entries = new Set([...pairsIn(layout.ENTRIES), ...pairsIn(layout.EXPIRIES)].map(([key]) => key));
@@ -155,12 +157,20 @@ function* leftoversOn(catalog: Catalog, node: NodeName, diskState: DiskState, no
     const object = decodeRecord(record as Uint8Array);
     const place = `${readable(id)} on vnode ${vnode}`;
     if (!primaries.some((copy) => copy.vnode === vnode && copy.node === node)) yield `a stray copy of ${place}`;
-    if (!liveAt(object, now)) yield `not reaped ${place}, which is deleted or has expired`;
+    const isRetained = object.mark !== undefined && reapableAt(object) > now;
+    if (!liveAt(object, now) && !isRetained) yield `not reaped ${place}, which is deleted or has expired`;
+    // A commit record that was on an absent node during a recovery is void, and may stay.
+    const isOfThisProcess = object.siblings.some(({ seqNo }) => seqNo >= harness.firstSeqNo);
+    if (isRecordKey(id.slice(bucketOf(id).length)) && isOfThisProcess) yield `not erased the commit record ${place}`;
     for (const entry of layout.entriesOf(id, partition, object)) {
       if (!entries.delete(layout.entryKey(entry, vnode))) yield `lost an entry of ${place}`;
     }
   }
-  for (const key of entries) yield `an entry that belongs to no object, ${readable(key)}`;
+  // A damaged record no longer says when it was to be reaped, so that entry stays until its time comes.
+  const wasDamaged = harness.inventory.faults.some(({ name }) => name === 'corrupt');
+  for (const key of entries)
+    if (!(wasDamaged && key >= layout.expiryPrefix(now + 1)))
+      yield `an entry that belongs to no object, ${readable(key)}`;
   if (pairsIn(JOURNAL).length > 0) yield 'not emptied its journal';
   for (const [key] of pairsIn(layout.CHANGE_LOG))
     yield `not trimmed its log of ${readable(key.slice(layout.SLOT_PREFIX_BYTES))}`;

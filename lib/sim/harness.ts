@@ -20,6 +20,8 @@ interface Process {
   readonly modules: Modules;
   readonly cluster: Cluster;
   readonly handles: Map<string, Bucket>;
+  /** Every write of an earlier process has a lower sequence number than this. */
+  readonly firstSeqNo: number;
   /** The callbacks to run if the process is killed. */
   readonly onKill: Set<() => void>;
 }
@@ -49,6 +51,10 @@ export class Harness {
 
   get modules(): Modules {
     return this.#processes.at(-1)!.modules;
+  }
+
+  get firstSeqNo(): number {
+    return this.#processes.at(-1)!.firstSeqNo;
   }
 
   /** A new handle on the cluster, whose calls stay out of the history. */
@@ -93,7 +99,13 @@ export class Harness {
     const modules = await this.world.open(this.options);
     const cluster = recordCluster(handleOf(modules), this.recorder, this.inventory);
     for (const job of cluster.jobs()) followJob(this.recorder, job, true);
-    this.#processes.push({ modules, cluster, handles: new Map(), onKill: new Set() });
+    this.#processes.push({
+      modules,
+      cluster,
+      firstSeqNo: modules.sequencer.next,
+      handles: new Map(),
+      onKill: new Set(),
+    });
   }
 
   /** Runs `work` once a process is up. Resolves when the work ends or that process is killed. */

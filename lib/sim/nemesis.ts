@@ -1,14 +1,9 @@
-import { handleOf } from '../api/assemble.js';
-import type { Bucket } from '../api/bucket-types.js';
-import type { AnyQuery } from '../api/query-types.js';
 import type { Fault, MessageRule } from '../faults/types.js';
-import { messageOf } from '../util/errors.js';
 import { startBackgroundTask } from './background-tasks.js';
+import { checkBackup } from './backup-check.js';
 import type { DrawnRule, FaultSpec, ProcessEnd } from './fault-specs.js';
 import type { Harness } from './harness.js';
-import { Media, NO_FILES, type NodeFiles } from './media.js';
-import { overriding } from './recording/bucket.js';
-import { recordQueries } from './recording/queries.js';
+import { NO_FILES, type NodeFiles } from './media.js';
 
 const NODES_MIN = 3;
 const NODES_MAX = 8;
@@ -272,27 +267,4 @@ export function harmControlFile(harness: Harness, harm: ControlHarm, depth: numb
       media.isControlWritable = false;
   }
   harness.noteHarm(harm, [], 1);
-}
-
-/**
- * Makes a backup, opens it, and reads a bucket from it. The history shows all of that as one query of the cluster, so the
- * checker requires the copy to hold what the cluster held during the call. The copy must be readable if `isSound` says
- * that no store was harmed.
- */
-async function checkBackup(harness: Harness, name: string, isSound: () => boolean): Promise<void> {
-  const { cluster, world, media, recorder } = harness;
-  const readCopy = async (query: AnyQuery): Promise<unknown> => {
-    const [dir, copy] = [`backup-${recorder.mark()}`, new Media()];
-    media.backups.set(dir, copy);
-    await cluster.backup(dir).finally(() => media.backups.delete(dir));
-    recorder.event({ topic: 'cluster', label: 'backup', nodes: [] });
-    return world
-      .visit(copy, harness.options, (modules) => handleOf(modules).bucket(name).query(query))
-      .catch((error: unknown) => {
-        if (isSound()) harness.report('unavailable', `a backup could not be read: ${messageOf(error)}`);
-        throw error;
-      });
-  };
-  const source = overriding(harness.bucket(name), { query: readCopy });
-  await (recordQueries(source, name, undefined, recorder) as Bucket).query({ index: '$key', values: true });
 }

@@ -7,10 +7,12 @@ import { RingdexError } from '../util/errors.js';
 import { getOrAdd } from './checker/search.js';
 import { Client } from './client.js';
 import { problemWith, rethrowIfBug } from './errors.js';
+import { Follower } from './follower.js';
 import { FIELD_INDEXES } from './generators.js';
 import type { Harness } from './harness.js';
 import { Nemesis } from './nemesis.js';
 import { isAfterHealing, type Step, type Traits } from './script.js';
+import { LONG_RETENTION_MS } from './transaction-workload.js';
 import type { BucketName, Item } from './workload.js';
 
 export type PlayedStep = Exclude<Step, { by: 'drill' }>;
@@ -35,11 +37,12 @@ export class Player {
     this.#nemesis = new Nemesis(harness, !traits.hasLoneWrites);
   }
 
-  async setUp(): Promise<void> {
+  async setUp(hasLedger: boolean): Promise<void> {
     const { cluster } = this.harness;
     await cluster.createBucketType('siblings', { allowMult: true });
     cluster.bucket('plain');
     cluster.bucket('derived');
+    if (hasLedger) await cluster.bucket('ledger').setProps({ keepChangesMs: LONG_RETENTION_MS });
     cluster.bucket('carts', { type: 'siblings' });
     await cluster.bucket('accounts').createIndex('email_bin', { unique: true });
     await cluster.bucket('counters').createIndex('hits_int', { path: 'hits' });
@@ -72,6 +75,12 @@ export class Player {
     });
     await Promise.all(all);
     await this.harness.inProcess(() => Promise.resolve());
+  }
+
+  /** Has every follower read to the end of its feed. The cluster must be healed. */
+  async finishFollowing(): Promise<void> {
+    if (this.harness.inventory.buckets.has('ledger')) await new Follower(this.harness, 'ledger').expectNews();
+    for (const { follower } of this.#clients.values()) await follower?.catchUp();
   }
 
   #call({ by, action, afterHealing }: ClientStep): Promise<unknown> {

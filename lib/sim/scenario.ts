@@ -132,8 +132,9 @@ function unlessOver<Result>(promise: Promise<Result>, isOver: () => boolean): Pr
 /** Wraps a cluster so that, once `isOver`, no call on it or its buckets returns. A loop left running then stops. */
 function fenced(cluster: Cluster, isOver: () => boolean): Cluster {
   const fenceResult = (name: string | symbol, result: unknown): unknown => {
-    if (name === 'stream' && isOver()) return { next: never, [Symbol.asyncIterator]: () => ({ next: never }) };
-    if (name === 'bucket' || name === 'stream' || name === Symbol.asyncIterator) return fence(result as object);
+    const isIterable = name === 'stream' || name === 'changes';
+    if (isIterable && isOver()) return { next: never, [Symbol.asyncIterator]: () => ({ next: never }) };
+    if (name === 'bucket' || isIterable || name === Symbol.asyncIterator) return fence(result as object);
     return result instanceof Promise ? unlessOver(result, isOver) : result;
   };
   const fence = <Target extends object>(target: Target): Target =>

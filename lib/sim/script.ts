@@ -3,6 +3,7 @@ import { drawBackgroundTask } from './background-tasks.js';
 import { drawDrills, type Drill } from './drills/drills.js';
 import { drawFault, drawMix, type FaultSpec } from './fault-specs.js';
 import { Rng } from './rng.js';
+import { TransactionWorkload } from './transaction-workload.js';
 import type { SimulateOptions } from './types.js';
 import { type Operation, Workload } from './workload.js';
 import type { DiskProfile } from './world.js';
@@ -19,6 +20,8 @@ export type Step = { readonly number: number; readonly atMs: number } & (
 export interface Script {
   readonly cluster: ClusterShape & ClusterSettings;
   readonly traits: Traits;
+  /** Whether the clients use transactions and follow feeds. */
+  readonly hasLedger: boolean;
   readonly steps: readonly Step[];
 }
 
@@ -42,6 +45,7 @@ export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOpti
   };
   const traits = drawTraits(rng);
   const workload = new Workload(rng, traits);
+  const transactions = new TransactionWorkload(new Rng(seed ^ 0x2545f491).split(), traits);
   const clients = rng.between(2, 6);
   const gapMs = rng.pick([4, 15, 40]);
   const mix = drawMix(rng, traits);
@@ -58,11 +62,12 @@ export function scriptOf({ seed, operations = OPERATIONS_DEFAULT }: SimulateOpti
       steps.push({ number: steps.length, atMs, by: 'nemesis', action });
     }
     const number = steps.length;
-    steps.push({ number, atMs, by: rng.below(clients), action: workload.draw(number), afterHealing });
+    const usual = { number, atMs, by: rng.below(clients), action: workload.draw(number), afterHealing };
+    steps.push({ ...usual, ...transactions.replace(usual.action, number, afterHealing) });
   }
   for (const action of operations > 0 ? drawDrills(rng) : [])
     steps.push({ number: steps.length, atMs: 0, by: 'drill', action });
-  return { cluster, traits, steps };
+  return { cluster, traits, hasLedger: transactions.isActive, steps };
 }
 
 export function isAfterHealing(step: Step): boolean {

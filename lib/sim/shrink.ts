@@ -8,7 +8,7 @@ import type { Shrunk, SimulateOptions } from './types.js';
 const TRIALS_MAX = 600;
 
 /** The ways in which a run failed, the foremost first. */
-export function failuresOf({ run, thrown }: Attempt): string[] {
+function failuresOf({ run, thrown }: Attempt): string[] {
   const kinds = run.anomalies.map(({ kind }) => kind);
   return thrown ? [`thrown ${likenessOf(thrown.error)}`, ...kinds] : kinds;
 }

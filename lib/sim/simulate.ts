@@ -159,14 +159,14 @@ async function runScenario(harness: Harness, player: ScenarioPlayer): Promise<At
   return undefined;
 }
 
-async function runScript(harness: Harness, { steps, traits }: Script): Promise<void> {
+async function runScript(harness: Harness, { steps, traits, hasLedger }: Script): Promise<void> {
   const played = steps.filter((step) => step.by !== 'drill');
   // Reads may be wrong between a silent corruption and its repair, so those come when the clients have finished.
   const isSilent = (step: PlayedStep): boolean => step.action.op === 'corruptSilently';
   const player = new Player(harness, traits);
   await harness.open();
   enter(harness, 'faults');
-  await player.setUp();
+  await player.setUp(hasLedger);
   await player.play(played.filter((step) => !isAfterHealing(step) && !isSilent(step)));
   if (traits.isCalm) reportFailedCalls(harness, 0, 'on a host that was only slow');
   if (!(await enterHealed(harness))) return;
@@ -175,7 +175,7 @@ async function runScript(harness: Harness, { steps, traits }: Script): Promise<v
   reportFailedCalls(harness, healedFrom, 'after healing');
   if (!(await heal(harness))) return;
   for (const step of played.filter(isSilent)) await player.play([{ ...step, atMs: 0 }]);
-  if (!(await readFinally(harness))) return;
+  if (!(await readFinally(harness, player))) return;
   await reportLeftovers(harness);
   // The drills demand what only `'current'` promises.
   if (harness.options.consistency === 'eventual') return;
@@ -203,9 +203,10 @@ async function enterHealed(harness: Harness): Promise<boolean> {
 }
 
 /** Returns whether the reads ran to their end. */
-async function readFinally(harness: Harness): Promise<boolean> {
+async function readFinally(harness: Harness, player?: Player): Promise<boolean> {
   enter(harness, 'final reads');
   try {
+    await player?.finishFollowing();
     await readEverything(harness);
     return true;
   } catch (error) {

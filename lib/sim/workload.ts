@@ -4,9 +4,10 @@ import type { AggregateQuery, AnyQuery, Condition, Restrictions } from '../api/q
 import { INVALID_CALLS, type InvalidCall } from './client.js';
 import type { Rng } from './rng.js';
 import type { Traits } from './script.js';
+import type { FeedSwitch, FollowOperation, TransactionOperation } from './transaction-workload.js';
 import * as generators from './generators.js';
 
-export type BucketName = 'plain' | 'siblings/carts' | 'accounts' | 'counters' | 'derived';
+export type BucketName = 'plain' | 'siblings/carts' | 'accounts' | 'counters' | 'derived' | 'ledger';
 
 export interface Item {
   /** The id is unique to the write, so that a read shows which write it saw. */
@@ -63,6 +64,9 @@ export type Operation = Common &
     /** A malformed call, which the store must refuse. */
     | { readonly op: 'blunder'; readonly which: InvalidCall }
     | { readonly op: 'nextPage' | 'listBuckets' }
+    | TransactionOperation
+    | FollowOperation
+    | FeedSwitch
   );
 
 /** These quorums are valid for any `nVal`. */
@@ -76,7 +80,10 @@ const LARGE_NOTE_LENGTH = 33_000;
 /** Draws the operations that a seed's clients make. */
 export class Workload {
   readonly #keys: number;
-  readonly #weights: Record<Operation['op'] | 'contend' | 'signUp' | 'increment', number>;
+  readonly #weights: Record<
+    Exclude<Operation['op'], 'transaction' | 'follow' | 'setFeed'> | 'contend' | 'signUp' | 'increment',
+    number
+  >;
   readonly #isCrowded: boolean;
   readonly #hasPlaces: boolean;
   readonly #accounts: number;

@@ -17,6 +17,10 @@ export function recordKey(slot: number): ByteString {
   return `${PREFIX}${slot}\0`;
 }
 
+export function isRecordKey(key: ByteString): boolean {
+  return key.startsWith(PREFIX);
+}
+
 /** All the commit records that live beside a bucket. */
 export function recordsOf(bucket: BucketId): Selection {
   return plainSelection(mappingBucket(bucket), { ...EVERY_KEY, span: startingWith(`\0${PREFIX}`) });

@@ -1,10 +1,13 @@
 // The checker's entry point. The checker knows only the history, and shares no logic with the store that it judges.
 import type { Anomaly, History, RecordedContent, RecordedQuery } from '../history.js';
 import type { Evidence } from './anomalies.js';
+import { asWitnessed, blameAtomicity, findWitnesses } from './atomicity.js';
 import { checkConditions } from './conditions.js';
 import { checkCounts, checkJobCounts } from './counts.js';
 import { Declarations } from './declarations.js';
+import { checkFeeds } from './feed.js';
 import { checkGeneralQuery, isSimple } from './general-queries.js';
+import { keysOfTransactions, placeOf } from './key-calls.js';
 import { checkOrder } from './order.js';
 import {
   agreedObservation,
@@ -15,6 +18,7 @@ import {
   writesOfInspections,
 } from './reads.js';
 import { getOrAdd } from './search.js';
+import { checkSerializability } from './serializability.js';
 import { checkSimpleQueries } from './simple-queries.js';
 import { type Bytes, bytesOf } from './terms.js';
 import { type Source, Timeline, type Write } from './timeline.js';
@@ -38,13 +42,24 @@ export function checkHistory(history: History): Anomaly[] {
 export function judgeHistory(history: History): { anomalies: Anomaly[]; unjudged: Set<number> } {
   const unjudged = new Set<number>();
   const calls = callsOf(history);
+  const keys = keysOfTransactions([...calls.values()]);
+  const witnesses = findWitnesses(keys.values());
+  let found = checkBuckets(asWitnessed(calls, witnesses), unjudged);
+  if (found.length > 0 && witnesses.size > 0)
+    found = blameAtomicity(found, checkBuckets(calls, unjudged), calls, witnesses);
+  // A key that is wrong by itself would only be reported again.
+  for (const { bucket, key } of found) if (key !== undefined) keys.delete(placeOf(bucket, key));
+  const startOf = (anomaly: Anomaly): number => calls.get(anomaly.calls[0]!)!.start;
+  const anomalies = [...found, ...checkSerializability([...keys.values()], calls, unjudged)].sort(
+    (one, other) => startOf(one) - startOf(other),
+  );
+  return { anomalies, unjudged };
+}
+
+function checkBuckets(calls: CallsById, unjudged: Set<number>): Anomaly[] {
   const buckets = new Map<string, Call[]>();
   for (const call of calls.values()) getOrAdd(buckets, call.bucket, () => []).push(call);
-  const startOf = (anomaly: Anomaly): number => calls.get(anomaly.calls[0]!)!.start;
-  const anomalies = [...buckets.values()]
-    .flatMap((own) => checkBucket(own, calls, unjudged))
-    .sort((one, other) => startOf(one) - startOf(other));
-  return { anomalies, unjudged };
+  return [...buckets.values()].flatMap((own) => checkBucket(own, calls, unjudged));
 }
 
 function checkBucket(given: readonly Call[], calls: CallsById, unjudged: Set<number>): Anomaly[] {
@@ -74,6 +89,8 @@ function checkBucket(given: readonly Call[], calls: CallsById, unjudged: Set<num
   found.push(checkUnique(observations, queries, evidence));
   found.push(checkJobCounts(jobs, timelines));
   found.push(checkQueries(own, calls, evidence));
+  const feeds = own.filter((call) => call.kind === 'changes');
+  found.push(checkFeeds(feeds, (key) => keys.get(key)?.observations ?? [], evidence));
   return found.flat();
 }
 
