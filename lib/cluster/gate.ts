@@ -10,8 +10,9 @@ export class CallGate {
 
   constructor(private readonly shutdown: Shutdown) {}
 
-  get isIdle(): boolean {
-    return this.#calls === 0;
+  /** How many calls are under way. */
+  get size(): number {
+    return this.#calls;
   }
 
   /** Runs a call, unless the cluster is closing. Whatever `work` throws becomes a rejection. */

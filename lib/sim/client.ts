@@ -2,6 +2,7 @@ import type { Bucket } from '../api/bucket-types.js';
 import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
+import { losePut } from './aimed-faults.js';
 import { Follower } from './follower.js';
 import { TRANSFORMS } from './generators.js';
 import type { Harness } from './harness.js';
@@ -60,6 +61,8 @@ export class Client {
         return bucket.getMany(operation.keys, request);
       case 'transaction':
         return transact(harness, operation, request);
+      case 'lostPut':
+        return losePut(harness, operation.bucket, operation, request);
       case 'follow':
         return (this.follower ??= new Follower(harness, operation.bucket)).follow(operation, request);
       case 'setFeed':

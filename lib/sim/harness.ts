@@ -71,10 +71,10 @@ export class Harness {
     return this.world.media;
   }
 
-  /** Whether a call or a job is under way. */
+  /** Whether a call or a job is under way. A live feed that waits for changes does not count, since it need never end. */
   get isBusy(): boolean {
     const { gate, jobs } = this.modules;
-    return !gate.isIdle || jobs.size > 0;
+    return gate.size > this.recorder.listeners.size || jobs.size > 0;
   }
 
   /** The store's counters, summed over the processes. */

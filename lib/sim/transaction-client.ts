@@ -1,7 +1,9 @@
 // Carries out the transactions of a seeded run.
 import type { RequestOptions } from '../api/object-types.js';
 import type { Transaction } from '../api/transaction-types.js';
+import { trip } from './aimed-faults.js';
 import { signatureOf } from './checker/terms.js';
+import { rethrowIfBug } from './errors.js';
 import type { Harness } from './harness.js';
 import type { TransactionOperation, TransactionPart } from './transaction-workload.js';
 import type { Item } from './workload.js';
@@ -11,18 +13,24 @@ const GIVING_UP = new Error('the function gave up');
 
 export async function transact(
   harness: Harness,
-  { id, parts }: TransactionOperation,
+  { id, parts, stumble }: TransactionOperation,
   request: RequestOptions,
 ): Promise<void> {
+  let tripping: Promise<void> | undefined;
+  let hasEnded = false;
   const work = async (tx: Transaction): Promise<void> => {
     const run = new ScriptedRun(harness, tx, id);
     for (const part of parts) await run.perform(part);
+    if (stumble && !hasEnded) tripping ??= trip(harness, parts, stumble).catch(rethrowIfBug);
   };
   try {
     await harness.cluster.transaction(work, request);
     harness.expect(!parts.some(({ op }) => op === 'throw'), 'a transaction succeeded although its function threw');
   } catch (error) {
     if (error !== GIVING_UP) throw error;
+  } finally {
+    hasEnded = true;
+    await tripping;
   }
 }
 

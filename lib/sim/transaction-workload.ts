@@ -25,6 +25,19 @@ export interface TransactionOperation {
   readonly op: 'transaction';
   readonly id: number;
   readonly parts: readonly TransactionPart[];
+  readonly stumble?: Stumble;
+}
+
+/** A commit is held up for this long when it is half done, and the process may then end. */
+export interface Stumble {
+  readonly afterMs: number;
+  readonly how: 'kill' | 'power cut' | undefined;
+}
+
+export interface LostPut {
+  readonly op: 'lostPut';
+  readonly key: string;
+  readonly value: Item;
 }
 
 export interface FollowOperation {
@@ -49,6 +62,7 @@ export const TWINS = ['twin0', 'twin1', 'twin2'];
 /** Followers and the switching of feeds have clients of their own, numbered from here, since their calls are long. */
 const FIRST_CLIENT = 10;
 const SHARE_OF_SEEDS = 0.4;
+const STUMBLE_CHANCE = 0.2;
 
 /** Has a random stream of its own, so that the seed's other calls and its faults do not depend on it. */
 export class TransactionWorkload {
@@ -83,10 +97,18 @@ export class TransactionWorkload {
       query: 1,
       follow: 4,
       setFeed: afterHealing ? 0 : 0.5,
+      lostPut: mayFail ? 0.4 : 0,
     });
     switch (op) {
-      case 'transaction':
-        return { action: { op, ...common, id, parts: this.#parts(id, mayFail) } };
+      case 'transaction': {
+        const parts = this.#parts(id, mayFail);
+        const stumbles = mayFail && parts.filter((part) => part.op === 'put').length > 1 && rng.chance(STUMBLE_CHANCE);
+        if (!stumbles) return { action: { op, ...common, id, parts } };
+        const how = rng.pick([undefined, undefined, undefined, 'kill', 'power cut'] as const);
+        return { action: { op, ...common, id, parts, stumble: { afterMs: rng.pick([8, 20, 20, 150]), how } } };
+      }
+      case 'lostPut':
+        return { action: { op, ...common, key: this.#key(), value: this.#content(id).value } };
       case 'put':
         return { action: { op, ...common, key: this.#key(), ...this.#content(id), guard: 'none' } };
       case 'delete':

@@ -4,7 +4,7 @@ import type { AggregateQuery, AnyQuery, Condition, Restrictions } from '../api/q
 import { INVALID_CALLS, type InvalidCall } from './client.js';
 import type { Rng } from './rng.js';
 import type { Traits } from './script.js';
-import type { FeedSwitch, FollowOperation, TransactionOperation } from './transaction-workload.js';
+import type { FeedSwitch, FollowOperation, LostPut, TransactionOperation } from './transaction-workload.js';
 import * as generators from './generators.js';
 
 export type BucketName = 'plain' | 'siblings/carts' | 'accounts' | 'counters' | 'derived' | 'ledger';
@@ -67,6 +67,7 @@ export type Operation = Common &
     | TransactionOperation
     | FollowOperation
     | FeedSwitch
+    | LostPut
   );
 
 /** These quorums are valid for any `nVal`. */
@@ -81,7 +82,7 @@ const LARGE_NOTE_LENGTH = 33_000;
 export class Workload {
   readonly #keys: number;
   readonly #weights: Record<
-    Exclude<Operation['op'], 'transaction' | 'follow' | 'setFeed'> | 'contend' | 'signUp' | 'increment',
+    Exclude<Operation['op'], 'transaction' | 'follow' | 'setFeed' | 'lostPut'> | 'contend' | 'signUp' | 'increment',
     number
   >;
   readonly #isCrowded: boolean;

@@ -15,6 +15,7 @@ import * as errors from '../../lib/util/errors.js';
 import * as apply from '../../lib/vnode/apply.js';
 import * as fold from '../../lib/vnode/fold.js';
 import * as scan from '../../lib/vnode/scan.js';
+import { wrap } from './wrap.js';
 
 const SEEDS_MAX = 100;
 const STALE: AnomalyKind[] = ['missing-row', 'ghost-row', 'stale-get', 'lost-write', 'resurrected-key'];
@@ -26,21 +27,6 @@ interface Bug {
   readonly plant: () => unknown;
   /** Its `seed` is where the search begins, to spare the seeds before one that is known to catch the bug soon. */
   readonly options?: Partial<SimulateOptions>;
-}
-
-/** Replaces a function or a method by one that is also given the real one. */
-function wrap<Name extends string, Args extends unknown[], Result>(
-  owner: Record<Name, (...args: Args) => Result>,
-  name: Name,
-  bug: (real: (...args: Args) => Result, ...args: NoInfer<Args>) => NoInfer<Result>,
-) {
-  const real = owner[name];
-  vi.spyOn(owner as Record<string, (...args: Args) => Result>, name as string).mockImplementation(function (
-    this: unknown,
-    ...args
-  ) {
-    return bug(real.bind(this), ...args);
-  });
 }
 
 const BUGS: Bug[] = [

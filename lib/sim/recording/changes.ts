@@ -24,6 +24,7 @@ export function recordChanges(
     feed.next = async (): ReturnType<Changes['next']> => {
       const since = cursor === undefined || cursor === null ? undefined : (recorder.cursors.get(cursor) ?? 'unknown');
       call ??= recorder.begin<RecordedFeed>({ kind: 'changes', bucket: name, since, live, changes });
+      if (live) recorder.listeners.add(call);
       try {
         const result = await next();
         if (result.done) {
@@ -44,6 +45,8 @@ export function recordChanges(
       } catch (error) {
         recorder.end<RecordedFeed>(call, { error: codeOf(error) });
         throw error;
+      } finally {
+        recorder.listeners.delete(call);
       }
     };
     feed.return = (value): ReturnType<Changes['return']> => {

@@ -18,6 +18,8 @@ export class HistoryRecorder {
   readonly tokens = new Map<string, number>();
   /** Which change of which call each cursor came with. */
   readonly cursors = new Map<string, RecordedFeed['since']>();
+  /** The live calls of `changes` that have been asked for a change, and have yet to give it. */
+  readonly listeners = new Set<RecordedCall>();
   /** The call that began each job. */
   readonly jobs = new Map<number, Writable<RecordedCall>>();
   /** Raised when a scenario ends. Bucket handles from an earlier era make no more calls. */
@@ -86,6 +88,7 @@ export class HistoryRecorder {
 
   /** Ends all that is under way. A write keeps the outcome that it began with, which is unknown. */
   cutOff(isFinal: boolean): void {
+    this.listeners.clear();
     for (const call of this.#open)
       if (isFinal || !this.#outlivingProcess.has(call)) this.end(call as Writable<Call>, { error: UNFINISHED });
     this.endEvents(({ topic }) => topic !== 'phase');
