@@ -101,7 +101,7 @@ const BUGS: Bug[] = [
     kind: 'misordered-change',
     seed: 0,
     plant: () =>
-      wrap(FeedReader.prototype, 'batches', async function* (real) {
+      wrap(FeedReader.prototype, 'batches', async function* (real: FeedReader['batches']) {
         for await (const batch of real()) yield batch.reverse();
       }),
   },
