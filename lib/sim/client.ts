@@ -3,6 +3,7 @@ import type { DeleteOptions, RequestOptions } from '../api/object-types.js';
 import type { AnyQuery } from '../api/query-types.js';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
 import { losePut } from './aimed-faults.js';
+import { rethrowIfBug } from './errors.js';
 import { Follower } from './follower.js';
 import { TRANSFORMS } from './generators.js';
 import type { Harness } from './harness.js';
@@ -66,7 +67,8 @@ export class Client {
       case 'follow':
         return (this.follower ??= new Follower(harness, operation.bucket)).follow(operation, request);
       case 'setFeed':
-        return bucket.setProps({ keepChangesMs: operation.keepChangesMs });
+        // The call waits for a job, which may be unable to end until the cluster is healed.
+        return void bucket.setProps({ keepChangesMs: operation.keepChangesMs }).catch(rethrowIfBug);
       case 'count':
         return bucket.count({ ...operation.query, ...request });
       case 'aggregate':

@@ -14,12 +14,16 @@ export class Follower {
     private readonly bucket: BucketName,
   ) {}
 
-  async follow({ values, liveMs, limit, startsAgain }: FollowOperation, request: RequestOptions = {}): Promise<void> {
+  async follow(
+    { values, liveMs, patienceMs, limit, startsAgain }: FollowOperation,
+    request: RequestOptions = {},
+  ): Promise<void> {
     if (startsAgain) this.#cursor = undefined;
     const options = { ...request, since: this.#cursor, live: liveMs !== undefined, values, limit };
     const changes = this.harness.bucket(this.bucket).changes(options);
     const leave = (): void => void changes.return();
-    const timer = liveMs === undefined ? undefined : this.harness.modules.clock.after(liveMs, leave, true);
+    const forMs = liveMs ?? patienceMs;
+    const timer = forMs === undefined ? undefined : this.harness.modules.clock.after(forMs, leave, true);
     try {
       for await (const { cursor } of changes) this.#cursor = cursor;
     } catch (error) {

@@ -45,6 +45,8 @@ export interface FollowOperation {
   readonly values: boolean;
   /** The call is live, and is left after this long. */
   readonly liveMs?: number;
+  /** A call that is not live is left after this long, since a feed that is being filled waits out any outage. */
+  readonly patienceMs?: number;
   readonly limit?: number;
   /** The follower forgets its cursor first. */
   readonly startsAgain?: boolean;
@@ -124,6 +126,7 @@ export class TransactionWorkload {
           ...common,
           bucket: follower === 2 ? this.#switched : 'ledger',
           values: rng.chance(0.7),
+          ...(follower === 2 && mayFail && { patienceMs: 3000 }),
           ...(rng.chance(0.4) && { liveMs: rng.pick([20, 100, 400]) }),
           ...(rng.chance(0.15) && { limit: rng.between(1, 4) }),
           ...(rng.chance(0.05) && { startsAgain: true }),
