@@ -32,6 +32,8 @@ export interface Reply {
   readonly body?: readonly Uint8Array[] | AsyncGenerator<string, void>;
   /** Whether to send the status at once. If not, an early failure of the generator is sent as an error status. */
   readonly isStream?: boolean;
+  /** Text that means nothing between two chunks. A stream that may be idle needs it, to find that its client has gone. */
+  readonly filler?: string;
 }
 
 export type Handler = (request: Request) => Reply | Promise<Reply>;
@@ -56,11 +58,11 @@ export class JsonError extends Error {
 
   constructor(
     status: number,
-    error: { code: string; message: string; partitions?: readonly number[] | undefined },
+    readonly details: { code: string; message: string; partitions?: readonly number[] | undefined },
     headers: readonly Header[] = [],
   ) {
-    super(error.message);
-    this.reply = { ...jsonReply({ error }, status), headers: [JSON_TYPE, ...headers] };
+    super(details.message);
+    this.reply = { ...jsonReply({ error: details }, status), headers: [JSON_TYPE, ...headers] };
   }
 }
 

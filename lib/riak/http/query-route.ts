@@ -3,14 +3,15 @@ import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../api/check.js';
 import type { RawBucket } from '../../api/raw.js';
 import type { AnyRow } from '../../api/rows.js';
-import { tagged, untagged } from '../../filter/tagged.js';
+import { untagged } from '../../filter/tagged.js';
 import { type Encoding, ENCODINGS } from '../../object/value.js';
-import type { AnyQuery, Page, QueryStats, Sibling } from '../../ringdex.js';
-import { asBuffer, toText } from '../../util/bytes.js';
-import { type ErrorCode, invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
+import type { AnyQuery, Page, QueryStats } from '../../ringdex.js';
+import { toText } from '../../util/bytes.js';
+import { invalidArgument, messageOf, RingdexError, show } from '../../util/errors.js';
 import { checkLimit } from '../../util/limits.js';
-import { Refusal } from '../service/refusal.js';
-import { HttpError, JSON_TYPE, JsonError, jsonReply, mediaTypeOf, type Reply, type Request } from './exchange.js';
+import { JSON_TYPE, JsonError, jsonReply, mediaTypeOf, type Reply, type Request } from './exchange.js';
+import { toJsonError } from './json-errors.js';
+import { rowText } from './json-rows.js';
 import * as is from '../../api/is.js';
 
 const QUERY_BYTES_MAX = 8 << 20;
@@ -20,17 +21,6 @@ const PAGE_LENGTH = 4 << 20;
 const PAGE_BOUND = { pageBytes: 2 * PAGE_LENGTH };
 const PAGE_ROWS = { bare: { first: 1000, most: 8000 }, withObjects: { first: 16, most: 1000 } };
 const PAGE_GROWTH_MAX = 4;
-
-/** Any other code means that the cluster could not answer now, which is 503. */
-const STATUSES: Partial<Record<ErrorCode, number>> = {
-  INVALID_ARGUMENT: 400,
-  INVALID_INDEX: 400,
-  INVALID_CONTINUATION: 400,
-  LIMIT_EXCEEDED: 400,
-  ENCODING: 400,
-  CORRUPT: 500,
-  UNSUPPORTED: 501,
-};
 
 export async function postQuery(request: Request): Promise<Reply> {
   const { service, type, names, headers, signal, via } = request;
@@ -119,32 +109,7 @@ function unionOf(one: readonly number[], other: readonly number[]): number[] {
   return [...new Set([...one, ...other])].sort((a, b) => a - b);
 }
 
-function toJsonError(error: unknown): JsonError {
-  const message = messageOf(error).trimEnd();
-  if (error instanceof RingdexError) {
-    const { code, partitions } = error;
-    return new JsonError(STATUSES[code] ?? 503, { code, message, partitions });
-  }
-  if (error instanceof HttpError)
-    return new JsonError(error.status, { code: 'LIMIT_EXCEEDED', message }, error.headers);
-  switch (error instanceof Refusal ? error.reason.kind : undefined) {
-    case 'no_type':
-      return new JsonError(404, { code: 'NOT_FOUND', message });
-    case 'zero_length':
-    case 'invalid':
-      return new JsonError(400, { code: 'INVALID_ARGUMENT', message });
-    case 'too_large':
-      return new JsonError(400, { code: 'LIMIT_EXCEEDED', message });
-    case 'unavailable':
-      return new JsonError(503, { code: 'CLOSED', message });
-    default:
-      return new JsonError(500, { code: 'INTERNAL', message });
-  }
-}
-
-// The JSON forms of a query and its rows. What JSON lacks is tagged, as filter/tagged.ts describes.
-
-type Fields = Record<string, unknown>;
+// The JSON form of a query. What JSON lacks is tagged, as filter/tagged.ts describes.
 
 const TERM_OPTIONS = new Set(['eq', 'prefix', 'gt', 'gte', 'lt', 'lte']);
 
@@ -184,43 +149,4 @@ function readName(given: unknown): unknown {
   const read = untagged(given);
   if (!isRecord(given) || typeof read === 'bigint' || read instanceof Uint8Array) return isRecord(given) ? read : given;
   throw invalidArgument('an object as a term or key must be {"$bigint":"digits"} or {"$base64":"padded base64"}');
-}
-
-/** Prints a row from a handle with `binary: true`. A value that cannot be decoded is replaced by `error`. */
-function rowText(row: AnyRow): string {
-  const { key, term, meters, metadata } = row;
-  const shown: Fields = { term: taggedName(term), key: taggedName(key), meters };
-  if (metadata) shown.metadata = { ...metadata, indexes: taggedIndexes(metadata.indexes) };
-  const siblings = row.siblings as Sibling<unknown, Uint8Array>[] | undefined;
-  if (!siblings) return withMember(shown, valueMember(row, row.raw?.[0]));
-  const texts = siblings.map((sibling, at) => {
-    const described = { ...sibling, value: undefined, raw: undefined, indexes: taggedIndexes(sibling.indexes) };
-    return withMember(described, valueMember(sibling, row.raw?.[at]));
-  });
-  return withMember(shown, `"siblings":[${texts.join()}]`);
-}
-
-function withMember(fields: Fields, member: string): string {
-  return JSON.stringify(fields).slice(0, -1) + (member && `,${member}`) + '}';
-}
-
-/** Stored JSON is sent as it is once it has been seen to parse, since its numbers may not fit a double. */
-function valueMember(holder: { readonly value?: unknown }, stored: Uint8Array | undefined): string {
-  try {
-    const { value } = holder;
-    if (value === undefined) return '';
-    return `"value":${stored ? asBuffer(stored).toString() : JSON.stringify(tagged(value))}`;
-  } catch (error) {
-    if (!(error instanceof RingdexError)) throw error;
-    return `"error":${JSON.stringify({ code: error.code, message: error.message })}`;
-  }
-}
-
-function taggedName(name: unknown): unknown {
-  return name instanceof Uint8Array && isUtf8(name) ? asBuffer(name).toString() : tagged(name);
-}
-
-function taggedIndexes(indexes: object): Fields {
-  const entries = Object.entries(indexes as Record<string, unknown[]>);
-  return Object.fromEntries(entries.map(([index, terms]) => [index, terms.map(taggedName)]));
 }

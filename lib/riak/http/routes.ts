@@ -2,6 +2,7 @@ import { isRecord } from '../../api/check.js';
 import { type ByteString, toBytes } from '../../util/bytes.js';
 import { unsupported } from '../service/refusal.js';
 import type { BucketLocation, RiakProps } from '../service/types.js';
+import { getChanges } from './changes-route.js';
 import { answerControl, type ControlRoutes } from './control.js';
 import * as http from './exchange.js';
 import { deleteObject, getObject, getPreflist, putObject } from './objects.js';
@@ -40,6 +41,7 @@ export function routesWith(control: ControlRoutes | undefined): Route[] {
     'buckets/:bucket/keys/:key': OBJECT,
     'buckets/:bucket/index/:index/*': { GET: getIndex },
     'buckets/:bucket/query': { POST: postQuery },
+    'buckets/:bucket/changes': { GET: getChanges },
     'buckets/:bucket/keys': { GET: getKeys, POST: putObject },
     'buckets/:bucket/keys/:key/preflist': { GET: getPreflist },
     'buckets/:bucket/props': { GET: getProps, PUT: putProps, DELETE: deleteProps },

@@ -24,6 +24,8 @@ const PIPELINED_MAX = 128;
 const IDLE_MS_MAX = 300_000;
 /** How often a client that has stopped sending, and still has no answer, is tested for having gone. */
 const PROBE_MS = 500;
+/** How long a stream may be idle before TCP tests whether the client's machine is still there. */
+const KEEP_ALIVE_MS = 60_000;
 
 /** Riak's HTTP interface. The caller makes it listen, and closes it. */
 export function createHttpServer(service: Service, options: HttpOptions): Server {
@@ -45,9 +47,12 @@ export function createHttpServer(service: Service, options: HttpOptions): Server
   };
 
   const accept = (request: IncomingMessage, response: ServerResponse): void => {
-    connections.get(request.socket)!.enqueue(response, async (signal) => {
+    const connection = connections.get(request.socket)!;
+    connection.enqueue(response, async (signal) => {
       try {
-        await send(response, await answer(request, response, signal), signal);
+        const reply = await answer(request, response, signal);
+        if (reply.filler !== undefined) connection.probeWith(reply.filler);
+        await send(response, reply, signal);
       } catch (error) {
         // Dropping the connection is the only way left to say that the answer is not whole.
         if (response.headersSent) throw error;
@@ -75,6 +80,7 @@ class HttpConnection {
   readonly #mutex = new Mutex();
   #waiting = 0;
   #current: ServerResponse | undefined;
+  #filler: string | undefined;
 
   constructor(private readonly socket: Socket) {
     socket.once('close', () => this.#closed.abort());
@@ -87,11 +93,19 @@ class HttpConnection {
 
   /**
    * A client that has only stopped sending looks the same as one that has gone, until a write to it fails. An interim
-   * reply is a write that every HTTP/1.1 client must pass over.
+   * reply is a write that every HTTP/1.1 client must pass over. Once the answer has begun, only its filler can be written.
    */
   #probe(): void {
     const response = this.#current;
-    if (response && !response.headersSent && response.req.httpVersion === '1.1') response.writeContinue();
+    if (!response || response.writableEnded || response.writableNeedDrain) return;
+    if (!response.headersSent && response.req.httpVersion === '1.1') response.writeContinue();
+    if (response.headersSent && this.#filler !== undefined) response.write(this.#filler);
+  }
+
+  /** Keeps testing for a client that has gone, until the current answer ends. */
+  probeWith(filler: string): void {
+    this.#filler = filler;
+    this.socket.setKeepAlive(true, KEEP_ALIVE_MS);
   }
 
   enqueue(response: ServerResponse, work: (signal: AbortSignal) => Promise<void>): void {
@@ -104,6 +118,7 @@ class HttpConnection {
         this.socket.destroy();
       }
       this.#current = undefined;
+      this.#filler = undefined;
       this.#waiting -= 1;
     });
   }

@@ -49,7 +49,7 @@ const DESCRIPTIVE = new Set(['name', 'active', 'claimant']);
 
 /** The store's defaults of `r` 1 and `dw` 0 promise what Riak's `quorum` does, and show as that unless they were set. */
 export function presentProps(props: BucketProps, isDefaultType: boolean): RiakProps {
-  const { nVal, allowMult, r, pr, w, dw, pw } = props;
+  const { nVal, allowMult, r, pr, w, dw, pw, keepChangesMs } = props;
   const notes = notesIn(props);
   const lastWriteWins = notes.last_write_wins === true && !allowMult;
   return {
@@ -65,6 +65,8 @@ export function presentProps(props: BucketProps, isDefaultType: boolean): RiakPr
     w,
     dw: dw === 0 && notes.dw !== 0 ? 'quorum' : dw,
     pw,
+    // Riak has no such prop, so it shows only while the feed is on.
+    ...(keepChangesMs && { keepChangesMs }),
   };
 }
 
@@ -80,7 +82,7 @@ export function parseProps(given: RiakProps, current: RiakProps): Partial<Bucket
     if (notSupported) continue;
     const value = parseValue(name, raw);
     if (name === 'n_val') stored.nVal = value;
-    else if (STORED_QUORUMS.has(name)) stored[name] = value;
+    else if (STORED_QUORUMS.has(name) || name === 'keepChangesMs') stored[name] = value;
     else notes.set(name, value);
     if ((name === 'r' && value === 1) || (name === 'dw' && value === 0)) notes.set(name, value);
   }
