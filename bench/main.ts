@@ -6,6 +6,7 @@ import { toChart } from './chart.js';
 import { describeMachine, toMarkdown } from './report.js';
 import type { Suite, Table } from './suite.js';
 import { backup } from './suites/backup.js';
+import { changes } from './suites/changes.js';
 import { peers, scale, shapes } from './suites/compare.js';
 import { disk } from './suites/disk.js';
 import { documents } from './suites/documents.js';
@@ -21,6 +22,7 @@ import { sim } from './suites/sim.js';
 import { standard } from './suites/standard.js';
 import { stream } from './suites/stream.js';
 import { streams } from './suites/streams.js';
+import { transactions } from './suites/transactions.js';
 
 const suites: Readonly<Record<string, Suite>> = {
   standard,
@@ -37,6 +39,8 @@ const suites: Readonly<Record<string, Suite>> = {
   ring,
   disk,
   documents,
+  transactions,
+  changes,
   backup,
   growth,
   open,

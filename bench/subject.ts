@@ -47,10 +47,10 @@ export interface OpenOptions {
 }
 
 /** Puts every item once, with `writers` puts in flight. */
-export async function runWriters(
-  items: readonly Item[],
+export async function runWriters<Each>(
+  items: readonly Each[],
   writers: number,
-  put: (item: Item) => Promise<unknown>,
+  put: (item: Each) => Promise<unknown>,
 ): Promise<void> {
   const shared = items.values();
   const write = async (): Promise<void> => {
