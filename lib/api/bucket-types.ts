@@ -3,7 +3,7 @@ import type { Job, JobProgress } from '../jobs/types.js';
 import type { BucketProps } from '../metadata/types.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import type { Quota } from '../rpc/types.js';
-import type { Change, ChangesOptions } from './change-types.js';
+import type { ChangesOptions, ChangeWith } from './change-types.js';
 import type { HandleOptions, PortableBucket, PortableIndexes } from './portable-types.js';
 import type * as documents from './document-types.js';
 import type * as objects from './object-types.js';
@@ -182,7 +182,7 @@ export interface Bucket<Value = unknown, Text extends objects.Key = string> exte
    */
   changes<const Values extends ValuesOption = undefined, Metadata extends Flag = undefined>(
     options?: ChangesOptions<Values, Metadata>,
-  ): AsyncGenerator<Change<Text, queries.RowExtras<Value, Text, Values, Metadata>>, void>;
+  ): AsyncGenerator<ChangeWith<queries.RowExtras<Value, Text, Values, Metadata>, Text>, void>;
   /** Counts a query's rows for each term, in the terms' order. */
   countByTerm<Index extends string, Path extends string = never>(
     query: queries.Condition<Index> & Omit<Options<Value, Path>, 'allowPartial' | 'limit' | 'distinct' | 'sort'>,

@@ -269,6 +269,7 @@ export class BucketHandle implements Bucket<unknown, Key> {
 /** What a handle stands for. The simulator wraps handles, so this asks the handle, and does not test its class. */
 export function contextIn(deps: BucketDeps, bucket: unknown): BucketContext {
   const context = (bucket as Partial<BucketHandle> | undefined)?.contextIn?.(deps);
-  if (!context) throw invalidArgument(`tx.use takes a handle from this cluster's bucket(), not ${show(bucket)}`);
-  return context;
+  if (context) return context;
+  const given = bucket instanceof BucketHandle ? 'one of another cluster, or of an earlier opening' : show(bucket);
+  throw invalidArgument(`tx.use takes a handle from this cluster's bucket(), not ${given}`);
 }

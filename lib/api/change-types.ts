@@ -11,12 +11,20 @@ export interface ChangesOptions<Values = queries.ValuesOption, Metadata = boolea
   /** As in a query: true for whole values, or the paths to keep. */
   readonly values?: Values;
   readonly metadata?: Metadata;
+  /** Is given a fresh cursor when all changes so far have been yielded, and again in each long silence. It is awaited. */
+  readonly onCaughtUp?: ((cursor: string) => unknown) | undefined;
   /** End after this many changes. */
   readonly limit?: number | undefined;
 }
 
+/** What `changes({ values: true })` yields. */
+export type Change<Value = unknown, Text extends objects.Key = string> = ChangeWith<
+  queries.RowExtras<Value, Text, true, undefined>,
+  Text
+>;
+
 /** A key's latest state. `Extras` are what `values` and `metadata` add to a query's row. */
-export type Change<Text extends objects.Key = string, Extras = object> = {
+export type ChangeWith<Extras = object, Text extends objects.Key = string> = {
   readonly key: Text;
   readonly cursor: string;
 } & (

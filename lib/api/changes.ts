@@ -12,6 +12,7 @@ const CHANGES_CHECKS: Checks = {
   values: STREAM_CHECKS.values!,
   metadata: is.boolean,
   limit: is.integer(1),
+  onCaughtUp: is.callable,
   ...REQUEST_CHECKS,
 };
 
@@ -25,6 +26,7 @@ export function checkFeed(bucket: BucketContext, options: ChangesOptions): Check
     since,
     limit,
     wantsObjects,
+    onCaughtUp: options.onCaughtUp,
     isLive: live,
     settings: { via, timeoutMs, signal },
     present({ key, isDeleted, object, cursor }) {

@@ -81,13 +81,18 @@ export class ClusterHandle implements RawCluster {
     return this.#deps.bucket(toText(bytes), { ...options, binary: true }, bytes) as RawBucket;
   }
 
-  transaction<Result>(work: (tx: Transaction) => Result, options: TransactionOptions = {}): Promise<Awaited<Result>> {
+  async transaction<Result>(
+    work: (tx: Transaction) => Result,
+    options: TransactionOptions = {},
+  ): Promise<Awaited<Result>> {
     const { contextOf, gate, transactions } = this.#deps;
-    return gate.write(() => {
+    const outcome = await gate.write(() => {
       is.callable(work, "a transaction's first argument");
       checkOptions('transaction', options, REQUEST_CHECKS);
       return transactions.run(options, (run, charge) => work(transactionOf(run, charge, contextOf)));
     });
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
   }
 
   async listBuckets(options: ListBucketsOptions = {}): Promise<string[]> {

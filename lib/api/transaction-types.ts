@@ -15,6 +15,8 @@ export type TransactionUpdateOptions<Start> = Omit<UpdateOptions<Start>, keyof o
 
 /** Its reads find the transaction's own writes. Nobody else sees those until all of them are committed. */
 export interface TransactionBucket<Value = unknown, Text extends objects.Key = string> {
+  /** A plain handle lacks this, so the compiler refuses one in its place. */
+  readonly inTransaction: true;
   get(key: objects.Key): Promise<objects.BucketObject<Value, Text> | undefined>;
   getMany(keys: Iterable<objects.Key>): Promise<(objects.BucketObject<Value, Text> | undefined)[]>;
   put(

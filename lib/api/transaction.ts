@@ -30,6 +30,7 @@ export function transactionOf(run: TransactionRun, charge: Charge, contextOf: Co
 
 /** A bucket within a transaction. Like a plain handle, it checks arguments and presents results. */
 class TransactionBucketHandle implements TransactionBucket<unknown, Key> {
+  readonly inTransaction = true;
   readonly #run: TransactionRun;
   readonly #charge: Charge;
   readonly #bucket: BucketContext;
@@ -89,8 +90,19 @@ class TransactionBucketHandle implements TransactionBucket<unknown, Key> {
 }
 
 // The types leave these out. A caller without types is told why, and not that there is no such function.
-const BY_KEY = 'which works only by key: run it before the transaction, and get the keys that it finds inside';
-for (const name of ['query', 'count', 'countByTerm', 'aggregate', 'updateWhere', 'deleteWhere', 'stream', 'changes']) {
+const BY_KEY =
+  'which works only by key, with get, getMany, put, update and delete: run a query before it, and get the keys inside';
+for (const name of [
+  'putMany',
+  'query',
+  'count',
+  'countByTerm',
+  'aggregate',
+  'updateWhere',
+  'deleteWhere',
+  'stream',
+  'changes',
+]) {
   const refuse = (): never => {
     throw new RingdexError('UNSUPPORTED', `${name} is not available in a transaction, ${BY_KEY}`);
   };

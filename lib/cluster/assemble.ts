@@ -45,6 +45,7 @@ import { Counters, Events } from '../runtime/telemetry.js';
 import { CommitLog } from '../transactions/commit-log.js';
 import { Committer } from '../transactions/committer.js';
 import { Finisher } from '../transactions/finisher.js';
+import { Homes } from '../transactions/homes.js';
 import { Transactions } from '../transactions/transactions.js';
 import { Shutdown, Signal } from '../util/signal.js';
 import { backUp } from './backup.js';
@@ -155,7 +156,8 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const feedJobs = new FeedJobs({ catalog, sequencer, time, metadataStore, requests, feedWrites, pipeline, executor,
     jobManager, rewriter });
   const finisher = new Finisher(clock, shutdown, reservations, timeoutMs / 20);
-  const commitLog = new CommitLog({ catalog, placement, sequencer, transacting, metadataStore, requests, reservations,
+  const homes = new Homes(transacting, sequencer, metadataStore);
+  const commitLog = new CommitLog({ catalog, placement, sequencer, homes, requests, reservations,
     readSets, quorumWriter, executor, finisher, sync });
   const committer = new Committer(catalog, locks, renewals, quorumWriter, lookupWrites, commitLog, injector.writes, sync);
   const runner = new Transactions({ catalog, sequencer, time, locks, reservations, readSets, reader, doubtResolver,

@@ -1,5 +1,5 @@
 import { type FeedChange, FeedReader, type FeedReaderDeps, type FeedRequest } from '../feed/reader.js';
-import type { RequestContext, Requests, RequestSettings } from '../rpc/request.js';
+import type { Requests, RequestSettings } from '../rpc/request.js';
 import { ignoreFailure } from '../util/errors.js';
 import type { CallGate } from './gate.js';
 import type { Caller } from './object-service.js';
@@ -11,6 +11,7 @@ const dropped = new FinalizationRegistry<{ reader?: FeedReader }>(({ reader }) =
 export interface CheckedFeed<Out> extends Pick<FeedRequest, 'since' | 'isLive' | 'wantsObjects'> {
   readonly settings: RequestSettings;
   readonly limit: number;
+  readonly onCaughtUp: ((cursor: string) => unknown) | undefined;
   present(change: FeedChange): Out;
 }
 
@@ -24,13 +25,12 @@ export class FeedService {
 
   /** Nothing happens until the first change is asked for. Only then does `check` run. */
   changes<Out>(caller: Caller, check: () => CheckedFeed<Out>): AsyncGenerator<Out, void> {
-    const hold: Hold = { isReturned: false };
+    const hold: Hold = { returned: new AbortController() };
     const changes = this.#generate(caller, check, hold);
     const finish = changes.return.bind(changes);
     // A generator would put `return` in line behind a `next` that is waiting for a change.
     changes.return = (value): Promise<IteratorResult<Out, void>> => {
-      hold.isReturned = true;
-      hold.request?.abort();
+      hold.returned.abort();
       return finish(value);
     };
     dropped.register(changes, hold);
@@ -41,7 +41,8 @@ export class FeedService {
     const { shutdown } = this.deps;
     shutdown.check();
     const feed = check();
-    const request = (hold.request = this.requests.beginForClient({ ...feed.settings, isAbortable: true }));
+    const signal = AbortSignal.any([hold.returned.signal, ...(feed.settings.signal ? [feed.settings.signal] : [])]);
+    const request = this.requests.beginForClient({ ...feed.settings, signal });
     const isPatient = feed.isLive && feed.settings.timeoutMs === undefined;
     quota?.admit('reads');
     const batches = (hold.reader = new FeedReader(this.deps, request, {
@@ -56,7 +57,8 @@ export class FeedService {
         request.renew();
         const { done, value: batch } = await this.gate.run(() => batches.next());
         if (done) return;
-        for (const change of batch) {
+        if (batch === 'caught up') await feed.onCaughtUp?.(hold.reader.cursor);
+        for (const change of batch === 'caught up' ? [] : batch) {
           shutdown.check();
           request.checkAborted();
           yield feed.present(change);
@@ -64,7 +66,7 @@ export class FeedService {
         }
       }
     } catch (error) {
-      if (!hold.isReturned) throw error;
+      if (!hold.returned.signal.aborted) throw error;
       ignoreFailure(error);
     } finally {
       hold.reader.release();
@@ -73,7 +75,6 @@ export class FeedService {
 }
 
 interface Hold {
-  isReturned: boolean;
-  request?: RequestContext;
+  readonly returned: AbortController;
   reader?: FeedReader;
 }

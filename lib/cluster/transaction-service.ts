@@ -18,25 +18,34 @@ export class TransactionService {
     private readonly meter: Meter,
   ) {}
 
+  /** Resolves to what the function returned or threw. */
   async run<Result>(
     options: RequestSettings,
     work: (run: TransactionRun, charge: Charge) => Result,
-  ): Promise<Awaited<Result>> {
+  ): Promise<PromiseSettledResult<Awaited<Result>>> {
     const request = this.requests.beginForClient(options);
     const startedAt = this.clock.elapsed();
     // A bound that the caller gave covers the function's own time already.
     const idleMsMax = options.timeoutMs === undefined ? request.timeoutMs : Infinity;
     const debts: Promise<void>[] = [];
+    const admitted = { reads: new Set<SharedQuota>(), writes: new Set<SharedQuota>() };
     // A run may be holding locks, so it waits for its quotas only when the transaction has ended.
     const charge: Charge = (quota, kind) => {
-      quota?.admit(kind);
-      if (quota) debts.push(quota.spend(kind, 1, request.fork()).catch(ignoreFailure));
+      if (!quota) return;
+      if (!admitted[kind].has(quota)) quota.admit(kind);
+      admitted[kind].add(quota);
+      debts.push(quota.spend(kind, 1, request.fork()).catch(ignoreFailure));
     };
     try {
-      const result = await this.transactions.run(request, idleMsMax, (run) => work(run, charge));
+      const outcome = await this.transactions.run(request, idleMsMax, (run) => work(run, charge));
       if (debts.length > 0) await Promise.all(debts);
-      this.meter.record('transaction', NO_NAMES, startedAt);
-      return result;
+      this.meter.record(
+        'transaction',
+        NO_NAMES,
+        startedAt,
+        outcome.status === 'rejected' ? (outcome.reason ?? null) : undefined,
+      );
+      return outcome;
     } catch (error) {
       this.meter.record('transaction', NO_NAMES, startedAt, error);
       throw error;

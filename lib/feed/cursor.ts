@@ -45,11 +45,11 @@ export function decodeCursor(scope: string, given: unknown): Cursor {
   return { since, seenUpTo, version, time, startedAt, opening: parts.at(-1)!, from: opened.payload.slice(at + 1) };
 }
 
-/** Throws unless the feed still has every change after the position. */
-export function checkRetained({ time }: Position, since: SeqNo, feed: FeedSettings, now: number): void {
+/** Throws unless the feed is the one that began at `since`, and still has every change from `time` on. */
+export function checkRetained(time: number, since: SeqNo, feed: FeedSettings, now: number): void {
   if (since !== feed.since) throw unusable('is from before the change feed was last turned on');
   if (time <= now - feed.keepMs || time < feed.floorMs)
-    throw unusable(`is older than the change feed remembers, with keepChangesMs ${feed.keepMs}`);
+    throw unusable('is older than keepChangesMs, or than an earlier value of that allowed');
 }
 
 export function unusable(problem: string): RingdexError {

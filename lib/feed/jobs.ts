@@ -28,14 +28,14 @@ export interface FeedJobsDeps {
   readonly time: Pick<ClusterTime, 'now'>;
   readonly metadataStore: Pick<MetadataStore, 'commit'>;
   readonly requests: Requests;
-  readonly feedWrites: Pick<FeedWrites, 'reset'>;
+  readonly feedWrites: Pick<FeedWrites, 'noteProps'>;
   readonly pipeline: WritePipeline;
   readonly executor: QueryExecutor;
   readonly jobManager: JobManager;
   readonly rewriter: Rewriter;
 }
 
-/** Changes the props that turn feeds on and off, and runs the jobs that then give objects their marks or take them away. */
+/** Every change of props comes through here, since it may turn a feed on or off. A job then marks or unmarks the objects. */
 export class FeedJobs {
   constructor(private readonly deps: FeedJobsDeps) {}
 
@@ -114,7 +114,7 @@ export class FeedJobs {
     const result = await metadataStore.commit((metadata) =>
       change(metadata, { seqNo: (seqNo ??= sequencer.take()), now: time.now() }),
     );
-    feedWrites.reset();
+    feedWrites.noteProps();
     return result;
   }
 }
@@ -127,7 +127,7 @@ function enlist({ catalog, jobs }: Metadata, { fillFeed, dropFeed }: Drafts): Jo
   const { feed } = catalog.settings(bucket);
   const isSame = (job: JobState): boolean =>
     job.kind === 'fillFeed' && job.bucket === bucket && job.order === feed?.since;
-  const job = [...jobs.values()].find(isSame) ?? (feed ? { ...fillFeed, order: feed.since } : dropFeed);
+  const job = feed ? ([...jobs.values()].find(isSame) ?? { ...fillFeed, order: feed.since }) : dropFeed;
   if (!feed) catalog.setFeedFilled(bucket, undefined);
   jobs.set(job.id, job);
   return job;

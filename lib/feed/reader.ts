@@ -4,7 +4,7 @@ import { ONE_CURRENT } from '../kv/read.js';
 import { latestVersionIn } from '../metadata/lineage.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { ClusterTime } from '../metadata/time.js';
-import type { BucketId } from '../object/address.js';
+import type { Address, BucketId } from '../object/address.js';
 import { CHANGES_FIELD, type FeedSettings, numberTerm, parseChangeRow } from '../object/feed-mark.js';
 import { byWallClock, type MaybeObject, type SeqNo } from '../object/record.js';
 import type { SharedQuota } from '../rpc/quota.js';
@@ -44,6 +44,11 @@ export interface FeedChange {
   readonly cursor: string;
 }
 
+export type Batch = readonly FeedChange[] | 'caught up';
+
+/** How many keys that have moved are fetched at once. */
+const GETS_AT_ONCE = 16;
+
 /**
  * One call of `changes`. Each pass reads the stored changes up to the moment when it began. A live reader then takes new
  * ones from the writes themselves, and begins another pass only if it falls far behind or a write fails.
@@ -51,6 +56,7 @@ export interface FeedChange {
 export class FeedReader {
   readonly #scope: string;
   readonly #since: SeqNo;
+  readonly #hasCursor: boolean;
   #position: Position;
   #release: (() => void) | undefined;
 
@@ -60,7 +66,7 @@ export class FeedReader {
     private readonly request: RequestContext,
     private readonly asked: FeedRequest,
   ) {
-    const { clusterId, metadataStore, sequencer, time } = deps;
+    const { clusterId, metadataStore } = deps;
     this.#scope = clusterId + asked.bucket;
     const { since } = this.#feed;
     const cursor =
@@ -68,13 +74,17 @@ export class FeedReader {
     if (cursor && !metadataStore.hasPassed(cursor, cursor.seenUpTo))
       throw unusable('is from a later state than the backup that this cluster was restored from');
     this.#since = cursor?.since ?? since;
-    this.#position = cursor ?? { from: numberTerm(since), time: time.now(), startedAt: sequencer.next };
+    this.#hasCursor = cursor !== undefined;
+    this.#position = cursor ?? this.#start;
     this.#checkRetained();
   }
 
-  async *batches(): AsyncGenerator<FeedChange[], void> {
+  /** A batch is `'caught up'` when the reader has caught up, and again after each long silence. */
+  async *batches(): AsyncGenerator<Batch, void> {
     const { request, asked } = this;
     await this.deps.feedJobs.awaitFilled(request, asked.bucket);
+    // The fill may have outlasted the retention.
+    if (!this.#hasCursor) this.#position = this.#start;
     do {
       try {
         yield* this.#pass();
@@ -94,24 +104,34 @@ export class FeedReader {
     this.#release = undefined;
   }
 
+  /** The cursor of a reader that has been given every change so far. */
+  get cursor(): string {
+    return this.#cursorAt(this.#position);
+  }
+
+  get #start(): Position {
+    return { from: numberTerm(this.#since), time: this.deps.time.now(), startedAt: this.deps.sequencer.next };
+  }
+
   get #feed(): FeedSettings {
     const { feed } = this.deps.catalog.settings(this.asked.bucket);
     if (!feed) throw invalidArgument('the bucket has no change feed: turn it on with setProps({ keepChangesMs })');
     return feed;
   }
 
-  #checkRetained(): void {
-    checkRetained(this.#position, this.#since, this.#feed, this.deps.time.now());
+  /** Throws if the feed has been turned off, or may have forgotten a delete or an expiry from this time on. */
+  #checkRetained(time: number = this.#position.time): void {
+    checkRetained(time, this.#since, this.#feed, this.deps.time.now());
   }
 
-  async *#pass(): AsyncGenerator<FeedChange[], void> {
+  async *#pass(): AsyncGenerator<Batch, void> {
     const { executor, feedWrites, shutdown, time } = this.deps;
     const { bucket, isLive, quota, wantsObjects } = this.asked;
     const output = wantsObjects ? 'objects' : 'rows';
     const tail = new Tail(isLive, wantsObjects, { gte: this.#position.from, lt: AFTER });
     const readAhead = executor.joinReadAhead(output);
     const unwatch = feedWrites.watch(bucket, tail);
-    const unsubscribe = shutdown.once(() => tail.onReset());
+    const unsubscribe = shutdown.once(() => tail.changed.notify());
     this.#release = (): void => {
       unwatch();
       unsubscribe();
@@ -137,14 +157,20 @@ export class FeedReader {
   }
 
   /** Gives the changes that the tail hears of, for as long as it hears of all. */
-  async *#follow(source: FeedSource, tail: Tail, storedExpiry: number): AsyncGenerator<FeedChange[], void> {
+  async *#follow(source: FeedSource, tail: Tail, storedExpiry: number): AsyncGenerator<Batch, void> {
     const { feedWrites, sequencer, time } = this.deps;
     const { request } = this;
-    for (tail.expiresAt = Math.min(tail.expiresAt, storedExpiry); tail.isWhole; ) {
-      const now = time.now();
-      if (tail.expiresAt <= now) {
+    tail.expiresAt = Math.min(tail.expiresAt, storedExpiry);
+    for (let heardAt = -Infinity; tail.isWhole; request.renew()) {
+      request.checkAborted();
+      request.checkOpen();
+      const [now, { expiresAt }] = [time.now(), tail];
+      this.#checkRetained(Math.min(now, expiresAt));
+      if (expiresAt <= now) {
         tail.expiresAt = Infinity;
         const next = await source.buryExpired(now);
+        // An object that expired too long ago may have been reaped unseen.
+        this.#checkRetained(expiresAt);
         tail.expiresAt = Math.min(tail.expiresAt, next);
         continue;
       }
@@ -152,24 +178,30 @@ export class FeedReader {
       const rows = tail.take(this.#position.from, numberTerm(below));
       const shown = rows.map(({ row, object }) => ({ row, object: object && byWallClock(object, time.offsetMs) }));
       const changes = this.#advance(shown, openedAt, numberTerm(below));
-      if (changes.length > 0) yield changes;
-      // Waking now and then keeps the position young, in case another pass has to go on from it.
-      else await request.idle(tail.changed, Math.min(tail.expiresAt - now, this.#feed.keepMs / 2));
-      request.checkAborted();
-      request.renew();
+      const quietAt = heardAt + this.#feed.keepMs / 4;
+      if (changes.length > 0 || now >= quietAt) {
+        heardAt = now;
+        yield changes.length > 0 ? changes : 'caught up';
+      } else {
+        await request.idle(tail.changed, Math.min(expiresAt, quietAt) - now);
+      }
     }
-    request.checkOpen();
   }
 
   /** Gives the keys whose rows moved past the end of the pass before they were read. The next call gives them again. */
-  async *#fetchMoved({ moved }: Tail): AsyncGenerator<FeedChange[], void> {
+  async *#fetchMoved({ moved }: Tail): AsyncGenerator<Batch, void> {
     const { getter, time } = this.deps;
-    const cursor = this.#cursorAt(this.#position);
-    // A key that moves from now on has been read, so the list is complete.
-    for (const address of Array.from(moved.values())) {
-      const live = await getter.get(this.request, address, ONE_CURRENT);
-      yield [{ key: address.key, isDeleted: !live, object: live && byWallClock(live, time.offsetMs), cursor }];
+    const { cursor } = this;
+    const fetch = async (address: Address): Promise<FeedChange> => {
+      const live = await getter.get(this.request.fork(), address, ONE_CURRENT);
+      return { key: address.key, isDeleted: !live, object: live && byWallClock(live, time.offsetMs), cursor };
+    };
+    for (const waiting = [...moved.values()]; waiting.length > 0; ) {
+      const some = waiting.splice(0, GETS_AT_ONCE);
+      await this.asked.quota?.spend('reads', some.length, this.request);
+      yield await Promise.all(some.map(fetch));
     }
+    yield 'caught up';
   }
 
   /**

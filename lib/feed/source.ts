@@ -36,8 +36,9 @@ export interface FeedSourceDeps {
   readonly sync: boolean;
 }
 
-/** How many expired objects are replaced by tombstones at once, and how many failed writes are resolved. */
-const WRITES_AT_ONCE = 256;
+/** A scan gives this many rows at a time, and so at most this many expired objects are buried at once. */
+const BATCH_ROWS = 256;
+const RESOLVED_AT_ONCE = 256;
 
 /** Replaces an object that has expired by a tombstone, which gives the expiry a place in the order of changes. */
 const BURY: Intent = {
@@ -78,14 +79,17 @@ export class FeedSource {
   async *scan(field: Field, whole: Span, purpose: Purpose): AsyncGenerator<[rows: FeedRow[], isLast: boolean], void> {
     let query: QueryCursor | undefined;
     for (let span = whole; !query?.isDone; ) {
-      if (this.tail.failures !== this.#settledAt) [query] = [undefined, await this.settle()];
+      if (this.tail.failures !== this.#settledAt) {
+        await this.settle();
+        query = undefined;
+      }
       query ??= this.deps.executor.open(
         this.request,
         feedSelection(this.bucket, field, span),
         { consistency: 'current' },
         { ...purpose, ignoresDeclarations: true },
       );
-      const rows = await query.next(WRITES_AT_ONCE);
+      const rows = await query.next(BATCH_ROWS);
       const found = rows.map((row) => ({
         row,
         object: purpose.output === 'objects' ? query!.takeObject(row) : undefined,
@@ -146,7 +150,7 @@ export class FeedSource {
       [...doubts.keys.values()].filter(({ bucket }) => bucket === this.bucket),
     );
     while (doubtful.length > 0)
-      await allEnded(doubtful.splice(0, WRITES_AT_ONCE).map((address) => this.#resolve(address)));
+      await allEnded(doubtful.splice(0, RESOLVED_AT_ONCE).map((address) => this.#resolve(address)));
   }
 
   #resolve(address: Address): Promise<void> {

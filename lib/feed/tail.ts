@@ -49,14 +49,17 @@ export class Tail implements FeedWatcher {
   onEnd(successors: readonly Successor[], isAcknowledged: boolean): void {
     if (!isAcknowledged) this.failures += 1;
     else if (this.isLive && this.isWhole) for (const one of successors) this.#add(one);
-    if (!isAcknowledged || this.#latest.size > TAIL_COUNT_MAX || this.#bytes > TAIL_BYTES_MAX) this.onReset();
+    if (!isAcknowledged || this.#latest.size > TAIL_COUNT_MAX || this.#bytes > TAIL_BYTES_MAX) this.#giveUp();
     this.changed.notify();
   }
 
-  onReset(): void {
+  onProps(): void {
+    this.changed.notify();
+  }
+
+  #giveUp(): void {
     this.isWhole = false;
     this.#latest.clear();
-    this.changed.notify();
   }
 
   /** Takes out the rows before `below`, and returns those from `first` on, in order. */

@@ -65,7 +65,12 @@ export class UniqueTerms {
     const claimants = new Map<string, IndexedChange>();
     for (const { change, entry } of claims) {
       const rival = claimants.get(change.address.bucket + entry);
-      if (rival) throw this.#conflict(rival.address, entry, rival.next!);
+      if (rival) {
+        const error = this.#conflict(rival.address, entry, rival.next!);
+        throw Object.assign(error, {
+          message: `${error.message} in this transaction, which gives that to key ${show(toText(change.address.key))} too`,
+        });
+      }
       claimants.set(change.address.bucket + entry, change);
     }
     for (const claim of claims) await this.#checkRivals(request, claim, outlook);

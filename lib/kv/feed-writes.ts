@@ -16,8 +16,8 @@ export interface FeedWatcher {
   /** Called before anything is sent. */
   onOpen(successors: readonly Successor[]): void;
   onEnd(successors: readonly Successor[], isAcknowledged: boolean): void;
-  /** The bucket's props may have changed. */
-  onReset(): void;
+  /** Some bucket's props have changed. */
+  onProps(): void;
 }
 
 /** Follows the writes to buckets that have a change feed, for the readers of those feeds. No other write comes here. */
@@ -73,7 +73,7 @@ export class FeedWrites {
   }
 
   /** Has every reader look at its bucket's props again. */
-  reset(): void {
-    for (const watchers of this.#watchers.values()) for (const watcher of watchers) watcher.onReset();
+  noteProps(): void {
+    for (const watchers of this.#watchers.values()) for (const watcher of watchers) watcher.onProps();
   }
 }

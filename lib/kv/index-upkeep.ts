@@ -35,5 +35,6 @@ export interface IndexUpkeep {
 /** Call before trying again. It throws if the request may not. */
 export function checkMayRetry(request: RequestContext): void {
   request.checkAborted();
-  if (request.leftMs <= 0) throw request.timeout('another write kept a unique term in doubt, and did not finish');
+  if (request.leftMs <= 0)
+    throw request.timeout('a unique term stayed in doubt, or the indexes kept changing: the write did not finish');
 }

@@ -41,12 +41,18 @@ export class Reservations {
     this.#notify(reservation);
   }
 
-  /** Returns nothing when there is no need to wait. */
-  wait(request: RequestContext, address: Address, purpose: 'read' | 'write'): Promise<void> | undefined {
+  /** Returns nothing when there is no need to wait. `onStuck` is called before a wait that may last as long as an outage. */
+  wait(
+    request: RequestContext,
+    address: Address,
+    purpose: 'read' | 'write',
+    onStuck?: () => void,
+  ): Promise<void> | undefined {
     if (this.#byName.size === 0) return;
     const reservation = this.#byName.get(address.id) ?? this.#byName.get(address.bucket);
     if (!reservation || (purpose === 'read' && reservation.isApplied)) return;
-    return this.#awaitChange(request, reservation).then(() => this.wait(request, address, purpose));
+    if (reservation.isStuck) onStuck?.();
+    return this.#awaitChange(request, reservation).then(() => this.wait(request, address, purpose, onStuck));
   }
 
   /** Waits, for as long as it takes, until the commits that have begun in a bucket have stored all their writes. */

@@ -17,7 +17,7 @@ export class Doubts {
   #absent: readonly NodeName[] | undefined;
   /** The keys of those writes, in buckets that have a change feed. A reader of the feed resolves them, and takes them out. */
   keys = new Map<ObjectId, Address>();
-  /** When writes last left doubt, or came back into it. An answer from before then says nothing certain. */
+  /** When writes last spread, left doubt or came back into it. An answer from before then says nothing certain. */
   changedAt: SeqNo = 0;
   /** When a node last started that may bring writes from before the crash. */
   reopenedAt: SeqNo = 0;

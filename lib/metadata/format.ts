@@ -127,6 +127,15 @@ export interface Departed {
   readonly isSpent: boolean;
 }
 
+/** A bucket that may have commit records beside it. */
+export interface Transacting {
+  readonly home: BucketId;
+  /** A record with a lower number is void. */
+  readonly since: SeqNo;
+  /** The buckets that its records may write to, itself among them. */
+  readonly buckets: readonly BucketId[];
+}
+
 export interface MetadataState extends Versioned, TimeState {
   readonly clusterId: string;
   /** True only in a file written by a close that left no write in doubt. */
@@ -142,8 +151,8 @@ export interface MetadataState extends Versioned, TimeState {
   readonly buckets: readonly BucketState[];
   readonly lanes: readonly GroupState[];
   readonly jobs: readonly JobState[];
-  /** The buckets that a transaction may have left half written, each with the least number that its records can have. */
-  readonly transacting?: readonly (readonly [bucket: BucketId, since: SeqNo])[] | undefined;
+  /** Absent while no commit record can exist. */
+  readonly transacting?: readonly Transacting[] | undefined;
   /** In a backup and all that descends from it, the sequence numbers that the original cluster went on to use. */
   readonly foreignSeqNos?: readonly (readonly [from: SeqNo, below: SeqNo])[] | undefined;
 }

@@ -1,8 +1,7 @@
 import type { BucketId } from '../object/address.js';
-import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import { Catalog } from './catalog.js';
-import type { Departed, JobState, Member, MetadataState } from './format.js';
+import type { Departed, JobState, Member, MetadataState, Transacting } from './format.js';
 import { Placement, type Revisions } from './placement.js';
 import { Sequencer } from './sequencer.js';
 
@@ -11,7 +10,7 @@ export class Metadata {
   readonly members: Map<NodeName, Member>;
   readonly departed: Map<NodeName, Departed>;
   readonly jobs: Map<number, JobState>;
-  readonly transacting: Map<BucketId, SeqNo>;
+  readonly transacting: Map<BucketId, Transacting>;
   readonly placement: Placement;
   readonly catalog: Catalog;
   /** The jobs that have ended, but that a crash would still bring back because their end has yet to be saved. */
@@ -22,7 +21,7 @@ export class Metadata {
     this.members = new Map(state.members.map((member) => [member.name, member]));
     this.departed = new Map(state.departed?.map((node) => [node.name, node]));
     this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
-    this.transacting = new Map(state.transacting);
+    this.transacting = new Map(state.transacting?.map((one) => [one.home, one]));
     this.placement = new Placement(state, sequencer, revisions);
     this.catalog = new Catalog(state, this.placement, base);
   }
@@ -87,7 +86,7 @@ export class Metadata {
       ...this.catalog.snapshot(withBuckets),
       lanes: placement.snapshot(),
       jobs: [...this.jobs.values()],
-      transacting: this.transacting.size > 0 ? [...this.transacting] : undefined,
+      transacting: this.transacting.size > 0 ? [...this.transacting.values()] : undefined,
     };
   }
 }

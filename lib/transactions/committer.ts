@@ -51,30 +51,32 @@ export class Committer {
     });
   }
 
-  async #commitLocked(
-    request: RequestContext,
-    workspace: Workspace,
-    changed: readonly Required<Draft>[],
-  ): Promise<boolean> {
+  #commitLocked(request: RequestContext, workspace: Workspace, changed: readonly Required<Draft>[]): Promise<boolean> {
     const durabilityIn: DurabilityOf = (bucket) => durabilityOf(this.catalog.settings(bucket).props, this.sync);
     const writes = changed.map(({ address, stored, written }) => ({ address, previous: stored, object: written }));
     for (const [first] of batchesOf(changed))
       this.quorumWriter.begin(request, [first!.address], durabilityIn(first!.address.bucket)).checkFeasible();
-    await this.commitLog.prepare(
-      request,
-      changed.map(({ address }) => address.bucket),
-    );
+    return this.commitLog.withHome(request, writes, durabilityIn, (commit) => {
+      const ids = writes.map(({ address }) => address.id);
+      return this.#withUpkeep(request, workspace, durabilityIn, () => this.faults.pass(ids, commit));
+    });
+  }
+
+  /** Reserves unique terms and stores mappings, and then calls `commit` if the run's reads still hold. */
+  async #withUpkeep(
+    request: RequestContext,
+    workspace: Workspace,
+    durabilityIn: DurabilityOf,
+    commit: () => Promise<void>,
+  ): Promise<boolean> {
     let isStored = false;
     const store = async (): Promise<boolean> => {
       // Nothing is awaited between this check and the reservation of the keys.
       if (!workspace.isValid) return false;
-      await this.faults.pass(
-        writes.map(({ address }) => address.id),
-        () => this.commitLog.commit(request, writes, durabilityIn),
-      );
+      await commit();
       return (isStored = true);
     };
-    const mapped = changed.flatMap(({ address, live, written }): IndexedChange[] => {
+    const mapped = workspace.changed.flatMap(({ address, live, written }): IndexedChange[] => {
       const { indexes } = this.catalog.settings(address.bucket);
       if (!indexes.some(isMapped)) return [];
       // The read has ruled out every write in doubt.

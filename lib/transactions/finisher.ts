@@ -1,5 +1,7 @@
 import type { Reservation, Reservations } from '../kv/reservations.js';
+import { bucketOf, splitBucketId } from '../object/address.js';
 import type { Clock, Timer } from '../runtime/runtime.js';
+import { toText } from '../util/bytes.js';
 import { ignoreFailure, messageOf } from '../util/errors.js';
 import type { Shutdown } from '../util/signal.js';
 
@@ -8,14 +10,14 @@ interface Task {
   readonly reservation: Reservation;
   readonly work: () => Promise<void>;
   attempt?: Promise<void> | undefined;
+  /** Why the latest attempt failed. */
+  failure: string | undefined;
   timer?: Timer;
 }
 
 /** Tries work in the background until it succeeds, and then releases its reservation. */
 export class Finisher {
   readonly #tasks = new Set<Task>();
-  /** Why the latest attempt failed. */
-  #lastFailure = '';
 
   constructor(
     private readonly clock: Clock,
@@ -26,19 +28,15 @@ export class Finisher {
 
   /** Why some work is unfinished, if any that has failed is. */
   get failure(): string | undefined {
-    const isStuck = [...this.#tasks].some(({ reservation }) => reservation.isStuck);
-    return isStuck
-      ? `a transaction cannot be finished, and holds its keys until it is: ${this.#lastFailure}`
-      : undefined;
+    const task = [...this.#tasks].find(({ failure }) => failure !== undefined);
+    if (!task) return undefined;
+    const bucket = toText(splitBucketId(bucketOf(task.reservation.names[0]!)).name);
+    return `a transaction in bucket ${bucket} cannot be finished, and holds its keys until it is: ${task.failure}`;
   }
 
-  get isIdle(): boolean {
-    return this.#tasks.size === 0;
-  }
-
-  /** Resolves when the first attempt has ended, in success or not. */
-  start(reservation: Reservation, work: () => Promise<void>): Promise<void> {
-    const task = { reservation, work };
+  /** Resolves when the first attempt has ended, in success or not. `failure` is that of the caller's own attempt. */
+  start(reservation: Reservation, work: () => Promise<void>, failure?: string): Promise<void> {
+    const task = { reservation, work, failure };
     this.#tasks.add(task);
     return this.#attempt(task);
   }
@@ -61,7 +59,7 @@ export class Finisher {
       },
       (error: unknown) => {
         ignoreFailure(error);
-        this.#lastFailure = messageOf(error);
+        task.failure = messageOf(error);
         task.attempt = undefined;
         this.reservations.update(task.reservation, 'isStuck');
         if (!this.shutdown.hasBegun) task.timer = this.clock.after(this.retryMs, () => void this.#attempt(task), false);

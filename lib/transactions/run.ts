@@ -1,5 +1,5 @@
 import type { RequestContext } from '../rpc/request.js';
-import { withOutcome } from '../util/errors.js';
+import { invalidArgument, withOutcome } from '../util/errors.js';
 import { Signal } from '../util/signal.js';
 import { endedError, type Workspace } from './workspace.js';
 
@@ -8,10 +8,26 @@ const SLICE_MS = 50;
 /** A run gives up its locks once its function has waited this long for things other than the store. */
 export const HOLD_MS_MAX = 500;
 
+/** The promise of a call through `tx`. It knows whether the function has looked at it, as `await` does. */
+class Call<Result> extends Promise<Result> {
+  static override readonly [Symbol.species] = Promise;
+  isAwaited = false;
+
+  // oxlint-disable-next-line unicorn/no-thenable -- It is a promise.
+  override then<One = Result, Other = never>(
+    onResult?: ((result: Result) => One | PromiseLike<One>) | null,
+    onError?: ((error: unknown) => Other | PromiseLike<Other>) | null,
+  ): Promise<One | Other> {
+    this.isAwaited = true;
+    return super.then(onResult, onError);
+  }
+}
+
 /** One call of a transaction's function, with the calls that it makes through `tx`. */
 export class TransactionRun {
   readonly #ended = new Signal();
-  readonly #calls = new Set<Promise<unknown>>();
+  readonly #failures: { readonly call: Call<unknown>; readonly error: unknown }[] = [];
+  #pending = 0;
   /** Whether the function is running, and so may use `tx`. */
   isOpen = true;
   /** How long the function has waited for things other than the store. */
@@ -21,19 +37,18 @@ export class TransactionRun {
 
   /** Makes one of the function's calls. Whatever `work` throws becomes a rejection. */
   call<Result>(work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
-    const attempt = async (): Promise<Result> => {
-      if (!this.isOpen) throw endedError();
-      return work(this.workspace);
-    };
-    const wasOpen = this.isOpen;
-    const call: Promise<Result> = attempt()
-      .finally(() => this.#calls.delete(call))
-      .catch((error: unknown) => {
-        // Such a failure is the transaction's to deal with, even if the function has not awaited the call.
-        if (wasOpen && (!this.isOpen || this.workspace.hasLost)) call.catch(() => {});
-        throw withOutcome(error, false);
+    if (!this.isOpen) return Promise.reject(withOutcome(endedError(), false));
+    this.#pending += 1;
+    const working = (async (): Promise<Result> => work(this.workspace))().finally(() => (this.#pending -= 1));
+    const call: Call<Result> = new Call((resolve, reject) => {
+      working.then(resolve, (cause: unknown) => {
+        const error = withOutcome(cause, false);
+        this.#failures.push({ call, error });
+        // If the function has not awaited the call, the transaction reports this, and the process need not.
+        void Promise.prototype.then.call(call, undefined, () => {});
+        reject(error);
       });
-    this.#calls.add(call);
+    });
     return call;
   }
 
@@ -62,7 +77,7 @@ export class TransactionRun {
     }
   }
 
-  /** Calls that are still under way when the function returns are part of the transaction, and must succeed too. */
+  /** A function that has not awaited its calls may have done only part of its work, so none of that is committed. */
   async #finish<Result>(work: () => Result): Promise<Awaited<Result>> {
     let result: Awaited<Result>;
     try {
@@ -70,7 +85,13 @@ export class TransactionRun {
     } finally {
       this.isOpen = false;
     }
-    if (this.#calls.size > 0) await Promise.all(this.#calls);
+    const missed = this.#failures.find(({ call }) => !call.isAwaited);
+    if (missed) throw missed.error;
+    if (this.#pending > 0)
+      throw withOutcome(
+        invalidArgument("the transaction's function returned before a call through tx had ended: await each one"),
+        false,
+      );
     return result;
   }
 

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { ObjectId } from '../object/address.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
-import { RingdexError } from '../util/errors.js';
+import { isTransient, RingdexError } from '../util/errors.js';
 import { limits } from '../util/limits.js';
 import type { Committer } from './committer.js';
 import { TransactionRun } from './run.js';
@@ -20,12 +20,15 @@ export class Transactions {
     private readonly counters: Pick<Counters, 'transactionRetries'>,
   ) {}
 
-  /** `idleMsMax` bounds the time that the function spends on things other than the store, over all its runs. */
+  /**
+   * Resolves to what the function returned or threw, and rejects only with the transaction's own errors. `idleMsMax` bounds
+   * the time that the function spends on things other than the store, over all its runs.
+   */
   async run<Result>(
     request: RequestContext,
     idleMsMax: number,
     work: (run: TransactionRun) => Result,
-  ): Promise<Awaited<Result>> {
+  ): Promise<PromiseSettledResult<Awaited<Result>>> {
     if (this.#current.getStore()?.isOpen)
       throw new RingdexError('UNSUPPORTED', 'transactions cannot be nested: pass tx to the inner code instead');
     const needed = new Set<ObjectId>();
@@ -35,13 +38,11 @@ export class Transactions {
       const run = new TransactionRun(workspace);
       try {
         if (runs > 1) await workspace.holds.hold(needed);
-        const outcome = await this.#play(request, run, idleMsLeft, work);
-        if (!workspace.hasLost && outcome.status === 'rejected') throw outcome.reason;
-        if (!workspace.hasLost && (await this.committer.commit(request, workspace)))
-          return (outcome as PromiseFulfilledResult<Awaited<Result>>).value;
-      } catch (error) {
-        const isOutOfTime = error instanceof RingdexError && error.code === 'TIMEOUT' && !error.outcome;
-        throw runs > 1 && isOutOfTime ? starved(request, runs, error) : error;
+        const outcome = await this.#play(request, run, idleMsLeft, work).catch((error: unknown) => {
+          throw runs > 1 && isTransient(error) && !workspace.isReading ? starved(request, runs, error) : error;
+        });
+        if (!workspace.hasLost && (outcome.status === 'rejected' || (await this.committer.commit(request, workspace))))
+          return outcome;
       } finally {
         workspace.end();
       }

@@ -80,9 +80,15 @@ export class Workspace {
 
   /** Whether all that the run has relied on still holds. */
   get isValid(): boolean {
-    const { catalog, time } = this.deps;
-    if (this.#readSet.isStale || (this.#expiresAt < Infinity && time.now() >= this.#expiresAt)) return false;
-    return [...this.#indexes].every(([bucket, indexes]) => catalog.settings(bucket).indexes === indexes);
+    const { catalog } = this.deps;
+    return (
+      this.#areReadsValid &&
+      [...this.#indexes].every(([bucket, indexes]) => catalog.settings(bucket).indexes === indexes)
+    );
+  }
+
+  get #areReadsValid(): boolean {
+    return !this.#readSet.isStale && (this.#expiresAt === Infinity || this.deps.time.now() < this.#expiresAt);
   }
 
   /** The drafts that change something. Deleting a missing key does not. */
@@ -138,7 +144,7 @@ export class Workspace {
     this.#reading += 1;
     try {
       return await this.holds.during(request, address.id, async () => {
-        await this.deps.reservations.wait(request, address, 'write');
+        await this.deps.reservations.wait(request, address, 'write', () => this.holds.release());
         return this.#admit(await this.deps.locks.run(request, NO_LOCK, () => this.#read(request, address)));
       });
     } catch (error) {
@@ -169,7 +175,7 @@ export class Workspace {
     this.deps.readSets.add(this.#readSet, address.id);
     for (const { expiresAt } of live?.siblings ?? [])
       this.#expiresAt = Math.min(this.#expiresAt, expiresAt || Infinity);
-    if (!this.isValid) {
+    if (!this.#areReadsValid) {
       this.hasLost = true;
       throw new RingdexError(
         'CONFLICT',

@@ -169,6 +169,16 @@ describe('a live reader', () => {
       await feed.return();
     }));
 
+  test('fails, and does not skip an expiry, if its loop takes longer than the retention', () =>
+    virtually(async ({ bucket, sleep }) => {
+      await bucket.setProps({ keepChangesMs: 10_000 });
+      const feed = bucket.changes({ live: true });
+      await Promise.all([feed.next(), sleep(100).then(() => bucket.put('brief', 0, { ttlMs: 1000 }))]);
+      await sleep(30_000);
+      await bucket.put('later', 0);
+      await failure(feed.next(), 'INVALID_CONTINUATION');
+    }));
+
   test('waits out an outage, and is idle for longer than the retention', () =>
     virtually(async ({ cluster, bucket, sleep }) => {
       await bucket.setProps({ keepChangesMs: 60_000 });
@@ -201,6 +211,19 @@ describe('a cursor', () => {
       await failure(all(bucket, { since }), 'INVALID_CONTINUATION', /older than/);
       await cluster.settle();
     }));
+
+  test.each([false, true])('stays fresh through onCaughtUp while the bucket is quiet, with live: %s', (live) =>
+    virtually(async ({ bucket, sleep }) => {
+      await bucket.setProps({ keepChangesMs: 10_000 });
+      let since;
+      const onCaughtUp = (cursor) => (since = cursor);
+      if (live) await failure(all(bucket, { live, onCaughtUp, signal: AbortSignal.timeout(50_000) }), 'ABORTED');
+      else for (let poll = 0; poll < 10; poll++) await all(bucket, { since, onCaughtUp }).then(() => sleep(5000));
+      await bucket.put('a', 0);
+      await bucket.delete('a');
+      expect(show(await all(bucket, { since }))).toEqual(['-a']);
+    }),
+  );
 
   test('lasts longer once the retention is raised', () =>
     virtually(async ({ bucket, sleep }) => {

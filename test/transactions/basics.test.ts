@@ -1,4 +1,4 @@
-import { limits } from 'ringdex';
+import { limits, RingdexError } from 'ringdex';
 import { describe, expect, test } from 'vitest';
 import { keysOf, keysUpTo, scene, virtually } from '../kv/scene.js';
 import { openInMemory } from '../support/clusters.js';
@@ -29,7 +29,7 @@ test('a transaction writes to several buckets, reads its own writes, and shows n
 
 test('what the function throws is thrown, with nothing written', async () => {
   const { cluster, bucket } = await scene();
-  const thrown = new Error('no');
+  const thrown = new RingdexError('TIMEOUT', 'of its own');
   const failing = cluster.transaction(async (tx) => {
     await tx.use(bucket).put('a', 1);
     throw thrown;
@@ -51,19 +51,36 @@ test('conditions are judged at once, and the function may go on after one fails'
   await bucket.put('a', 4, { ifUnchanged: put.context });
 });
 
-test('calls that are not awaited take effect in order, and one that fails fails the transaction', async () => {
+test.each([
+  { name: 'is still under way', code: 'INVALID_ARGUMENT', slip: (own) => void own.put('b', 1) },
+  {
+    name: 'has failed',
+    code: 'CONDITION_FAILED',
+    slip: (own) => void own.update('missing', { $inc: { n: 1 } }),
+    waits: true,
+  },
+])('nothing is committed if a call that was not awaited $name', async ({ code, slip, waits }) => {
   const { cluster, bucket } = await scene();
-  await cluster.transaction((tx) => {
-    void tx.use(bucket).put('a', { n: 1 });
-    void tx.use(bucket).update('a', { $inc: { n: 1 } });
+  const slipping = cluster.transaction(async (tx) => {
+    await tx.use(bucket).put('a', 1);
+    slip(tx.use(bucket));
+    if (waits)
+      await tx
+        .use(bucket)
+        .getMany(['missing', 'other'])
+        .then(() => tx.use(bucket).get('last'));
   });
-  const failing = cluster.transaction((tx) => {
-    void tx.use(bucket).delete('a');
-    void tx.use(bucket).update('missing', { $inc: { n: 1 } });
-  });
-  await failure(failing, 'CONDITION_FAILED');
-  expect((await bucket.get('a')).value).toEqual({ n: 2 });
+  await failure(slipping, code);
+  expect(await keysOf(bucket, { index: '$key' })).toEqual([]);
 });
+
+test('a quota slows a transaction that is larger than its backlog, and does not refuse it', () =>
+  virtually(async ({ cluster, now }) => {
+    const bucket = cluster.bucket('things', { quota: cluster.quota({ readsPerSecond: 100, maxWaitMs: 100 }) });
+    const start = now();
+    await cluster.transaction((tx) => tx.use(bucket).getMany(keysUpTo(100)));
+    expect(now() - start).toBeGreaterThan(900);
+  }));
 
 describe('the function runs again if, after its read,', () => {
   test.each([

@@ -1,10 +1,12 @@
 // A commit is cut off at each of its messages, and must then be stored whole or not at all.
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { inScenario, NODES } from '../faults/scene.js';
 import { keysOf } from '../kv/scene.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
+import { openWired } from '../support/wired.js';
 
 const KEYS = ['a', 'b', 'c'];
 const setAll = (cluster, bucket, value, options?) =>
@@ -55,7 +57,7 @@ describe('a commit that cannot store one of its objects', () => {
       const drop = await stick(scene);
       await failure(bucket.get('a'), 'TIMEOUT', /transaction on the key/);
       expect((await failure(bucket.put('c', 'plain'), 'TIMEOUT')).outcome).toBe('not-applied');
-      expect(cluster.status().warnings.join()).toMatch(/transaction cannot be finished/);
+      expect(cluster.status().warnings.join()).toMatch(/transaction in bucket things cannot be finished.*did not answer/);
       await bucket.put('other', 1);
       drop.heal();
       await cluster.settle();
@@ -117,3 +119,23 @@ test.each([true, false])('failWrite with applied: %s loses the answer of a whole
     expect(await valuesIn(bucket)).toEqual(KEYS.map(() => (applied ? 'new' : undefined)));
   })(undefined),
 );
+
+test('after a crash, a bucket whose records cannot be read holds up only the buckets that it has shared a commit with', async () => {
+  const cluster = await openOnDisk({ ringSize: 8 });
+  await cluster.bucket('cache').setProps({ nVal: 1 });
+  await cluster.settle();
+  for (const name of ['cache', 'accounts']) await setAll(cluster, cluster.bucket(name), 'old');
+  const dir = join(tempDir(), 'backup');
+  await cluster.backup(dir);
+  rmSync(join(dir, 'n2'), { recursive: true });
+  const restored = await openOnDisk({ dir, timeoutMs: 100 });
+  expect(await valuesIn(restored.bucket('accounts'))).toEqual(['old', 'old', 'old']);
+  await failure(restored.bucket('cache').put('a', 'new'), 'TIMEOUT', /transaction/);
+  expect(restored.status().warnings.join()).toMatch(/transaction in bucket cache cannot be finished.*: partition/);
+});
+
+test('the metadata does not go on listing every bucket that has had a transaction', async () => {
+  const { cluster, modules } = await openWired({ ringSize: 8 });
+  for (let at = 0; at < 300; at++) await cluster.transaction((tx) => tx.use(cluster.bucket(`b${at}`)).put('k', 1));
+  expect(modules.metadata.transacting.size).toBeLessThan(100);
+});

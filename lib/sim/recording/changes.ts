@@ -1,5 +1,5 @@
 import type { Bucket, Encoding } from '../../api/bucket-types.js';
-import type { Change, ChangesOptions } from '../../api/change-types.js';
+import type { ChangeWith, ChangesOptions } from '../../api/change-types.js';
 import type { RecordedFeed, RecordedFeedChange } from '../history.js';
 import { canonical, canonicalValues } from './canonical.js';
 import { codeOf, type HistoryRecorder, type Writable } from './recorder.js';
