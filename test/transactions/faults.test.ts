@@ -57,7 +57,9 @@ describe('a commit that cannot store one of its objects', () => {
       const drop = await stick(scene);
       await failure(bucket.get('a'), 'TIMEOUT', /transaction on the key/);
       expect((await failure(bucket.put('c', 'plain'), 'TIMEOUT')).outcome).toBe('not-applied');
-      expect(cluster.status().warnings.join()).toMatch(/transaction in bucket things cannot be finished.*did not answer/);
+      expect(cluster.status().warnings.join()).toMatch(
+        /transaction in bucket things cannot be finished.*did not answer/,
+      );
       await bucket.put('other', 1);
       drop.heal();
       await cluster.settle();

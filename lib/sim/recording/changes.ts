@@ -1,10 +1,10 @@
 import type { Bucket, Encoding } from '../../api/bucket-types.js';
-import type { ChangeWith, ChangesOptions } from '../../api/change-types.js';
+import type { ChangesOptions, ChangeWith } from '../../api/change-types.js';
 import type { RecordedFeed, RecordedFeedChange } from '../history.js';
 import { canonical, canonicalValues } from './canonical.js';
 import { codeOf, type HistoryRecorder, type Writable } from './recorder.js';
 
-type Changes = AsyncGenerator<Change<string, { value?: unknown }>, void>;
+type Changes = AsyncGenerator<ChangeWith<{ value?: unknown }, string>, void>;
 
 /** Returns a `changes` method that puts each call, and each change as it arrives, into the history. */
 export function recordChanges(
