@@ -9,7 +9,7 @@ import { writeHistory } from './history.js';
 import { BUSY_KEYS, KEYS } from './model.js';
 
 /** `npm run test:harm` sets the mode. */
-const IS_LONG = import.meta.env.MODE === 'harm';
+const IS_LONG = process.env.HARMS === 'all';
 const SEEDS = Array.from({ length: IS_LONG ? 10 : 1 }, (_, at) => at + 1);
 const CASES = IS_LONG ? 200 : 80;
 
