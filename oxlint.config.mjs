@@ -1,10 +1,10 @@
 /** The folders of lib. Each may import only from those before it. */
 export const LAYERS =
   `util ring coverage index filter document object runtime protocol vnode node metadata rpc kv query jobs
-  indexing feed transactions replication faults cluster api sim riak cli`.split(/\s+/);
+  indexing feed transactions replication faults cluster api share sim riak dump import cli`.split(/\s+/);
 
 /** Only these reach the clock, timers and randomness directly. The others go through lib/runtime, so that a seed replays a run. */
-const FACING_THE_WORLD = ['runtime', 'riak', 'cli'];
+const FACING_THE_WORLD = ['runtime', 'share', 'riak', 'dump', 'import', 'cli'];
 /** These use the library as its users do, so they may import its entry point. */
 const ABOVE_THE_API = LAYERS.slice(LAYERS.indexOf('api') + 1);
 

@@ -23,6 +23,8 @@ export interface OnDisk {
   readonly dir: string;
   /** A directory for some nodes' stores, such as one on another disk, in place of `dir/<node>`. Give it at each open. */
   readonly nodeDirs?: Readonly<Record<string, string>> | undefined;
+  /** Lets other processes of the same user reach the cluster, with `attach` or the `ringdex` command. */
+  readonly share?: boolean | undefined;
   /** The wall clock has jumped and is now right: stop warning of it. No expiry moves. */
   readonly acceptClock?: boolean | undefined;
   /** Open without the control file and half of the nodes, although those may hold later writes. */
@@ -34,6 +36,7 @@ export interface InMemory {
   readonly memory: true;
   readonly dir?: undefined;
   readonly nodeDirs?: undefined;
+  readonly share?: false | undefined;
 }
 
 export type ClusterOptions = cluster.ClusterShape & cluster.ClusterSettings & (OnDisk | InMemory);
@@ -92,6 +95,8 @@ export interface Cluster extends AsyncDisposable {
   /** The same call again does nothing. */
   createBucketType(name: string, props: Partial<BucketProps> & Pick<BucketProps, 'allowMult'>): Promise<void>;
   updateBucketType(name: string, props: Partial<BucketProps>): Promise<void>;
+  /** The names of all types, `'default'` among them. */
+  listBucketTypes(): Promise<string[]>;
   bucketTypeProps(name: string): Promise<BucketProps>;
 
   /** Makes a limit on speed, to pass to `bucket`. */

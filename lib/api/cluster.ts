@@ -40,7 +40,7 @@ export interface ClusterDeps {
   readonly clock: Clock;
   readonly events: Events;
   readonly members: Metadata['members'];
-  readonly catalog: Pick<Catalog, 'type'>;
+  readonly catalog: Pick<Catalog, 'type' | 'typeNames'>;
   readonly placement: Pick<Placement, 'owners' | 'ringVersion'>;
   readonly metadataStore: Pick<MetadataStore, 'commit'>;
   readonly feedJobs: Pick<FeedJobs, 'updateType'>;
@@ -121,6 +121,10 @@ export class ClusterHandle implements RawCluster {
       const [type, given] = [parseName(name, TYPE_NAME), parseProps('updateBucketType', props, extra)];
       return this.#deps.feedJobs.updateType(type, given);
     });
+  }
+
+  listBucketTypes(): Promise<string[]> {
+    return this.#deps.gate.run(() => this.#deps.catalog.typeNames.map(toText));
   }
 
   bucketTypeProps(name: string): Promise<BucketProps> {

@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 
 export function wholeNumber(min: number, max: number): (text: string) => number {
   return (text) => {
@@ -31,3 +31,14 @@ export function collect(name: string, names: readonly string[] = []): string[] {
 
 /** The command's exit statuses, other than 0. */
 export const EXIT = { anomaly: 1, usage: 2, failure: 3 } as const;
+
+/** The option of every command that opens a directory. */
+export function nodeDirOption(): Option {
+  const add = (text: string, dirs: Readonly<Record<string, string>> = {}): Record<string, string> => {
+    const [, node, path] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+    if (node === undefined)
+      throw new InvalidArgumentError('It must be a node and its directory, such as n1=/mnt/a/n1.');
+    return { ...dirs, [node]: path! };
+  };
+  return new Option('--node-dir <NAME=PATH>', "where a node's store is, if not in DIR; can be repeated").argParser(add);
+}

@@ -6,6 +6,8 @@ import { limits } from '../util/limits.js';
 import { collect, EXIT, jsonObject, stepNumbers, wholeNumber } from './arguments.js';
 import type { CopyFlags } from './copy.js';
 import { runServe } from './serve.js';
+import { addDumpCommands } from './dump-commands.js';
+import { addImportCommand } from './import-command.js';
 import type { SimFlags } from './sim.js';
 
 const SERVE_HELP = `
@@ -101,6 +103,9 @@ program
     const { runCopy } = await import('./copy.js');
     await runCopy(from, to, flags);
   });
+
+addImportCommand(program);
+addDumpCommands(program);
 
 const operations = wholeNumber(0, limits.simulatedOperationsMax);
 program

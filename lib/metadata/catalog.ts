@@ -84,6 +84,10 @@ export class Catalog {
     return type;
   }
 
+  get typeNames(): ByteString[] {
+    return [...this.#types.keys()].sort();
+  }
+
   /** The groups that a type's buckets are in. */
   groupsOf(name: ByteString): ReplicationGroup[] {
     const ids = [this.type(name).lane, ...this.#buckets.profilesOf(name).flatMap(({ lane }) => lane ?? [])];
