@@ -1,11 +1,11 @@
 import { readdir } from 'node:fs/promises';
-import { SingleBar } from 'cli-progress';
 import type { Cluster } from '../api/cluster-types.js';
 import { openCluster } from '../api/open.js';
 import type { PortableBucket } from '../api/portable-types.js';
 import { connect } from '../riak/client.js';
 import { copyBucket, type CopyResult, keepsSiblings } from '../riak/copy.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { withProgress } from './terminal.js';
 
 export interface CopyFlags {
   readonly bucket: readonly string[];
@@ -75,21 +75,17 @@ async function prepareTarget(cluster: Cluster, type: string, name: string, sourc
   if ((await bucket.query({ index: '$bucket', limit: 1 })).rows.length === 0) await bucket.setProps({ allowMult });
 }
 
-async function copyWithProgress(
+function copyWithProgress(
   from: PortableBucket,
   to: PortableBucket,
   { concurrency, leaveBehind }: CopyFlags,
 ): Promise<CopyResult> {
-  // The bar draws only on a terminal. There is no total, since counting would mean listing the bucket twice.
-  const bar = new SingleBar({
-    format: '{copied} copied, {unchanged} unchanged',
-    clearOnComplete: true,
-    linewrap: true,
-  });
-  bar.start(Infinity, 0, { copied: 0, unchanged: 0 });
-  try {
-    return await copyBucket(from, to, { concurrency, leaveBehind, onProgress: (progress) => bar.update(progress) });
-  } finally {
-    bar.stop();
-  }
+  // There is no total, since counting would mean listing the bucket twice.
+  return withProgress((progress) =>
+    copyBucket(from, to, {
+      concurrency,
+      leaveBehind,
+      onProgress: ({ copied, unchanged }) => progress(`${copied} copied, ${unchanged} unchanged`),
+    }),
+  );
 }
