@@ -3,12 +3,13 @@ export type * from './api/change-types.js';
 export type * from './api/cluster-types.js';
 export type * from './api/document-types.js';
 export type * from './api/object-types.js';
-export { openCluster } from './api/open.js';
+
 export type * from './api/query-types.js';
 export type * from './api/transaction-types.js';
 export type * from './cluster/types.js';
 export type * from './query/types.js';
 export type * from './rpc/types.js';
+export { openCluster } from './share/open.js';
 export type {
   ClusterEvents,
   Counters,

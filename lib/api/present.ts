@@ -106,7 +106,7 @@ export function conflict(key: ByteString, siblings: number): never {
  * A put is often given the `indexes` that a read returned. Those terms keep their origin, even if the object has changed
  * since or the put goes to another bucket. Each array of terms is remembered, so that a spread of `indexes` is known too.
  */
-const readFrom = new WeakMap<object, Content>();
+export const readFrom = new WeakMap<object, Content>();
 
 function noteRead<Indexes extends object>(indexes: Indexes, sibling: Content): Indexes {
   if (/[dp]/.test(sibling.origins ?? ''))

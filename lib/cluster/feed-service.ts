@@ -1,11 +1,9 @@
 import { type FeedChange, FeedReader, type FeedReaderDeps, type FeedRequest } from '../feed/reader.js';
 import type { Requests, RequestSettings } from '../rpc/request.js';
 import { ignoreFailure } from '../util/errors.js';
+import { interruptible } from '../util/generators.js';
 import type { CallGate } from './gate.js';
 import type { Caller } from './object-service.js';
-
-/** A feed that is dropped without being ended stops being told of writes once it is collected. */
-const dropped = new FinalizationRegistry<{ reader?: FeedReader }>(({ reader }) => reader?.release());
 
 /** A client's call of `changes`, once it has been checked. */
 export interface CheckedFeed<Out> extends Pick<FeedRequest, 'since' | 'isLive' | 'wantsObjects'> {
@@ -26,15 +24,10 @@ export class FeedService {
   /** Nothing happens until the first change is asked for. Only then does `check` run. */
   changes<Out>(caller: Caller, check: () => CheckedFeed<Out>): AsyncGenerator<Out, void> {
     const hold: Hold = { returned: new AbortController() };
-    const changes = this.#generate(caller, check, hold);
-    const finish = changes.return.bind(changes);
-    // A generator would put `return` in line behind a `next` that is waiting for a change.
-    changes.return = (value): Promise<IteratorResult<Out, void>> => {
+    return interruptible(this.#generate(caller, check, hold), () => {
       hold.returned.abort();
-      return finish(value);
-    };
-    dropped.register(changes, hold);
-    return changes;
+      hold.reader?.release();
+    });
   }
 
   async *#generate<Out>({ id, quota }: Caller, check: () => CheckedFeed<Out>, hold: Hold): AsyncGenerator<Out, void> {

@@ -43,6 +43,12 @@ export class Lifecycle {
     return (this.#closed ??= this.#close());
   }
 
+  /** Once `shutdown` has begun, this settles as the close does. */
+  get closed(): Promise<void> {
+    // `close` has yet to return when those who wait for `shutdown` are told.
+    return Promise.resolve().then(() => this.close());
+  }
+
   async #close(): Promise<void> {
     const { changes, disk, gate, injector, jobManager, metadataStore, network, shutdown } = this.modules;
     const { antiEntropy, maintenance, replicator, supervisor } = this.modules;

@@ -114,14 +114,24 @@ export interface Deriver {
 
 type IndexesFunction = (value: unknown) => unknown;
 
+/** The functions that stand in for one in another process, each with the id of that one. */
+const standIns = new WeakMap<IndexesFunction, string>();
+
+/** What a stand-in throws is passed on as it is, since it may only mean that the other process has to be asked. */
+export function standIn(indexes: IndexesFunction, id: string): IndexesFunction {
+  standIns.set(indexes, id);
+  return indexes;
+}
+
 export function idOf(indexes: IndexesFunction): string {
-  return crc32(Function.prototype.toString.call(indexes)).toString(36);
+  return standIns.get(indexes) ?? crc32(Function.prototype.toString.call(indexes)).toString(36);
 }
 
 export function callIndexes(indexes: IndexesFunction | undefined, value: unknown): unknown {
   try {
     return indexes?.(value);
   } catch (cause) {
+    if (standIns.has(indexes!)) throw cause;
     throw new RingdexError('INVALID_INDEX', `the handle's indexes function threw: ${messageOf(cause)}`, { cause });
   }
 }

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { decodeEntries, type Derived, type Deriver, type Entry, fieldOfEntry, parseEntries } from '../index/entries.js';
 import { allowingStoredPlaces } from '../index/place.js';
 import { isHidden } from '../index/term.js';
@@ -90,16 +91,22 @@ function transformed(value: unknown, { transform, operators }: Update, isUpsert:
     applyOperators(value, operators);
     return value;
   }
+  const next = callChange(transform, value);
+  if (isUpsert) refuseFlag(value, next);
+  return next;
+}
+
+/** Calls an update's function, and throws unless that returns a value. */
+export function callChange(transform: (value: unknown) => unknown, value: unknown): unknown {
   let next: unknown;
   try {
     next = transform(value);
   } catch (cause) {
     throw new RingdexError('ABORTED', `the update function threw: ${messageOf(cause)}`, { cause });
   }
-  if (next instanceof Promise) next.catch(() => {});
-  if (next === undefined || next instanceof Promise)
+  if (types.isPromise(next)) next.catch(() => {});
+  if (next === undefined || types.isPromise(next))
     throw invalidArgument(`the update function must return the new value at once, not ${show(next)}`);
-  if (isUpsert) refuseFlag(value, next);
   return next;
 }
 

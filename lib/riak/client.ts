@@ -32,6 +32,8 @@ export type {
   PortableTerm,
   PortableWriteOptions,
 } from '../api/portable-types.js';
+export { attach } from '../share/attach.js';
+export type { AttachedCluster } from '../share/types.js';
 export { RingdexError } from '../util/errors.js';
 export { type CopyOptions, type CopyResult, copyBucket } from './copy.js';
 
@@ -115,6 +117,8 @@ refuseMethods(
     'createBucketType',
     'updateBucketType',
     'bucketTypeProps',
+    'listBucketTypes',
+    'transaction',
     'stop',
     'start',
     'join',

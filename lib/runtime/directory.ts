@@ -1,10 +1,11 @@
 import { access, mkdir, readdir, readFile, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
 import type { NodeName } from '../ring/ring.js';
+import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
 import { openBackupDirectory } from './backup-directory.js';
 import { codeOf, ifPresent, makeDirectory, replaceFile, unusablePath } from './files.js';
-import { CONTROL, canonical, isHarmless, isWithin, LOCK, LOCK_DIR, NEXT } from './layout.js';
+import { clearHolder, lockedError, readHolder, writeHolder } from './holder.js';
+import { canonical, CONTROL, isHarmless, isWithin, LOCK, LOCK_DIR, NEXT } from './layout.js';
 import { FileCopier } from './leveldb/copier.js';
 import { type Lock, tryLock } from './lock.js';
 import { type ClusterIdentity, MountedDirectory, NodeDirectory } from './node-directory.js';
@@ -18,6 +19,7 @@ export interface DirectoryOptions extends ClusterIdentity {
   readonly timeoutMs: number;
   /** Is given any metadata before a file is changed, and throws to refuse it. */
   readonly vet: (copies: readonly MetadataCopy[], nodeDirs: ReadonlyMap<NodeName, string>) => void;
+  readonly isShared: boolean;
   /** How much memory one more store may take. */
   readonly storeBytes: () => number;
 }
@@ -84,7 +86,11 @@ class Directory implements Disk {
   async lock(): Promise<void> {
     await mkdir(join(this.path, LOCK_DIR), { recursive: true });
     this.#lock = await tryLock(join(this.path, LOCK));
-    if (!this.#lock) throw new RingdexError('LOCKED', `${this.path} is already open, in this process or another`);
+    if (!this.#lock) throw lockedError(this.path, await readHolder(this.path));
+    // The file serves only a message, so a disk that does not take it is left to fail something that matters.
+    await clearHolder(this.path)
+      .then(() => writeHolder(this.path, { isShared: this.options.isShared }))
+      .catch(() => {});
   }
 
   async readMetadata(): Promise<MetadataCopy[]> {
@@ -156,7 +162,10 @@ class Directory implements Disk {
   }
 
   async close(): Promise<void> {
-    await this.#lock?.release();
+    const lock = this.#lock;
+    this.#lock = undefined;
+    if (lock) await clearHolder(this.path).catch(() => {});
+    await lock?.release();
   }
 
   #node(node: NodeName): NodeDirectory {

@@ -6,6 +6,10 @@ export const CONTROL = 'ringdex.control';
 export const LOCK_DIR = 'ringdex.lock';
 /** Format 1 locked the same file through LevelDB, so an old release and a new one exclude each other. */
 export const LOCK = join(LOCK_DIR, 'LOCK');
+/** Says which process has the directory open. Only the lock proves that one has. */
+export const HOLDER = join(LOCK_DIR, 'holder.json');
+/** A directory that only its owner may enter, with the socket of a shared cluster. */
+export const SHARE_DIR = join(LOCK_DIR, 'share');
 export const NODE_METADATA = 'ringdex.metadata';
 export const NODE_LOCK = 'ringdex.node-lock';
 /** This prefix and a node's name make the name of an empty file, which says who owns a directory in `nodeDirs`. */

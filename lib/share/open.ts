@@ -1,18 +1,19 @@
+import { handleOf } from '../api/assemble.js';
+import { checkOptions, type Checks, isRecord } from '../api/check.js';
+import { CLUSTER_CHECKS, withDefaults } from '../api/cluster-options.js';
+import type { Cluster, ClusterOptions } from '../api/cluster-types.js';
 import { openOnMachine } from '../cluster/open.js';
 import type { ClusterShape } from '../cluster/types.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
 import type { MetadataState } from '../metadata/format.js';
 import { checkNodeName } from '../ring/node-name.js';
 import { invalidArgument, show } from '../util/errors.js';
-import { handleOf } from './assemble.js';
-import { checkOptions, type Checks, isRecord } from './check.js';
-import { CLUSTER_CHECKS, withDefaults } from './cluster-options.js';
-import type { Cluster, ClusterOptions } from './cluster-types.js';
-import * as is from './is.js';
+import * as is from '../api/is.js';
 
 const LOCATION_CHECKS: Checks = {
   dir: is.path,
   memory: is.boolean,
+  share: is.boolean,
   nodeDirs: checkNodeDirs,
   acceptClock: is.boolean,
   acceptLoss: is.boolean,
@@ -27,11 +28,25 @@ const LOCATION_CHECKS: Checks = {
  */
 export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   checkOptions('openCluster', options, { ...LOCATION_CHECKS, ...CLUSTER_CHECKS });
-  const { dir, nodeDirs, seed } = options;
+  const { dir, nodeDirs, seed, share } = options;
   if ((dir === undefined) === !options.memory) throw invalidArgument('openCluster needs either dir or memory: true');
   if (dir === undefined && nodeDirs) throw invalidArgument('nodeDirs needs dir: a cluster in memory has no files');
+  if (dir === undefined && share) throw invalidArgument('share needs dir, by which other processes find the cluster');
   const vet = (stored: MetadataState): void => checkSameShape(stored, options);
-  return handleOf(await openOnMachine({ dir, nodeDirs: nodeDirs ?? {}, vet }, seed, withDefaults(options)));
+  const modules = await openOnMachine(
+    { dir, nodeDirs: nodeDirs ?? {}, vet, isShared: share },
+    seed,
+    withDefaults(options),
+  );
+  const cluster = handleOf(modules);
+  try {
+    // Most programs share nothing, and need not load the code for sockets.
+    if (share) await (await import('./listener.js')).share(dir!, cluster, modules);
+    return cluster;
+  } catch (error) {
+    await cluster.close();
+    throw error;
+  }
 }
 
 function checkNodeDirs(given: unknown): void {
