@@ -73,6 +73,8 @@ export type Settings = { readonly [Name in Exclude<keyof ClusterSettings, 'seed'
 export interface AssemblyOptions extends Settings {
   /** Used only if the disk holds no cluster. */
   readonly shape: Parameters<typeof initialState>[1];
+  /** Where a new cluster's sequence numbers begin, if it is to hold the objects of another. */
+  readonly firstSeqNo?: number | undefined;
   readonly acceptClock: boolean | undefined;
   readonly acceptLoss: boolean | undefined;
 }
@@ -87,7 +89,7 @@ export async function assemble(runtime: Runtime, options: AssemblyOptions): Prom
   const copies = await disk.readMetadata();
   const recovered = copies.length > 0 ? recoverMetadata(copies, disk.nodeDirs) : undefined;
   if (recovered && !options.acceptLoss) checkNotOutvoted(recovered);
-  const state = recovered?.state ?? initialState(newClusterId(runtime), options.shape);
+  const state = recovered?.state ?? newState(runtime, options);
   const waitMs = leaseLeftMs(state, clock.now());
   if (waitMs > 0) await new Promise<void>((resolve) => clock.after(waitMs, resolve, true));
   const modules = wire(new FaultInjector(runtime), state, options);
@@ -202,7 +204,12 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   return { clusterId, isNew, settings, clock, disk, injector, shutdown, changes, events, counters, budget, time, metadata,
     metadataStore, catalog, placement, members, departed, jobs, detector, network, requests, objects, queries,
     jobManager, whereJobs, indexManager, replicator, antiEntropy, supervisor, membership, maintenance, settler, gate,
-    meter, inspector, status, backup, feedJobs, feeds, commitLog, transactions, sequencer };
+    meter, inspector, status, backup, feedJobs, feeds, commitLog, transactions, sequencer, executor, pipeline };
+}
+
+function newState(runtime: Runtime, { shape, firstSeqNo = 0 }: AssemblyOptions): MetadataState {
+  const state = initialState(newClusterId(runtime), shape);
+  return { ...state, stampFloor: Math.max(state.stampFloor, firstSeqNo) };
 }
 
 /** Two clusters on disk must be told apart by their files, even if they were created with one seed. */
