@@ -30,7 +30,7 @@ export function collect(name: string, names: readonly string[] = []): string[] {
 }
 
 /** The command's exit statuses, other than 0. */
-export const EXIT = { anomaly: 1, usage: 2, failure: 3 } as const;
+export const EXIT = { anomaly: 1, missing: 1, mended: 1, usage: 2, failure: 3 } as const;
 
 /** The option of every command that opens a directory. */
 export function nodeDirOption(): Option {

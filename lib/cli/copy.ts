@@ -1,11 +1,9 @@
-import { readdir } from 'node:fs/promises';
-import type { Cluster } from '../api/cluster-types.js';
-import { openCluster } from '../api/open.js';
 import type { PortableBucket } from '../api/portable-types.js';
 import { connect } from '../riak/client.js';
 import { copyBucket, type CopyResult, keepsSiblings } from '../riak/copy.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
-import { withProgress } from './terminal.js';
+import { isOwned, openStore, type Store } from './store.js';
+import { printable, withProgress } from './terminal.js';
 
 export interface CopyFlags {
   readonly bucket: readonly string[];
@@ -16,8 +14,9 @@ export interface CopyFlags {
   readonly leaveBehind?: boolean;
 }
 
-interface Store {
-  readonly cluster?: Cluster;
+/** The source or the target. Only a directory has `cluster`. */
+interface Side {
+  readonly cluster?: Store;
   bucket(name: string, type: string): PortableBucket;
   close(): Promise<void>;
 }
@@ -30,14 +29,10 @@ export async function runCopy(from: string, to: string, flags: CopyFlags): Promi
   const mistyped = [from, to].find((store) => !isAddress(store) && /^riak:|^[^/\\]+:\d+$/.test(store));
   if (mistyped)
     throw invalidArgument(`${show(mistyped)} looks like an address: write riak://HOST:PORT, or ./ before a directory`);
-  // Opening a mistyped directory would create an empty cluster, and copying that would look like success.
-  if (!isAddress(from) && (await readdir(from).catch(() => [])).length === 0) {
-    throw invalidArgument(`there is no cluster in ${show(from)}`);
-  }
-  const source = await openStore(from, timeoutMs);
-  let target: Store | undefined;
+  const source = await openSide(from, timeoutMs, false);
+  let target: Side | undefined;
   try {
-    target = to === from ? source : await openStore(to, timeoutMs);
+    target = to === from ? source : await openSide(to, timeoutMs, true);
     for (const name of flags.bucket) {
       const bucket = source.bucket(name, type);
       if (target.cluster) await prepareTarget(target.cluster, toType, name, bucket);
@@ -45,29 +40,33 @@ export async function runCopy(from: string, to: string, flags: CopyFlags): Promi
       const left = leftBehind
         ? `; left behind the expiry of ${leftBehind.expiries} and the places of ${leftBehind.places}`
         : '';
-      process.stdout.write(`${name}: ${copied} copied, ${unchanged} unchanged${left}\n`);
+      process.stdout.write(`${printable(name)}: ${copied} copied, ${unchanged} unchanged${left}\n`);
     }
   } finally {
     await Promise.all([source.close(), target?.close()]);
   }
 }
 
-async function openStore(store: string, timeoutMs: number): Promise<Store> {
+async function openSide(store: string, timeoutMs: number, mayCreate: boolean): Promise<Side> {
   if (isAddress(store)) {
     const riak = await connect(store, { consistency: 'eventual', timeoutMs });
     return { bucket: (name, type) => riak.bucket(name, { type }), close: () => riak.close() };
   }
-  const cluster = await openCluster({ dir: store, timeoutMs });
+  const { store: cluster } = await openStore(store, { timeoutMs, create: mayCreate ? {} : undefined });
   return { cluster, bucket: (name, type) => cluster.bucket(name, { type }), close: () => cluster.close() };
 }
 
 /** A missing type is made, and a bucket that holds nothing yet keeps siblings if its source does. */
-async function prepareTarget(cluster: Cluster, type: string, name: string, source: PortableBucket): Promise<void> {
+async function prepareTarget(cluster: Store, type: string, name: string, source: PortableBucket): Promise<void> {
   const allowMult = await keepsSiblings(source);
   try {
     await cluster.bucketTypeProps(type);
   } catch (error) {
     if (!(error instanceof RingdexError) || error.code !== 'INVALID_ARGUMENT') throw error;
+    if (!isOwned(cluster))
+      throw invalidArgument(
+        `the target has no bucket type ${show(type)}: only the process that has it open can make one`,
+      );
     await cluster.createBucketType(type, { allowMult });
   }
   const bucket = cluster.bucket(name, { type, binary: true });

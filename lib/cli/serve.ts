@@ -1,6 +1,7 @@
 import type { Server } from '../riak/server.js';
 import type { Cluster, Consistency } from '../ringdex.js';
 import { invalidArgument } from '../util/errors.js';
+import { onFirstSignal } from './signals.js';
 
 interface ServeFlags {
   readonly dir?: string;
@@ -15,17 +16,20 @@ interface ServeFlags {
   readonly bucketType?: readonly string[];
   readonly host?: string;
   readonly control?: boolean;
+  readonly share?: boolean;
+  readonly nodeDir?: Readonly<Record<string, string>>;
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
-
 export async function runServe(flags: ServeFlags): Promise<void> {
-  const { dir, memory, bucketType = [], httpPort, pbPort, host, control, ...settings } = flags;
+  const { dir, memory, bucketType = [], httpPort, pbPort, host, control, share, nodeDir, ...settings } = flags;
   if (dir === undefined && !memory) throw invalidArgument('serve needs --dir DIR or --memory');
-  const signalled = firstSignal();
+  const signalled = new Promise((resolve) => onFirstSignal(resolve));
   const [{ openCluster }, { serve }] = await Promise.all([import('../ringdex.js'), import('../riak/server.js')]);
   const open = async (): Promise<Cluster> => {
-    const opened = await openCluster({ ...settings, ...(dir === undefined ? { memory: true } : { dir }) });
+    const opened = await openCluster({
+      ...settings,
+      ...(dir === undefined ? { memory: true } : { dir, share, nodeDirs: nodeDir }),
+    });
     try {
       for (const name of bucketType) await ensureType(opened, name);
     } catch (error) {
@@ -48,17 +52,6 @@ export async function runServe(flags: ServeFlags): Promise<void> {
   } finally {
     await cluster.close();
   }
-}
-
-/** Only the first signal is caught, so that a second ends a slow shutdown at once. */
-function firstSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = (): void => {
-      for (const signal of SIGNALS) process.off(signal, stop);
-      resolve();
-    };
-    for (const signal of SIGNALS) process.on(signal, stop);
-  });
 }
 
 /** A type that exists keeps its props, which a client may have changed since the last start. */

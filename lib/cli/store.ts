@@ -1,8 +1,13 @@
-import { readdir } from 'node:fs/promises';
+// Gives a command its cluster, by opening the directory or by attaching to the process that has it open.
+import { access, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { type Cluster, type ClusterSettings, type ClusterShape, openCluster } from '../ringdex.js';
+import { CONTROL, LOCK_DIR, NODE_METADATA } from '../runtime/layout.js';
 import { attach } from '../share/attach.js';
 import type { AttachedCluster } from '../share/types.js';
 import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { complain } from './terminal.js';
 
 /** A cluster that this process has opened, or has attached to. */
 export type Store = Cluster | AttachedCluster;
@@ -13,25 +18,84 @@ export interface StoreFlags {
   readonly nodeDir?: Readonly<Record<string, string>> | undefined;
 }
 
+export interface StoreOptions extends StoreFlags {
+  /** Only with this is a cluster made where there is none, and it then has this shape. */
+  readonly create?: (ClusterShape & ClusterSettings) | undefined;
+  readonly timeoutMs?: number | undefined;
+  /** The command's own output tells of damage and of stopped nodes, so standard error need not. */
+  readonly reportsHealth?: boolean | undefined;
+}
+
+export interface OpenedStore {
+  readonly store: Store;
+  /** A sentence for each damaged store or control file. It grows while the cluster is open, and is empty if attached. */
+  readonly damage: readonly string[];
+}
+
+const NODE_DIR_ADVICE = 'give each node that is on another disk as --node-dir NAME=PATH';
+
 export function isOwned(store: Store): store is Cluster {
   return 'ring' in store;
 }
 
-/** Opens a directory, or attaches to the process that shares it. Only with `create` does it make a cluster, of that shape. */
+/** Runs `use` on the cluster that `openStore` gives, and closes that afterwards. */
 export async function withStore<Result>(
   dir: string,
-  { nodeDir, create }: StoreFlags & { readonly create?: (ClusterShape & ClusterSettings) | undefined },
-  use: (store: Store) => Promise<Result>,
+  options: StoreOptions,
+  use: (store: Store, damage: readonly string[]) => Promise<Result>,
 ): Promise<Result> {
-  if (!create && !(await readdir(dir).catch(() => [])).some((name) => name.startsWith('ringdex.')))
-    throw invalidArgument(`there is no cluster in ${show(dir)}`);
-  const store = await openCluster({ ...create, dir, nodeDirs: nodeDir }).catch((error: unknown) => {
-    if (error instanceof RingdexError && error.code === 'LOCKED') return attach(dir);
-    throw error;
-  });
+  const { store, damage } = await openStore(dir, options);
   try {
-    return await use(store);
+    return await use(store, damage);
   } finally {
     await store.close();
   }
+}
+
+/** Opens a directory, or attaches to the process that shares it. What opening finds wrong goes to standard error. */
+export async function openStore(dir: string, options: StoreOptions): Promise<OpenedStore> {
+  const { nodeDir, create, timeoutMs, reportsHealth } = options;
+  if (!create && !(await holdsCluster(dir, Object.values(nodeDir ?? {}))))
+    throw invalidArgument(`there is no cluster in ${show(dir)}`);
+  let cluster: Cluster;
+  try {
+    // A command ends too soon for background repair to be of use, and `check` must see for itself all that is mended.
+    cluster = await openCluster({ antiEntropy: false, timeoutMs, ...create, dir, nodeDirs: nodeDir });
+  } catch (error) {
+    if (!(error instanceof RingdexError)) throw error;
+    if (error.code === 'LOCKED') return { store: await attach(dir), damage: [] };
+    throw new RingdexError(error.code, withFlagAdvice(error.message), { cause: error });
+  }
+  const damage: string[] = [];
+  const note = (finding: string): void => {
+    damage.push(finding);
+    if (!reportsHealth) complain(`${finding}: run ringdex check`);
+  };
+  cluster.on('storeLost', ({ node, cause }) => note(`the store of ${node} was unusable (${cause})`));
+  cluster.on('metadataRecovered', ({ controlFile }) => note(`the control file was ${controlFile}`));
+  // The events of opening come in the next turn of the event loop.
+  await setImmediate();
+  if (!reportsHealth) {
+    for (const warning of cluster.status().warnings)
+      if (warning.includes('nodeDirs')) complain(withFlagAdvice(warning));
+  }
+  return { store: cluster, damage };
+}
+
+/** The library's messages name its option `nodeDirs`, for which the commands have a flag. */
+export function withFlagAdvice(message: string): string {
+  return message.includes('nodeDirs') ? `${message}; ${NODE_DIR_ADVICE}` : message;
+}
+
+/** A cluster that has lost its control file is known by its nodes' files. A lock alone is no cluster. */
+async function holdsCluster(dir: string, nodeDirs: readonly string[]): Promise<boolean> {
+  const names = await readdir(dir).catch((error: NodeJS.ErrnoException): string[] => {
+    if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return [];
+    throw new RingdexError('IO_ERROR', `${show(dir)} cannot be read: ${error.message}`, { cause: error });
+  });
+  if (names.includes(CONTROL)) return true;
+  const marks = names.includes(LOCK_DIR) ? [NODE_METADATA, 'CURRENT'] : [NODE_METADATA];
+  const paths = names.flatMap((name) => marks.map((mark) => join(dir, name, mark)));
+  if (names.includes(LOCK_DIR)) paths.push(...nodeDirs.map((path) => join(path, NODE_METADATA)));
+  return (await Promise.allSettled(paths.map((path) => access(path)))).some(({ status }) => status === 'fulfilled');
 }

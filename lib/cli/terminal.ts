@@ -1,4 +1,5 @@
 // Safe output for every command: escaped text, lines with backpressure, and a progress bar.
+import { once } from 'node:events';
 import type { Writable } from 'node:stream';
 import { SingleBar } from 'cli-progress';
 
@@ -63,6 +64,11 @@ export async function writeLines(
     await flush();
   }
   return written;
+}
+
+/** Like `writeLines`, but returns as soon as the signal fires, even while a reader that has stalled holds it up. */
+export async function print(lines: Iterable<string> | AsyncIterable<string>, signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await Promise.race([writeLines(lines), once(signal, 'abort')]);
 }
 
 function write(output: Writable, text: string): Promise<boolean> {
