@@ -4,8 +4,13 @@ import { defaultExclude, defineConfig } from 'vitest/config';
 
 const source = (path: string): string => fileURLToPath(new URL(`lib/${path}`, import.meta.url));
 
-/** Each of these runs only with `--mode NAME`. The browser tests need Chromium, and the planted bugs take long to find. */
-const APART: Record<string, string> = { browser: 'test/browser/*.test.ts', planted: 'test/sim/*planted.test.ts' };
+/** Each of these runs only with `--mode NAME`. The browser tests need Chromium, and the others take long. */
+const APART: Record<string, string> = {
+  browser: 'test/browser/*.test.ts',
+  planted: 'test/sim/*planted.test.ts',
+  package: 'test/package/*.test.ts',
+};
+const SETUPS: Record<string, string> = { package: 'test/package/pack.ts' };
 /** These replace modules, so each needs a worker of its own. */
 const MOCKING = ['test/cluster/backup-target.test.ts', 'test/hazards/failed-writes.test.ts'];
 
@@ -25,7 +30,7 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 300_000,
     projects:
       mode in APART
-        ? [{ extends: true, test: { name: mode, include: [APART[mode]] } }]
+        ? [{ extends: true, test: { name: mode, include: [APART[mode]], globalSetup: SETUPS[mode] } }]
         : [
             // Files share their workers, which spares loading and warming the library for each.
             {

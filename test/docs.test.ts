@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { transformSync } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { limits } from '../lib/util/limits.js';
 import { repoRoot, run } from './support/processes.js';
@@ -73,6 +74,41 @@ describe('programs', () => {
     mkdirSync(cwd);
     const printed = await run(process.execPath, [join(scratch, 'dist', `${name}.js`)], { cwd });
     expect(printed).toBe(captures(code, /\/\/ => (.*)$/gm).join('\n'));
+  });
+});
+
+/** Whether the oldest Node that ringdex supports could parse this code as it is, once its types are removed. */
+function suitsOldestNode(code) {
+  const compiled = (target) => transformSync(code, { loader: 'ts', target }).code;
+  try {
+    return compiled('node20.19') === compiled('esnext');
+  } catch {
+    // A fragment, such as a signature, is not a program.
+    return true;
+  }
+}
+
+describe('syntax that Node 20.19 lacks', () => {
+  const saysWhatItNeeds = (code) => /^\/\/ .*(npx tsx|[Nn]eeds Node \d+)/m.test(code);
+  const wouldFail = (code) => !suitsOldestNode(code) && !saysWhatItNeeds(code);
+
+  test('is noticed, unless a comment says what the program needs', () => {
+    const program = 'await using cluster = await open();';
+    expect([program, `// This needs Node 24.\n${program}`, 'const a: number = await b;'].map(wouldFail)).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+
+  test.each(pages)('is not in the code of %s', (page) => {
+    const blocks = [...read(page).matchAll(FENCED)].filter(([, language]) => /^[cm]?[jt]s$/.test(language));
+    expect(blocks.map((block) => block[2]).filter(wouldFail)).toEqual([]);
+  });
+
+  test('is not in the examples', () => {
+    const names = readdirSync(join(repoRoot, 'examples'), { recursive: true, encoding: 'utf8' });
+    expect(names.filter((name) => /\.[jt]s$/.test(name) && wouldFail(read(join('examples', name))))).toEqual([]);
   });
 });
 

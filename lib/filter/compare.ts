@@ -1,4 +1,5 @@
 // MongoDB's order of values.
+import { types } from 'node:util';
 import { isAscii } from '../util/bytes.js';
 
 /** Values of different kinds sort in this order. NaN is a kind of its own, so that no range of numbers holds it. */
@@ -16,9 +17,10 @@ export const RANKS = {
 
 export type Kind = keyof typeof RANKS;
 
+/** It holds for a date of another realm too, such as one that `structuredClone` or `fs.stat` returns under jest. */
 export function isDate(value: unknown): value is Date {
   // oxlint-disable-next-line no-restricted-globals -- It does not read the clock.
-  return value instanceof Date;
+  return value instanceof Date || (typeof value === 'object' && !(value instanceof Object) && types.isDate(value));
 }
 
 /** A field that is missing, and so undefined, compares as null does. A bigint is a number. */

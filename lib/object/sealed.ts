@@ -1,6 +1,6 @@
 // Checksummed MessagePack: the encoding of records, journal records and checkpoints.
 import { crc32 } from 'node:zlib';
-import { Packr } from 'msgpackr';
+import { Packr } from 'msgpackr/pack';
 import { asBuffer, type ByteString } from '../util/bytes.js';
 import { unpack } from './unpack.js';
 

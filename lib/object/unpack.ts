@@ -1,12 +1,16 @@
 // Reads MessagePack. Without its native addon, msgpackr reads long text with a TextDecoder, which drops U+FEFF at the start.
-import { isNativeAccelerationEnabled, type Packr } from 'msgpackr';
+import type { Packr } from 'msgpackr/pack';
+// Unlike the main entry point, `msgpackr/pack` and `msgpackr/unpack` do not load the addon.
+import * as decoding from 'msgpackr/unpack';
 import { asBuffer } from '../util/bytes.js';
 
+/** The types of this entry point leave the flag out. It turns true once a store on disk has been opened. */
+const addon = decoding as { readonly isNativeAccelerationEnabled?: boolean };
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
 export function unpack(packr: Packr, bytes: Uint8Array): unknown {
   const unpacked: unknown = packr.unpack(bytes);
-  const mayLackMark = !isNativeAccelerationEnabled && asBuffer(bytes).includes(BYTE_ORDER_MARK);
+  const mayLackMark = !addon.isNativeAccelerationEnabled && asBuffer(bytes).includes(BYTE_ORDER_MARK);
   return mayLackMark ? unpackExactly(packr, asBuffer(bytes)) : unpacked;
 }
 

@@ -1,11 +1,12 @@
 // Encodes and decodes values, and refuses those that would not read back as they were written.
 import { isUtf8 } from 'node:buffer';
-import { Packr } from 'msgpackr';
+import { Packr } from 'msgpackr/pack';
 import { valueKind } from '../filter/compare.js';
 import type { Encoded } from '../index/entries.js';
 import { asBuffer } from '../util/bytes.js';
 import { invalidArgument, messageOf, RingdexError, show, unlessRefused } from '../util/errors.js';
 import { checkLimit, limits } from '../util/limits.js';
+import { isForeignDate, withOwnDates } from './foreign-dates.js';
 import { unpack } from './unpack.js';
 
 export const ENCODINGS = ['json', 'msgpack', 'utf8', 'buffer'] as const;
@@ -95,7 +96,8 @@ function encodeStructured(encoding: 'json' | 'msgpack', value: unknown): Uint8Ar
   let loss: Loss | undefined;
   try {
     loss = checker.findLoss(value);
-    if (!loss) return encoding === 'json' ? Buffer.from(JSON.stringify(value)) : Buffer.from(packr.pack(value));
+    if (!loss && encoding === 'json') return Buffer.from(JSON.stringify(value));
+    if (!loss) return Buffer.from(packr.pack(checker.hasForeignDate ? withOwnDates(value) : value));
   } catch (cause) {
     // A cycle ends the walk by passing the size limit or by filling the stack, whichever comes first.
     const { isInCycle } = checker;
@@ -132,8 +134,13 @@ class ValueChecker {
   #bytes = 0;
   #sizes: Map<unknown, number> | undefined;
   readonly #ancestors: unknown[] = [];
+  #hasForeignDate = false;
 
   constructor(private readonly encoding: 'json' | 'msgpack') {}
+
+  get hasForeignDate(): boolean {
+    return this.#hasForeignDate;
+  }
 
   get isInCycle(): boolean {
     return new Set(this.#ancestors).size < this.#ancestors.length;
@@ -147,6 +154,7 @@ class ValueChecker {
     if (typeof value === 'boolean' || value === null) return this.#count(4);
     if (Number.isFinite(value)) return this.#count(Number.isInteger(value) && (value as number) ** 2 < 1e4 ? 1 : 3);
     const size = isJson ? 0 : sizeInMessagePack(value);
+    if (size > 0 && isForeignDate(value)) this.#hasForeignDate = true;
     const known = size || this.#sizes?.get(value);
     if (known !== undefined) return this.#count(known);
     const before = this.#bytes;

@@ -6,6 +6,7 @@ import { RetryableError } from '../rpc/network.js';
 import type { Clock, Timer } from '../runtime/runtime.js';
 import { RingdexError } from '../util/errors.js';
 import type { Shutdown, Signal } from '../util/signal.js';
+import { queueTask } from '../util/fake-timers.js';
 import type { ShardCopier } from './copier.js';
 import type { Pacer } from './pacer.js';
 import { type Linked, nextSurplus, planRound, type Round } from './plan.js';
@@ -104,7 +105,7 @@ export class Replicator {
   #schedule(): void {
     if (this.#isScheduled) return;
     this.#isScheduled = true;
-    queueMicrotask(() => {
+    queueTask(() => {
       this.#isScheduled = false;
       this.#startTasks();
       this.changes.notify();

@@ -2,6 +2,7 @@ import type { NodeReply, NodeRequest, Op } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, Message, MessageKind, Reply, Timer, Transport } from '../runtime/runtime.js';
 import type { Signal } from '../util/signal.js';
+import { queueTask } from '../util/fake-timers.js';
 import { Deadlines } from './deadlines.js';
 import { Exchange, type RetryPolicy, type RpcContext } from './exchange.js';
 import type { FailureDetector } from './failure-detector.js';
@@ -50,7 +51,7 @@ export class Network {
       : done;
     const exchange: Exchange = new Exchange(this.#rpc, message, retry, this.detector.version, onDone);
     if (retry.background) this.#pending.add(exchange);
-    if (this.#closed) queueMicrotask(() => exchange.cancel());
+    if (this.#closed) queueTask(() => exchange.cancel());
     else exchange.attempt();
     return exchange;
   }

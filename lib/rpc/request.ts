@@ -6,6 +6,7 @@ import type { Clock, Disk, Message, MessageKind, Reply } from '../runtime/runtim
 import { ignoreFailure, RingdexError } from '../util/errors.js';
 import type { Admit, Queuer } from '../util/semaphore.js';
 import { abortError, abortListeners, type Shutdown, type Signal } from '../util/signal.js';
+import { queueTask } from '../util/fake-timers.js';
 import type { Exchange } from './exchange.js';
 import type { FailureDetector } from './failure-detector.js';
 import type { Network } from './network.js';
@@ -375,7 +376,7 @@ export class RequestContext implements Queuer {
 
   #watch(cancel: Cancel): void {
     const { signal } = this.options;
-    if (this.#isAborted || signal?.aborted) return queueMicrotask(cancel);
+    if (this.#isAborted || signal?.aborted) return queueTask(cancel);
     this.#waits?.push(cancel);
     if (signal) abortListeners(signal).add(cancel);
   }

@@ -1,4 +1,4 @@
-import { ClassicLevel } from 'classic-level';
+import type { ClassicLevel } from 'classic-level';
 import { AFTER, type ByteString, isAscii, type Span } from '../util/bytes.js';
 import { InvariantError, messageOf } from '../util/errors.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
@@ -126,32 +126,4 @@ export function rethrow(error: unknown): never {
   const cause = ((error as Error).cause ?? error) as { code?: string };
   const kind = cause.code === 'LEVEL_CORRUPTION' ? 'damaged' : cause.code === 'LEVEL_LOCKED' ? 'locked' : 'failed';
   throw new StoreError(kind, messageOf(cause), cause);
-}
-
-type Resource = Parameters<ClassicLevel['attachResource']>[0];
-
-/**
- * A classic-level database whose iterators and batches give their memory back promptly.
- *
- * Their native buffers are freed only when they are collected, and the engine does not know the size. The base class
- * lists them in a `Set`, whose discarded tables keep them alive until a full collection, which may be hundreds of
- * megabytes later. An array lets them die young.
- */
-export class LeanLevel extends ClassicLevel<string, Value> {
-  readonly #resources: Resource[] = [];
-
-  override attachResource(resource: Resource): void {
-    this.#resources.push(resource);
-  }
-
-  override detachResource(resource: Resource): void {
-    const at = this.#resources.indexOf(resource);
-    if (at >= 0) this.#resources.splice(at, 1);
-    else super.detachResource(resource);
-  }
-
-  override close(): Promise<void> {
-    for (const resource of this.#resources.splice(0)) super.attachResource(resource);
-    return super.close();
-  }
 }

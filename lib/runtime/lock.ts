@@ -1,22 +1,15 @@
-import { once } from 'node:events';
+// The exclusive lock of a file. Processes with and without the addon must exclude each other, because a bundled program
+// lacks it where the `ringdex` command has it. So each takes every kind of lock that the other might be relying on.
+import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { createRequire } from 'node:module';
-import type * as Addon from 'fs-native-extensions';
 import { codeOf } from './files.js';
+import { loadLockAddon, type LockAddon } from './lock-addon.js';
+import { takeNames, takeNamesIfAllowed, type Unlock } from './lock-names.js';
 
-/**
- * The addon is loaded with this module. Loaded on first use, it could fail for lack of descriptors and be taken for
- * missing. The process would then use the other kind of lock, and the two kinds do not exclude each other.
- */
-const addon = loadAddon();
-
-function loadAddon(): typeof Addon | undefined {
-  try {
-    return createRequire(import.meta.url)('fs-native-extensions') as typeof Addon;
-  } catch {
-    return undefined;
-  }
-}
+/** These systems have no socket names outside the file system, but `open` can take the very lock that the addon takes. */
+const LOCKS_ON_OPEN = ['darwin', 'freebsd', 'netbsd', 'openbsd'].includes(process.platform);
+/** The flag has this value on all of them. Node passes it on, but has no name for it. */
+const O_EXLOCK = 0x20;
 
 export interface Lock {
   release(): Promise<void>;
@@ -29,38 +22,50 @@ export interface Lock {
  * LevelDB's own lock will not do. That is a POSIX record lock, which a process loses as soon as it closes any
  * descriptor of the file, as it does by copying the directory. This lock belongs to one descriptor.
  */
-export function tryLock(path: string): Promise<Lock | undefined> {
-  if (!addon) return tryLockByName(path);
-  return holding(path, (file) => Promise.resolve(addon.tryLock(file.fd) ? () => addon.unlock(file.fd) : undefined));
+export async function tryLock(path: string): Promise<Lock | undefined> {
+  const addon = loadLockAddon();
+  if (addon) return holding(await open(path, 'a+'), (file) => takeWithAddon(addon, file));
+  return LOCKS_ON_OPEN ? tryLockOnOpen(path) : tryLockByName(path);
 }
 
-/**
- * The same lock for systems that the addon has no build for, such as Alpine Linux. It listens on a local socket name
- * that is made from the file's identity, and that only one listener can have.
- */
-export function tryLockByName(path: string): Promise<Lock | undefined> {
-  return holding(path, async (file) => {
-    const { dev, ino } = await file.stat({ bigint: true });
-    const name = `${process.platform === 'win32' ? '\\\\?\\pipe\\' : '\0'}ringdex-${dev}-${ino}`;
-    const { createServer } = await import('node:net');
-    const server = createServer((socket) => socket.destroy()).unref();
-    try {
-      await once(server.listen({ path: name, exclusive: true }), 'listening');
-      return (): void => void server.close();
-    } catch (error) {
-      if (codeOf(error) !== 'EADDRINUSE') throw error;
-      return undefined;
-    }
-  });
+/** The lock of a process without the addon, on Linux and Windows. */
+export async function tryLockByName(path: string): Promise<Lock | undefined> {
+  return holding(await open(path, 'a+'), takeNames);
+}
+
+/** The lock of a process without the addon, on macOS and the BSDs. Closing the file releases it. */
+async function tryLockOnOpen(path: string): Promise<Lock | undefined> {
+  try {
+    const file = await open(path, constants.O_RDWR | constants.O_CREAT | constants.O_NONBLOCK | O_EXLOCK);
+    return { release: (): Promise<void> => file.close() };
+  } catch (error) {
+    if (codeOf(error) !== 'EAGAIN') throw error;
+    return undefined;
+  }
+}
+
+async function takeWithAddon(addon: LockAddon, file: FileHandle): Promise<Unlock | undefined> {
+  if (!addon.tryLock(file.fd)) return undefined;
+  if (LOCKS_ON_OPEN) return () => addon.unlock(file.fd);
+  let freeNames: Unlock | undefined;
+  try {
+    freeNames = await takeNamesIfAllowed(file);
+  } finally {
+    if (!freeNames) addon.unlock(file.fd);
+  }
+  if (!freeNames) return undefined;
+  return () => {
+    freeNames();
+    addon.unlock(file.fd);
+  };
 }
 
 /** Keeps the file open while the lock is held. `take` resolves to what releases the lock, if it got it. */
 async function holding(
-  path: string,
-  take: (file: FileHandle) => Promise<(() => void) | undefined>,
+  file: FileHandle,
+  take: (file: FileHandle) => Promise<Unlock | undefined>,
 ): Promise<Lock | undefined> {
-  const file = await open(path, 'a+');
-  let unlock: (() => void) | undefined;
+  let unlock: Unlock | undefined;
   try {
     unlock = await take(file);
   } finally {

@@ -1,12 +1,13 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { MemoryLevel } from 'memory-level';
 import type { NodeName } from '../ring/ring.js';
 import type { ByteString, Span } from '../util/bytes.js';
 import { openBackupDirectory } from './backup-directory.js';
+import { loadDiskLevel } from './disk-level.js';
 import { syncDirectory, syncFile } from './files.js';
-import { asGiven, LeanLevel, type Level, LevelStore, sizeOf, type Value } from './level-store.js';
+import { asGiven, type Level, LevelStore, sizeOf, type Value } from './level-store.js';
 import { logsAmong } from './leveldb/manifest.js';
+import { MemoryLevel } from './memory-level.js';
 import type { BackupTarget, CopyProgress, Disk, MetadataCopy, StoreCopier } from './runtime.js';
 import { type Chunk, type Operation, type ReadBounds, type Store, StoreError } from './store.js';
 import { systemClock } from './system.js';
@@ -125,7 +126,8 @@ export class MemoryCopier implements StoreCopier {
 
   async finish(): Promise<void> {
     for await (const pairs of this.#batches()) this.progress.expect(sizeOf(pairs));
-    const copy = new LeanLevel(this.to, { valueEncoding: asGiven('buffer') });
+    const OnDisk = await loadDiskLevel();
+    const copy = new OnDisk(this.to, { valueEncoding: asGiven('buffer') });
     await copy.open();
     try {
       for await (const pairs of this.#batches()) {

@@ -2,9 +2,10 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { dirname, join } from 'node:path';
 import type { NodeName } from '../ring/ring.js';
 import { invalidArgument, RingdexError } from '../util/errors.js';
+import { type DiskLevel, type DiskLevelClass, loadDiskLevel } from './disk-level.js';
 import * as files from './files.js';
 import { BLOOM_FILE, isHarmless, isMark, isStoreFile, keptName, NODE_LOCK, NODE_METADATA, OWNER } from './layout.js';
-import { asGiven, LeanLevel, type Level, LevelStore, rethrow } from './level-store.js';
+import { asGiven, type Level, LevelStore, rethrow } from './level-store.js';
 import { LogSyncer } from './leveldb/logs.js';
 import { Scrubber } from './leveldb/scrubber.js';
 import { type Lock, tryLock } from './lock.js';
@@ -201,12 +202,13 @@ const OLD_SUMS = 'ringdex.sums';
 async function openDirectoryStore(home: NodeDirectory, lock: Lock, create: boolean, bytes: number): Promise<Store> {
   const { path, watchdog } = home;
   const scrubber = new Scrubber(path, watchdog);
-  let level: LeanLevel | undefined;
+  let level: DiskLevel | undefined;
   const release = async (): Promise<void> => level?.close().finally(() => lock.release()) ?? lock.release();
   try {
+    const OnDisk = await loadDiskLevel();
     if (!create) await scrubber.beforeOpen().catch(files.throwAsDamage);
     await watchdog.guard(async () => {
-      level = newLevel(path, create, bytes);
+      level = newLevel(OnDisk, path, create, bytes);
       await level.open();
       await rm(join(path, OLD_SUMS), { force: true });
     }, bytes / 2);
@@ -217,8 +219,8 @@ async function openDirectoryStore(home: NodeDirectory, lock: Lock, create: boole
   return new DirectoryStore(level as Level, home, scrubber, lock, bytes * MAPPED_PER_BYTE);
 }
 
-function newLevel(path: string, create: boolean, bytes: number): LeanLevel {
-  return new LeanLevel(path, {
+function newLevel(OnDisk: DiskLevelClass, path: string, create: boolean, bytes: number): DiskLevel {
+  return new OnDisk(path, {
     // Otherwise a store that has lost its CURRENT file opens empty, and its tables are deleted.
     createIfMissing: create,
     valueEncoding: asGiven('buffer'),

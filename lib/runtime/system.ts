@@ -1,9 +1,11 @@
 import { randomInt } from 'node:crypto';
 import { uptime } from 'node:os';
+import { clearTimeout as clearRealTimeout, setTimeout as setRealTimeout } from 'node:timers';
 import { setImmediate } from 'node:timers/promises';
 import { uniformInt } from 'pure-rand/distribution/uniformInt';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import type { Clock, Random, Timer } from './runtime.js';
+import { isFake } from '../util/fake-timers.js';
 
 export const systemClock: Clock = {
   now: (): number => Date.now(),
@@ -12,6 +14,7 @@ export const systemClock: Clock = {
   // The system's uptime goes on through sleep, and no change of the wall clock moves it.
   suspended: (): number => uptime() * 1000 - performance.now(),
   after(ms: number, callback: () => void, keepAlive: boolean): Timer {
+    if (keepAlive && isFake(setTimeout)) return afterFakeOrReal(Math.ceil(ms), callback);
     const timeout = setTimeout(callback, Math.ceil(ms));
     if (!keepAlive) timeout.unref();
     return { cancel: (): void => clearTimeout(timeout) };
@@ -19,6 +22,21 @@ export const systemClock: Clock = {
   yield: (): Promise<void> => setImmediate(),
   isStarved: isLoopStarved,
 };
+
+/** A call waits for this timer, so it fires in real time too. Otherwise a test that awaits the call would hang. */
+function afterFakeOrReal(ms: number, callback: () => void): Timer {
+  const clearFakeTimeout = clearTimeout;
+  const cancel = (): void => {
+    clearFakeTimeout(fake);
+    clearRealTimeout(real);
+  };
+  const fire = (): void => {
+    cancel();
+    callback();
+  };
+  const [fake, real] = [setTimeout(fire, ms), setRealTimeout(fire, ms)];
+  return { cancel };
+}
 
 const BUSY_MS_MAX = 4;
 let busySince: number | undefined;

@@ -2,6 +2,7 @@
 import { channel } from 'node:diagnostics_channel';
 import { EventEmitter } from 'node:events';
 import type { NodeName } from '../ring/ring.js';
+import { queueTask } from '../util/fake-timers.js';
 
 /** Running totals since the cluster was opened. */
 export class Counters {
@@ -90,6 +91,6 @@ export class Events {
     const isLoss = name === 'storeLost' || name === 'metadataRecovered';
     if (this.#early && isLoss) return void this.#early.push(() => this.emit(name, event));
     channel(`ringdex:${name}`).publish(event);
-    for (const listener of this.#emitter.rawListeners(name)) queueMicrotask(() => listener(event));
+    for (const listener of this.#emitter.rawListeners(name)) queueTask(() => listener(event));
   }
 }

@@ -1,5 +1,10 @@
+import { setImmediate as realImmediate } from 'node:timers';
 import TinyQueue from 'tinyqueue';
 import type { Clock, Timer } from './runtime.js';
+import { isFake } from '../util/fake-timers.js';
+
+/** It is saved here, since a scenario replaces the module's own. It stands in for a `process.nextTick` that is faked. */
+const setRealImmediate = realImmediate;
 
 interface Due {
   readonly atMs: number;
@@ -55,7 +60,8 @@ export class VirtualClock implements Clock {
       void work.then((result) => resolve({ result }), reject).then(() => (isSettled = true));
       // The real event loop gets no turn, so nothing outside can come between the timers.
       // A tick that is asked for within a microtask runs only after all the other microtasks.
-      const whenQuiet = (): void => process.nextTick(step);
+      const whenQuiet = (): void =>
+        isFake(Reflect.get(process, 'nextTick')) ? void setRealImmediate(step) : process.nextTick(step);
       const step = (): void => {
         if (isSettled) return;
         let due = this.#due.pop();

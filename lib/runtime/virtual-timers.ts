@@ -1,5 +1,6 @@
 // Node's timer functions, on a virtual clock. A library of fake timers keeps a queue of its own, whereas an application's
 // timers must take their turns among the cluster's.
+import { types } from 'node:util';
 import { AsyncResource } from 'node:async_hooks';
 import type { TimerOptions } from 'node:timers';
 import type { Timer } from './runtime.js';
@@ -163,7 +164,7 @@ export class VirtualTimers {
       if (repeats) timeout.refresh();
       try {
         const result: unknown = bound.apply(timeout, given);
-        if (result instanceof Promise) result.catch(this.onError);
+        if (types.isPromise(result)) result.catch(this.onError);
       } catch (error) {
         this.onError(error);
       }

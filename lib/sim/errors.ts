@@ -1,4 +1,5 @@
 // Tells the errors that are answers from those that are failures, and both from bugs.
+import { types } from 'node:util';
 import { format } from 'node:util';
 import { type ErrorCode, RingdexError } from '../util/errors.js';
 import type { Call } from './checker/validate.js';
@@ -61,5 +62,7 @@ export function siteOf(error: unknown): string | undefined {
 
 export function describeThrown(error: unknown): string {
   const site = siteOf(error);
-  return error instanceof Error ? `${error.message.trimEnd()}${site ? `\n  at ${site}` : ''}` : format(error);
+  return error instanceof Error || types.isNativeError(error)
+    ? `${error.message.trimEnd()}${site ? `\n  at ${site}` : ''}`
+    : format(error);
 }

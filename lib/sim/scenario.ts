@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { Cluster } from '../api/cluster-types.js';
 import { watchRealWaits } from '../runtime/real-waits.js';
 import type { Surroundings } from '../runtime/virtual-globals.js';
@@ -135,7 +136,7 @@ function fenced(cluster: Cluster, isOver: () => boolean): Cluster {
     const isIterable = name === 'stream' || name === 'changes';
     if (isIterable && isOver()) return { next: never, [Symbol.asyncIterator]: () => ({ next: never }) };
     if (name === 'bucket' || isIterable || name === Symbol.asyncIterator) return fence(result as object);
-    return result instanceof Promise ? unlessOver(result, isOver) : result;
+    return types.isPromise(result) ? unlessOver(result, isOver) : result;
   };
   const fence = <Target extends object>(target: Target): Target =>
     new Proxy(target, {

@@ -1,3 +1,5 @@
+import { types } from 'node:util';
+
 /** The stable part of an error. Messages may change between releases; codes do not. */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
@@ -59,7 +61,8 @@ export function invalidArgument(message: string): RingdexError {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  // Under jest, the errors of Node's own modules belong to another realm.
+  return error instanceof Error || types.isNativeError(error) ? error.message : String(error);
 }
 
 /** A short rendering of a caller's value, for a message. */

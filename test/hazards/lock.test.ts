@@ -62,6 +62,19 @@ test('a second process gets LOCKED after fs.cp or a worker thread has touched th
 // The fallback needs a kind of socket name that macOS lacks, and macOS has the addon.
 const LOCKS = [['tryLock', tryLock], ...(process.platform === 'darwin' ? [] : [['tryLockByName', tryLockByName]])];
 
+test.skipIf(process.platform === 'darwin')('the locks with and without the addon exclude each other', async () => {
+  const file = join(tempDir(), 'lock');
+  for (const [first, second] of [
+    [tryLock, tryLockByName],
+    [tryLockByName, tryLock],
+    [tryLock, tryLock],
+  ]) {
+    const lock = await first(file);
+    expect([lock === undefined, await second(file)]).toEqual([false, undefined]);
+    await lock.release();
+  }
+});
+
 describe.each(LOCKS)('%s', (_name, take) => {
   async function held(path) {
     const lock = await take(path);

@@ -246,7 +246,7 @@ export class Pool {
   #unreachable(host: Host, cause: unknown): RingdexError {
     markFailed(host);
     if (hasCode(cause, 'TIMEOUT')) return cause;
-    const detail = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+    const detail = messageOf((cause as Partial<AggregateError> | undefined)?.errors?.[0] ?? cause);
     const reason = detail.includes(HTTP_AS_LENGTH)
       ? 'that port speaks HTTP, and a riak:// address needs the Protocol Buffers port'
       : detail;
