@@ -48,7 +48,12 @@ const GET_CHECKS: Checks = { r: is.checkedLater, pr: is.checkedLater, consistenc
 const DELETE_CHECKS: Checks = { ...CONDITION_CHECKS, ...WRITE_CHECKS };
 const PUT_CHECKS: Checks = { ...CONTENT_CHECKS, ...DELETE_CHECKS };
 const PLAIN_UPDATE_CHECKS: Checks = { ...UPDATE_CHECKS, ...WRITE_CHECKS };
-export const ITEM_CHECKS: Checks = { key: is.checkedLater, value: is.checkedLater, ...CONTENT_CHECKS, ...CONDITION_CHECKS };
+export const ITEM_CHECKS: Checks = {
+  key: is.checkedLater,
+  value: is.checkedLater,
+  ...CONTENT_CHECKS,
+  ...CONDITION_CHECKS,
+};
 export const PUT_MANY_CHECKS: Checks = {
   onProgress: is.callable,
   onError: is.callable,

@@ -8,6 +8,7 @@ import { decodeValue } from '../object/value.js';
 import type { Selection } from '../protocol/scan.js';
 import type { QueryCursor } from '../query/cursor.js';
 import type { ByteString } from '../util/bytes.js';
+import { RingdexError } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import type { Key } from './object-types.js';
 import { conflict, hasFailed, presentSibling, setOrFail } from './present.js';
@@ -69,8 +70,19 @@ function narrower(paths: readonly string[][]): (holder: { value?: unknown }) => 
   return (holder) => {
     if (hasFailed(holder, 'value')) return;
     for (const steps of suspect) checkRoot(holder.value, steps);
-    holder.value = project(holder.value, paths);
+    const { value } = holder;
+    setOrFail(holder, 'value', () => projected(value, paths));
   };
+}
+
+function projected(value: unknown, paths: readonly string[][]): unknown {
+  try {
+    return project(value, paths);
+  } catch (cause) {
+    throw new RingdexError('LIMIT_EXCEEDED', 'the value is nested too deeply to pick paths from: ask for all of it', {
+      cause,
+    });
+  }
 }
 
 function barePresenter(

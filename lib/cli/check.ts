@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import type { ClusterStatus, Metrics, RepairResult } from '../ringdex.js';
+import type { ClusterStatus, RepairResult } from '../ringdex.js';
 import { RingdexError } from '../util/errors.js';
 import { EXIT } from './arguments.js';
 import type { OutputFlags } from './inspect-commands.js';
@@ -22,8 +22,6 @@ interface Report extends RepairResult {
 
 const STATUSES = { sound: 0, mended: EXIT.mended, failed: EXIT.failure } as const;
 const PASSES_MAX = 4;
-const UNSEEN =
-  'the process that has the cluster open may have rebuilt a damaged store too quickly for this check to see';
 const POLL_MS = 100;
 /** An attached check stops waiting for a rebuild that has not moved in this many polls. */
 const IDLE_POLLS_MAX = 100;
@@ -44,7 +42,7 @@ class Check {
   /** The stores that the owner of an attached cluster was seen to rebuild. */
   readonly #rebuilt = new Set<string>();
   /** How many stores that owner gave up during a repair. A small one is rebuilt before its status can show it. */
-  #lostInRepairs: number | undefined;
+  #lostInRepairs = 0;
   #repaired: RepairResult = { objectsRepaired: 0, entriesRepaired: 0 };
 
   constructor(
@@ -76,7 +74,7 @@ class Check {
   }
 
   get #damage(): string[] {
-    const unseen = Math.max((this.#lostInRepairs ?? 0) - this.#rebuilt.size, 0);
+    const unseen = Math.max(this.#lostInRepairs - this.#rebuilt.size, 0);
     return [
       ...this.damage,
       ...Array.from(this.#rebuilt, (node) => `the store of ${node} was unusable`),
@@ -102,10 +100,7 @@ class Check {
       objectsRepaired,
       entriesRepaired,
       problems,
-      warnings: [
-        ...warnings.map(withFlagAdvice),
-        ...(isOwned(this.store) || this.#lostInRepairs !== undefined ? [] : [UNSEEN]),
-      ],
+      warnings: warnings.map(withFlagAdvice),
     };
   }
 
@@ -117,7 +112,7 @@ class Check {
     }
     const before = await storesLost(store);
     this.#count(await store.repair({ signal }));
-    if (before !== undefined) this.#lostInRepairs = (this.#lostInRepairs ?? 0) + (await storesLost(store))! - before;
+    this.#lostInRepairs += (await storesLost(store)) - before;
   }
 
   #count({ objectsRepaired, entriesRepaired }: RepairResult): void {
@@ -154,9 +149,9 @@ class Check {
   }
 }
 
-/** How many stores the owner has given up since it opened the cluster, if it tells. */
-async function storesLost(store: object & { metrics?: () => Promise<Metrics> }): Promise<number | undefined> {
-  return (await store.metrics?.())?.counters.storesLost;
+/** How many stores the owner has given up since it opened the cluster. */
+async function storesLost(store: Store): Promise<number> {
+  return (await store.metrics()).counters.storesLost;
 }
 
 function linesOf({ result, checked, damage, objectsRepaired, entriesRepaired, problems, warnings }: Report): string[] {

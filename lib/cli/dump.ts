@@ -4,11 +4,12 @@ import { mkdtemp, open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
-import { type ExportOptions, exportDump } from '../dump/export.js';
+import { exportDump, type ExportOptions } from '../dump/export.js';
 import { restoreDump } from '../dump/restore.js';
 import { unusablePath } from '../runtime/files.js';
 import { RingdexError } from '../util/errors.js';
 import { abortError } from '../util/signal.js';
+import { interruptible } from './signals.js';
 import { type StoreFlags, withFlagAdvice, withStore } from './store.js';
 import { complain, printable, type ShowProgress, withProgress, writeLines } from './terminal.js';
 
@@ -45,7 +46,7 @@ export async function runExport(dir: string, flags: ExportFlags): Promise<void> 
   };
   // A line of progress would be drawn among the dump's own lines if both went to the terminal.
   try {
-    await interruptibly((signal) =>
+    await interruptible((signal) =>
       process.stdout.isTTY ? run(signal, () => {}) : withProgress((show) => run(signal, show)),
     );
   } finally {
@@ -106,7 +107,7 @@ export async function runRestore(dir: string, file: string, { nodes, ringSize }:
     };
     return restoreDump(dir, chunks(signal), { nodes, ringSize, signal, onProgress });
   };
-  const result = await interruptibly((signal) => withProgress((show) => run(signal, show))).finally(() =>
+  const result = await interruptible((signal) => withProgress((show) => run(signal, show))).finally(() =>
     stream.destroy(),
   );
   for (const warning of result.warnings) complain(warning);
@@ -122,24 +123,6 @@ async function openDump(file: string): Promise<{ stream: Readable; size: number 
     return { size: (await handle.stat()).size, stream: handle.createReadStream() };
   } catch (cause) {
     throw unusablePath(`the dump ${file}`, cause);
-  }
-}
-
-/** A signal aborts the work, and ends the process once the work has removed its files. A second one ends it at once. */
-async function interruptibly<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
-  const names = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-  const controller = new AbortController();
-  const stopListening = (): void => names.forEach((name) => process.off(name, onSignal));
-  const onSignal = (name: NodeJS.Signals): void => {
-    stopListening();
-    controller.abort(name);
-  };
-  for (const name of names) process.on(name, onSignal);
-  try {
-    return await work(controller.signal);
-  } finally {
-    stopListening();
-    if (controller.signal.aborted) process.kill(process.pid, controller.signal.reason as NodeJS.Signals);
   }
 }
 

@@ -7,6 +7,7 @@ import { type BadRow, type ReadOptions, unreadable } from '../import/types.js';
 import { writeRows, type Written } from '../import/write.js';
 import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
 import { EXIT } from './arguments.js';
+import { onFirstSignal } from './signals.js';
 import { isOwned, type Store, type StoreFlags, withStore } from './store.js';
 import { complain, printable, type ShowProgress, withProgress } from './terminal.js';
 
@@ -20,7 +21,6 @@ export interface ImportFlags extends ReadOptions, StoreFlags {
 
 /** How many bad rows are listed when they stop the import. With `--skip-bad-rows`, all are. */
 const LISTED_MAX = 20;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 const rows = (count: number, kind = ''): string => `${count} ${kind}${count === 1 ? 'row' : 'rows'}`;
 
@@ -99,14 +99,13 @@ async function write(
 async function withScratch<Result>(work: (dir: string) => Promise<Result>): Promise<Result> {
   const dir = mkdtempSync(join(tmpdir(), 'ringdex-import-'));
   const remove = (): void => {
-    for (const signal of SIGNALS) process.off(signal, onSignal);
+    stopListening();
     rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
   };
-  const onSignal = (signal: NodeJS.Signals): void => {
+  const stopListening = onFirstSignal((signal) => {
     remove();
     process.kill(process.pid, signal);
-  };
-  for (const signal of SIGNALS) process.on(signal, onSignal);
+  });
   try {
     return await work(dir);
   } finally {

@@ -1,5 +1,5 @@
 // Ends a command in good order when it is told to stop.
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** Catches only the first signal, so that a second ends a slow shutdown at once. Returns a function that stops listening. */
 export function onFirstSignal(listener: (name: NodeJS.Signals) => void): () => void {
@@ -15,7 +15,7 @@ export function onFirstSignal(listener: (name: NodeJS.Signals) => void): () => v
 }
 
 /**
- * Aborts `work` on SIGINT or SIGTERM, and waits for it to clean up. The process then ends by that signal, which is how a
+ * Aborts `work` on SIGINT, SIGTERM or SIGHUP, and waits for it to clean up. The process then ends by that signal, which is how a
  * shell knows to stop its script too.
  */
 export async function interruptible<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {

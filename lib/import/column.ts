@@ -28,6 +28,9 @@ export class Column {
   #twoWays: Example | undefined;
   #withComma: Example | undefined;
   #withSpace: Example | undefined;
+  /** The cell with the most decimals that ends in a zero, and the fewest decimals that any cell has. */
+  #padded: (Example & { readonly decimals: number }) | undefined;
+  #decimalsMin = Infinity;
 
   constructor(
     readonly name: string,
@@ -54,6 +57,10 @@ export class Column {
     if (point !== undefined && comma !== undefined && point !== comma) this.#twoWays ??= { cell, line };
     if (cell.includes(',')) this.#withComma ??= { cell, line };
     if (cell.includes(' ')) this.#withSpace ??= { cell, line };
+    const decimals = /^\d+\.(\d+)$/.exec(cell)?.[1]!.length ?? Infinity;
+    this.#decimalsMin = Math.min(this.#decimalsMin, decimals);
+    if (decimals < Infinity && decimals > (this.#padded?.decimals ?? 0) && cell.endsWith('0'))
+      this.#padded = { cell, line, decimals };
   }
 
   /** The decimal mark that this column's cells prove, if they prove one. */
@@ -73,7 +80,7 @@ export class Column {
     }
     const mark = this.#givenMark ?? this.provenMark ?? this.#likelyMark(fileMark);
     // Digits in groups with spaces between are as often a telephone number as an amount.
-    const obstacle = this.#misfit[mark] ?? (this.#givenMark ? undefined : this.#withSpace);
+    const obstacle = this.#misfit[mark] ?? (this.#givenMark ? undefined : (this.#withSpace ?? this.#significantZero));
     if (!obstacle) this.#type = mark;
     // Nobody is surprised that postal codes and long ids stay text.
     if (!obstacle || CODE.test(obstacle.cell) || (this.#numbers + this.#amounts) * 2 < this.#filled) return undefined;
@@ -88,6 +95,11 @@ export class Column {
     if (this.#type === 'text') return padded;
     if (cell === '') return null;
     return this.#type === 'boolean' ? cell.toLowerCase() === 'true' : (numberIn(cell, this.#type) ?? padded);
+  }
+
+  /** Prices pad every cell alike. Beside `1.9`, the zero of `1.10` is no padding, and a number would lose it. */
+  get #significantZero(): Example | undefined {
+    return this.#padded && this.#padded.decimals > this.#decimalsMin ? this.#padded : undefined;
   }
 
   #likelyMark(fileMark: DecimalMark | undefined): DecimalMark {

@@ -73,11 +73,12 @@ function errorIn(holder: Holder, field: string): PlainError {
 }
 
 /** Copies a call's arguments, so that the caller may change them afterwards, as it may with any handle. */
-export function packArguments(args: readonly unknown[], options: unknown): Uint8Array {
+export function packArguments(args: readonly unknown[], options: unknown, check?: () => unknown): Uint8Array {
   const { origins } = annotate(isRecord(options) ? { indexes: options.indexes } : undefined);
   try {
     return serialize({ data: args, failures: [], origins } satisfies Annotated);
   } catch (cause) {
+    check?.();
     throw new RingdexError('INVALID_ARGUMENT', `an argument must be plain data: ${messageOf(cause).slice(0, 200)}`, {
       cause,
     });

@@ -43,6 +43,7 @@ export const CLUSTER_METHODS = {
   listBucketTypes: { kind: 'read' },
   bucketTypeProps: { kind: 'read' },
   status: { kind: 'read' },
+  metrics: { kind: 'read' },
   backup: { kind: 'read', optionsAt: 1 },
   repair: { kind: 'read', optionsAt: 0 },
 } as const satisfies Record<Exclude<Extract<keyof AttachedCluster, string>, 'bucket' | 'close'>, Method>;

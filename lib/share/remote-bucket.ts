@@ -1,3 +1,5 @@
+import { parseSelection } from '../api/selection.js';
+import { preparePut } from '../api/writes.js';
 import type { Key } from '../api/portable-types.js';
 import { systemClock } from '../runtime/system.js';
 import { ITEM_CHECKS, PUT_MANY_CHECKS } from '../api/bucket.js';
@@ -18,6 +20,8 @@ import { answerTo, asStored, type Functions } from './replay.js';
 
 type Name = keyof typeof BUCKET_METHODS;
 
+const QUERIES: readonly Name[] = ['query', 'stream', 'count', 'countByTerm', 'explain', 'deleteWhere'];
+
 /** A handle on a bucket of an attached cluster. Most methods come straight from the table; these few need the caller's side. */
 export function remoteBucket(calls: RemoteCalls, context: BucketContext): Bucket<unknown, Key> {
   const { encoding, binary, derive: indexes, names } = context;
@@ -27,6 +31,7 @@ export function remoteBucket(calls: RemoteCalls, context: BucketContext): Bucket
     name,
     method: BUCKET_METHODS[name],
     args,
+    check: QUERIES.includes(name) ? (): unknown => parseSelection(context, args[0] as AnyQuery) : undefined,
   });
 
   /** The value goes as it would be stored, with what the handle's function makes of the original. */
@@ -52,7 +57,8 @@ export function remoteBucket(calls: RemoteCalls, context: BucketContext): Bucket
     },
     put(key, value, ...rest) {
       const { stored, ...invocation } = withValue(key, value);
-      return { ...invocation, args: [key, stored, ...rest.slice(0, 1)] };
+      const check = (): unknown => preparePut(context, key, value, rest[0] ?? {});
+      return { ...invocation, check, args: [key, stored, rest[0]] };
     },
     delete: (key) => ({ key: context.address(key).id }),
     update(key, change, options) {

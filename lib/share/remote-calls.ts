@@ -21,6 +21,8 @@ export interface Invocation {
   readonly functions?: Functions | undefined;
   /** What those functions are known to answer already. */
   readonly answers?: readonly Answer[] | undefined;
+  /** Checks the arguments as the owner would. It is for those that cannot be sent, so that the error is the same. */
+  readonly check?: (() => unknown) | undefined;
   /** For an item of a `putMany`, the options of the whole call. */
   readonly waiting?: Pick<Options, 'signal' | 'timeoutMs'> | undefined;
   /** The id of the object that it writes. */
@@ -196,7 +198,7 @@ function outgoingOf(invocation: Invocation): Outgoing {
     call: {
       target,
       method: name,
-      args: packArguments(args, options),
+      args: packArguments(args, options, invocation.check),
       callbacks,
       hasChange: functions?.change !== undefined,
     },

@@ -103,7 +103,8 @@ test('a shared reference is stored each time, and a cycle is named however large
     await failure(bucket.put('k', Object.assign(cycle, { cycle })), 'ENCODING', /circular/);
 });
 
-test('125 MiB of entries are refused before most of them are encoded', async () => {
+// The terms are a proxy, which cannot be sent to another process.
+test.skipIf(process.env.ATTACHED)('125 MiB of entries are refused before most of them are encoded', async () => {
   let reads = 0;
   const terms = new Proxy(Array.from({ length: 8000 }), {
     get: (list, at) =>

@@ -71,8 +71,7 @@ test('checks a cluster that is shared: an entry, a table and a stopped node', as
   await cluster.faults.corrupt('b', 'k1', { node: 'n1', part: 'entries', silent: true });
   expect(await check(dir)).toMatchObject({ status: 1, entriesRepaired: 2 });
   flipBit(join(dir, 'n2'));
-  const { damage, warnings } = await check(dir);
-  expect([...damage, ...warnings]).toContainEqual(expect.stringMatching(/unusable|may have rebuilt/));
+  expect(await check(dir)).toMatchObject({ status: 1, damage: [expect.any(String)] });
   expect(cluster.metrics().counters.storesLost).toBe(1);
   await cluster.stop('n3');
   expect(await check(dir)).toMatchObject({ status: 3, problems: ['n3 is stopped, so it was not checked'] });

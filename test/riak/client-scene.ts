@@ -64,4 +64,4 @@ export async function all(rows) {
 }
 
 /** Methods of the embedded store that serve the Riak server and the simulator, and are not in the public types. */
-export const INTERNAL_METHODS = ['batchedPuts', 'raw', 'rawBucket', 'listRawBuckets'];
+export const INTERNAL_METHODS = ['contextIn', 'batchedPuts', 'raw', 'rawBucket', 'listRawBuckets'];

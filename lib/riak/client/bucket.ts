@@ -172,5 +172,5 @@ refuseMethods(
     'updateWhere',
     'deleteWhere',
   ],
-  ['preflist', 'partitionOf'],
+  ['preflist', 'partitionOf', 'changes'],
 );
