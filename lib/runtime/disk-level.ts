@@ -1,18 +1,19 @@
 // Loads LevelDB when the first store on disk needs it, so that a cluster in memory needs no native code.
 import type { ClassicLevel } from 'classic-level';
+import { checkRoomToLoad } from './descriptors.js';
 import type { Value } from './level-store.js';
 
 export type DiskLevel = ClassicLevel<string, Value>;
 export type DiskLevelClass = typeof ClassicLevel<string, Value>;
 type Resource = Parameters<ClassicLevel['attachResource']>[0];
 
-let loaded: DiskLevelClass | undefined;
+let loading: Promise<DiskLevelClass> | undefined;
 
-export async function loadDiskLevel(): Promise<DiskLevelClass> {
-  if (loaded) return loaded;
+export function loadDiskLevel(): Promise<DiskLevelClass> {
+  if (!loading) checkRoomToLoad();
   // The main entry point of msgpackr loads its optional addon, which every decoder then uses to read text.
-  const [level] = await Promise.all([import('classic-level'), import('msgpackr')]);
-  return (loaded ??= lean(level.ClassicLevel));
+  loading ??= Promise.all([import('classic-level'), import('msgpackr')]).then(([level]) => lean(level.ClassicLevel));
+  return loading;
 }
 
 /**

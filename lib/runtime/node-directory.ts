@@ -22,9 +22,11 @@ export class NodeDirectory {
 
   async openStore(create: boolean, bytes: number): Promise<Store> {
     await (create ? this.guard(() => this.prepare()) : this.checkPresent());
+    // Every node waits here for the one load, so that none takes the descriptors that the load needs.
+    const OnDisk = await Promise.resolve().then(loadDiskLevel).catch(files.throwAsFailure);
     const lock = await this.guard(() => tryLock(join(this.path, NODE_LOCK)));
     if (!lock) throw new StoreError('locked', `${this.path} is open elsewhere`);
-    return openDirectoryStore(this, lock, create, bytes);
+    return openDirectoryStore(OnDisk, this, lock, create, bytes);
   }
 
   /** Throws if the store's files have been taken away. */
@@ -199,13 +201,18 @@ const MAPPED_PER_BYTE = 4;
 const OLD_SUMS = 'ringdex.sums';
 
 /** Opens one node's LevelDB, with caches and write buffers that fit in `bytes`. Closing or failing releases `lock`. */
-async function openDirectoryStore(home: NodeDirectory, lock: Lock, create: boolean, bytes: number): Promise<Store> {
+async function openDirectoryStore(
+  OnDisk: DiskLevelClass,
+  home: NodeDirectory,
+  lock: Lock,
+  create: boolean,
+  bytes: number,
+): Promise<Store> {
   const { path, watchdog } = home;
   const scrubber = new Scrubber(path, watchdog);
   let level: DiskLevel | undefined;
   const release = async (): Promise<void> => level?.close().finally(() => lock.release()) ?? lock.release();
   try {
-    const OnDisk = await loadDiskLevel();
     if (!create) await scrubber.beforeOpen().catch(files.throwAsDamage);
     await watchdog.guard(async () => {
       level = newLevel(OnDisk, path, create, bytes);
