@@ -9,10 +9,35 @@ const APART: Record<string, string> = {
   browser: 'test/browser/*.test.ts',
   planted: 'test/sim/*planted.test.ts',
   package: 'test/package/*.test.ts',
+shell: 'test/docs-shell.test.ts',
 };
+/** With `--mode attached`, these tests of embedded buckets get their handles through `attach`. */
+const ATTACHED = [
+  'test/api/{objects,queries,buckets,bad-input,small-traps}.test.ts',
+  'test/kv/{update,bulk,origins,expiry}.test.ts',
+  'test/{feed,indexing}/*.test.ts',
+  'test/jobs/{awaited,where}.test.ts',
+  'test/query/{rows,bad-input,large-values}.test.ts',
+  'test/document/{values,indexes}.test.ts',
+];
 const SETUPS: Record<string, string> = { package: 'test/package/pack.ts' };
 /** These replace modules, so each needs a worker of its own. */
 const MOCKING = ['test/cluster/backup-target.test.ts', 'test/hazards/failed-writes.test.ts'];
+
+function projectsOf(name: string): object[] {
+  if (name === 'attached') return [{ name, include: ATTACHED, env: { ATTACHED: '1' }, isolate: false }];
+  if (name in APART) return [{ name, include: [APART[name]], globalSetup: SETUPS[name] }];
+  return [
+    // Files share their workers, which spares loading and warming the library for each.
+    {
+      name: 'shared',
+      include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
+      exclude: [...defaultExclude, ...Object.values(APART), ...MOCKING],
+      isolate: false,
+    },
+    { name: 'isolated', include: MOCKING },
+  ];
+}
 
 export default defineConfig(({ mode }) => ({
   resolve: {
@@ -28,21 +53,6 @@ export default defineConfig(({ mode }) => ({
     // They are far above what a test takes, so that a machine that is only busy fails none.
     testTimeout: 300_000,
     hookTimeout: 300_000,
-    projects:
-      mode in APART
-        ? [{ extends: true, test: { name: mode, include: [APART[mode]], globalSetup: SETUPS[mode] } }]
-        : [
-            // Files share their workers, which spares loading and warming the library for each.
-            {
-              extends: true,
-              test: {
-                name: 'shared',
-                include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
-                exclude: [...defaultExclude, ...Object.values(APART), ...MOCKING],
-                isolate: false,
-              },
-            },
-            { extends: true, test: { name: 'isolated', include: MOCKING } },
-          ],
+    projects: projectsOf(mode).map((test) => ({ extends: true, test })),
   },
 }));

@@ -7,7 +7,7 @@ import { addAbortSignal, type Readable } from 'node:stream';
 import { exportDump, type ExportOptions } from '../dump/export.js';
 import { restoreDump } from '../dump/restore.js';
 import { unusablePath } from '../runtime/files.js';
-import { RingdexError } from '../util/errors.js';
+import { invalidArgument, RingdexError } from '../util/errors.js';
 import { abortError } from '../util/signal.js';
 import { interruptible } from './signals.js';
 import { type StoreFlags, withFlagAdvice, withStore } from './store.js';
@@ -120,10 +120,13 @@ async function openDump(file: string): Promise<{ stream: Readable; size: number 
   if (file === '-') return { stream: process.stdin, size: undefined };
   try {
     const handle = await open(file);
-    return { size: (await handle.stat()).size, stream: handle.createReadStream() };
+    const found = await handle.stat();
+    if (!found.isDirectory()) return { size: found.size, stream: handle.createReadStream() };
+    await handle.close();
   } catch (cause) {
     throw unusablePath(`the dump ${file}`, cause);
   }
+  throw invalidArgument(`${file} is a directory, not a dump: a backup needs no restore, and opens as a cluster`);
 }
 
 /** Stops waiting for work that cannot itself be aborted, such as a write to a full pipe. */

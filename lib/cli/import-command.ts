@@ -41,6 +41,7 @@ export function addImportCommand(program: Command): void {
     .addOption(choice('--format <FORMAT>', 'the format, if not as it seems', 'csv', 'tsv', 'json', 'jsonl'))
     .option('--encoding <NAME>', 'such as windows-1252 or utf-16le (default: utf-8)')
     .option('--delimiter <CHAR>', 'what is between cells: one character, or tab', delimiter)
+    .addOption(choice('--quote <KIND>', 'whether double quotes may enclose a cell, or are only text', 'double', 'none'))
     .option('--header-line <N>', 'the line that names the columns', wholeNumber(1, 2 ** 31 - 1))
     .option(
       '--columns <NAMES>',

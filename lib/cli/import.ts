@@ -90,7 +90,8 @@ async function write(
     });
   } catch (error) {
     if (!(error instanceof RingdexError) || error.written === undefined) throw error;
-    const message = `the import stopped with ${rows(error.written)} written: ${messageOf(error.cause ?? error)}`;
+    const doubt = error.unknownKeys?.length ? `, and perhaps ${error.unknownKeys.length} more` : '';
+    const message = `the import stopped with ${rows(error.written)} written${doubt}: ${messageOf(error.cause ?? error)}`;
     throw new RingdexError(error.code, message, { cause: error });
   }
 }

@@ -59,7 +59,7 @@ async function* counted(rows: AsyncIterable<Fields>, progress?: ShowProgress): A
     if (++count % 1000 === 0) progress?.(`${count} rows`);
     yield row;
   }
-  if (count === 0 && process.stdout.isTTY) complain('no object matches');
+  if (count === 0 && process.stderr.isTTY) complain('no object matches');
 }
 
 function linesOf(

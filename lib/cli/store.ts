@@ -1,12 +1,10 @@
 // Gives a command its cluster, by opening the directory or by attaching to the process that has it open.
-import { access, readdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { checkHoldsCluster } from '../cluster/presence.js';
 import { type Cluster, type ClusterSettings, type ClusterShape, openCluster } from '../ringdex.js';
-import { CONTROL, LOCK_DIR, NODE_METADATA } from '../runtime/layout.js';
 import { attach } from '../share/attach.js';
 import type { AttachedCluster } from '../share/types.js';
-import { invalidArgument, RingdexError, show } from '../util/errors.js';
+import { RingdexError } from '../util/errors.js';
 import { complain } from './terminal.js';
 
 /** A cluster that this process has opened, or has attached to. */
@@ -55,15 +53,17 @@ export async function withStore<Result>(
 /** Opens a directory, or attaches to the process that shares it. What opening finds wrong goes to standard error. */
 export async function openStore(dir: string, options: StoreOptions): Promise<OpenedStore> {
   const { nodeDir, create, timeoutMs, reportsHealth } = options;
-  if (!create && !(await holdsCluster(dir, Object.values(nodeDir ?? {}))))
-    throw invalidArgument(`there is no cluster in ${show(dir)}`);
+  if (!create) await checkHoldsCluster(dir, nodeDir);
   let cluster: Cluster;
   try {
     // A command ends too soon for background repair to be of use, and `check` must see for itself all that is mended.
     cluster = await openCluster({ antiEntropy: false, timeoutMs, ...create, dir, nodeDirs: nodeDir });
   } catch (error) {
     if (!(error instanceof RingdexError)) throw error;
-    if (error.code === 'LOCKED') return { store: await attach(dir), damage: [] };
+    // A holder that has yet to name itself looks like no holder at all to `attach`.
+    const explain = (failure: RingdexError): Promise<never> =>
+      Promise.reject(failure.code === 'CLOSED' ? error : failure);
+    if (error.code === 'LOCKED') return { store: await attach(dir).catch(explain), damage: [] };
     throw new RingdexError(error.code, withFlagAdvice(error.message), { cause: error });
   }
   const damage: string[] = [];
@@ -85,17 +85,4 @@ export async function openStore(dir: string, options: StoreOptions): Promise<Ope
 /** The library's messages name its option `nodeDirs`, for which the commands have a flag. */
 export function withFlagAdvice(message: string): string {
   return message.includes('nodeDirs') ? `${message}; ${NODE_DIR_ADVICE}` : message;
-}
-
-/** A cluster that has lost its control file is known by its nodes' files. A lock alone is no cluster. */
-async function holdsCluster(dir: string, nodeDirs: readonly string[]): Promise<boolean> {
-  const names = await readdir(dir).catch((error: NodeJS.ErrnoException): string[] => {
-    if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return [];
-    throw new RingdexError('IO_ERROR', `${show(dir)} cannot be read: ${error.message}`, { cause: error });
-  });
-  if (names.includes(CONTROL)) return true;
-  const marks = names.includes(LOCK_DIR) ? [NODE_METADATA, 'CURRENT'] : [NODE_METADATA];
-  const paths = names.flatMap((name) => marks.map((mark) => join(dir, name, mark)));
-  if (names.includes(LOCK_DIR)) paths.push(...nodeDirs.map((path) => join(path, NODE_METADATA)));
-  return (await Promise.allSettled(paths.map((path) => access(path)))).some(({ status }) => status === 'fulfilled');
 }

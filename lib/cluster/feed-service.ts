@@ -25,7 +25,8 @@ export class FeedService {
   changes<Out>(caller: Caller, check: () => CheckedFeed<Out>): AsyncGenerator<Out, void> {
     const hold: Hold = { returned: new AbortController() };
     return interruptible(this.#generate(caller, check, hold), () => {
-      hold.returned.abort();
+      // The default reason would hold the caller's stack, and all that it refers to.
+      hold.returned.abort('returned');
       hold.reader?.release();
     });
   }
@@ -34,7 +35,8 @@ export class FeedService {
     const { shutdown } = this.deps;
     shutdown.check();
     const feed = check();
-    const signal = AbortSignal.any([hold.returned.signal, ...(feed.settings.signal ? [feed.settings.signal] : [])]);
+    const { signal: given } = feed.settings;
+    const signal = given ? AbortSignal.any([hold.returned.signal, given]) : hold.returned.signal;
     const request = this.requests.beginForClient({ ...feed.settings, signal });
     const isPatient = feed.isLive && feed.settings.timeoutMs === undefined;
     quota?.admit('reads');
@@ -63,11 +65,12 @@ export class FeedService {
       ignoreFailure(error);
     } finally {
       hold.reader.release();
+      hold.reader = undefined;
     }
   }
 }
 
 interface Hold {
   readonly returned: AbortController;
-  reader?: FeedReader;
+  reader?: FeedReader | undefined;
 }

@@ -1,17 +1,14 @@
 // Reads a cluster that nothing else is changing, as the lines of a dump.
-import { existsSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { withDefaults } from '../api/cluster-options.js';
 import type { Modules } from '../cluster/assemble.js';
 import { openOnMachine } from '../cluster/open.js';
+import { checkHoldsCluster } from '../cluster/presence.js';
 import { EVERY_KEY } from '../index/condition.js';
 import { keyOf } from '../index/term.js';
 import { isWhereJob } from '../jobs/manager.js';
 import { DEFAULT_TYPE } from '../metadata/catalog.js';
-import { type BucketId, bucketId, splitBucketId } from '../object/address.js';
+import { bucketId, type BucketId, splitBucketId } from '../object/address.js';
 import { plainSelection } from '../protocol/scan.js';
-import { CONTROL, NODE_METADATA } from '../runtime/layout.js';
 import { type ByteString, fromText, toText } from '../util/bytes.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { DUMP_VERSION, dumpBucket, dumpBytes, type Line, type ObjectLine, type SettingLine } from './format.js';
@@ -37,7 +34,7 @@ export async function exportDump<Result>(
   options: ExportOptions,
   use: (lines: AsyncIterable<string>) => Promise<Result>,
 ): Promise<Result> {
-  await checkHasCluster(dir);
+  await checkHoldsCluster(dir, options.nodeDirs);
   const location = { dir, nodeDirs: options.nodeDirs ?? {}, vet: () => {}, resumesJobs: false };
   const modules = await openOnMachine(location, undefined, withDefaults({ antiEntropy: false, timeoutMs: 15_000 }));
   try {
@@ -57,13 +54,6 @@ function warnOfDamage({ events, status }: Modules, warn: (message: string) => vo
     warn(`the control file was ${controlFile}: run ringdex check`),
   );
   for (const warning of status().warnings) if (warning.includes('nodeDirs')) warn(warning);
-}
-
-/** Opening any other directory could create a cluster in it. A node's copy can stand in for the control file. */
-async function checkHasCluster(dir: string): Promise<void> {
-  const names = await readdir(dir).catch(() => []);
-  if (names.some((name) => name === CONTROL || existsSync(join(dir, name, NODE_METADATA)))) return;
-  throw invalidArgument(`there is no cluster in ${show(dir)}`);
 }
 
 async function* textOf(lines: AsyncIterable<Line>): AsyncGenerator<string, void> {

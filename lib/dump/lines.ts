@@ -11,7 +11,8 @@ const CHECKSUM = /,"crc":"([0-9a-f]{8})"}$/;
 const CHECKSUM_CHARS = ',"crc":"00000000"}'.length;
 /** A file that is no dump may be one huge line, which need not be read to its end. */
 const HEADER_CHARS_MAX = 64 * 1024;
-const NOT_A_DUMP = 'this is not the first line of a dump, as ringdex export writes it';
+const NOT_A_DUMP =
+  'this is not the first line of a dump, as ringdex export writes it (decompress one that is compressed)';
 
 /** A line is printable ASCII, so no terminal obeys it, and no shell that guesses its encoding can change it. */
 export function writeLine(line: Line): string {

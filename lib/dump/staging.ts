@@ -18,6 +18,8 @@ export async function buildBeside<Result>(
   const built = join(staging, 'cluster');
   try {
     await checkEmpty(path);
+    if (path === (await canonical('.')))
+      throw invalidArgument('the working directory cannot be replaced: run the restore from its parent');
     const mode = await modeToKeep(path);
     await makeDirectory(staging);
     const lock = await tryLock(join(staging, 'LOCK'));

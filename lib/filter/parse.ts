@@ -2,6 +2,7 @@
 import { types } from 'node:util';
 import { compileRegex } from '../index/regex.js';
 import { invalidArgument, show } from '../util/errors.js';
+import { hiddenFieldOf } from '../util/hidden-fields.js';
 import { checkLimit } from '../util/limits.js';
 import { checkPath } from './path.js';
 import { compileRegExp } from './regexp.js';
@@ -88,6 +89,7 @@ class Parser {
     const isRooted = prefix === '';
     this.#visit(depth);
     if (!isPlain(given)) throw this.#refusal(`must be an object of paths and tests, not ${show(given)}`);
+    this.#checkVisible(given);
     const parsed: Record<string, unknown> = {};
     for (const [path, test] of Object.entries(given)) {
       if (LOGICAL.includes(path)) {
@@ -115,6 +117,7 @@ class Parser {
 
   #test(path: string, given: unknown, depth: number): Filter {
     this.#visit(depth);
+    if (isPlain(given)) this.#checkVisible(given);
     const names = isPlain(given) ? Object.keys(given) : [];
     if (names.length > 0 && names.every((name) => /^(eq|ne|gte?|lte?|n?in)$/.test(name))) {
       throw this.#refusal(`has ${names[0]} on ${path}: write $${names[0]}, or put the whole object under $eq`);
@@ -214,6 +217,12 @@ class Parser {
     return Object.fromEntries(
       Object.entries(given).map(([name, item]) => [name, this.#literal(path, item, depth + 1)]),
     );
+  }
+
+  /** A test that was passed over would let the filter match more than its author meant. */
+  #checkVisible(given: object): void {
+    const hidden = hiddenFieldOf(given);
+    if (hidden) throw this.#refusal(`has ${hidden}: write each test as an own field, with a string as its key`);
   }
 
   #pattern(regex: unknown, options?: unknown): Pattern {

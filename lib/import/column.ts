@@ -57,9 +57,17 @@ export class Column {
     if (point !== undefined && comma !== undefined && point !== comma) this.#twoWays ??= { cell, line };
     if (cell.includes(',')) this.#withComma ??= { cell, line };
     if (cell.includes(' ')) this.#withSpace ??= { cell, line };
-    const decimals = /^\d+\.(\d+)$/.exec(cell)?.[1]!.length ?? Infinity;
+    const decimals =
+      (this.delimiter === ',' ? /^-?\d+\.(\d+)$/ : /^-?\d+[.,](\d+)$/).exec(cell)?.[1]!.length ?? Infinity;
     this.#decimalsMin = Math.min(this.#decimalsMin, decimals);
-    if (decimals < Infinity && decimals > (this.#padded?.decimals ?? 0) && cell.endsWith('0'))
+    // The last three digits of `1,200` may be a group.
+    const mayBeGroup = decimals === 3 && point !== undefined && comma !== undefined;
+    if (
+      decimals < Infinity &&
+      !(mayBeGroup && this.delimiter !== ',') &&
+      decimals > (this.#padded?.decimals ?? 0) &&
+      cell.endsWith('0')
+    )
       this.#padded = { cell, line, decimals };
   }
 
@@ -82,6 +90,11 @@ export class Column {
     // Digits in groups with spaces between are as often a telephone number as an amount.
     const obstacle = this.#misfit[mark] ?? (this.#givenMark ? undefined : (this.#withSpace ?? this.#significantZero));
     if (!obstacle) this.#type = mark;
+    // Whole numbers with commas between, such as a colour's `255,128,100`, may be lists.
+    if (!obstacle && mark === 'point' && !this.#givenMark && this.#withComma && !this.#withComma.cell.includes('.')) {
+      const { cell, line } = this.#withComma;
+      return `the column ${show(this.name)} is read as numbers, so ${show(cell)} on line ${line} is ${numberIn(cell, mark)} (see --text)`;
+    }
     // Nobody is surprised that postal codes and long ids stay text.
     if (!obstacle || CODE.test(obstacle.cell) || (this.#numbers + this.#amounts) * 2 < this.#filled) return undefined;
     const flags = this.#numbers === this.#filled ? '--decimal and --text' : '--null and --text';

@@ -9,6 +9,7 @@ import { type Format, type Reader, type ReadOptions, type Text, unreadable } fro
 
 const TABLE_FLAGS = {
   delimiter: '--delimiter',
+  quote: '--quote',
   headerLine: '--header-line',
   columns: '--columns',
   text: '--text',
@@ -22,6 +23,7 @@ export async function readerFor(file: string, text: Text, options: ReadOptions):
   if (sample.trim() === '') throw unreadable('the file is empty');
   if (/^[^\n]*\0/.test(sample))
     throw unreadable(`the first line has a NUL character: if the file is text, ${ENCODING_ADVICE}`);
+  if (sample.startsWith('{"kind":"ringdex-dump"')) throw unreadable('the file is a dump: use ringdex restore');
   const format = options.format ?? formatOf(file, sample.trimStart(), options);
   const isJson = format === 'json' || format === 'jsonl';
   for (const [name, flag] of Object.entries(isJson ? TABLE_FLAGS : JSON_FLAGS)) {

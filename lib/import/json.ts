@@ -112,6 +112,10 @@ async function* readDocument(text: Text, options: ReadOptions): AsyncGenerator<R
       return (other ?? 0) as number;
     }
   })();
+  // The tokenizer's own decoder would drop a U+FEFF from the start of each piece of a string.
+  Object.assign(Reflect.get(tokenizer, 'bufferedString') as object, {
+    decoder: new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }),
+  });
   tokenizer.onToken = (info) => {
     const { token } = info;
     parser ??= parserFor(token === TokenType.LEFT_BRACKET);

@@ -37,9 +37,10 @@ export async function findLayout(sample: string, usual: string | undefined, opti
   const declared = /^"?sep=(.)"?[,;\t]*[\r\n]/i.exec(sample)?.[1];
   const given = options.delimiter ?? declared;
   const start = options.headerLine ?? (declared ? 2 : 1);
+  const { quote } = options;
   const candidates: Candidate[] = [];
   for (const delimiter of given ? [given] : DELIMITERS) {
-    const rows = await sampleRows(sample, { delimiter, trim: false }, start);
+    const rows = await sampleRows(sample, { delimiter, trim: false, quote }, start);
     const header = options.headerLine || options.columns ? rows[0] : headerAmong(rows);
     if (header) candidates.push({ delimiter, rows, header, fit: fitOf(header, rows) });
   }
@@ -49,7 +50,13 @@ export async function findLayout(sample: string, usual: string | undefined, opti
   if (options.columns) return { delimiter, trim: false, names: options.columns, firstLine: start, notes: [] };
 
   const trim = header.cells.length > 1 && header.cells.slice(1).every((cell) => cell.startsWith(' '));
-  const [{ cells } = header] = trim ? await sampleRows(sample, { delimiter, trim }, header.line) : [];
+  const above = header.followsBlank ? undefined : rows[rows.indexOf(header) - 1];
+  // A first name may start with `# `, as `# of units` does, and one column may hold text such as `Smith, John`.
+  if (above && (above.cells.length === 1 ? trim : above.cells.length === header.cells.length))
+    throw unreadable(
+      `the header may be line ${above.line} or line ${header.line}: give --header-line, and perhaps --delimiter`,
+    );
+  const [{ cells } = header] = trim ? await sampleRows(sample, { delimiter, trim, quote }, header.line) : [];
   const names = cells.map((cell) => cell.trim());
   checkNames(names, header.line, options);
   const title = `the header is taken to be line ${header.line}, and the text above it is left out (--header-line chooses another)`;

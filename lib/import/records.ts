@@ -1,12 +1,13 @@
 // Splits delimited text into records of cells, each with the line on which it starts.
 import { CsvError, type Options, Parser } from 'csv-parse';
 import { limits } from '../util/limits.js';
-import type { Row } from './types.js';
+import type { Quote, Row } from './types.js';
 
 export interface Dialect {
   readonly delimiter: string;
   /** Whether spaces around cells are padding, as in `a, b, c`. */
   readonly trim: boolean;
+  readonly quote?: Quote | undefined;
 }
 
 const LINE_END = /\r\n?|\n/g;
@@ -26,20 +27,16 @@ export async function* readRecords(
   let line = firstLine;
   const onRecord = ({ record, raw }: { record: string[]; raw: string }): null => {
     const start = line++;
-    let isRunOn = false;
-    const data = record.map((cell) => {
-      const breaks = cell.match(LINE_END)?.length;
-      if (!breaks) return cell;
-      line += breaks;
-      isRunOn ||= !raw.includes(`"${cell.replaceAll('"', '""')}"`);
-      return cell.replace(LINE_END, '\n');
-    });
-    const problem = `a quote is not closed, so the row runs on to line ${line - 1}`;
-    rows.push(isRunOn ? { line: start, problem } : { line: start, data });
+    for (const cell of record) line += cell.match(LINE_END)?.length ?? 0;
+    const problem = quotingProblem(record, raw, dialect, line - 1);
+    rows.push(
+      problem ? { line: start, problem } : { line: start, data: record.map((cell) => cell.replace(LINE_END, '\n')) },
+    );
     return null;
   };
   const parser = new Parser({
     ...dialect,
+    quote: dialect.quote !== 'none',
     record_delimiter: ['\r\n', '\n', '\r'],
     relax_column_count: true,
     relax_quotes: true,
@@ -61,9 +58,29 @@ export async function* readRecords(
     const cause = isLong
       ? `the row is over ${limits.valueBytesMax} bytes`
       : 'a quote is not closed where its cell ends';
-    rows.push({ line, problem: `${cause}, so the rest of the file cannot be read` });
+    rows.push({ line, problem: `${cause}, so the rest of the file cannot be read (see --quote)` });
   }
   yield rows;
+}
+
+/** Says why the parser's reading of a record's quotes may not be what the file's author meant. */
+function quotingProblem(
+  cells: readonly string[],
+  raw: string,
+  { delimiter, quote }: Dialect,
+  lastLine: number,
+): string | undefined {
+  const isEnclosed = (cell: string): boolean => raw.includes(`"${cell.replaceAll('"', '""')}"`);
+  for (const cell of cells) {
+    if (!/[\r\n]/.test(cell)) {
+      if (cell.startsWith('"') && !isEnclosed(cell) && !raw.includes(cell))
+        return 'text follows the closing quote of a cell (see --quote)';
+    } else if (!isEnclosed(cell)) return `a quote is not closed, so the row runs on to line ${lastLine} (see --quote)`;
+    // Many files with tabs have no quoting, and then two stray quotes would make one cell of the rows between them.
+    else if (!quote && delimiter === '\t' && cell.includes('\t'))
+      return `quotes enclose tabs and the lines up to ${lastLine}: give --quote double if that is one cell, or --quote none`;
+  }
+  return undefined;
 }
 
 async function* fromLine(text: Iterable<string> | AsyncIterable<string>, first: number): AsyncGenerator<string> {

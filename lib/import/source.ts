@@ -11,7 +11,7 @@ const CHUNK_BYTES = 32 * 1024;
 const SAMPLE_CHARS = 256 * 1024;
 
 export const ENCODING_ADVICE =
-  'give its encoding, such as --encoding windows-1252 for Excel\'s "CSV" or --encoding utf-16le for its "Unicode Text"';
+  'give its encoding, such as --encoding windows-1252 for Excel\'s "CSV" or --encoding utf-16le for its "Unicode Text", or decompress it if it is compressed';
 
 /** `file` may be `-` for standard input. That, and any other pipe, is first copied into the directory `scratch`. */
 export async function openText(file: string, scratch: string, encoding = 'utf-8'): Promise<Text> {

@@ -29,7 +29,7 @@ export class TableReader implements Reader<string[]> {
   async *batches(): AsyncGenerator<Row<string[]>[]> {
     const { delimiter, trim, firstLine } = this.layout;
     let isHeaderNext = !this.options.columns || this.options.headerLine !== undefined;
-    for await (const batch of readRecords(this.text(), { delimiter, trim }, firstLine)) {
+    for await (const batch of readRecords(this.text(), { delimiter, trim, quote: this.options.quote }, firstLine)) {
       const rows = batch.filter((row) => row.problem !== undefined || !row.data.every(isBlank));
       if (isHeaderNext && rows.shift()) isHeaderNext = false;
       yield rows.map((row) => this.#checked(row));
@@ -49,6 +49,11 @@ export class TableReader implements Reader<string[]> {
     const marks = new Set(this.#columns.flatMap(({ provenMark }) => provenMark ?? []));
     const [mark] = marks.size === 1 ? marks : [];
     const notes = [...this.layout.notes, ...this.#columns.flatMap((column) => column.settle(mark) ?? [])];
+    const dotted = this.layout.names.find((name) => name.includes('.'));
+    if (dotted)
+      notes.push(
+        `a dot in a path means a nested field, so queries write the column ${show(dotted)} as ${show(dotted.replaceAll('.', '\\.'))}`,
+      );
     if (this.#last && TOTAL.test(this.#last.cells.find((cell) => !isBlank(cell))!))
       notes.push(`line ${this.#last.line} looks like a total, and is imported as a row like the others`);
     return notes;

@@ -1,6 +1,7 @@
 import { RingdexError } from '../util/errors.js';
 
 export type Format = 'csv' | 'tsv' | 'json' | 'jsonl';
+export type Quote = 'double' | 'none';
 export type DecimalMark = 'point' | 'comma';
 
 /** How to read a file. Each option is the flag of the same name, and messages call it by that flag. */
@@ -10,6 +11,7 @@ export interface ReadOptions {
   readonly format?: Format | undefined;
   readonly encoding?: string | undefined;
   readonly delimiter?: string | undefined;
+  readonly quote?: Quote | undefined;
   readonly headerLine?: number | undefined;
   readonly columns?: readonly string[] | undefined;
   readonly text?: readonly string[] | undefined;

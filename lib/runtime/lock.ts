@@ -24,13 +24,13 @@ export interface Lock {
  */
 export async function tryLock(path: string): Promise<Lock | undefined> {
   const addon = loadLockAddon();
-  if (addon) return holding(await open(path, 'a+'), (file) => takeWithAddon(addon, file));
+  if (addon) return holding(path, (file) => takeWithAddon(addon, file));
   return LOCKS_ON_OPEN ? tryLockOnOpen(path) : tryLockByName(path);
 }
 
 /** The lock of a process without the addon, on Linux and Windows. */
 export async function tryLockByName(path: string): Promise<Lock | undefined> {
-  return holding(await open(path, 'a+'), takeNames);
+  return holding(path, takeNames);
 }
 
 /** The lock of a process without the addon, on macOS and the BSDs. Closing the file releases it. */
@@ -62,12 +62,15 @@ async function takeWithAddon(addon: LockAddon, file: FileHandle): Promise<Unlock
 
 /** Keeps the file open while the lock is held. `take` resolves to what releases the lock, if it got it. */
 async function holding(
-  file: FileHandle,
+  path: string,
   take: (file: FileHandle) => Promise<Unlock | undefined>,
 ): Promise<Lock | undefined> {
+  const file = await open(path, 'a+');
   let unlock: Unlock | undefined;
   try {
     unlock = await take(file);
+    // The last holder may have removed the file meanwhile. A lock on that one would keep nobody out.
+    if (unlock && (await file.stat()).nlink === 0) unlock = void unlock();
   } finally {
     if (!unlock) await file.close();
   }

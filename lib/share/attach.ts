@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { dirname, resolve } from 'node:path';
@@ -18,7 +19,7 @@ import { RemoteCalls } from './remote-calls.js';
 import type { AttachedCluster } from './types.js';
 
 /** The owner answers at once unless it is stalled. */
-const GREETING_MS = 30_000;
+const GREETING_MS = 10_000;
 
 /**
  * Reaches a cluster that another process of the same user has open with `share: true`.
@@ -57,7 +58,11 @@ export async function attach(dir: string): Promise<AttachedCluster> {
 async function connectTo(dir: string): Promise<{ link: Link; greeting: Greeting }> {
   const holder = await readHolder(dir);
   const vacant = (cause?: unknown): RingdexError =>
-    new RingdexError('CLOSED', `no process is sharing ${dir}: open it with openCluster`, { cause });
+    new RingdexError(
+      'CLOSED',
+      existsSync(dir) ? `no process is sharing ${dir}: open it with openCluster` : `there is no directory ${dir}`,
+      { cause },
+    );
   if (!holder || (!holder.address && !mayBeRunning(holder))) throw vacant();
   if (!holder.isShared) throw lockedError(dir, holder);
   if (!holder.address)

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { deserialize, serialize } from 'node:v8';
+import { queueTask } from '../util/fake-timers.js';
 
 const HEADER_BYTES = 4;
 
@@ -18,7 +19,7 @@ export class Channel<In, Out> {
     socket.on('error', () => {}).on('data', (chunk: Buffer) => this.#take(chunk));
   }
 
-  /** The messages of one turn of the event loop go out together. It throws if the message cannot be cloned. */
+  /** Messages that are sent at once go out together. It throws if the message cannot be cloned. */
   send(message: Out): void {
     const { socket } = this;
     if (!socket.writable) return;
@@ -26,7 +27,7 @@ export class Channel<In, Out> {
     header.writeUInt32BE(body.length);
     if (socket.writableCorked === 0) {
       socket.cork();
-      process.nextTick(() => socket.uncork());
+      queueTask(() => socket.uncork());
     }
     socket.write(header);
     socket.write(body);
@@ -39,7 +40,7 @@ export class Channel<In, Out> {
     const sizeOfNext = (): number => HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : rest.readUInt32BE(0));
     try {
       for (let size = sizeOfNext(); size <= rest.length && !this.socket.destroyed; size = sizeOfNext()) {
-        // Bytes in the message share its memory, so it gets a copy, which holds no other message alive.
+        // Bytes in the message share its memory, so it gets a copy, which does not hold the whole chunk alive.
         const message = deserialize(Buffer.from(rest.subarray(HEADER_BYTES, size))) as In;
         rest = rest.subarray(size);
         this.onMessage(message);

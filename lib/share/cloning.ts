@@ -4,7 +4,8 @@ import { deserialize, serialize } from 'node:v8';
 import { isRecord } from '../api/check.js';
 import { hasFailed, readFrom, setOrFail } from '../api/present.js';
 import type { Content } from '../object/record.js';
-import { messageOf, RingdexError } from '../util/errors.js';
+import { invalidArgument, messageOf, RingdexError } from '../util/errors.js';
+import { hiddenFieldOf } from '../util/hidden-fields.js';
 
 export type PlainError = Pick<RingdexError, 'code' | 'message'> & { readonly cause: string | undefined };
 
@@ -70,6 +71,15 @@ function errorIn(holder: Holder, field: string): PlainError {
   } catch (error) {
     return toPlain(error);
   }
+}
+
+/** Refuses an argument of which a clone would drop a part, such as the condition of a write. */
+export function checkClonable(given: unknown, seen = new Set<unknown>()): void {
+  if (!(isRecord(given) || Array.isArray(given)) || seen.has(given)) return;
+  seen.add(given);
+  const hidden = Array.isArray(given) ? undefined : hiddenFieldOf(given);
+  if (hidden) throw invalidArgument(`an argument must be plain data, and this one has ${hidden}`);
+  for (const part of Object.values(given)) checkClonable(part, seen);
 }
 
 /** Copies a call's arguments, so that the caller may change them afterwards, as it may with any handle. */

@@ -68,22 +68,23 @@ export function roughBytes(data: unknown): number {
 }
 
 export class HeldJob implements Held {
-  readonly #ending: Promise<Omit<JobReport, 'progress'>>;
+  readonly #ending: Promise<unknown>;
+  readonly #ended = new AbortController();
   #end: Omit<JobReport, 'progress'> | undefined;
 
   constructor(private readonly job: Job) {
     this.#ending = job.done
       .then(
-        (result) => ({ result }),
-        (error: unknown) => ({ error: toPlain(error) }),
+        (result) => (this.#end = { result }),
+        (error: unknown) => (this.#end = { error: toPlain(error) }),
       )
-      .then((end) => (this.#end = end));
+      .then(() => this.#ended.abort());
   }
 
   /** Cancels the job if asked to, and otherwise waits a little for its end. */
   async call({ method }: Call): Promise<JobReport> {
     if (method === 'cancel') await this.job.cancel().then(() => this.#ending);
-    else await Promise.race([this.#ending, setTimeout(REPORT_MS, undefined, { ref: false })]);
+    else await setTimeout(REPORT_MS, undefined, { ref: false, signal: this.#ended.signal }).catch(() => {});
     return { ...this.#end, progress: this.job.progress() };
   }
 }

@@ -6,7 +6,7 @@ import { fromPlain, restore } from './cloning.js';
 import type { Call, FromOwner, Greeting, Question, ToOwner } from './messages.js';
 
 /** The owner ends a call that is aborted or out of time. If it has not done so this much later, it has stalled. */
-const GRACE_MS = 1000;
+export const GRACE_MS = 1000;
 
 /** One call to the owner, and how to wait for it. */
 export interface Outgoing {

@@ -41,7 +41,7 @@ export async function openCluster(options: ClusterOptions): Promise<Cluster> {
   const cluster = handleOf(modules);
   try {
     // Most programs share nothing, and need not load the code for sockets.
-    if (share) await (await import('./listener.js')).share(dir!, cluster, modules);
+    if (share && dir !== undefined) await (await import('./listener.js')).share(dir, cluster, modules);
     return cluster;
   } catch (error) {
     await cluster.close();

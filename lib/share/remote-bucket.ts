@@ -1,17 +1,17 @@
-import { parseSelection } from '../api/selection.js';
-import { preparePut } from '../api/writes.js';
-import type { Key } from '../api/portable-types.js';
-import { systemClock } from '../runtime/system.js';
 import { ITEM_CHECKS, PUT_MANY_CHECKS } from '../api/bucket.js';
 import type { BucketContext } from '../api/bucket-context.js';
 import type { Bucket, UpdateWhereOptions } from '../api/bucket-types.js';
 import { checkIterable, checkOptions, isRecord } from '../api/check.js';
 import type { PutManyItem, PutManyOptions } from '../api/object-types.js';
-import type { PutManyResult } from '../api/portable-types.js';
+import type { Key, PutManyResult } from '../api/portable-types.js';
 import type { AnyQuery } from '../api/query-types.js';
+import { parseSelection } from '../api/selection.js';
 import { parseWhereJob, prepareUpdate } from '../api/updates.js';
+import { preparePut } from '../api/writes.js';
 import { type BulkOptions, type StartedWrite, writeAll } from '../kv/bulk.js';
+import { systemClock } from '../runtime/system.js';
 import { RingdexError } from '../util/errors.js';
+import { checkClonable } from './cloning.js';
 import { roughBytes } from './held.js';
 import type { HandleSpec } from './messages.js';
 import { BUCKET_METHODS, type Method } from './methods.js';
@@ -106,12 +106,17 @@ export function remoteBucket(calls: RemoteCalls, context: BucketContext): Bucket
     const { id } = await calls.call(() => {
       checkIterable(items, 'the items of putMany', true);
       checkOptions('putMany', options, PUT_MANY_CHECKS);
+      checkClonable(options);
       return invocationOf('putMany', [[], own]);
     }, true);
     const start = (item: PutManyItem<unknown>): StartedWrite => {
       checkOptions('an item of putMany', item, ITEM_CHECKS);
       const { stored, ...invocation } = withValue(item.key, item.value);
-      const sent = { ...item, value: stored };
+      // The copy keeps the item's prototype, so that what it inherits is refused, and not dropped.
+      const sent: unknown = Object.setPrototypeOf(
+        { ...item, value: stored },
+        Object.getPrototypeOf(item) as object | null,
+      );
       const done = calls.call(
         () => ({ ...invocation, target: id, name: 'put', method: ITEM, args: [sent], waiting: own }),
         true,

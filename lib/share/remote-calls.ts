@@ -2,12 +2,12 @@ import { isRecord } from '../api/check.js';
 import { CallGate } from '../cluster/gate.js';
 import type { Job, JobResult } from '../jobs/types.js';
 import type { ObjectId } from '../object/address.js';
-import { RingdexError } from '../util/errors.js';
+import { RingdexError, withOutcome } from '../util/errors.js';
 import { interruptible } from '../util/generators.js';
 import { limits } from '../util/limits.js';
-import { abortError, Shutdown, tellProgress } from '../util/signal.js';
-import { fromPlain, packArguments } from './cloning.js';
-import type { Link, Outgoing } from './link.js';
+import { abortError, abortListeners, Shutdown, tellProgress } from '../util/signal.js';
+import { checkClonable, fromPlain, packArguments } from './cloning.js';
+import { GRACE_MS, type Link, type Outgoing } from './link.js';
 import type { Answer, Call, JobReport, JobSummary, StreamBatch } from './messages.js';
 import type { Method } from './methods.js';
 import { answerTo, type Functions } from './replay.js';
@@ -66,10 +66,11 @@ export class RemoteCalls {
       if (key === undefined || !(ahead ?? functions?.change ?? functions?.indexes))
         return this.#settle(outgoing, invocation);
       // The writes of a key take effect in the order in which they were made.
-      const result = ahead ? ahead.then(() => this.#settle(outgoing, invocation)) : this.#settle(outgoing, invocation);
-      const end: Promise<unknown> = result
-        .catch(() => {})
-        .then(() => this.#lines.get(key) === end && this.#lines.delete(key));
+      const settle = (): ReturnType<RemoteCalls['call']> => this.#settle(outgoing, invocation);
+      const result = ahead ? awaitTurn(ahead, outgoing).then(settle) : settle();
+      const end: Promise<unknown> = Promise.allSettled([ahead, result]).then(
+        () => this.#lines.get(key) === end && this.#lines.delete(key),
+      );
       this.#lines.set(key, end);
       return result;
     }, isWrite);
@@ -146,10 +147,14 @@ export class RemoteCalls {
     return { ...summary, done, cancel, progress: () => progress };
   }
 
+  /** Waits for the calls under way, but no longer than they would take if the owner had not stalled. */
   async close(): Promise<void> {
     this.shutdown.begin();
+    const end = (): void => this.link.end('the cluster is closed');
+    const timer = setTimeout(end, Math.min(this.timeoutMs + GRACE_MS, 2 ** 31 - 1));
     await this.gate.drain();
-    this.link.end('the cluster is closed');
+    clearTimeout(timer);
+    end();
   }
 
   /** Sends a call until the owner has no more questions. */
@@ -172,6 +177,24 @@ export class RemoteCalls {
   }
 }
 
+/** Waits for the earlier writes of a key, for as long as the call's signal and timeout allow. */
+function awaitTurn(ahead: Promise<unknown>, { signal, timeoutMs }: Outgoing): Promise<unknown> {
+  let [timer, onAbort]: [NodeJS.Timeout | undefined, () => void] = [undefined, (): void => {}];
+  return new Promise((resolve, reject) => {
+    const fail = (error: RingdexError): void => reject(withOutcome(error, false));
+    const onTimeout = (): void =>
+      fail(new RingdexError('TIMEOUT', `an earlier write of the key took over ${timeoutMs} ms`));
+    onAbort = (): void => fail(abortError(signal!));
+    if (timeoutMs !== undefined) timer = setTimeout(onTimeout, Math.min(timeoutMs, 2 ** 31 - 1));
+    if (signal?.aborted) onAbort();
+    else if (signal) abortListeners(signal).add(onAbort);
+    void ahead.then(resolve);
+  }).finally(() => {
+    clearTimeout(timer);
+    if (signal) abortListeners(signal).delete(onAbort);
+  });
+}
+
 function optionsOf({ args, method }: Invocation): Options {
   const given = args[method.optionsAt ?? -1];
   return isRecord(given) ? given : {};
@@ -180,6 +203,7 @@ function optionsOf({ args, method }: Invocation): Options {
 /** Keeps back the options that cannot be cloned. One that is malformed goes along, for the owner to refuse. */
 function outgoingOf(invocation: Invocation): Outgoing {
   const { target, name, method, functions } = invocation;
+  checkClonable(invocation.args);
   const options = optionsOf(invocation);
   const callbacks = (['onProgress', 'onCaughtUp'] as const).filter(
     (one) => typeof options[one] === 'function' && (one === 'onProgress' || name === 'changes'),

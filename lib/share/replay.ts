@@ -19,7 +19,9 @@ export class StandIns {
 
   of(of: Question['of']): (input: unknown) => unknown {
     return (input) => {
-      const answer = this.answers.find((one) => one.of === of && isDeepStrictEqual(one.input, input));
+      // The answers are clones. Under jest, those have other prototypes than the objects that this code makes.
+      const clone = this.answers.length > 0 ? cloneOf(input) : undefined;
+      const answer = this.answers.find((one) => one.of === of && isDeepStrictEqual(one.input, clone));
       if (answer && 'output' in answer) return answer.output;
       if (answer) throw fromPlain(answer.error);
       this.question ??= { of, input };
@@ -39,13 +41,13 @@ export interface Functions {
 export function answerTo(
   question: Question,
   { encoding, indexes, change }: Functions,
-  own: unknown = deserialize(serialize(question.input)),
+  own: unknown = cloneOf(question.input),
 ): Answer {
   if (question.of === 'change') return { ...question, output: asStored(encoding, callChange(change!, own)) };
   try {
     const output = callIndexes(indexes, own);
     parseEntries(undefined, output);
-    return { ...question, output: deserialize(serialize(output)) };
+    return { ...question, output: cloneOf(output) };
   } catch (error) {
     // A write may go on although the function cannot read an older value.
     return { ...question, error: toPlain(error) };
@@ -55,4 +57,8 @@ export function answerTo(
 /** A value as it would be read back. It throws as a put of the value would. */
 export function asStored(encoding: Encoding, value: unknown): unknown {
   return decodeValue(encoding, asEncoded(encoding, encodeValue(encoding, value)));
+}
+
+function cloneOf(data: unknown): unknown {
+  return deserialize(serialize(data));
 }

@@ -7,6 +7,7 @@ import type { PutManyItem, WriteOptions } from '../api/object-types.js';
 import { standIn } from '../index/entries.js';
 import type { Job } from '../jobs/types.js';
 import { RingdexError, show } from '../util/errors.js';
+import { Admission } from './admission.js';
 import { Channel } from './channel.js';
 import { annotate, toPlain, unpackArguments } from './cloning.js';
 import { type Held, HeldJob, HeldStream } from './held.js';
@@ -20,6 +21,7 @@ const LINGER_MS = 2000;
 /** The owner's end of one attachment. It calls the same handles as the owner's own code does, and never waits for the client. */
 export class Session {
   readonly #channel: Channel<ToOwner, Greeting | FromOwner>;
+  readonly #admission: Admission;
   /** For each call that is under way or has left something open: what ends it, and whether the client's going does. */
   readonly #calls = new Map<number, { readonly stopper: AbortController; isRead?: boolean; held?: Held }>();
 
@@ -30,7 +32,7 @@ export class Session {
   ) {
     this.#channel = new Channel(socket, (message) => this.#take(message));
     this.#channel.send(greeting);
-    socket.on('drain', () => socket.resume());
+    this.#admission = new Admission(socket);
     socket.on('close', () => {
       for (const id of this.#calls.keys()) this.#release(id);
     });
@@ -44,9 +46,15 @@ export class Session {
   }
 
   #take(message: ToOwner): void {
-    if ('abort' in message) this.#calls.get(message.abort)?.stopper.abort();
-    else if ('release' in message) this.#release(message.release);
-    else void this.#answer(message);
+    if ('release' in message) return this.#release(message.release);
+    if ('abort' in message) {
+      this.#calls.get(message.abort)?.stopper.abort();
+      return this.#admission.start(message.abort);
+    }
+    const { id, target, method } = message;
+    this.#calls.set(id, { stopper: new AbortController() });
+    const kind = typeof target === 'number' ? undefined : methodOf(message)?.kind;
+    this.#admission.add(id, { isHeavy: kind === 'read' || method === 'update', answer: () => this.#answer(message) });
   }
 
   #release(id: number): void {
@@ -58,9 +66,7 @@ export class Session {
 
   async #answer(call: Call): Promise<void> {
     const { id } = call;
-    const { socket } = this.#channel;
     const standIns = new StandIns(call.answers);
-    this.#calls.set(id, { stopper: new AbortController() });
     try {
       this.#channel.send({ id, result: annotate(await this.#run(call, unpackArguments(call.args), standIns)) });
     } catch (error) {
@@ -68,8 +74,6 @@ export class Session {
       this.#channel.send(question ? { id, question } : { id, error: toPlain(error) });
     }
     if (!this.#calls.get(id)?.held) this.#calls.delete(id);
-    // A client that takes no answers gets no more calls made for it.
-    if (socket.writableNeedDrain) socket.pause();
   }
 
   async #run(call: Call, args: unknown[], standIns: StandIns): Promise<unknown> {
@@ -79,10 +83,9 @@ export class Session {
       if (call.signal === 'aborted') opener.stopper.abort();
       return opener.held!.call(call, args, standIns);
     }
-    const table: Readonly<Record<string, Method>> = target ? BUCKET_METHODS : CLUSTER_METHODS;
-    if (!Object.hasOwn(table, method))
-      throw new RingdexError('UNSUPPORTED', `an attached cluster has no ${show(method)}`);
-    const { kind, optionsAt } = table[method]!;
+    const known = methodOf(call);
+    if (!known) throw new RingdexError('UNSUPPORTED', `an attached cluster has no ${show(method)}`);
+    const { kind, optionsAt } = known;
     const state = this.#calls.get(id)!;
     const subject = target ? this.#bucket(target, standIns) : this.cluster;
     const addOptions = (added: object): void => {
@@ -137,4 +140,9 @@ export class Session {
   #report(id: number, progress: unknown): void {
     if (!this.#channel.socket.writableNeedDrain) this.#channel.send({ id, progress });
   }
+}
+
+function methodOf({ target, method }: Call): Method | undefined {
+  const table: Readonly<Record<string, Method>> = target ? BUCKET_METHODS : CLUSTER_METHODS;
+  return Object.hasOwn(table, method) ? table[method] : undefined;
 }

@@ -11,9 +11,10 @@ export function interruptible<Item>(
 ): AsyncGenerator<Item, void> {
   const finish = generator.return.bind(generator);
   generator.return = (value): Promise<IteratorResult<Item, void>> => {
+    dropped.unregister(generator);
     interrupt();
     return finish(value);
   };
-  dropped.register(generator, interrupt);
+  dropped.register(generator, interrupt, generator);
   return generator;
 }

@@ -1,7 +1,7 @@
 // A program that uses every entry point, for each toolchain to load in its own way.
 const ENTRY_POINTS = Object.entries({
   ringdex: 'openCluster, RingdexError',
-  'ringdex/client': 'connect',
+  'ringdex/client': 'attach, connect',
   'ringdex/coverage': 'planCoverage',
   'ringdex/server': 'serve',
   'ringdex/sim': 'simulate',

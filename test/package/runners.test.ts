@@ -49,6 +49,21 @@ const SUITE = `
     expect((await simulate({ seed: 1, scenario })).anomalies).toEqual([]);
   });
 
+  it('an attached handle runs its functions, under fake timers too', async () => {
+    runner.useFakeTimers();
+    const cluster = await openCluster({ dir: 'shared', share: true });
+    const attached = await attach('shared');
+    const users = attached.bucket('users');
+    await users.put('ann', { age: 41 });
+    await users.createIndex({ age: 1 });
+    await users.update('ann', ({ age }) => ({ age: age + 1 }));
+    const keys = [];
+    for await (const { key } of users.stream({ where: { age: 42 } })) keys.push(key);
+    expect(keys).toEqual(['ann']);
+    await attached.close();
+    await cluster.close();
+  });
+
   for (const place of [{ memory: true }, { dir: 'faked' }]) {
     it('works under fake timers with ' + Object.keys(place), async () => {
       runner.useFakeTimers();
@@ -73,7 +88,7 @@ test('jest runs it in a CommonJS project', async () => {
   const cwd = newProject();
   writeFileSync(join(cwd, 'use.test.js'), `${REQUIRES}\nconst runner = jest;\n${SUITE}`);
   const printed = await run(tool('jest'), ['--json', '--cacheDirectory', join(cwd, 'cache')], { cwd });
-  expect(JSON.parse(printed)).toMatchObject({ success: true, numPassedTests: 6 });
+  expect(JSON.parse(printed)).toMatchObject({ success: true, numPassedTests: 7 });
 });
 
 test('vitest runs it', async () => {
@@ -86,6 +101,6 @@ test('vitest runs it', async () => {
   });
   expect(JSON.parse(readFileSync(join(cwd, 'result.json'), 'utf8'))).toMatchObject({
     success: true,
-    numPassedTests: 6,
+    numPassedTests: 7,
   });
 });

@@ -104,7 +104,41 @@ describe("a caller's functions", () => {
   });
 });
 
+test('a condition or a test that is not an own field is refused, and never dropped', async () => {
+  const { own, bucket } = await shared();
+  await own.put('a', { n: 1 });
+  const inheriting = (fields) => Object.assign(Object.create({ ifAbsent: true }), fields);
+  await failure(bucket.put('a', 2, inheriting({})), 'INVALID_ARGUMENT', /inherited field ifAbsent/);
+  await failure(bucket.putMany([inheriting({ key: 'a', value: 2 })]), 'INVALID_ARGUMENT', /inherited field/);
+  class Big {
+    get n() {
+      return 9;
+    }
+  }
+  for (const handle of [own, bucket]) {
+    for (const where of [{ [Symbol('or')]: [{ n: 9 }] }, new Big(), { n: { $gt: 0, [Symbol('lt')]: 1 } }])
+      await failure(handle.deleteWhere({ where }), 'INVALID_ARGUMENT', /Symbol|inherited field n/);
+  }
+  expect((await own.get('a')).value).toEqual({ n: 1 });
+});
+
 describe('the owner', () => {
+  test('runs only a few reads of a client at once, and one that waits can be aborted', async () => {
+    const { cluster, own, bucket } = await shared();
+    await own.put('a', 1);
+    const hold = cluster.faults.hold({ kind: 'get' });
+    const reads = Array.from({ length: 100 }, () => bucket.get('a'));
+    const stopper = new AbortController();
+    const write = failure(bucket.put('b', 1, { signal: stopper.signal }), 'ABORTED');
+    await hold.reached();
+    stopper.abort();
+    expect((await write).outcome).toBe('not-applied');
+    hold.heal();
+    expect((await Promise.all(reads)).map(({ value }) => value)).toEqual(Array(100).fill(1));
+    expect(await own.get('b')).toBeUndefined();
+  });
+
+
   test('reads only a batch ahead of a stream that stalls, and ends the streams of a client that has gone', async () => {
     const { cluster, attached, own, bucket } = await shared();
     await numbered(own, 6000);
@@ -145,11 +179,14 @@ test('if the owner stalls or dies, each call fails with the outcome that it has'
   expect((await lines.next()).value).toBe('held');
   child.kill('SIGSTOP');
   expect((await failure(bucket.put('late', 1, { timeoutMs: 1 }), 'TIMEOUT')).outcome).toBe('unknown');
+  const ahead = failure(bucket.update('line', () => 1, { upsert: 0 }), 'CLOSED');
+  expect((await failure(bucket.put('line', 1, { timeoutMs: 1 }), 'TIMEOUT')).outcome).toBe('not-applied');
   const [put, feed] = [bucket.put('sent', 1), bucket.changes({ live: true }).next()].map((call) =>
     failure(call, 'CLOSED'),
   );
   child.kill('SIGKILL');
-  expect(await bulk).toMatchObject({ outcome: 'unknown', written: 1, unknownKeys: ['held'] });
+ await ahead;
+ expect(await bulk).toMatchObject({ outcome: 'unknown', written: 1, unknownKeys: ['held'] });
   expect([(await put).outcome, (await feed).outcome]).toEqual(['unknown', undefined]);
   expect((await failure(bucket.put('unsent', 1), 'CLOSED')).outcome).toBe('not-applied');
   await failure(attach(dir), 'CLOSED', /no process is sharing/);

@@ -4,7 +4,7 @@ import type { RecordedFeed, RecordedFeedChange } from '../history.js';
 import { canonical, canonicalValues } from './canonical.js';
 import { codeOf, type HistoryRecorder, type Writable } from './recorder.js';
 
-type Changes = AsyncGenerator<ChangeWith<{ value?: unknown }, string>, void>;
+type Changes = AsyncGenerator<ChangeWith<{ value?: unknown }>, void>;
 
 /** Returns a `changes` method that puts each call, and each change as it arrives, into the history. */
 export function recordChanges(
