@@ -60,7 +60,7 @@ test.each([
   ['"1,234.5"|"2,000"', [1234.5, 2000]],
   ['9.50|12.25|3', [9.5, 12.25, 3]],
   ['1.9|1.10'],
-['-1.9|-1.10'],
+  ['-1.9|-1.10'],
   ['00501|10001'],
   ['1|9007199254740993'],
   ['1|0.1234567890123456789'],
@@ -82,7 +82,10 @@ test('flags settle the types, and a note tells of a column that nearly was numbe
     b: '1.10',
     c: null,
   });
-  expect((await read(table)).notes).toEqual([expect.stringContaining('is 1234'), expect.stringContaining('"c" stays text, since line 2 has "NA"')]);
+  expect((await read(table)).notes).toEqual([
+    expect.stringContaining('is 1234'),
+    expect.stringContaining('"c" stays text, since line 2 has "NA"'),
+  ]);
 });
 
 test.each([
@@ -90,9 +93,9 @@ test.each([
   ['a,b;c\nx,y;z\n', /--delimiter/],
   ['1,Ann\n2,Bob\n', /--columns/],
   ['# name,city\nAnn,Oslo\nBob,Rome', /line 1 or line 2: give --header-line/],
-['name\nSmith, John\nDoe, Jane\nRoe, Al\n', /line 1 or line 2/],
-['{"kind":"ringdex-dump","version":1}', /ringdex restore/],
-['a,a\nx,y\n', /"a" twice/],
+  ['name\nSmith, John\nDoe, Jane\nRoe, Al\n', /line 1 or line 2/],
+  ['{"kind":"ringdex-dump","version":1}', /ringdex restore/],
+  ['a,a\nx,y\n', /"a" twice/],
   [Buffer.from('a\né\n', 'latin1'), /--encoding/],
   [Buffer.from('a,b\n', 'utf16le'), /--encoding/],
   ['{"data":[{"a":1}]}', /--rows "data"/],
@@ -183,13 +186,22 @@ test('a row replaces siblings and binary data only when it may, and a unique ind
 test('nothing in a cell changes in silence', async () => {
   expect((await read('k;v\na;1,9\nb;1,10\n')).values.map(({ v }) => v)).toEqual(['1,9', '1,10']);
   expect((await read('k,v\na,"255,128,100"\n')).notes).toEqual([expect.stringMatching(/is 255128100 \(see --text/)]);
-  expect((await read('k,v\na,"said ""hi"" twice" ok\nb,"x" y\n')).bad).toEqual([expect.stringMatching(/^2: text follows/)]);
-  expect((await read('[{"a":"\ufeffx\\n\ufeff","b":"\\ufeff"}]')).values).toEqual([{ a: '\ufeffx\n\ufeff', b: '\ufeff' }]);
+  expect((await read('k,v\na,"said ""hi"" twice" ok\nb,"x" y\n')).bad).toEqual([
+    expect.stringMatching(/^2: text follows/),
+  ]);
+  expect((await read('[{"a":"\ufeffx\\n\ufeff","b":"\\ufeff"}]')).values).toEqual([
+    { a: '\ufeffx\n\ufeff', b: '\ufeff' },
+  ]);
 });
 
 test('stray quotes between tabs swallow no rows', async () => {
   const table = 'id\tsize\n1\t"big\n2\tsmall\n3\tpipe 3"\n4\tx';
   expect((await read(table)).bad).toEqual([expect.stringMatching(/^2: .*--quote none/)]);
-  expect((await read(table, { quote: 'none' })).values.map(({ size }) => size)).toEqual(['"big', 'small', 'pipe 3"', 'x']);
+  expect((await read(table, { quote: 'none' })).values.map(({ size }) => size)).toEqual([
+    '"big',
+    'small',
+    'pipe 3"',
+    'x',
+  ]);
   expect((await read(table, { quote: 'double' })).values).toHaveLength(2);
 });

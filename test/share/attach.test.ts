@@ -138,7 +138,6 @@ describe('the owner', () => {
     expect(await own.get('b')).toBeUndefined();
   });
 
-
   test('reads only a batch ahead of a stream that stalls, and ends the streams of a client that has gone', async () => {
     const { cluster, attached, own, bucket } = await shared();
     await numbered(own, 6000);
@@ -179,14 +178,17 @@ test('if the owner stalls or dies, each call fails with the outcome that it has'
   expect((await lines.next()).value).toBe('held');
   child.kill('SIGSTOP');
   expect((await failure(bucket.put('late', 1, { timeoutMs: 1 }), 'TIMEOUT')).outcome).toBe('unknown');
-  const ahead = failure(bucket.update('line', () => 1, { upsert: 0 }), 'CLOSED');
+  const ahead = failure(
+    bucket.update('line', () => 1, { upsert: 0 }),
+    'CLOSED',
+  );
   expect((await failure(bucket.put('line', 1, { timeoutMs: 1 }), 'TIMEOUT')).outcome).toBe('not-applied');
   const [put, feed] = [bucket.put('sent', 1), bucket.changes({ live: true }).next()].map((call) =>
     failure(call, 'CLOSED'),
   );
   child.kill('SIGKILL');
- await ahead;
- expect(await bulk).toMatchObject({ outcome: 'unknown', written: 1, unknownKeys: ['held'] });
+  await ahead;
+  expect(await bulk).toMatchObject({ outcome: 'unknown', written: 1, unknownKeys: ['held'] });
   expect([(await put).outcome, (await feed).outcome]).toEqual(['unknown', undefined]);
   expect((await failure(bucket.put('unsent', 1), 'CLOSED')).outcome).toBe('not-applied');
   await failure(attach(dir), 'CLOSED', /no process is sharing/);
