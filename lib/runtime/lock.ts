@@ -70,7 +70,10 @@ async function holding(
   try {
     unlock = await take(file);
     // The last holder may have removed the file meanwhile. A lock on that one would keep nobody out.
-    if (unlock && (await file.stat()).nlink === 0) unlock = void unlock();
+    if (unlock && (await file.stat()).nlink === 0) {
+      unlock();
+      unlock = undefined;
+    }
   } finally {
     if (!unlock) await file.close();
   }

@@ -184,7 +184,7 @@ function awaitTurn(ahead: Promise<unknown>, { signal, timeoutMs }: Outgoing): Pr
     const fail = (error: RingdexError): void => reject(withOutcome(error, false));
     const onTimeout = (): void =>
       fail(new RingdexError('TIMEOUT', `an earlier write of the key took over ${timeoutMs} ms`));
-    onAbort = (): void => fail(abortError(signal!));
+    onAbort = (): void => fail(abortError(signal));
     if (timeoutMs !== undefined) timer = setTimeout(onTimeout, Math.min(timeoutMs, 2 ** 31 - 1));
     if (signal?.aborted) onAbort();
     else if (signal) abortListeners(signal).add(onAbort);
