@@ -1,6 +1,6 @@
 import type { Row } from '../index/term.js';
 import { AFTER, EVERYTHING, from, type Span } from '../util/bytes.js';
-import { assert } from '../util/errors.js';
+import { mergeRows } from './merge-rows.js';
 
 /** The rows that one replica has sent and the merge has not yet given out. */
 export interface Run {
@@ -10,7 +10,7 @@ export interface Run {
   rest: Span | undefined;
 }
 
-/** One merge takes no more rows than this from a run, so that a long run does not hold up the event loop. */
+/** One merge takes no more rows than this from a run, so that a long run does not hold up the event loop, and `mergeRows` can number them all. */
 const RUN_ROWS_MAX = 2048;
 
 /** Takes, in order, the first `countMax` of the rows that no run can still undercut. */
@@ -21,25 +21,31 @@ export function takeMerged(runs: readonly Run[], reverse: boolean, countMax: num
     if (rest && reverse && rest.lt > horizon) horizon = rest.lt;
     if (rest && !reverse && rest.gte < horizon) horizon = rest.gte;
   }
-  const ready: Row[] = [];
-  for (const { rows } of runs) {
-    for (const row of rows) {
-      if (row < horizon === reverse) break;
-      ready.push(row);
-    }
-  }
-  // The engine's sort finds the runs and merges them, faster than a heap in JavaScript would.
-  ready.sort();
-  for (let at = 1; at < ready.length; at++) assert(ready[at - 1] !== ready[at], 'only one replica sends each row');
+  const counts = runs.map(({ rows }) => countWhile(rows, (row) => row < horizon !== reverse));
+  const ready = mergeRows(runs.map(({ rows }, at) => (counts[at] === rows.length ? rows : rows.slice(0, counts[at]))));
   if (reverse) ready.reverse();
-  if (ready.length > countMax) ready.length = countMax;
-  const last = ready.at(-1);
-  if (last === undefined) return ready;
-  for (const run of runs) {
-    const kept = run.rows.findIndex((row) => (reverse ? row < last : row > last));
-    run.rows = kept < 0 ? [] : run.rows.slice(kept);
+  const firstLeft = ready[countMax];
+  if (firstLeft !== undefined) ready.length = countMax;
+  for (const [at, run] of runs.entries()) {
+    const taken =
+      firstLeft === undefined
+        ? counts[at]
+        : countWhile(run.rows, (row) => (reverse ? row > firstLeft : row < firstLeft));
+    if (taken !== 0) run.rows = run.rows.slice(taken);
   }
   return ready;
+}
+
+/** How many rows pass a test that, once it has failed for a row, fails for all the later ones. */
+function countWhile(rows: readonly Row[], passes: (row: Row) => boolean): number {
+  if (rows.length === 0 || passes(rows.at(-1)!)) return rows.length;
+  let low = 0;
+  for (let high = rows.length - 1; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (passes(rows[middle]!)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 /** The run that holds the next row, or may yet send it. */

@@ -1,0 +1,55 @@
+// Comparing two strings costs far more than comparing two numbers. So rows are sorted by a number that holds their first
+// four bytes after the prefix that all of them share, and only those that tie on it are compared as strings.
+import type { Row } from '../index/term.js';
+import { assert } from '../util/errors.js';
+
+/** The low bits of each number hold the row's place in the input. A double has room for these and the four bytes. */
+const PLACES = 2 ** 21;
+
+/** Merges lists, each in ascending or descending order and with no row in common, into ascending order. */
+export function mergeRows(lists: readonly (readonly Row[])[]): Row[] {
+  const rows: Row[] = [];
+  for (const list of lists) for (const row of list) rows.push(row);
+  if (rows.length < 2) return rows;
+  assert(rows.length <= PLACES, 'a merge takes a bounded number of rows from each vnode');
+  const from = sharedLength(rows[0]!, lists);
+  const keys = new Float64Array(rows.length);
+  for (let at = 0; at < rows.length; at++) keys[at] = wordAt(rows[at]!, from) * PLACES + at;
+  keys.sort();
+  const merged: Row[] = [];
+  for (let start = 0, end = 0; start < keys.length; start = end) {
+    const base = Math.floor(keys[start]! / PLACES) * PLACES;
+    while (end < keys.length && keys[end]! < base + PLACES) merged.push(rows[keys[end++]! - base]!);
+    if (end - start > 1) sortTies(merged, start);
+  }
+  return merged;
+}
+
+/** The length of the prefix that all the rows share. What a list's two ends share with `model`, all its rows do. */
+function sharedLength(model: Row, lists: readonly (readonly Row[])[]): number {
+  let shared = model;
+  const narrow = (row: Row): void => {
+    let at = 0;
+    while (at < shared.length && row.charCodeAt(at) === shared.charCodeAt(at)) at++;
+    if (at < shared.length) shared = shared.slice(0, at);
+  };
+  for (const list of lists) {
+    if (list.length > 0) narrow(list[0]!);
+    if (list.length > 1) narrow(list.at(-1)!);
+  }
+  return shared.length;
+}
+
+/** Four bytes as a number. Those past the end count as zero. */
+function wordAt(row: Row, from: number): number {
+  let word = 0;
+  for (let at = from; at < from + 4; at++) word = word * 256 + (at < row.length ? row.charCodeAt(at) : 0);
+  return word;
+}
+
+function sortTies(rows: Row[], start: number): void {
+  for (const row of rows.splice(start).sort()) {
+    assert(row !== rows.at(-1), 'only one replica sends each row');
+    rows.push(row);
+  }
+}
