@@ -9,7 +9,7 @@ const APART: Record<string, string> = {
   browser: 'test/browser/*.test.ts',
   planted: 'test/sim/*planted.test.ts',
   package: 'test/package/*.test.ts',
-  shell: 'test/docs-shell.test.ts',
+  commands: 'test/{docs-shell,cli/sim}.test.ts',
 };
 /** With `--mode attached`, these tests of embedded buckets get their handles through `attach`. */
 const ATTACHED = [

@@ -8,7 +8,7 @@ import { LAYERS } from '../oxlint.config.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
-const WORLDLY = ['runtime', 'riak', 'cli'];
+const WORLDLY = ['runtime', 'share', 'riak', 'dump', 'import', 'cli'];
 
 const using = (expression) => `export const used: unknown = ${expression};`;
 const importing = (clause, from) => `import ${clause} from '${from}';\n${using('it')}`;
