@@ -14,11 +14,7 @@ const DRAWN_AREAS = AREAS.slice(0, -2);
 const NAMED: readonly (readonly [string, RegExp, string])[] = [
   ['a retried job ignores its mark', /\w+\.jobs\.includes\(\w+\)(?= :)/g, 'false'],
   ['a unique rival with an unsettled write is not rewritten', /(?<=\? [\w.]*isUncertain\(.*\) : )!\w+/g, 'false'],
-  [
-    'a resident index is served while loading or over budget',
-    /(?<=residents\.get.*\s+if \()(\w+)\?\.state !== 'ready'/g,
-    '!$1',
-  ],
+  ['a cached index is served across a gap', /left === 0 \? true : undefined/g, 'false'],
   [
     'a lookup with over 64 keys gives no rows',
     /(?<=if \(\w+\) return )new \w+\(.*partitions: undefined, span \}\)/g,

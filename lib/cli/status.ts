@@ -6,7 +6,7 @@ import { outputTable } from './table.js';
 import { printable, writeLines } from './terminal.js';
 import { jsonLine } from './values.js';
 
-type Status = Omit<ClusterStatus, 'toString'>;
+type Status = Omit<ClusterStatus, 'toString' | 'cache'>;
 
 export async function runStatus(dir: string, flags: OutputFlags): Promise<void> {
   const status = await interruptible(() =>

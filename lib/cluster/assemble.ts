@@ -190,7 +190,7 @@ function wire(injector: FaultInjector, state: MetadataState, settings: Settings)
   const settler = new Settler(requests, gate, placement, members, detector, network, replicator, antiEntropy,
     supervisor, failedStores, maintenance, finisher);
   const status = (): Omit<ClusterStatus, 'toString'> => statusOf({ disk, members, catalog, placement, metadataStore, time,
-    detector, transfers, jobManager, finisher, supervisor, failedStores });
+    detector, transfers, jobManager, finisher, supervisor, failedStores, budget });
   const backup = (dir: string, options: BackupOptions): Promise<void> =>
     backUp({ disk, shutdown, members, placement, metadataStore, detector, supervisor, failedStores }, dir, options);
   const inspector = new Inspector(catalog, placement, detector, supervisor);

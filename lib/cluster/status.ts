@@ -4,6 +4,7 @@ import type { Member } from '../metadata/format.js';
 import type { Placement } from '../metadata/placement.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { ClusterTime } from '../metadata/time.js';
+import type { MemoryBudget } from '../node/budget.js';
 import { splitBucketId } from '../object/address.js';
 import type { Transfers } from '../replication/transfers.js';
 import type { NodeName } from '../ring/ring.js';
@@ -12,11 +13,12 @@ import type { Disk } from '../runtime/runtime.js';
 import type { Finisher } from '../transactions/finisher.js';
 import { toText } from '../util/bytes.js';
 import { listed } from '../util/errors.js';
+import type { CachePool } from '../vnode/cache-pool.js';
 import { indexPrefix } from '../vnode/keys.js';
 import type { FailedStores } from './failed-stores.js';
 import { spacingWarnings } from './ring-plan.js';
 import type { Supervisor } from './supervisor.js';
-import type { ClusterStatus, NodeState } from './types.js';
+import type { CacheStatus, ClusterStatus, NodeState } from './types.js';
 
 export interface StatusDeps {
   readonly disk: Pick<Disk, 'nodeDirs'>;
@@ -31,6 +33,7 @@ export interface StatusDeps {
   readonly finisher: Pick<Finisher, 'failure'>;
   readonly supervisor: Pick<Supervisor, 'overBudget'>;
   readonly failedStores: FailedStores;
+  readonly budget: Pick<MemoryBudget, 'pool'>;
 }
 
 /** Gathers what `cluster.status()` shows. It changes nothing. */
@@ -43,7 +46,24 @@ export function statusOf(deps: StatusDeps): Omit<ClusterStatus, 'toString'> {
     return failedStores.rebuilding.has(name) ? 'rebuilding' : 'up';
   };
   const nodes = Array.from(members.values(), (member) => ({ name: member.name, state: stateOf(member) }));
-  return { nodes, transfers: transfers.list(), behind: behindOf(placement), warnings: warningsOf(deps) };
+  return {
+    nodes,
+    transfers: transfers.list(),
+    behind: behindOf(placement),
+    cache: cacheOf(deps.budget.pool),
+    warnings: warningsOf(deps),
+  };
+}
+
+function cacheOf({ usedBytes, pinnedBytes, limitBytes, hits, misses }: CachePool): CacheStatus {
+  return {
+    usedBytes,
+    pinnedBytes,
+    limitBytes: Math.floor(limitBytes),
+    hits,
+    misses,
+    hitRate: hits / (hits + misses || 1),
+  };
 }
 
 function behindOf(placement: Placement): ClusterStatus['behind'] {

@@ -57,7 +57,7 @@ export interface ClusterShape {
 export interface ClusterSettings {
   /** Sync each write to disk before acknowledging it. The default is true. */
   readonly sync?: boolean | undefined;
-  /** The budget for caches, write buffers, term filters and resident indexes, over all nodes. The default is 192 MiB. */
+  /** The budget for caches, write buffers, term filters and index rows, over all nodes. The default is 192 MiB. */
   readonly memoryBytes?: number | undefined;
   /** The default is 5,000. */
   readonly timeoutMs?: number | undefined;
@@ -78,8 +78,21 @@ export interface ClusterStatus {
   readonly transfers: Transfer[];
   /** Primaries that lack acknowledged writes. No read uses them for these partitions. */
   readonly behind: { readonly vnode: number; readonly node: string; readonly partitions: number[] }[];
+  readonly cache: CacheStatus;
   readonly warnings: string[];
   toString(): string;
+}
+
+/** The index rows that the nodes hold in memory. The counts are of reads of one vnode's entries, since the cluster opened. */
+export interface CacheStatus {
+  readonly usedBytes: number;
+  /** The part of `usedBytes` that resident indexes hold. */
+  readonly pinnedBytes: number;
+  readonly limitBytes: number;
+  readonly hits: number;
+  readonly misses: number;
+  /** From 0 to 1, and 0 before any read. */
+  readonly hitRate: number;
 }
 
 export interface StartOptions {

@@ -1,13 +1,16 @@
 import type { ControlPlane } from '../protocol/control-plane.js';
-import { type Chunk, chunksOf, type Store } from '../runtime/store.js';
-import { beyond, type ByteString, decodeShort, type Span, startingWith } from '../util/bytes.js';
+import { type Chunk, chunksOf } from '../runtime/store.js';
+import { AFTER, type ByteString, prefixed, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import { bloomHash, type IndexCache, type Resident } from '../vnode/index-cache.js';
-import { checkEntry, ENTRIES, OBJECTS } from '../vnode/keys.js';
-import type { NodeStore } from './node-store.js';
+import type { Wanted } from '../vnode/demand.js';
+import { bloomHash, type IndexCache } from '../vnode/index-cache.js';
+import { ENTRIES, OBJECTS } from '../vnode/keys.js';
+import type { NodeStore, OpenedStore } from './node-store.js';
 import type { Writer } from './writer.js';
 
 const BOUNDS = { countMax: 1024, bytesMax: 1 << 20 };
+/** A small budget gets small segments, so that it holds many and can keep the hot ones. */
+const SEGMENTS_MIN = 64;
 /** Building a Bloom filter reads the whole store, so it waits until this many reads have gone without one. */
 const READS_WITHOUT_BLOOM_MAX = 64;
 
@@ -15,6 +18,7 @@ const READS_WITHOUT_BLOOM_MAX = 64;
 export class CacheLoader {
   #buildingBloom: Promise<void> | undefined;
   readonly #loading = new Mutex();
+  #isLoadingWanted = false;
 
   constructor(
     private readonly nodeStore: NodeStore,
@@ -37,17 +41,34 @@ export class CacheLoader {
   /** Loads the indexes that are declared resident, and evicts the others. */
   loadResidents(): Promise<void> {
     return this.#loading.run(async () => {
-      const { cache } = await this.nodeStore.forReading();
-      const wanted = this.controlPlane.residentIndexes();
-      for (const prefix of cache.residents.keys()) if (!wanted.includes(prefix)) cache.evict(prefix);
-      for (const [prefix, resident] of cache.residents) if (cache.mayFitNow(resident)) cache.evict(prefix);
-      for (const prefix of wanted) {
-        if (this.nodeStore.cache?.residents.has(prefix)) continue;
+      const residents = this.controlPlane.residentIndexes();
+      (await this.nodeStore.forReading()).cache.review(residents);
+      for (const prefix of residents) {
         // If a write has failed, this empty task reopens the store, which then has a new cache.
-        await this.writer.runTask(() => Promise.resolve());
-        if (this.nodeStore.cache) await this.#load(this.nodeStore.cache, prefix);
+        if (this.nodeStore.mayNeedReopening) await this.writer.runTask(() => Promise.resolve());
+        const opened = await this.nodeStore.forReading();
+        for (let edge: ByteString | undefined = ''; edge !== undefined; )
+          edge = await loadSegment(opened, { prefix, edge, reverse: false }, true);
       }
     });
+  }
+
+  /** Starts to load the range that queries have lately missed, if there is one and no load is under way. */
+  loadWanted(opened: OpenedStore): Promise<void> | undefined {
+    const wanted = this.#isLoadingWanted ? undefined : opened.cache.demand.take();
+    if (!wanted) return undefined;
+    this.#isLoadingWanted = true;
+    const load = async (): Promise<void> => {
+      let left = wanted.segments;
+      // Past the end of the index, the load goes on from its other end.
+      for (const start of [wanted.edge, wanted.reverse ? AFTER : '']) {
+        for (let edge: ByteString | undefined = start; edge !== undefined && left > 0; ) {
+          edge = await loadSegment(opened, { ...wanted, edge }, false);
+          if (edge !== undefined) left = opened.cache.pool.isRoomy ? left - 1 : 0;
+        }
+      }
+    };
+    return this.#loading.run(load).finally(() => (this.#isLoadingWanted = false));
   }
 
   async #buildBloom(cache: IndexCache): Promise<void> {
@@ -68,29 +89,26 @@ export class CacheLoader {
     cache.bloom = bloom;
     bloom.builtSize = bloom.size;
   }
+}
 
-  async #load(cache: IndexCache, prefix: ByteString): Promise<void> {
-    const resident: Resident = { state: 'loading', vnodes: new Map(), sizeBytes: 0, wantedBytes: 0 };
-    cache.residents.set(prefix, resident);
-    const step = async (store: Store, span: Span): Promise<Span | undefined> => {
-      const { pairs, more } = await store.readText(span, BOUNDS);
-      for (const [key, value] of pairs) {
-        const row = key.slice(prefix.length + 2);
-        checkEntry(row, value);
-        cache.place(resident, decodeShort(key, prefix.length), row, value);
-      }
-      return more && resident.state === 'loading' ? beyond(span, pairs.at(-1)![0]) : undefined;
-    };
-    try {
-      for (let rest: Span | undefined = startingWith(prefix); rest; ) {
-        const span: Span = rest;
-        // As a task of the writer, a step lets no write come between reading a row and caching it.
-        rest = await this.writer.runTask((store) => step(store, span));
-      }
-    } catch (error) {
-      if (cache.residents.get(prefix) === resident) cache.evict(prefix);
-      throw error;
-    }
-    if (resident.state === 'loading') resident.state = 'ready';
-  }
+/** Loads one segment into the first gap from an edge on. Resolves to where that gap began, if it loaded one. */
+async function loadSegment(
+  { store, cache }: OpenedStore,
+  { prefix, edge, reverse }: Omit<Wanted, 'segments'>,
+  isPinned: boolean,
+): Promise<ByteString | undefined> {
+  const index = cache.toLoad(prefix, isPinned);
+  const gap = index?.gapFrom(edge, reverse);
+  if (!index || !gap) return undefined;
+  const bounds = {
+    ...BOUNDS,
+    bytesMax: Math.min(BOUNDS.bytesMax, Math.ceil(cache.pool.limitBytes / SEGMENTS_MIN)),
+    reverse,
+  };
+  await index.load(gap, reverse, () => store.readText(prefixed(prefix, gap), bounds), prefix.length);
+  cache.checkPinned(prefix, index);
+  cache.pool.trim();
+  // An index that was dropped meanwhile has lost what lay before the gap too.
+  if (cache.indexAt(prefix) !== index) return isPinned ? '' : undefined;
+  return reverse ? gap.lt : gap.gte;
 }

@@ -58,6 +58,11 @@ export class NodeStore {
     return { batches, checkpoint };
   }
 
+  /** True after a write has failed, and while one is under way. */
+  get mayNeedReopening(): boolean {
+    return this.#needsReopen;
+  }
+
   get cache(): IndexCache | undefined {
     return this.#opened?.cache;
   }
@@ -86,7 +91,7 @@ export class NodeStore {
     cache.addToBloom(batch);
     await store.write(batch, sync).catch((error: unknown) => {
       // The batch may or may not have been stored, so the cached rows can no longer be trusted.
-      cache.evictAll();
+      cache.abandon();
       throw error;
     });
     cache.apply(batch);
@@ -146,7 +151,8 @@ export class NodeStore {
   async #closeStore(): Promise<void> {
     const opened = this.#opened;
     this.#opened = undefined;
-    opened?.cache.evictAll();
+    opened?.cache.abandon();
+    this.budget.release(this.node);
     await opened?.store.close();
   }
 
@@ -156,7 +162,8 @@ export class NodeStore {
 
   /** The cached key ranges may take as much memory as the Bloom filter. */
   #newCache(bloom: BloomFilter | undefined): IndexCache {
-    return new IndexCache(this.budget.residents, bloom, this.budget.bloomBytes());
+    this.budget.reserve(this.node);
+    return new IndexCache(this.budget.pool, bloom, this.budget.bloomBytes());
   }
 }
 

@@ -172,8 +172,9 @@ export class Node {
   }
 
   async #scan({ spec, parts }: NodeRequest<'scan'>): Promise<ScanChunk[]> {
-    const { store, cache } = await this.#forCachedRead();
-    const { clock } = this.options;
+    const opened = await this.#forCachedRead();
+    const [{ store, cache }, { clock }] = [opened, this.options];
+    void this.#cacheLoader.loadWanted(opened)?.catch((error: unknown) => this.#failure(error));
     const yieldIfBusy = (): Promise<void> | undefined => (clock.isStarved() ? clock.yield() : undefined);
     const readerOf = (part: ScanPart): ChunkReader => new ChunkReader(store, cache, spec, part, yieldIfBusy);
     const chunks = scanVnodes(readerOf, this.#nodeStore.recentWrites, spec, parts);

@@ -1,9 +1,10 @@
 import type { Condition } from '../index/condition.js';
 import { rowTest } from '../index/expression.js';
 import type { Row } from '../index/term.js';
+import type { ObjectId } from '../object/address.js';
 import { byWallClock, decodeRecord, hasExpired, latestPastExpiry, liveAt, type MaybeObject } from '../object/record.js';
 import type { Candidates, ScanChunk, ScanPart, ScanSpec } from '../protocol/scan.js';
-import type { Store } from '../runtime/store.js';
+import { chunksOf, type Store } from '../runtime/store.js';
 import { beyond, type ByteString, encodeShort, prefixed, type Span } from '../util/bytes.js';
 import { checked } from './apply.js';
 import { hashOf } from './bloom-filter.js';
@@ -75,16 +76,22 @@ export class ChunkReader {
     const index = indexPrefix(bucket, condition.field.bytes);
     if (condition.onlyTerm !== undefined && !this.cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
       return NO_CANDIDATES;
-    const collector = new RowCollector(this, condition, isShared);
-    const resident = this.cache.rowsOf(index, vnode);
-    if (resident) {
+    const [cached, { entriesRead }] = [this.cache.indexAt(index), this];
+    if (cached) {
+      const collector = new RowCollector(this, condition, isShared);
       let bytes = 0;
-      const more = resident.scan(span, reverse, countMax, (row, partition, expiresAt, view) => {
+      const more = cached.scan(vnode, span, reverse, countMax, (row, partition, expiresAt, view) => {
         collector.offer(row, partition, expiresAt, view);
         return (bytes += row.length + (view?.length ?? 0)) <= bytesMax;
       });
-      return collector.end(span, more, reverse);
+      if (more !== undefined) {
+        this.cache.pool.hits += 1;
+        return collector.end(span, more, reverse);
+      }
+      this.entriesRead = entriesRead;
     }
+    this.cache.pool.misses += 1;
+    const collector = new RowCollector(this, condition, isShared);
     const prefix = index + encodeShort(vnode);
     return this.store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
       for (const [key, value] of pairs) {
@@ -92,7 +99,9 @@ export class ChunkReader {
         checkEntry(row, value);
         collector.offer(row, entryPartition(value), entryExpiry(value), entryView(value));
       }
-      return collector.end(span, more, reverse);
+      collector.end(span, more, reverse);
+      this.cache.demand.noteMiss(index, vnode, span, collector.rest, reverse);
+      return collector;
     });
   }
 
@@ -103,19 +112,46 @@ export class ChunkReader {
     const records = await this.store.getMany(
       keys.map(([, partition], at) => objectKey({ vnode, partition }, ids[at]!)),
     );
-    this.objectsRead += records.length;
-    return records.map((record, index) => {
-      this.objectBytes += record?.length ?? 0;
-      const { now, timeOffset = 0 } = this.spec;
-      const object = record && decodeRecord(checked(ids[index]!, record));
-      const live = liveAt(object, now);
-      if (live !== object) this.expiredAt = Math.max(this.expiredAt, latestPastExpiry(object, now));
-      const shown = this.spec.selection.isOfFeed ? (live ?? object) : live;
-      return shown && byWallClock(shown, timeOffset);
-    });
+    return records.map((record, index) => this.#decode(ids[index]!, record));
+  }
+
+  /**
+   * Reads the live objects for keys of one partition, a batch at a time in their stored order. It stops early where most
+   * records are of other keys, as tombstones are.
+   */
+  async *objectsInOrder(
+    partition: number,
+    keys: readonly ByteString[],
+  ): AsyncGenerator<[ByteString, MaybeObject][], void> {
+    const { bucket } = this.spec.selection;
+    const prefix = objectKey({ vnode: this.part.vnode, partition }, bucket);
+    const [sorted, wanted] = [keys.toSorted(), new Set(keys)];
+    const span = { gte: prefix + sorted[0]!, lt: `${prefix}${sorted.at(-1)!}\0` };
+    const bounds = { countMax: keys.length, bytesMax: IN_ORDER_BYTES_MAX };
+    for await (const pairs of chunksOf(span, (rest) => this.store.readBytes(rest, bounds))) {
+      const found: [ByteString, MaybeObject][] = [];
+      for (const [stored, record] of pairs) {
+        const key = stored.slice(prefix.length);
+        if (wanted.has(key)) found.push([key, this.#decode(bucket + key, record)]);
+      }
+      yield found;
+      if (2 * found.length < pairs.length) return;
+    }
+  }
+
+  #decode(id: ObjectId, record: Uint8Array | undefined): MaybeObject {
+    this.objectsRead += 1;
+    this.objectBytes += record?.length ?? 0;
+    const { now, timeOffset = 0 } = this.spec;
+    const object = record && decodeRecord(checked(id, record));
+    const live = liveAt(object, now);
+    if (live !== object) this.expiredAt = Math.max(this.expiredAt, latestPastExpiry(object, now));
+    const shown = this.spec.selection.isOfFeed ? (live ?? object) : live;
+    return shown && byWallClock(shown, timeOffset);
   }
 }
 
+const IN_ORDER_BYTES_MAX = 64 << 10;
 const NO_CANDIDATES: Candidates = { rows: [], partitions: [], rest: undefined };
 
 /** Keeps the entries of one read that the query wants. */

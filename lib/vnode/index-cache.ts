@@ -1,39 +1,24 @@
-import type { Row } from '../index/term.js';
 import type { Operation } from '../runtime/store.js';
 import { type ByteString, decodeShort } from '../util/bytes.js';
 import { type BloomFilter, hashOf, onVnode } from './bloom-filter.js';
+import type { CachePool } from './cache-pool.js';
+import { CachedIndex } from './cached-index.js';
+import { Demand } from './demand.js';
 import { KeyRanges } from './key-ranges.js';
-import { ENTRIES, entryDetails, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
-import { RowSet } from './row-set.js';
-
-/** The memory that all of a cluster's resident indexes share. */
-export interface ResidentBudget {
-  freeBytes: number;
-}
-
-/** A resident index, as one node holds it in memory. */
-export interface Resident {
-  /** An index that is `'over budget'` holds no rows. */
-  state: 'loading' | 'ready' | 'over budget';
-  readonly vnodes: Map<number, RowSet>;
-  sizeBytes: number;
-  /** While the index is over budget, roughly the least memory that it would need now. */
-  wantedBytes: number;
-}
+import { ENTRIES, EXPIRIES, indexPrefixLength, OBJECTS, SLOT_PREFIX_BYTES, slotOf } from './keys.js';
 
 /** An operation that may carry its key's `bloomHash`, to save working it out again. */
 export interface HashedOperation extends Operation {
   readonly hash?: number | undefined;
 }
 
-const NO_ROWS = new RowSet();
 /** About what a row takes beyond its text. */
 const ROW_BYTES = 16;
 const RETRY_BYTES_MIN = 1 << 16;
 
 /**
- * What a node knows of its store without reading it: a Bloom filter of each vnode's terms and keys, the rows of the
- * resident indexes, and the keys of the ranges that queries have read. The cache sees every batch and is discarded when
+ * What a node knows of its store without reading it: a Bloom filter of each vnode's terms and keys, the rows of resident
+ * and much-read indexes, and the keys of the ranges that joins have read. The cache sees every batch and is discarded when
  * the store closes, so it cannot fall behind the disk.
  */
 export class IndexCache {
@@ -41,24 +26,30 @@ export class IndexCache {
   nextBloom: BloomFilter | undefined;
   /** How many reads went to the store because there was no Bloom filter. */
   readsWithoutBloom = 0;
-  /** The resident indexes, by index prefix. */
-  readonly residents = new Map<ByteString, Resident>();
+  /** By index prefix. */
+  readonly #indexes = new Map<ByteString, CachedIndex>();
+  /** The resident indexes that were dropped for lack of memory, each with roughly the least that it would need now. */
+  readonly #overBudget = new Map<ByteString, number>();
+  /** False once a write has failed, since it may or may not have been stored. */
+  #isTrusted = true;
+  readonly demand: Demand;
   readonly ranges: KeyRanges;
   /** The reaper has looked at every expiry key before this one. */
   unreapedFrom: ByteString = EXPIRIES;
 
   constructor(
-    private readonly budget: ResidentBudget,
+    readonly pool: CachePool,
     /** Undefined until a Bloom filter has been given every key in the store. */
     public bloom: BloomFilter | undefined,
     rangeBytesMax: number,
   ) {
     this.ranges = new KeyRanges(rangeBytesMax);
+    this.demand = new Demand(pool);
   }
 
   /** The prefixes of the resident indexes that were dropped for lack of memory. */
   get overBudget(): ByteString[] {
-    return [...this.residents].filter(([, { state }]) => state === 'over budget').map(([prefix]) => prefix);
+    return [...this.#overBudget.keys()];
   }
 
   /** False means certainly absent. `hash` is the `hashOf` an object's id, or of an index prefix and a term. */
@@ -68,14 +59,22 @@ export class IndexCache {
     return true;
   }
 
-  rowsOf(prefix: ByteString, vnode: number): RowSet | undefined {
-    const resident = this.residents.size > 0 ? this.residents.get(prefix) : undefined;
-    if (resident?.state !== 'ready') return;
-    const rows = resident.vnodes.get(vnode) ?? NO_ROWS;
-    const before = rows.sizeBytes;
-    rows.flush();
-    this.#charge(resident, rows.sizeBytes - before);
-    return rows;
+  indexAt(prefix: ByteString): CachedIndex | undefined {
+    return this.#indexes.get(prefix);
+  }
+
+  /** Where to load an index's rows, unless none may be loaded. Pinning one drops what was cached of it. */
+  toLoad(prefix: ByteString, isPinned: boolean): CachedIndex | undefined {
+    const held = this.#indexes.get(prefix);
+    const hasRoom = isPinned ? !this.#overBudget.has(prefix) : this.pool.pinnedBytes < this.pool.limitBytes;
+    if (!this.#isTrusted || !hasRoom) return undefined;
+    if (held && (held.isPinned || !isPinned)) return held;
+    this.#drop(prefix);
+    const index = new CachedIndex(this.pool, isPinned, () => {
+      if (this.#indexes.get(prefix) === index) this.#indexes.delete(prefix);
+    });
+    this.#indexes.set(prefix, index);
+    return index;
   }
 
   /** Call before the batch is written, because a write that reports failure may still have been stored. */
@@ -96,57 +95,60 @@ export class IndexCache {
     for (const { key, value } of batch) {
       if (key[0] === EXPIRIES && value !== undefined && key < this.unreapedFrom) this.unreapedFrom = key;
     }
-    if (this.residents.size === 0) return;
+    if (this.#indexes.size + this.#overBudget.size === 0) return;
     for (const { key, value } of batch) {
-      if (key[0] !== ENTRIES) continue;
-      const length = indexPrefixLength(key);
-      const resident = this.residents.get(key.slice(0, length));
-      if (resident) this.place(resident, decodeShort(key, length), key.slice(length + 2), value as string | undefined);
+      if (key[0] === ENTRIES) this.#applyEntry(key, value as string | undefined);
     }
+    this.pool.trim();
   }
 
-  /** Sets a row to an entry's value, or removes it if there is none. An index that outgrows the budget is dropped. */
-  place(resident: Resident, vnode: number, row: Row, value: string | undefined): void {
-    if (resident.state === 'over budget') {
-      resident.wantedBytes += (value === undefined ? -1 : 1) * (row.length + ROW_BYTES);
-      return;
+  /** Call when an index has grown. A resident one that has passed the budget is from then on cached like any other. */
+  checkPinned(prefix: ByteString, index: CachedIndex): void {
+    if (!index.isPinned || this.pool.pinnedBytes <= this.pool.pinnedBytesMax) return;
+    if (this.#indexes.get(prefix) !== index) return;
+    this.#overBudget.set(prefix, index.sizeBytes);
+    this.#drop(prefix);
+  }
+
+  /** Lets go of the pinned indexes that are no longer resident, and gives those that were dropped another try if they may fit. */
+  review(residents: readonly ByteString[]): void {
+    for (const [prefix, { isPinned }] of this.#indexes) if (isPinned && !residents.includes(prefix)) this.#drop(prefix);
+    const freeBytes = this.pool.pinnedBytesMax - this.pool.pinnedBytes;
+    for (const [prefix, wantedBytes] of this.#overBudget) {
+      // The margin keeps an index that barely fits from going in and out.
+      if (!residents.includes(prefix) || freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN))
+        this.#overBudget.delete(prefix);
     }
-    let rows = resident.vnodes.get(vnode);
-    const before = rows?.sizeBytes ?? 0;
-    if (!rows) resident.vnodes.set(vnode, (rows = new RowSet()));
-    if (value === undefined) rows.delete(row);
-    else rows.set(row, entryDetails(value));
-    const grownBytes = rows.sizeBytes - before;
-    this.#charge(resident, grownBytes);
-    if (this.budget.freeBytes < 0 && grownBytes > 0 && value !== undefined) this.#empty(resident);
-  }
-
-  /** Whether a dropped index is worth loading again. The margin keeps one that barely fits from going in and out. */
-  mayFitNow({ state, wantedBytes }: Resident): boolean {
-    return state === 'over budget' && this.budget.freeBytes > 2 * Math.max(wantedBytes, RETRY_BYTES_MIN);
-  }
-
-  evict(prefix: ByteString): void {
-    this.#empty(this.residents.get(prefix)!);
-    this.residents.delete(prefix);
   }
 
   evictAll(): void {
     this.ranges.clear();
-    for (const prefix of this.residents.keys()) this.evict(prefix);
+    this.#overBudget.clear();
+    for (const prefix of this.#indexes.keys()) this.#drop(prefix);
   }
 
-  #charge(resident: Resident, bytes: number): void {
-    resident.sizeBytes += bytes;
-    this.budget.freeBytes -= bytes;
+  /** Drops all the rows for good. Call it when the store closes, or a write to it fails. */
+  abandon(): void {
+    this.#isTrusted = false;
+    this.evictAll();
   }
 
-  #empty(resident: Resident): void {
-    this.budget.freeBytes += resident.sizeBytes;
-    resident.wantedBytes = resident.sizeBytes;
-    resident.sizeBytes = 0;
-    resident.vnodes.clear();
-    resident.state = 'over budget';
+  #applyEntry(key: ByteString, value: string | undefined): void {
+    const length = indexPrefixLength(key);
+    const prefix = key.slice(0, length);
+    const wantedBytes = this.#overBudget.size > 0 ? this.#overBudget.get(prefix) : undefined;
+    if (wantedBytes !== undefined)
+      this.#overBudget.set(prefix, wantedBytes + (value === undefined ? -1 : 1) * (key.length - length + ROW_BYTES));
+    const index = this.#indexes.get(prefix);
+    if (!index) return;
+    const before = index.sizeBytes;
+    index.write(key.slice(length), value);
+    if (value !== undefined && index.sizeBytes > before) this.checkPinned(prefix, index);
+  }
+
+  #drop(prefix: ByteString): void {
+    this.#indexes.get(prefix)?.clear();
+    this.#indexes.delete(prefix);
   }
 }
 

@@ -19,6 +19,9 @@ export const EXPIRIES = 'x';
 /** The length of what comes before the object id, in an object's key and in a change log record's. */
 export const SLOT_PREFIX_BYTES = 5;
 
+/** The length of the vnode in an entry's key. */
+export const VNODE_BYTES = 2;
+
 export function slotPrefix(area: typeof OBJECTS | typeof CHANGE_LOG, { vnode, partition }: Slot): ByteString {
   return area + encodeShort(vnode) + encodeShort(partition);
 }

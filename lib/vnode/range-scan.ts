@@ -4,9 +4,9 @@ import { addValue, type Aggregation, type Groups, inputPaths } from '../document
 import { viewOf } from '../document/field-index.js';
 import { entriesFor, type IndexRange, rowsAfter } from '../document/ranges.js';
 import { isContainer } from '../filter/path.js';
-import { keyOf } from '../index/term.js';
+import { isKeyField, keyOf } from '../index/term.js';
 import { sizeOf } from '../object/change.js';
-import type { StoredObject } from '../object/record.js';
+import type { MaybeObject, StoredObject } from '../object/record.js';
 import { decodeView, objectOfView } from '../object/view.js';
 import { isRanked, isTally } from '../protocol/scan.js';
 import { type ByteString, isEmpty, type Span, widest } from '../util/bytes.js';
@@ -30,6 +30,8 @@ const BARE: Payload = {};
 const OBJECT_COST = 4;
 const READ_COUNT_MAX = 1024;
 const READS_AT_ONCE = 16;
+/** From this many keys in a row, reading their objects in stored order costs less than fetching each. */
+const IN_ORDER_MIN = 32;
 /** A chunk that has got somewhere ends after this much work, so that a query which finds little can still be stopped. */
 const CHUNK_COST_MAX = 8192;
 /** A small object that had to be read is sent along with a small chunk. Any other is fetched once its row is given out. */
@@ -75,6 +77,7 @@ class Pass {
   #cursors: Cursor[];
   readonly #best: BestRows<Payload>;
   readonly #isRanked: boolean;
+  #inputPaths: ReturnType<typeof inputPaths> | undefined;
 
   /** A range in no order is read to its end, in reads of `firstCount` entries at first. */
   constructor(
@@ -124,18 +127,9 @@ class Pass {
   /** Reads objects, and offers the rows that they have. */
   async visit(keys: readonly (readonly [key: ByteString, partition: number])[]): Promise<void> {
     const { reader } = this;
-    const { selection, output, aggregation } = reader.spec;
-    const isCarrying = output === 'objects' && reader.part.countMax <= CARRYING_COUNT_MAX;
     for (const waiting = [...new Map(keys)].reverse(); waiting.length > 0; await reader.yieldIfBusy()) {
       const some = waiting.splice(-FETCH_COUNT).filter(([key]) => this.#wants(key));
-      for (const [at, object] of (await reader.objects(some)).entries()) {
-        const match = object && matchOf(selection, some[at]![0], object);
-        if (!match) continue;
-        const bytes = sizeOf(object.siblings);
-        if (aggregation) this.#offerValue(match, aggregation);
-        else if (isCarrying && bytes <= CARRIED_BYTES_MAX) this.#best.offer(match.rows[0]!, { object }, bytes);
-        else this.#best.offer(match.rows[0]!, BARE);
-      }
+      for (const [at, object] of (await reader.objects(some)).entries()) this.#offerObject(some[at]![0], object);
     }
   }
 
@@ -180,11 +174,40 @@ class Pass {
       if (view === undefined) undecided.push([key, partitions[at]!]);
       else this.#offerView(key, view, range);
     }
-    await this.visit(undecided);
+    const isDense = isKeyField(range.condition.field) && range.condition.regex === undefined;
+    await (isDense && undecided.length >= IN_ORDER_MIN ? this.#visitInOrder(undecided) : this.visit(undecided));
     cursor.unread = rest ?? NOTHING;
     if (rest)
       cursor.rest = rowsAfter(range, cursor.rest, isBackwards ? rest.lt : rest.gte.slice(0, -1), selection.reverse);
     cursor.countMax = Math.min(READ_COUNT_MAX, countMax * 2);
+  }
+
+  /** Like `visit`, for a run of keys with no live ones between them. */
+  async #visitInOrder(keys: readonly (readonly [key: ByteString, partition: number])[]): Promise<void> {
+    const unread = new Map(keys);
+    for (const partition of this.reader.part.partitions) {
+      const own = keys.filter(([, its]) => its === partition).map(([key]) => key);
+      if (own.length === 0) continue;
+      for await (const found of this.reader.objectsInOrder(partition, own)) {
+        for (const [key, object] of found) {
+          unread.delete(key);
+          this.#offerObject(key, object);
+        }
+        await this.reader.yieldIfBusy();
+      }
+    }
+    await this.visit([...unread]);
+  }
+
+  #offerObject(key: ByteString, object: MaybeObject): void {
+    const { spec, part } = this.reader;
+    const match = object && matchOf(spec.selection, key, object);
+    if (!match) return;
+    if (spec.aggregation) return this.#offerValue(match, spec.aggregation);
+    const bytes = sizeOf(object.siblings);
+    const isCarried = spec.output === 'objects' && part.countMax <= CARRYING_COUNT_MAX && bytes <= CARRIED_BYTES_MAX;
+    if (isCarried) this.#best.offer(match.rows[0]!, { object }, bytes);
+    else this.#best.offer(match.rows[0]!, BARE);
   }
 
   #offerView(key: ByteString, view: ByteString, range: IndexRange): void {
@@ -197,7 +220,7 @@ class Pass {
   }
 
   #offerValue({ rows, value }: Match, aggregation: Aggregation): void {
-    const inputs = viewOf(value, inputPaths(aggregation));
+    const inputs = viewOf(value, (this.#inputPaths ??= inputPaths(aggregation)));
     this.#best.offer(rows[0]!, { value: inputs }, roughSize(inputs));
   }
 }

@@ -12,7 +12,7 @@ const WAITING_BYTES_MAX = 16_384;
 /** Returns false to stop. */
 export type RowVisitor = (row: Row, partition: number, expiresAt: number, view: ByteString | undefined) => boolean;
 
-/** One vnode's share of one index, in memory. The rows lie outside the heap, so they cost the collector nothing. */
+/** Some of an index's rows, in memory. The rows lie outside the heap, so they cost the collector nothing. */
 export class RowSet {
   readonly #blocks = [new PackedRows()];
   /** The boundaries between blocks: fence i is above every row of block i, and above no row of block i + 1. */
@@ -28,21 +28,28 @@ export class RowSet {
     return this.#blockBytes + this.#fences.sizeBytes + this.#waiting.sizeBytes;
   }
 
-  /** `details` are the partition as a short, then any expiry and view, as an entry's value has them. */
+  /** `details` are the partition as a short, then any expiry and view, as an entry's value has them. None removes the row. */
   set(row: Row, details: string): void {
     const waiting = this.#waiting;
     waiting.insert(waiting.count, row, details, WAITING_BYTES_MAX);
     if (waiting.usedBytes + row.length > Math.min(WAITING_BYTES_MAX, this.#blockBytes * WAITING_SHARE)) this.flush();
   }
 
-  delete(row: Row): void {
-    this.set(row, '');
+  /** Adds a row that is above all the others. */
+  append(row: Row, details: string): void {
+    let block = this.#blocks.at(-1)!;
+    if (block.count > 0 && block.usedBytes + row.length + details.length >= BLOCK_BYTES) {
+      this.#blocks.push((block = new PackedRows()));
+      this.#fences.insert(this.#fences.count, row, '', Infinity);
+    } else this.#blockBytes -= block.sizeBytes;
+    block.insert(block.count, row, details, BLOCK_BYTES);
+    this.#blockBytes += block.sizeBytes;
   }
 
-  /** Applies the buffered changes, which alters `sizeBytes`. Call it before a scan. */
-  flush(): void {
+  /** Applies the buffered changes, which alters `sizeBytes`, and says whether there were any. Call it before a scan. */
+  flush(): boolean {
     const waiting = this.#waiting;
-    if (waiting.count === 0) return;
+    if (waiting.count === 0) return false;
     const text = waiting.bytes.toString('latin1', 0, waiting.usedBytes);
     let start = 0;
     for (const end of waiting.ends) {
@@ -52,10 +59,11 @@ export class RowSet {
     }
     waiting.ends.length = 0;
     if (waiting.bytes.length > this.#blockBytes) waiting.resize(0);
+    return true;
   }
 
-  /** Visits up to `countMax` rows of a span in order. Returns whether it stopped early, so that more may remain. */
-  scan({ gte, lt }: Span, reverse: boolean, countMax: number, visit: RowVisitor): boolean {
+  /** Visits up to `countMax` rows of a span in order, less their first `skip` bytes. Returns whether more may remain. */
+  scan({ gte, lt }: Span, reverse: boolean, countMax: number, visit: RowVisitor, skip = 0): boolean {
     assert(this.#waiting.count === 0, 'a row set is flushed before a scan');
     if (gte >= lt) return false;
     const [first, last] = [this.#blockAt(gte), this.#blockAt(lt)];
@@ -73,7 +81,7 @@ export class RowSet {
       for (let index = reverse ? high - 1 : low; index >= low && index < high; index += step) {
         const end = block.ends[index]!;
         const rowEnd = block.rowEndAt(end) - origin;
-        const row = text.slice(block.startOf(index) - origin, rowEnd);
+        const row = text.slice(block.startOf(index) - origin + skip, rowEnd);
         const tail = text.slice(rowEnd + 2, block.detailsEndAt(end) - origin);
         if (!visit(row, decodeShort(text, rowEnd), tail ? expiryIn(tail) : 0, tail ? viewIn(tail) : undefined))
           return true;

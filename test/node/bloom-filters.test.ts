@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { openOnDisk, primariesOf, tempDir } from '../support/clusters.js';
 import { wipe } from '../support/healing.js';
-import { entryReads } from '../support/store-reads.js';
+import { vnodeReads } from '../support/store-reads.js';
 import { keysOf, keysUpTo, scene, shape } from '../kv/scene.js';
 
 const keys = keysUpTo(40);
@@ -10,9 +10,9 @@ const termOf = (key, round) => `${key}@${round}`;
 const write = (bucket, round) =>
   bucket.putMany(keys.map((key) => ({ key, value: round, indexes: { mail_bin: termOf(key, round) } })));
 
-/** How often stores are read, over every plan, for a term that nothing has. */
+/** How often vnodes are read, over every plan, for a term that nothing has. */
 const readsForNothing = (bucket) =>
-  entryReads('mail_bin', async () => {
+  vnodeReads('mail_bin', async () => {
     for (let planOffset = 0; planOffset < shape.ringSize; planOffset++)
       expect(await keysOf(bucket, { index: 'mail_bin', eq: 'nobody', planOffset })).toEqual([]);
   });
@@ -20,9 +20,9 @@ const readsForNothing = (bucket) =>
 /** A node that has reopened its store builds a filter once enough reads have wanted one. */
 const untilFiltered = (bucket) => expect.poll(() => readsForNothing(bucket), { interval: 1, timeout: 30_000 }).toBe(0);
 
-/** Every plan finds each term with one read of a store, and every replica has each object. */
+/** Every plan finds each term with one read of a vnode, and every replica has each object. */
 async function expectFound(bucket, round) {
-  const reads = await entryReads('mail_bin', async () => {
+  const reads = await vnodeReads('mail_bin', async () => {
     for (let planOffset = 0; planOffset < shape.ringSize; planOffset++) {
       const found = keys.map((key) => keysOf(bucket, { index: 'mail_bin', eq: termOf(key, round), planOffset }));
       expect(await Promise.all(found)).toEqual(keys.map((key) => [key]));
@@ -99,7 +99,7 @@ test.each(['entries', 'object'] as const)('a filter built without the lost %s le
 
 test('a filter that is worn out by terms that are gone is built again', async () => {
   const { bucket } = await scene({ nodes: 1, memoryBytes: 2 ** 20 });
-  const readsFor = (eq) => entryReads('n_int', () => keysOf(bucket, { index: 'n_int', eq }));
+  const readsFor = (eq) => vnodeReads('n_int', () => keysOf(bucket, { index: 'n_int', eq }));
   const rewrite = (round) => bucket.put('k', 1, { indexes: { n_int: keysUpTo(500).map((_, at) => 500 * round + at) } });
   await rewrite(0);
   await rewrite(1);

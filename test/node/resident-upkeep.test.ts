@@ -17,16 +17,16 @@ test('an index that has shrunk is resident again', async () => {
 
 test('failed writes take nothing from the budget for good', async () => {
   const { cluster, bucket, modules } = await openWired();
-  const freeBytes = modules.budget.residents.freeBytes;
+
   await numbered(bucket, 50, (n) => ({ a_int: n, b_int: n }));
   for (const name of ['a_int', 'b_int']) await build(bucket, name, { resident: true });
   const fault = cluster.faults.disk(bucket.preflist('k')[0].node, { error: 'EIO', times: 1 });
   await bucket.put('k', 1, { indexes: { a_int: 1, b_int: 1 } });
   expect(fault.hits).toBe(1);
   await build(bucket, 'a_int');
-  expect(modules.budget.residents.freeBytes).toBeLessThan(freeBytes);
+  expect(modules.budget.pool.pinnedBytes).toBeGreaterThan(0);
   for (const name of ['a_int', 'b_int']) await build(bucket, name, { resident: false });
-  expect(modules.budget.residents.freeBytes).toBe(freeBytes);
+  expect(cluster.status().cache).toMatchObject({ usedBytes: 0, pinnedBytes: 0 });
 });
 
 test('a scan from memory lets a starved event loop turn', async () => {

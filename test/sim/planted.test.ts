@@ -4,6 +4,7 @@ import { type AnomalyKind, type SimulateOptions, simulate } from 'ringdex/sim';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Shard } from '../../lib/metadata/shard.js';
 import { Writer } from '../../lib/node/writer.js';
+import { CachedIndex } from '../../lib/vnode/cached-index.js';
 import { IndexCache } from '../../lib/vnode/index-cache.js';
 import { ShardCopier } from '../../lib/replication/copier.js';
 import { Mappings } from '../../lib/indexing/mappings.js';
@@ -123,6 +124,16 @@ const BUGS: Bug[] = [
     name: 'a resident index that is not told of writes',
     kinds: ['missing-row', 'ghost-row'],
     plant: () => vi.spyOn(IndexCache.prototype, 'apply').mockReturnValue(),
+  },
+  {
+    name: 'a cached range that is not told of writes',
+    kinds: ['missing-row', 'ghost-row'],
+    plant() {
+      const real = Reflect.get(CachedIndex.prototype, 'write');
+      vi.spyOn(CachedIndex.prototype, 'write').mockImplementation(function (this: CachedIndex, ...given) {
+        if (this.isPinned) real.apply(this, given);
+      });
+    },
   },
   {
     name: 'a mapping not written',

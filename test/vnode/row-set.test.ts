@@ -43,7 +43,7 @@ function play(set, model, { set: added, partition, expiresAt, view: held, remove
   }
   const from = removeFrom % model.size;
   for (const doomed of remove === undefined ? [...model.keys()].sort().slice(from, from + count) : [remove]) {
-    set.delete(doomed);
+    set.set(doomed, '');
     model.delete(doomed);
   }
 }
@@ -86,7 +86,7 @@ test.each([
   expect(set.sizeBytes).toBeGreaterThan(rowBytes);
   expect(set.sizeBytes).toBeLessThan(4 * rowBytes);
 
-  for (let i = 0; i < COUNT; i++) set.delete(rows[order(i)]);
+  for (let i = 0; i < COUNT; i++) set.set(rows[order(i)], '');
   expect(scanned(set, EVERYTHING)).toEqual({ seen: [], more: false });
   expect(set.sizeBytes).toBeLessThan(2 * emptyBytes);
 });
