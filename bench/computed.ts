@@ -6,6 +6,11 @@ import type { Probe, Shape } from './workload.js';
 /** A prime above any number of objects, so that its multiples visit every rank once, in a scattered order. */
 const STRIDE = 2_654_435_761n;
 
+export interface WarmedShape extends Shape {
+  /** As many queries again, for other terms or ranges. */
+  readonly warmUp: readonly Probe[];
+}
+
 export class ComputedWorkload {
   readonly #objects: number;
   readonly #groups: number;
@@ -26,12 +31,13 @@ export class ComputedWorkload {
     return { term: rank, key: this.#item(rank).key };
   }
 
-  get shapes(): Shape[] {
+  get shapes(): WarmedShape[] {
     const half = Math.floor(this.#objects / 2);
     const rangeRows = Math.min(10_000, half);
-    const shape = (name: string, count: number, bound: number, probe: (drawn: number) => Probe): Shape => ({
+    const shape = (name: string, count: number, bound: number, probe: (drawn: number) => Probe): WarmedShape => ({
       name,
-      probes: times(Math.min(count, bound), (at) => probe(scatter(at, bound))),
+      probes: times(Math.min(count, bound >> 1), (at) => probe(scatter(2 * at, bound))),
+      warmUp: times(Math.min(count, bound >> 1), (at) => probe(scatter(2 * at + 1, bound))),
     });
     const rows = (from: number, count: number): Row[] => times(count, (at) => this.row(from + at));
     return [

@@ -10,6 +10,7 @@ import { changes } from './suites/changes.js';
 import { peers, scale, shapes } from './suites/compare.js';
 import { disk } from './suites/disk.js';
 import { documents } from './suites/documents.js';
+import { flights } from './suites/flights.js';
 import { growth } from './suites/growth.js';
 import { lookup } from './suites/lookup.js';
 import { open } from './suites/open.js';
@@ -27,6 +28,7 @@ import { transactions } from './suites/transactions.js';
 const suites: Readonly<Record<string, Suite>> = {
   standard,
   peers,
+  flights,
   scale,
   shapes,
   outage,

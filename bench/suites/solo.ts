@@ -54,7 +54,10 @@ for (let first = 0; first < trial.objects; first += slab) {
   loadMs += await timeMs(() => subject.load(items, writers));
 }
 const latencies: Record<string, Latency> = {};
-for (const shape of workload.shapes) latencies[shape.name] = await measure(subject, shape);
+for (const shape of workload.shapes) {
+  await measure(subject, { ...shape, probes: shape.warmUp });
+  latencies[shape.name] = await measure(subject, shape);
+}
 assert.deepEqual(subject.cluster?.status().warnings.filter((text) => text.includes('resident')) ?? [], []);
 const loopHeldMs = subject.cluster && (await scanAll(subject.cluster));
 await subject.close();

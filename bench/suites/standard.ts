@@ -15,7 +15,7 @@ interface Loaded extends Contender {
   readonly putsPerSecond: number;
 }
 
-/** Put throughput with and without fsync, and the latency of four query shapes. */
+/** Put throughput with and without fsync, and the time of the largest range. Each subject runs alone. */
 export async function standard(settings: Settings): Promise<Table[]> {
   const workload = makeWorkload(settings.objects, settings.seed);
   const warmUp = makeWorkload(Math.ceil(settings.objects / 20), settings.seed + 1);
@@ -27,7 +27,7 @@ export async function standard(settings: Settings): Promise<Table[]> {
     puts.push(...putRows('off', loaded));
     // Once loaded, it is the same as the plain one.
     const distinct = loaded.filter(({ name }) => name !== inBulk.name);
-    for (const shape of workload.shapes) queries.push(...(await queryRows(shape, distinct)));
+    queries.push(...(await queryRows(workload.shapes.at(-1)!, distinct)));
   });
   await withLoaded(settings, workload, true, async (loaded) => {
     puts.push(...putRows('on', loaded));
@@ -81,7 +81,12 @@ function putRows(fsync: string, loaded: readonly Loaded[]): TableRow[] {
 }
 
 async function queryRows(shape: Shape, loaded: readonly Loaded[]): Promise<TableRow[]> {
-  const latencies = await race(loaded, shape.probes);
+  const latencies: Awaited<ReturnType<typeof race>> = [];
+  const half = shape.probes.length >> 1;
+  for (const alone of loaded) {
+    await race([alone], shape.probes.slice(0, half));
+    latencies.push(...(await race([alone], shape.probes.slice(half))));
+  }
   return latencies.map(({ name, medianMs, p99Ms }) => ({
     query: shape.name,
     subject: name,
