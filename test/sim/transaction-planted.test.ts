@@ -102,7 +102,7 @@ const BUGS: Bug[] = [
     seed: 0,
     plant: () =>
       wrap(FeedReader.prototype, 'batches', async function* (real: FeedReader['batches']) {
-        for await (const batch of real()) yield batch.reverse();
+        for await (const batch of real()) yield batch === 'caught up' ? batch : batch.toReversed();
       }),
   },
 ];
