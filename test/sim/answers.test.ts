@@ -171,3 +171,13 @@ describe('the checker, on queries by value,', () => {
     expect(await simulate({ seed: 1, scenario })).toMatchObject({ anomalies: [], counts: { unjudged: 0 } });
   });
 });
+
+test('a key with many siblings in doubt may be as near as any of them', () => {
+  const at = (start, key, x, more?) => put(start, key, {}, { at_geo: [JSON.stringify(point(x, 0))] }, more);
+  const doubtful = [90, 80, 70, 60, 50, 40, 1].map((x, n) =>
+    at(n + 1, 'a', x, { allowMult: true, outcome: 'unknown' }),
+  );
+  const rows = [{ key: 'a' }, { key: 'b' }];
+  const verdictWithB = (x) => verdict({ index: 'at_geo', nearest: [0, 0] }, { rows }, [...doubtful, at(20, 'b', x)]);
+  expect([verdictWithB(10), verdictWithB(0.5)]).toEqual([[], ['misordered-row']]);
+});

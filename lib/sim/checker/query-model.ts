@@ -75,6 +75,10 @@ export function listsEveryState({ possible, certain }: States): boolean {
   return possible.length - certain.length <= UNCERTAIN_SIBLINGS_MAX || possible.every(({ write }) => !write.allowMult);
 }
 
+export function nearestIn(query: RecordedQueryShape): RecordedQueryShape | undefined {
+  return [query, ...(query.and ?? [])].find(({ nearest }) => nearest !== undefined);
+}
+
 /** The states of a key on which a query must be tried, each a set of siblings. Undefined if some state is unknown. */
 export function statesOf(states: States, query: RecordedQueryShape, key: Bytes): Sibling[][] | undefined {
   const { possible, certain, mayBeAbsent, isOpaque } = states;
@@ -88,7 +92,7 @@ export function statesOf(states: States, query: RecordedQueryShape, key: Bytes):
   const isWorthListing = (state: Sibling[]): boolean => {
     if (listsAll) return true;
     // A row rests on few siblings: one that has its term or gives its place, one that passes the filter, and one the `where`.
-    if (!isByKey(query) || query.where || query.sort || query.compute)
+    if (!isByKey(query) || query.where || query.sort || query.compute || nearestIn(query))
       return state.length <= certain.length + (query.where ? 3 : 2) || isNew(state);
     return isNew(state);
   };

@@ -4,7 +4,7 @@ import type { RecordedQuery, RecordedQueryShape } from '../history.js';
 import type { Evidence, RowFinding } from './anomalies.js';
 import { passesWhere } from './filter.js';
 import { distanceTo, MARGIN_METERS } from './places.js';
-import { sortOf, statesOf, termsOfRows } from './query-model.js';
+import { nearestIn, sortOf, statesOf, termsOfRows } from './query-model.js';
 import { termsIn } from './selection.js';
 import { type Bytes, bytesOf, compareTerms, showTerm } from './terms.js';
 import type { Sibling } from './timeline.js';
@@ -14,10 +14,6 @@ import { comparedAt, compareRanks, EMPTY_ARRAY, type Rank, rankOf } from './valu
 interface Place {
   readonly key: Bytes;
   readonly ranks: readonly Rank[];
-}
-
-function nearestIn(query: RecordedQueryShape): RecordedQueryShape | undefined {
-  return [query, ...(query.and ?? [])].find(({ nearest }) => nearest !== undefined);
 }
 
 export function isRanked(query: RecordedQueryShape): boolean {
