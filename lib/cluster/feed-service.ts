@@ -1,7 +1,7 @@
 import { type FeedChange, FeedReader, type FeedReaderDeps, type FeedRequest } from '../feed/reader.js';
 import type { Requests, RequestSettings } from '../rpc/request.js';
 import { ignoreFailure } from '../util/errors.js';
-import { interruptible } from '../util/generators.js';
+import { Interrupter } from '../util/generators.js';
 import type { CallGate } from './gate.js';
 import type { Caller } from './object-service.js';
 
@@ -15,6 +15,8 @@ export interface CheckedFeed<Out> extends Pick<FeedRequest, 'since' | 'isLive' |
 
 /** Serves clients' change feeds. */
 export class FeedService {
+  readonly #interrupter = new Interrupter();
+
   constructor(
     private readonly deps: FeedReaderDeps,
     private readonly requests: Requests,
@@ -24,7 +26,7 @@ export class FeedService {
   /** Nothing happens until the first change is asked for. Only then does `check` run. */
   changes<Out>(caller: Caller, check: () => CheckedFeed<Out>): AsyncGenerator<Out, void> {
     const hold: Hold = { returned: new AbortController() };
-    return interruptible(this.#generate(caller, check, hold), () => {
+    return this.#interrupter.guard(this.#generate(caller, check, hold), () => {
       // The default reason would hold the caller's stack, and all that it refers to.
       hold.returned.abort('returned');
       hold.reader?.release();

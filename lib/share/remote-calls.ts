@@ -3,7 +3,7 @@ import { CallGate } from '../cluster/gate.js';
 import type { Job, JobResult } from '../jobs/types.js';
 import type { ObjectId } from '../object/address.js';
 import { RingdexError, withOutcome } from '../util/errors.js';
-import { interruptible } from '../util/generators.js';
+import { Interrupter } from '../util/generators.js';
 import { limits } from '../util/limits.js';
 import { abortError, abortListeners, Shutdown, tellProgress } from '../util/signal.js';
 import { checkClonable, fromPlain, packArguments } from './cloning.js';
@@ -47,6 +47,8 @@ const NO_ARGUMENTS = packArguments([], undefined);
 /** Makes each kind of call over a link, so that it behaves as it does on the owner's own handles. */
 export class RemoteCalls {
   readonly shutdown = new Shutdown();
+  readonly #interrupter = new Interrupter();
+
   readonly gate = new CallGate(this.shutdown);
   /** For each key with a write that may take several tries, the end of its last write. */
   readonly #lines = new Map<ObjectId, Promise<unknown>>();
@@ -78,7 +80,7 @@ export class RemoteCalls {
 
   stream(invocation: Invocation): AsyncGenerator<unknown, void> {
     const hold: StreamHold = { isReturned: false };
-    return interruptible(this.#generate(invocation, hold), () => {
+    return this.#interrupter.guard(this.#generate(invocation, hold), () => {
       hold.isReturned = true;
       if (hold.id !== undefined) this.link.release(hold.id);
     });
