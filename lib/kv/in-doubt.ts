@@ -44,16 +44,16 @@ export class DoubtResolver {
   async resolve(request: RequestContext, address: Address, object: MaybeObject): Promise<StoredObject> {
     const durability = finishingDurability(this.catalog.settings(address.bucket).props, this.sync);
     const live = liveAt(object, this.time.now());
-    let resolved!: StoredObject;
+    const write = this.quorumWriter.begin(request, [address], durability);
     try {
-      const write = this.quorumWriter.begin(request, [address], durability);
-      await write.run((seqNo) => [{ address, previous: object, object: (resolved = reissue(live, seqNo)) }]);
+      await write.run((seqNo) => [{ address, previous: object, object: reissue(live, seqNo) }]);
     } catch (cause) {
       if (!(cause instanceof RingdexError) || cause.code === 'ABORTED') throw cause;
       const message = `an earlier write to the key is in doubt, and cannot be settled: ${cause.message}`;
       throw new RingdexError(cause.code, message, { cause, partitions: [address.partition] });
     }
     this.counters.settledWrites += 1;
-    return resolved;
+    // A write that follows takes its mark for the feed from this version.
+    return write.written[0]!.object;
   }
 }

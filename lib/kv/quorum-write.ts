@@ -66,6 +66,9 @@ export class QuorumWrite {
     if (!this.#plan(false)) throw this.#unmet();
   }
 
+  /** The versions that `run` has sent, with their marks for the feed. */
+  written: readonly Successor[] = [];
+
   /** Has `build` make the versions for a new sequence number. Resolves once they may be acknowledged: to false if it declined. */
   async run(build: (seqNo: SeqNo) => readonly Successor[] | undefined): Promise<boolean> {
     const { catalog, feedWrites, metadataStore, placement, sequencer } = this.deps;
@@ -80,6 +83,7 @@ export class QuorumWrite {
       if (!successors?.length) return successors !== undefined;
       const { feed } = catalog.settings(bucket);
       marked = feed && feedWrites.open(feed, seqNo, successors);
+      this.written = marked ?? successors;
       const versions = (marked ?? successors).map(({ address, object }) =>
         versionOf(address.id, address.partition, object.mark && !marked ? { ...object, mark: undefined } : object),
       );

@@ -297,3 +297,16 @@ test.each(['is lost', 'comes back'])(
       expect((await bucket.get('k')).value).toBe('acknowledged');
     })(undefined),
 );
+
+test('a delete that first settles an earlier delete in doubt is in the feed', async () => {
+  const { cluster, bucket } = await withFeed();
+  await bucket.put('a', 1, { w: 3 });
+  const since = await cursorOf(bucket);
+  const fault = cluster.faults.drop({ kind: 'put', to: bucket.preflist('a')[2].node });
+  const hold = cluster.faults.hold({ kind: 'handoff' });
+  expect((await bucket.delete('a', { pw: 3, timeoutMs: 200 }).catch((error) => error)).outcome).toBe('unknown');
+  fault.heal();
+  await bucket.delete('a');
+  hold.heal();
+  expect(show(await all(bucket, { since }))).toEqual(['-a']);
+});
