@@ -300,6 +300,8 @@ test.each(['is lost', 'comes back'])(
 
 test('a delete that first settles an earlier delete in doubt is in the feed', async () => {
   const { cluster, bucket } = await withFeed();
+  // A unique index makes each write depend on the stored version.
+  await bucket.createIndex('n_int', { unique: true });
   await bucket.put('a', 1, { w: 3 });
   const since = await cursorOf(bucket);
   const fault = cluster.faults.drop({ kind: 'put', to: bucket.preflist('a')[2].node });
