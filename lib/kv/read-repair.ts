@@ -4,7 +4,8 @@ import type { Copy } from '../metadata/shard.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address } from '../object/address.js';
 import { reissue } from '../object/change.js';
-import { decodeRecord, liveAt, type MaybeObject, type SeqNo } from '../object/record.js';
+import { isRetained } from '../object/feed-mark.js';
+import { decodeRecord, type MaybeObject, type SeqNo } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import type { NodeRequest } from '../protocol/messages.js';
 import type { RequestContext } from '../rpc/request.js';
@@ -72,7 +73,7 @@ export class ReadRepair {
     const wanted = latest ?? reissue(undefined, fencingToken);
     const now = this.time.now();
     const isStale = ({ isDamaged, object, seqNo }: Held): boolean =>
-      isDamaged ? isVouched : seqNo < wanted.seqNo && Boolean(liveAt(object, now) ?? liveAt(latest, now));
+      isDamaged ? isVouched : seqNo < wanted.seqNo && (isRetained(object, now) || isRetained(latest, now));
     const versions = [versionOf(id, partition, wanted)];
     const put = (vnode: number): NodeRequest<'put'> => ({ op: 'put', fencingToken, vnode, versions, sync: true });
     const targets = held.filter(isStale).map(({ copy }) => copy);

@@ -2,7 +2,7 @@
 import type { Entry } from '../index/entries.js';
 import type { Field, Row } from '../index/term.js';
 import type { ByteString } from '../util/bytes.js';
-import { type FeedMark, latestExpiry, type MaybeObject, type SeqNo, type StoredObject } from './record.js';
+import { type FeedMark, latestExpiry, liveAt, type MaybeObject, type SeqNo, type StoredObject } from './record.js';
 
 /** The change feed of a bucket that has one. */
 export interface FeedSettings {
@@ -62,6 +62,11 @@ export function endOfLife({ siblings, mark }: StoredObject): number {
 export function reapableAt(object: StoredObject): number {
   const end = endOfLife(object);
   return end && end + (object.mark?.keepMs ?? 0);
+}
+
+/** Whether every replica must still hold the record: its object is live, or a feed has yet to forget its delete or expiry. */
+export function isRetained(object: MaybeObject, now: number): boolean {
+  return liveAt(object, now) !== undefined || (object?.mark !== undefined && reapableAt(object) > now);
 }
 
 export function hasValidMark(object: MaybeObject, { since }: FeedSettings): boolean {

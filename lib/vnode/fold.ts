@@ -1,7 +1,8 @@
 // Walks over one slot's objects or change log in steps, for copying, counting and comparing replicas.
 import { createHash } from 'node:crypto';
 import type { ObjectId } from '../object/address.js';
-import { decodeRecord, liveAt, type SeqNo } from '../object/record.js';
+import { isRetained } from '../object/feed-mark.js';
+import { decodeRecord, type SeqNo } from '../object/record.js';
 import { isIntact } from '../object/sealed.js';
 import {
   DAMAGED,
@@ -86,7 +87,7 @@ async function readChanged(store: Store, step: FoldStep, since: SeqNo): Promise<
   return { found: found.filter(([, seqNo]) => !(seqNo < since)), rest };
 }
 
-/** Hashes a slot's next live objects. Tombstones and expired ones are left out, as replicas reap them unevenly. */
+/** Hashes a slot's next records. Those that may be reaped are left out, since replicas reap them at different times. */
 export async function digest(
   store: Store,
   step: FoldStep,
@@ -100,7 +101,7 @@ export async function digest(
       seqNos.push([id, DAMAGED]);
     } else if (wanted(id)) {
       const object = decodeRecord(record);
-      if (liveAt(object, now)) seqNos.push([id, object.seqNo]);
+      if (isRetained(object, now)) seqNos.push([id, object.seqNo]);
     }
   }
   const hash = createHash('sha256').update(JSON.stringify(seqNos)).digest('base64');

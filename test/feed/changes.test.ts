@@ -312,3 +312,18 @@ test('a delete that first settles an earlier delete in doubt is in the feed', as
   hold.heal();
   expect(show(await all(bucket, { since }))).toEqual(['-a']);
 });
+
+test.each(['delete', 'expiry'])('a repair restores the %s that replicas have silently lost', (end) =>
+  inScenario(async ({ cluster, faults, bucket, primaries, sleep }) => {
+    await bucket.setProps({ keepChangesMs: DAY });
+    await bucket.put('k', 1, { ttlMs: end === 'expiry' ? 1000 : null });
+    const since = await cursorOf(bucket);
+    if (end === 'delete') await bucket.delete('k');
+    else await sleep(2000);
+    for (const node of primaries.slice(0, 2)) await faults.corrupt(bucket, 'k', { node, part: 'object', silent: true });
+    expect((await cluster.repair()).objectsRepaired).toBe(2);
+    await cluster.stop(primaries[2]);
+    await cluster.settle();
+    expect(show(await all(bucket, { since }))).toEqual(['-k']);
+  })(undefined),
+);
