@@ -5,7 +5,7 @@ import { latestVersionIn } from '../metadata/lineage.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
-import { CHANGES_FIELD, type FeedSettings, numberTerm, parseChangeRow } from '../object/feed-mark.js';
+import { CHANGES_FIELD, type FeedSettings, isExpiredRow, numberTerm, parseChangeRow } from '../object/feed-mark.js';
 import { byWallClock, type MaybeObject, type SeqNo } from '../object/record.js';
 import type { SharedQuota } from '../rpc/quota.js';
 import type { RequestContext } from '../rpc/request.js';
@@ -141,11 +141,16 @@ export class FeedReader {
     const source = new FeedSource(this.deps, this.request, bucket, tail);
     const buriedAt = time.now();
     const expiresAt = await source.buryExpired(buriedAt);
+    // A new reader has heard of none of the objects that were just buried.
+    if (!this.#hasCursor && this.#position.from === numberTerm(this.#since))
+      this.#position = { ...this.#position, startedAt: this.deps.sequencer.next };
 
     const end = numberTerm(await source.settle());
     tail.unread = { gte: this.#position.from, lt: end };
-    for await (const [rows, isLast] of source.scan(CHANGES_FIELD, tail.unread, { output, quota, readAhead })) {
+    for await (const [found, isLast] of source.scan(CHANGES_FIELD, tail.unread, { output, quota, readAhead })) {
       this.#checkRetained();
+      // The burial misses an object that some replicas have reaped already, and another may still hold it.
+      const rows = found.filter(({ row }) => !isExpiredRow(row, buriedAt));
       const changes = this.#advance(rows, buriedAt, isLast ? end : undefined);
       tail.unread = { gte: this.#position.from, lt: end };
       for (const { row } of rows) tail.moved.delete(keyOf(row));

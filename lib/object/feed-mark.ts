@@ -16,13 +16,13 @@ export interface FeedSettings {
 /** What a write replaces. It is `'unknown'` if the write could read no current replica. */
 export type Predecessor = MaybeObject | 'unknown';
 
-/** Has a row for each marked record, tombstones too. Its term is the mark's sequence number and time, and a letter. */
+/** Has a row for each marked record, tombstones too. Its term is the mark's sequence number and time, a letter, and any expiry. */
 export const CHANGES_FIELD: Field = { name: '$changes', bytes: '$changes', kind: 'bin' };
 /** Has a row for each marked object that expires. Its term is the expiry. */
 export const EXPIRIES_FIELD: Field = { name: '$expiries', bytes: '$expiries', kind: 'bin' };
 
 const DIGITS = 11;
-const [DELETED, LIVE] = ['d', 'l'];
+const [DELETED, EXPIRING, LIVE] = ['d', 'e', 'l'];
 
 export function isFeedField(field: ByteString): boolean {
   return field === CHANGES_FIELD.bytes || field === EXPIRIES_FIELD.bytes;
@@ -39,11 +39,18 @@ export function leadingNumber(row: Row): number {
 }
 
 export function changeTerm({ seqNo, at }: FeedMark, { siblings }: StoredObject): ByteString {
-  return numberTerm(seqNo) + numberTerm(at) + (siblings.length === 0 ? DELETED : LIVE);
+  const expiresAt = latestExpiry(siblings);
+  const state = siblings.length === 0 ? DELETED : expiresAt > 0 ? EXPIRING + numberTerm(expiresAt) : LIVE;
+  return numberTerm(seqNo) + numberTerm(at) + state;
 }
 
 export function parseChangeRow(row: Row): { seqNo: SeqNo; at: number; isDeleted: boolean } {
   return { seqNo: leadingNumber(row), at: leadingNumber(row.slice(DIGITS)), isDeleted: row[2 * DIGITS] === DELETED };
+}
+
+/** Whether a change's row is that of an object which has expired by `now`. */
+export function isExpiredRow(row: Row, now: number): boolean {
+  return row[2 * DIGITS] === EXPIRING && leadingNumber(row.slice(2 * DIGITS + 1)) <= now;
 }
 
 export function feedEntries(object: StoredObject): Entry[] {

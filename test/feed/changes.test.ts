@@ -327,3 +327,14 @@ test.each(['delete', 'expiry'])('a repair restores the %s that replicas have sil
     expect(show(await all(bucket, { since }))).toEqual(['-k']);
   })(undefined),
 );
+
+test.each([0, 1, 2])('an expired object does not come back from replica %i, which alone has yet to reap it', (late) =>
+  inScenario(async ({ faults, bucket, primaries, sleep }) => {
+    await bucket.setProps({ keepChangesMs: 1000 });
+    await bucket.put('k', 1, { ttlMs: 100 });
+    faults.disk(primaries[late], { error: 'ENOSPC' });
+    await sleep(5000);
+    // Each call reads through another covering plan.
+for (let plan = 0; plan < 6; plan++) expect(await all(bucket)).toEqual([]);
+  })(undefined),
+);
