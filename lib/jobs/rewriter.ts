@@ -21,8 +21,9 @@ export class Rewriter {
   /** Applies the intent to every object, going on from the job's cursor. The intent must be safe to repeat. */
   async rewriteAll(walker: Walker, intent: Intent, isCounted = true): Promise<void> {
     const { state } = walker;
+    const batcher = this.pipeline.batcher();
     const visit: Visit = async (request, address) => {
-      const isChanged = await this.pipeline.write(request, address, intent, walker.durability);
+      const isChanged = await this.pipeline.write(request, address, intent, walker.durability, batcher);
       return !isCounted ? 'passed' : isChanged ? 'changed' : 'matched';
     };
     const revisit: Visit = async (...given) => ((await visit(...given)) === 'changed' ? 'changed' : 'passed');
@@ -41,7 +42,11 @@ export class Rewriter {
       await this.failedWrites.awaitAgreement(walker);
       // The cursor passes a key only once any write that hid it has been acknowledged, or has failed and been noted.
       const afterRead = (): Promise<void> => this.sequencer.drainAll();
-      await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, { ignoresDeclarations: true, afterRead });
+      await walker.walk(plainSelection(state.bucket, EVERY_KEY), visit, {
+        ignoresDeclarations: true,
+        afterRead,
+        isBulk: true,
+      });
       for (await this.sequencer.drainAll(); inDoubt.size > 0; await this.sequencer.drainAll()) {
         const keys = [...inDoubt];
         inDoubt.clear();

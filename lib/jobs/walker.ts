@@ -17,15 +17,15 @@ import { assert, isTransient, RingdexError } from '../util/errors.js';
 import { reasonsOf } from '../util/mutex.js';
 import type { Shutdown } from '../util/signal.js';
 
-const BATCH_MAX = 256;
+/** How many keys are visited at once. A batch has this many, unless the walk is in bulk. */
+const VISITS_MAX = 256;
+/** A batch of a bulk walk aims to take this long, so that progress shows. */
+const [BULK_BATCH_MAX, BULK_BATCH_MS] = [4096, 200];
 const FAILURES_KEPT = 1000;
 
 /** Deals with one key. `isRetry` says that an earlier attempt may have taken effect. */
-export type Visit = (
-  request: RequestContext,
-  address: Address,
-  isRetry: boolean,
-) => Promise<'changed' | 'matched' | 'passed'>;
+export type Visit = (request: RequestContext, address: Address, isRetry: boolean) => Promise<Visited>;
+type Visited = 'changed' | 'matched' | 'passed';
 
 export interface WalkOptions {
   /** It is true for the jobs that make indexes ready, and so must not wait for that. */
@@ -34,6 +34,8 @@ export interface WalkOptions {
   readonly afterRead?: () => Promise<void>;
   /** Keys that the scan may miss. Each joins the batch that it sorts into, unless that has passed. */
   readonly strays?: Set<ByteString>;
+  /** The visits to one partition share their messages, so large batches pay. */
+  readonly isBulk?: boolean;
 }
 
 export interface WalkerDeps {
@@ -87,10 +89,11 @@ export class Walker {
 
   /** Goes on from the job's cursor, and saves it after each batch. */
   async walk(selection: Selection, visit: Visit, how: WalkOptions): Promise<void> {
-    const { ignoresDeclarations, afterRead, strays } = how;
-    const { executor, metadataStore } = this.deps;
+    const { ignoresDeclarations, afterRead, strays, isBulk } = how;
+    const { clock, executor, metadataStore } = this.deps;
     const { state } = this;
-    const batchMax = Math.min(BATCH_MAX, Math.ceil((state.recordsPerSecond ?? Infinity) / 10));
+    const pacedMax = Math.ceil((state.recordsPerSecond ?? Infinity) / 10);
+    let batchMax = VISITS_MAX;
     const options = { consistency: 'current', planOffset: 0 } as const;
     let query: QueryCursor | undefined;
     const readBatch = async (request: RequestContext): Promise<Row[]> => {
@@ -99,7 +102,7 @@ export class Walker {
       // A query that fails is opened again.
       query = undefined;
       used.request.renew();
-      const rows = await used.next(batchMax);
+      const rows = await used.next(Math.min(batchMax, pacedMax));
       query = used;
       return rows;
     };
@@ -110,7 +113,9 @@ export class Walker {
       if (rows.length === 0) continue;
       await this.request().pause(this.#throttle?.book(rows.length) ?? 0);
       await this.quota?.spend('writes', rows.length, this.request());
+      const startedAt = clock.elapsed();
       await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
+      if (isBulk) batchMax = nextBatch(rows.length, clock.elapsed() - startedAt);
       await this.#retry(() => metadataStore.save());
       for (const watcher of this.#watchers) watcher();
     } while (!query!.isDone);
@@ -121,8 +126,9 @@ export class Walker {
     const { placement, shutdown } = this.deps;
     const { state } = this;
     assert(cursor === undefined || cursor > (state.cursor ?? ''), "a job's cursor only moves forward");
-    const results = await Promise.allSettled(
-      keys.map((key) => this.#retry((request, isRetry) => visit(request, placement.addressOf(bucket, key), isRetry))),
+    const results = await this.#visitEach(
+      keys.map((key) => placement.addressOf(bucket, key)),
+      visit,
     );
     const isFatal = (error: unknown): boolean =>
       !(error instanceof RingdexError) || error.code === 'CLOSED' || this.signal.aborted;
@@ -136,6 +142,28 @@ export class Walker {
     }
     if (fatal) throw fatal;
     state.cursor = cursor ?? state.cursor;
+  }
+
+  /** Resolves to the results in the order of the addresses. A large batch is visited a few partitions at a time. */
+  async #visitEach(addresses: readonly Address[], visit: Visit): Promise<PromiseSettledResult<Visited>[]> {
+    const results: PromiseSettledResult<Visited>[] = Array.from({ length: addresses.length });
+    const order = [...addresses.entries()];
+    if (order.length > VISITS_MAX) order.sort(([, one], [, other]) => one.partition - other.partition);
+    const waiting = order.values();
+    const work = async (): Promise<void> => {
+      for (const [at, address] of waiting) {
+        try {
+          results[at] = {
+            status: 'fulfilled',
+            value: await this.#retry((request, isRetry) => visit(request, address, isRetry)),
+          };
+        } catch (reason) {
+          results[at] = { status: 'rejected', reason };
+        }
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(VISITS_MAX, order.length) }, work));
+    return results;
   }
 
   /** Tries until the work succeeds, or fails for a reason that waiting cannot cure. */
@@ -163,6 +191,11 @@ export class Walker {
         state.failedKeys.push(one);
     }
   }
+}
+
+/** How many keys a bulk walk takes next, after `count` of them took `ms`. */
+function nextBatch(count: number, ms: number): number {
+  return Math.max(VISITS_MAX, Math.min(BULK_BATCH_MAX, 4 * count, Math.floor((count * BULK_BATCH_MS) / ms)));
 }
 
 /** Takes out of `strays` those up to the batch's last row, or all if it is the last batch. */

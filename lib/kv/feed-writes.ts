@@ -3,12 +3,15 @@ import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
 import { type FeedSettings, nextMark, type Predecessor } from '../object/feed-mark.js';
 import type { SeqNo, StoredObject } from '../object/record.js';
+import type { Read } from './read.js';
 
 /** An object's next version, and the one that it replaces. */
 export interface Successor {
   readonly address: Address;
   readonly previous: Predecessor;
   readonly object: StoredObject;
+  /** What most replicas are likely to hold. */
+  readonly read?: Read | undefined;
 }
 
 /** Hears of the writes to one bucket. */
@@ -39,9 +42,10 @@ export class FeedWrites {
   open(feed: FeedSettings, seqNo: SeqNo, successors: readonly Successor[]): Successor[] {
     const { bucket } = successors[0]!.address;
     const now = this.time.now();
-    const marked = successors.map(({ address, previous, object }) => ({
+    const marked = successors.map(({ address, previous, object, read }) => ({
       address,
       previous,
+      read,
       object: { ...object, mark: nextMark(feed, previous, object, now) },
     }));
     if (!this.#open.get(bucket)?.set(seqNo, now)) this.#open.set(bucket, new Map([[seqNo, now]]));

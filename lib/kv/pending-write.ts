@@ -9,10 +9,13 @@ import { ignoreFailure, withOutcome } from '../util/errors.js';
 import type { Successor } from './feed-writes.js';
 import type { IndexedChange } from './index-upkeep.js';
 import type { Durability } from './quorum.js';
+import type { Read } from './read.js';
 import type { Renewals } from './renewals.js';
 
 /** What was known of the stored object when a write was decided. */
 export interface WriteBasis {
+  /** What a replica gave. `stored` is later if a doubt has been resolved since. */
+  readonly read?: Read | undefined;
   /** The version that was read, which may be a tombstone or have expired. */
   readonly stored: MaybeObject;
   readonly live: MaybeObject;
@@ -86,7 +89,8 @@ export class PendingWrite {
     if (!this.#next) return;
     // Without a current replica the stored generation is unknown. It counts writes, so it is below the sequence number.
     if (!this.basis.isExact) this.#next = { ...this.#next, generation: seqNo };
-    return { address: this.address, previous: this.basis.isExact ? this.basis.stored : 'unknown', object: this.#next };
+    const { isExact, stored, read } = this.basis;
+    return { address: this.address, previous: isExact ? stored : 'unknown', object: this.#next, read };
   }
 
   /** Like `fail`, it does nothing to a write that has ended. */

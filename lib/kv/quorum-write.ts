@@ -11,7 +11,7 @@ import type { FailureDetector } from '../rpc/failure-detector.js';
 import type { RequestContext } from '../rpc/request.js';
 import type { Counters } from '../runtime/telemetry.js';
 import { assert, RingdexError } from '../util/errors.js';
-import { versionOf } from '../vnode/apply.js';
+import { replacing, versionOf } from '../vnode/apply.js';
 import type { FeedWrites, Successor } from './feed-writes.js';
 import { type Durability, isSame, shortfall, targetsOf } from './quorum.js';
 
@@ -76,17 +76,15 @@ export class QuorumWrite {
     if (metadataStore.isShortOfSeqNos) await this.request.awaitSave();
     const seqNo = sequencer.openWrite(partition);
     let holders: Copy[] | undefined;
-    let marked: Successor[] | undefined;
+    let isMarked = false;
     let isAcknowledged = false;
     try {
       const successors = build(seqNo);
       if (!successors?.length) return successors !== undefined;
       const { feed } = catalog.settings(bucket);
-      marked = feed && feedWrites.open(feed, seqNo, successors);
-      this.written = marked ?? successors;
-      const versions = (marked ?? successors).map(({ address, object }) =>
-        versionOf(address.id, address.partition, object.mark && !marked ? { ...object, mark: undefined } : object),
-      );
+      this.written = feed ? feedWrites.open(feed, seqNo, successors) : successors;
+      isMarked = feed !== undefined;
+      const versions = this.written.map((successor) => versionToSend(successor, isMarked));
       for (const version of versions)
         assert(version.seqNo === seqNo && version.partition === partition, 'a write has one number and one partition');
       while (!holders) {
@@ -101,9 +99,9 @@ export class QuorumWrite {
       if (!metadataStore.isSaved(revision)) await this.request.awaitSave(revision);
       isAcknowledged = true;
     } finally {
-      if (this.wasSent && !isAcknowledged) this.#reportFailure(seqNo, marked);
+      if (this.wasSent && !isAcknowledged) this.#reportFailure(seqNo, isMarked ? this.written : []);
       sequencer.endWrite(partition, seqNo);
-      if (marked) feedWrites.end(seqNo, marked, isAcknowledged);
+      if (isMarked) feedWrites.end(seqNo, this.written, isAcknowledged);
     }
     placement.advance(this.#shard);
     return true;
@@ -160,7 +158,7 @@ export class QuorumWrite {
   }
 
   /** A failed write never changes which replicas are current. The replicator later makes the copies agree on it. */
-  #reportFailure(seqNo: SeqNo, marked: readonly Successor[] = []): void {
+  #reportFailure(seqNo: SeqNo, marked: readonly Successor[]): void {
     for (const watcher of this.watchers) for (const address of this.addresses) watcher(address);
     this.#shard.doubt(seqNo);
     for (const { address } of marked) this.#shard.doubts.keys.set(address.id, address);
@@ -192,4 +190,14 @@ export class QuorumWrite {
     const cause = [lack, request.lastFailure].filter(Boolean).join('; ');
     return new RingdexError('QUORUM_UNMET', `too few replicas can store the write: ${cause}`);
   }
+}
+
+/** A record loses its mark at its first write after the feed was turned off. */
+function versionToSend({ address, object, read }: Successor, isMarked: boolean): Version {
+  const version = versionOf(
+    address.id,
+    address.partition,
+    object.mark && !isMarked ? { ...object, mark: undefined } : object,
+  );
+  return read?.object ? replacing(version, read.object, read.record!) : version;
 }

@@ -20,6 +20,8 @@ export interface ReadNeeds {
 export interface Read {
   /** The latest version among the copies read, which may be a tombstone. */
   readonly object: MaybeObject;
+  /** That version as it is stored. */
+  readonly record: Uint8Array | undefined;
   /** Whether some of those copies had an older one. */
   readonly differs: boolean;
   /** The next sequence number when they were asked. */
@@ -62,15 +64,21 @@ export class ReplicaReader {
       if (needsCurrent && !answered.hasKept(plan[0]!, askedAt)) continue;
       // A write in doubt may have reached the replica since it answered, and others may be showing it already.
       if (needsCurrent && answered.doubts.changedAt >= askedAt) continue;
-      const copiesAt = (at: number): MaybeObject[] => replies.map(({ body }) => body[at] && decodeRecord(body[at]));
-      return ids.map((_, at) => latestOf(copiesAt(at), askedAt));
+      return ids.map((_, at) =>
+        latestOf(
+          replies.map(({ body }) => body[at]),
+          askedAt,
+        ),
+      );
     }
   }
 }
 
-function latestOf(objects: readonly MaybeObject[], askedAt: SeqNo): Read {
+function latestOf(records: readonly (Uint8Array | undefined)[], askedAt: SeqNo): Read {
+  const objects = records.map((record) => record && decodeRecord(record));
   const object = objects.reduce((best, next) => ((next?.seqNo ?? 0) > (best?.seqNo ?? 0) ? next : best));
-  return { object, differs: objects.some((other) => other?.seqNo !== object?.seqNo), askedAt };
+  const differs = objects.some((other) => other?.seqNo !== object?.seqNo);
+  return { object, record: records[objects.indexOf(object)], differs, askedAt };
 }
 
 /** The replicas to ask, with the one whose answer is trusted first. If blocked, those that could be found. */

@@ -111,7 +111,8 @@ export class WritePipeline {
         }
         const live = liveAt(stored, context.now);
         const expiredAt = needsStored && live !== stored ? latestPastExpiry(stored, context.now) : 0;
-        if (write.decide({ stored, live, expiredAt, isExact, isInDoubt }, context, this.renewals)) decided.push(write);
+        if (write.decide({ read: reads[at], stored, live, expiredAt, isExact, isInDoubt }, context, this.renewals))
+          decided.push(write);
       }
       if (decided.length > 0) void this.#store(request, decided);
     } catch (error) {

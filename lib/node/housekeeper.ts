@@ -6,7 +6,7 @@ import type { Slot } from '../protocol/messages.js';
 import { chunksOf, type Operation, type Store } from '../runtime/store.js';
 import { type ByteString, EVERYTHING, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import { checked, removeObject, replaceObject, versionOf } from '../vnode/apply.js';
+import { checked, entryChanges, removeObject, replaceObject, versionOf } from '../vnode/apply.js';
 import { readChangeLog } from '../vnode/fold.js';
 import { prefixesIn } from '../vnode/search.js';
 import type { NodeStore } from './node-store.js';
@@ -139,7 +139,8 @@ export class Housekeeper {
         batch.push({ key });
       } else if (held.mark && endOfLife(held) + keepMs > now) {
         // The feed's retention has been raised since the record was written.
-        replaceObject(batch, vnode, held, versionOf(id, slot.partition, { ...held, mark: { ...held.mark, keepMs } }));
+        const version = versionOf(id, slot.partition, { ...held, mark: { ...held.mark, keepMs } });
+        replaceObject(batch, vnode, version, entryChanges(held, version));
       } else {
         removeObject(batch, slot, id, record, this.controlPlane.watermark(bucketOf(id), slot.partition));
       }

@@ -1,17 +1,12 @@
-import { bucketOf, type ObjectId } from '../object/address.js';
-import { decodeRecord } from '../object/record.js';
-import { isIntact } from '../object/sealed.js';
+import { bucketOf } from '../object/address.js';
 import type { ControlPlane } from '../protocol/control-plane.js';
 import { type NodeRequest, StaleToken } from '../protocol/messages.js';
 import type { Clock } from '../runtime/runtime.js';
-import { type Operation, type Store, StoreError } from '../runtime/store.js';
-import type { ByteString } from '../util/bytes.js';
-import { replaceObject } from '../vnode/apply.js';
-import type { ObjectChange } from '../vnode/intersect.js';
-import { objectKey, SLOT_PREFIX_BYTES, slotOf } from '../vnode/keys.js';
-import { findEntries } from '../vnode/search.js';
+import type { Operation, Store } from '../runtime/store.js';
+import { onVnode } from '../vnode/bloom-filter.js';
 import type { SpillExtent } from './journal.js';
-import type { NodeStore, OpenedStore } from './node-store.js';
+import type { NodeStore } from './node-store.js';
+import { planPuts, readHeld } from './plan-puts.js';
 
 /** A put request, with callbacks for its result, which is how many of its versions were stored. */
 export interface Put {
@@ -87,16 +82,23 @@ export class Writer {
     this.#running = false;
   }
 
+  /** A second put of an object waits for the next batch, so that each can be planned from what the store holds. */
   #takePuts(): Put[] {
     const puts: Put[] = [];
+    const hashes = new Set<number>();
     let taken = 0;
     let bytes = 0;
     for (const work of this.#queue) {
       if (typeof work === 'function' || bytes > BATCH_BYTES_MAX) break;
+      const { vnode, versions } = work.request;
+      if (versions.some(({ hash }) => hashes.has(onVnode(hash, vnode)))) break;
       taken += 1;
       if (this.#isTimely(work.request)) puts.push(work);
       else work.reject(new StaleToken());
-      for (const version of work.request.versions) bytes += version.record.length;
+      for (const { hash, record } of versions) {
+        hashes.add(onVnode(hash, vnode));
+        bytes += record.length;
+      }
     }
     this.#queue.splice(0, taken);
     return puts;
@@ -132,57 +134,4 @@ export class Writer {
     if (batch.length > 0) await this.nodeStore.commit(opened, batch, [], sync);
     return result;
   }
-}
-
-type Puts = readonly NodeRequest<'put'>[];
-
-/** The records that vnodes hold of the objects being put, latest first. An id costs less to look up than a whole key. */
-type HeldRecords = Map<ObjectId, readonly (readonly [vnode: number, record: Uint8Array])[]>;
-
-/** Reads the stored records. A damaged one counts as absent, and the removal of its entries is added to `batch`. */
-async function readHeld({ store, cache }: OpenedStore, batch: Operation[], puts: Puts): Promise<HeldRecords> {
-  const keys = new Set<ByteString>();
-  for (const { vnode, versions } of puts) {
-    for (const { hash, id, partition } of versions)
-      if (cache.mayHave(hash, vnode)) keys.add(objectKey({ vnode, partition }, id));
-  }
-  const found = await store.getMany([...keys]);
-  const records: HeldRecords = new Map();
-  for (const [at, key] of [...keys].entries()) {
-    const [id, { vnode }, record] = [key.slice(SLOT_PREFIX_BYTES), slotOf(key), found[at]];
-    if (record && isIntact(id, record)) records.set(id, [[vnode, record], ...(records.get(id) ?? [])]);
-    else if (record) await discardDamaged(store, batch, puts, vnode, id);
-  }
-  return records;
-}
-
-/** Searches out a damaged record's entries. A transferred version may be older, so it must not replace one. */
-async function discardDamaged(store: Store, batch: Operation[], puts: Puts, on: number, id: ObjectId): Promise<void> {
-  const isTransferOfKey = ({ groupId, vnode, versions }: NodeRequest<'put'>): boolean =>
-    groupId !== undefined && vnode === on && versions.some((version) => version.id === id);
-  if (puts.some(isTransferOfKey)) throw new StoreError('damaged', 'a record fails its checksum');
-  for (const [entry] of await findEntries(store, on, id)) batch.push({ key: entry });
-}
-
-/** Appends the puts to `batch`, and counts the versions that each one stored. The higher sequence number wins. */
-function planPuts(batch: Operation[], puts: Puts, records: HeldRecords): { changes: ObjectChange[]; kept: number[] } {
-  const changes: ObjectChange[] = [];
-  const kept = puts.map(({ fencingToken, vnode, versions }) => {
-    const before = changes.length;
-    for (const version of versions) {
-      const copies = records.get(version.id) ?? [];
-      const record = copies.find(([on]) => on === vnode)?.[1];
-      const held = record && decodeRecord(record);
-      // A new write has the highest sequence number yet. A store with a higher one would confirm it and keep nothing.
-      if (held && held.seqNo > version.seqNo && version.seqNo === fencingToken) {
-        throw new StoreError('damaged', 'it holds a write that is ahead of the metadata');
-      }
-      if (held && held.seqNo >= version.seqNo) continue;
-      replaceObject(batch, vnode, held, version);
-      records.set(version.id, [[vnode, version.record], ...copies]);
-      changes.push([vnode, version.partition, version.seqNo, version.entries.length === 0, version.id]);
-    }
-    return changes.length - before;
-  });
-  return { changes, kept };
 }

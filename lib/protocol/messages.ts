@@ -66,6 +66,14 @@ export interface Version {
   readonly record: Uint8Array;
   /** Empty only for a tombstone that no change feed needs. */
   readonly entries: readonly StoredEntry[];
+  /** The record that its writer read. A replica that holds the same bytes need not work out the changes itself. */
+  readonly replaces?: (EntryChanges & { readonly record: Uint8Array }) | undefined;
+}
+
+/** How the entries of a version differ from those of the one before. An entry whose value has changed is in `added`. */
+export interface EntryChanges {
+  readonly added: readonly StoredEntry[];
+  readonly removed: readonly StoredEntry[];
 }
 
 /** An index entry as every replica stores it. Its key is the prefix, the vnode and the row. */

@@ -13,7 +13,7 @@ import { encodeContext } from '../../lib/object/context.js';
 import { decodeRecord, encodeRecord } from '../../lib/object/record.js';
 import { continuationAfter } from '../../lib/query/continuation.js';
 import { partitionOf } from '../../lib/ring/partition.js';
-import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
+import { entryChanges, replaceObject, versionOf } from '../../lib/vnode/apply.js';
 import { BloomFilter, encodeBloom } from '../../lib/vnode/bloom-filter.js';
 import { changeLogRecord } from '../../lib/vnode/fold.js';
 import { bloomHash } from '../../lib/vnode/index-cache.js';
@@ -75,7 +75,8 @@ test('a bucket id', () => {
 
 test('an object and its entries', () => {
   const batch = [];
-  replaceObject(batch, 301, undefined, versionOf(ID, 300, OBJECT));
+  const version = versionOf(ID, 300, OBJECT);
+  replaceObject(batch, 301, version, entryChanges(undefined, version));
   expect(batch.map(({ key, value }) => ({ key, value }))).toEqual([
     { key: `o\x02\x2d\x02\x2c${ID}`, value: RECORD },
     { key: `e${BUCKET}$key\0\x02\x2d\0k\xff`, value: entryValue('\0k\xff') },
@@ -93,7 +94,8 @@ test('the key that an object is reaped by, at the expiry of its last sibling', (
   const reapingKeys = (...expiries) => {
     const batch = [];
     const siblings = expiries.map((expiresAt) => ({ ...SIBLING, expiresAt }));
-    replaceObject(batch, 301, undefined, versionOf(ID, 300, { ...OBJECT, siblings }));
+    const version = versionOf(ID, 300, { ...OBJECT, siblings });
+    replaceObject(batch, 301, version, entryChanges(undefined, version));
     return batch.filter(({ key }) => key[0] === 'x');
   };
   expect(reapingKeys(1_700_000_000_000, 5)).toEqual([{ key: `x0001700000000000\x02\x2d${ID}`, value: '\x02\x2c' }]);

@@ -35,7 +35,9 @@ const BUGS: Bug[] = [
     name: 'old entries kept on rewrite',
     kinds: ['entry-mismatch'],
     plant: () =>
-      wrap(apply, 'replaceObject', (real, batch, vnode, _held, version) => real(batch, vnode, undefined, version)),
+      wrap(apply, 'replaceObject', (real, batch, vnode, version, { added }) =>
+        real(batch, vnode, version, { added, removed: [] }),
+      ),
   },
   {
     name: 'a replica promoted before its sync ends',
@@ -58,9 +60,9 @@ const BUGS: Bug[] = [
     name: 'a tombstone reaped before every replica has it',
     kinds: ['resurrected-key'],
     plant: () =>
-      wrap(apply, 'replaceObject', (real, batch, vnode, held, version) => {
+      wrap(apply, 'replaceObject', (real, batch, vnode, version, changes) => {
         const recordAt = batch.length;
-        real(batch, vnode, held, version);
+        real(batch, vnode, version, changes);
         if (version.entries.length === 0) batch[recordAt] = { key: batch[recordAt].key };
       }),
   },

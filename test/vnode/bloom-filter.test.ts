@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { bucketId } from '../../lib/object/address.js';
-import { replaceObject, versionOf } from '../../lib/vnode/apply.js';
+import { entryChanges, replaceObject, versionOf } from '../../lib/vnode/apply.js';
 import { bloomHash } from '../../lib/vnode/index-cache.js';
 import { hashOf, onVnode, BloomFilter } from '../../lib/vnode/bloom-filter.js';
 
@@ -40,7 +40,8 @@ test('the hashes that a write brings are those that a rebuild takes from its key
   const property = fc.property(bytes, bytes, term, fc.nat(1023), fc.nat(1), (bucket, key, given, vnode, expiresAt) => {
     const siblings = [{ entries: [`f_bin\0${given}`], expiresAt, value: Buffer.alloc(0), meta: [] }];
     const batch = [];
-    replaceObject(batch, vnode, undefined, versionOf(bucketId('t', bucket) + key, 5, { seqNo: 1, siblings, jobs: [] }));
+    const version = versionOf(bucketId('t', bucket) + key, 5, { seqNo: 1, siblings, jobs: [] });
+    replaceObject(batch, vnode, version, entryChanges(undefined, version));
     expect(batch).toHaveLength(3 + expiresAt);
     expect(batch.map(({ hash }) => hash)).toEqual(batch.map((operation) => bloomHash(operation.key)));
   });
