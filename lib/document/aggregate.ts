@@ -84,10 +84,11 @@ function isSum(operator: Measure['operator']): boolean {
 }
 
 /** What a path leads to, or null. Through an array, that is an array of what it leads to in each item. */
-function valueAt(value: unknown, [step, ...rest]: readonly string[]): unknown {
+function valueAt(value: unknown, steps: readonly string[], at = 0): unknown {
+  const step = steps[at];
   if (step === undefined) return value ?? null;
-  if (!Array.isArray(value) || /^\d+$/.test(step)) return valueAt(ownField(value, step), rest);
-  return value.map((item) => valueAt(Array.isArray(item) ? undefined : ownField(item, step), rest));
+  if (!Array.isArray(value) || /^\d+$/.test(step)) return valueAt(ownField(value, step), steps, at + 1);
+  return value.map((item) => valueAt(Array.isArray(item) ? undefined : ownField(item, step), steps, at + 1));
 }
 
 /** Counts one object's value. */

@@ -22,16 +22,28 @@ export function termsOf(value: unknown, { keys, caseless }: FieldIndex): ByteStr
     checkLimit('entriesMax', tuples.length * components.length, 'the number of its entries');
     const bytes = sizeOf(tuples) * components.length + sizeOf(components) * tuples.length;
     checkLimit('entryBytesMax', bytes, 'the size of its entries');
-    tuples = tuples.flatMap((tuple) => components.map((component) => tuple + component));
+    const heads = tuples;
+    tuples = [];
+    for (const head of heads) for (const component of components) tuples.push(head + component);
   }
   return [...tuples, ...marks];
 }
 
 export type Paths = readonly (readonly string[])[];
 
+const pathsByIndex = new WeakMap<FieldIndex, Paths>();
+
 /** The paths that the index's views hold: its keys, what it includes, and what its `where` tests. */
-export function viewPaths({ keys, include, where = {} }: FieldIndex): Paths {
-  return [...keys.map(({ steps }) => steps), ...include, ...pathsOf(where).map((steps) => steps.slice(1))];
+export function viewPaths(index: FieldIndex): Paths {
+  if (!pathsByIndex.has(index)) {
+    const { keys, include, where = {} } = index;
+    pathsByIndex.set(index, [
+      ...keys.map(({ steps }) => steps),
+      ...include,
+      ...pathsOf(where).map((steps) => steps.slice(1)),
+    ]);
+  }
+  return pathsByIndex.get(index)!;
 }
 
 /** Whether a view of the `held` paths has all that a value has at the `wanted` ones. */
@@ -43,12 +55,15 @@ export function covers(held: Paths, wanted: Paths): boolean {
 export function viewOf(value: unknown, paths: Paths): unknown {
   if (Array.isArray(value) || paths.some(({ length }) => length === 0)) return value;
   const view: Record<string, unknown> = {};
-  for (const [name] of paths) {
-    if (Object.hasOwn(view, name!)) continue;
-    const field = ownField(value, name!);
-    const inner = paths.filter(([first]) => first === name).map((steps) => steps.slice(1));
-    const isKept = isContainer(field) || (field !== undefined && inner.some(({ length }) => length === 0));
-    if (isKept) view[name!] = viewOf(field, inner);
+  for (const steps of paths) {
+    const name = steps[0]!;
+    const field = ownField(value, name);
+    if (steps.length === 1) {
+      if (field !== undefined) view[name] = field;
+    } else if (isContainer(field) && !Object.hasOwn(view, name)) {
+      const inner = paths.filter(([first]) => first === name).map((path) => path.slice(1));
+      view[name] = viewOf(field, inner);
+    }
   }
   return view;
 }

@@ -63,8 +63,10 @@ function reachedAt(value: unknown, steps: readonly string[]): unknown[] {
 
 /** A value's components for one field, each once and in the field's order. An array has one for each item. */
 export function componentsAt(value: unknown, { steps, direction }: OrderedPath, caseless: boolean): ByteString[] {
+  const all = reachedAt(value, steps);
+  if (all.length === 1 && !Array.isArray(all[0])) return [componentOf(encodeOrdered(all[0], caseless), direction)];
   const components = new Set<ByteString>();
-  for (const reached of reachedAt(value, steps)) {
+  for (const reached of all) {
     const items = Array.isArray(reached) ? (reached as unknown[]) : [reached];
     if (items.length === 0) components.add(componentOf(EMPTY, direction));
     for (const item of items) components.add(componentOf(encodeOrdered(item, caseless), direction));

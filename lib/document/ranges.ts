@@ -1,7 +1,6 @@
 // A range of an index, and how the order of its entries bears on the order of a query's rows.
 // A row is its sort term, a zero byte and its key, whatever index finds it. So a position outlasts any change of plan.
 import type { Condition } from '../index/condition.js';
-import type { Row } from '../index/term.js';
 import { AFTER, beyond, type ByteString, overlap, prefixed, type Span, startingWith } from '../util/bytes.js';
 import { flip, headOf } from './tuple.js';
 
@@ -31,9 +30,16 @@ export function entriesFor({ condition, order }: IndexRange, rows: Span): Span {
   return overlap(condition.span, prefixed(prefix, isTotal ? rows : ties));
 }
 
-/** The part of a span of rows that the entries after `last` can still add to. */
-export function rowsAfter({ order }: IndexRange, rows: Span, last: Row, reverse: boolean): Span {
+/** Whether a range is read from its end, for a query in this direction. */
+export function isBackwards({ order }: IndexRange, reverse: boolean): boolean {
+  return reverse !== (order?.isFlipped ?? false);
+}
+
+/** The part of a span of rows that the entries which are still `unread` can add to. */
+export function rowsLeft(range: IndexRange, rows: Span, unread: Span, reverse: boolean): Span {
+  const { order } = range;
   if (!order) return rows;
+  const last = isBackwards(range, reverse) ? unread.lt : unread.gte.slice(0, -1);
   const tail = last.slice(order.prefix.length);
   if (order.isTotal) return beyond(rows, tail, reverse);
   const head = headOf(tail, order.columns);

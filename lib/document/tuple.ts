@@ -1,7 +1,7 @@
 // Encodes tuples of values as bytes that sort in MongoDB's order. docs/internals/format.md gives each form.
 // A tuple is a run of components. Each ends in `END`, which occurs nowhere else, and none has a zero byte.
-import { fieldsOf, foldCase, type Kind, valueKind, RANKS } from '../filter/compare.js';
-import { asBuffer, type ByteString, fromBytes, fromText, toBytes } from '../util/bytes.js';
+import { fieldsOf, foldCase, type Kind, RANKS, valueKind } from '../filter/compare.js';
+import { asBuffer, type ByteString, fromText } from '../util/bytes.js';
 import { checkLimit, limits } from '../util/limits.js';
 
 export type Direction = 1 | -1;
@@ -62,7 +62,10 @@ export function textPrefix(text: string): ByteString {
 // oxlint-disable-next-line no-control-regex -- These are the bytes that give a tuple its shape.
 const LOW_BYTE = /[\x00-\x03]/g;
 
+const PLAIN_TEXT = /^[ -~]*$/;
+
 function encodeText(text: string): ByteString {
+  if (PLAIN_TEXT.test(text)) return text;
   const bytes = text.isWellFormed() ? fromText(text) : Array.from(text, encodeCharacter).join('');
   return bytes.replace(LOW_BYTE, (low) => `\x03${String.fromCharCode(low.charCodeAt(0) + 4)}`);
 }
@@ -102,9 +105,12 @@ function decimalOf(size: number | bigint): [digits: string, exponent: number] {
 
 /** Turns the order of each component round. */
 export function flip(bytes: ByteString): ByteString {
-  const flipped = toBytes(bytes);
-  for (let at = 0; at < flipped.length; at++) if (flipped[at] !== 1) flipped[at] = 256 - flipped[at]!;
-  return fromBytes(flipped);
+  let flipped = '';
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes.charCodeAt(at);
+    flipped += String.fromCharCode(byte === 1 ? byte : (256 - byte) & 0xff);
+  }
+  return flipped;
 }
 
 /** Makes an encoded value one component of a tuple. */

@@ -57,8 +57,10 @@ export function checkPath(path: unknown, subject: string): string[] {
 }
 
 /** Throws if a path into the value has a filter's `value.` prefix by mistake, and so misses a field that is there. */
-export function checkRoot(value: unknown, [first, second = '', ...rest]: readonly string[]): void {
-  if (first !== 'value' || !isContainer(value) || Object.hasOwn(value, first) || !Object.hasOwn(value, second)) return;
+export function checkRoot(value: unknown, steps: readonly string[]): void {
+  if (steps[0] !== 'value' || !isContainer(value) || Object.hasOwn(value, 'value')) return;
+  const [, second = '', ...rest] = steps;
+  if (!Object.hasOwn(value, second)) return;
   throw invalidArgument(`the path starts inside the value: write ${show(pathOf([second, ...rest]))}, without "value."`);
 }
 
@@ -89,9 +91,9 @@ export function project(value: unknown, paths: readonly (readonly string[])[]): 
 }
 
 /** What a path leads to, through any arrays on the way and at its end. What is missing or null is left out. */
-export function valuesAt(value: unknown, steps: readonly string[]): unknown[] {
-  const [step, ...rest] = steps;
-  if (Array.isArray(value) && !/^\d+$/.test(step ?? '')) return value.flatMap((item) => valuesAt(item, steps));
+export function valuesAt(value: unknown, steps: readonly string[], at = 0): unknown[] {
+  const step = steps[at];
+  if (Array.isArray(value) && !/^\d+$/.test(step ?? '')) return value.flatMap((item) => valuesAt(item, steps, at));
   if (step === undefined) return value === null ? [] : [value];
-  return isContainer(value) && Object.hasOwn(value, step) ? valuesAt(value[step], rest) : [];
+  return isContainer(value) && Object.hasOwn(value, step) ? valuesAt(value[step], steps, at + 1) : [];
 }

@@ -1,7 +1,7 @@
 import { type ByteString, contains, toText } from '../util/bytes.js';
 import { invalidArgument, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
-import { type Condition, CONDITION_OPTIONS, NO_KEY, parseCondition } from './condition.js';
+import { type Condition, CONDITION_OPTIONS, EVERY_KEY, NO_KEY, parseCondition } from './condition.js';
 import type { Entry } from './entries.js';
 import { isInPlace } from './place.js';
 import { compileRegex } from './regex.js';
@@ -91,6 +91,7 @@ export function rowsOf(condition: Condition, entries: readonly Entry[], key: Byt
 }
 
 export function matches(expression: Expression, entries: readonly Entry[], key: ByteString): boolean {
+  if (expression === EVERY_KEY) return true;
   if (isCondition(expression)) return rowsOf(expression, entries, key).length > 0;
   if ('not' in expression) return !matches(expression.not, entries, key);
   const holds = (part: Expression): boolean => matches(part, entries, key);

@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import { type ByteString, fromBytes, fromText, toOutput } from '../util/bytes.js';
 import { RingdexError, show } from '../util/errors.js';
 import { checkLimit } from '../util/limits.js';
@@ -53,7 +52,7 @@ export function binaryTerm(term: unknown, subject: string): ByteString {
   return fromText(term);
 }
 
-function escapeTerm(bytes: ByteString): EncodedTerm {
+export function escapeTerm(bytes: ByteString): EncodedTerm {
   if (!bytes.includes('\0') && !bytes.includes('\x01')) return bytes;
   return bytes.replaceAll('\x01', '\x01\x02').replaceAll('\0', '\x01\x01');
 }
@@ -70,7 +69,8 @@ const LENGTH_DIGITS = 4;
 const BEFORE_SMALL_A = 96;
 const AFTER_CAPITAL_Z = 91;
 
-function encodeInteger(decimal: string): EncodedTerm {
+/** `decimal` is as `String` gives it: no plus sign, and no leading zero. */
+export function encodeInteger(decimal: string): EncodedTerm {
   const negative = decimal[0] === '-';
   const digits = negative ? decimal.slice(1) : decimal;
   const rank = Math.min(digits.length, LENGTH_LONG);
@@ -80,10 +80,15 @@ function encodeInteger(decimal: string): EncodedTerm {
     : String.fromCharCode(BEFORE_SMALL_A + rank) + body;
 }
 
-function decodeInteger(encoded: EncodedTerm): number | bigint {
+/** The decimal text of an encoded integer. */
+export function decimalOf(encoded: EncodedTerm): string {
   const head = encoded[0]!;
   const digits = encoded.slice(head === 'z' || head === 'A' ? 1 + LENGTH_DIGITS : 1);
-  const decimal = head < 'a' ? `-${complement(digits)}` : digits;
+  return head < 'a' ? `-${complement(digits)}` : digits;
+}
+
+function decodeInteger(encoded: EncodedTerm): number | bigint {
+  const decimal = decimalOf(encoded);
   const number = Number(decimal);
   return Number.isSafeInteger(number) ? number : BigInt(decimal);
 }
@@ -114,10 +119,11 @@ export interface Field {
 export const KEY_FIELD: Field = { name: '$key', bytes: '$key', kind: 'bin' };
 
 // Parsed names are cached, because every write names the same few indexes.
-const parsed = new LRUCache<string, Field>({ max: 1024 });
+const parsed = new Map<unknown, Field>();
+const PARSED_MAX = 1024;
 
 export function parseField(given: unknown): Field {
-  const known = parsed.peek(given as string);
+  const known = parsed.get(given);
   if (known) return known;
   if (typeof given !== 'string' || !given.isWellFormed() || given.includes('\0')) {
     throw new RingdexError('INVALID_INDEX', `an index name must be well-formed text without NUL, not ${show(given)}`);
@@ -133,6 +139,7 @@ export function parseField(given: unknown): Field {
   const bytes = fromText(name);
   checkLimit('nameBytesMax', bytes.length, 'the size of an index name');
 
+  if (parsed.size === PARSED_MAX) parsed.clear();
   return parsed.set(given, { name, bytes, kind }).get(given)!;
 }
 

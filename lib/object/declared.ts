@@ -27,17 +27,19 @@ function pathSteps(index: IndexDeclaration): readonly string[] {
 /** The entries that these indexes take from the value. Throws if the value does not suit one of them. */
 export function yielded(stored: Encoded, indexes: readonly IndexDeclaration[]): Entry[] {
   const value = indexes.length > 0 ? documentOf(stored) : undefined;
-  return indexes.flatMap((index) => {
+  const entries: Entry[] = [];
+  for (const index of indexes) {
     const { name, path, fields } = index;
     try {
-      return fields ? entriesOfFields(index, fields, value, stored) : entriesOfPath(index, value);
+      entries.push(...(fields ? entriesOfFields(index, fields, value, stored) : entriesOfPath(index, value)));
     } catch (cause) {
       if (!(cause instanceof RingdexError)) throw cause;
       const subject = fields ? `index ${name} cannot hold the value:` : `${name} is declared on ${path}, and`;
       const code = cause.code === 'LIMIT_EXCEEDED' ? cause.code : 'INVALID_INDEX';
       throw new RingdexError(code, `${subject} ${cause.message}`, { cause });
     }
-  });
+  }
+  return entries;
 }
 
 function entriesOfPath(index: IndexDeclaration, value: unknown): Entry[] {

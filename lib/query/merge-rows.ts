@@ -1,25 +1,27 @@
 // Comparing two strings costs far more than comparing two numbers. So rows are sorted by a number that holds their first
-// four bytes after the prefix that all of them share, and only those that tie on it are compared as strings.
+// few bytes after the prefix that all of them share, and only those that tie on it are compared as strings.
 import type { Row } from '../index/term.js';
 import { assert } from '../util/errors.js';
 
-/** The low bits of each number hold the row's place in the input. A double has room for these and the four bytes. */
-const PLACES = 2 ** 21;
+/** A double holds this many bits exactly. The low ones are for the row's place in the input, and the rest for its bytes. */
+const KEY_BITS = 53;
+const WORD_BYTES = 6;
 
 /** Merges lists, each in ascending or descending order and with no row in common, into ascending order. */
 export function mergeRows(lists: readonly (readonly Row[])[]): Row[] {
   const rows: Row[] = [];
   for (const list of lists) for (const row of list) rows.push(row);
   if (rows.length < 2) return rows;
-  assert(rows.length <= PLACES, 'a merge takes a bounded number of rows from each vnode');
+  const places = 2 ** Math.max(KEY_BITS - 8 * WORD_BYTES, 32 - Math.clz32(rows.length));
+  const scale = 2 ** (KEY_BITS - 8 * WORD_BYTES) / places;
   const from = sharedLength(rows[0]!, lists);
   const keys = new Float64Array(rows.length);
-  for (let at = 0; at < rows.length; at++) keys[at] = wordAt(rows[at]!, from) * PLACES + at;
+  for (let at = 0; at < rows.length; at++) keys[at] = Math.floor(wordAt(rows[at]!, from) * scale) * places + at;
   keys.sort();
   const merged: Row[] = [];
   for (let start = 0, end = 0; start < keys.length; start = end) {
-    const base = Math.floor(keys[start]! / PLACES) * PLACES;
-    while (end < keys.length && keys[end]! < base + PLACES) merged.push(rows[keys[end++]! - base]!);
+    const base = Math.floor(keys[start]! / places) * places;
+    while (end < keys.length && keys[end]! < base + places) merged.push(rows[keys[end++]! - base]!);
     if (end - start > 1) sortTies(merged, start);
   }
   return merged;
@@ -40,10 +42,10 @@ function sharedLength(model: Row, lists: readonly (readonly Row[])[]): number {
   return shared.length;
 }
 
-/** Four bytes as a number. Those past the end count as zero. */
+/** A few bytes as a number. Those past the end count as zero. */
 function wordAt(row: Row, from: number): number {
   let word = 0;
-  for (let at = from; at < from + 4; at++) word = word * 256 + (at < row.length ? row.charCodeAt(at) : 0);
+  for (let at = from; at < from + WORD_BYTES; at++) word = word * 256 + (at < row.length ? row.charCodeAt(at) : 0);
   return word;
 }
 

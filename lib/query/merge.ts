@@ -10,7 +10,7 @@ export interface Run {
   rest: Span | undefined;
 }
 
-/** One merge takes no more rows than this from a run, so that a long run does not hold up the event loop, and `mergeRows` can number them all. */
+/** One merge takes no more rows than this from a run, so that a long run does not hold up the event loop. */
 const RUN_ROWS_MAX = 2048;
 
 /** Takes, in order, the first `countMax` of the rows that no run can still undercut. */

@@ -108,3 +108,12 @@ export function contains(span: Span, bytes: ByteString): boolean {
 
 /** The span of all keys. */
 export const EVERYTHING: Span = startingWith('');
+
+/** About how much memory some data takes. */
+export function roughBytes(data: unknown): number {
+  if (typeof data === 'string' || data instanceof Uint8Array) return data.length;
+  if (typeof data !== 'object' || !data) return 8;
+  let bytes = 32;
+  for (const part of Object.values(data)) bytes += roughBytes(part);
+  return bytes;
+}

@@ -54,6 +54,9 @@ export const limits = Object.freeze({
   simulatedMsMax: 172_800_000,
 });
 
+/** The longest delay that a timer takes. */
+export const TIMER_MS_MAX = 2 ** 31 - 1;
+
 export function checkLimit(name: keyof typeof limits, size: number, subject: string): void {
   if (size <= limits[name]) return;
   throw new RingdexError('LIMIT_EXCEEDED', `${subject} is ${size}, over the limit of ${limits[name]} (${name})`);

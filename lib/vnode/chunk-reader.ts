@@ -15,6 +15,13 @@ import { checkEntry, entryExpiry, entryPartition, entryView, indexPrefix, object
 /** What a vnode has found for one chunk. */
 export type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy' | 'groups'>;
 
+interface EntryRead {
+  readonly countMax: number;
+  readonly reverse: boolean;
+  /** Other queries will use the rows, so those of other partitions and expired ones are kept too. */
+  readonly isShared: boolean;
+}
+
 /** Does the reads for one chunk of a query on one vnode, and counts what they cost. */
 export class ChunkReader {
   entriesRead = 0;
@@ -39,7 +46,12 @@ export class ChunkReader {
     countMax: number,
     reverse = this.spec.selection.reverse,
   ): Candidates | Promise<Candidates> {
-    return this.#collect(condition, span, { countMax, reverse }, false);
+    return this.#collect(condition, span, { countMax, reverse, isShared: false });
+  }
+
+  /** Like `entries`, but it returns undefined where that would read the store. */
+  cachedEntries(condition: Condition, span: Span, countMax: number): Candidates | undefined {
+    return this.#fromMemory(condition, span, { countMax, reverse: this.spec.selection.reverse, isShared: false });
   }
 
   /** The keys that the node has cached for a condition's range on this vnode. */
@@ -55,7 +67,7 @@ export class ChunkReader {
     await Promise.all(
       range.unread.map(async (span, at) => {
         if (!span) return;
-        const read = await this.#collect(condition, span, { countMax: countEach, reverse }, true);
+        const read = await this.#collect(condition, span, { countMax: countEach, reverse, isShared: true });
         for (const [index, row] of read.rows.entries()) range.add(row, read.partitions[index]!);
         // Another query may have read this span meanwhile.
         if (range.unread[at] === span || !read.rest) range.unread[at] = read.rest;
@@ -64,45 +76,43 @@ export class ChunkReader {
     this.cache.ranges.noteRead(range, this.entriesRead - before);
   }
 
-  #collect(
-    condition: Condition,
-    span: Span,
-    bounds: { countMax: number; reverse: boolean },
-    isShared: boolean,
-  ): Candidates | Promise<Candidates> {
-    const { countMax, reverse } = bounds;
-    const { bucket } = this.spec.selection;
+  #collect(condition: Condition, span: Span, read: EntryRead): Candidates | Promise<Candidates> {
+    return this.#fromMemory(condition, span, read) ?? this.#fromStore(condition, span, read);
+  }
+
+  #fromMemory(condition: Condition, span: Span, { countMax, reverse, isShared }: EntryRead): Candidates | undefined {
     const { vnode, bytesMax } = this.part;
-    const index = indexPrefix(bucket, condition.field.bytes);
+    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
     if (condition.onlyTerm !== undefined && !this.cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
       return NO_CANDIDATES;
     const [cached, { entriesRead }] = [this.cache.indexAt(index), this];
-    if (cached) {
-      const collector = new RowCollector(this, condition, isShared);
-      let bytes = 0;
-      const more = cached.scan(vnode, span, reverse, countMax, (row, partition, expiresAt, view) => {
-        collector.offer(row, partition, expiresAt, view);
-        return (bytes += row.length + (view?.length ?? 0)) <= bytesMax;
-      });
-      if (more !== undefined) {
-        this.cache.pool.hits += 1;
-        return collector.end(span, more, reverse);
-      }
-      this.entriesRead = entriesRead;
-    }
+    if (!cached) return undefined;
+    const collector = new RowCollector(this, condition, isShared);
+    let bytes = 0;
+    const more = cached.scan(vnode, span, reverse, countMax, (row, partition, expiresAt, view) => {
+      collector.offer(row, partition, expiresAt, view);
+      return (bytes += row.length + (view?.length ?? 0)) <= bytesMax;
+    });
+    if (more === undefined) return void (this.entriesRead = entriesRead);
+    this.cache.pool.hits += 1;
+    return collector.end(span, more, reverse);
+  }
+
+  async #fromStore(condition: Condition, span: Span, { countMax, reverse, isShared }: EntryRead): Promise<Candidates> {
+    const { vnode, bytesMax } = this.part;
+    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
     this.cache.pool.misses += 1;
     const collector = new RowCollector(this, condition, isShared);
     const prefix = index + encodeShort(vnode);
-    return this.store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse }).then(({ pairs, more }) => {
-      for (const [key, value] of pairs) {
-        const row = key.slice(prefix.length);
-        checkEntry(row, value);
-        collector.offer(row, entryPartition(value), entryExpiry(value), entryView(value));
-      }
-      collector.end(span, more, reverse);
-      this.cache.demand.noteMiss(index, vnode, span, collector.rest, reverse);
-      return collector;
-    });
+    const { pairs, more } = await this.store.readText(prefixed(prefix, span), { countMax, bytesMax, reverse });
+    for (const [key, value] of pairs) {
+      const row = key.slice(prefix.length);
+      checkEntry(row, value);
+      collector.offer(row, entryPartition(value), entryExpiry(value), entryView(value));
+    }
+    collector.end(span, more, reverse);
+    this.cache.demand.noteMiss(index, vnode, span, collector.rest, reverse);
+    return collector;
   }
 
   /** Reads the live objects for some keys. Ask for only a few at once, because their sizes are not known. */
@@ -163,7 +173,6 @@ class RowCollector implements Candidates {
   readonly #test: ((row: Row) => boolean) | undefined;
   #last: Row = '';
 
-  /** With `isShared`, other queries will use the rows, so those of other partitions and expired ones are kept too. */
   constructor(
     private readonly reader: ChunkReader,
     condition: Condition,

@@ -30,7 +30,7 @@ export function matchOf(selection: Selection, key: ByteString, object: StoredObj
   const value = values?.at(-1);
   if (nearest) return { rows: [`${nearestTerm(nearest, entries)}\0${key}`], value };
   // Siblings are placed by whichever of them sorts first.
-  if (byValue && byKey) return { rows: [values!.map((one) => rowOf(byValue, key, one)).sort()[0]!], value };
+  if (byValue && byKey) return { rows: [values!.map((one) => rowOf(byValue, key, one)).reduce(least)], value };
   // With `distinct`, only a key's first row in the whole query is kept, so no page need remember earlier keys.
   return { rows: distinct ? [rows.at(reverse ? -1 : 0)!] : rows, value };
 }
@@ -41,6 +41,10 @@ export function matchOfView(selection: Selection, key: ByteString, value: unknow
   if (!matches(where, [], key) || (filter && !compileWhere(filter, false)(value))) return undefined;
   if (byValue && !passes(byValue, value)) return undefined;
   return { rows: [byValue ? rowOf(byValue, key, value) : `\0${key}`], value };
+}
+
+function least(one: Row, other: Row): Row {
+  return other < one ? other : one;
 }
 
 function passes(query: ValueQuery, value: unknown): boolean {

@@ -2,14 +2,14 @@
 // to. Where a range is ordered, it stops as soon as no unread entry could do better.
 import { addValue, type Aggregation, type Groups, inputPaths } from '../document/aggregate.js';
 import { viewOf } from '../document/field-index.js';
-import { entriesFor, type IndexRange, rowsAfter } from '../document/ranges.js';
-import { isContainer } from '../filter/path.js';
+import { entriesFor, type IndexRange, isBackwards, rowsLeft } from '../document/ranges.js';
+
 import { isKeyField, keyOf } from '../index/term.js';
 import { sizeOf } from '../object/change.js';
 import type { MaybeObject, StoredObject } from '../object/record.js';
 import { decodeView, objectOfView } from '../object/view.js';
 import { isRanked, isTally } from '../protocol/scan.js';
-import { type ByteString, isEmpty, type Span, widest } from '../util/bytes.js';
+import { type ByteString, isEmpty, type Span, widest, roughBytes } from '../util/bytes.js';
 import { allEnded } from '../util/mutex.js';
 import { BestRows } from './best-rows.js';
 import type { ChunkReader, Found } from './chunk-reader.js';
@@ -164,8 +164,8 @@ class Pass {
   async #read(cursor: Cursor): Promise<void> {
     const { range, unread, countMax } = cursor;
     const { selection } = this.reader.spec;
-    const isBackwards = selection.reverse !== (range.order?.isFlipped ?? false);
-    const { rows, partitions, views, rest } = await this.reader.entries(range.condition, unread, countMax, isBackwards);
+    const backwards = isBackwards(range, selection.reverse);
+    const { rows, partitions, views, rest } = await this.reader.entries(range.condition, unread, countMax, backwards);
     const undecided: [ByteString, number][] = [];
     for (const [at, row] of rows.entries()) {
       const key = keyOf(row);
@@ -177,8 +177,7 @@ class Pass {
     const isDense = isKeyField(range.condition.field) && range.condition.regex === undefined;
     await (isDense && undecided.length >= IN_ORDER_MIN ? this.#visitInOrder(undecided) : this.visit(undecided));
     cursor.unread = rest ?? NOTHING;
-    if (rest)
-      cursor.rest = rowsAfter(range, cursor.rest, isBackwards ? rest.lt : rest.gte.slice(0, -1), selection.reverse);
+    if (rest) cursor.rest = rowsLeft(range, cursor.rest, rest, selection.reverse);
     cursor.countMax = Math.min(READ_COUNT_MAX, countMax * 2);
   }
 
@@ -221,13 +220,8 @@ class Pass {
 
   #offerValue({ rows, value }: Match, aggregation: Aggregation): void {
     const inputs = viewOf(value, (this.#inputPaths ??= inputPaths(aggregation)));
-    this.#best.offer(rows[0]!, { value: inputs }, roughSize(inputs));
+    this.#best.offer(rows[0]!, { value: inputs }, roughBytes(inputs));
   }
 }
 
 const NOTHING: Span = { gte: '', lt: '' };
-
-function roughSize(value: unknown): number {
-  if (typeof value === 'string' || value instanceof Uint8Array) return value.length;
-  return isContainer(value) ? Object.values(value).reduce<number>((bytes, part) => bytes + roughSize(part), 32) : 8;
-}

@@ -12,6 +12,7 @@ import { FETCH_COUNT } from './fold.js';
 import { intersect, type RecentWrites } from './intersect.js';
 import { matchOf } from './match.js';
 import { nearestCandidates } from './nearest.js';
+import { scanOrdered } from './ordered-scan.js';
 import { scanRanges } from './range-scan.js';
 
 /**
@@ -36,6 +37,12 @@ export function scanVnodes(
       refusal: refusalOf(error),
     });
     if (spec.access) {
+      try {
+        const found = scanOrdered(reader);
+        if (found) return toChunk(found);
+      } catch (error) {
+        return refuse(error);
+      }
       const scan = (): Promise<Found> => scanRanges(reader, recentWrites);
       return (turns?.run(scan) ?? scan()).then(toChunk, refuse);
     }
