@@ -7,7 +7,7 @@ import type { Explanation, IndexStats } from '../query/types.js';
 import { invalidArgument } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import { checkOptions, type Checks, checksLater, isRecord, REQUEST_CHECKS } from './check.js';
-import type { AggregateQuery, AnyQuery, Page, StatsOptions } from './query-types.js';
+import type { AggregateQuery, AnyQuery, Page, Row, StatsOptions } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 import { type AnyRow, rowPresenter } from './rows.js';
 import { parseProjection, parseSelection, QUERY_CHECKS, SELECTION_CHECKS, STREAM_CHECKS } from './selection.js';
@@ -46,8 +46,11 @@ export class BucketQueries {
     });
   }
 
-  stream(query: AnyQuery, raw: RawQueryOptions | undefined): AsyncGenerator<AnyRow, void> {
-    return this.service.stream(this.bucket, () => this.#check('a streamed query', query, STREAM_CHECKS, raw?.after));
+  stream(query: AnyQuery, raw: RawQueryOptions | undefined): AsyncGenerator<AnyRow | Row[], void> {
+    return this.service.stream<AnyRow | Row[]>(this.bucket, () => {
+      const checked = this.#check('a streamed query', query, STREAM_CHECKS, raw?.after);
+      return raw?.isEncoded ? { ...checked, presentBatch: (rows) => rows } : checked;
+    });
   }
 
   /** How many rows the query would return, so `limit` caps it. */

@@ -1,9 +1,10 @@
 // What the Riak server and `copyBucket` need beyond the public API. A raw handle gives out values as they are stored, has
 // a name that need not be text, and takes one more argument on some calls. The package exports none of these types.
+import type { Row } from '../index/term.js';
 import type { ByteString } from '../util/bytes.js';
 import type { Bucket, BucketOptions } from './bucket-types.js';
 import type { Cluster, ListBucketsOptions } from './cluster-types.js';
-import type { BucketObject, IntTerm, Key, PutOptions, PutResult } from './object-types.js';
+import type { BucketObject, Key, PutOptions, PutResult } from './object-types.js';
 import type { AnyQuery, Page } from './query-types.js';
 import type { AnyRow } from './rows.js';
 
@@ -26,6 +27,8 @@ export interface RawQueryOptions {
   readonly after?: { readonly term: Key | number | bigint; readonly key: Key } | undefined;
   /** A page ends short of its `limit`, with a continuation, once its rows and objects come to this many bytes. */
   readonly pageBytes?: number;
+  /** A stream gives its rows in batches, as the index encodes them. A batch may be empty. */
+  readonly isEncoded?: true;
 }
 
 export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | 'stream' | 'count'> & {
@@ -34,8 +37,8 @@ export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | '
   query(query: AnyQuery, raw?: Pick<RawQueryOptions, 'pageBytes'>): Promise<Page<AnyRow>>;
   stream(
     query: AnyQuery,
-    raw?: Pick<RawQueryOptions, 'after'>,
-  ): AsyncGenerator<{ term: Uint8Array | IntTerm; key: Uint8Array }, void>;
+    raw: Pick<RawQueryOptions, 'after'> & { readonly isEncoded: true },
+  ): AsyncGenerator<Row[], void>;
 };
 
 /** Each sibling that a raw handle returns has this too. No other write of the key has its sequence number. */

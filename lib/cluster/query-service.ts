@@ -34,11 +34,14 @@ interface StreamHold {
 
 export type RowQuery<Out> = CheckedQuery & { readonly presenterOf: (cursor: QueryCursor) => (row: Row) => Out };
 
-/** A stream that is dropped without being ended leaves the list of active queries once it is collected. */
-const dropped = new FinalizationRegistry<StreamHold>(endStream);
+/** A stream gives out each row, or each batch of rows as one item. */
+export type StreamQuery<Out> = RowQuery<Out> | (CheckedQuery & { readonly presentBatch: (rows: Row[]) => Out });
 
 /** Serves clients' queries: it has the executor open them, holds them to their quota, and lists and times them. */
 export class QueryService {
+  /** A stream that is dropped without being ended leaves the list of active queries once it is collected. */
+  readonly #dropped = new FinalizationRegistry<StreamHold>(endStream);
+
   constructor(
     private readonly shutdown: Shutdown,
     private readonly requests: Requests,
@@ -61,10 +64,10 @@ export class QueryService {
   }
 
   /** Nothing happens until the first row is asked for. Only then does `check` run. */
-  stream<Out>(caller: Caller, check: () => RowQuery<Out>): AsyncGenerator<Out, void> {
+  stream<Out>(caller: Caller, check: () => StreamQuery<Out>): AsyncGenerator<Out, void> {
     const hold = {};
     const stream = this.#generate(caller, check, hold);
-    dropped.register(stream, hold);
+    this.#dropped.register(stream, hold);
     return stream;
   }
 
@@ -76,24 +79,26 @@ export class QueryService {
     return this.executor.listBuckets(this.requests.beginForClient(options), type);
   }
 
-  async *#generate<Out>(caller: Caller, check: () => RowQuery<Out>, hold: StreamHold): AsyncGenerator<Out, void> {
+  async *#generate<Out>(caller: Caller, check: () => StreamQuery<Out>, hold: StreamHold): AsyncGenerator<Out, void> {
     this.shutdown.check();
     const query = check();
     hold.readAhead = this.executor.joinReadAhead(query.output === 'objects' ? 'objects' : 'rows');
     try {
       const { request, cursor, end } = this.#open(caller, query, hold.readAhead);
-      const present = query.presenterOf(cursor);
+      const present = 'presenterOf' in query ? query.presenterOf(cursor) : undefined;
       hold.end = end;
       for (let left = query.given.limit ?? Infinity; left > 0 && !cursor.isDone; ) {
         // The time that the consumer takes does not count against the timeout.
         request.renew();
         const found = await this.gate.run(() => cursor.next(left));
         left -= found.length;
-        for (const row of found) {
-          this.shutdown.check();
-          request.checkAborted();
-          yield present(row);
-        }
+        if ('presentBatch' in query) yield query.presentBatch(found);
+        else
+          for (const row of found) {
+            this.shutdown.check();
+            request.checkAborted();
+            yield present!(row);
+          }
       }
     } catch (error) {
       hold.end?.(error);

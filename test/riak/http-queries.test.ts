@@ -86,7 +86,7 @@ describe('index queries', () => {
 
 describe('a long answer', () => {
   const ROWS = 1_000_000;
-  const key = Buffer.alloc(1000, 'k');
+  const row = `m\0${'k'.repeat(1000)}`;
 
   /** Every query gives a gigabyte of rows, made as they are read, so that the test can count them. */
   async function startEndless(failAt = Infinity) {
@@ -96,7 +96,7 @@ describe('a long answer', () => {
       try {
         for (; source.read < ROWS; source.read++) {
           if (source.read === failAt) throw new RingdexError('TIMEOUT', 'too slow');
-          yield { term: key, key };
+          yield [row];
         }
       } finally {
         end();
@@ -142,9 +142,9 @@ describe('a long answer', () => {
     let end;
     const ended = new Promise((resolve) => (end = resolve));
     const watched = (bucket) => ({
-      async *stream(query) {
+      async *stream(...given) {
         try {
-          yield* bucket.stream(query);
+          yield* bucket.stream(...given);
         } catch (error) {
           end(error.code);
         }

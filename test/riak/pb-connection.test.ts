@@ -137,7 +137,7 @@ describe('a client that does not read', () => {
   test('has only what the sockets can hold taken from a stream of a million rows', async () => {
     const scene = await servedOverPb();
     // Storing a million entries takes too long for a test, so the rows are made as they are asked for.
-    const batch = Array.from({ length: 500 }, (_, term) => ({ term, key: Buffer.alloc(200) }));
+    const batch = Array.from({ length: 500 }, (_, term) => ({ term: String(term), key: 'k'.repeat(200) }));
     let rowsRead = 0;
     const batches = (async function* () {
       while (rowsRead < 1_000_000) {

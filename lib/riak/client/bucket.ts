@@ -103,13 +103,13 @@ export class RemoteBucket<Value, Text extends Key> implements PortableBucket<Val
     const remote = this.#remote;
     remote.pool.checkOpen();
     checkPortable('query', query);
-    const scan = new RemoteScan(remote, query as object as PortableQuery);
+    const scan = new RemoteScan(remote, query as object as PortableQuery, 'query');
     scan.timer.checkAborted();
     const { limit = Infinity } = query;
     const found: Row[] = [];
     // Riak offers a continuation with every full page. One row past the limit tells whether there is another.
     while (found.length <= limit && !scan.isDone) {
-      found.push(...(await remote.pool.run(() => scan.next(limit + 1 - found.length))));
+      for (const row of await remote.pool.run(() => scan.next(limit + 1 - found.length))) found.push(row);
     }
     const rows = found.slice(0, limit).map((row) => presentRow(remote, scan.condition, row));
     return {

@@ -7,6 +7,7 @@ import { decodePlace } from '../../index/place.js';
 import { keyOf } from '../../index/term.js';
 import { type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
+import { TIMER_MS_MAX } from '../../util/limits.js';
 import type { Extras } from '../pb/messages.js';
 import { type Decoded, encodeFrame } from '../pb/schema.js';
 import { hasCode } from '../service/refusal.js';
@@ -63,7 +64,7 @@ export async function getWithExtras(
 }
 
 /** Riak's timeout covers a whole listing, which may take hours. The client's timeout bounds each gap between frames. */
-const LISTING_MS = 2 ** 31 - 1;
+const LISTING_MS = TIMER_MS_MAX;
 
 /** Lists a bucket's keys on any backend of Riak's. Deleted keys may be among them, and a key may come twice. */
 export async function* listKeys(remote: RemoteContext, request: PortableRequestOptions): AsyncGenerator<ByteString> {

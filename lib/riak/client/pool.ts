@@ -104,7 +104,7 @@ export class Pool {
     message: Encodable<Name>,
     timer: CallTimer,
   ): Promise<Decoded<`${Name}Reply`>> {
-    const frame = (timeout: number): Buffer => encodeFrame(name, { ...message, timeout });
+    const frame = (timeout: number): Buffer => encodeFrame(name, Object.assign({ timeout }, message));
     const isWrite = name === 'Put' || name === 'Delete';
     const [reply] = await this.send({ frame, reply: `${name}Reply` as const, isWrite }, timer);
     return reply!;

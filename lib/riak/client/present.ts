@@ -31,7 +31,8 @@ function indexesOf(contents: readonly Content[], binary: boolean): unknown {
   for (const { key, value = NO_BYTES } of contents.flatMap(({ indexes }) => indexes)) {
     const field = fromBytes(key);
     const kind = kindOf(field);
-    if (kind && kind !== 'geo') entries.add(`${field}\0${termFromWire(kind, value, toOutput(field, false) as string)}`);
+    if (kind && kind !== 'geo')
+      entries.add(`${field}\0${termFromWire(kind, fromBytes(value), toOutput(field, false) as string)}`);
   }
   return decodeEntries([...entries].sort(), binary);
 }

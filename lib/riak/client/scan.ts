@@ -16,7 +16,7 @@ import {
 import { GETS_AT_ONCE } from '../../kv/bulk.js';
 import { plainSelection } from '../../protocol/scan.js';
 import { continuationAfter, resume, type Sequence } from '../../query/continuation.js';
-import { AFTER, type ByteString, fromBytes, type Span, toBytes, toText } from '../../util/bytes.js';
+import { AFTER, type ByteString, type Span, toBytes, toText } from '../../util/bytes.js';
 import { RingdexError } from '../../util/errors.js';
 import { limits } from '../../util/limits.js';
 import { type Decoded, encodeFrame, QUERY_TYPES } from '../pb/schema.js';
@@ -25,7 +25,8 @@ import type { RemoteContext } from './remote.js';
 import { checkIndexName, INTEGER_LEAST, INTEGER_MOST, termFromWire, termToWire } from './terms.js';
 import type { CallTimer } from './timer.js';
 
-const BATCH_ROWS_MAX = 1000;
+/** A stream holds one page at a time. A query keeps all of its rows anyway, so it saves trips with larger pages. */
+const PAGE_ROWS_MAX = { stream: 1000, query: 16_000 };
 
 /**
  * One query, read as a series of Riak's pages. Each is a request of its own, so a failed one can be repeated on any
@@ -46,6 +47,7 @@ export class RemoteScan {
   constructor(
     private readonly remote: RemoteContext,
     query: PortableQuery,
+    private readonly use: keyof typeof PAGE_ROWS_MAX = 'stream',
   ) {
     checkIndexName(query.index);
     this.condition = parseCondition(query);
@@ -74,15 +76,15 @@ export class RemoteScan {
   async nextWithDeleted(wanted: number): Promise<Row[]> {
     const { condition, timer } = this;
     if (condition.field !== KEY_FIELD) await this.remote.checkIndexed(timer);
-    const maxResults = Math.min(Math.max(wanted, this.#batchRowsMin), BATCH_ROWS_MAX);
+    const maxResults = Math.min(Math.max(wanted, this.#batchRowsMin), PAGE_ROWS_MAX[this.use]);
     this.#batchRowsMin = 2 * maxResults;
     const after = this.#after;
     const continuation = after === undefined ? undefined : riakContinuation(condition, this.#range, after);
     const paging = { maxResults, continuation, paginationSort: true, stream: true };
     const message = { ...this.remote.where, ...this.#range.selector, ...paging };
     const frame = (timeout: number): Buffer => encodeFrame('Index', { ...message, timeout });
-    const replies = await this.remote.pool.send({ frame, reply: 'IndexReply', isStreamed: true }, timer);
-    const rows = replies.flatMap((reply) => this.#rowsOf(reply));
+    const replies = await this.remote.pool.send({ frame, reply: 'IndexRowsReply', isStreamed: true }, timer);
+    const rows = ([] as Row[]).concat(...replies.map((reply) => this.#rowsOf(reply)));
     for (const row of rows) {
       if (this.#after !== undefined && row <= this.#after) {
         throw new RingdexError('CORRUPT', `Riak sent the rows of ${condition.index} out of order`);
@@ -94,14 +96,14 @@ export class RemoteScan {
     return rows.filter((row) => this.#wants(row));
   }
 
-  #rowsOf({ keys, results }: Decoded<'IndexReply'>): Row[] {
+  #rowsOf({ keys, results }: Decoded<'IndexRowsReply'>): Row[] {
     const { term } = this.#range;
     const { kind, name } = this.condition.field;
     if ((term === undefined ? keys : results).length > 0) {
       throw new RingdexError('CORRUPT', `Riak sent the rows of ${name} in another form than was asked for`);
     }
-    if (term !== undefined) return keys.map((key) => `${term}\0${fromBytes(key)}`);
-    return results.map(({ key, value }) => `${termFromWire(kind, key, name)}\0${value ? fromBytes(value) : ''}`);
+    if (term !== undefined) return keys.map((key) => `${term}\0${key}`);
+    return results.map(({ key, value }) => `${termFromWire(kind, key, name)}\0${value ?? ''}`);
   }
 
   /** The pattern is matched here, because Riak would read it as PCRE over bytes and not as RE2 over text. */

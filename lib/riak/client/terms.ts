@@ -1,6 +1,14 @@
 // Index names and terms as Riak holds them, and the refusal of those that it would change or misplace.
-import { decodeTerm, type EncodedTerm, encodeHeldTerm, parseField, type TermKind } from '../../index/term.js';
-import { fromBytes, toBytes } from '../../util/bytes.js';
+import {
+  decodeTerm,
+  type EncodedTerm,
+  encodeHeldTerm,
+  encodeInteger,
+  escapeTerm,
+  parseField,
+  type TermKind,
+} from '../../index/term.js';
+import { type ByteString, toBytes } from '../../util/bytes.js';
 import { RingdexError, show } from '../../util/errors.js';
 import { unsupported } from './options.js';
 
@@ -27,11 +35,11 @@ export function termToWire(kind: TermKind, term: EncodedTerm): Buffer {
   return kind === 'bin' ? (decoded as Buffer) : toBytes(String(decoded));
 }
 
-export function termFromWire(kind: TermKind, bytes: Uint8Array, index: string): EncodedTerm {
-  if (kind === 'bin') return encodeHeldTerm(bytes, index);
-  const decimal = fromBytes(bytes);
-  if (/^[-+]?\d+$/.test(decimal)) return encodeHeldTerm(BigInt(decimal), index);
-  throw new RingdexError('ENCODING', `Riak sent ${show(decimal)} as a term of ${index}, which holds integers`);
+export function termFromWire(kind: TermKind, term: ByteString, index: string): EncodedTerm {
+  if (kind === 'bin') return escapeTerm(term);
+  if (/^[1-9]\d{0,20}$/.test(term)) return encodeInteger(term);
+  if (/^[-+]?\d+$/.test(term)) return encodeHeldTerm(BigInt(term), index);
+  throw new RingdexError('ENCODING', `Riak sent ${show(term)} as a term of ${index}, which holds integers`);
 }
 
 export function checkStorable(kind: TermKind, term: EncodedTerm, index: string): void {

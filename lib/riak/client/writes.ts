@@ -7,7 +7,7 @@ import type {
 } from '../../api/portable-types.js';
 import type { Attributes, RawPutOptions } from '../../api/raw.js';
 import { metaOf } from '../../api/writes.js';
-import { callIndexes, checkEntryBytes, type Entry, parseEntries } from '../../index/entries.js';
+import { callIndexes, checkEntryBytes, type Entry, fieldOfEntry, parseEntries } from '../../index/entries.js';
 import { kindOf } from '../../index/term.js';
 import { contentTypeOf, encodeValue } from '../../object/value.js';
 import { type ByteString, toBytes, toText } from '../../util/bytes.js';
@@ -56,7 +56,8 @@ export function preparePut(
 }
 
 function pairOf(entry: Entry): Encodable<'Pair'> {
-  const [field, term] = entry.split('\0') as [ByteString, ByteString];
+  const field = fieldOfEntry(entry);
+  const term = entry.slice(field.length + 1);
   const kind = kindOf(field)!;
   checkStorable(kind, term, toText(field));
   return { key: toBytes(field), value: termToWire(kind, term) };
@@ -93,7 +94,7 @@ export async function sendPut(
   returnHead?: true,
 ): Promise<Decoded<'PutReply'>> {
   const timer = remote.pool.startTimer(options);
-  const message = { ...remote.where, key: toBytes(key), vclock, content, returnHead, ...quorumsOf(options) };
+  const message = Object.assign({ key: toBytes(key), vclock, content, returnHead }, remote.where, quorumsOf(options));
   if (content.indexes?.length) await remote.checkIndexed(timer);
   if (guardsEntries) await checkErasesNothing(remote, key, timer);
   return remote.pool.call('Put', message, timer);

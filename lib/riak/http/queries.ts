@@ -1,6 +1,6 @@
 // Index queries and listings. Even an unstreamed answer is written a batch at a time, and never held whole.
 import { isUtf8 } from 'node:buffer';
-import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
+import { type ByteString, fromBytes, isAscii, toBytes, toText } from '../../util/bytes.js';
 import { refusalOf } from '../service/refusal.js';
 import type { IndexAnswer, IndexRow } from '../service/types.js';
 import { HttpError, JSON_TYPE, jsonReply, type Reply, type Request } from './exchange.js';
@@ -71,7 +71,7 @@ export async function getBuckets(request: Request): Promise<Reply> {
     const names = await service.listBuckets(type, timeouts);
     if (!isStream) yield '{"buckets":[';
     for (let at = 0; at < names.length; at += BUCKETS_PER_BATCH) {
-      const batch = names.slice(at, at + BUCKETS_PER_BATCH).map(quote);
+      const batch = names.slice(at, at + BUCKETS_PER_BATCH).map((name) => quote(fromBytes(name)));
       yield isStream ? `{"buckets":[${batch.join()}]}` : (at > 0 ? ',' : '') + batch.join();
     }
     yield isStream ? '{"buckets":[]}' : ']}';
@@ -119,9 +119,8 @@ function rowsText(rows: readonly IndexRow[], withTerms: boolean): string {
 }
 
 /** In a name that is not UTF-8, each high byte becomes a lone surrogate from U+DC80, so that no two names look alike. */
-function quote(name: IndexRow['term']): string {
-  if (!(name instanceof Uint8Array)) return `"${name}"`;
-  if (isUtf8(name)) return JSON.stringify(asBuffer(name).toString());
+function quote(name: ByteString): string {
+  if (isAscii(name) || isUtf8(toBytes(name))) return JSON.stringify(toText(name));
   const toSurrogate = (byte: string): string => String.fromCharCode(0xdc00 + byte.charCodeAt(0));
-  return JSON.stringify(fromBytes(name).replace(/[\x80-\xff]/g, toSurrogate));
+  return JSON.stringify(name.replace(/[\x80-\xff]/g, toSurrogate));
 }

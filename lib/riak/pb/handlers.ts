@@ -2,7 +2,7 @@
 import type { Sibling } from '../../api/object-types.js';
 import { show } from '../../util/errors.js';
 import { checkLimit, limits } from '../../util/limits.js';
-import { termBytes, toContent } from '../service/content.js';
+import { toContent } from '../service/content.js';
 import { placesOf } from '../service/objects.js';
 import { timeoutOf } from '../service/query.js';
 import { resolveQuorums } from '../service/quorums.js';
@@ -12,6 +12,7 @@ import type * as riak from '../service/types.js';
 import { decodeQuorum, fromPbContent, fromPbProps, NO_BYTES, toPbContent, toPbProps } from './convert.js';
 import { type Frame, HEADER_BYTES } from './frames.js';
 import type { Extras } from './messages.js';
+import { encodeRows } from './rows.js';
 import {
   decodeBody,
   type Decoded,
@@ -145,13 +146,14 @@ async function preflist(request: Decoded<'Preflist'>, { service }: Session): Pro
 
 /** A missing object is an empty reply. */
 function toPbObject(object: riak.RiakObject | undefined, headOnly: boolean | undefined): Encodable<'GetReply'> {
-  const content = object?.siblings.map((sibling) => ({
-    ...toPbContent(sibling),
-    value: headOnly ? NO_BYTES : sibling.value,
-    vtag: Buffer.from(sibling.vtag),
-    lastMod: Math.floor(sibling.lastModified / 1000),
-    lastModUsecs: Math.floor((sibling.lastModified % 1000) * 1000),
-  }));
+  const content = object?.siblings.map((sibling) =>
+    Object.assign(toPbContent(sibling), {
+      value: headOnly ? NO_BYTES : sibling.value,
+      vtag: Buffer.from(sibling.vtag),
+      lastMod: Math.floor(sibling.lastModified / 1000),
+      lastModUsecs: Math.floor((sibling.lastModified % 1000) * 1000),
+    }),
+  );
   return { content, vclock: object?.vclock };
 }
 
@@ -242,7 +244,7 @@ function matchOf({ qtype, key, rangeMin: min, rangeMax: max }: Decoded<'Index'>)
 
 async function* streamRows(ask: () => Promise<riak.IndexAnswer>): FrameStream {
   const answer = await ask();
-  for await (const rows of answer.batches) yield rowsFrame(rows, answer.withTerms);
+  for await (const rows of answer.batches) yield encodeRows('IndexReply', rows, answer.withTerms);
   return encodeFrame('IndexReply', { ...continuationOf(answer), done: true });
 }
 
@@ -258,16 +260,11 @@ async function gatherRows(ask: () => Promise<riak.IndexAnswer>): Promise<Buffer>
     const message = `The answer is over the ${limits.frameBytesMax} bytes of one frame: set stream or max_results`;
     throw new Refusal({ kind: 'too_large' }, message);
   };
-  for await (const rows of answer.batches) append(rowsFrame(rows, answer.withTerms));
+  for await (const rows of answer.batches) append(encodeRows('IndexReply', rows, answer.withTerms));
   append(encodeFrame('IndexReply', continuationOf(answer)));
   const frame = Buffer.concat(parts);
   frame.writeUInt32BE(length);
   return frame;
-}
-
-function rowsFrame(rows: readonly riak.IndexRow[], withTerms: boolean): Buffer {
-  if (!withTerms) return encodeFrame('IndexReply', { keys: rows.map(({ key }) => key) });
-  return encodeFrame('IndexReply', { results: rows.map(({ term, key }) => ({ key: termBytes(term), value: key })) });
 }
 
 function continuationOf(answer: riak.IndexAnswer): Encodable<'IndexReply'> {
@@ -277,7 +274,7 @@ function continuationOf(answer: riak.IndexAnswer): Encodable<'IndexReply'> {
 
 async function* listKeys(request: Decoded<'ListKeys'>, { service, signal }: Session): FrameStream {
   const { batches } = await service.listKeys(request, { timeoutMs: request.timeout, signal });
-  for await (const rows of batches) yield encodeFrame('ListKeysReply', { keys: rows.map(({ key }) => key) });
+  for await (const rows of batches) yield encodeRows('ListKeysReply', rows, false);
   return encodeFrame('ListKeysReply', { done: true });
 }
 

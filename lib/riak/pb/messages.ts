@@ -155,6 +155,14 @@ export const MESSAGES = {
     continuation: [3, 'bytes'],
     done: [4, 'bool'],
   },
+  /** `IndexReply` again, for a reader that wants its rows as byte strings. */
+  IndexRowsReply: {
+    keys: [1, 'string', 'repeated'],
+    results: [2, 'RowPair', 'repeated'],
+    continuation: [3, 'bytes'],
+    done: [4, 'bool'],
+  },
+  RowPair: { key: [1, 'string', 'required'], value: [2, 'string'] },
   ResetProps: NAMED_BUCKET,
   ResetPropsReply: {},
   GetTypeProps: { type: [1, 'bytes', 'required'] },
@@ -193,6 +201,8 @@ export const CODES = {
   SetProps: 21,
   SetPropsReply: 22,
   Index: 25,
+  // Of two names for one code, `nameOfCode` gives the later.
+  IndexRowsReply: 26,
   IndexReply: 26,
   ResetProps: 29,
   ResetPropsReply: 30,

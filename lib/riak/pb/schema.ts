@@ -1,5 +1,6 @@
 // Typed encoding and decoding of Riak's Protocol Buffers messages, for the server and the client alike.
 import protobuf from 'protobufjs/light.js';
+import { type ByteString, fromBytes } from '../../util/bytes.js';
 import { messageOf, RingdexError } from '../../util/errors.js';
 import { HEADER_BYTES } from './frames.js';
 import { CODES, type FieldSpec, MESSAGES } from './messages.js';
@@ -14,9 +15,11 @@ type Value<Type, Way extends Direction> = Type extends keyof Messages
     ? number
     : Type extends 'bool'
       ? boolean
-      : Way extends 'in'
-        ? Buffer
-        : Uint8Array;
+      : Type extends 'string'
+        ? ByteString
+        : Way extends 'in'
+          ? Buffer
+          : Uint8Array;
 type FieldValue<Spec, Way extends Direction> = Spec extends readonly [number, infer Type, ...infer Rule]
   ? Rule extends ['repeated']
     ? readonly Value<Type, Way>[]
@@ -65,6 +68,7 @@ function forgetDefaults(codec: protobuf.Type): void {
 /** Two bytes on the wire can become an object a hundred times their size, so fields are counted as they are read. */
 class CountingReader extends protobuf.BufferReader {
   private fieldsRead = 0;
+  private text: ByteString | undefined;
 
   constructor(
     body: Buffer,
@@ -77,6 +81,13 @@ class CountingReader extends protobuf.BufferReader {
   override tag(): number {
     if (++this.fieldsRead > this.fieldsMax) throw new Error(`it has more than ${this.fieldsMax} fields`);
     return super.tag();
+  }
+
+  /** A `string` field is read as a byte string, and all of them are cut from one copy of the body. */
+  override string(): ByteString {
+    const length = this.uint32();
+    this.skip(length);
+    return (this.text ??= fromBytes(this.buf)).slice(this.pos - length, this.pos);
   }
 }
 

@@ -6,7 +6,7 @@ import { kindOf } from '../../index/term.js';
 import { asBuffer, type ByteString, fromBytes, toBytes } from '../../util/bytes.js';
 import { checkLimit } from '../../util/limits.js';
 import { type IndexProblem, invalid, Refusal } from './refusal.js';
-import type { Content, IndexRow, Link, Pair, StoredContent } from './types.js';
+import type { Content, Link, Pair, StoredContent } from './types.js';
 
 /** `untyped` marks a value that came with no content type, and `meta` is a pair that a record of text cannot hold. */
 type AttributeName = 'untyped' | 'charset' | 'encoding' | 'link' | 'meta';
@@ -85,7 +85,7 @@ function sizeBesideValue({ contentType, charset, contentEncoding, links, meta }:
 
 // Index fields and terms as Riak's protocols carry them: bytes, with integers as decimal text.
 
-export type Term = IndexRow['term'];
+export type Term = Uint8Array | number | bigint;
 
 export interface Field {
   readonly name: string;
@@ -111,7 +111,7 @@ export function parseTerm({ kind }: Field, bytes: Uint8Array): Term | undefined 
   return /^[+-]?\d+$/.test(text) ? BigInt(text) : undefined;
 }
 
-export function termBytes(term: Term): Uint8Array {
+function termBytes(term: Term): Uint8Array {
   return term instanceof Uint8Array ? term : Buffer.from(String(term));
 }
 

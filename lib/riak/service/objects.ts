@@ -84,7 +84,7 @@ async function write<Result>(
   const quorums = resolveQuorums(withDefaults(options, props, operation), props).write;
   const timeouts = { timeoutMs: timeoutOf(options), signal: options.signal, via: options.via };
   try {
-    return await submit({ ...quorums, ...timeouts, ...conditionsOf(options) });
+    return await submit(Object.assign(conditionsOf(options), quorums, timeouts));
   } catch (error) {
     if (hasCode(error, 'QUORUM_UNMET', 'COVERAGE_INCOMPLETE')) {
       const refusal = unsatisfied('write', quorums, props, bucket.preflist(key), error.message);

@@ -1,11 +1,13 @@
 // A Riak index query, as a stream from the library.
+
 import type { RawBucket, RawQueryOptions } from '../../api/raw.js';
 import { compileRegex } from '../../index/regex.js';
-import type { StreamQuery } from '../../ringdex.js';
-import { asBuffer, fromBytes } from '../../util/bytes.js';
+import { decimalOf, keyOf, type Row, termOf, unescapeTerm } from '../../index/term.js';
+import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
 import { messageOf } from '../../util/errors.js';
+import { TIMER_MS_MAX } from '../../util/limits.js';
 import { type Field, parseField, parseTerm, type Term } from './content.js';
-import { badContinuation, decodeContinuation, encodeContinuation } from './continuation.js';
+import { badContinuation, decodeContinuation, encodeContinuation, type Position } from './continuation.js';
 import { Refusal, refusalOf } from './refusal.js';
 import type { IndexAnswer, IndexQuery, IndexRow, Timeouts } from './types.js';
 
@@ -26,11 +28,11 @@ export function answerQuery(bucket: RawBucket, query: IndexQuery, onRows: (count
 
   async function* batches(): AsyncGenerator<IndexRow[], void> {
     let count = 0;
-    for await (const batch of readBatches(bucket, { index: field!.name, ...bounds, limit }, after, matcher, query)) {
+    for await (const batch of readBatches(bucket, field!, { ...bounds, limit }, after, matcher, query)) {
       count += batch.length;
       onRows(batch.length);
-      const { term, key } = batch.at(-1)!;
-      if (count === limit) continuation = encodeContinuation(rowsHaveTerms ? { term, key } : { key });
+      if (count === limit)
+        continuation = encodeContinuation(positionOf(batch.at(-1)!, rowsHaveTerms ? field : undefined));
       yield batch;
     }
   }
@@ -43,7 +45,7 @@ export function answerQuery(bucket: RawBucket, query: IndexQuery, onRows: (count
 
 /** The library's timers take no more than 31 bits. */
 export function timeoutOf({ timeoutMs }: Timeouts): number | undefined {
-  return timeoutMs ? Math.min(timeoutMs, 2 ** 31 - 1) : undefined;
+  return timeoutMs ? Math.min(timeoutMs, TIMER_MS_MAX) : undefined;
 }
 
 function boundsOf(field: Field, match: IndexQuery['match']): Bounds {
@@ -71,7 +73,8 @@ function resumed(field: Field, bounds: Bounds, continuation: string | undefined)
 /** Riak's timeout is for the whole query, and a stream's is for each step, so the deadline is kept here. */
 async function* readBatches(
   bucket: RawBucket,
-  query: StreamQuery,
+  field: Field,
+  query: Omit<Bounds, 'after'> & { readonly limit: number | undefined },
   after: RawQueryOptions['after'],
   { termRegex, accepts }: TermMatcher,
   timeouts: Timeouts,
@@ -88,18 +91,21 @@ async function* readBatches(
     let bytes = 0;
     let left = query.limit ?? Infinity;
     const limit = accepts ? undefined : query.limit;
-    for await (const row of bucket.stream(
-      { ...query, termRegex, limit, timeoutMs, via: timeouts.via, signal: stop.signal },
-      { after },
-    )) {
-      if (accepts && !accepts(row)) continue;
-      batch.push(row);
-      if (--left === 0) break;
-      bytes += row.key.length + (row.term instanceof Uint8Array ? row.term.length : String(row.term).length);
-      if (batch.length < BATCH_ROWS_MAX && bytes < BATCH_BYTES_MAX) continue;
-      yield batch;
-      batch = [];
-      bytes = 0;
+    const asked = { index: field.name, ...query, termRegex, limit, timeoutMs, via: timeouts.via, signal: stop.signal };
+    for await (const rows of bucket.stream(asked, { after, isEncoded: true })) {
+      for (let at = 0; at < rows.length && left > 0; at++) {
+        const row = decodeRow(field, rows[at]!);
+        if (accepts && !accepts(row)) continue;
+        batch.push(row);
+        left -= 1;
+        bytes += row.key.length + row.term.length;
+        if (batch.length < BATCH_ROWS_MAX && bytes < BATCH_BYTES_MAX) continue;
+        yield batch;
+        stop.signal.throwIfAborted();
+        batch = [];
+        bytes = 0;
+      }
+      if (left === 0) break;
     }
     if (batch.length > 0) yield batch;
   } catch (error) {
@@ -108,6 +114,17 @@ async function* readBatches(
     clearTimeout(timer);
     timeouts.signal?.removeEventListener('abort', leave);
   }
+}
+
+function decodeRow({ kind }: Field, row: Row): IndexRow {
+  const key = keyOf(row);
+  if (kind === 'int') return { term: decimalOf(termOf(row)), key };
+  return { term: kind === 'bin' ? unescapeTerm(termOf(row)) : key, key };
+}
+
+/** Without a field, the position is a key alone. */
+function positionOf({ term, key }: IndexRow, field: Field | undefined): Position {
+  return { term: field && (field.kind === 'int' ? BigInt(term) : toBytes(term)), key: toBytes(key) };
 }
 
 /** Riak matches a `term_regex` against a term's bytes, whereas the library's `termRegex` matches its text. */
@@ -128,7 +145,7 @@ function termMatcherOf(field: Field, bytes: Uint8Array | undefined): TermMatcher
   try {
     const matches = compileRegex(pattern);
     if (ASCII_ONLY.test(pattern)) return { termRegex: pattern };
-    return { accepts: ({ term }) => matches(fromBytes(term as Uint8Array)) };
+    return { accepts: ({ term }) => matches(term) };
   } catch (error) {
     throw new Refusal({ kind: 'bad_regex', regex: asBuffer(bytes).toString('utf8', 0, 256) }, messageOf(error));
   }

@@ -1,4 +1,5 @@
 // Requests and answers in Riak's terms, common to both of its protocols. Names, keys and terms are bytes.
+import type { ByteString } from '../../util/bytes.js';
 
 export interface BucketLocation {
   /** The bucket type, which is `default` if left out. */
@@ -100,9 +101,9 @@ export interface IndexQuery extends Timeouts {
 }
 
 export interface IndexRow {
-  /** An integer prints as the decimal text that Riak sends. */
-  readonly term: Uint8Array | number | bigint;
-  readonly key: Uint8Array;
+  /** An integer is its decimal text, as Riak sends it. */
+  readonly term: ByteString;
+  readonly key: ByteString;
 }
 
 export interface IndexAnswer {
