@@ -87,8 +87,6 @@ export class Maintenance {
   }
 
   async #weighStores(): Promise<void> {
-    this.planner.noteStoreSizes(
-      (await Promise.all(this.supervisor.nodes.map((node) => node.isLarge()))).includes(true),
-    );
+    this.planner.noteStoreSizes((await Promise.all(this.supervisor.nodes.map((node) => node.weigh()))).includes(true));
   }
 }

@@ -2,7 +2,7 @@ import type { ControlPlane } from '../protocol/control-plane.js';
 import { type Chunk, chunksOf } from '../runtime/store.js';
 import { AFTER, type ByteString, prefixed, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
-import type { Wanted } from '../vnode/demand.js';
+import { SEGMENT_ROWS_MAX, type Wanted } from '../vnode/demand.js';
 import { bloomHash, type IndexCache } from '../vnode/index-cache.js';
 import { ENTRIES, OBJECTS } from '../vnode/keys.js';
 import type { NodeStore, OpenedStore } from './node-store.js';
@@ -48,7 +48,7 @@ export class CacheLoader {
         if (this.nodeStore.mayNeedReopening) await this.writer.runTask(() => Promise.resolve());
         const opened = await this.nodeStore.forReading();
         for (let edge: ByteString | undefined = ''; edge !== undefined; )
-          edge = await loadSegment(opened, { prefix, edge, reverse: false }, true);
+          edge = await loadSegment(opened, { prefix, edge, reverse: false, rowsEach: SEGMENT_ROWS_MAX }, true);
       }
     });
   }
@@ -94,14 +94,14 @@ export class CacheLoader {
 /** Loads one segment into the first gap from an edge on. Resolves to where that gap began, if it loaded one. */
 async function loadSegment(
   { store, cache }: OpenedStore,
-  { prefix, edge, reverse }: Omit<Wanted, 'segments'>,
+  { prefix, edge, reverse, rowsEach }: Omit<Wanted, 'segments'>,
   isPinned: boolean,
 ): Promise<ByteString | undefined> {
   const index = cache.toLoad(prefix, isPinned);
   const gap = index?.gapFrom(edge, reverse);
   if (!index || !gap) return undefined;
   const bounds = {
-    ...BOUNDS,
+    countMax: rowsEach,
     bytesMax: Math.min(BOUNDS.bytesMax, Math.ceil(cache.pool.limitBytes / SEGMENTS_MIN)),
     reverse,
   };

@@ -95,8 +95,10 @@ export class Node {
     return this.#writer.betweenBatches(work);
   }
 
-  async isLarge(): Promise<boolean> {
+  /** Resolves to whether the store is several times its share of the memory, and tells the cache so. */
+  async weigh(): Promise<boolean> {
     const large = await this.read(async (store) => store.isLarge?.()).catch((error: unknown) => this.#failure(error));
+    if (this.#nodeStore.cache) this.#nodeStore.cache.demand.isStoreLarge = large === true;
     return large === true;
   }
 

@@ -8,15 +8,19 @@ export interface Wanted {
   readonly edge: ByteString;
   readonly reverse: boolean;
   readonly segments: number;
+  readonly rowsEach: number;
 }
 
-/** While memory is free, this many misses of an index earn it this many segments. */
-const [ROOMY_MISSES, ROOMY_SEGMENTS] = [16, 16];
+/** The most rows that one load reads. */
+export const SEGMENT_ROWS_MAX = 1024;
+
+/** While memory is free and the index is likely to fit, a few misses earn it many segments. */
+const EAGER = { misses: 16, segments: 16, rowsEach: SEGMENT_ROWS_MAX };
 /**
- * Once memory is full, only one miss in so many loads a segment. A hot range is soon chosen, and queries that are spread
- * thin replace little. It is a prime, so that it does not keep falling on the same vnode of a plan.
+ * Otherwise one miss in many loads a small segment. A hot range is soon chosen, and queries that are spread thin pay
+ * little for loads. The count is a prime, so that it does not keep falling on the same vnode of a plan.
  */
-const FULL_MISSES = 61;
+const FRUGAL = { misses: 61, segments: 1, rowsEach: SEGMENT_ROWS_MAX / 4 };
 
 interface Misses {
   count: number;
@@ -28,6 +32,8 @@ interface Misses {
 export class Demand {
   readonly #byIndex = new LRUCache<ByteString, Misses>({ max: 256 });
   #wanted: Wanted | undefined;
+  /** Whether the store is several times its share of the memory. */
+  isStoreLarge = false;
 
   constructor(private readonly pool: Pick<CachePool, 'isRoomy'>) {}
 
@@ -38,10 +44,16 @@ export class Demand {
     const start = reverse ? span.lt : span.gte;
     const goesOn = misses.stops.get(vnode) === start;
     if (rest) misses.stops.set(vnode, reverse ? rest.lt : rest.gte);
-    const { isRoomy } = this.pool;
-    if (goesOn || ++misses.count < (isRoomy ? ROOMY_MISSES : FULL_MISSES)) return;
+    const policy = this.pool.isRoomy && !this.isStoreLarge ? EAGER : FRUGAL;
+    if (goesOn || ++misses.count < policy.misses) return;
     misses.count = 0;
-    this.#wanted = { prefix, edge: encodeShort(vnode) + start, reverse, segments: isRoomy ? ROOMY_SEGMENTS : 1 };
+    this.#wanted = {
+      prefix,
+      edge: encodeShort(vnode) + start,
+      reverse,
+      segments: policy.segments,
+      rowsEach: policy.rowsEach,
+    };
   }
 
   /** The latest place that has earned a load. */
