@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { TIMER_MS_MAX } from '../util/limits.js';
 import { collect, wholeNumber } from './arguments.js';
 import type { CopyFlags } from './copy.js';
 
@@ -21,7 +22,7 @@ export function addCopyCommand(program: Command): void {
     .option('--type <NAME>', "the buckets' type", 'default')
     .option('--to-type <NAME>', 'their type in the target (default: the same)')
     .option('--concurrency <N>', 'how many objects are under way at once', wholeNumber(1, 1024), 32)
-    .option('--timeout-ms <N>', 'for each read and write', wholeNumber(1, 2 ** 31 - 1), 30_000)
+    .option('--timeout-ms <N>', 'for each read and write', wholeNumber(1, TIMER_MS_MAX), 30_000)
     .option('--leave-behind', 'copy objects without their expiry and places where those cannot pass, and count them')
     .addHelpText('after', COPY_HELP)
     .action(async (from: string, to: string, flags: CopyFlags) => {

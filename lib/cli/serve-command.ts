@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { limits } from '../util/limits.js';
+import { limits, TIMER_MS_MAX } from '../util/limits.js';
 import { collect, nodeDirOption, wholeNumber } from './arguments.js';
 import { runServe } from './serve.js';
 
@@ -31,7 +31,7 @@ export function addServeCommand(program: Command): void {
       "the seed of the cluster's random choices, those of faults among them",
       wholeNumber(0, 2 ** 32 - 1),
     )
-    .option('--timeout-ms <N>', 'how long a request may take', wholeNumber(1, 2 ** 31 - 1))
+    .option('--timeout-ms <N>', 'how long a request may take', wholeNumber(1, TIMER_MS_MAX))
     .addOption(new Option('--share', 'let the other commands, and attach(), reach DIR meanwhile').conflicts('memory'))
     .addOption(nodeDirOption().conflicts('memory'))
     .option('--control', 'serve ring and fault control as JSON, under /ringdex/control')

@@ -1,6 +1,7 @@
 import type { NodeRequest } from '../protocol/messages.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Clock, DeliveryStatus, Handler, Message, Random, Reply, Transport } from '../runtime/runtime.js';
+import { TIMER_MS_MAX } from '../util/limits.js';
 import { ActiveList, Rule } from './rule.js';
 import { concerns, type Target } from './target.js';
 import type { FaultBounds, HoldFault, MessageRule } from './types.js';
@@ -108,7 +109,7 @@ export class HoldRule extends Rule implements HoldFault {
   async reached(): Promise<void> {
     if (this.#held.length > 0 || this.isHealed) return;
     // The awaited message may come from background work, which does not keep the process alive, so this timer does.
-    const keepAlive = this.#clock.after(2 ** 31 - 1, () => {}, true);
+    const keepAlive = this.#clock.after(TIMER_MS_MAX, () => {}, true);
     await new Promise<void>((resolve) => this.#waiters.push(resolve));
     keepAlive.cancel();
   }

@@ -4,6 +4,7 @@ import { checkMember } from '../ring/node-name.js';
 import type { NodeName, Replica } from '../ring/ring.js';
 import type { Clock, Disk, Message, MessageKind, Reply } from '../runtime/runtime.js';
 import { ignoreFailure, RingdexError } from '../util/errors.js';
+import { TIMER_MS_MAX } from '../util/limits.js';
 import type { Admit, Queuer } from '../util/semaphore.js';
 import { abortError, abortListeners, type Shutdown, type Signal } from '../util/signal.js';
 import { queueTask } from '../util/fake-timers.js';
@@ -29,7 +30,6 @@ type Cancel = () => void;
 
 /** A replica that has refused a request this often is not asked again. */
 const REFUSALS_MAX = 2;
-const TIMER_MS_MAX = 2 ** 31 - 1;
 
 export interface RequestDeps {
   readonly clock: Clock;

@@ -3,18 +3,18 @@
 import { types } from 'node:util';
 import { AsyncResource } from 'node:async_hooks';
 import type { TimerOptions } from 'node:timers';
+import { TIMER_MS_MAX } from '../util/limits.js';
 import type { Timer } from './runtime.js';
 import type { VirtualClock } from './virtual-clock.js';
 
 /** The shortest wait, so that a loop of `setImmediate` or `sleep(0)` lets time pass. */
 export const WAIT_MS_MIN = 0.125;
-const DELAY_MS_MAX = 2 ** 31 - 1;
 
 type Callback = (...given: unknown[]) => unknown;
 
 /** Node takes any delay that is not from 1 to 2^31 - 1 as 1. */
 function delayOf(ms: unknown): number {
-  return Number(ms) >= 1 && Number(ms) <= DELAY_MS_MAX ? Math.trunc(Number(ms)) : 1;
+  return Number(ms) >= 1 && Number(ms) <= TIMER_MS_MAX ? Math.trunc(Number(ms)) : 1;
 }
 
 /** What `setTimeout`, `setInterval` and `setImmediate` return. */

@@ -1,6 +1,7 @@
 // What the owner holds open for a client between its calls. Each of these has one method that the client may call.
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Job } from '../jobs/types.js';
+import { roughBytes } from '../util/bytes.js';
 import { ignoreFailure } from '../util/errors.js';
 import { toPlain } from './cloning.js';
 import type { Call, JobReport, StreamBatch } from './messages.js';
@@ -57,14 +58,6 @@ export class HeldStream implements Held {
   release(): void {
     this.#rows.return().catch(ignoreFailure);
   }
-}
-
-/** About how much memory some data takes. */
-export function roughBytes(data: unknown): number {
-  if (typeof data === 'string' || data instanceof Uint8Array) return data.length;
-  return typeof data === 'object' && data
-    ? Object.values(data).reduce<number>((sum, part) => sum + roughBytes(part), 16)
-    : 8;
 }
 
 export class HeldJob implements Held {

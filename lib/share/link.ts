@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { type ErrorCode, RingdexError, withOutcome } from '../util/errors.js';
+import { TIMER_MS_MAX } from '../util/limits.js';
 import { abortListeners } from '../util/signal.js';
 import { Channel } from './channel.js';
 import { fromPlain, restore } from './cloning.js';
@@ -55,7 +56,7 @@ export class Link {
     const giveUp = (ms: number, code: ErrorCode, message: string): void => {
       // After a stall of this process, the answer may be next in line.
       const fail = (): void => void setImmediate(() => this.#fail(id, code, message));
-      timers.push(setTimeout(fail, Math.min(ms + GRACE_MS, 2 ** 31 - 1)));
+      timers.push(setTimeout(fail, Math.min(ms + GRACE_MS, TIMER_MS_MAX)));
     };
     const onAbort = (): void => {
       this.abort(typeof call.target === 'number' ? call.target : id);

@@ -10,9 +10,10 @@ import { parseWhereJob, prepareUpdate } from '../api/updates.js';
 import { preparePut } from '../api/writes.js';
 import { type BulkOptions, type StartedWrite, writeAll } from '../kv/bulk.js';
 import { systemClock } from '../runtime/system.js';
+import { roughBytes } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import { checkClonable } from './cloning.js';
-import { roughBytes } from './held.js';
+
 import type { HandleSpec } from './messages.js';
 import { BUCKET_METHODS, type Method } from './methods.js';
 import type { Invocation, RemoteCalls } from './remote-calls.js';

@@ -4,7 +4,7 @@ import type { Job, JobResult } from '../jobs/types.js';
 import type { ObjectId } from '../object/address.js';
 import { RingdexError, withOutcome } from '../util/errors.js';
 import { Interrupter } from '../util/generators.js';
-import { limits } from '../util/limits.js';
+import { limits, TIMER_MS_MAX } from '../util/limits.js';
 import { abortError, abortListeners, Shutdown, tellProgress } from '../util/signal.js';
 import { checkClonable, fromPlain, packArguments } from './cloning.js';
 import { GRACE_MS, type Link, type Outgoing } from './link.js';
@@ -153,7 +153,7 @@ export class RemoteCalls {
   async close(): Promise<void> {
     this.shutdown.begin();
     const end = (): void => this.link.end('the cluster is closed');
-    const timer = setTimeout(end, Math.min(this.timeoutMs + GRACE_MS, 2 ** 31 - 1));
+    const timer = setTimeout(end, Math.min(this.timeoutMs + GRACE_MS, TIMER_MS_MAX));
     await this.gate.drain();
     clearTimeout(timer);
     end();
@@ -187,7 +187,7 @@ function awaitTurn(ahead: Promise<unknown>, { signal, timeoutMs }: Outgoing): Pr
     const onTimeout = (): void =>
       fail(new RingdexError('TIMEOUT', `an earlier write of the key took over ${timeoutMs} ms`));
     onAbort = (): void => fail(abortError(signal));
-    if (timeoutMs !== undefined) timer = setTimeout(onTimeout, Math.min(timeoutMs, 2 ** 31 - 1));
+    if (timeoutMs !== undefined) timer = setTimeout(onTimeout, Math.min(timeoutMs, TIMER_MS_MAX));
     if (signal?.aborted) onAbort();
     else if (signal) abortListeners(signal).add(onAbort);
     void ahead.then(resolve);
