@@ -13,6 +13,7 @@ import { documents } from './suites/documents.js';
 import { flights } from './suites/flights.js';
 import { growth } from './suites/growth.js';
 import { lookup } from './suites/lookup.js';
+import { mixed } from './suites/mixed.js';
 import { open } from './suites/open.js';
 import { outage } from './suites/outage.js';
 import { places } from './suites/places.js';
@@ -29,6 +30,7 @@ const suites: Readonly<Record<string, Suite>> = {
   standard,
   peers,
   flights,
+  mixed,
   scale,
   shapes,
   outage,
@@ -48,7 +50,7 @@ const suites: Readonly<Record<string, Suite>> = {
   open,
   sim,
 };
-const usage = `Usage: npm run bench -- [SUITE]... [--objects N] [--seed N] [--json] [--chart FILE.svg]
+const usage = `Usage: npm run bench -- [SUITE]... [--objects N] [--seed N] [--json] [--chart FILE.svg] [--against DIR]
 Suites: ${Object.keys(suites).join(', ')}. With none named, all of them run.`;
 
 interface Command {
@@ -58,9 +60,10 @@ interface Command {
   readonly json: boolean;
   /** Where to draw the first table of the peers suite. */
   readonly chart: string | undefined;
+  readonly against: string | undefined;
 }
 
-const { chosen, objects, seed, json, chart } = readCommand();
+const { chosen, objects, seed, json, chart, against } = readCommand();
 const machine = describeMachine();
 const results: Record<string, Table[]> = {};
 // A signal would otherwise end the process without its exit listeners, which remove directories.
@@ -71,7 +74,7 @@ for (const signal of ['SIGINT', 'SIGTERM'] as const) {
 if (!json) console.log(`${machine}. Seed ${seed}.`);
 for (const [name, suite] of chosen) {
   if (process.stderr.isTTY) console.error(`\nRunning ${name}...`);
-  const tables = await suite({ objects, seed, withDirectory });
+  const tables = await suite({ objects, seed, against, withDirectory });
   results[name] = tables;
   if (chart !== undefined && suite === peers) writeFileSync(chart, toChart(tables[0]!));
   if (!json) for (const table of tables) console.log(`\n${toMarkdown(table)}`);
@@ -87,6 +90,7 @@ function readCommand(): Command {
         seed: { type: 'string', default: '1' },
         json: { type: 'boolean', default: false },
         chart: { type: 'string' },
+        against: { type: 'string' },
         help: { type: 'boolean', default: false },
       },
     });
@@ -100,6 +104,7 @@ function readCommand(): Command {
     if (values.chart !== undefined && !wanted.includes('peers')) throw new Error('--chart needs the peers suite.');
     return {
       chart: values.chart,
+      against: values.against,
       chosen: Object.entries(suites).filter(([name]) => wanted.includes(name)),
       objects: parseInteger('--objects', values.objects, 1000),
       seed: parseInteger('--seed', values.seed, 0),

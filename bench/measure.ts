@@ -28,26 +28,16 @@ export async function timeMs(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - began;
 }
 
-/**
- * Puts each probe to every contender before the next probe, so that noise on the machine hits all
- * alike, and rotates who goes first. Answers are checked outside the timing.
- */
-export async function race(
-  contenders: readonly Contender[],
-  probes: readonly Probe[],
-): Promise<(Latency & { readonly name: string })[]> {
-  const lanes = contenders.map((contender) => ({ ...contender, samplesMs: [] as number[] }));
-  for (const [turn, probe] of probes.entries()) {
-    const expected = probe.expected();
-    const first = turn % lanes.length;
-    for (const { name, subject, samplesMs } of [...lanes.slice(first), ...lanes.slice(0, first)]) {
-      const began = performance.now();
-      const rows = await probe.ask(subject);
-      samplesMs.push(performance.now() - began);
-      checkRows(name, rows, expected);
-    }
+/** Asks one subject each probe in a tight loop. The first half is the warm-up. Answers are checked outside the timing. */
+export async function timeProbes({ name, subject }: Contender, probes: readonly Probe[]): Promise<Latency> {
+  const samplesMs: number[] = [];
+  for (const probe of probes) {
+    const began = performance.now();
+    const rows = await probe.ask(subject);
+    samplesMs.push(performance.now() - began);
+    checkRows(name, rows, probe.expected());
   }
-  return lanes.map(({ name, samplesMs }) => ({ name, ...summarize(samplesMs) }));
+  return latencyOf(samplesMs.slice(probes.length >> 1));
 }
 
 export function checkRows(name: string, rows: readonly Row[], expected: readonly Row[]): void {

@@ -2,6 +2,8 @@ export interface Settings {
   /** The size of the standard workload. Other suites scale in proportion. */
   readonly objects: number;
   readonly seed: number;
+  /** The directory of another build of ringdex, for the suites that can run beside one. */
+  readonly against: string | undefined;
   /** Lends a new empty directory for the duration of `use`. */
   readonly withDirectory: <T>(use: (dir: string) => Promise<T>) => Promise<T>;
 }

@@ -1,3 +1,5 @@
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { openCluster } from 'ringdex';
 import type { PortableBucket } from 'ringdex/client';
 import { type Item, runWriters, type Subject, type SubjectKind } from '../subject.js';
@@ -23,11 +25,20 @@ export function indexesOf({ unique, group, rank }: Item): { unique_bin: string; 
   return { unique_bin: unique, group_bin: group, rank_int: rank };
 }
 
-function kindOf(name: string, residents: readonly string[]): SubjectKind {
+/** The default cluster of the build in a directory, or without one, of this build. */
+export async function ringdexFrom(build: string | undefined): Promise<SubjectKind> {
+  if (build === undefined) return ringdex;
+  const other = (await import(pathToFileURL(resolve(build, 'dist/ringdex.js')).href)) as {
+    openCluster: typeof openCluster;
+  };
+  return kindOf('ringdex', [], other.openCluster);
+}
+
+function kindOf(name: string, residents: readonly string[], open: typeof openCluster = openCluster): SubjectKind {
   return {
     name,
     async open({ dir, sync, ringSize, nVal }): Promise<Subject> {
-      const cluster = await openCluster({ dir, sync, ringSize });
+      const cluster = await open({ dir, sync, ringSize });
       const bucket = cluster.bucket<Item['value']>('items');
       if (nVal !== undefined) await bucket.setProps({ nVal });
       for (const index of residents) await (await bucket.createIndex(index, { resident: true })).done;

@@ -11,12 +11,14 @@ export const peers: Suite = async (settings) => {
   return tabulate(`Peers, ${settings.objects.toLocaleString('en')} objects`, await runAll(settings, cases));
 };
 
-/** The default cluster at a fifth of the standard size, at that size, and at ten times it. */
+/** The default cluster at a fifth of the standard size, at that size, and at ten times it. With `--against`, another build runs at the last size too. */
 export const scale: Suite = async (settings) => {
   const cases = [0.2, 1, 10].map((factor): Case => {
     const objects = Math.max(20_000, Math.round(settings.objects * factor));
     return [`${objects.toLocaleString('en')} objects`, { subject: 'ringdex', objects }];
   });
+  const [label, trial] = cases.at(-1)!;
+  if (settings.against !== undefined) cases.push([`${label}, the other build`, { ...trial, build: settings.against }]);
   return tabulate('Number of objects', await runAll(settings, cases));
 };
 

@@ -77,13 +77,10 @@ async function measureOneRow(cluster: Cluster, items: readonly Item[]): Promise<
     way('whole cover', (term) => ({ index, gte: term, lte: term })),
   ];
   const expected = (round: number): string[] => [itemOf(round).key];
-  const rows = [
-    ...(await hold('turns of 1', { rounds: 1100, ways, expected })),
-    ...(await hold('turns of 100', { rounds: 1100, roundsPerTurn: 100, ways, expected })),
-  ];
+  const rows = await hold('one row', { rounds: 2200, ways, expected });
   ok(vnodesMax.get('lookup')! <= 2, 'a lookup of one row asked more than two vnodes');
   ok(vnodesMax.get('whole cover')! >= cluster.ring.size / 3, 'the range did not ask the whole cover');
-  return rows.map((row, at) => ({ ...row, 'most vnodes asked': vnodesMax.get(ways[at % ways.length]!.name)! }));
+  return rows.map((row, at) => ({ ...row, 'most vnodes asked': vnodesMax.get(ways[at]!.name)! }));
 }
 
 async function measureReads(cluster: Cluster, items: readonly Item[]): Promise<TableRow[]> {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Contender, race } from '../measure.js';
+import { type Contender, type Latency, timeProbes } from '../measure.js';
 import { ringdex } from '../subjects/ringdex.js';
 import type { Suite, TableRow } from '../suite.js';
 import { makeWorkload } from '../workload.js';
@@ -7,7 +7,7 @@ import { makeWorkload } from '../workload.js';
 const outages = [[], ['n2'], ['n2', 'n4']];
 const writers = 64;
 
-/** Three clusters with the same objects take turns at each query: one whole, and two with nodes stopped. */
+/** Three clusters with the same objects are queried, each alone: one whole, and two with nodes stopped. */
 export const outage: Suite = ({ objects, seed, withDirectory }) =>
   withDirectory(async (dir) => {
     const { items, shapes } = makeWorkload(Math.ceil(objects / 2), seed);
@@ -22,7 +22,8 @@ export const outage: Suite = ({ objects, seed, withDirectory }) =>
         for (const node of down) await subject.cluster!.stop(node);
       }
       for (const { name: query, probes } of shapes) {
-        const latencies = await race(contenders, probes);
+        const latencies: (Latency & { readonly name: string })[] = [];
+        for (const one of contenders) latencies.push({ name: one.name, ...(await timeProbes(one, probes)) });
         for (const { name, medianMs, p99Ms } of latencies) {
           const ratio = medianMs / latencies[0]!.medianMs;
           rows.push({ query, 'nodes down': name, 'median ms': medianMs, 'p99 ms': p99Ms, 'median / healthy': ratio });

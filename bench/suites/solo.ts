@@ -11,7 +11,7 @@ import { checkRows, type Latency, summarize, timeMs } from '../measure.js';
 import type { Subject, SubjectKind } from '../subject.js';
 import { floor } from '../subjects/floor.js';
 import { pouchdb } from '../subjects/pouchdb.js';
-import { resident, ringdex } from '../subjects/ringdex.js';
+import { resident, ringdexFrom } from '../subjects/ringdex.js';
 import { sqlite } from '../subjects/sqlite.js';
 import type { Shape } from '../workload.js';
 
@@ -21,6 +21,8 @@ export interface Trial {
   readonly seed: number;
   readonly ringSize?: number;
   readonly nVal?: number;
+  /** The directory of the build of ringdex to use in place of this one. */
+  readonly build?: string;
 }
 
 export interface Outcome {
@@ -43,7 +45,9 @@ const probesMin = 11;
 const [dir, trialText] = process.argv.slice(2);
 assert(dir !== undefined && trialText !== undefined, 'a suite starts this file');
 const trial = JSON.parse(trialText) as Trial;
-const kind: SubjectKind = [floor, ringdex, resident, sqlite, pouchdb].find(({ name }) => name === trial.subject)!;
+const kind: SubjectKind = [floor, await ringdexFrom(trial.build), resident, sqlite, pouchdb].find(
+  ({ name }) => name === trial.subject,
+)!;
 const workload = new ComputedWorkload(trial.objects, trial.seed);
 const options = { ...trial, dir: join(dir, 'store'), sync: false, writers };
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Contender, race } from '../measure.js';
+import { type Contender, type Latency, timeProbes } from '../measure.js';
 import type { SubjectKind } from '../subject.js';
 import { floor } from '../subjects/floor.js';
 import { overPb } from '../subjects/over-pb.js';
@@ -32,7 +32,7 @@ export async function standard(settings: Settings): Promise<Table[]> {
   await withLoaded(settings, workload, true, async (loaded) => {
     puts.push(...putRows('on', loaded));
     // fsync does not touch reads, so these queries only check what was stored.
-    for (const { probes } of workload.shapes) await race(loaded, probes.slice(0, 20));
+    for (const { probes } of workload.shapes) for (const one of loaded) await timeProbes(one, probes.slice(0, 20));
   });
 
   const objects = `${settings.objects.toLocaleString('en')} objects`;
@@ -81,17 +81,15 @@ function putRows(fsync: string, loaded: readonly Loaded[]): TableRow[] {
 }
 
 async function queryRows(shape: Shape, loaded: readonly Loaded[]): Promise<TableRow[]> {
-  const latencies: Awaited<ReturnType<typeof race>> = [];
-  const half = shape.probes.length >> 1;
-  for (const alone of loaded) {
-    await race([alone], shape.probes.slice(0, half));
-    latencies.push(...(await race([alone], shape.probes.slice(half))));
-  }
+  const latencies: (Latency & { readonly name: string })[] = [];
+  for (const one of loaded) latencies.push({ name: one.name, ...(await timeProbes(one, shape.probes)) });
+  const inProcess = latencies.find(({ name }) => name === ringdex.name);
   return latencies.map(({ name, medianMs, p99Ms }) => ({
     query: shape.name,
     subject: name,
     'median ms': medianMs,
     'p99 ms': p99Ms,
     'median / floor': medianMs / (latencies[0]?.medianMs ?? NaN),
+    'median / ringdex': medianMs / (inProcess?.medianMs ?? NaN),
   }));
 }
