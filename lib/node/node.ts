@@ -15,6 +15,7 @@ import { countFold, digest, fold, readSlot } from '../vnode/fold.js';
 import { objectKey } from '../vnode/keys.js';
 import { scanVnodes } from '../vnode/scan.js';
 import { bucketsIn } from '../vnode/search.js';
+import { StoredNames } from '../vnode/stored-names.js';
 import { CacheLoader } from './cache-loader.js';
 import { Housekeeper } from './housekeeper.js';
 import type { NodeStore, OpenedStore } from './node-store.js';
@@ -178,7 +179,8 @@ export class Node {
     const [{ store, cache }, { clock }] = [opened, this.options];
     void this.#cacheLoader.loadWanted(opened)?.catch((error: unknown) => this.#failure(error));
     const yieldIfBusy = (): Promise<void> | undefined => (clock.isStarved() ? clock.yield() : undefined);
-    const readerOf = (part: ScanPart): ChunkReader => new ChunkReader(store, cache, spec, part, yieldIfBusy);
+    const names = new StoredNames(spec.selection.bucket);
+    const readerOf = (part: ScanPart): ChunkReader => new ChunkReader(store, cache, names, spec, part, yieldIfBusy);
     const chunks = scanVnodes(readerOf, this.#nodeStore.recentWrites, spec, parts);
     return chunks.some((chunk) => chunk instanceof Promise)
       ? Promise.all(chunks as Promise<ScanChunk>[])

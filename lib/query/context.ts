@@ -55,8 +55,16 @@ export class ScanResults {
 
   get stats(): QueryStats {
     const { asked, entriesRead, objectsRead, replans } = this;
-    const vnodes = [...new Set(asked.map(({ vnode }) => vnode))].sort((a, b) => a - b);
-    return { vnodes, nodes: [...new Set(asked.map(({ node }) => node))].sort(), entriesRead, objectsRead, replans };
+    const vnodes = asked.map(({ vnode }) => vnode);
+    // One plan lists each of its vnodes once, in order.
+    const isOnePlan = vnodes.every((vnode, at) => at === 0 || vnodes[at - 1]! < vnode);
+    return {
+      vnodes: isOnePlan ? vnodes : [...new Set(vnodes)].sort((a, b) => a - b),
+      nodes: [...new Set(asked.map(({ node }) => node))].sort(),
+      entriesRead,
+      objectsRead,
+      replans,
+    };
   }
 
   add(chunk: ScanChunk): void {

@@ -25,7 +25,9 @@ function scopeOf({ selection, isUnordered }: Sequence): string {
   // A pattern's source and flags are in `$matches`, which is all that the tokens that users hold were sealed with.
   const sealed = (name: string, value: unknown): unknown => (name === '$jsFlags' ? undefined : value);
   const scope = [bucket, where, distinct, reverse, filter, partitions, keys, isUnordered];
-  return JSON.stringify(selection.byValue ? [...scope, inNameOrder(selection.byValue)] : scope, sealed);
+  return selection.byValue
+    ? JSON.stringify([...scope, inNameOrder(selection.byValue)], sealed)
+    : JSON.stringify(scope, filter && sealed);
 }
 
 /** The order in which a `where` was written means nothing, so it must not tell one query from another. */

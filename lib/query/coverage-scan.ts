@@ -154,10 +154,8 @@ export class CoverageScan implements RowSource {
       throw request.timeout('the query did not finish', partitions);
     }
     request.replaceStoppedCoordinator();
-    const failed = await Promise.all(
-      Array.from(byNode, ([node, sources]) => this.#ask(node, sources, largest.bytesMax)),
-    );
-    this.#abandon(failed.flat());
+    const failed = await Promise.all([...byNode].map(([node, sources]) => this.#ask(node, sources, largest.bytesMax)));
+    if (failed.some(({ length }) => length > 0)) this.#abandon(failed.flat());
   }
 
   #largestChunk(share: number, lentBytes: number | undefined): ChunkSize {
@@ -198,7 +196,7 @@ export class CoverageScan implements RowSource {
     if (!hasKept(planner.groupOf(this.spec.selection.bucket), source.assignment, source.plannedAt)) return false;
     results.add(chunk);
     source.probeMax = nextProbe(source.probeMax, chunk.hasProbed);
-    source.rows = source.rows.concat(chunk.rows);
+    source.rows = source.rows.length === 0 ? chunk.rows : source.rows.concat(chunk.rows);
     source.lastCount = chunk.rows.length;
     source.rest = chunk.rest;
     source.isHeavy = chunk.isHeavy;
@@ -211,7 +209,6 @@ export class CoverageScan implements RowSource {
 
   /** What these sources have sent stands. Other replicas take over from where each stopped. */
   #abandon(failed: readonly Source[]): void {
-    if (failed.length === 0) return;
     const { planner, results } = this.query;
     results.replans += 1;
     planner.noteReplan();

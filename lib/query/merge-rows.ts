@@ -12,11 +12,9 @@ export function mergeRows(lists: readonly (readonly Row[])[]): Row[] {
   const rows: Row[] = [];
   for (const list of lists) for (const row of list) rows.push(row);
   if (rows.length < 2) return rows;
-  const places = 2 ** Math.max(KEY_BITS - 8 * WORD_BYTES, 32 - Math.clz32(rows.length));
-  const scale = 2 ** (KEY_BITS - 8 * WORD_BYTES) / places;
-  const from = sharedLength(rows[0]!, lists);
-  const keys = new Float64Array(rows.length);
-  for (let at = 0; at < rows.length; at++) keys[at] = Math.floor(wordAt(rows[at]!, from) * scale) * places + at;
+  const places = 2 ** (32 - Math.clz32(rows.length));
+  const keys = wordsOf(rows, sharedLength(rows[0]!, lists), 2 ** KEY_BITS / places);
+  for (let at = 0; at < rows.length; at++) keys[at] = keys[at]! * places + at;
   keys.sort();
   const merged: Row[] = [];
   for (let start = 0, end = 0; start < keys.length; start = end) {
@@ -40,6 +38,20 @@ function sharedLength(model: Row, lists: readonly (readonly Row[])[]): number {
     if (list.length > 1) narrow(list.at(-1)!);
   }
   return shared.length;
+}
+
+/** For each row an integer below `bound`, such that a greater row never has a smaller one. */
+function wordsOf(rows: readonly Row[], from: number, bound: number): Float64Array {
+  const words = new Float64Array(rows.length);
+  let [least, most] = [Infinity, 0];
+  for (let at = 0; at < rows.length; at++) {
+    const word = (words[at] = wordAt(rows[at]!, from));
+    if (word < least) least = word;
+    if (word > most) most = word;
+  }
+  const scale = Math.min(1, bound / 2 / (most - least));
+  for (let at = 0; at < words.length; at++) words[at] = Math.floor((words[at]! - least) * scale);
+  return words;
 }
 
 /** A few bytes as a number. Those past the end count as zero. */

@@ -7,10 +7,10 @@ import type { Candidates, ScanChunk, ScanPart, ScanSpec } from '../protocol/scan
 import { chunksOf, type Store } from '../runtime/store.js';
 import { beyond, type ByteString, encodeShort, prefixed, type Span } from '../util/bytes.js';
 import { checked } from './apply.js';
-import { hashOf } from './bloom-filter.js';
 import type { IndexCache } from './index-cache.js';
 import type { KeyRange } from './key-ranges.js';
-import { checkEntry, entryExpiry, entryPartition, entryView, indexPrefix, objectKey } from './keys.js';
+import { checkEntry, entryExpiry, entryPartition, entryView, objectKey } from './keys.js';
+import type { StoredNames } from './stored-names.js';
 
 /** What a vnode has found for one chunk. */
 export type Found = Pick<ScanChunk, 'rows' | 'rest' | 'objects' | 'isHeavy' | 'groups'>;
@@ -33,6 +33,7 @@ export class ChunkReader {
   constructor(
     private readonly store: Store,
     private readonly cache: IndexCache,
+    private readonly names: StoredNames,
     readonly spec: ScanSpec,
     readonly part: ScanPart,
     /** Lets other work run, if the node has kept it waiting. Reads from memory would otherwise never do so. */
@@ -56,7 +57,7 @@ export class ChunkReader {
 
   /** The keys that the node has cached for a condition's range on this vnode. */
   rangeOf(condition: Condition): KeyRange {
-    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
+    const { index } = this.names.of(condition);
     return this.cache.ranges.open(index + encodeShort(this.part.vnode), condition);
   }
 
@@ -82,9 +83,8 @@ export class ChunkReader {
 
   #fromMemory(condition: Condition, span: Span, { countMax, reverse, isShared }: EntryRead): Candidates | undefined {
     const { vnode, bytesMax } = this.part;
-    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
-    if (condition.onlyTerm !== undefined && !this.cache.mayHave(hashOf(condition.onlyTerm, hashOf(index)), vnode))
-      return NO_CANDIDATES;
+    const { index, termHash } = this.names.of(condition);
+    if (termHash !== undefined && !this.cache.mayHave(termHash, vnode)) return NO_CANDIDATES;
     const [cached, { entriesRead }] = [this.cache.indexAt(index), this];
     if (!cached) return undefined;
     const collector = new RowCollector(this, condition, isShared);
@@ -100,7 +100,7 @@ export class ChunkReader {
 
   async #fromStore(condition: Condition, span: Span, { countMax, reverse, isShared }: EntryRead): Promise<Candidates> {
     const { vnode, bytesMax } = this.part;
-    const index = indexPrefix(this.spec.selection.bucket, condition.field.bytes);
+    const { index } = this.names.of(condition);
     this.cache.pool.misses += 1;
     const collector = new RowCollector(this, condition, isShared);
     const prefix = index + encodeShort(vnode);

@@ -335,6 +335,6 @@ test.each([0, 1, 2])('an expired object does not come back from replica %i, whic
     faults.disk(primaries[late], { error: 'ENOSPC' });
     await sleep(5000);
     // Each call reads through another covering plan.
-for (let plan = 0; plan < 6; plan++) expect(await all(bucket)).toEqual([]);
+    for (let plan = 0; plan < 6; plan++) expect(await all(bucket)).toEqual([]);
   })(undefined),
 );
