@@ -36,7 +36,7 @@ describe.each(FORMATS)('the committed cluster of format %i', (format) => {
       await cluster.settle();
       await cluster.close();
       const left = (await Promise.all(['n1', 'n2', 'n3', 'n4'].map((node) => pairsIn(join(dir, node))))).flat();
-      const reapable = left.filter(([key]) => key[0] === 'x').map(([key]) => key.slice(-7));
+      const reapable = left.filter(([key]) => key[0] === 'x' && key.includes('leases')).map(([key]) => key.slice(-7));
       expect(reapable).toEqual(['lasting', 'lasting', 'lasting']);
     }, 40_000);
   });
@@ -84,6 +84,31 @@ describe.each(FORMATS)('the committed cluster of format %i', (format) => {
     ]);
     expect((await flights.get('late')).value).toEqual({ origin: 'OSL', date: new Date(2000), delay: 20, code: 7n });
     expect((await failure(flights.put('again', { delay: 0, code: 7 }), 'CONFLICT')).holder).toBe('late');
+  });
+
+  test.runIf(format >= 2)('goes on with its feed from a stored cursor', async () => {
+    const cluster = await openOnDisk({ dir: copyOf(FIXTURE) });
+    await cluster.settle();
+    const { value: since } = await cluster.bucket('cursors').get('news');
+    const changes = [];
+    for await (const change of cluster.bucket('news').changes({ since, values: true })) changes.push(change);
+    expect(changes).toMatchObject([
+      { key: 'timed', value: 3 },
+      { key: 'withdrawn', deleted: true },
+    ]);
+  });
+
+  test.runIf(format >= 2)('finishes a transaction that a crash cut short', async () => {
+    const crashed = `${FIXTURE}-crashed`;
+    const stored = await pairsIn(join(crashed, 'n1'));
+    const valuesOf = (name) =>
+      stored
+        .filter(([key]) => key[0] === 'o' && key.endsWith(name))
+        .map(([, record]) => String(unseal(Buffer.from(record, 'latin1'))[2][0][6]));
+    expect(valuesOf('ledgerfrom')).toContain('7');
+    expect(valuesOf('ledgerto')).not.toContain('3');
+    const ledger = (await openOnDisk({ dir: copyOf(crashed) })).bucket('ledger');
+    expect(await ledger.getMany(['from', 'to'])).toMatchObject([{ value: 7 }, { value: 3 }]);
   });
 
   test('takes a write that replaces a stored one', async () => {
