@@ -248,6 +248,6 @@ export interface IndexOptions<Path extends string = string> extends JobOptions {
   readonly lookup?: boolean | undefined;
   /** Let only one object hold each term. It implies `lookup`. */
   readonly unique?: boolean | undefined;
-  /** Also keep its entries in memory on each vnode, within `memoryBytes`. This alone may be changed by a later call. */
+  /** Pins its entries in memory from each node's start, within `memoryBytes`. This alone may be changed by a later call. */
   readonly resident?: boolean | undefined;
 }

@@ -19,7 +19,7 @@ import type { BucketContext } from './bucket-context.js';
 import type { Bucket, IndexOptions, JobOptions, Update, UpdateOptions, UpdateWhereOptions } from './bucket-types.js';
 import type { ChangesOptions } from './change-types.js';
 import { checkFeed } from './changes.js';
-import { checkIterable, checkOptions, type Checks, parseProps, REQUEST_CHECKS } from './check.js';
+import { checkIterable, checkOptions, type Checks, parseProps, refuseExtra, REQUEST_CHECKS } from './check.js';
 import type { FieldIndexOptions } from './document-types.js';
 import { parseDropped, parseIndex } from './indexes.js';
 import type {
@@ -159,9 +159,12 @@ export class BucketHandle implements Bucket<unknown, Key> {
     return this.#deps.gate.run(() => this.#deps.catalog.settings(this.#bucket.id).indexes.map(presentIndex));
   }
 
-  dropIndex(index: unknown): Promise<void> {
+  dropIndex(index: unknown, ...extra: unknown[]): Promise<void> {
     const [{ catalog, gate, indexManager }, { id }] = [this.#deps, this.#bucket];
-    return gate.run(() => indexManager.drop(id, parseDropped(index, catalog.settings(id).indexes)));
+    return gate.run(() => {
+      refuseExtra('dropIndex', extra);
+      return indexManager.drop(id, parseDropped(index, catalog.settings(id).indexes));
+    });
   }
 
   get(key: Key, options: GetOptions = {}): Promise<BucketObject<unknown, Key> | undefined> {

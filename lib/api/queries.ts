@@ -1,13 +1,14 @@
-import type { CheckedQuery, QueryService, RowQuery } from '../cluster/query-service.js';
+import type { CheckedQuery, QueryService } from '../cluster/query-service.js';
 import { parseAggregation } from '../document/aggregate.js';
 import type { Condition } from '../index/condition.js';
-import { decodeTerm, isKeyField, type Term } from '../index/term.js';
+import { decodeTerm, isKeyField, type Row, type Term } from '../index/term.js';
 import { isRanked, type Selection, unranked } from '../protocol/scan.js';
+import type { QueryCursor } from '../query/cursor.js';
 import type { Explanation, IndexStats } from '../query/types.js';
 import { invalidArgument } from '../util/errors.js';
 import type { BucketContext } from './bucket-context.js';
 import { checkOptions, type Checks, checksLater, isRecord, REQUEST_CHECKS } from './check.js';
-import type { AggregateQuery, AnyQuery, Page, Row, StatsOptions } from './query-types.js';
+import type { AggregateQuery, AnyQuery, Page, StatsOptions } from './query-types.js';
 import type { RawQueryOptions } from './raw.js';
 import { type AnyRow, rowPresenter } from './rows.js';
 import { parseProjection, parseSelection, QUERY_CHECKS, SELECTION_CHECKS, STREAM_CHECKS } from './selection.js';
@@ -21,6 +22,8 @@ const AGGREGATE_CHECKS: Checks = {
   planOffset: is.integer(0),
   ...REQUEST_CHECKS,
 };
+
+type RowQuery = CheckedQuery & { readonly presenterOf: (cursor: QueryCursor) => (row: Row) => AnyRow };
 
 /** The queries of one bucket handle. Each method checks a query, and presents what it finds. */
 export class BucketQueries {
@@ -49,7 +52,10 @@ export class BucketQueries {
   stream(query: AnyQuery, raw: RawQueryOptions | undefined): AsyncGenerator<AnyRow | Row[], void> {
     return this.service.stream<AnyRow | Row[]>(this.bucket, () => {
       const checked = this.#check('a streamed query', query, STREAM_CHECKS, raw?.after);
-      return raw?.isEncoded ? { ...checked, presentBatch: (rows) => rows } : checked;
+      return {
+        ...checked,
+        itemsOf: (cursor) => (raw?.inEncodedBatches ? (rows) => [rows] : eachBy(checked.presenterOf(cursor))),
+      };
     });
   }
 
@@ -102,7 +108,7 @@ export class BucketQueries {
     return { given: query, selection, output: 'groups', aggregation };
   }
 
-  #check(subject: string, query: AnyQuery, checks: Checks, after?: RawQueryOptions['after']): RowQuery<AnyRow> {
+  #check(subject: string, query: AnyQuery, checks: Checks, after?: RawQueryOptions['after']): RowQuery {
     checkOptions(subject, query, checks);
     const paths = parseProjection(this.bucket, query);
     return {
@@ -113,6 +119,13 @@ export class BucketQueries {
       presenterOf: (cursor) => rowPresenter(this.bucket, query, paths, cursor),
     };
   }
+}
+
+/** Presents a batch's rows only as they are asked for, since a decoded value takes more memory than a stored one. */
+function eachBy(present: (row: Row) => AnyRow): (rows: Row[]) => Iterable<AnyRow> {
+  return function* (rows) {
+    for (const row of rows) yield present(row);
+  };
 }
 
 function orderOf(query: AnyQuery, selection: Selection): Explanation['order'] {

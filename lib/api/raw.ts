@@ -28,7 +28,7 @@ export interface RawQueryOptions {
   /** A page ends short of its `limit`, with a continuation, once its rows and objects come to this many bytes. */
   readonly pageBytes?: number;
   /** A stream gives its rows in batches, as the index encodes them. A batch may be empty. */
-  readonly isEncoded?: true;
+  readonly inEncodedBatches?: true;
 }
 
 export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | 'stream' | 'count'> & {
@@ -37,7 +37,7 @@ export type RawBucket = Omit<Bucket<Uint8Array, Uint8Array>, 'put' | 'query' | '
   query(query: AnyQuery, raw?: Pick<RawQueryOptions, 'pageBytes'>): Promise<Page<AnyRow>>;
   stream(
     query: AnyQuery,
-    raw: Pick<RawQueryOptions, 'after'> & { readonly isEncoded: true },
+    raw: Pick<RawQueryOptions, 'after'> & { readonly inEncodedBatches: true },
   ): AsyncGenerator<Row[], void>;
 };
 

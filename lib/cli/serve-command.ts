@@ -31,7 +31,7 @@ export function addServeCommand(program: Command): void {
       "the seed of the cluster's random choices, those of faults among them",
       wholeNumber(0, 2 ** 32 - 1),
     )
-    .option('--timeout-ms <N>', 'how long a request may take', wholeNumber(1, TIMER_MS_MAX))
+    .option('--timeout-ms <N>', 'how long each step of a request may wait on a fault', wholeNumber(1, TIMER_MS_MAX))
     .addOption(new Option('--share', 'let the other commands, and attach(), reach DIR meanwhile').conflicts('memory'))
     .addOption(nodeDirOption().conflicts('memory'))
     .option('--control', 'serve ring and fault control as JSON, under /ringdex/control')

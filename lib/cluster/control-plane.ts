@@ -15,7 +15,8 @@ export function controlPlaneOf(metadataStore: MetadataStore, sequencer: Sequence
     groupOf: (bucket) => catalog.settings(bucket).group.id,
     keepChangesMs: (bucket) => catalog.settings(bucket).feed?.keepMs ?? 0,
     now: () => time.now(),
-    secureTime: (until) => metadataStore.secureTime(until),
+    // A longer retention that is being saved promises to keep what has not been reaped yet.
+    secureTime: (until) => metadataStore.idle().then(() => metadataStore.secureTime(until)),
     residentIndexes: () => catalog.residents().map(([bucket, { field }]) => indexPrefix(bucket, field)),
     checkpoint() {
       const stores: StoreProgress[] = [];

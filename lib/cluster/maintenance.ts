@@ -87,6 +87,8 @@ export class Maintenance {
   }
 
   async #weighStores(): Promise<void> {
-    this.planner.noteStoreSizes((await Promise.all(this.supervisor.nodes.map((node) => node.weigh()))).includes(true));
+    this.planner.noteStoreSizes(
+      (await Promise.all(this.supervisor.nodes.map((node) => node.checkIsLarge()))).includes(true),
+    );
   }
 }

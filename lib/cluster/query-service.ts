@@ -32,10 +32,10 @@ interface StreamHold {
   readAhead?: ReadAheadShare | undefined;
 }
 
-export type RowQuery<Out> = CheckedQuery & { readonly presenterOf: (cursor: QueryCursor) => (row: Row) => Out };
-
-/** A stream gives out each row, or each batch of rows as one item. */
-export type StreamQuery<Out> = RowQuery<Out> | (CheckedQuery & { readonly presentBatch: (rows: Row[]) => Out });
+/** `itemsOf` gives what turns each batch of rows into the stream's items. */
+export type StreamQuery<Out> = CheckedQuery & {
+  readonly itemsOf: (cursor: QueryCursor) => (rows: Row[]) => Iterable<Out>;
+};
 
 /** Serves clients' queries: it has the executor open them, holds them to their quota, and lists and times them. */
 export class QueryService {
@@ -85,20 +85,18 @@ export class QueryService {
     hold.readAhead = this.executor.joinReadAhead(query.output === 'objects' ? 'objects' : 'rows');
     try {
       const { request, cursor, end } = this.#open(caller, query, hold.readAhead);
-      const present = 'presenterOf' in query ? query.presenterOf(cursor) : undefined;
+      const present = query.itemsOf(cursor);
       hold.end = end;
       for (let left = query.given.limit ?? Infinity; left > 0 && !cursor.isDone; ) {
         // The time that the consumer takes does not count against the timeout.
         request.renew();
         const found = await this.gate.run(() => cursor.next(left));
         left -= found.length;
-        if ('presentBatch' in query) yield query.presentBatch(found);
-        else
-          for (const row of found) {
-            this.shutdown.check();
-            request.checkAborted();
-            yield present!(row);
-          }
+        for (const item of present(found)) {
+          this.shutdown.check();
+          request.checkAborted();
+          yield item;
+        }
       }
     } catch (error) {
       hold.end?.(error);

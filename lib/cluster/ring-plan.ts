@@ -53,7 +53,7 @@ export function applyRemoval(metadata: Metadata, plan: RingPlan, forfeited: read
   placement.setOwners(plan.owners);
   placement.loseStore(plan.leaves!);
   for (const name of forfeited ?? []) metadata.forfeitStore(name);
-  if (forfeited) placement.acceptLosses();
+  if (forfeited && placement.acceptLosses()) metadata.lossesAccepted += 1;
   metadata.dropMember(plan.leaves!, false);
 }
 

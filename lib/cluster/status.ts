@@ -126,7 +126,7 @@ function residentWarnings(catalog: Catalog, overBudget: ReadonlySet<string>): st
   return catalog.residents().flatMap(([bucket, { field, name }]) => {
     if (!overBudget.has(indexPrefix(bucket, field))) return [];
     return [
-      `resident index ${name} of bucket ${toText(splitBucketId(bucket).name)} does not fit in memoryBytes, so some nodes read it from disk`,
+      `resident index ${name} of bucket ${toText(splitBucketId(bucket).name)} does not fit in memoryBytes, so some nodes hold only the parts that are queried`,
     ];
   });
 }

@@ -57,7 +57,7 @@ export interface ClusterShape {
 export interface ClusterSettings {
   /** Sync each write to disk before acknowledging it. The default is true. */
   readonly sync?: boolean | undefined;
-  /** The budget for caches, write buffers, term filters and index rows, over all nodes. The default is 192 MiB. */
+  /** The budget for caches, write buffers, Bloom filters and index rows, over all nodes. The default is 192 MiB. */
   readonly memoryBytes?: number | undefined;
   /** The default is 5,000. */
   readonly timeoutMs?: number | undefined;

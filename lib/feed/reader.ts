@@ -1,7 +1,7 @@
 import { keyOf, type Row } from '../index/term.js';
 import type { Getter } from '../kv/get.js';
 import { ONE_CURRENT } from '../kv/read.js';
-import { latestVersionIn } from '../metadata/lineage.js';
+import { latestVersionIn, resumedAfter } from '../metadata/lineage.js';
 import type { MetadataStore } from '../metadata/store.js';
 import type { ClusterTime } from '../metadata/time.js';
 import type { Address, BucketId } from '../object/address.js';
@@ -21,7 +21,7 @@ export interface FeedReaderDeps extends FeedSourceDeps {
   readonly clusterId: string;
   readonly shutdown: Shutdown;
   readonly time: ClusterTime;
-  readonly metadataStore: Pick<MetadataStore, 'hasPassed' | 'savedVersion'>;
+  readonly metadataStore: Pick<MetadataStore, 'hasPassed' | 'live' | 'savedVersion'>;
   readonly getter: Getter;
   readonly feedJobs: Pick<FeedJobs, 'awaitFilled'>;
 }
@@ -56,6 +56,7 @@ const GETS_AT_ONCE = 16;
 export class FeedReader {
   readonly #scope: string;
   readonly #since: SeqNo;
+  readonly #losses: number;
   readonly #hasCursor: boolean;
   #position: Position;
   #release: (() => void) | undefined;
@@ -75,7 +76,10 @@ export class FeedReader {
       throw unusable('is from a later state than the backup that this cluster was restored from');
     this.#since = cursor?.since ?? since;
     this.#hasCursor = cursor !== undefined;
-    this.#position = cursor ?? this.#start;
+    this.#losses = cursor?.losses ?? metadataStore.live.lossesAccepted;
+    // After a crash the cluster's time may have resumed from before the cursor's, and later changes have such times.
+    const resumedAt = cursor ? resumedAfter(metadataStore.savedVersion, cursor) : Infinity;
+    this.#position = cursor ? { ...cursor, time: Math.min(cursor.time, resumedAt) } : this.#start;
     this.#checkRetained();
   }
 
@@ -122,6 +126,8 @@ export class FeedReader {
   /** Throws if the feed has been turned off, or may have forgotten a delete or an expiry from this time on. */
   #checkRetained(time: number = this.#position.time): void {
     checkRetained(time, this.#since, this.#feed, this.deps.time.now());
+    if (this.#losses !== this.deps.metadataStore.live.lossesAccepted)
+      throw unusable('is from before a loss of writes was accepted');
   }
 
   async *#pass(): AsyncGenerator<Batch, void> {
@@ -181,8 +187,8 @@ export class FeedReader {
       }
       const [below, openedAt] = feedWrites.openIn(this.asked.bucket).entries().next().value ?? [sequencer.next, now];
       const rows = tail.take(this.#position.from, numberTerm(below));
-      const shown = rows.map(({ row, object }) => ({ row, object: object && byWallClock(object, time.offsetMs) }));
-      const changes = this.#advance(shown, openedAt, numberTerm(below));
+
+      const changes = this.#advance(rows, openedAt, numberTerm(below));
       const quietAt = heardAt + this.#feed.keepMs / 4;
       if (changes.length > 0 || now >= quietAt) {
         heardAt = now;
@@ -222,7 +228,8 @@ export class FeedReader {
       const next = rows[at + 1]?.row;
       moveTo(`${row}\0`, next === undefined && end !== undefined ? Infinity : parseChangeRow(next ?? row).at);
       if (isDeleted && seqNo < this.#position.startedAt) return [];
-      return [{ key: keyOf(row), isDeleted, object, cursor: this.#cursorAt(this.#position) }];
+      const shown = object && byWallClock(object, this.deps.time.offsetMs);
+      return [{ key: keyOf(row), isDeleted, object: shown, cursor: this.#cursorAt(this.#position) }];
     });
     if (end !== undefined) moveTo(end, Infinity);
     return changes;
@@ -232,6 +239,7 @@ export class FeedReader {
     const { feedWrites, metadataStore } = this.deps;
     const state = {
       since: this.#since,
+      losses: this.#losses,
       seenUpTo: feedWrites.lastEndedAt,
       ...latestVersionIn(metadataStore.savedVersion),
     };

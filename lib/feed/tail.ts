@@ -2,8 +2,8 @@ import type { Row } from '../index/term.js';
 import type { FeedWatcher, Successor } from '../kv/feed-writes.js';
 import type { Address } from '../object/address.js';
 import { sizeOf } from '../object/change.js';
-import { changeTerm } from '../object/feed-mark.js';
-import { latestExpiry, type MaybeObject, type StoredObject } from '../object/record.js';
+import { changeTerm, endOfLife } from '../object/feed-mark.js';
+import type { MaybeObject, StoredObject } from '../object/record.js';
 import { type ByteString, contains, type Span } from '../util/bytes.js';
 import { Signal } from '../util/signal.js';
 
@@ -80,7 +80,7 @@ export class Tail implements FeedWatcher {
     const bytes = row.length + (this.keepsObjects ? sizeOf(object.siblings) : 0);
     this.#bytes += bytes - (this.#latest.get(address.key)?.bytes ?? 0);
     this.#latest.set(address.key, { row, bytes, object: this.keepsObjects ? object : undefined });
-    this.expiresAt = Math.min(this.expiresAt, latestExpiry(object.siblings) || Infinity);
+    this.expiresAt = Math.min(this.expiresAt, (object.siblings.length > 0 && endOfLife(object)) || Infinity);
   }
 }
 

@@ -81,14 +81,14 @@ export function encodeInteger(decimal: string): EncodedTerm {
 }
 
 /** The decimal text of an encoded integer. */
-export function decimalOf(encoded: EncodedTerm): string {
+export function integerText(encoded: EncodedTerm): string {
   const head = encoded[0]!;
   const digits = encoded.slice(head === 'z' || head === 'A' ? 1 + LENGTH_DIGITS : 1);
   return head < 'a' ? `-${complement(digits)}` : digits;
 }
 
 function decodeInteger(encoded: EncodedTerm): number | bigint {
-  const decimal = decimalOf(encoded);
+  const decimal = integerText(encoded);
   const number = Number(decimal);
   return Number.isSafeInteger(number) ? number : BigInt(decimal);
 }

@@ -161,6 +161,6 @@ export function isIndexJob({ kind }: JobState): boolean {
 
 function failureOf({ kind, failed, failedKeys, firstFailure }: JobState): RingdexError {
   const keys = failedKeys.slice(0, 10).map(show).join(', ') + (failedKeys.length > 10 ? ' and more' : '');
-  const message = `${kind} failed on ${failed} of the objects (keys ${keys}); the first: ${firstFailure!.message}`;
+  const message = `${kind} failed on ${failed} of the objects (see keys ${keys}); the first: ${firstFailure!.message}`;
   return Object.assign(new RingdexError(firstFailure!.code, message), { failedKeys });
 }

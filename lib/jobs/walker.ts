@@ -115,7 +115,7 @@ export class Walker {
       await this.quota?.spend('writes', rows.length, this.request());
       const startedAt = clock.elapsed();
       await this.visitAll(selection.bucket, rows.map(keyOf), visit, rows.at(-1));
-      if (isBulk) batchMax = nextBatch(rows.length, clock.elapsed() - startedAt);
+      if (isBulk) batchMax = nextBatchSize(rows.length, clock.elapsed() - startedAt);
       await this.#retry(() => metadataStore.save());
       for (const watcher of this.#watchers) watcher();
     } while (!query!.isDone);
@@ -144,7 +144,7 @@ export class Walker {
     state.cursor = cursor ?? state.cursor;
   }
 
-  /** Resolves to the results in the order of the addresses. A large batch is visited a few partitions at a time. */
+  /** Resolves to the results in the order of the addresses. A large batch goes by partition, so that writes can share messages. */
   async #visitEach(addresses: readonly Address[], visit: Visit): Promise<PromiseSettledResult<Visited>[]> {
     const results: PromiseSettledResult<Visited>[] = Array.from({ length: addresses.length });
     const order = [...addresses.entries()];
@@ -194,7 +194,7 @@ export class Walker {
 }
 
 /** How many keys a bulk walk takes next, after `count` of them took `ms`. */
-function nextBatch(count: number, ms: number): number {
+function nextBatchSize(count: number, ms: number): number {
   return Math.max(VISITS_MAX, Math.min(BULK_BATCH_MAX, 4 * count, Math.floor((count * BULK_BATCH_MS) / ms)));
 }
 

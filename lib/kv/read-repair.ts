@@ -71,9 +71,11 @@ export class ReadRepair {
     const isVouched = held.some(({ copy, isDamaged }) => !isDamaged && isTrusted(copy));
     const isBeyondRepair = !isVouched && held.some(({ isDamaged }) => isDamaged);
     const wanted = latest ?? reissue(undefined, fencingToken);
-    const now = this.time.now();
+    const [now, keepMs] = [this.time.now(), this.catalog.settings(bucket).feed?.keepMs ?? 0];
     const isStale = ({ isDamaged, object, seqNo }: Held): boolean =>
-      isDamaged ? isVouched : seqNo < wanted.seqNo && (isRetained(object, now) || isRetained(latest, now));
+      isDamaged
+        ? isVouched
+        : seqNo < wanted.seqNo && (isRetained(object, now, keepMs) || isRetained(latest, now, keepMs));
     const versions = [versionOf(id, partition, wanted)];
     const put = (vnode: number): NodeRequest<'put'> => ({ op: 'put', fencingToken, vnode, versions, sync: true });
     const targets = held.filter(isStale).map(({ copy }) => copy);

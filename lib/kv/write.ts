@@ -26,6 +26,9 @@ const ANY_READ_RESERVE = 0.5;
 /** A batch has one deadline, so a write that has less than this share of its time left goes alone. */
 const TIME_LEFT_MIN = 0.9;
 
+/** A batch that replaces more than this is sent in parts, so that no message holds up its node for long. */
+const RUN_BYTES_MAX = 4 << 20;
+
 /** Takes a write, and passes it on to the pipeline with others of its partition. */
 export type Batcher = (write: PendingWrite) => void;
 
@@ -114,7 +117,7 @@ export class WritePipeline {
         if (write.decide({ read: reads[at], stored, live, expiredAt, isExact, isInDoubt }, context, this.renewals))
           decided.push(write);
       }
-      if (decided.length > 0) void this.#store(request, decided);
+      for (const [at, run] of runsOf(decided).entries()) void this.#store(at === 0 ? request : request.fork(), run);
     } catch (error) {
       // If a shared read fails, each write tries again alone. An overwrite can then do without a current replica.
       for (const write of batch) {
@@ -199,4 +202,19 @@ export class WritePipeline {
 
 function isUnavailable(error: unknown): boolean {
   return error instanceof RingdexError && error.code !== 'ABORTED';
+}
+
+/** Splits a batch by the sizes of the records that it replaces. */
+function runsOf(batch: readonly PendingWrite[]): PendingWrite[][] {
+  const runs: PendingWrite[][] = [];
+  let bytes = Infinity;
+  for (const write of batch) {
+    if (bytes >= RUN_BYTES_MAX) {
+      runs.push([]);
+      bytes = 0;
+    }
+    runs.at(-1)!.push(write);
+    bytes += write.basis.read?.record?.length ?? 0;
+  }
+  return runs;
 }

@@ -98,6 +98,8 @@ export interface GroupState {
 export interface Opening {
   readonly id: string;
   readonly from: number;
+  /** The cluster's time when it began. */
+  readonly time: number;
 }
 
 export interface Versioned {
@@ -153,6 +155,8 @@ export interface MetadataState extends Versioned, TimeState {
   readonly jobs: readonly JobState[];
   /** Absent while no commit record can exist. */
   readonly transacting?: readonly Transacting[] | undefined;
+  /** How many times a loss of writes has been accepted. It is absent until one has. */
+  readonly lossesAccepted?: number | undefined;
   /** In a backup and all that descends from it, the sequence numbers that the original cluster went on to use. */
   readonly foreignSeqNos?: readonly (readonly [from: SeqNo, below: SeqNo])[] | undefined;
 }

@@ -19,6 +19,11 @@ export function descendsFrom(state: Versioned, { opening, version }: MetadataVer
   return version <= state.version && (covering === undefined || covering.id === opening);
 }
 
+/** The time at which the cluster was first opened again after a version, or Infinity if it has not been. */
+export function resumedAfter({ openings }: Versioned, { version }: MetadataVersion): number {
+  return openings.find(({ from }) => from > version)?.time ?? Infinity;
+}
+
 /** Numbers the versions of the metadata that one opening of the cluster saves. */
 export class Lineage {
   readonly #openings: readonly Opening[];
@@ -26,10 +31,10 @@ export class Lineage {
   /** The latest version that is known to be on disk. */
   saved: Versioned;
 
-  constructor({ version, openings }: Versioned, openingId: string) {
+  constructor({ version, openings }: Versioned, { id, time }: Omit<Opening, 'from'>) {
     this.saved = { version, openings };
     this.#drawn = version;
-    this.#openings = [...openings, { id: openingId, from: version + 1 }].slice(-OPENINGS_KEPT);
+    this.#openings = [...openings, { id, from: version + 1, time }].slice(-OPENINGS_KEPT);
   }
 
   /** A write that fails may have landed, so no number is used twice. */

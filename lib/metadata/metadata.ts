@@ -1,7 +1,7 @@
 import type { BucketId } from '../object/address.js';
 import type { NodeName } from '../ring/ring.js';
 import { Catalog } from './catalog.js';
-import type { Departed, JobState, Member, MetadataState, Transacting } from './format.js';
+import type { Departed, JobState, Member, MetadataState, TimeState, Transacting, Versioned } from './format.js';
 import { Placement, type Revisions } from './placement.js';
 import { Sequencer } from './sequencer.js';
 
@@ -13,6 +13,7 @@ export class Metadata {
   readonly transacting: Map<BucketId, Transacting>;
   readonly placement: Placement;
   readonly catalog: Catalog;
+  lossesAccepted: number;
   /** The jobs that have ended, but that a crash would still bring back because their end has yet to be saved. */
   readonly #endingJobs = new Set<number>();
 
@@ -22,6 +23,7 @@ export class Metadata {
     this.departed = new Map(state.departed?.map((node) => [node.name, node]));
     this.jobs = new Map(state.jobs.map((job) => [job.id, job]));
     this.transacting = new Map(state.transacting?.map((one) => [one.home, one]));
+    this.lossesAccepted = state.lossesAccepted ?? 0;
     this.placement = new Placement(state, sequencer, revisions);
     this.catalog = new Catalog(state, this.placement, base);
   }
@@ -73,10 +75,7 @@ export class Metadata {
   /** It shares objects with the live metadata, so encode or copy it before waiting. */
   snapshot(
     withBuckets = true,
-  ): Pick<
-    MetadataState,
-    'ringVersion' | 'owners' | 'members' | 'departed' | 'types' | 'buckets' | 'lanes' | 'jobs' | 'transacting'
-  > {
+  ): Omit<MetadataState, keyof Versioned | keyof TimeState | 'clusterId' | 'foreignSeqNos' | 'clean' | 'stampFloor'> {
     const { placement } = this;
     return {
       ringVersion: placement.ringVersion,
@@ -87,6 +86,7 @@ export class Metadata {
       lanes: placement.snapshot(),
       jobs: [...this.jobs.values()],
       transacting: this.transacting.size > 0 ? [...this.transacting.values()] : undefined,
+      lossesAccepted: this.lossesAccepted || undefined,
     };
   }
 }

@@ -163,11 +163,14 @@ export class Placement {
     }
   }
 
-  acceptLosses(): void {
-    for (const shard of [...this.degraded].filter(({ isLost }) => isLost)) {
+  /** Returns whether any writes were lost. */
+  acceptLosses(): boolean {
+    const lost = [...this.degraded].filter(({ isLost }) => isLost);
+    for (const shard of lost) {
       shard.acceptLoss(this.sequencer.take());
       this.changed(shard);
     }
+    return lost.length > 0;
   }
 
   /** Lets no write in the group be sent or acknowledged before the control file has what is known now. */

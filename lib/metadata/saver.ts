@@ -45,6 +45,11 @@ export class Saver<State> {
     return this.#saved >= revision;
   }
 
+  /** Resolves once the write that is under way has ended, and so its commits have taken effect or failed. */
+  async idle(): Promise<void> {
+    await this.#saving?.catch(ignoreFailure);
+  }
+
   async save(revision: number = this.touch()): Promise<void> {
     // A write that began before this call may fail for a reason that has passed.
     if (this.#saving && !this.isSaved(revision)) await this.#saving.catch(ignoreFailure);

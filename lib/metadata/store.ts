@@ -2,7 +2,7 @@ import type { SeqNo } from '../object/record.js';
 import type { NodeName } from '../ring/ring.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { DEFAULT_TYPE } from './catalog.js';
-import { encodeState, type MetadataState, newMember, NO_TIME, type Versioned } from './format.js';
+import { encodeState, type MetadataState, newMember, NO_TIME, type Opening, type Versioned } from './format.js';
 import { descendsFrom, Lineage, type MetadataVersion } from './lineage.js';
 import { Metadata } from './metadata.js';
 import { DEFAULT_PROPS } from './props.js';
@@ -60,7 +60,7 @@ export class MetadataStore extends Saver<Metadata> {
     this.#runtime = runtime;
     this.#clusterId = state.clusterId;
     this.#foreignSeqNos = state.foreignSeqNos;
-    this.#lineage = new Lineage(state, this.#newOpeningId());
+    this.#lineage = new Lineage(state, this.#newOpening());
     this.live = new Metadata(state, sequencer, this);
   }
 
@@ -109,13 +109,13 @@ export class MetadataStore extends Saver<Metadata> {
 
   /** Gives a fork an opening of its own, so that a backup is never taken for an earlier state of this cluster. */
   branch(fork: Versioned): Versioned {
-    return new Lineage(fork, this.#newOpeningId()).next();
+    return new Lineage(fork, this.#newOpening()).next();
   }
 
-  /** The time keeps two copies of a cluster apart even if they are opened with one seed. */
-  #newOpeningId(): string {
+  /** The time in the id keeps two copies of a cluster apart even if they are opened with one seed. */
+  #newOpening(): Omit<Opening, 'from'> {
     const { clock, random } = this.#runtime;
-    return clock.now().toString(36) + random.below(36 ** 4).toString(36);
+    return { id: clock.now().toString(36) + random.below(36 ** 4).toString(36), time: this.time.now() };
   }
 
   #draft(): Metadata {

@@ -97,7 +97,7 @@ export class Node {
   }
 
   /** Resolves to whether the store is several times its share of the memory, and tells the cache so. */
-  async weigh(): Promise<boolean> {
+  async checkIsLarge(): Promise<boolean> {
     const large = await this.read(async (store) => store.isLarge?.()).catch((error: unknown) => this.#failure(error));
     if (this.#nodeStore.cache) this.#nodeStore.cache.demand.isStoreLarge = large === true;
     return large === true;
@@ -152,7 +152,7 @@ export class Node {
           countFold(store, request.step, this.#inGroup(request.groupId)),
         );
       case 'digest':
-        return this.read((store) => digest(store, request.step, this.#inGroup(request.groupId), request));
+        return this.#digest(request);
       case 'audit':
         return this.#writer.runTask((store, batch) => audit(store, batch, request.span, request.ringSize));
       case 'clear':
@@ -207,6 +207,11 @@ export class Node {
       await (step.since === undefined ? this.#writer.idle() : this.#writer.runTask(() => Promise.resolve()));
     }
     return this.read(read);
+  }
+
+  #digest(request: NodeRequest<'digest'>): Promise<NodeReply<'digest'>> {
+    const keepMsOf = (id: ObjectId): number => this.options.controlPlane.keepChangesMs(bucketOf(id));
+    return this.read((store) => digest(store, request.step, this.#inGroup(request.groupId), request, keepMsOf));
   }
 
   #clear({ fencingToken, groupId, step, below }: NodeRequest<'clear'>): Promise<Span | undefined> {

@@ -13,7 +13,10 @@ import type { OpenedStore } from './node-store.js';
 
 type Put = NodeRequest<'put'>;
 
-/** What the vnodes hold of the objects being put: one item for each version of each put, in their order. */
+/**
+ * What the vnodes hold of the objects being put: one item for each version of each put, in their order. A record that equals
+ * the one that its version replaces is that very object, which spares a second comparison.
+ */
 type HeldRecords = readonly (Uint8Array | undefined)[];
 
 /** Reads the stored records. A damaged one counts as absent, and the removal of its entries is added to `batch`. */

@@ -60,9 +60,13 @@ export function feedEntries(object: StoredObject): Entry[] {
   return expiresAt > 0 ? [change, `${EXPIRIES_FIELD.bytes}\0${numberTerm(expiresAt)}`] : [change];
 }
 
-/** When a record's object was deleted or will have expired, or 0 if it lasts for ever. It is 0 for an unmarked tombstone. */
+/**
+ * When a record's object was deleted or will have expired, or 0 if it lasts for ever. It is 0 for an unmarked tombstone.
+ * A version that had expired before it was written ends at that write, since no reader could hear of it sooner.
+ */
 export function endOfLife({ siblings, mark }: StoredObject): number {
-  return siblings.length === 0 && mark ? Math.max(1, mark.at) : latestExpiry(siblings);
+  const expiresAt = latestExpiry(siblings);
+  return mark && (siblings.length === 0 || expiresAt > 0) ? Math.max(1, expiresAt, mark.at) : expiresAt;
 }
 
 /** When a node may reap the record, or 0 if it need never look at it. */
@@ -71,9 +75,13 @@ export function reapableAt(object: StoredObject): number {
   return end && end + (object.mark?.keepMs ?? 0);
 }
 
-/** Whether every replica must still hold the record: its object is live, or a feed has yet to forget its delete or expiry. */
-export function isRetained(object: MaybeObject, now: number): boolean {
-  return liveAt(object, now) !== undefined || (object?.mark !== undefined && reapableAt(object) > now);
+/**
+ * Whether every replica must still hold the record: its object is live, or a feed has yet to forget its delete or expiry.
+ * `keepMs` is the bucket's retention now, which may have been raised since the record was written.
+ */
+export function isRetained(object: MaybeObject, now: number, keepMs: number): boolean {
+  if (liveAt(object, now)) return true;
+  return object?.mark !== undefined && endOfLife(object) + Math.max(object.mark.keepMs, keepMs) > now;
 }
 
 export function hasValidMark(object: MaybeObject, { since }: FeedSettings): boolean {

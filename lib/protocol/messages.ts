@@ -66,7 +66,7 @@ export interface Version {
   readonly record: Uint8Array;
   /** Empty only for a tombstone that no change feed needs. */
   readonly entries: readonly StoredEntry[];
-  /** The record that its writer read. A replica that holds the same bytes need not work out the changes itself. */
+  /** The record that its writer read, and how the entries differ from that one's. It saves work for a replica that holds it. */
   readonly replaces?: (EntryChanges & { readonly record: Uint8Array }) | undefined;
 }
 

@@ -47,6 +47,14 @@ export class AccessPlanner {
     return this.#needsAccess || this.#plan!.indexes.length > 0 ? this.#plan : undefined;
   }
 
+  /** An index that would serve the query if its build had ended well. */
+  get unready(): IndexDeclaration | undefined {
+    const { indexes } = this.catalog.settings(this.selection.bucket);
+    const wouldServe = (index: IndexDeclaration): boolean =>
+      planAccess(this.request, [{ ...index, state: 'ready' }]).route.indexes.length > 0;
+    return indexes.find((index) => (index.state === 'building' || index.state === 'failed') && wouldServe(index));
+  }
+
   /** Whether the bucket has an index of this name. */
   has(name: string): boolean {
     return this.catalog.index(this.selection.bucket, hiddenField(name).bytes) !== undefined;

@@ -89,7 +89,9 @@ export class QueryExecutor {
     const accessPlanner = AccessPlanner.of(catalog, selection, { output, aggregation, paths });
     const context = this.#contextOf(request, options, purpose, accessPlanner);
     const sequence = { selection, isUnordered: options.order === 'any' };
-    const spec = { selection, output, aggregation, now: context.now, timeOffset: time.offsetMs };
+    // A feed's rows hold expiries by the cluster's time, so its objects must too.
+    const timeOffset = selection.isOfFeed ? 0 : time.offsetMs;
+    const spec = { selection, output, aggregation, now: context.now, timeOffset };
     const { span: unread, mark } = resume(sequence, continuation);
     const span = after === undefined ? unread : beyond(unread, after, selection.reverse);
     const hasLookup = !ignoresDeclarations && lookups.serves(selection, context);

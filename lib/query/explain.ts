@@ -59,7 +59,10 @@ export function withAccess(analysis: Analysis, planner: AccessPlanner): Analysis
   const ideal = idealKeys(request);
   const lacksOrder = request.sort.length > 0 && !plan!.route.isOrdered;
   const lacksBounds = (plan?.route.narrowness ?? 0) < 1 && ideal.length > request.sort.length;
-  const suggestedIndex = lacksOrder || lacksBounds ? presentKeys(ideal) : undefined;
+  const unready = lacksOrder || lacksBounds ? planner.unready : undefined;
+  if (unready?.state === 'building') advice.push(`index ${unready.name} will serve this query once it is built`);
+  else if (unready) advice.push(`index ${unready.name} would serve this query, but its build failed: create it again`);
+  const suggestedIndex = (lacksOrder || lacksBounds) && !unready ? presentKeys(ideal) : undefined;
   if (suggestedIndex) {
     let name = nameOf(ideal);
     for (let number = 2; planner.has(name); number++) name = `${nameOf(ideal)}_${number}`;

@@ -13,7 +13,6 @@ import { systemClock } from '../runtime/system.js';
 import { roughBytes } from '../util/bytes.js';
 import { RingdexError } from '../util/errors.js';
 import { checkClonable } from './cloning.js';
-
 import type { HandleSpec } from './messages.js';
 import { BUCKET_METHODS, type Method } from './methods.js';
 import type { Invocation, RemoteCalls } from './remote-calls.js';

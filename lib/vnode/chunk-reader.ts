@@ -93,7 +93,11 @@ export class ChunkReader {
       collector.offer(row, partition, expiresAt, view);
       return (bytes += row.length + (view?.length ?? 0)) <= bytesMax;
     });
-    if (more === undefined) return void (this.entriesRead = entriesRead);
+    if (more === undefined) {
+      // The cache had only the start of the range, and the store will be read for all of it.
+      this.entriesRead = entriesRead;
+      return undefined;
+    }
     this.cache.pool.hits += 1;
     return collector.end(span, more, reverse);
   }

@@ -93,6 +93,7 @@ export async function digest(
   step: FoldStep,
   wanted: Wanted,
   { list, now }: { readonly list: boolean; readonly now: number },
+  keepMsOf: (id: ObjectId) => number,
 ): Promise<Digest> {
   const { found, rest } = await readSlot(store, step);
   const seqNos: [ObjectId, SeqNo][] = [];
@@ -101,7 +102,7 @@ export async function digest(
       seqNos.push([id, DAMAGED]);
     } else if (wanted(id)) {
       const object = decodeRecord(record);
-      if (isRetained(object, now)) seqNos.push([id, object.seqNo]);
+      if (isRetained(object, now, object.mark ? keepMsOf(id) : 0)) seqNos.push([id, object.seqNo]);
     }
   }
   const hash = createHash('sha256').update(JSON.stringify(seqNos)).digest('base64');

@@ -3,6 +3,7 @@ import { entriesFor, rowsLeft } from '../document/ranges.js';
 import { keyOf, type Row } from '../index/term.js';
 import type { StoredObject } from '../object/record.js';
 import { decodeView, objectOfView } from '../object/view.js';
+import { assert } from '../util/errors.js';
 import type { ChunkReader, Found } from './chunk-reader.js';
 import { matchOfView } from './match.js';
 
@@ -18,6 +19,7 @@ export function scanOrdered(reader: ChunkReader): Found | undefined {
   const { span, countMax } = reader.part;
   const range = access!.ranges.length === 1 && !access!.rival ? access!.ranges[0]! : undefined;
   if (!range?.order?.isTotal || range.view === 'nothing' || aggregation || countMax > COUNT_MAX) return undefined;
+  assert(!range.order.isFlipped && !selection.keys, 'a range in a total order is read as it lies, and alone');
   const read = reader.cachedEntries(range.condition, entriesFor(range, span), countMax);
   if (!read) return undefined;
   const rows: Row[] = [];

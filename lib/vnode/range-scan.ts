@@ -3,13 +3,12 @@
 import { addValue, type Aggregation, type Groups, inputPaths } from '../document/aggregate.js';
 import { viewOf } from '../document/field-index.js';
 import { entriesFor, type IndexRange, isBackwards, rowsLeft } from '../document/ranges.js';
-
 import { isKeyField, keyOf } from '../index/term.js';
 import { sizeOf } from '../object/change.js';
 import type { MaybeObject, StoredObject } from '../object/record.js';
 import { decodeView, objectOfView } from '../object/view.js';
 import { isRanked, isTally } from '../protocol/scan.js';
-import { type ByteString, isEmpty, type Span, widest, roughBytes } from '../util/bytes.js';
+import { type ByteString, isEmpty, roughBytes, type Span, widest } from '../util/bytes.js';
 import { allEnded } from '../util/mutex.js';
 import { BestRows } from './best-rows.js';
 import type { ChunkReader, Found } from './chunk-reader.js';

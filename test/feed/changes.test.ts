@@ -1,7 +1,12 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { decodeCursor, encodeCursor } from '../../lib/feed/cursor.js';
+import { decodeState } from '../../lib/metadata/format.js';
+import { bucketId } from '../../lib/object/address.js';
 import { inScenario, NODES } from '../faults/scene.js';
+import { copyOf } from '../format/files.js';
 import { keysUpTo, numbered, scene, storedKeysWith, virtually } from '../kv/scene.js';
 import { openOnDisk, tempDir } from '../support/clusters.js';
 import { failure } from '../support/errors.js';
@@ -338,3 +343,86 @@ test.each([0, 1, 2])('an expired object does not come back from replica %i, whic
     for (let plan = 0; plan < 6; plan++) expect(await all(bucket)).toEqual([]);
   })(undefined),
 );
+
+test('a wall clock that has jumped hides no change, and expiries are shown by it', () =>
+  inScenario(async ({ faults, bucket }) => {
+    await bucket.setProps({ keepChangesMs: DAY });
+    await bucket.put('k', 1, { ttlMs: DAY });
+    const { expiresAt } = await bucket.get('k');
+    faults.jumpClock(-5000);
+    const [change] = await all(bucket, { values: true, metadata: true });
+    expect(change).toMatchObject({ key: 'k', value: 1 });
+    expect(change.metadata.expiresAt).toBeCloseTo(expiresAt - 5000, -1);
+  })(undefined));
+
+test.each([false, true])('a version that had expired long before it was written is a delete, with live %s', (live) =>
+  inScenario(async ({ bucket, sleep }) => {
+    await bucket.setProps({ keepChangesMs: 5000 });
+    await bucket.put('k', 1, { ttlMs: 100 });
+    const { context } = await bucket.get('k');
+    await bucket.put('k', 2, { ttlMs: null });
+    await sleep(6000);
+    const since = await cursorOf(bucket);
+    const reading = live && all(bucket, { since, live, limit: 2 });
+    await sleep(10);
+    await bucket.delete('k');
+    await sleep(10);
+    // A put keeps the expiry that its writer read.
+    await bucket.put('k', 3, { context });
+    await sleep(2500);
+    if (live) await bucket.put('next', 1).then(() => reading);
+    expect(show(await all(bucket, { since }))[0]).toBe('-k');
+  })(undefined),
+);
+
+test('accepting a loss voids the cursors from before it', async () => {
+  const { cluster, bucket } = await withFeed();
+  await bucket.setProps({ nVal: 1 });
+  await cluster.settle();
+  await bucket.put('k', 1);
+  const since = await cursorOf(bucket);
+  const { node } = bucket.preflist('k')[0];
+  await cluster.stop(node);
+  await cluster.remove(node, { acceptLoss: true });
+  await failure(all(bucket, { since }), 'INVALID_CONTINUATION', /loss.*start again/);
+  await bucket.put('later', 1);
+  expect(await all(bucket, { since: await cursorOf(bucket) })).toEqual([]);
+});
+
+test('a repair restores a delete that only a raised retention keeps', () =>
+  inScenario(async ({ cluster, faults, bucket, primaries, sleep }) => {
+    await bucket.setProps({ keepChangesMs: 1000 });
+    await bucket.put('k', 1);
+    await bucket.delete('k');
+    await bucket.setProps({ keepChangesMs: DAY });
+    // While a replica is behind, no node rewrites the partition's records for the new retention.
+    await cluster.stop(primaries[2]);
+    await bucket.delete('k');
+    await sleep(2000);
+    await faults.corrupt(bucket, 'k', { node: primaries[0], part: 'object', silent: true });
+    expect((await cluster.repair()).objectsRepaired).toBe(1);
+  })(undefined));
+
+test('after a crash with the wall clock set back, a cursor is no younger than the time at which the cluster resumed', async () => {
+  const dir = tempDir();
+  const cluster = await openOnDisk({ dir, ringSize: 8 });
+  await cluster.bucket('things').setProps({ keepChangesMs: DAY });
+  await cluster.bucket('things').put('k', 1);
+  const crashed = copyOf(dir);
+  // No save covers the time that this cursor carries, as if the cluster had since been idle for a day.
+  const { clusterId } = decodeState(readFileSync(join(dir, 'ringdex.control')));
+  const scope = clusterId + bucketId('default', 'things');
+  const given = decodeCursor(scope, await cursorOf(cluster.bucket('things')));
+  const since = encodeCursor(scope, { ...given, time: given.time + DAY });
+  await cluster.close();
+  const resumed = await openOnDisk({ dir: crashed });
+  await resumed.close();
+  const later = Date.now() + 1.5 * DAY;
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(later);
+  onTestFinished(() => clock.mockRestore());
+  await failure(
+    all((await openOnDisk({ dir: crashed })).bucket('things'), { since }),
+    'INVALID_CONTINUATION',
+    /older than/,
+  );
+});

@@ -208,7 +208,7 @@ test('a directory, its control file, and keys as LevelDB gets them', async () =>
   const state = decodeState(file);
   const { storeId, batches } = state.members[0];
   const body =
-    `{"version":${state.version},"openings":[{"id":"${state.openings[0].id}","from":1}],` +
+    `{"version":${state.version},"openings":[{"id":"${state.openings[0].id}","from":1,"time":${state.openings[0].time}}],` +
     `"clusterId":"${state.clusterId}","clean":true,"stampFloor":${state.stampFloor},"ringVersion":1,` +
     '"owners":["n1","n1","n1","n1","n1","n1","n1","n1"],' +
     `"members":[{"name":"n1","storeId":"${storeId}","batches":${batches},"syncedBatches":${batches},"hasOwnDir":false,"leaving":false}],` +

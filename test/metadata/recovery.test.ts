@@ -10,7 +10,7 @@ const created = (clusterId) =>
 
 /** The metadata after one more opening, which saved so many times. */
 function after(state, opening, saves = 1) {
-  const lineage = new Lineage(state, opening);
+  const lineage = new Lineage(state, { id: opening, time: 0 });
   return { ...state, ...Array.from({ length: saves }, () => lineage.next()).at(-1) };
 }
 

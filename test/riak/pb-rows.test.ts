@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { encodeRows } from '../../lib/riak/pb/rows.js';
-import { decodeBody, encodeFrame } from '../../lib/riak/pb/schema.js';
+import { decodeBody, encodeFrame, nameOfCode } from '../../lib/riak/pb/schema.js';
 
 const bytes = (text) => Buffer.from(text, 'latin1');
 // The lengths lie on both sides of each step in the size of a varint.
@@ -25,4 +25,8 @@ test('rows are encoded as protobufjs would, and decode to the same byte strings'
 test('a row that is cut short is refused', () => {
   const frame = encodeRows('IndexReply', [{ term: '', key: 'abc' }], false);
   expect(() => decodeBody('IndexRowsReply', frame.subarray(5, -1))).toThrow(/Cannot decode/);
+});
+
+test('the code that two replies share is named as Riak names it', () => {
+  expect(nameOfCode(26)).toBe('IndexReply');
 });

@@ -104,6 +104,7 @@ export class Pool {
     message: Encodable<Name>,
     timer: CallTimer,
   ): Promise<Decoded<`${Name}Reply`>> {
+    // Spreading objects of many shapes is several times slower than assigning them.
     const frame = (timeout: number): Buffer => encodeFrame(name, Object.assign({ timeout }, message));
     const isWrite = name === 'Put' || name === 'Delete';
     const [reply] = await this.send({ frame, reply: `${name}Reply` as const, isWrite }, timer);

@@ -1,8 +1,7 @@
 // A Riak index query, as a stream from the library.
-
 import type { RawBucket, RawQueryOptions } from '../../api/raw.js';
 import { compileRegex } from '../../index/regex.js';
-import { decimalOf, keyOf, type Row, termOf, unescapeTerm } from '../../index/term.js';
+import { integerText, keyOf, type Row, termOf, unescapeTerm } from '../../index/term.js';
 import { asBuffer, fromBytes, toBytes } from '../../util/bytes.js';
 import { messageOf } from '../../util/errors.js';
 import { TIMER_MS_MAX } from '../../util/limits.js';
@@ -92,7 +91,7 @@ async function* readBatches(
     let left = query.limit ?? Infinity;
     const limit = accepts ? undefined : query.limit;
     const asked = { index: field.name, ...query, termRegex, limit, timeoutMs, via: timeouts.via, signal: stop.signal };
-    for await (const rows of bucket.stream(asked, { after, isEncoded: true })) {
+    for await (const rows of bucket.stream(asked, { after, inEncodedBatches: true })) {
       for (let at = 0; at < rows.length && left > 0; at++) {
         const row = decodeRow(field, rows[at]!);
         if (accepts && !accepts(row)) continue;
@@ -118,7 +117,7 @@ async function* readBatches(
 
 function decodeRow({ kind }: Field, row: Row): IndexRow {
   const key = keyOf(row);
-  if (kind === 'int') return { term: decimalOf(termOf(row)), key };
+  if (kind === 'int') return { term: integerText(termOf(row)), key };
   return { term: kind === 'bin' ? unescapeTerm(termOf(row)) : key, key };
 }
 
