@@ -33,6 +33,8 @@ export async function readHeld(
       held.push(undefined);
     }
   }
+  // Even an empty read may wait a turn of a busy event loop.
+  if (possible.length === 0) return held;
   const keys = possible.map(({ put: { vnode }, version: { id, partition } }) => objectKey({ vnode, partition }, id));
   for (const [index, record] of (await store.getMany(keys)).entries()) {
     if (!record) continue;

@@ -20,7 +20,7 @@ const EAGER = { misses: 16, segments: 16, rowsEach: SEGMENT_ROWS_MAX };
  * Otherwise one miss in many loads a small segment. A hot range is soon chosen, and queries that are spread thin pay
  * little for loads. The count is a prime, so that it does not keep falling on the same vnode of a plan.
  */
-const FRUGAL = { misses: 61, segments: 1, rowsEach: SEGMENT_ROWS_MAX / 4 };
+const FRUGAL = { misses: 251, segments: 1, rowsEach: SEGMENT_ROWS_MAX / 4 };
 
 interface Misses {
   count: number;
