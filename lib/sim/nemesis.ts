@@ -1,6 +1,7 @@
 import type { Fault, MessageRule } from '../faults/types.js';
 import { startBackgroundTask } from './background-tasks.js';
 import { checkBackup } from './backup-check.js';
+import { rethrowIfBug } from './errors.js';
 import type { DrawnRule, FaultSpec, ProcessEnd } from './fault-specs.js';
 import type { Harness } from './harness.js';
 import { NO_FILES, type NodeFiles } from './media.js';
@@ -70,7 +71,11 @@ export class Nemesis {
       case 'corruptSilently':
         if (!this.#isExpendable(node)) return;
         await faults.corrupt(this.harness.bucket('plain'), fault.key, { node, part: fault.part, silent: true });
-        return cluster.repair();
+        // Slow messages can make a repair fail, and the final reads rely on one that has ended.
+        return cluster.repair().catch((error: unknown) => {
+          rethrowIfBug(error);
+          return cluster.repair();
+        });
       case 'abortQueries':
         return this.#abortQueries(fault);
       case 'compact':
