@@ -162,8 +162,6 @@ export interface RecordedInspection extends RecordedCall {
     readonly vnode: number;
     readonly node: string;
     readonly primary: boolean;
-    /** False for a copy that the cluster knows to be behind. */
-    readonly current?: boolean | undefined;
     readonly siblings: readonly RecordedContent[];
     readonly entries: readonly { readonly index: string; readonly term: RecordedTerm }[];
   }[];

@@ -7,6 +7,7 @@ import { RingdexError } from '../util/errors.js';
 import { getOrAdd } from './checker/search.js';
 import { Client } from './client.js';
 import { problemWith, rethrowIfBug } from './errors.js';
+import { HEALING_MS } from './final-checks.js';
 import { Follower } from './follower.js';
 import { FIELD_INDEXES } from './generators.js';
 import type { Harness } from './harness.js';
@@ -79,7 +80,11 @@ export class Player {
 
   /** Has every follower read to the end of its feed. The cluster must be healed. */
   async finishFollowing(): Promise<void> {
-    if (this.harness.inventory.buckets.has('ledger')) await new Follower(this.harness, 'ledger').expectNews();
+    if (this.harness.inventory.buckets.has('ledger')) {
+      await new Follower(this.harness, 'ledger').expectNews();
+      // A slow message can make the put behind that news miss a primary, and the final reads compare the copies.
+      await this.harness.cluster.settle({ timeoutMs: HEALING_MS });
+    }
     for (const { follower } of this.#clients.values()) await follower?.catchUp();
   }
 

@@ -154,11 +154,6 @@ describe('an anomaly is found, with its calls', () => {
     expect(checkHistory(history)).toMatchObject([{ kind, calls, bucket: 'b', key: 'k' }]);
   });
 
-  test('copies may differ while a primary is known to be behind', () => {
-    const behind = { ...copy(2, []), current: false };
-    expect(checkHistory([A, inspect(3, copy(1, ['a']), behind, copy(3, ['a'], ['a'], false))])).toEqual([]);
-  });
-
   test('the message names the key, the calls and the vnodes', () => {
     expect(checkHistory([A, remove(3, 4), get(5, 6, 'a')])).toMatchObject([
       {

@@ -118,9 +118,7 @@ type Copy = RecordedInspection['copies'][number];
 /** Checks each copy's entries against its siblings, and the copies against each other. */
 export function checkCopies(inspection: RecordedInspection): Anomaly[] {
   const { copies, key } = inspection;
-  // A slow message can make even a write on a healed cluster miss a primary, whose copy is then known to be behind.
-  const isBehind = copies.some(({ primary, current }) => primary && current === false);
-  const findings = [...copies.map(mismatch), ...(isBehind ? [] : [...copies.map(leftover), divergence(copies)])];
+  const findings = [...copies.map(mismatch), ...copies.map(leftover), divergence(copies)];
   return findings.flatMap((finding) => (finding ? [anomalyOf(inspection, key, finding)] : []));
 }
 
