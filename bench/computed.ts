@@ -9,6 +9,8 @@ const STRIDE = 2_654_435_761n;
 export interface WarmedShape extends Shape {
   /** As many queries again, for other terms or ranges. */
   readonly warmUp: readonly Probe[];
+  /** Queries without end, which visit every term or range in turn. */
+  endless(): Iterable<Probe>;
 }
 
 export class ComputedWorkload {
@@ -38,6 +40,9 @@ export class ComputedWorkload {
       name,
       probes: times(Math.min(count, bound >> 1), (at) => probe(scatter(2 * at, bound))),
       warmUp: times(Math.min(count, bound >> 1), (at) => probe(scatter(2 * at + 1, bound))),
+      *endless(): Generator<Probe> {
+        for (let at = 2 * count; ; at++) yield probe(scatter(at, bound));
+      },
     });
     const rows = (from: number, count: number): Row[] => times(count, (at) => this.row(from + at));
     return [

@@ -11,15 +11,32 @@ export const peers: Suite = async (settings) => {
   return tabulate(`Peers, ${settings.objects.toLocaleString('en')} objects`, await runAll(settings, cases));
 };
 
-/** The default cluster at a fifth of the standard size, at that size, and at ten times it. With `--against`, another build runs at the last size too. */
+const SUSTAIN_MS = 20_000;
+
+/**
+ * The default cluster at a fifth of the standard size, at that size, and at ten times it. With `--against`, another build runs
+ * at the last size too. A large store is slow to start caching, so there the queries go on, and are timed again.
+ */
 export const scale: Suite = async (settings) => {
   const cases = [0.2, 1, 10].map((factor): Case => {
     const objects = Math.max(20_000, Math.round(settings.objects * factor));
-    return [`${objects.toLocaleString('en')} objects`, { subject: 'ringdex', objects }];
+    return [
+      `${objects.toLocaleString('en')} objects`,
+      { subject: 'ringdex', objects, ...(factor > 1 && { sustainMs: SUSTAIN_MS }) },
+    ];
   });
   const [label, trial] = cases.at(-1)!;
   if (settings.against !== undefined) cases.push([`${label}, the other build`, { ...trial, build: settings.against }]);
-  return tabulate('Number of objects', await runAll(settings, cases));
+  const outcomes = await runAll(settings, cases);
+  const rows = [...outcomes]
+    .filter(([, { sustained }]) => Object.keys(sustained).length > 0)
+    .flatMap(([name, { sustained }]) =>
+      FIGURES.map((figure) => ({ case: name, figure, ...figures(sustained, figure) })),
+    );
+  return [
+    ...tabulate('Number of objects', outcomes),
+    { title: `After ${SUSTAIN_MS / 1000} s more of each query`, rows },
+  ];
 };
 
 /** Other ring sizes and numbers of copies, at a fifth of the standard size. */
@@ -52,17 +69,21 @@ async function runAll(
   return outcomes;
 }
 
+const FIGURES = ['medianMs', 'p99Ms'] as const;
+
+function figures(latencies: Outcome['latencies'], figure: (typeof FIGURES)[number]): TableRow {
+  return Object.fromEntries(Object.entries(latencies).map(([shape, latency]) => [`${shape} ms`, latency[figure]]));
+}
+
 function tabulate(title: string, outcomes: ReadonlyMap<string, Outcome>): Table[] {
   const rows = (cells: (outcome: Outcome) => TableRow): TableRow[] =>
     [...outcomes].map(([label, outcome]) => ({ case: label, ...cells(outcome) }));
-  const figures = ({ latencies }: Outcome, figure: 'medianMs' | 'p99Ms'): TableRow =>
-    Object.fromEntries(Object.entries(latencies).map(([shape, latency]) => [`${shape} ms`, latency[figure]]));
   return [
     {
       title: `${title}: medians`,
-      rows: rows((one) => ({ 'puts/s': one.putsPerSecond, ...figures(one, 'medianMs') })),
+      rows: rows((one) => ({ 'puts/s': one.putsPerSecond, ...figures(one.latencies, 'medianMs') })),
     },
-    { title: `${title}: p99`, rows: rows((one) => figures(one, 'p99Ms')) },
+    { title: `${title}: p99`, rows: rows((one) => figures(one.latencies, 'p99Ms')) },
     {
       title: `${title}: resources`,
       rows: rows(({ peakBytes, diskBytes, openMs, reopened, loopHeldMs }) => ({

@@ -13,7 +13,7 @@ import { floor } from '../subjects/floor.js';
 import { pouchdb } from '../subjects/pouchdb.js';
 import { resident, ringdexFrom } from '../subjects/ringdex.js';
 import { sqlite } from '../subjects/sqlite.js';
-import type { Shape } from '../workload.js';
+import type { Probe } from '../workload.js';
 
 export interface Trial {
   readonly subject: string;
@@ -23,11 +23,15 @@ export interface Trial {
   readonly nVal?: number;
   /** The directory of the build of ringdex to use in place of this one. */
   readonly build?: string;
+  /** If given, each kind of query then goes on for this long, and is timed again. */
+  readonly sustainMs?: number;
 }
 
 export interface Outcome {
   readonly putsPerSecond: number;
   readonly latencies: Readonly<Record<string, Latency>>;
+  /** Empty without `sustainMs`. */
+  readonly sustained: Readonly<Record<string, Latency>>;
   readonly peakBytes: number;
   readonly diskBytes: number;
   readonly openMs: number;
@@ -59,8 +63,13 @@ for (let first = 0; first < trial.objects; first += slab) {
 }
 const latencies: Record<string, Latency> = {};
 for (const shape of workload.shapes) {
-  await measure(subject, { ...shape, probes: shape.warmUp });
-  latencies[shape.name] = await measure(subject, shape);
+  await measure(subject, shape.warmUp);
+  latencies[shape.name] = await measure(subject, shape.probes);
+}
+const sustained: Record<string, Latency> = {};
+for (const shape of trial.sustainMs === undefined ? [] : workload.shapes) {
+  await measure(subject, shape.endless(), trial.sustainMs);
+  sustained[shape.name] = await measure(subject, shape.probes);
 }
 assert.deepEqual(subject.cluster?.status().warnings.filter((text) => text.includes('resident')) ?? [], []);
 const loopHeldMs = subject.cluster && (await scanAll(subject.cluster));
@@ -68,19 +77,18 @@ await subject.close();
 const files = readdirSync(dir, { recursive: true, encoding: 'utf8' });
 const diskBytes = files.reduce((sum, file) => sum + statSync(join(dir, file)).size, 0);
 const openMs = await timeMs(async () => (subject = await kind.open(options)));
-const reopened = await measure(subject, workload.shapes[0]!);
+const reopened = await measure(subject, workload.shapes[0]!.probes);
 const peakBytes = process.resourceUsage().maxRSS * 1024;
 await subject.close();
 const putsPerSecond = (1000 * trial.objects) / loadMs;
-console.log(
-  JSON.stringify({ putsPerSecond, latencies, peakBytes, diskBytes, openMs, reopened, loopHeldMs } satisfies Outcome),
-);
+const outcome: Outcome = { putsPerSecond, latencies, sustained, peakBytes, diskBytes, openMs, reopened, loopHeldMs };
+console.log(JSON.stringify(outcome));
 
-async function measure(open: Subject, { probes }: Shape): Promise<Latency> {
+async function measure(open: Subject, probes: Iterable<Probe>, msMax = shapeMsMax): Promise<Latency> {
   const samplesMs: number[] = [];
   let spentMs = 0;
   for (const probe of probes) {
-    if (spentMs > shapeMsMax && samplesMs.length >= probesMin) break;
+    if (spentMs > msMax && samplesMs.length >= probesMin) break;
     const began = performance.now();
     const rows = await probe.ask(open);
     samplesMs.push(performance.now() - began);

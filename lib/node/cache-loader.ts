@@ -1,6 +1,6 @@
 import type { ControlPlane } from '../protocol/control-plane.js';
 import { type Chunk, chunksOf } from '../runtime/store.js';
-import { AFTER, type ByteString, prefixed, type Span, startingWith } from '../util/bytes.js';
+import { type ByteString, EVERYTHING, isEmpty, overlap, prefixed, type Span, startingWith } from '../util/bytes.js';
 import { Mutex } from '../util/mutex.js';
 import { SEGMENT_ROWS_MAX, type Wanted } from '../vnode/demand.js';
 import { bloomHash, type IndexCache } from '../vnode/index-cache.js';
@@ -47,8 +47,9 @@ export class CacheLoader {
         // If a write has failed, this empty task reopens the store, which then has a new cache.
         if (this.nodeStore.mayNeedReopening) await this.writer.runTask(() => Promise.resolve());
         const opened = await this.nodeStore.forReading();
+        const whole = { prefix, within: EVERYTHING, reverse: false, rowsEach: SEGMENT_ROWS_MAX };
         for (let edge: ByteString | undefined = ''; edge !== undefined; )
-          edge = await loadSegment(opened, { prefix, edge, reverse: false, rowsEach: SEGMENT_ROWS_MAX }, true);
+          edge = await loadSegment(opened, { ...whole, edge }, true);
       }
     });
   }
@@ -60,8 +61,8 @@ export class CacheLoader {
     this.#isLoadingWanted = true;
     const load = async (): Promise<void> => {
       let left = wanted.segments;
-      // Past the end of the index, the load goes on from its other end.
-      for (const start of [wanted.edge, wanted.reverse ? AFTER : '']) {
+      // Past one end of its part of the index, the load goes on from the other.
+      for (const start of [wanted.edge, wanted.reverse ? wanted.within.lt : wanted.within.gte]) {
         for (let edge: ByteString | undefined = start; edge !== undefined && left > 0; ) {
           edge = await loadSegment(opened, { ...wanted, edge }, false);
           if (edge !== undefined) left = opened.cache.pool.isRoomy ? left - 1 : 0;
@@ -94,12 +95,13 @@ export class CacheLoader {
 /** Loads one segment into the first gap from an edge on. Resolves to where that gap began, if it loaded one. */
 async function loadSegment(
   { store, cache }: OpenedStore,
-  { prefix, edge, reverse, rowsEach }: Omit<Wanted, 'segments'>,
+  { prefix, edge, within, reverse, rowsEach }: Omit<Wanted, 'segments'>,
   isPinned: boolean,
 ): Promise<ByteString | undefined> {
   const index = cache.toLoad(prefix, isPinned);
-  const gap = index?.gapFrom(edge, reverse);
-  if (!index || !gap) return undefined;
+  const missing = index?.gapFrom(edge, reverse);
+  const gap = missing && overlap(missing, within);
+  if (!index || !gap || isEmpty(gap)) return undefined;
   const bounds = {
     countMax: rowsEach,
     bytesMax: Math.min(BOUNDS.bytesMax, Math.ceil(cache.pool.limitBytes / SEGMENTS_MIN)),

@@ -1,6 +1,7 @@
 // Index ranges come to be held in memory by being queried.
+import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { openInMemory } from '../support/clusters.js';
+import { openInMemory, openOnDisk } from '../support/clusters.js';
 
 async function filled(count, options = {}) {
   const cluster = await openInMemory({ nodes: 1, nVal: 1, ringSize: 8, ...options });
@@ -44,6 +45,31 @@ test('an index beyond the budget keeps its hot range through a scan of the whole
   for await (const _ of bucket.stream({ index: 'n_int' })) count += 1;
   expect([count, await isHit(4000)]).toEqual([9000, true]);
 });
+
+test.each([false, true])(
+  'a large store holds only the replica that its queries read (reverse: %s)',
+  async (reverse) => {
+    const cluster = await openOnDisk({ nodes: 1, nVal: 3, ringSize: 16, memoryBytes: 4 << 20 });
+    const bucket = cluster.bucket('b');
+    const keys = Array.from({ length: 3000 }, (_, n) => String(n).padStart(100, '0'));
+    // Random values do not compress, so the store outgrows its share of the memory.
+    await bucket.putMany(
+      keys.map((key, n) => ({ key, value: randomBytes(1200).toString('base64'), indexes: { n_int: n } })),
+    );
+    await cluster.compact();
+    for (let round = 0, hitsInARow = 0; hitsInARow < 50; round++) {
+      expect(round).toBeLessThan(2000);
+      const [n, { misses }] = [(round * 977) % 2990, cluster.status().cache];
+      const wanted = keys.slice(n, n + 10);
+      const page = await bucket.query({ index: 'n_int', gte: n, lt: n + 10, reverse });
+      expect(page.keys).toEqual(reverse ? wanted.reverse() : wanted);
+      hitsInARow = cluster.status().cache.misses === misses ? hitsInARow + 1 : 0;
+    }
+    const oneReplicaBytes = 3000 * 120;
+    expect(cluster.status().cache.usedBytes).toBeGreaterThan(oneReplicaBytes);
+    expect(cluster.status().cache.usedBytes).toBeLessThan(2 * oneReplicaBytes);
+  },
+);
 
 test('the rows get the memory of a stopped node, and give up that of a new one', async () => {
   const cluster = await openInMemory({ nodes: 4, ringSize: 8, memoryBytes: 100e6 });
