@@ -28,14 +28,14 @@ export const scale: Suite = async (settings) => {
   const [label, trial] = cases.at(-1)!;
   if (settings.against !== undefined) cases.push([`${label}, the other build`, { ...trial, build: settings.against }]);
   const outcomes = await runAll(settings, cases);
-  const rows = [...outcomes]
-    .filter(([, { sustained }]) => Object.keys(sustained).length > 0)
-    .flatMap(([name, { sustained }]) =>
-      FIGURES.map((figure) => ({ case: name, figure, ...figures(sustained, figure) })),
-    );
+  const rows = [...outcomes].flatMap(([name, { sustained }]) =>
+    sustained
+      ? [{ case: name, ...figures(sustained.latencies, 'medianMs'), 'peak RSS MB': sustained.peakBytes / 1e6 }]
+      : [],
+  );
   return [
     ...tabulate('Number of objects', outcomes),
-    { title: `After ${SUSTAIN_MS / 1000} s more of each query`, rows },
+    { title: `After ${SUSTAIN_MS / 1000} s more of each query: medians`, rows },
   ];
 };
 
@@ -69,9 +69,7 @@ async function runAll(
   return outcomes;
 }
 
-const FIGURES = ['medianMs', 'p99Ms'] as const;
-
-function figures(latencies: Outcome['latencies'], figure: (typeof FIGURES)[number]): TableRow {
+function figures(latencies: Outcome['latencies'], figure: 'medianMs' | 'p99Ms'): TableRow {
   return Object.fromEntries(Object.entries(latencies).map(([shape, latency]) => [`${shape} ms`, latency[figure]]));
 }
 

@@ -23,21 +23,20 @@ export interface Trial {
   readonly nVal?: number;
   /** The directory of the build of ringdex to use in place of this one. */
   readonly build?: string;
-  /** If given, each kind of query then goes on for this long, and is timed again. */
+  /** If given, each kind of query finally goes on for this long, and is timed again. */
   readonly sustainMs?: number;
 }
 
 export interface Outcome {
   readonly putsPerSecond: number;
   readonly latencies: Readonly<Record<string, Latency>>;
-  /** Empty without `sustainMs`. */
-  readonly sustained: Readonly<Record<string, Latency>>;
   readonly peakBytes: number;
   readonly diskBytes: number;
   readonly openMs: number;
   /** The first kind of query again, straight after that. */
   readonly reopened: Latency;
   readonly loopHeldMs: number | undefined;
+  readonly sustained: Pick<Outcome, 'latencies' | 'peakBytes'> | undefined;
 }
 
 const writers = 64;
@@ -66,11 +65,6 @@ for (const shape of workload.shapes) {
   await measure(subject, shape.warmUp);
   latencies[shape.name] = await measure(subject, shape.probes);
 }
-const sustained: Record<string, Latency> = {};
-for (const shape of trial.sustainMs === undefined ? [] : workload.shapes) {
-  await measure(subject, shape.endless(), trial.sustainMs);
-  sustained[shape.name] = await measure(subject, shape.probes);
-}
 assert.deepEqual(subject.cluster?.status().warnings.filter((text) => text.includes('resident')) ?? [], []);
 const loopHeldMs = subject.cluster && (await scanAll(subject.cluster));
 await subject.close();
@@ -79,6 +73,7 @@ const diskBytes = files.reduce((sum, file) => sum + statSync(join(dir, file)).si
 const openMs = await timeMs(async () => (subject = await kind.open(options)));
 const reopened = await measure(subject, workload.shapes[0]!.probes);
 const peakBytes = process.resourceUsage().maxRSS * 1024;
+const sustained = trial.sustainMs === undefined ? undefined : await sustain(subject, trial.sustainMs);
 await subject.close();
 const putsPerSecond = (1000 * trial.objects) / loadMs;
 const outcome: Outcome = { putsPerSecond, latencies, sustained, peakBytes, diskBytes, openMs, reopened, loopHeldMs };
@@ -96,6 +91,15 @@ async function measure(open: Subject, probes: Iterable<Probe>, msMax = shapeMsMa
     checkRows(kind.name, rows, probe.expected());
   }
   return summarize(samplesMs);
+}
+
+async function sustain(open: Subject, ms: number): Promise<Outcome['sustained']> {
+  const later: Record<string, Latency> = {};
+  for (const shape of workload.shapes) {
+    await measure(open, shape.endless(), ms);
+    later[shape.name] = await measure(open, shape.probes);
+  }
+  return { latencies: later, peakBytes: process.resourceUsage().maxRSS * 1024 };
 }
 
 /** The longest gap between two runs of a 1 ms timer. */
