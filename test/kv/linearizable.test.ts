@@ -173,7 +173,7 @@ async function randomCall(bucket, id, random) {
 
 test('one key is linearizable under splits and lost messages', async () => {
   const totals = { unknown: 0, settled: 0 };
-  for (let seed = 1; seed <= 60; seed++) {
+  for (let seed = 1; seed <= 90; seed++) {
     const calls = [];
     const { paths } = await simulate({
       seed,
