@@ -1,11 +1,12 @@
-import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { cpSync, lstatSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ClassicLevel } from 'classic-level';
 import { tempDir } from '../support/clusters.js';
 
 export function copyOf(dir) {
   const copy = tempDir();
-  cpSync(dir, copy, { recursive: true });
+  // A shared cluster's directory holds a socket, which cannot be copied.
+  cpSync(dir, copy, { recursive: true, filter: (path) => !lstatSync(path).isSocket() });
   return copy;
 }
 
