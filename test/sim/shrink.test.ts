@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 
 const options = { operations: 60, consistency: 'eventual', cluster: { nodes: 5, ringSize: 8 } };
 
-/** Most failing seeds shrink to a few steps. One whose anomaly depends on the timing of the whole run, as 16 does, keeps most. */
+/** Most failing seeds shrink to a few steps. The search starts past seed 16, which keeps most of its own. */
 async function firstFailingRun() {
   for (let seed = 19; seed <= 60; seed++) {
     const run = await simulate({ ...options, seed });
